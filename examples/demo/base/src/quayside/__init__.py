@@ -1,0 +1,1 @@
+"""Small helpers for durations, time slots and labels."""

@@ -1,0 +1,19 @@
+import pytest
+
+from quayside import durations
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("90s", 90), ("5m", 300), ("2d", 172800)])
+def test_parse_one_unit(text, seconds):
+    assert durations.parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "soon", "15"])
+def test_parse_refuses_other_text(text):
+    with pytest.raises(ValueError):
+        durations.parse_duration(text)
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(0, "0s"), (3600, "1h"), (3725, "1h2m5s")])
+def test_format(seconds, text):
+    assert durations.format_duration(seconds) == text

@@ -1,0 +1,21 @@
+"""Time slots as (start, end) pairs. A slot includes its start and not its end."""
+
+from collections.abc import Iterable
+
+Slot = tuple[int, int]
+
+
+def overlaps(first: Slot, second: Slot) -> bool:
+    """Say whether two slots share any time."""
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def merge(slots: Iterable[Slot]) -> list[Slot]:
+    """Join the slots that overlap or touch, and return them in order."""
+    merged: list[Slot] = []
+    for start, end in sorted(slots):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged

@@ -1,0 +1,20 @@
+"""Short names for URLs and narrow columns."""
+
+import re
+import unicodedata
+
+
+def slugify(text: str) -> str:
+    """Return `text` as lower-case ASCII words joined by hyphens."""
+    decomposed = unicodedata.normalize("NFKD", text)
+    plain = "".join(char for char in decomposed if not unicodedata.combining(char))
+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))
+
+
+def truncate(text: str, width: int) -> str:
+    """Shorten `text` to at most `width` characters, marking the cut with "..."."""
+    if width < 3:
+        raise ValueError(f"width must be at least 3: {width}")
+    if len(text) <= width:
+        return text
+    return text[: width - 3] + "..."
