@@ -1,0 +1,166 @@
+#!/usr/bin/env bash
+# Installs whatever `make demo` or `make test` needs and does not find.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=${SLIPWAY_TEST_TOOLS:-/var/tmp/slipway-test-tools}
+missing=()
+
+demo_packages() {
+    #    check            apt                        dnf                   pacman
+    need "has git"        git                        git                   git
+    need "has cc"         "gcc libc6-dev"            gcc                   gcc
+    need "has bwrap"      bubblewrap                 bubblewrap            bubblewrap
+    need has_python       "python3-venv python3-pip" "python3 python3-pip" "python python-pip"
+}
+
+test_packages() {
+    need "has make"       make                       make                  make
+    need "has shellcheck" shellcheck                 ShellCheck            shellcheck
+}
+
+# Each tool is installed at $tools/NAME, and again whenever its line changes.
+test_tools() {
+    tool python     from_conda python=3.12 pip
+    tool harbor     from_pypi 'harbor==0.26.*'
+    tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
+    tool llama      from_conda 'llama.cpp 9222 cpu*'
+    tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
+}
+
+say() { echo "setup: $*" >&2; }
+die() { say "$@"; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+# The sandbox hides the home folder, so a Python installed there will not do.
+has_python() { /usr/bin/python3 -I -c 'import ensurepip, venv' 2>/dev/null; }
+
+package_manager() {
+    local name
+    for name in apt-get dnf pacman; do
+        if has "$name"; then
+            echo "$name"
+            return
+        fi
+    done
+}
+
+# need CHECK APT DNF PACMAN: asks for the packages if CHECK fails.
+need() {
+    local names
+    if $1; then return; fi
+    case $(package_manager) in
+        dnf) read -ra names <<<"$3" ;;
+        pacman) read -ra names <<<"$4" ;;
+        *) read -ra names <<<"$2" ;;
+    esac
+    missing+=("${names[@]}")
+}
+
+install_packages() {
+    local as_root=(env)
+    if ((${#missing[@]} == 0)); then return; fi
+    if ((EUID != 0)); then
+        has sudo || die "no sudo here. As root, install: ${missing[*]}"
+        as_root=(sudo env)
+    fi
+    say "installing ${missing[*]}"
+    case $(package_manager) in
+        apt-get)
+            # One unreachable source fails the update, but seldom the install.
+            "${as_root[@]}" apt-get update -qq || true
+            "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
+                apt-get install -qq --no-install-recommends "${missing[@]}"
+            ;;
+        dnf) "${as_root[@]}" dnf install -y "${missing[@]}" ;;
+        pacman) "${as_root[@]}" pacman -S --needed --noconfirm "${missing[@]}" ;;
+        *) false ;;
+    esac || die "install these (or your system's equivalents) and run again: ${missing[*]}"
+}
+
+# rust_component NAME PROGRAM. rustup's shims exist even without the component, so run it.
+rust_component() {
+    if "$2" --version >/dev/null 2>&1; then return; fi
+    has rustup || die "install $1 for your Rust toolchain and run again"
+    rustup component add "$1"
+}
+
+# The tests run what they find here, so nobody else may be able to put it there.
+claim_tools_folder() {
+    [[ $tools == /* ]] || die "SLIPWAY_TEST_TOOLS must be an absolute path"
+    while [[ $tools == ?*/ ]]; do tools=${tools%/}; done
+    local advice="set SLIPWAY_TEST_TOOLS to a folder of your own"
+    [[ ! -L $tools ]] || die "$tools is a link; $advice"
+    mkdir -p "$tools"
+    [[ -O $tools ]] || die "$tools belongs to another user; $advice"
+    [[ -z $(find "$tools" -maxdepth 0 -perm /022) ]] || die "others can write to $tools; $advice"
+    chmod a+rx "$tools"
+    mkdir -p "$tools/.installed"
+    # Several checkouts may share the folder.
+    exec 9>"$tools/.installed/.lock"
+    flock 9
+}
+
+# tool NAME INSTALLER ARGS...: the stamp is written last, so an interrupted install is redone.
+tool() {
+    local name=$1 installer=$2
+    local path=$tools/$name stamp=$tools/.installed/$name
+    shift 2
+    if [[ -e $path && -s $stamp && $(<"$stamp") == "$installer $*" ]]; then return; fi
+    [[ ! -e $path || -e $stamp ]] || die "$path was not installed by this script; move it away"
+    say "installing $path ($*)"
+    : >"$stamp"
+    rm -rf "$path"
+    "$installer" "$path" "$@"
+    # The tests run these programs as an ordinary user.
+    chmod -R a+rX "$path"
+    echo "$installer $*" >"$stamp"
+}
+
+make_venv() {
+    local python=$1 path=$2
+    shift 2
+    "$python" -m venv "$path"
+    "$path/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+from_pypi() { make_venv "$tools/python/bin/python" "$@"; }
+
+from_conda() {
+    local path=$1
+    shift
+    if has micromamba; then
+        micromamba create --quiet --yes --prefix "$path" --override-channels -c conda-forge "$@"
+    else
+        tool rattler from_system_python py-rattler==0.30.0
+        "$tools/rattler/bin/python" "$root/scripts/conda_install.py" "$path" "$@"
+    fi
+}
+
+from_system_python() { make_venv /usr/bin/python3 "$@"; }
+
+from_hugging_face() {
+    tool converter from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
+    "$tools/converter/bin/python" "$root/tests/tools/to_gguf.py" "$2" "$1"
+}
+
+case $* in
+    demo)
+        demo_packages
+        install_packages
+        ;;
+    test)
+        demo_packages
+        test_packages
+        install_packages
+        rust_component rustfmt rustfmt
+        rust_component clippy cargo-clippy
+        umask 022
+        claim_tools_folder
+        test_tools
+        ;;
+    *)
+        echo "usage: $0 demo|test" >&2
+        exit 2
+        ;;
+esac
