@@ -24,7 +24,7 @@ test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
     tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
-    tool llama      from_conda 'llama.cpp 9222 cpu*'
+    tool llama      from_conda 'llama.cpp ==9222 cpu*'
     tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
 }
 
