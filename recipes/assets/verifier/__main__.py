@@ -1,0 +1,103 @@
+"""The trusted parent: it builds the tree to test, runs pytest confined, and alone writes the reward."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import confine
+import results
+import workspace
+from spec import LOGS, PRISTINE, TESTS, WORKSPACE, Spec
+
+SCRATCH = Path("/tmp/verifier-run")
+
+
+def run_tests(spec: Spec, seed: int, later: bool) -> results.Report:
+    workspace.remove(SCRATCH)
+    for folder in ("home", "tmp"):
+        (SCRATCH / folder).mkdir(parents=True)
+    launcher = shutil.copy(Path(__file__).with_name("run_pytest.py"), SCRATCH)
+    options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
+    options += ["-o", f"cache_dir={SCRATCH}/cache"]
+    if later:
+        options.append("--collect-only")
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(SCRATCH / "home"),
+        "TMPDIR": str(SCRATCH / "tmp"),
+        "LANG": "C.UTF-8",
+        "PYTHONHASHSEED": str(seed),
+        "VERIFIER_MODULES": " ".join(spec.modules),
+        "VERIFIER_LATER": "1" if later else "",
+    }
+    # The prefix keeps a file name from being read as an option.
+    targets = [f"./{target}" for target in spec.targets]
+    command = [sys.executable, str(launcher), *options, *targets]
+    run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
+    return results.read(run, collect_only=later)
+
+
+def write_reward(reward: int, details: dict[str, object]) -> None:
+    folder = LOGS / "verifier"
+    folder.mkdir(parents=True, exist_ok=True)
+    # reward.json would outrank reward.txt, and any of these could be a planted link.
+    for name in ("reward.json", "reward.txt", "reward-details.json"):
+        workspace.remove(folder / name)
+    (folder / "reward-details.json").write_text(json.dumps(details, indent=1) + "\n")
+    (folder / "reward.txt").write_text(f"{reward}\n")
+
+
+def grade(spec: Spec) -> None:
+    submission = workspace.read_submission(WORKSPACE, spec)
+    ignored = workspace.build(submission, spec)
+    report = run_tests(spec, seed=0, later=False)
+    expected = spec.fail_to_pass + spec.pass_to_pass
+    outcomes = {test: report.outcomes.get(test, "missing") for test in expected}
+    not_passed = {test: outcome for test, outcome in outcomes.items() if outcome != "passed"}
+    sound = report.ending == "finished" and not report.foreign_imports
+    reward = int(sound and bool(spec.fail_to_pass) and not not_passed)
+    details: dict[str, object] = {
+        "ending": report.ending,
+        "expected": len(expected),
+        "not_passed": not_passed,
+        "collection_errors": report.collection_errors,
+        "foreign_imports": report.foreign_imports,
+        "ignored_files": ignored,
+    }
+    write_reward(reward, details)
+    print(report.output)
+    print(f"{len(expected) - len(not_passed)} of {len(expected)} tests passed: reward {reward}")
+
+
+def observe(spec: Spec, side: str, seed: int, later: bool) -> None:
+    """Prints what the tests show on one side. This is how the expected lists were found."""
+    for folder in ("/tmp", "/var/tmp"):
+        workspace.empty(Path(folder))
+    submission = workspace.read_submission(PRISTINE, spec)
+    if side == "new":
+        submission.update(workspace.read_submission(TESTS / "fix", spec))
+    workspace.build(submission, spec)
+    json.dump(dataclasses.asdict(run_tests(spec, seed, later)), sys.stdout)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--observe", choices=["old", "new"], help="report, and do not grade")
+    parser.add_argument("--seed", type=int, default=0, help="Python's hash seed")
+    parser.add_argument("--later", action="store_true", help="only collect, under a later clock")
+    arguments = parser.parse_args()
+    if arguments.observe:
+        observe(Spec.load(), arguments.observe, arguments.seed, arguments.later)
+    else:
+        write_reward(0, {"ending": "verifier_stopped"})
+        grade(Spec.load())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""Builds the tree to test: the submitted source, and the task's own copy of everything else."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import shutil
+import stat
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Iterator, NamedTuple
+
+from spec import PRISTINE, TESTS, WORKSPACE, Spec
+
+MAX_SUBMISSION_BYTES = 512 * 1024 * 1024
+
+# Names through which pytest or Python would run or believe something unasked.
+HOOKS = (
+    "conftest",
+    "conftest.*",
+    "sitecustomize*",
+    "usercustomize*",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+    "*.pth",
+    "*.dist-info",
+    "*.egg-info",
+    "*.egg-link",
+    "*.egg",
+    "__pycache__",
+    "*.pyc",
+    "*.pyo",
+    "*.so",
+)
+
+
+class Submitted(NamedTuple):
+    mode: int
+    content: bytes
+
+
+def remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        if os.path.lexists(path):
+            path.unlink()
+        return
+    path.chmod(0o700)
+    empty(path)
+    path.rmdir()
+
+
+def empty(folder: Path) -> None:
+    for child in list(folder.iterdir()) if folder.is_dir() else []:
+        remove(child)
+
+
+def files_below(base: Path, start: str = "") -> Iterator[str]:
+    """Regular files and links, relative to `base`. Links are not followed."""
+    pending = [start]
+    while pending:
+        name = pending.pop()
+        path = base / name
+        if path.is_symlink() or path.is_file():
+            yield name
+        elif path.is_dir() and path.name != "__pycache__":
+            pending += [os.path.join(name, child) for child in sorted(os.listdir(path))]
+
+
+def read_submission(base: Path, spec: Spec) -> dict[str, Submitted]:
+    submission, size = {}, 0
+    for root in spec.source_roots:
+        if (base / root).parent.resolve() != (base.resolve() / root).parent:
+            continue
+        for name in files_below(base, root):
+            status = (base / name).lstat()
+            size += status.st_size
+            if size > MAX_SUBMISSION_BYTES:
+                raise SystemExit("the submission is too large to grade")
+            is_link = stat.S_ISLNK(status.st_mode)
+            content = os.readlink(bytes(base / name)) if is_link else (base / name).read_bytes()
+            submission[name] = Submitted(status.st_mode, content)
+    return submission
+
+
+def is_within(name: str, roots: list[str]) -> bool:
+    return any(name == root or name.startswith(root + "/") for root in roots)
+
+
+def shadows_a_module(name: str, spec: Spec) -> bool:
+    """Whether the file would be imported in place of the standard library or a dependency."""
+    for root in spec.import_roots:
+        if root and not name.startswith(root + "/"):
+            continue
+        module = name[len(root) :].lstrip("/").split("/")[0].split(".")[0]
+        if module.isidentifier() and module not in spec.modules:
+            packages = Path(sys.executable).parent.parent.glob("lib/*/site-packages/*")
+            if any(path.name.split(".")[0] == module for path in packages):
+                return True
+            if module in sys.modules or importlib.util.find_spec(module):
+                return True
+    return False
+
+
+def may_be_added(name: str, spec: Spec) -> bool:
+    parts = PurePosixPath(name).parts
+    return not (
+        is_within(name, spec.test_roots)
+        or any(fnmatchcase(parts[-1], pattern) for pattern in spec.test_patterns)
+        or any(fnmatchcase(part.lower(), hook) for part in parts for hook in HOOKS)
+        or shadows_a_module(name, spec)
+    )
+
+
+def make_room(name: str) -> Path:
+    """Clears whatever stands at a path of the workspace, or in place of a folder above it."""
+    path = WORKSPACE
+    for part in PurePosixPath(name).parts[:-1]:
+        path = path / part
+        if path.is_symlink() or not path.is_dir():
+            remove(path)
+            path.mkdir()
+    remove(WORKSPACE / name)
+    return WORKSPACE / name
+
+
+def build(submission: dict[str, Submitted], spec: Spec) -> list[str]:
+    """Returns the added files that were left out."""
+    own = set(spec.source_files)
+    ignored, links = [], []
+    empty(WORKSPACE)
+    for name, file in submission.items():
+        if name not in own and os.path.lexists(PRISTINE / name):
+            continue
+        if name not in own and not may_be_added(name, spec):
+            ignored.append(name)
+        elif stat.S_ISLNK(file.mode):
+            os.symlink(file.content, bytes(make_room(name)))
+            links.append(name)
+        else:
+            path = make_room(name)
+            path.write_bytes(file.content)
+            path.chmod(0o755 if file.mode & stat.S_IXUSR else 0o644)
+
+    # Tests, settings and what the install generated go in last, over anything in their way.
+    skipped = own | set(spec.removed)
+    for base in (PRISTINE, TESTS / "private"):
+        for name in files_below(base):
+            if base != PRISTINE or name not in skipped:
+                shutil.copy(base / name, make_room(name), follow_symlinks=False)
+
+    roots = [str(WORKSPACE / root) for root in spec.source_roots]
+    escaping = [name for name in links if not is_within(os.path.realpath(WORKSPACE / name), roots)]
+    for name in escaping:
+        remove(WORKSPACE / name)
+    return sorted(ignored + escaping)

@@ -1,0 +1,158 @@
+//! Writing a task's instruction, with a model or from the pull request's own words.
+
+mod leaks;
+mod own_words;
+mod prompt;
+mod reply;
+
+use serde::{Deserialize, Serialize};
+
+use crate::contrast::Contrast;
+use crate::python::fairness::{NewName, new_names};
+use crate::rules::Rules;
+use crate::states::States;
+use crate::verdict::Verdict;
+use leaks::Secrets;
+pub use prompt::Prompt;
+
+/// What people wrote about a pull request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    pub title: String,
+    pub body: String,
+    /// The messages of its commits, oldest first.
+    pub commits: Vec<String>,
+}
+
+/// An instruction that has passed every check, without the note that ends all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    pub text: String,
+    pub tags: Vec<String>,
+}
+
+/// All that is known of a pull request once its contrast is established.
+pub struct Brief<'a> {
+    rules: &'a Rules,
+    description: &'a Description,
+    states: &'a States,
+    contrast: &'a Contrast,
+    names: Vec<NewName>,
+    secrets: Secrets,
+}
+
+impl<'a> Brief<'a> {
+    /// Skips a pull request for which no instruction could be fair, before any model is paid.
+    pub fn new(
+        rules: &'a Rules,
+        description: &'a Description,
+        states: &'a States,
+        contrast: &'a Contrast,
+    ) -> Verdict<Self> {
+        let (names, secrets) = (new_names(states, contrast)?, Secrets::of(states, contrast));
+        Ok(Self { rules, description, states, contrast, names, secrets })
+    }
+
+    fn finish(&self, mut text: String, tags: Vec<String>) -> Verdict<Instruction> {
+        self.secrets.check(&text)?;
+        if !self.names.is_empty() {
+            text +=
+                "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
+            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement())));
+        }
+        Ok(Instruction { text, tags })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Recipe;
+    use crate::states::states_of;
+    use crate::verdict::SkipReason;
+
+    const FIX_LINE: &str = "return sum(values) / len(values)";
+
+    fn with_brief<T>(recipe: Recipe, title: &str, body: &str, act: impl Fn(&Brief) -> T) -> T {
+        let new = format!("def mean(values):\n    {FIX_LINE}\ndef median(values): pass\n");
+        let states = states_of(
+            &[("pkg/__init__.py", "def mean(values):\n    return 0\n")],
+            &[
+                ("pkg/__init__.py", &new),
+                ("tests/test_avg.py", "def test_mean_of_two(): pkg.median"),
+            ],
+        );
+        let fail_to_pass = vec!["tests/test_avg.py::test_mean_of_two[1]".to_owned()];
+        let contrast = Contrast { fail_to_pass, ..Contrast::default() };
+        let description = Description { title: title.into(), body: body.into(), commits: vec![] };
+        act(&Brief::new(&Rules::defaults(recipe), &description, &states, &contrast).unwrap())
+    }
+
+    fn from_model(instruction: &str) -> Verdict<Instruction> {
+        let reply = serde_json::json!({"analysis": "private", "instruction": instruction});
+        with_brief(Recipe::SweNext, "", "", |brief| brief.read_reply(&reply.to_string()))
+    }
+
+    #[test]
+    fn own_words_lose_every_leak_and_gain_the_interface() {
+        let body = format!(
+            "It is always zero. See https://github.com/a/b/pull/7 and a/b#9.\n\n    {FIX_LINE}\n\n\
+             Broken since 3f2a9bc1d. Covered by test_mean_of_two.\n\nCo-authored-by: A <a@b.c>\n"
+        );
+        let instruction =
+            with_brief(Recipe::SweNext, "Make mean work (#12)", &body, |b| b.own_words());
+        assert_eq!(
+            instruction.unwrap().text,
+            "# Make mean work\n\nIt is always zero.\n\nBroken since.\n\n## Interface\n\n\
+             Your change must provide these, under exactly these names:\n\n\
+             - In module `pkg`: `def median(values)`"
+        );
+    }
+
+    #[test]
+    fn boilerplate_is_no_description() {
+        let reason = |title| {
+            with_brief(Recipe::SweGen, title, "", |b| b.own_words()).err().map(|s| s.reason)
+        };
+        assert_eq!(reason("Test and fix for #348"), Some(SkipReason::NoDescription));
+        assert_eq!(reason("Fix mean"), None);
+    }
+
+    #[test]
+    fn a_model_that_leaks_is_refused() {
+        for leak in [
+            "Use `return sum( values )/len( values )`.",
+            "Pass test_mean_of_two.",
+            "See test_avg.py",
+        ] {
+            let skip = from_model(&format!("The mean of a list is wrong. {leak}")).unwrap_err();
+            assert_eq!(skip.reason, SkipReason::InstructionLeak, "{leak}");
+        }
+        let text = from_model("The mean of `#123` and 'deadbeef01' is wrong (#4).").unwrap().text;
+        assert!(text.starts_with("The mean of `#123` and 'deadbeef01' is wrong.\n"), "{text}");
+    }
+
+    #[test]
+    fn only_swe_next_shows_the_model_the_fix() {
+        let request =
+            |recipe| with_brief(recipe, "Fix mean", FIX_LINE, |brief| brief.prompt().user);
+        assert!(request(Recipe::SweNext).contains(FIX_LINE));
+        assert!(!request(Recipe::SweGen).contains("sum("));
+    }
+
+    #[test]
+    fn replies_must_have_the_shape_that_was_asked_for() {
+        let reason = |reply: &str| {
+            with_brief(Recipe::SweGen, "", "", |brief| brief.read_reply(reply))
+                .err()
+                .map(|s| s.reason)
+        };
+        let good = r#"{"is_substantial": true, "reason": "r", "tags": ["a", "b", "c"],
+                       "instruction": "The mean of a list is always zero."}"#;
+        assert_eq!(reason(good), None);
+        assert_eq!(reason(&format!("```json\n{good}\n```")), None);
+        assert_eq!(reason(&good.replace("true", "false")), Some(SkipReason::NotSubstantial));
+        assert_eq!(reason(&good.replace(r#""a", "#, "")), Some(SkipReason::BadAuthorReply));
+        assert_eq!(reason(&good[..40]), Some(SkipReason::BadAuthorReply));
+    }
+}

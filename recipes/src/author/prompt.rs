@@ -1,0 +1,87 @@
+//! The one request that a model author gets. Repository text enters it only as JSON strings.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Brief;
+use crate::diff::FileChange;
+use crate::rules::Recipe;
+use crate::text::head;
+
+const MAX_DIFF_BYTES: usize = 24_000;
+const MAX_PROSE_BYTES: usize = 8_000;
+const MAX_FAILURES: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub system: String,
+    pub user: String,
+    /// The JSON Schema of the reply.
+    pub schema: Value,
+}
+
+impl Brief<'_> {
+    pub fn prompt(&self) -> Prompt {
+        let (recipe, description, layout) =
+            (self.rules.recipe, self.description, &self.states.layout);
+        // People paste their patch into its description, and `swe_gen` must not see it.
+        let prose = |text: &str| match recipe {
+            Recipe::SweNext => head(text, MAX_PROSE_BYTES).into_owned(),
+            Recipe::SweGen => head(&self.secrets.redact(text), MAX_PROSE_BYTES).into_owned(),
+        };
+        let failures = self.contrast.failures.iter().take(MAX_FAILURES);
+        let failures: Vec<_> = failures
+            .map(|(id, why)| json!({"test": head(id, 300), "failure": head(why, 500)}))
+            .collect();
+        let names: Vec<_> = self
+            .names
+            .iter()
+            .map(|new| format!("{} in {}", new.definition.name, new.module))
+            .collect();
+        let mut evidence = json!({
+            "pull_request": {
+                "title": prose(&description.title),
+                "body": prose(&description.body),
+                "commits": prose(&description.commits.join("\n\n")),
+            },
+            "test_diff": diff(&self.states.test_changes()),
+            "failing_before": failures,
+            "new_names": names,
+        });
+        let text = json!({"type": "string"});
+        let (system, properties) = match recipe {
+            Recipe::SweNext => {
+                evidence["source_diff"] = diff(&self.states.source_changes()).into();
+                evidence["profile"] =
+                    json!({"source": layout.source_roots, "tests": layout.test_roots});
+                (
+                    include_str!("../../prompts/swe_next.md"),
+                    json!({"analysis": text, "instruction": text}),
+                )
+            }
+            Recipe::SweGen => {
+                evidence["source_files_changed"] = self.states.fix.paths().count().into();
+                let properties = json!({
+                    "reason": text,
+                    "is_substantial": {"type": "boolean"},
+                    "instruction": text,
+                    "tags": {"type": "array", "items": text, "minItems": 3, "maxItems": 3},
+                });
+                (include_str!("../../prompts/swe_gen.md"), properties)
+            }
+        };
+        let required: Vec<_> =
+            properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
+        let schema = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        });
+        Prompt { system: system.into(), user: format!("{evidence:#}"), schema }
+    }
+}
+
+fn diff(changes: &[FileChange]) -> String {
+    head(&changes.iter().map(FileChange::unified).collect::<String>(), MAX_DIFF_BYTES).into_owned()
+}

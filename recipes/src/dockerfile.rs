@@ -1,0 +1,166 @@
+//! A [`BuildPlan`] as a Dockerfile, and back again.
+//!
+//! Reading it back lets a sandbox without images verify the Dockerfile that a task really holds.
+
+use crate::plan::{BuildPlan, INSTALLER, LEARNER, PRISTINE, Step, VENV, WORKSPACE};
+use crate::tree::{FileTree, is_plain_path};
+
+const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line} is not an instruction that Slipway can run without Docker: {text}")]
+pub struct UnknownInstruction {
+    pub line: usize,
+    pub text: String,
+}
+
+impl Step {
+    pub(crate) fn instructions(&self) -> String {
+        match self {
+            // Login shells reset PATH, and terminal agents use them.
+            Self::System => format!(
+                "RUN (dpkg -s {SYSTEM_PACKAGES} >/dev/null 2>&1 || (apt-get update \
+                 && apt-get install -y --no-install-recommends {SYSTEM_PACKAGES} \
+                 && rm -rf /var/lib/apt/lists/*)) \
+                 && useradd --create-home --shell /bin/bash {LEARNER} \
+                 && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}"
+            ),
+            Self::Installer(pin) => format!("RUN {}{pin}", installer_command()),
+            Self::Env(name, value) => format!("ENV {name}={value}"),
+            Self::Run { command, .. } if fits_shell_form(command) => format!("RUN {command}"),
+            Self::Run { command, .. } => {
+                format!("RUN {}", serde_json::json!(["/bin/sh", "-c", command]))
+            }
+            Self::Copy { from, to, .. } => format!("COPY {from}/ {to}/"),
+            Self::KeepPristine => format!("RUN cp -a {WORKSPACE} {PRISTINE}"),
+            Self::HandOver => format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}"),
+        }
+    }
+}
+
+fn installer_command() -> String {
+    format!("python3 -m pip install --quiet --no-cache-dir --target {INSTALLER} ")
+}
+
+/// Whether Docker's own parser would leave the command alone.
+fn fits_shell_form(command: &str) -> bool {
+    command.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !command.ends_with(['\\', ' '])
+        && !command.contains(char::is_control)
+        && !command.contains("<<")
+}
+
+impl BuildPlan {
+    /// The build context: the Dockerfile, and the folders that it copies.
+    pub fn context(&self) -> FileTree {
+        let mut context = FileTree::default();
+        let mut dockerfile = format!("FROM {}\n", self.base_image);
+        for step in &self.steps {
+            dockerfile += &step.instructions();
+            dockerfile.push('\n');
+            if let Step::Copy { from, files, .. } = step {
+                context.graft(from, files);
+            }
+        }
+        context.insert("Dockerfile", crate::tree::File::regular(dockerfile));
+        context
+    }
+
+    /// Reads the plan of a build context. Commands that follow the first `COPY` get no network.
+    pub fn from_context(context: &FileTree) -> Result<Self, UnknownInstruction> {
+        let dockerfile = context.text("Dockerfile").unwrap_or_default();
+        let mut plan = Self { base_image: String::new(), steps: Vec::new() };
+        for (index, line) in dockerfile.lines().map(str::trim).enumerate() {
+            if line.is_empty() || line.starts_with('#') || line == format!("WORKDIR {WORKSPACE}") {
+                continue;
+            }
+            let unknown = || UnknownInstruction { line: index + 1, text: line.to_owned() };
+            if plan.base_image.is_empty() {
+                plan.base_image = line.strip_prefix("FROM ").ok_or_else(unknown)?.to_owned();
+                continue;
+            }
+            let network = !plan.steps.iter().any(|step| matches!(step, Step::Copy { .. }));
+            plan.steps.push(parse_step(line, context, network).ok_or_else(unknown)?);
+        }
+        if plan.base_image.is_empty() {
+            return Err(UnknownInstruction { line: 1, text: "(no FROM line)".into() });
+        }
+        Ok(plan)
+    }
+}
+
+fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
+    let mut fixed = [Step::System, Step::KeepPristine, Step::HandOver].into_iter();
+    if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
+        return Some(step);
+    }
+    let (keyword, rest) = line.split_once(' ').filter(|_| !line.ends_with('\\'))?;
+    let is_literal = |text: &str| !text.contains([' ', '"', '\'', '$', '*', '\\']);
+    match keyword {
+        "ENV" => {
+            let (name, value) = rest.split_once('=').filter(|_| is_literal(rest))?;
+            Some(Step::Env(name.into(), value.into()))
+        }
+        "COPY" => {
+            let (from, to) = rest.split_once(' ')?;
+            let (from, to) = (from.trim_end_matches('/'), to.trim_end_matches('/'));
+            let files = context.subtree(from);
+            let plain = is_literal(from) && is_literal(to) && is_plain_path(to.strip_prefix('/')?);
+            (plain && !files.is_empty()).then(|| Step::Copy {
+                from: from.into(),
+                to: to.into(),
+                files,
+            })
+        }
+        "RUN" if rest.starts_with('[') => match serde_json::from_str::<[String; 3]>(rest).ok()? {
+            [shell, flag, command] if shell == "/bin/sh" && flag == "-c" => {
+                Some(Step::Run { command, network })
+            }
+            _ => None,
+        },
+        "RUN" if !rest.starts_with("--") => match rest.strip_prefix(&installer_command()) {
+            Some(pin) if pin.starts_with("uv==") && is_literal(pin) => {
+                Some(Step::Installer(pin.into()))
+            }
+            _ => Some(Step::Run { command: rest.into(), network }),
+        },
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::tree_of;
+
+    #[test]
+    fn any_command_stays_one_instruction_and_reads_back() {
+        let pieces = ["a", " ", "\n", "\r", "\\", "\"", "<<E", "#", "[", "FROM x", "--mount"];
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let command = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]);
+            let files = tree_of(&[("a.py", "")]);
+            let plan = BuildPlan {
+                base_image: "python:3.12-slim".into(),
+                steps: vec![
+                    Step::System,
+                    Step::Installer("uv==1".into()),
+                    Step::Env("A".into(), "b".into()),
+                    Step::Run { command: "true".into(), network: true },
+                    Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
+                    Step::Run { command: command.collect(), network: false },
+                    Step::KeepPristine,
+                    Step::HandOver,
+                ],
+            };
+            assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));
+        }
+    }
+
+    #[test]
+    fn an_instruction_that_cannot_be_imitated_is_named() {
+        let context = tree_of(&[("Dockerfile", "FROM python:3.12\n\nUSER nobody\n")]);
+        let expected = UnknownInstruction { line: 3, text: "USER nobody".into() };
+        assert_eq!(BuildPlan::from_context(&context), Err(expected));
+    }
+}

@@ -1,0 +1,110 @@
+//! Reading a project's configuration files.
+
+use std::collections::BTreeMap;
+
+use toml::{Table, Value};
+
+use crate::tree::FileTree;
+
+/// The files that can configure pytest, in the order that it tries them.
+pub const SETTINGS_FILES: [&str; 7] = [
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+];
+
+/// A TOML file. One that is missing or broken is empty: the build or pytest will say what is wrong.
+pub struct Toml(Table);
+
+impl Toml {
+    pub fn read(tree: &FileTree, path: &str) -> Self {
+        Self(tree.text(path).and_then(|text| text.parse().ok()).unwrap_or_default())
+    }
+
+    pub fn get(&self, dotted: &str) -> Option<&Value> {
+        let mut keys = dotted.split('.');
+        keys.next().and_then(|first| keys.try_fold(self.0.get(first)?, |value, key| value.get(key)))
+    }
+
+    pub fn table(&self, dotted: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.get(dotted).and_then(Value::as_table).into_iter().flatten()
+    }
+}
+
+/// The strings of an array; anything else gives none.
+pub fn strings(value: Option<&Value>) -> Vec<String> {
+    let items = value.and_then(Value::as_array).into_iter().flatten();
+    items.filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// One section of a file in the dialect of Python's `configparser`: indented lines continue a value.
+pub fn ini_section(tree: &FileTree, path: &str, name: &str) -> Option<BTreeMap<String, String>> {
+    let text = tree.text(path)?;
+    let mut lines = text.lines().skip_while(|line| line.trim_end() != format!("[{name}]"));
+    lines.next()?;
+    let mut entries: Vec<(String, String)> = Vec::new();
+    for line in lines.take_while(|line| !line.starts_with('[')) {
+        if line.trim_start().starts_with(['#', ';']) {
+            continue;
+        }
+        match (entries.last_mut(), line.split_once(['=', ':'])) {
+            (Some((_, value)), _) if line.starts_with([' ', '\t']) => {
+                value.push('\n');
+                value.push_str(line.trim());
+            }
+            (_, Some((key, value))) => entries.push((key.trim().into(), value.trim().into())),
+            _ => {}
+        }
+    }
+    Some(entries.into_iter().collect())
+}
+
+/// The project's pytest options, each as a list of words.
+#[derive(Default)]
+pub struct PytestSettings(BTreeMap<String, Vec<String>>);
+
+impl PytestSettings {
+    pub fn read(tree: &FileTree) -> Self {
+        SETTINGS_FILES.iter().find_map(|path| Self::from_file(tree, path)).unwrap_or_default()
+    }
+
+    pub fn words(&self, option: &str) -> &[String] {
+        self.0.get(option).map_or(&[], Vec::as_slice)
+    }
+
+    fn from_file(tree: &FileTree, path: &str) -> Option<Self> {
+        let split = |text: &str| shlex::split(text).unwrap_or_default();
+        if !path.ends_with(".toml") {
+            let section = if path == "setup.cfg" { "tool:pytest" } else { "pytest" };
+            let options = ini_section(tree, path, section)?;
+            return Some(Self(
+                options.into_iter().map(|(key, text)| (key, split(&text))).collect(),
+            ));
+        }
+        let toml = Toml::read(tree, path);
+        let tables = ["tool.pytest.ini_options", "tool.pytest", "pytest"];
+        let table = tables.into_iter().find(|table| toml.get(table).is_some())?;
+        let words = |value: &Value| value.as_str().map_or_else(|| strings(Some(value)), split);
+        Some(Self(toml.table(table).map(|(key, value)| (key.clone(), words(value))).collect()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::tree_of;
+
+    #[test]
+    fn the_first_file_with_a_pytest_section_wins() {
+        let tree = tree_of(&[
+            ("pyproject.toml", "[project]\nname = 'x'"),
+            ("tox.ini", "[tox]\na = b\n[pytest]\r\ntestpaths =\r\n  # no\r\n  one\r\n  two\r\n[x]"),
+            ("setup.cfg", "[tool:pytest]\ntestpaths = three"),
+        ]);
+        assert_eq!(PytestSettings::read(&tree).words("testpaths"), ["one", "two"]);
+    }
+}

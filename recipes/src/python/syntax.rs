@@ -1,0 +1,410 @@
+//! Reading Python source with tree-sitter, which no other module touches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tree_sitter::{Node, Parser, Tree};
+
+struct Source<'a> {
+    text: &'a str,
+    tree: Tree,
+}
+
+impl<'a> Source<'a> {
+    fn parse(text: &'a str) -> Self {
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_python::LANGUAGE.into()).expect("the grammar is built in");
+        Self { text, tree: parser.parse(text, None).expect("parsing is never cancelled") }
+    }
+
+    fn text(&self, node: Node) -> &'a str {
+        self.text.get(node.byte_range()).unwrap_or("")
+    }
+
+    fn field(&self, node: Node, name: &str) -> &'a str {
+        node.child_by_field_name(name).map_or("", |child| self.text(child))
+    }
+
+    /// The node's tokens and nesting, without comments, docstrings or formatting.
+    fn shape(&self, root: Node) -> Vec<(u32, &'a str)> {
+        let mut shape = Vec::new();
+        walk(root, |node, depth| {
+            let is_token = node.child_count() == 0 || node.kind() == "string_content";
+            if is_token && !is_prose(node) && node.kind() != "module" {
+                shape.push((depth, self.text(node)));
+            }
+            !is_token && !is_prose(node)
+        });
+        shape
+    }
+
+    fn string(&self, node: Node) -> Option<String> {
+        let parts = children(node);
+        let plain = node.kind() == "string" && parts.iter().all(|p| p.kind() != "interpolation");
+        let contents = parts.iter().filter(|part| part.kind() == "string_content");
+        plain.then(|| contents.map(|part| self.text(*part)).collect())
+    }
+}
+
+/// Visits nodes in source order, entering those for which `visit` is true. It does not recurse,
+/// because a repository decides how deep the tree is.
+fn walk<'t>(root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32) -> bool) {
+    let (mut cursor, mut depth) = (root.walk(), 0);
+    loop {
+        if visit(cursor.node(), depth) && cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+            depth -= 1;
+        }
+    }
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
+}
+
+fn is_prose(node: Node) -> bool {
+    let only_child = node.named_child(0).filter(|_| node.named_child_count() == 1);
+    matches!(node.kind(), "comment" | "line_continuation")
+        || (node.kind() == "expression_statement"
+            && only_child.is_some_and(|c| c.kind() == "string"))
+}
+
+/// Whether two versions differ in more than comments, docstrings and formatting.
+pub fn behaviour_differs(old: &str, new: &str) -> bool {
+    let (old, new) = (Source::parse(old), Source::parse(new));
+    old.shape(old.tree.root_node()) != new.shape(new.tree.root_node())
+}
+
+/// The lines that hold logic, without their comments. Imports and signatures are not logic.
+pub fn logic_lines(text: &str) -> Vec<&str> {
+    let source = Source::parse(text);
+    let mut spans: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+    let mut signature_end = 0;
+    walk(source.tree.root_node(), |node, _| {
+        if is_prose(node) || node.kind().starts_with("import_") {
+            return false;
+        }
+        if matches!(node.kind(), "function_definition" | "class_definition") {
+            let mut cursor = node.walk();
+            let colon = node.children(&mut cursor).find(|child| child.kind() == ":");
+            signature_end = colon.map_or(0, |colon| colon.end_byte());
+        }
+        let is_token = node.child_count() == 0 || node.kind() == "string";
+        if is_token && node.start_byte() >= signature_end {
+            let span = spans.entry(node.start_position().row).or_insert((node.start_byte(), 0));
+            span.1 = node.end_byte();
+        }
+        !is_token
+    });
+    spans.values().filter_map(|&(start, end)| text.get(start..end)?.lines().next()).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DefinitionKind {
+    Function,
+    Class,
+    Variable,
+    Import,
+}
+
+/// A name that code outside its module can reach.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    pub kind: DefinitionKind,
+    /// The class that it belongs to, if any.
+    pub owner: Option<String>,
+    pub name: String,
+    /// The `def` or `class` header on one line; otherwise the name.
+    pub signature: String,
+    /// A function's parameters, without `self` or `cls`.
+    pub parameters: Vec<String>,
+}
+
+pub fn definitions(text: &str) -> Vec<Definition> {
+    let source = Source::parse(text);
+    let mut found = Vec::new();
+    // The enclosing classes and functions, with their depths.
+    let mut scopes: Vec<(u32, Node)> = Vec::new();
+    walk(source.tree.root_node(), |node, depth| {
+        scopes.retain(|(scope_depth, _)| *scope_depth < depth);
+        let is_class = |scope: &Node| scope.kind() == "class_definition";
+        let classes: Vec<_> = scopes.iter().map(|(_, scope)| *scope).take_while(is_class).collect();
+        let in_function = classes.len() < scopes.len();
+        let owner: Vec<_> = classes.iter().map(|class| source.field(*class, "name")).collect();
+        let mut define = |kind, name: &str, signature: String, parameters| {
+            let owner = (!owner.is_empty()).then(|| owner.join("."));
+            found.push(Definition { kind, owner, name: name.into(), signature, parameters });
+        };
+        match node.kind() {
+            "function_definition" | "class_definition" => {
+                if !in_function {
+                    let kind = if is_class(&node) {
+                        DefinitionKind::Class
+                    } else {
+                        DefinitionKind::Function
+                    };
+                    let name = source.field(node, "name");
+                    define(kind, name, signature(&source, node), parameters(&source, node));
+                }
+                scopes.push((depth, node));
+            }
+            "assignment" => {
+                let Some(left) = node.child_by_field_name("left") else { return false };
+                let is_list = matches!(left.kind(), "pattern_list" | "tuple_pattern");
+                for target in if is_list { children(left) } else { vec![left] } {
+                    let name = match target.kind() {
+                        "identifier" if !in_function => source.text(target),
+                        "attribute" if source.field(target, "object") == "self" => {
+                            source.field(target, "attribute")
+                        }
+                        _ => continue,
+                    };
+                    define(DefinitionKind::Variable, name, name.into(), Vec::new());
+                }
+            }
+            "import_statement" | "import_from_statement" if scopes.is_empty() => {
+                for name in node.children_by_field_name("name", &mut node.walk()) {
+                    let bound = name.child_by_field_name("alias").or(name.named_child(0));
+                    let bound = source.text(bound.unwrap_or(name));
+                    define(DefinitionKind::Import, bound, bound.into(), Vec::new());
+                }
+            }
+            _ => {}
+        }
+        true
+    });
+    found
+}
+
+fn signature(source: &Source, definition: Node) -> String {
+    let decorated = definition.parent().filter(|parent| parent.kind() == "decorated_definition");
+    let decorators =
+        decorated.map(children).unwrap_or_default().into_iter().map(|d| source.text(d));
+    let shaping = decorators.filter(|d| ["@property", "@staticmethod", "@classmethod"].contains(d));
+    let mut header: String = shaping.map(|decorator| format!("{decorator} ")).collect();
+    let body = definition.child_by_field_name("body").map(|body| body.id());
+    let mut previous_end = definition.start_byte();
+    walk(definition, |node, _| {
+        if Some(node.id()) == body || node.kind() == "comment" {
+            return false;
+        }
+        let is_token = node.child_count() == 0 || node.kind() == "string";
+        if is_token {
+            let token = source.text(node);
+            if node.start_byte() > previous_end && !header.ends_with('(') && token != ")" {
+                header.push(' ');
+            }
+            header.push_str(token);
+            previous_end = node.end_byte();
+        }
+        !is_token
+    });
+    header.trim_end_matches(':').replace(",)", ")").replace(char::is_control, " ")
+}
+
+fn parameters(source: &Source, function: Node) -> Vec<String> {
+    let list = function.child_by_field_name("parameters").map(children).unwrap_or_default();
+    let names = list.into_iter().filter_map(|parameter| {
+        let text = source.text(parameter).split([':', '=']).next()?.trim();
+        (!["self", "cls", "*", "/"].contains(&text)).then(|| text.to_owned())
+    });
+    names.collect()
+}
+
+/// The names that some code reaches for.
+#[derive(Debug, Default)]
+pub struct Uses {
+    /// `(qualifier, name)` for `qualifier.name`, `from qualifier import name` and
+    /// `"qualifier.name"`. The qualifier is its last segment, and empty for a bare string.
+    pub qualified: BTreeSet<(String, String)>,
+    pub bare: BTreeSet<String>,
+    pub keywords: BTreeSet<String>,
+    /// The most positional arguments that each name is called with.
+    pub positional: BTreeMap<String, usize>,
+    pub star_import: bool,
+    /// The functions that the code defines.
+    pub functions: BTreeSet<String>,
+}
+
+impl Uses {
+    /// Adds what `new` uses in the functions and statements that `old` lacks or has differently.
+    pub fn add_changed(&mut self, old: &str, new: &str) {
+        let (old, new) = (Source::parse(old), Source::parse(new));
+        let known: BTreeSet<_> = units(&old).into_iter().map(|unit| old.shape(unit)).collect();
+        for unit in units(&new) {
+            self.star_import |= children(unit).iter().any(|part| part.kind() == "wildcard_import");
+            if !known.contains(&new.shape(unit)) {
+                walk(unit, |node, _| self.add_node(&new, node));
+            }
+        }
+    }
+
+    pub fn has_qualified(&self, name: &str) -> bool {
+        self.qualified.iter().any(|(_, used)| used == name)
+    }
+
+    fn add_node(&mut self, source: &Source, node: Node) -> bool {
+        let last = |dotted: &str| dotted.rsplit('.').next().unwrap_or("").to_owned();
+        match node.kind() {
+            "identifier" => drop(self.bare.insert(source.text(node).into())),
+            "keyword_argument" => drop(self.keywords.insert(source.field(node, "name").into())),
+            "function_definition" => drop(self.functions.insert(source.field(node, "name").into())),
+            "attribute" => {
+                let name = source.field(node, "attribute").into();
+                self.qualified.insert((last(source.field(node, "object")), name));
+            }
+            "import_from_statement" => {
+                for name in node.children_by_field_name("name", &mut node.walk()) {
+                    let name = source.text(name.child_by_field_name("name").unwrap_or(name));
+                    self.qualified.insert((last(source.field(node, "module_name")), name.into()));
+                }
+            }
+            "string_content" if !source.text(node).contains(' ') => {
+                let (qualifier, name) =
+                    source.text(node).rsplit_once('.').unwrap_or(("", source.text(node)));
+                self.qualified.insert((last(qualifier), name.into()));
+            }
+            "call" => {
+                let arguments =
+                    node.child_by_field_name("arguments").map(children).unwrap_or_default();
+                let count = arguments.iter().filter(|a| a.kind() != "keyword_argument").count();
+                let most = self.positional.entry(last(source.field(node, "function"))).or_default();
+                *most = count.max(*most);
+            }
+            _ => {}
+        }
+        !is_prose(node)
+    }
+}
+
+/// The statements of a module, with each class replaced by its own statements and its bases.
+fn units<'t>(source: &'t Source) -> Vec<Node<'t>> {
+    let mut pending = children(source.tree.root_node());
+    let mut units = Vec::new();
+    while let Some(node) = pending.pop() {
+        let definition = node.child_by_field_name("definition").unwrap_or(node);
+        if definition.kind() == "class_definition" || node.kind() == "block" {
+            pending.extend(children(node));
+        } else {
+            units.push(node);
+        }
+    }
+    units
+}
+
+/// What the `setup()` call of a `setup.py` says in literals.
+#[derive(Debug, Default)]
+pub struct SetupCall {
+    pub name: Option<String>,
+    pub install_requires: Vec<String>,
+    pub setup_requires: Vec<String>,
+    pub tests_require: Vec<String>,
+    pub extras: Vec<(String, Vec<String>)>,
+    /// Whether the run-time requirements are computed.
+    pub dynamic: bool,
+}
+
+impl SetupCall {
+    pub fn find(script: &str) -> Self {
+        let source = Source::parse(script);
+        let (mut arguments, mut assigned) = (None, BTreeMap::new());
+        let mut mentions: BTreeMap<&str, usize> = BTreeMap::new();
+        walk(source.tree.root_node(), |node, _| {
+            let callee = source.field(node, "function").rsplit('.').next();
+            match node.kind() {
+                "call" if callee == Some("setup") => {
+                    arguments = node.child_by_field_name("arguments")
+                }
+                "assignment" => {
+                    assigned.insert(source.field(node, "left"), node.child_by_field_name("right"));
+                }
+                "identifier" if node.next_sibling().is_none_or(|next| next.kind() != "=") => {
+                    *mentions.entry(source.text(node)).or_default() += 1;
+                }
+                _ => {}
+            }
+            true
+        });
+        // A variable that is mentioned anywhere else may have been changed there.
+        let value = |node: Node<'_>| {
+            let name = source.text(node);
+            assigned.get(name).copied().flatten().filter(|_| mentions.get(name) == Some(&1))
+        };
+        let list = |node: Node| -> Option<Vec<String>> {
+            let node = value(node).unwrap_or(node);
+            let items = matches!(node.kind(), "list" | "tuple").then(|| children(node))?;
+            items.into_iter().map(|item| source.string(item)).collect()
+        };
+
+        let mut call = Self { dynamic: arguments.is_none(), ..Self::default() };
+        for argument in arguments.map(children).unwrap_or_default() {
+            let Some(given) = argument.child_by_field_name("value") else {
+                call.dynamic = true;
+                continue;
+            };
+            match source.field(argument, "name") {
+                "name" => call.name = source.string(value(given).unwrap_or(given)),
+                "setup_requires" => call.setup_requires = list(given).unwrap_or_default(),
+                "tests_require" => call.tests_require = list(given).unwrap_or_default(),
+                "install_requires" => match list(given) {
+                    Some(requirements) => call.install_requires = requirements,
+                    None => call.dynamic = true,
+                },
+                "extras_require" => {
+                    let extra = |pair: Node| {
+                        let name = source.string(pair.child_by_field_name("key")?)?;
+                        Some((name, list(pair.child_by_field_name("value")?)?))
+                    };
+                    let pairs = children(value(given).unwrap_or(given));
+                    call.extras = pairs.into_iter().filter_map(extra).collect();
+                    // `":python_version<'3'"` is an old way to write a run-time requirement.
+                    call.dynamic |= call.extras.iter().any(|(name, _)| name.starts_with(':'));
+                }
+                _ => {}
+            }
+        }
+        call
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prose_and_formatting_are_not_behaviour_but_indentation_is() {
+        let old = "def f(a):\n    if a:\n        g('x\\n')\n    h()\n";
+        let reworded = "def f( a ):\n  '''Doc.'''\n  if a:  # why\n    g('x\\n')\n\n  h()\n";
+        assert!(!behaviour_differs(old, reworded));
+        assert!(behaviour_differs(old, &old.replace("    h()", "        h()")));
+        assert!(behaviour_differs(old, &old.replace("'x", "'y")));
+    }
+
+    #[test]
+    fn logic_excludes_prose_imports_and_signatures() {
+        let text = "import os\ndef f(a,\n      b):\n    '''Doc.'''\n    return a + b  # sum\n";
+        assert_eq!(logic_lines(text), ["return a + b"]);
+    }
+
+    #[test]
+    fn definitions_carry_owner_and_signature() {
+        let text = "from x import y as z\nclass A(B):\n    K = 1\n    @property\n    def f(\n        self,  # me\n        n: int = 2,\n    ) -> str:\n        self.seen = local = 1\n        def inner(): pass\n";
+        let shown =
+            |d: &Definition| format!("{}|{}", d.owner.as_deref().unwrap_or(""), d.signature);
+        assert_eq!(
+            definitions(text).iter().map(shown).collect::<Vec<_>>(),
+            ["|z", "|class A(B)", "A|K", "A|@property def f(self, n: int = 2) -> str", "A|seen"]
+        );
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        let deep = format!("x = {}1{}", "(".repeat(20_000), ")".repeat(20_000));
+        assert!(behaviour_differs(&deep, "x = 1"));
+    }
+}

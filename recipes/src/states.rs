@@ -1,0 +1,162 @@
+//! The two states of a task: the one that the learner starts from, and the solved one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::diff::FileChange;
+use crate::python::layout::{Layout, Role};
+use crate::rules::{Recipe, TestScope};
+use crate::tree::{FileTree, file_name};
+use crate::verdict::{SkipReason, Verdict};
+
+/// `start`, plus `private`, less `removed`, plus `fix`, is the solved commit's tree.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct States {
+    pub layout: Layout,
+    /// What the learner sees.
+    pub start: FileTree,
+    /// The solved versions of the changed source files.
+    pub fix: FileTree,
+    /// The solved versions of all else that differs: tests, their data, settings and docs.
+    pub private: FileTree,
+    /// Paths of `start` that the solved commit no longer has.
+    pub removed: Vec<String>,
+}
+
+impl States {
+    pub fn new(recipe: Recipe, layout: Layout, old: FileTree, new: FileTree) -> Verdict<Self> {
+        let (old, solved) = (shippable(old)?, shippable(new)?);
+        let start = match recipe {
+            Recipe::SweNext => old,
+            Recipe::SweGen => reverse(&layout, &old, &solved)?,
+        };
+        let (mut fix, mut private) = (FileTree::default(), FileTree::default());
+        let mut removed = Vec::new();
+        for FileChange { path, new, .. } in FileChange::between(&start, &solved) {
+            match new {
+                None => removed.push(path),
+                Some(file) if layout.role(&path) == Role::Source => fix.insert(path, file),
+                Some(file) => private.insert(path, file),
+            }
+        }
+        Ok(Self { layout, start, fix, private, removed })
+    }
+
+    pub fn solved(&self) -> FileTree {
+        let mut solved = self.start.clone();
+        self.removed.iter().for_each(|path| solved.set(path, None));
+        for (path, file) in self.private.iter().chain(self.fix.iter()) {
+            solved.set(path, Some(file));
+        }
+        solved
+    }
+
+    pub fn source_changes(&self) -> Vec<FileChange> {
+        self.changes_in(&self.fix).collect()
+    }
+
+    /// Added and altered files among the tests, data included.
+    pub fn test_changes(&self) -> Vec<FileChange> {
+        self.changes_in(&self.private).filter(|c| self.layout.role(&c.path) == Role::Test).collect()
+    }
+
+    /// The paths to hand to pytest.
+    pub fn test_targets(&self, scope: TestScope) -> Vec<String> {
+        match scope {
+            TestScope::Suite => self.layout.suite.clone(),
+            TestScope::Changed => {
+                let modules = self.private.paths().filter(|p| self.layout.is_test_module(p));
+                modules.map(String::from).collect()
+            }
+        }
+    }
+
+    fn changes_in(&self, files: &FileTree) -> impl Iterator<Item = FileChange> {
+        files.iter().map(|(path, file)| FileChange {
+            path: path.to_owned(),
+            old: self.start.get(path).cloned(),
+            new: Some(file.clone()),
+        })
+    }
+}
+
+fn shippable(mut tree: FileTree) -> Verdict<FileTree> {
+    let in_git_folder = |path: &&str| path.split('/').any(|part| part == ".git");
+    if let Some(path) = tree.unwritable_path().or_else(|| tree.paths().find(in_git_folder)) {
+        return Err(SkipReason::UnsupportedChange.because(format!("{path:?} is not a safe path")));
+    }
+    // Harbor would read a repository's ignore file as the task's own.
+    tree.retain(|path| file_name(path) != ".harborignore");
+    tree.drop_unsafe_links();
+    Ok(tree)
+}
+
+/// The head with its source, tests and docs put back; build and CI files stay as they are.
+fn reverse(layout: &Layout, old: &FileTree, head: &FileTree) -> Verdict<FileTree> {
+    let mut start = head.clone();
+    for change in FileChange::between(old, head) {
+        if layout.role(&change.path) != Role::Other {
+            start.set(&change.path, change.old.as_ref());
+        }
+    }
+    if let Some(path) = start.unwritable_path() {
+        let detail = format!("{path} collides with a file that the pull request adds");
+        return Err(SkipReason::ReversalFailed.because(detail));
+    }
+    start.drop_unsafe_links();
+    Ok(start)
+}
+
+#[cfg(test)]
+pub(crate) fn states_of(old: &[(&str, &str)], new: &[(&str, &str)]) -> States {
+    let old = crate::tree::tree_of(old);
+    let mut solved = old.clone();
+    crate::tree::tree_of(new).iter().for_each(|(path, file)| solved.set(path, Some(file)));
+    States::new(Recipe::SweNext, crate::python::layout::layout_of(&solved), old, solved).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::python::layout::layout_of;
+    use crate::tree::File;
+
+    const PATHS: [&str; 7] = [
+        "pkg/a.py",
+        "pkg/tests/test_b.py",
+        "tests/test_a.py",
+        "tests/data.bin",
+        "CHANGELOG.md",
+        "docs/use.rst",
+        "setup.cfg",
+    ];
+
+    fn random_tree(random: &mut fastrand::Rng) -> FileTree {
+        let mut tree = crate::tree::tree_of(&[("pkg/__init__.py", "")]);
+        for path in PATHS {
+            if random.u8(..4) > 0 {
+                tree.insert(path, File::regular(vec![random.u8(..3), b'\r', b'\n']));
+            }
+        }
+        tree
+    }
+
+    #[test]
+    fn the_parts_rebuild_the_solved_tree_and_the_start_shows_none_of_the_answer() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..300 {
+            let (old, new) = (random_tree(&mut random), random_tree(&mut random));
+            let both =
+                old.iter().chain(new.iter()).map(|(path, file)| (path, file.clone())).collect();
+            for recipe in [Recipe::SweNext, Recipe::SweGen] {
+                let states =
+                    States::new(recipe, layout_of(&both), old.clone(), new.clone()).unwrap();
+                assert_eq!(states.solved(), new);
+                for path in PATHS {
+                    let from_head = recipe == Recipe::SweGen && path == "setup.cfg";
+                    let origin = if from_head { &new } else { &old };
+                    assert_eq!(states.start.get(path), origin.get(path), "{recipe} {path}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! `task.toml`: written for Harbor, and read back by `verify`.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Parts, task_name};
+use crate::plan::{LEARNER, WORKSPACE};
+use crate::rules::SetupNetwork;
+
+/// The version of the task layout that this release writes.
+const TASK_FORMAT: u32 = 1;
+const AGENT_TIMEOUT_SEC: f64 = 3600.0;
+const BUILD_TIMEOUT_SEC: f64 = 1800.0;
+/// Time for the verifier to build the tree and clean up, on top of the tests' own.
+pub const VERIFIER_OVERHEAD_SEC: u64 = 60;
+
+/// Where a task comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Provenance {
+    pub repo: String,
+    pub pr: u64,
+    pub base_commit: String,
+    pub solved_commit: String,
+    /// `none`, or `provider/model`.
+    pub author: String,
+}
+
+pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
+    let Provenance { repo, pr, base_commit, solved_commit, author } = parts.provenance.clone();
+    let (rules, limits) = (parts.rules, parts.rules.profile.limits);
+    let name = format!("{}/{}", parts.org, task_name(&repo, pr, rules.recipe));
+    let roots = parts.states.layout.source_roots.iter();
+    let artifacts: Vec<String> = roots.map(|root| format!("{WORKSPACE}/{root}")).collect();
+    let setup_network = match rules.agent_setup_network {
+        SetupNetwork::Public => "public",
+        SetupNetwork::None => "no-network",
+    };
+    let config = toml::toml! {
+        schema_version = "1.4"
+        artifacts = artifacts
+
+        [task]
+        name = name
+        keywords = (parts.instruction.tags.clone())
+
+        [metadata]
+        slipway_format = TASK_FORMAT
+        repo = repo
+        pr = (pr as i64)
+        base_commit = base_commit
+        solved_commit = solved_commit
+        recipe = (rules.recipe.to_string())
+        method = (rules.recipe.credit())
+        instruction_author = author
+        runs_per_side = (rules.reruns + 1)
+
+        [environment]
+        network_mode = setup_network
+        build_timeout_sec = BUILD_TIMEOUT_SEC
+        workdir = WORKSPACE
+        cpus = (limits.cpus)
+        memory_mb = (limits.memory_mb as i64)
+
+        [agent]
+        network_mode = "no-network"
+        user = LEARNER
+        timeout_sec = AGENT_TIMEOUT_SEC
+
+        [verifier]
+        environment_mode = "separate"
+        user = "root"
+        timeout_sec = ((test_timeout_sec + VERIFIER_OVERHEAD_SEC) as f64)
+
+        [verifier.environment]
+        network_mode = "no-network"
+        build_timeout_sec = BUILD_TIMEOUT_SEC
+        cpus = (limits.cpus)
+        memory_mb = (limits.memory_mb as i64)
+    };
+    config.to_string()
+}
+
+/// The parts of `task.toml` that running a task needs.
+#[derive(Debug, Deserialize)]
+pub struct RunConfig {
+    /// Absolute paths that move from the learner's sandbox to the verifier's.
+    pub artifacts: Vec<String>,
+    pub environment: Resources,
+    pub agent: AgentPhase,
+    pub verifier: VerifierPhase,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Resources {
+    pub cpus: u32,
+    pub memory_mb: u64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct AgentPhase {
+    pub timeout_sec: f64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct VerifierPhase {
+    pub timeout_sec: f64,
+    pub environment: Resources,
+}
+
+impl RunConfig {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        toml::from_str(text).map_err(|error| error.message().to_owned())
+    }
+}

@@ -1,0 +1,90 @@
+//! Assembling a Harbor task. Its bytes depend on the pull request and the campaign's rules alone.
+
+pub mod config;
+pub mod verifier;
+
+use crate::author::Instruction;
+use crate::contrast::Contrast;
+use crate::plan::{Step, WORKSPACE};
+use crate::python::environment::Environment;
+use crate::rules::{Recipe, Rules};
+use crate::states::States;
+use crate::text::shell_word;
+use crate::tree::{File, FileTree};
+pub use config::Provenance;
+use verifier::Spec;
+
+/// Everything that goes into one task.
+pub struct Parts<'a> {
+    pub org: &'a str,
+    pub provenance: &'a Provenance,
+    pub rules: &'a Rules,
+    pub states: &'a States,
+    pub environment: &'a Environment,
+    pub contrast: &'a Contrast,
+    pub instruction: &'a Instruction,
+}
+
+/// The task's folder name, which is also its name within its Harbor organisation.
+pub fn task_name(repo: &str, pr: u64, recipe: Recipe) -> String {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let repo = repo.replace('/', "__").replace(|c| !is_allowed(c), "-").replace("..", "-");
+    let repo = repo.trim_start_matches(['-', '_', '.']);
+    let suffix = if recipe == Recipe::SweGen { "-gen" } else { "" };
+    format!("{}-{pr}{suffix}", if repo.is_empty() { "repo" } else { repo })
+}
+
+pub fn assemble(parts: &Parts) -> FileTree {
+    let project = parts.environment.project(&parts.states.start);
+    let spec = Spec::grading(parts.states, parts.rules, parts.contrast);
+    let mut task = FileTree::default();
+    task.insert("instruction.md", File::regular(instruction(parts)));
+    task.insert("task.toml", File::regular(config::render(parts, spec.timeout_sec)));
+    task.graft("environment", &project.clone().then([Step::HandOver]).context());
+    task.graft("tests", &verifier::context(project, &spec, parts.states));
+    task.graft("solution/files", &parts.states.fix);
+    task.insert("solution/solve.sh", File::executable(solve_script(&parts.states.fix)));
+    task
+}
+
+fn instruction(parts: &Parts) -> String {
+    let layout = &parts.states.layout;
+    let roots: Vec<_> = layout.source_roots.iter().map(|root| format!("`{root}`")).collect();
+    let exists =
+        |path: &&String| parts.states.start.paths().any(|p| crate::tree::is_within(p, path));
+    let suite: String =
+        layout.suite.iter().filter(exists).map(|p| format!(" {}", shell_word(p))).collect();
+    format!(
+        "{}\n\n---\n\n\
+         The project is in `{WORKSPACE}`, already installed. You have no network.\n\
+         Only your changes to {} are graded, by tests that you cannot see; changes to tests, \
+         test settings and other files are discarded.\n\
+         Run the existing tests with `python -m pytest{suite}`.\n",
+        parts.instruction.text,
+        roots.join(", ")
+    )
+}
+
+fn solve_script(fix: &FileTree) -> String {
+    let install = |(path, file): (&str, &File)| {
+        let from = shell_word(&format!("/solution/files/{path}"));
+        format!(
+            "install -m {:o} {from} {}\n",
+            file.mode(),
+            shell_word(&format!("{WORKSPACE}/{path}"))
+        )
+    };
+    format!("#!/bin/sh\nset -eu\n{}", fix.iter().map(install).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_valid_for_harbor_and_differ_by_recipe() {
+        assert_eq!(task_name("a/b.js", 7, Recipe::SweNext), "a__b.js-7");
+        assert_eq!(task_name("../my repo", 7, Recipe::SweGen), "my-repo-7-gen");
+        assert_eq!(task_name("é", 7, Recipe::SweNext), "repo-7");
+    }
+}

@@ -1,0 +1,77 @@
+//! Bounding and quoting text that comes from a repository.
+
+use std::borrow::Cow;
+
+/// Keeps the start of `text`, and says so where the rest was.
+pub fn head(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let end = (0..=max_bytes).rfind(|&at| text.is_char_boundary(at)).unwrap_or(0);
+    format!("{} [cut]", &text[..end]).into()
+}
+
+/// Keeps the end of `text`, which is where a log explains itself.
+pub fn tail(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    let text = text.trim_end();
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let start = (text.len() - max_bytes..).find(|&at| text.is_char_boundary(at)).unwrap_or(0);
+    format!("[cut] {}", &text[start..]).into()
+}
+
+/// Names the first few items and counts the rest.
+pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> =
+        items.by_ref().take(3).map(|i| head(i.as_ref(), 120).into_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// Quotes `word` so that a POSIX shell reads it as one literal argument.
+pub fn shell_word(word: &str) -> String {
+    let word = word.replace('\0', "");
+    shlex::try_quote(&word).expect("only NUL cannot be quoted").into_owned()
+}
+
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// Replaces control characters, so that a terminal shows the text instead of obeying it.
+pub fn printable(text: &str) -> String {
+    let keep = |c: char| !c.is_control() || c == '\n' || c == '\t';
+    text.chars().filter(|&c| c != '\r').map(|c| if keep(c) { c } else { '\u{fffd}' }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(head("aéb", 2), "a [cut]");
+        assert_eq!(tail("aéb", 2), "[cut] b");
+        assert_eq!(head("abc", 3), "abc");
+    }
+
+    #[test]
+    fn a_shell_reads_quoted_words_back_unchanged() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let alphabet: Vec<char> = "a '\"$`\\;\n*(é".chars().collect();
+        for _ in 0..500 {
+            let word: String =
+                (0..random.usize(0..8)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
+            assert_eq!(shlex::split(&shell_word(&word)), Some(vec![word]));
+        }
+    }
+
+    #[test]
+    fn escape_sequences_are_defused() {
+        assert_eq!(printable("a\x1b[2J\r\nb"), "a\u{fffd}[2J\nb");
+    }
+}

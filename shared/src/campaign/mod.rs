@@ -1,0 +1,126 @@
+//! A campaign: which pull requests to try, by which rules, and where the tasks go.
+
+mod file;
+mod repo;
+mod section;
+mod yaml;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::rules::Rules;
+use strum::{Display, EnumString, VariantNames};
+
+pub use file::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, check_run_id};
+pub use repo::{Location, Repo};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Campaign {
+    pub run_id: String,
+    /// A hash of what the user wrote, whatever its formatting.
+    pub fingerprint: Digest,
+    pub repos: Vec<Repo>,
+    pub selection: Selection,
+    pub rules: Rules,
+    /// Only releases from before this day are installed.
+    pub dependency_cutoff: NaiveDate,
+    pub llm: Llm,
+    pub sandbox: SandboxKind,
+    pub output: Output,
+}
+
+/// `target` counts across the campaign; the other limits apply to each repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// `None` means all.
+    pub target: Option<u64>,
+    pub max_candidates: usize,
+    pub history_limit: usize,
+    pub max_prs: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Llm {
+    pub provider: Provider,
+    pub model: String,
+    pub endpoint: Option<String>,
+    pub timeout_sec: u64,
+    pub max_tokens: u32,
+}
+
+impl Llm {
+    /// How the manifest names the author.
+    pub fn author(&self) -> String {
+        match self.provider {
+            Provider::None => "none".into(),
+            provider => format!("{provider}/{}", self.model),
+        }
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Provider {
+    None,
+    Openai,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SandboxKind {
+    Local,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// An absolute path.
+    pub destination: String,
+    pub org: String,
+    pub dataset_name: String,
+}
+
+/// Why a campaign was refused, and where in its file.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub struct CampaignError {
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// Dotted, or empty for the file as a whole.
+    pub key: String,
+    pub problem: String,
+}
+
+impl CampaignError {
+    fn new(line: Option<usize>, key: &str, problem: impl Into<String>) -> Self {
+        Self { file: None, line, key: key.into(), problem: problem.into() }
+    }
+}
+
+impl std::fmt::Display for CampaignError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}, line {line}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        if !self.key.is_empty() {
+            write!(f, "{}: ", self.key)?;
+        }
+        f.write_str(&self.problem)
+    }
+}

@@ -1,0 +1,19 @@
+//! What the producer, the workers and the collector have in common: the campaign, the seams that
+//! they talk through, and the state machine that is written over those seams.
+
+pub mod archive;
+pub mod artifacts;
+pub mod broker;
+pub mod campaign;
+pub mod codec;
+pub mod disk;
+pub mod fault;
+pub mod git;
+pub mod ledger;
+pub mod machine;
+pub mod message;
+pub mod mining;
+pub mod retry;
+pub mod settings;
+pub mod stage;
+pub mod telemetry;

@@ -1,0 +1,99 @@
+//! What a user does to a campaign.
+
+use slipway_recipes::digest::Digest;
+
+use super::records::{Change, DUE, FAILED};
+use super::{CampaignRecord, Machine, PAGE, Phase, Status};
+use crate::campaign::Campaign;
+use crate::fault::Result;
+use crate::ledger::MAX_SCORE;
+use crate::stage::Stage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Creation {
+    Created,
+    AlreadyThere,
+    /// The name is taken by a campaign from a different file.
+    Conflict,
+}
+
+impl Machine {
+    /// Creates the campaign in one atomic step. `spec` is the artifact that holds it.
+    pub async fn create(&self, campaign: &Campaign, spec: Digest, window: u32) -> Result<Creation> {
+        loop {
+            let view = self.view(&campaign.run_id, &[]).await?;
+            if let Some(existing) = view.campaign {
+                let same = existing.value.fingerprint == campaign.fingerprint;
+                return Ok(if same { Creation::AlreadyThere } else { Creation::Conflict });
+            }
+            let record = CampaignRecord {
+                fingerprint: campaign.fingerprint,
+                spec,
+                stages: Stage::PIPELINE.into(),
+                repos: campaign.repos.len() as u32,
+                target: campaign.selection.target,
+                window: window.max(1),
+                phase: Phase::Running,
+                created: view.now,
+                repos_started: 0,
+                accepted: 0,
+            };
+            let mut change = Change::new(&campaign.run_id, view.now, self.timing);
+            change.put_campaign(None, &record);
+            change.wake_dispatcher();
+            if self.enact(change).await? {
+                return Ok(Creation::Created);
+            }
+        }
+    }
+
+    /// Requeues the failed jobs, and has the lists written again. Returns how many there were.
+    pub async fn retry(&self, campaign: &str) -> Result<u64> {
+        let (mut retried, mut from) = (0, 0);
+        loop {
+            let ids = self.ledger.range(campaign, FAILED, from..=MAX_SCORE, PAGE).await?;
+            let ids: Vec<_> = ids.into_iter().map(super::JobId).collect();
+            let view = self.view(campaign, &ids).await?;
+            let Some(old) = view.campaign else { return Ok(retried) };
+            let mut change = Change::new(campaign, view.now, self.timing);
+            change.put_campaign(
+                Some(old.revision),
+                &CampaignRecord { phase: Phase::Running, ..old.value },
+            );
+            let failed =
+                view.jobs.iter().filter(|(_, job)| matches!(job.value.status, Status::Failed(_)));
+            for (id, job) in failed.clone() {
+                let status = match job.value.stage {
+                    // The dispatcher starts a new one when the time comes.
+                    Stage::Finish => Status::Unused,
+                    // These hold no place in the window.
+                    Stage::Expand | Stage::Export => Status::due(view.now),
+                    _ => Status::Waiting,
+                };
+                change.put_job(*id, Some(job), &job.value.entering(job.value.stage, status));
+            }
+            change.wake_dispatcher();
+            if self.enact(change).await? {
+                retried += failed.count() as u64;
+                match ids.last() {
+                    Some(last) if ids.len() == PAGE => from = last.score() + 1,
+                    _ => return Ok(retried),
+                }
+            }
+        }
+    }
+
+    /// Makes every queued or running job due now. Only for a process that is sure to be the
+    /// campaign's only worker, since it takes away every lease.
+    pub async fn take_over(&self, campaign: &str) -> Result<()> {
+        for ids in self.first(campaign, DUE, MAX_SCORE, u32::MAX as usize).await?.chunks(PAGE) {
+            let view = self.view(campaign, ids).await?;
+            let mut change = Change::new(campaign, view.now, self.timing);
+            for (id, old) in &view.jobs {
+                change.put_job(*id, Some(old), &old.value.with(Status::due(view.now)));
+            }
+            self.enact(change).await?;
+        }
+        Ok(())
+    }
+}

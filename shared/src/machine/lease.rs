@@ -1,0 +1,209 @@
+//! Claiming a job, holding it, and committing what came of it.
+
+use std::time::{Duration, Instant};
+
+use slipway_recipes::digest::Digest;
+use slipway_recipes::text::head;
+use slipway_recipes::verdict::Skip;
+use tokio::sync::Mutex;
+
+use super::records::{Change, Stored};
+use super::{CampaignRecord, Job, JobId, Machine, PAGE, Status, millis};
+use crate::fault::{Fault, Result};
+use crate::ledger::Time;
+use crate::message::Message;
+use crate::mining::{Candidate, Screening};
+use crate::retry;
+use crate::stage::Stage;
+
+pub enum Claim {
+    Granted(Box<Lease>),
+    /// The message is stale, or has been sent on. There is nothing to do but ack it.
+    Nothing,
+}
+
+/// How one run of a stage ended.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// The stage is done, and left this artifact.
+    Passed(Option<Digest>),
+    /// With an artifact that shows why, if there is one.
+    Skipped(Skip, Option<Digest>),
+    /// The job must wait for something. This costs no attempt.
+    Deferred(Duration),
+    Faulted(Fault),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Held {
+    Yes,
+    /// The job has gone to someone else, or is no longer wanted.
+    Lost,
+}
+
+/// The right to run one stage of one job. Once it is lost, none of its writes take effect.
+pub struct Lease {
+    machine: Machine,
+    pub campaign: String,
+    pub record: CampaignRecord,
+    pub id: JobId,
+    /// The job as it was claimed.
+    pub job: Job,
+    token: u64,
+    claimed: (Time, Instant),
+    latest: Mutex<Stored<Job>>,
+}
+
+impl Machine {
+    pub async fn claim(&self, message: &Message) -> Result<Claim> {
+        loop {
+            let mut view = self.view(&message.campaign, &[message.job]).await?;
+            let (Some(campaign), Some((id, old))) = (view.campaign, view.jobs.pop()) else {
+                return Ok(Claim::Nothing);
+            };
+            match old.value.status {
+                _ if old.value.stage != message.stage => return Ok(Claim::Nothing),
+                Status::Due { at, .. } if at > view.now => {
+                    let wait = Duration::from_millis((at - view.now) as u64);
+                    self.publish(&[(message.clone(), wait)]).await;
+                    return Ok(Claim::Nothing);
+                }
+                Status::Due { .. } => {}
+                _ => return Ok(Claim::Nothing),
+            }
+            let token = fastrand::u64(..);
+            let job = old
+                .value
+                .with(Status::Running { token, until: view.now + millis(self.timing.lease) });
+            let mut change = Change::new(&message.campaign, view.now, self.timing);
+            change.put_job(id, Some(&old), &job);
+            let latest = Mutex::new(Stored { revision: change.revision(), value: job.clone() });
+            if self.enact(change).await? {
+                return Ok(Claim::Granted(Box::new(Lease {
+                    machine: self.clone(),
+                    campaign: message.campaign.clone(),
+                    record: campaign.value,
+                    id,
+                    job,
+                    token,
+                    claimed: (view.now, Instant::now()),
+                    latest,
+                })));
+            }
+        }
+    }
+}
+
+impl Lease {
+    pub async fn renew(&self) -> Result<Held> {
+        let now = self.machine.ledger.read(&self.campaign, &[]).await?.now;
+        let until = now + millis(self.machine.timing.lease);
+        Ok(held(
+            self.update(|job, _| job.with(Status::Running { token: self.token, until })).await?,
+        ))
+    }
+
+    /// Saves an artifact in mid-stage. A later run of the stage finds it in [`Job::outputs`].
+    pub async fn checkpoint(&self, artifact: Digest) -> Result<Held> {
+        let save = |job: &Job, _: &mut Change| {
+            let mut job = job.clone();
+            job.outputs.insert(job.stage, artifact);
+            job
+        };
+        Ok(held(self.update(save).await?))
+    }
+
+    /// Records an expansion's pull requests, going on from where an earlier run stopped.
+    pub async fn record_candidates(&self, all: &[(Candidate, Screening)]) -> Result<Held> {
+        let add_page = |job: &Job, change: &mut Change| {
+            let mut job = job.clone();
+            for (candidate, screening) in all.iter().skip(job.found as usize).take(PAGE) {
+                let new = Job::for_candidate(candidate.clone(), screening.clone());
+                change.put_job(JobId::pull_request(self.id.repo(), job.found), None, &new);
+                job.found += 1;
+            }
+            job
+        };
+        loop {
+            match self.update(add_page).await? {
+                Some(job) if (job.found as usize) < all.len() => {}
+                ending => return Ok(held(ending)),
+            }
+        }
+    }
+
+    /// Ends the lease. Returns the job as it now stands, or `None` if the lease was lost.
+    pub async fn commit(&self, outcome: &Outcome) -> Result<Option<Job>> {
+        self.update(|job, change| {
+            let next = self.after(job.clone(), outcome);
+            if next.status.has_ended() || next.status == Status::Verified {
+                change.wake_dispatcher();
+            }
+            next
+        })
+        .await
+    }
+
+    fn after(&self, mut job: Job, outcome: &Outcome) -> Job {
+        let (now, timing) = (self.now(), self.machine.timing);
+        let due_in = |wait| Status::Due { at: now + millis(wait), sent: now };
+        *job.spent.entry(job.stage).or_default() += self.claimed.1.elapsed().as_millis() as u64;
+        if let Outcome::Passed(Some(artifact)) | Outcome::Skipped(_, Some(artifact)) = outcome {
+            job.outputs.insert(job.stage, *artifact);
+        }
+        match outcome {
+            Outcome::Passed(_) => {
+                let mut rest = self.record.stages.iter().skip_while(|stage| **stage != job.stage);
+                match (rest.next(), rest.next()) {
+                    (Some(_), Some(&next)) => job.entering(next, Status::due(now)),
+                    (Some(_), None) => job.with(Status::Verified),
+                    (None, _) => job.with(Status::Done),
+                }
+            }
+            Outcome::Skipped(skip, _) => job.with(Status::Skipped(skip.clone())),
+            Outcome::Deferred(wait) => job.with(due_in(*wait)),
+            Outcome::Faulted(Fault::Newer(_)) => job.with(due_in(timing.lease)),
+            Outcome::Faulted(Fault::Transient(_)) if job.attempts + 1 < timing.max_attempts => {
+                job.attempts += 1;
+                job.with(due_in(retry::delay(timing.first_retry, job.attempts)))
+            }
+            Outcome::Faulted(fault) => {
+                job.with(Status::Failed(head(&fault.to_string(), 800).into()))
+            }
+        }
+    }
+
+    /// The ledger's time, near enough to need no round trip. It never runs ahead of the ledger.
+    fn now(&self) -> Time {
+        self.claimed.0 + millis(self.claimed.1.elapsed())
+    }
+
+    async fn update(&self, step: impl Fn(&Job, &mut Change) -> Job) -> Result<Option<Job>> {
+        let mut latest = self.latest.lock().await;
+        while matches!(latest.value.status, Status::Running { token, .. } if token == self.token) {
+            let mut change = Change::new(&self.campaign, self.now(), self.machine.timing);
+            let new = step(&latest.value, &mut change);
+            change.put_job(self.id, Some(&latest), &new);
+            let revision = change.revision();
+            if self.machine.enact(change).await? {
+                *latest = Stored { revision, value: new.clone() };
+                return Ok(Some(new));
+            }
+            // One of our own writes may have landed without our hearing of it; the token tells.
+            match self.machine.view(&self.campaign, &[self.id]).await?.jobs.pop() {
+                Some((_, current)) if current.revision != latest.revision => *latest = current,
+                _ => break,
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.job.stage
+    }
+}
+
+fn held(job: Option<Job>) -> Held {
+    if job.is_some() { Held::Yes } else { Held::Lost }
+}

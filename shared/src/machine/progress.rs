@@ -1,0 +1,93 @@
+//! A campaign's counters. Reading them costs the same for ten pull requests as for a million.
+
+use std::collections::BTreeMap;
+
+use slipway_recipes::verdict::SkipReason;
+
+use super::{Job, Status};
+use crate::stage::Stage;
+
+const SPENT: &str = "ms";
+
+/// What a job in this state adds to the counters, each named `state:stage[:reason]`.
+pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
+    let state = match &job.status {
+        Status::Skipped(skip) => format!("skipped:{}:{}", job.stage, skip.reason),
+        status => format!("{}:{}", status.name(), job.stage),
+    };
+    let spent = job.spent.iter().map(|(stage, ms)| (format!("{SPENT}:{stage}"), *ms as i64));
+    spent.chain([(state, 1)])
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    counts: BTreeMap<(String, Stage), u64>,
+    pub skips: BTreeMap<(Stage, SkipReason), u64>,
+}
+
+impl Progress {
+    pub(super) fn from_counters(counters: &BTreeMap<String, i64>) -> Self {
+        let mut progress = Self::default();
+        for (name, &count) in counters {
+            let mut parts = name.split(':');
+            let (Some(state), Some(Ok(stage))) = (parts.next(), parts.next().map(str::parse))
+            else {
+                continue;
+            };
+            *progress.counts.entry((state.into(), stage)).or_default() += count as u64;
+            if let Some(Ok(reason)) = parts.next().map(str::parse) {
+                progress.skips.insert((stage, reason), count as u64);
+            }
+        }
+        progress
+    }
+
+    /// Jobs in `stage` whose status has the name `state`.
+    pub fn at(&self, state: &str, stage: Stage) -> u64 {
+        self.counts.get(&(state.into(), stage)).copied().unwrap_or(0)
+    }
+
+    /// Pull requests whose status has the name `state`.
+    pub fn prs(&self, state: &str) -> u64 {
+        self.sum(|name, stage| name == state && stage.is_per_pr())
+    }
+
+    pub fn all_prs(&self) -> u64 {
+        self.sum(|_, stage| stage.is_per_pr())
+    }
+
+    pub fn exported(&self) -> u64 {
+        self.at("done", Stage::Export)
+    }
+
+    /// Failed pull requests, and repositories that could not be expanded.
+    pub fn failed(&self) -> u64 {
+        self.sum(|state, _| state == "failed")
+    }
+
+    /// Pull requests that have come through `stage`.
+    pub fn passed(&self, stage: Stage) -> u64 {
+        self.sum(|state, at| {
+            at.is_per_pr() && (at > stage || (at == stage && ["done", "verified"].contains(&state)))
+        })
+    }
+
+    pub fn spent_ms(&self, stage: Stage) -> u64 {
+        self.at(SPENT, stage)
+    }
+
+    /// Jobs that are queued, running or verified, in the stages that `include` picks.
+    pub(super) fn active(&self, include: impl Fn(Stage) -> bool) -> u64 {
+        self.sum(|state, stage| {
+            ["queued", "running", "verified"].contains(&state) && include(stage)
+        })
+    }
+
+    fn sum(&self, include: impl Fn(&str, Stage) -> bool) -> u64 {
+        let jobs = self
+            .counts
+            .iter()
+            .filter(|((state, stage), _)| state != SPENT && include(state, *stage));
+        jobs.map(|(_, count)| count).sum()
+    }
+}

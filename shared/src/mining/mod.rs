@@ -1,0 +1,107 @@
+//! Finding a repository's merged pull requests in git, and screening them. Every call here blocks.
+
+mod history;
+mod trees;
+
+use serde::{Deserialize, Serialize};
+use slipway_recipes::rules::{Recipe, Rules};
+use slipway_recipes::text::head;
+use slipway_recipes::verdict::{Skip, SkipReason, Verdict};
+
+use crate::campaign::{Repo, Selection};
+use crate::fault::Result;
+use crate::git::Git;
+use history::{History, Merged};
+use trees::Screener;
+pub use trees::{Source, read_source};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub pr: u64,
+    pub title: String,
+    /// Kept only for a pull request that will be tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commits: Option<Commits>,
+}
+
+/// `base` and `solved` belong together: all that differs between them is the pull request's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commits {
+    pub base: String,
+    pub solved: String,
+    /// Where the pull request landed on the branch.
+    pub merge: String,
+    /// The last of its own commits, if git still has them.
+    pub head: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Screening {
+    Try,
+    Skip(Skip),
+    /// It passed, but `max_candidates` others did first.
+    BeyondLimit,
+}
+
+/// The repository's pull requests in candidate order: as listed, or else newest first.
+pub fn mine(
+    git: &Git,
+    repo: &Repo,
+    selection: &Selection,
+    rules: &Rules,
+) -> Result<Vec<(Candidate, Screening)>> {
+    let history = History::new(git, &repo.git_ref)?;
+    let found = match &repo.pr_numbers[..] {
+        [] => history.newest(selection.history_limit, selection.max_prs)?,
+        numbers => history.numbered(numbers)?,
+    };
+    let mut screener = Screener::new(git, rules)?;
+    let mut tried = 0;
+    let screen = |(pr, merged): (u64, Option<Merged>)| {
+        let mut candidate = Candidate { pr, title: String::new(), commits: None };
+        let Some(merged) = merged else {
+            let detail = format!(
+                "no merge or squash commit of it is on the first-parent line of {}",
+                repo.git_ref
+            );
+            return Ok((candidate, Screening::Skip(SkipReason::NotMerged.because(detail))));
+        };
+        candidate.title = head(&history::title_and_body(&merged.commit).0, 100).into();
+        let verdict = match pair(git, &merged, rules.recipe)? {
+            Ok(commits) => screener.screen(&commits)?.map(|()| commits),
+            Err(skip) => Err(skip),
+        };
+        let screening = match verdict {
+            Err(skip) => Screening::Skip(skip),
+            Ok(_) if tried >= selection.max_candidates => Screening::BeyondLimit,
+            Ok(commits) => {
+                tried += 1;
+                candidate.commits = Some(commits);
+                Screening::Try
+            }
+        };
+        Ok((candidate, screening))
+    };
+    found.into_iter().map(screen).collect()
+}
+
+/// The two commits to compare. Without its own head, a squashed pull request is its squash commit.
+fn pair(git: &Git, merged: &Merged, recipe: Recipe) -> Result<Verdict<Commits>> {
+    let Some(before) = merged.before.clone() else {
+        return Ok(Err(SkipReason::ReversalFailed.because("the history ends at this commit")));
+    };
+    let merge = merged.commit.id.clone();
+    let (base, solved) = match (recipe, &merged.head) {
+        (Recipe::SweGen, Some(head)) => match &git.merge_bases(&before, head)?[..] {
+            [base] => (base.clone(), head.clone()),
+            bases => {
+                let detail =
+                    format!("its head has {} merge bases with the branch, not one", bases.len());
+                return Ok(Err(SkipReason::ReversalFailed.because(detail)));
+            }
+        },
+        _ => (before, merge.clone()),
+    };
+    Ok(Ok(Commits { base, solved, merge, head: merged.head.clone() }))
+}

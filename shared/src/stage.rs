@@ -1,0 +1,56 @@
+//! The kinds of work. Each has a queue.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantArray};
+
+/// In the order that work flows.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Stage {
+    /// Lists and screens one repository's pull requests.
+    Expand,
+    Source,
+    Bootstrap,
+    Contrast,
+    Author,
+    Verify,
+    /// Writes one task to the destination.
+    Export,
+    /// Writes a campaign's manifest and its lists of skips and failures.
+    Finish,
+    /// Admits waiting pull requests, and accepts verified ones for export.
+    Dispatch,
+}
+
+impl Stage {
+    pub const ALL: &[Stage] = Self::VARIANTS;
+    /// What every pull request goes through before it may be exported.
+    pub const PIPELINE: [Stage; 5] =
+        [Self::Source, Self::Bootstrap, Self::Contrast, Self::Author, Self::Verify];
+    /// The collector's share.
+    pub const COLLECTING: [Stage; 2] = [Self::Export, Self::Finish];
+
+    pub fn uses_sandbox(self) -> bool {
+        matches!(self, Self::Bootstrap | Self::Contrast | Self::Verify)
+    }
+
+    /// Whether its jobs are pull requests, and not whole repositories or campaigns.
+    pub fn is_per_pr(self) -> bool {
+        !matches!(self, Self::Expand | Self::Finish | Self::Dispatch)
+    }
+}
