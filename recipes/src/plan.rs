@@ -26,7 +26,7 @@ pub enum Step {
     /// Puts the given release of uv in [`INSTALLER`].
     Installer(String),
     Env(String, String),
-    /// A shell command, run in [`WORKSPACE`]. It may write there and in [`VENV`].
+    /// A shell command, run in [`WORKSPACE`]. It may write in [`VENV`], and in a copied workspace.
     Run {
         command: String,
         network: bool,

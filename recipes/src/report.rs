@@ -46,6 +46,8 @@ pub struct TestReport {
     pub collection_errors: BTreeMap<String, String>,
     /// Modules of the project that were imported from outside the working tree.
     pub foreign_imports: Vec<String>,
+    /// Whether something failed, and the disk has no room left. Then the run proves nothing.
+    pub full_disk: bool,
     /// The end of what pytest printed. It explains; it never decides.
     pub output: String,
 }

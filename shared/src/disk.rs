@@ -104,7 +104,8 @@ impl Scratch {
         fs::create_dir_all(parent)?;
         // Held so that nobody sweeps a folder between its creation and its lock.
         let turn = fs::File::open(parent)?;
-        turn.lock()?;
+        // A network file system may refuse these locks; then nothing there is ever swept.
+        let _ = turn.lock();
         for entry in fs::read_dir(parent)?.flatten() {
             if fs::File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 let _ = remove_folder(&entry.path());
@@ -114,7 +115,7 @@ impl Scratch {
         fs::create_dir(&path)?;
         fs::set_permissions(&path, Permissions::from_mode(0o700))?;
         let lock = fs::File::open(&path)?;
-        lock.lock()?;
+        let _ = lock.lock();
         Ok(Self { path, _lock: lock })
     }
 

@@ -1,1 +1,12 @@
+//! The stages and what they run on. Stage code sees only the seams, so the same code serves
+//! `producer run` and a fleet.
 
+pub mod author;
+pub mod collector;
+pub mod context;
+mod http;
+pub mod outputs;
+pub mod runner;
+pub mod sandbox;
+mod stages;
+pub mod trial;

@@ -16,6 +16,7 @@ import workspace
 from spec import LOGS, PRISTINE, TESTS, WORKSPACE, Spec
 
 SCRATCH = Path("/tmp/verifier-run")
+LOW_DISK_BYTES = 16 * 1024 * 1024
 
 
 def run_tests(spec: Spec, seed: int, later: bool) -> results.Report:
@@ -40,7 +41,11 @@ def run_tests(spec: Spec, seed: int, later: bool) -> results.Report:
     targets = [f"./{target}" for target in spec.targets]
     command = [sys.executable, str(launcher), *options, *targets]
     run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
-    return results.read(run, collect_only=later)
+    report = results.read(run, collect_only=later)
+    if report.messages or report.ending != "finished":
+        free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
+        report.full_disk = free < LOW_DISK_BYTES
+    return report
 
 
 def write_reward(reward: int, details: dict[str, object]) -> None:
@@ -64,6 +69,7 @@ def grade(spec: Spec) -> None:
     reward = int(sound and bool(spec.fail_to_pass) and not not_passed)
     details: dict[str, object] = {
         "ending": report.ending,
+        "full_disk": report.full_disk,
         "expected": len(expected),
         "not_passed": not_passed,
         "collection_errors": report.collection_errors,

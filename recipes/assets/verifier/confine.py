@@ -75,7 +75,11 @@ def closed_to_nobody(writable: list[Path]) -> Iterator[None]:
         yield
         return
     subprocess.run(["chown", "-hR", f"{NOBODY}:{NOBODY}", *writable], check=True)
-    modes = {path: stat.S_IMODE(path.stat().st_mode) for path in (*CLOSED, LOGS / "verifier") if path.exists()}
+    modes = {
+        path: stat.S_IMODE(path.stat().st_mode)
+        for path in (*CLOSED, LOGS / "verifier")
+        if path.exists()
+    }
     for path in modes:
         path.chmod(0o700)
     yield
@@ -142,7 +146,9 @@ def run(command: list[str], environment: dict[str, str], timeout: int, writable:
                 preexec_fn=confine,  # noqa: PLW1509 - this process has one thread
             )
         except subprocess.SubprocessError:
-            raise SystemExit("the tests cannot be confined: run as root, or allow user namespaces") from None
+            raise SystemExit(
+                "the tests cannot be confined: run as root, or allow user namespaces"
+            ) from None
         os.close(records_out)
         os.close(output_out)
         deadline = time.monotonic() + timeout

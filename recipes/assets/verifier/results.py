@@ -17,6 +17,7 @@ COMPLETE_SESSION = (0, 1, 5)
 class Report:
     output: str
     ending: str = "aborted"
+    full_disk: bool = False
     outcomes: dict[str, str] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
     collection_errors: dict[str, str] = field(default_factory=dict)

@@ -46,7 +46,9 @@ class Recorder:
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(crash.message)[:1000] if crash else report.longreprtext[-1000:]
             message = re.sub(r"0x[0-9a-f]{6,}", "0x...", message)
-            self.send("test", report.nodeid, "failed" if report.when == "call" else "error", message)
+            self.send(
+                "test", report.nodeid, "failed" if report.when == "call" else "error", message
+            )
         elif report.when == "call":
             self.send("test", report.nodeid, "xpassed" if expected_to_fail else "passed", "")
 

@@ -142,8 +142,12 @@ impl Resolution {
         others.map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    pub fn environment(self, pins: Vec<String>) -> Environment {
-        Environment { base_image: self.plan.base_image, pins, install: self.install }
+    pub fn environment(&self, pins: Vec<String>) -> Environment {
+        Environment {
+            base_image: self.plan.base_image.clone(),
+            pins,
+            install: self.install.clone(),
+        }
     }
 }
 

@@ -127,11 +127,20 @@ pub struct Grade {
 #[serde(default)]
 pub struct GradeDetails {
     pub ending: String,
+    pub full_disk: bool,
     /// The outcome of each expected test that did not pass.
     pub not_passed: BTreeMap<String, String>,
 }
 
 impl Grade {
+    pub const FILES: [&str; 3] = ["reward.json", "reward.txt", "reward-details.json"];
+
+    /// The tests that a task says fail while it is untouched, sorted.
+    pub fn expected_to_fail(task: &FileTree) -> Option<BTreeSet<String>> {
+        let spec: Spec = serde_json::from_str(&task.text("tests/verifier/spec.json")?).ok()?;
+        Some(spec.fail_to_pass.into_iter().collect())
+    }
+
     /// Reads the reward as Harbor does: `reward.json` outranks `reward.txt`.
     pub fn read(logs: &FileTree) -> Self {
         let reward = match logs.text("reward.json") {

@@ -1,0 +1,163 @@
+//! The command line. Commands and flags are part of the contract: they may be added, never removed.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use slipway_shared::campaign::{CampaignFile, Draft, SandboxKind};
+use slipway_shared::settings::Settings;
+
+use crate::usage;
+
+/// Turns merged pull requests into verified Harbor tasks.
+#[derive(Parser)]
+#[command(name = "producer", version)]
+#[command(after_help = "Exit status: 0, nothing failed (skips are normal); 1, something failed; \
+                        2, bad usage or a bad campaign file.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON lines
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print plain lines, even on a terminal
+    #[arg(long, global = true)]
+    pub no_ui: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a whole campaign in this process. Run it again to resume
+    #[command(
+        after_help = "Examples:\n  producer run ./my-clone\n  producer run OWNER/NAME --recipe swe_gen --pr 12,15\n  producer run --config campaign.yaml"
+    )]
+    Run(RunArguments),
+    /// Show what would be tried and what skipped, at no sandbox or model cost
+    Plan(CampaignArguments),
+    /// Show a campaign's counts, by stage and by reason
+    Status(Selector),
+    /// Tell one pull request's story, with its logs and its prompt
+    Explain(ExplainArguments),
+    /// Check that tasks score 0 untouched, and 1 with their solution
+    Verify(VerifyArguments),
+}
+
+/// A campaign: a file, or a repository with the defaults. Flags override the file.
+#[derive(Args)]
+pub struct CampaignArguments {
+    /// A local clone, a git URL or OWNER/NAME
+    #[arg(required_unless_present = "config", conflicts_with = "config")]
+    repo: Option<String>,
+    /// The campaign file
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// swe_next or swe_gen
+    #[arg(long)]
+    recipe: Option<String>,
+    /// How many tasks to export, or `all`
+    #[arg(long, value_name = "N")]
+    target: Option<String>,
+    /// Try only these pull requests
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    pr: Vec<u64>,
+    /// Where the tasks go
+    #[arg(long, value_name = "DIR")]
+    out: Option<String>,
+}
+
+impl CampaignArguments {
+    pub fn load(&self, settings: &Settings) -> anyhow::Result<CampaignFile> {
+        let mut draft =
+            self.config.as_deref().map_or(Ok(Draft::default()), Draft::read).map_err(usage)?;
+        for (key, value) in [
+            ("source.repo.url", &self.repo),
+            ("pipeline.recipe", &self.recipe),
+            ("pipeline.options.target", &self.target),
+            ("output.destination", &self.out),
+        ] {
+            value.iter().for_each(|value| draft.set(key, value));
+        }
+        if !self.pr.is_empty() {
+            draft.set_list("pipeline.options.pr_numbers", &self.pr);
+        }
+        check(&draft, settings)
+    }
+}
+
+pub fn check(draft: &Draft, settings: &Settings) -> anyhow::Result<CampaignFile> {
+    draft.check(&std::env::current_dir()?, settings.sandbox).map_err(usage)
+}
+
+#[derive(Args)]
+pub struct RunArguments {
+    #[command(flatten)]
+    pub campaign: CampaignArguments,
+    #[command(flatten)]
+    pub concurrency: Concurrency,
+}
+
+#[derive(Args)]
+pub struct Concurrency {
+    /// Sandboxes at once [default: the number of cores]
+    #[arg(long, short = 'j', value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+}
+
+impl Concurrency {
+    pub fn get(&self) -> usize {
+        self.concurrency.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+}
+
+/// Picks a campaign that exists. With nothing given, it is the newest.
+#[derive(Args)]
+pub struct Selector {
+    /// The campaign's run_id
+    #[arg(value_name = "RUN_ID", conflicts_with_all = ["config", "run_id"])]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub flags: SelectorFlags,
+}
+
+#[derive(Args)]
+pub struct SelectorFlags {
+    /// The campaign file
+    #[arg(long, short, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The campaign's run_id
+    #[arg(long, conflicts_with = "config")]
+    pub run_id: Option<String>,
+    /// Where `run` keeps its campaigns [default: .slipway]
+    #[arg(long, value_name = "DIR", conflicts_with = "config")]
+    pub campaign_dir: Option<PathBuf>,
+}
+
+impl Selector {
+    pub fn into_flags(self) -> SelectorFlags {
+        SelectorFlags { run_id: self.name.or(self.flags.run_id), ..self.flags }
+    }
+}
+
+#[derive(Args)]
+pub struct ExplainArguments {
+    /// A number, or OWNER/NAME#NUMBER
+    #[arg(value_name = "PR", required_unless_present = "pr")]
+    pub pull_request: Option<String>,
+    /// The same, as a flag
+    #[arg(long, conflicts_with = "pull_request")]
+    pub pr: Option<String>,
+    #[command(flatten)]
+    pub campaign: SelectorFlags,
+}
+
+#[derive(Args)]
+pub struct VerifyArguments {
+    /// A task, a folder of tasks, or an export
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// Where to run them [default: SLIPWAY_SANDBOX, else local]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
+    #[command(flatten)]
+    pub concurrency: Concurrency,
+}

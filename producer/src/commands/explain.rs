@@ -1,0 +1,93 @@
+//! `producer explain`: one pull request's story.
+
+use futures::TryStreamExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use slipway_shared::machine::{Job, Status};
+use slipway_shared::settings::Settings;
+use slipway_worker::outputs::Output;
+
+use crate::cli::ExplainArguments;
+use crate::store::{self, Opened};
+use crate::ui::Style;
+use crate::{Exit, usage};
+
+pub async fn run(
+    arguments: ExplainArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let wanted = arguments.pull_request.or(arguments.pr).unwrap_or_default();
+    let (repo, number) = wanted.rsplit_once('#').unwrap_or(("", &wanted));
+    let pr = number
+        .parse()
+        .map_err(|_| usage(format!("`{wanted}` is not a number, or OWNER/NAME#NUMBER")))?;
+    let opened = store::open(arguments.campaign, settings).await?;
+    let (repo, job) = find(&opened, repo, pr).await?;
+
+    let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
+    let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
+    let (reason, detail) = match &job.status {
+        Status::Skipped(skip) => (Some(skip.reason), Some(&skip.detail)),
+        Status::Failed(detail) => (None, Some(detail)),
+        _ => (None, None),
+    };
+    let mut text =
+        format!("{repo}#{pr}  {title}\nstate:   {}\nstage:   {}\n", job.state(), job.stage);
+    text.extend(reason.map(|reason| format!("reason:  {reason}\n")));
+    text.extend(detail.map(|detail| format!("detail:  {detail}\n")));
+    text.extend(
+        reason.and_then(|reason| reason.advice()).map(|advice| format!("advice:  {advice}\n")),
+    );
+    text.extend(commits.map(|commits| format!("commits: {}..{}\n", commits.base, commits.solved)));
+
+    let mut stages = Vec::new();
+    for (stage, spent_ms) in &job.spent {
+        let logs = match job.outputs.get(stage) {
+            Some(artifact) => {
+                opened
+                    .context
+                    .artifacts
+                    .get::<Output<IgnoredAny>>(&opened.campaign.run_id, *artifact)
+                    .await?
+                    .logs
+            }
+            None => Vec::new(),
+        };
+        let seconds = *spent_ms as f64 / 1000.0;
+        text += &format!("\n== {stage} ({seconds:.1} s)\n");
+        text.extend(
+            logs.iter().map(|log| format!("\n-- {}\n{}\n", log.title, log.text.trim_end())),
+        );
+        stages.push(json!({"stage": stage, "seconds": seconds, "logs": logs}));
+    }
+    let story = json!({
+        "repo": repo, "pr": pr, "title": title, "state": job.state(), "stage": job.stage,
+        "reason": reason, "detail": detail, "commits": commits, "stages": stages,
+    });
+    style.emit(text.trim_end(), story);
+    Ok(Exit::Success)
+}
+
+async fn find(opened: &Opened, name: &str, pr: u64) -> anyhow::Result<(String, Job)> {
+    let run_id = &opened.campaign.run_id;
+    let mut found = Vec::new();
+    for (position, repo) in (0..opened.record.repos_started).zip(&opened.campaign.repos) {
+        if name.is_empty() || repo.name.eq_ignore_ascii_case(name) {
+            let mut jobs = std::pin::pin!(opened.context.machine.jobs_of(run_id, position));
+            while let Some((_, job)) = jobs.try_next().await? {
+                if job.candidate.as_ref().is_some_and(|candidate| candidate.pr == pr) {
+                    found.push((repo.name.clone(), job));
+                    break;
+                }
+            }
+        }
+    }
+    match (found.pop(), found.pop()) {
+        (Some(only), None) => Ok(only),
+        (Some((example, _)), Some(_)) => {
+            Err(usage(format!("several repositories have a #{pr}; write {example}#{pr}")))
+        }
+        (None, _) => Err(usage(format!("the campaign {run_id} has no pull request {name}#{pr}"))),
+    }
+}

@@ -1,0 +1,107 @@
+//! `producer verify`: nop and oracle again, on the files as they are now.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use futures::{StreamExt, stream};
+use serde::Deserialize;
+use serde_json::json;
+use slipway_shared::disk::read_tree;
+use slipway_shared::settings::Settings;
+use slipway_worker::collector::MANIFEST;
+use slipway_worker::outputs::manifest_digest;
+use slipway_worker::sandbox::{self, Provider};
+use slipway_worker::trial::{self, Trial};
+
+use crate::cli::VerifyArguments;
+use crate::ui::{Style, one_line};
+use crate::{Exit, usage};
+
+pub async fn run(
+    arguments: VerifyArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let tasks = find_tasks(&arguments.folder)?;
+    let provider = sandbox::connect(arguments.sandbox.unwrap_or(settings.sandbox), &settings)
+        .map_err(usage)?;
+    let checks = stream::iter(&tasks)
+        .map(|(folder, digest)| check(&*provider, folder, digest.as_deref(), style));
+    let failures = checks
+        .buffer_unordered(arguments.concurrency.get())
+        .filter(|passed| std::future::ready(!passed));
+    let interrupted = super::interruption()?;
+    let failed = tokio::select! {
+        failed = failures.count() => failed,
+        () = interrupted => return Ok(Exit::Interrupted),
+    };
+    let passed = tasks.len() - failed;
+    style.emit(
+        format!("\n{passed} of {} verified.", tasks.len()),
+        json!({"event": "summary", "passed": passed, "failed": failed}),
+    );
+    Ok(if failed == 0 { Exit::Success } else { Exit::SomethingFailed })
+}
+
+async fn check(
+    provider: &dyn Provider,
+    folder: &Path,
+    listed_digest: Option<&str>,
+    style: Style,
+) -> bool {
+    let mut edited = false;
+    let tried = async {
+        let files = read_tree(folder)?;
+        edited = listed_digest.is_some_and(|digest| digest != manifest_digest(&files));
+        anyhow::Ok(trial::run(provider, &files).await?)
+    };
+    let unchecked = |error| Trial {
+        problem: Some(format!("could not be checked: {error}")),
+        ..Trial::default()
+    };
+    let Trial { nop, oracle, problem, .. } = tried.await.unwrap_or_else(unchecked);
+    let task = folder.file_name().unwrap_or_default().to_string_lossy();
+    let mut text = match &problem {
+        None => format!("ok      {task}  nop 0, oracle 1"),
+        Some(problem) => format!("FAILED  {task}  {}", one_line(problem)),
+    };
+    if edited {
+        text += " (its files differ from the manifest's digest)";
+    }
+    let passed = problem.is_none();
+    style.emit(
+        text,
+        json!({"event": "verified", "task": task, "passed": passed, "nop": nop, "oracle": oracle, "problem": problem, "edited": edited}),
+    );
+    passed
+}
+
+/// Each task's folder, with its digest if a manifest lists it. A listed task must be there.
+fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<String>>> {
+    #[derive(Deserialize)]
+    struct Listed {
+        task: String,
+        digest: String,
+    }
+    let folder = given
+        .canonicalize()
+        .map_err(|error| usage(format!("cannot open {}: {error}", given.display())))?;
+    let is_task = |folder: &Path| {
+        ["task.toml", "instruction.md"].iter().any(|name| folder.join(name).exists())
+    };
+    if is_task(&folder) {
+        return Ok([(folder, None)].into());
+    }
+    let is_export = folder.join("tasks").is_dir();
+    let parent = if is_export { folder.join("tasks") } else { folder.clone() };
+    let children = std::fs::read_dir(&parent)?.flatten().map(|entry| entry.path());
+    let children = children.filter(|child| is_task(child) || (is_export && child.is_dir()));
+    let mut tasks: BTreeMap<_, _> = children.map(|child| (child, None)).collect();
+    let manifest = std::fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
+    let listed = manifest.lines().filter_map(|line| serde_json::from_str::<Listed>(line).ok());
+    tasks.extend(listed.map(|entry| (parent.join(entry.task), Some(entry.digest))));
+    if tasks.is_empty() {
+        return Err(usage(format!("{} holds no task", given.display())));
+    }
+    Ok(tasks)
+}

@@ -1,0 +1,59 @@
+//! `producer`: runs campaigns, and shows what came of them.
+
+mod cli;
+mod commands;
+mod store;
+mod ui;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+/// The exit statuses of the contract.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    SomethingFailed = 1,
+    BadUsage = 2,
+    Interrupted = 130,
+}
+
+/// An error that the user must mend before any work can start.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn usage(problem: impl ToString) -> anyhow::Error {
+    Usage(problem.to_string()).into()
+}
+
+#[tokio::main]
+async fn main() {
+    let cli = Cli::parse();
+    slipway_shared::telemetry::start_logging("warn");
+    let exit = run(cli).await.unwrap_or_else(|error| {
+        eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
+        if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }
+    });
+    // Returning would wait for any git fetch that was still running.
+    std::process::exit(exit as i32);
+}
+
+async fn run(cli: Cli) -> anyhow::Result<Exit> {
+    let settings = slipway_shared::settings::Settings::load().map_err(usage)?;
+    let style = ui::Style::choose(cli.json, cli.no_ui);
+    match cli.command {
+        Command::Run(arguments) => commands::run::run(arguments, settings, style).await,
+        Command::Plan(arguments) => commands::plan::run(arguments, settings, style).await,
+        Command::Status(arguments) => commands::status::run(arguments, settings, style).await,
+        Command::Explain(arguments) => commands::explain::run(arguments, settings, style).await,
+        Command::Verify(arguments) => commands::verify::run(arguments, settings, style).await,
+    }
+}

@@ -1,0 +1,108 @@
+//! A campaign as it happens: a live table on a terminal, and a line for each step elsewhere.
+
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde_json::json;
+use slipway_recipes::task::task_name;
+use slipway_shared::campaign::Campaign;
+use slipway_shared::machine::{JobId, Outcome, Progress, Status};
+use slipway_shared::stage::Stage;
+use slipway_worker::runner::Committed;
+
+use super::summary::stage_table;
+use super::{Style, one_line};
+
+pub struct Display {
+    style: Style,
+    campaign: Arc<Campaign>,
+    table: ProgressBar,
+}
+
+impl Display {
+    pub fn start(style: Style, campaign: Arc<Campaign>, resumed: bool) -> Self {
+        let (run_id, recipe) = (&campaign.run_id, campaign.rules.recipe);
+        let image = campaign.rules.profile.base_image.as_deref().unwrap_or_default();
+        style.emit(
+            format!(
+                "{} {run_id}: {recipe}, {image} on the {} sandbox",
+                if resumed { "Resuming" } else { "Starting" },
+                campaign.sandbox
+            ),
+            json!({"event": "started", "run_id": run_id, "recipe": recipe, "resumed": resumed}),
+        );
+        let target = if style == Style::Live {
+            ProgressDrawTarget::stdout()
+        } else {
+            ProgressDrawTarget::hidden()
+        };
+        let template = ProgressStyle::with_template("\n{msg}\n{spinner} {elapsed_precise}")
+            .expect("it is valid");
+        Self {
+            style,
+            campaign,
+            table: ProgressBar::with_draw_target(None, target).with_style(template),
+        }
+    }
+
+    pub fn update(&self, progress: &Progress) {
+        let goal = self
+            .campaign
+            .selection
+            .target
+            .map(|target| format!(" of {target}"))
+            .unwrap_or_default();
+        self.table.set_message(format!(
+            "{}\n{}{goal} exported",
+            stage_table(progress),
+            progress.exported()
+        ));
+        self.table.tick();
+    }
+
+    pub fn clear(&self) {
+        self.table.finish_and_clear();
+    }
+
+    pub fn committed(&self, Committed { id, stage, outcome, job }: Committed) {
+        let repo = self.campaign.repos.get(id.repo() as usize).filter(|_| id != JobId::CAMPAIGN);
+        let repo = repo.map_or(&self.campaign.run_id, |repo| &repo.name);
+        let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
+        let (event, note, mut fields) = match (outcome, &job.status) {
+            (_, Status::Failed(detail)) => {
+                ("failed", format!("{stage}: {detail}"), json!({"detail": detail}))
+            }
+            (Outcome::Faulted(fault), _) => {
+                ("retrying", format!("{stage}: {fault}"), json!({"detail": fault.to_string()}))
+            }
+            (Outcome::Skipped(skip, _), _) => {
+                ("skipped", format!("{}: {}", skip.reason, skip.detail), json!(skip))
+            }
+            (Outcome::Deferred(_), _) => return,
+            (Outcome::Passed(_), _) => match stage {
+                Stage::Expand => (
+                    "expanded",
+                    format!("{} pull requests", job.found),
+                    json!({"found": job.found}),
+                ),
+                Stage::Export => {
+                    let task = task_name(repo, pr.unwrap_or(0), self.campaign.rules.recipe);
+                    ("exported", format!("tasks/{task}"), json!({"task": task}))
+                }
+                _ if self.style == Style::Live || !stage.is_per_pr() => return,
+                _ => {
+                    let seconds = job.spent.get(&stage).map_or(0.0, |ms| *ms as f64 / 1000.0);
+                    ("passed", format!("{stage} in {seconds:.1} s"), json!({"seconds": seconds}))
+                }
+            },
+        };
+        let mut line = json!({"event": event, "repo": repo, "pr": pr, "stage": stage});
+        if let (Some(line), Some(fields)) = (line.as_object_mut(), fields.as_object_mut()) {
+            line.append(fields);
+        }
+        let number = pr.map(|pr| format!("#{pr}")).unwrap_or_default();
+        self.table.suspend(|| {
+            self.style.emit(format!("{event:<9} {repo}{number}  {}", one_line(&note)), line)
+        });
+    }
+}

@@ -1,0 +1,161 @@
+//! A campaign's counts, and what to change for more tasks.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use serde_json::json;
+use slipway_recipes::verdict::SkipReason;
+use slipway_shared::campaign::{Campaign, Provider};
+use slipway_shared::machine::{CampaignRecord, Phase, Progress};
+use slipway_shared::stage::Stage;
+use slipway_worker::context::Context;
+
+use super::Style;
+use crate::Exit;
+
+pub const NOTHING_FOUND: &str = "\n\nNo merged pull request was found. Slipway looks on the first-parent line for \
+    subjects like `Merge pull request #12` and `Title (#12)`. Check `ref` and `history_limit`, and that the clone is \
+    not shallow.";
+
+const COLUMNS: [&str; 5] = ["queued", "running", "passed", "skipped", "failed"];
+
+pub struct Summary<'a> {
+    campaign: &'a Campaign,
+    record: CampaignRecord,
+    progress: Progress,
+}
+
+impl<'a> Summary<'a> {
+    pub async fn read(context: &Context, campaign: &'a Campaign) -> anyhow::Result<Self> {
+        let record = context
+            .machine
+            .campaign(&campaign.run_id)
+            .await?
+            .context("the campaign has been removed")?;
+        Ok(Self { campaign, record, progress: context.machine.progress(&campaign.run_id).await? })
+    }
+
+    pub fn exit(&self) -> Exit {
+        if self.progress.failed() == 0 { Exit::Success } else { Exit::SomethingFailed }
+    }
+
+    pub fn print(&self, style: Style, took: Option<Duration>) {
+        let (campaign, progress) = (self.campaign, &self.progress);
+        let mut skips = BTreeMap::new();
+        progress
+            .skips
+            .iter()
+            .for_each(|((_, reason), count)| *skips.entry(*reason).or_default() += count);
+        let (all, exported, failed) = (progress.all_prs(), progress.exported(), progress.failed());
+        let (skipped, unused) = (progress.prs("skipped"), progress.prs("unused"));
+        let pending = all - exported - skipped - unused - progress.prs("failed");
+
+        let time = took.map(|took| format!(" in {:.0} s", took.as_secs_f64())).unwrap_or_default();
+        let mut text = format!(
+            "{}Campaign {} {}{time}\n\n{}\n\n\
+             {all} pull requests: {exported} exported, {skipped} skipped, {failed} failed, {unused} unused",
+            if took.is_some() { "\n" } else { "" },
+            campaign.run_id,
+            self.record.phase,
+            stage_table(progress),
+        );
+        text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
+        text +=
+            &format!("\nTasks and lists: {}{}", campaign.output.destination, skip_table(&skips));
+        let notes = self.notes();
+        text.extend(notes.iter().map(|note| format!("\n\n{note}")));
+
+        let stages: serde_json::Map<_, _> = rows(progress)
+            .map(|(stage, counts)| {
+                let mut row: serde_json::Map<_, _> =
+                    COLUMNS.map(String::from).into_iter().zip(counts.map(Into::into)).collect();
+                row.insert("seconds".into(), (progress.spent_ms(stage) as f64 / 1000.0).into());
+                (stage.to_string(), row.into())
+            })
+            .collect();
+        let summary = json!({
+            "event": "summary", "run_id": campaign.run_id, "state": self.record.phase,
+            "destination": campaign.output.destination, "author": campaign.llm.author(),
+            "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
+            "unused": unused, "pending": pending, "skips": skips, "stages": stages, "notes": notes,
+        });
+        style.emit(text, summary);
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (campaign, progress) = (self.campaign, &self.progress);
+        let (selection, is_over) = (campaign.selection, self.record.phase == Phase::Finished);
+        let on_target = selection.target == Some(self.record.accepted);
+        let from_history = campaign.repos.iter().all(|repo| repo.pr_numbers.is_empty());
+        let notes = [
+            (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND.trim_start()),
+            (
+                progress.failed() > 0,
+                "Failures are Slipway's or a service's, not a pull request's: see failures.jsonl, mend the cause, and retry.",
+            ),
+            (
+                is_over && on_target && progress.prs("unused") > 0,
+                "The target was reached. Raise `target` for more.",
+            ),
+            (
+                is_over && !on_target && progress.prs("unused") > 0,
+                "Some pull requests were not tried. Raise `max_candidates` for more.",
+            ),
+            (
+                is_over
+                    && !on_target
+                    && from_history
+                    && progress.all_prs() >= selection.max_prs as u64,
+                "Older pull requests may be left. Raise `max_prs` and `history_limit` for more.",
+            ),
+            (
+                progress.exported() > 0 && campaign.llm.provider == Provider::None,
+                "No model was used: each instruction is its pull request's own words, and nothing judged whether a task \
+                 is substantial. Set `llm` for written instructions.",
+            ),
+        ];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+    }
+}
+
+fn rows(progress: &Progress) -> impl Iterator<Item = (Stage, [u64; 5])> {
+    Stage::PIPELINE.into_iter().chain([Stage::Export]).map(|stage| {
+        let count = |column| match column {
+            "queued" => progress.at("queued", stage) + progress.at("waiting", stage),
+            "passed" => progress.passed(stage),
+            state => progress.at(state, stage),
+        };
+        (stage, COLUMNS.map(count))
+    })
+}
+
+pub fn stage_table(progress: &Progress) -> String {
+    let mut table =
+        format!("  {:<10}{}", "stage", COLUMNS.map(|column| format!("{column:>9}")).concat());
+    for (stage, counts) in rows(progress) {
+        table += &format!(
+            "\n  {:<10}{}",
+            stage.to_string(),
+            counts.map(|count| format!("{count:>9}")).concat()
+        );
+    }
+    table
+}
+
+/// The commonest reason comes first. Empty if nothing was skipped.
+pub fn skip_table(skips: &BTreeMap<SkipReason, u64>) -> String {
+    let mut skips: Vec<_> = skips.iter().collect();
+    skips.sort_by(|a, b| b.1.cmp(a.1));
+    let row = |(reason, count): &(&SkipReason, &u64)| {
+        format!("\n  {count:>5}  {:<19} {}", reason.to_string(), reason.advice().unwrap_or(""))
+            .trim_end()
+            .to_owned()
+    };
+    let rows: String = skips.iter().map(row).collect();
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\n\nSkipped, and what may help (`producer explain PR` tells more):{rows}")
+    }
+}

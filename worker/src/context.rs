@@ -1,0 +1,67 @@
+//! What a worker has to work with. All that it keeps here is a cache.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use slipway_recipes::digest::Digest;
+use slipway_shared::artifacts::Artifacts;
+use slipway_shared::campaign::{Campaign, SandboxKind};
+use slipway_shared::fault::Result;
+use slipway_shared::machine::Machine;
+use slipway_shared::settings::Settings;
+
+use crate::author::{self, Author};
+use crate::sandbox::{self, Provider};
+
+const MAX_CACHED_CAMPAIGNS: usize = 64;
+
+pub struct Context {
+    pub machine: Machine,
+    pub artifacts: Artifacts,
+    pub settings: Settings,
+    http: reqwest::Client,
+    providers: Mutex<HashMap<SandboxKind, Arc<dyn Provider>>>,
+    campaigns: Mutex<HashMap<Digest, Arc<Campaign>>>,
+}
+
+impl Context {
+    pub fn new(machine: Machine, artifacts: Artifacts, settings: Settings) -> Result<Self> {
+        let (providers, campaigns) = Default::default();
+        Ok(Self {
+            machine,
+            artifacts,
+            settings,
+            http: crate::http::client()?,
+            providers,
+            campaigns,
+        })
+    }
+
+    pub fn provider(&self, kind: SandboxKind) -> Result<Arc<dyn Provider>> {
+        let mut providers = self.providers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(provider) = providers.get(&kind) {
+            return Ok(provider.clone());
+        }
+        let provider = sandbox::connect(kind, &self.settings)?;
+        Ok(providers.entry(kind).or_insert(provider).clone())
+    }
+
+    pub fn author(&self, campaign: &Campaign) -> Result<Option<Box<dyn Author>>> {
+        author::connect(&campaign.llm, &self.http)
+    }
+
+    /// The campaign that is stored as the artifact `spec`.
+    pub async fn campaign(&self, run_id: &str, spec: Digest) -> Result<Arc<Campaign>> {
+        let cache = || self.campaigns.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(campaign) = cache().get(&spec) {
+            return Ok(campaign.clone());
+        }
+        let campaign = Arc::new(self.artifacts.get::<Campaign>(run_id, spec).await?);
+        let mut cache = cache();
+        if cache.len() >= MAX_CACHED_CAMPAIGNS {
+            cache.clear();
+        }
+        cache.insert(spec, campaign.clone());
+        Ok(campaign)
+    }
+}

@@ -1,0 +1,30 @@
+//! The HTTP client for outside services.
+
+use std::time::Duration;
+
+use slipway_shared::fault::{OrFault, Result};
+
+pub fn client() -> Result<reqwest::Client> {
+    // ring lacks post-quantum key exchange, but builds in seconds with only a C compiler.
+    // An error here only means that it is installed already.
+    #[allow(deprecated)]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("slipway/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(20))
+        // A redirect could carry a key to another host.
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .or_permanent("set up HTTP")
+}
+
+/// Reads a response's body, or as much of it as fits.
+pub async fn body(mut response: reqwest::Response, max_bytes: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() < max_bytes
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend(chunk);
+    }
+    Ok(body)
+}

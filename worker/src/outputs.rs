@@ -1,0 +1,66 @@
+//! What each stage leaves in the artifact store.
+
+use serde::{Deserialize, Serialize};
+use slipway_recipes::author::Instruction;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::rules::Recipe;
+use slipway_shared::campaign::SandboxKind;
+
+use crate::author::Reply;
+
+/// A stage's result, which a skip lacks, and the logs that `explain` shows.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Output<T> {
+    pub value: Option<T>,
+    pub logs: Vec<Log>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Log {
+    pub title: String,
+    pub text: String,
+}
+
+impl Log {
+    pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { title: title.into(), text: text.into() }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Authored {
+    /// Saved the moment it arrives, so that a repeat of the stage does not pay again.
+    Replied(Reply),
+    Written(Instruction),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Verified {
+    /// The artifact that holds the task's files.
+    pub files: Digest,
+    pub entry: ManifestEntry,
+}
+
+/// A line of `manifest.jsonl`. Part of the output contract: fields may be added, never removed.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ManifestEntry {
+    pub task: String,
+    pub repo: String,
+    pub pr: u64,
+    pub recipe: Recipe,
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    pub digest: String,
+    pub base_commit: String,
+    pub solved_commit: String,
+    pub merge_commit: String,
+    pub author: String,
+    pub sandbox: SandboxKind,
+    pub dockerfile_built: bool,
+}
+
+/// A task's digest as the manifest gives it.
+pub fn manifest_digest(task: &slipway_recipes::tree::FileTree) -> String {
+    format!("sha256:{}", task.digest())
+}

@@ -1,0 +1,188 @@
+//! The life of a message: claim its job, run the stage under a renewed lease, commit, ack.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::try_join_all;
+use slipway_shared::broker::Delivery;
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
+use slipway_shared::message::{Message, Unreadable};
+use slipway_shared::retry;
+use slipway_shared::stage::Stage;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use crate::context::Context;
+use crate::stages;
+
+/// A model call mostly waits, so several fit in one slot's share of the machine.
+const AUTHORS_PER_SLOT: usize = 4;
+
+/// A stage's run, as it was committed.
+pub struct Committed<'a> {
+    pub id: JobId,
+    pub stage: Stage,
+    pub outcome: &'a Outcome,
+    /// The job afterwards.
+    pub job: &'a Job,
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    pub context: Arc<Context>,
+    pub observer: Arc<dyn Fn(Committed) + Send + Sync>,
+    /// Once cancelled, no further message is taken.
+    pub draining: CancellationToken,
+    /// Once cancelled, running stages stop and hand their jobs back.
+    pub stopping: CancellationToken,
+}
+
+impl Runner {
+    pub fn new(
+        context: Arc<Context>,
+        observer: impl Fn(Committed) + Send + Sync + 'static,
+    ) -> Self {
+        let stopping = CancellationToken::new();
+        Self { context, observer: Arc::new(observer), draining: stopping.child_token(), stopping }
+    }
+
+    /// Works until drained or stopped. `concurrency` is the number of sandbox stages at once; other
+    /// stages have slots of their own, so that they never wait behind a test run.
+    pub async fn run(&self, stages: &[Stage], concurrency: usize) -> Result<()> {
+        let pool = |belongs: fn(Stage) -> bool, slots| {
+            // Later stages come first: finishing a task beats starting another.
+            let mut own: Vec<Stage> =
+                stages.iter().copied().filter(|stage| belongs(*stage)).collect();
+            own.sort_by(|a, b| b.cmp(a));
+            self.serve(own, slots)
+        };
+        let is_light = |stage: Stage| {
+            !stage.uses_sandbox() && ![Stage::Author, Stage::Dispatch].contains(&stage)
+        };
+        let pools = [
+            pool(Stage::uses_sandbox, concurrency),
+            pool(|stage| stage == Stage::Author, concurrency * AUTHORS_PER_SLOT),
+            pool(|stage| stage == Stage::Dispatch, 1),
+            pool(is_light, concurrency),
+        ];
+        try_join_all(pools).await.map(drop)
+    }
+
+    async fn serve(&self, stages: Vec<Stage>, slots: usize) -> Result<()> {
+        if stages.is_empty() {
+            return Ok(());
+        }
+        let mut consumer = self.context.machine.broker().consume(&stages, slots).await?;
+        let mut running = JoinSet::new();
+        loop {
+            tokio::select! {
+                biased;
+                () = self.draining.cancelled() => break,
+                Some(_) = running.join_next() => {}
+                delivery = consumer.next(), if running.len() < slots => {
+                    running.spawn(self.clone().receive(delivery));
+                }
+            }
+        }
+        while running.join_next().await.is_some() {}
+        Ok(())
+    }
+
+    async fn receive(self, delivery: Box<dyn Delivery>) {
+        let handled = match Message::decode(delivery.body()) {
+            Ok(message) => self.handle(&message).await,
+            Err(newer @ Unreadable::Newer(_)) => Err(Fault::Newer(newer.to_string())),
+            Err(unreadable) => Err(Fault::Permanent(unreadable.to_string())),
+        };
+        // A delivery that is dropped unsettled goes back to its queue.
+        let machine = &self.context.machine;
+        match handled {
+            Ok(()) => delivery.ack().await,
+            Err(Fault::Permanent(reason)) => drop(delivery.set_aside(&reason).await),
+            Err(fault) => {
+                tracing::warn!(%fault, "a message is left for later");
+                let (body, wait) = (delivery.body().to_vec(), machine.timing().lease);
+                if machine.broker().send(delivery.stage(), body, wait).await.is_ok() {
+                    delivery.ack().await;
+                }
+            }
+        }
+    }
+
+    async fn handle(&self, message: &Message) -> Result<()> {
+        let machine = &self.context.machine;
+        if message.stage == Stage::Dispatch {
+            return self.persist(|| machine.dispatch(&message.campaign)).await;
+        }
+        let Claim::Granted(lease) = self.persist(|| machine.claim(message)).await? else {
+            return Ok(());
+        };
+        let span = tracing::info_span!(
+            "job",
+            campaign = lease.campaign,
+            pr = lease.job.candidate.as_ref().map(|candidate| candidate.pr),
+            stage = %lease.stage(),
+            attempt = lease.job.attempts + 1,
+        );
+        self.work(&lease).instrument(span).await
+    }
+
+    async fn work(&self, lease: &Lease) -> Result<()> {
+        let outcome = tokio::select! {
+            ran = AssertUnwindSafe(stages::run(&self.context, lease)).catch_unwind() => {
+                let panicked = |_| Err(Fault::Permanent("Slipway panicked; see the worker's log".into()));
+                ran.unwrap_or_else(panicked).unwrap_or_else(Outcome::Faulted)
+            }
+            () = self.stopping.cancelled() => Outcome::Deferred(Duration::ZERO),
+            () = self.keep(lease) => {
+                tracing::info!("the lease was lost, so the stage stops");
+                return Ok(());
+            }
+        };
+        match self.persist(|| lease.commit(&outcome)).await? {
+            Some(job) => (self.observer)(Committed {
+                id: lease.id,
+                stage: lease.stage(),
+                outcome: &outcome,
+                job: &job,
+            }),
+            None => tracing::info!("the lease was lost, so the result was refused"),
+        }
+        Ok(())
+    }
+
+    /// Renews the lease until it is lost.
+    async fn keep(&self, lease: &Lease) {
+        loop {
+            tokio::time::sleep(self.context.machine.timing().lease / 4).await;
+            match lease.renew().await {
+                Ok(Held::Yes) => {}
+                Ok(Held::Lost) => return,
+                Err(fault) => tracing::warn!(%fault, "the lease could not be renewed"),
+            }
+        }
+    }
+
+    /// Repeats a ledger operation through an outage, so that finished work is not thrown away.
+    async fn persist<T, F: Future<Output = Result<T>>>(
+        &self,
+        operation: impl Fn() -> F,
+    ) -> Result<T> {
+        let mut failures = 0;
+        loop {
+            match operation().await {
+                Err(Fault::Transient(problem)) if !self.stopping.is_cancelled() => {
+                    tracing::warn!(problem, "waiting for the ledger");
+                    failures += 1;
+                    let wait = retry::delay(Duration::from_millis(100), failures.min(6));
+                    self.stopping.run_until_cancelled(tokio::time::sleep(wait)).await;
+                }
+                settled => return settled,
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What the `local` sandbox borrows from its host: an interpreter, and a way to the package index.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+use slipway_shared::fault::{Fault, Result};
+
+const OLDEST_MINOR: u32 = 8;
+const DESCRIBE: &str = "import json, os, sys, importlib.util as u
+assert sys.implementation.name == 'cpython'
+print(json.dumps(dict(
+    minor='%d.%d' % sys.version_info[:2], version=sys.version, prefix=os.path.realpath(sys.base_prefix),
+    executable=os.path.realpath(sys.executable), has_pip=bool(u.find_spec('ensurepip') or u.find_spec('pip')))))";
+
+const CERTIFICATE_BUNDLES: [&str; 2] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
+const NETWORK_VARIABLES: [&str; 8] = [
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "no_proxy",
+    "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+];
+
+#[derive(Debug, Deserialize)]
+pub struct Python {
+    /// Such as `3.12`.
+    pub minor: String,
+    pub version: String,
+    pub prefix: PathBuf,
+    pub executable: PathBuf,
+    has_pip: bool,
+}
+
+impl Python {
+    /// Finds the minor version that `base_image` names, or with none the host's own.
+    pub fn find(base_image: Option<&str>, preferred: Option<&Path>) -> Result<Self> {
+        let wanted = base_image.map(minor_of).transpose()?;
+        let mut candidates: Vec<PathBuf> = preferred.into_iter().map(PathBuf::from).collect();
+        if let Some(minor) = &wanted {
+            // The system's comes first, so that nothing of the home folder needs to be shown.
+            candidates.extend(
+                [format!("/usr/bin/python{minor}"), format!("python{minor}")].map(PathBuf::from),
+            );
+        }
+        candidates.extend(["python3", "/usr/bin/python3"].map(PathBuf::from));
+        candidates.extend(wanted.iter().flat_map(|minor| managed_interpreters(minor)));
+
+        let is_recent = |minor: &str| {
+            minor.strip_prefix("3.").and_then(|n| n.parse().ok()) >= Some(OLDEST_MINOR)
+        };
+        let suits = |python: &Self| {
+            python.has_pip
+                && is_recent(&python.minor)
+                && wanted.as_ref().is_none_or(|minor| *minor == python.minor)
+        };
+        candidates.iter().filter_map(|path| Self::describe(path)).find(suits).ok_or_else(|| {
+            Fault::Permanent(format!(
+                "the local sandbox needs Python {} with pip or venv (3.{OLDEST_MINOR} at the oldest), and found none; \
+                 install it, point SLIPWAY_PYTHON at it, or change base_image",
+                wanted.as_deref().unwrap_or("3")
+            ))
+        })
+    }
+
+    fn describe(path: &Path) -> Option<Self> {
+        let output =
+            Command::new(path).args(["-I", "-c", DESCRIBE]).stdin(Stdio::null()).output().ok()?;
+        serde_json::from_slice(&output.stdout).ok()
+    }
+
+    /// What must be mounted for it to run. A prefix may be a whole home folder, so not all of it.
+    pub fn parts_outside_usr(&self) -> Vec<PathBuf> {
+        let parts = ["lib", "lib64", "include"].map(|part| self.prefix.join(part));
+        let parts = parts.into_iter().chain([self.executable.clone()]);
+        parts.filter(|path| !path.starts_with("/usr") && path.exists()).collect()
+    }
+}
+
+/// Only the official Debian images are enough like a host to be imitated by one.
+fn minor_of(image: &str) -> Result<String> {
+    let name = image.split('@').next().unwrap_or(image);
+    let tag = name
+        .trim_start_matches("docker.io/")
+        .trim_start_matches("library/")
+        .strip_prefix("python:");
+    let mut parts = tag.unwrap_or("").split('-');
+    let version: Vec<_> = parts.next().unwrap_or("").split('.').collect();
+    let is_debian = parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
+    match version[..] {
+        ["3", minor, ..] if is_debian && minor.parse::<u32>().is_ok() => Ok(format!("3.{minor}")),
+        _ => Err(Fault::Permanent(format!(
+            "the local sandbox cannot imitate base_image {image}; use one such as python:3.12-slim"
+        ))),
+    }
+}
+
+/// Interpreters that pyenv or uv installed.
+fn managed_interpreters(minor: &str) -> Vec<PathBuf> {
+    let home = std::env::home_dir().unwrap_or_default();
+    let pyenv = std::env::var_os("PYENV_ROOT").map_or(home.join(".pyenv"), PathBuf::from);
+    let stores = [pyenv.join("versions"), home.join(".local/share/uv/python")];
+    let installs = stores.iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let mut found: Vec<_> =
+        installs.map(|install| install.path().join(format!("bin/python{minor}"))).collect();
+    found.retain(|path| path.exists());
+    found.sort();
+    found
+}
+
+pub fn certificate_bundle() -> Option<PathBuf> {
+    let chosen =
+        ["SSL_CERT_FILE", "PIP_CERT"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    chosen.chain(CERTIFICATE_BUNDLES.map(PathBuf::from)).find(|path| path.is_file())
+}
+
+/// The user's proxy and package index, unless naming them would show a build their credentials.
+pub fn network_variables() -> Vec<(String, String)> {
+    let mut variables = Vec::new();
+    for name in NETWORK_VARIABLES {
+        match std::env::var(name) {
+            Ok(value) if value.contains(['@', '?']) => {
+                tracing::warn!("{name} may hold credentials, so builds run without it");
+            }
+            Ok(value) => {
+                variables.extend(
+                    (name == "PIP_INDEX_URL").then(|| ("UV_DEFAULT_INDEX".into(), value.clone())),
+                );
+                variables.push((name.into(), value));
+            }
+            Err(_) => {}
+        }
+    }
+    variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_debian_python_images_are_imitated() {
+        for image in [
+            "python:3.10",
+            "python:3.10.4-slim-bookworm",
+            "docker.io/library/python:3.10-slim@sha256:0",
+        ] {
+            assert_eq!(minor_of(image).as_deref(), Ok("3.10"));
+        }
+        for image in ["python:3.10-alpine", "python:3", "python", "ubuntu:24.04", "me/python:3.10"]
+        {
+            assert!(minor_of(image).is_err(), "{image}");
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! Images without an image store: a set of folders, each mounted where the Dockerfile would put it.
+//!
+//! Steps that come before any source are kept in the user's cache. Later ones belong to one pull
+//! request, and are kept only for a while.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::plan::{INSTALLER, PRISTINE, Step, VENV, WORKSPACE};
+use slipway_recipes::task::config::Resources;
+use slipway_recipes::text::{shell_word, tail};
+use slipway_recipes::tree::FileTree;
+use slipway_shared::disk::{Scratch, copy_folder, lock_file, remove_folder, write_tree};
+use slipway_shared::fault::{Fault, OrFault, Result, blocking};
+use tokio::sync::Mutex;
+
+use super::host::Python;
+use super::jail::{Folder, Jail, folder_name};
+use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, User};
+
+const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
+const STEP_MEMORY_MB: u64 = 8192;
+/// Enough for a pull request's install to last from its contrast to its verification.
+const RECENT_INSTALLS: usize = 24;
+
+#[derive(Clone)]
+enum Content {
+    /// Never written to again. The second part keeps a temporary folder from being removed.
+    Built(PathBuf, Option<Arc<Folder>>),
+    Files(FileTree),
+}
+
+#[derive(Clone)]
+pub struct LocalImage {
+    python: Arc<Python>,
+    cache: PathBuf,
+    scratch: Arc<Scratch>,
+    variables: BTreeMap<String, String>,
+    contents: BTreeMap<String, Content>,
+}
+
+type Install = Arc<Mutex<Option<Arc<Folder>>>>;
+
+pub struct Builder {
+    cache: PathBuf,
+    scratch: Arc<Scratch>,
+    recent: Mutex<VecDeque<(Digest, Install)>>,
+}
+
+/// A step's folder, or the log of its failure.
+type Stepped<T> = Result<std::result::Result<T, String>>;
+
+impl Builder {
+    pub fn new(cache: PathBuf, scratch: Scratch) -> Self {
+        Self { cache, scratch: Arc::new(scratch), recent: Mutex::default() }
+    }
+
+    pub async fn build(&self, python: Arc<Python>, steps: &[Step]) -> Result<Build> {
+        let mut key = Digest::of(format!("1 {} {}", python.executable.display(), python.version));
+        let mut image = LocalImage::bare(python, self);
+        let mut has_source = false;
+        for step in steps {
+            key = step.key_after(key);
+            match step {
+                // The host has the tools, and its one user owns everything.
+                Step::System | Step::HandOver => {}
+                Step::Env(name, value) => drop(image.variables.insert(name.clone(), value.clone())),
+                Step::KeepPristine => {
+                    let workspace = image.contents.get(WORKSPACE).cloned();
+                    image.contents.extend(workspace.map(|content| (PRISTINE.into(), content)));
+                }
+                Step::Copy { to, files, .. } => {
+                    has_source = true;
+                    image.copy_in(to, files)?;
+                }
+                Step::Installer(pin) => {
+                    let folder = self.installer(&image, pin).await?;
+                    image.mount(&[INSTALLER], &folder, None);
+                }
+                Step::Run { command, network } => {
+                    let writable: &[&str] = if has_source { &[VENV, WORKSPACE] } else { &[VENV] };
+                    let run = image.run_step(command, writable, *network);
+                    let built = match has_source {
+                        true => self
+                            .keep_a_while(key, run)
+                            .await?
+                            .map(|kept| (kept.path().into(), Some(kept))),
+                        false => self.keep_cached(key, run).await?.map(|folder| (folder, None)),
+                    };
+                    match built {
+                        Ok((folder, keep)) => image.mount(writable, &folder, keep),
+                        Err(log) => return Ok(Build::Failed(log)),
+                    }
+                }
+            }
+        }
+        Ok(Build::Ready(Box::new(image)))
+    }
+
+    /// uv is one binary, whichever Python fetched it. Debian's Python has pip only inside a venv.
+    async fn installer(&self, image: &LocalImage, pin: &str) -> Result<PathBuf> {
+        let command = format!(
+            "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
+             && $pip install --quiet --no-cache-dir --retries 2 --target {INSTALLER} {}",
+            shell_word(pin)
+        );
+        let built =
+            self.keep_cached(Digest::of(pin), image.run_step(&command, &[INSTALLER], true)).await?;
+        built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))
+    }
+
+    /// Builds once, however many tasks and processes ask at the same time.
+    async fn keep_cached(
+        &self,
+        key: Digest,
+        run: impl Future<Output = Stepped<Folder>>,
+    ) -> Stepped<PathBuf> {
+        let folder = self.cache.join("layers").join(key.to_string());
+        if folder.exists() {
+            return Ok(Ok(folder));
+        }
+        let lock = lock_file(&folder.with_extension("lock")).or_transient("lock a layer")?;
+        while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        if !folder.exists() {
+            match run.await? {
+                Ok(built) => std::fs::rename(built.path(), &folder).or_transient("keep a layer")?,
+                Err(log) => return Ok(Err(log)),
+            }
+            tracing::info!(layer = key.short(), "built a layer");
+        }
+        Ok(Ok(folder))
+    }
+
+    async fn keep_a_while(
+        &self,
+        key: Digest,
+        run: impl Future<Output = Stepped<Folder>>,
+    ) -> Stepped<Arc<Folder>> {
+        let install = {
+            let mut recent = self.recent.lock().await;
+            let known =
+                recent.iter().position(|(known, _)| *known == key).and_then(|at| recent.remove(at));
+            let (_, install) = known.unwrap_or((key, Install::default()));
+            recent.push_front((key, install.clone()));
+            recent.truncate(RECENT_INSTALLS);
+            install
+        };
+        let mut install = install.lock().await;
+        if let Some(folder) = &*install {
+            return Ok(Ok(folder.clone()));
+        }
+        Ok(run.await?.map(|folder| install.insert(Arc::new(folder)).clone()))
+    }
+}
+
+impl LocalImage {
+    pub fn bare(python: Arc<Python>, builder: &Builder) -> Self {
+        let (cache, scratch) = (builder.cache.clone(), builder.scratch.clone());
+        Self { python, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
+    }
+
+    fn mount(&mut self, places: &[&str], folder: &Path, keep: Option<Arc<Folder>>) {
+        for place in places {
+            self.contents.insert(
+                place.to_string(),
+                Content::Built(folder.join(folder_name(place)), keep.clone()),
+            );
+        }
+    }
+
+    fn copy_in(&mut self, to: &str, files: &FileTree) -> Result<()> {
+        match self.contents.entry(to.into()).or_insert(Content::Files(FileTree::default())) {
+            Content::Files(earlier) => earlier.graft(".", files),
+            // Writing into what a project's build made could follow its links out of the sandbox.
+            Content::Built(..) => {
+                return Err(Fault::Permanent(format!(
+                    "the local sandbox cannot COPY into {to} after a RUN"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// A jail with its own copy of each `writable` folder.
+    pub async fn jail(&self, writable: &[&str], network: bool) -> Result<Jail> {
+        let (image, writable) =
+            (self.clone(), Vec::from_iter(writable.iter().map(|place| place.to_string())));
+        blocking(move || {
+            let lay_out = || {
+                let mut jail =
+                    Jail::new(image.scratch, image.python, &image.cache, image.variables, network)?;
+                for place in &writable {
+                    jail.add_own(place)?;
+                }
+                for (place, content) in image.contents {
+                    match content {
+                        Content::Files(files) => write_tree(&jail.add_own(&place)?, &files)?,
+                        Content::Built(folder, _) if writable.contains(&place) => {
+                            copy_folder(&folder, &jail.add_own(&place)?)?;
+                        }
+                        Content::Built(folder, keep) => jail.add_shared(&place, folder, keep),
+                    }
+                }
+                Ok::<_, std::io::Error>(jail)
+            };
+            lay_out().or_transient("prepare a sandbox")
+        })
+        .await
+    }
+
+    async fn run_step(&self, command: &str, writable: &[&str], network: bool) -> Stepped<Folder> {
+        let jail = self.jail(writable, network).await?;
+        let exec = Exec::new(User::Trusted, &["/bin/sh", "-c", command], STEP_TIMEOUT);
+        let ran = jail.run(exec, Some(STEP_MEMORY_MB)).await?;
+        match ran.exit {
+            Exit::Code(0) => {}
+            Exit::TimedOut if network => {
+                return Err(Fault::Transient("a download ran out of time".into()));
+            }
+            _ => return Ok(Err(ran.log())),
+        }
+        let folder = jail.into_folder();
+        remove_folder(&folder.path().join(folder_name("/tmp"))).or_transient("clean a layer")?;
+        Ok(Ok(folder))
+    }
+}
+
+#[async_trait]
+impl Image for LocalImage {
+    async fn start(&self, resources: Resources) -> Result<Box<dyn Sandbox>> {
+        let jail = self.jail(&[WORKSPACE, "/tests", "/solution", "/logs"], false).await?;
+        Ok(Box::new(LocalSandbox { jail, memory_mb: resources.memory_mb }))
+    }
+}
+
+struct LocalSandbox {
+    jail: Jail,
+    memory_mb: u64,
+}
+
+#[async_trait]
+impl Sandbox for LocalSandbox {
+    async fn exec(&self, exec: Exec) -> Result<Ran> {
+        self.jail.run(exec, Some(self.memory_mb)).await
+    }
+}

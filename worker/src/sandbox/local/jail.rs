@@ -1,0 +1,296 @@
+//! One sandbox's view of the world, and running a command in it. The only user of bubblewrap.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::{fs, io};
+
+use slipway_recipes::plan::{INSTALLER, LEARNER, WORKSPACE};
+use slipway_shared::disk::{Scratch, remove_folder};
+use slipway_shared::fault::{Fault, OrFault, Result};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::Command;
+
+use super::host::{self, Python};
+use super::limits;
+use crate::sandbox::{Exec, Exit, Ran, User};
+
+/// All of the host's `/etc` that a sandbox sees.
+const SHOWN_FROM_ETC: [&str; 12] = [
+    "alternatives",
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "mime.types",
+    "os-release",
+    "protocols",
+    "services",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "pki/ca-trust",
+    "pki/tls/certs",
+];
+/// Holds the accounts, the links to Python, and a command's input.
+const OWN_FILES: &str = "/opt/sandbox";
+const CERTIFICATES: &str = "/etc/ca-bundle.pem";
+
+/// Standard input is a pipe from Slipway. When it closes, Slipway is gone, and so must all here be:
+/// bubblewrap's own guard misses a parent that dies while the sandbox is starting.
+const LIFELINE: &str = r#"exec 3<&0; ( (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 & )
+ulimit -c 0; ulimit -f 8388608 2>/dev/null; exec "$@" <"$0" 3<&-"#;
+
+/// A temporary folder, removed when dropped.
+pub struct Folder {
+    path: PathBuf,
+    _scratch: Arc<Scratch>,
+}
+
+impl Folder {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if let Err(error) = remove_folder(&self.path) {
+            tracing::warn!(%error, path = %self.path.display(), "a sandbox's files could not be removed");
+        }
+    }
+}
+
+/// The name on the host of the folder that is mounted at `place`.
+pub fn folder_name(place: &str) -> String {
+    place.replace('/', "_")
+}
+
+pub struct Jail {
+    folder: Folder,
+    python: Arc<Python>,
+    /// Folders of the user's that could lie inside `/usr`.
+    hidden: Vec<PathBuf>,
+    variables: BTreeMap<String, String>,
+    network: bool,
+    /// Each place, with its folder on the host and whether it is writable.
+    mounts: BTreeMap<String, (PathBuf, bool)>,
+    kept: Vec<Arc<Folder>>,
+}
+
+impl Jail {
+    pub fn new(
+        scratch: Arc<Scratch>,
+        python: Arc<Python>,
+        cache: &Path,
+        variables: BTreeMap<String, String>,
+        network: bool,
+    ) -> io::Result<Self> {
+        let folder = Folder {
+            path: scratch.path().join(format!("{:016x}", fastrand::u64(..))),
+            _scratch: scratch,
+        };
+        let own = folder.path.join(folder_name(OWN_FILES));
+        fs::create_dir_all(own.join("bin"))?;
+        for name in ["python", "python3"] {
+            std::os::unix::fs::symlink(&python.executable, own.join("bin").join(name))?;
+        }
+        let accounts = [User::Trusted, User::Learner].map(account);
+        let lines =
+            |line: &dyn Fn(&str, u32) -> String| accounts.map(|(name, id)| line(name, id)).concat();
+        fs::write(
+            own.join("passwd"),
+            lines(&|name, id| format!("{name}:x:{id}:{id}::/home/{name}:/bin/sh\n")),
+        )?;
+        fs::write(own.join("group"), lines(&|name, id| format!("{name}:x:{id}:\n")))?;
+        fs::write(own.join("hosts"), "127.0.0.1 localhost sandbox\n::1 localhost\n")?;
+
+        let private = [Some(cache.into()), std::env::home_dir(), std::env::current_dir().ok()];
+        let is_exposed = |path: &PathBuf| {
+            path.starts_with("/usr") && path.components().count() > 3 && path.exists()
+        };
+        let hidden = private.into_iter().flatten().filter(is_exposed).collect();
+        let mounts = BTreeMap::from([(OWN_FILES.to_owned(), (own, false))]);
+        let mut jail =
+            Self { folder, python, hidden, variables, network, mounts, kept: Vec::new() };
+        for place in ["/tmp", "/var/tmp", WORKSPACE] {
+            jail.add_own(place)?;
+        }
+        for (name, _) in accounts {
+            jail.add_own(&format!("/home/{name}"))?;
+        }
+        Ok(jail)
+    }
+
+    /// Mounts a writable folder of the jail's own at `place`, and returns its path on the host.
+    pub fn add_own(&mut self, place: &str) -> io::Result<PathBuf> {
+        let path = self.folder.path.join(folder_name(place));
+        fs::create_dir_all(&path)?;
+        self.mounts.insert(place.into(), (path.clone(), true));
+        Ok(path)
+    }
+
+    pub fn add_shared(&mut self, place: &str, folder: PathBuf, keep: Option<Arc<Folder>>) {
+        self.mounts.insert(place.into(), (folder, false));
+        self.kept.extend(keep);
+    }
+
+    pub fn into_folder(self) -> Folder {
+        self.folder
+    }
+
+    pub async fn run(&self, exec: Exec, memory_mb: Option<u64>) -> Result<Ran> {
+        let input_name = format!("input-{:x}", fastrand::u64(..));
+        let input = self.mounts[OWN_FILES].0.join(&input_name);
+        fs::write(&input, &exec.stdin).or_transient("pass input to a sandbox")?;
+        let mut command = self.command(exec.user);
+        command
+            .args(["--", "/bin/sh", "-c", LIFELINE, &format!("{OWN_FILES}/{input_name}")])
+            .args(&exec.argv);
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Fault::Permanent("bwrap is not installed".into()),
+            _ => Fault::Transient(format!("cannot start bwrap: {error}")),
+        })?;
+        let (pid, lifeline) = (child.id().unwrap_or(0), child.stdin.take());
+        let stdout = read_end(child.stdout.take(), exec.max_output_bytes);
+        let stderr = read_end(child.stderr.take(), exec.max_output_bytes);
+        let supervise = async {
+            let exit = tokio::select! {
+                status = child.wait() => status.ok().and_then(|status| status.code()).map(Exit::Code),
+                () = tokio::time::sleep(exec.timeout) => Some(Exit::TimedOut),
+                exceeded = limits::exceeded(pid, memory_mb) => Some(exceeded),
+            };
+            drop(lifeline);
+            let _ = child.kill().await;
+            exit
+        };
+        // The pipes end only when the last process in the sandbox has.
+        let (exit, stdout, stderr) = tokio::join!(supervise, stdout, stderr);
+        let _ = fs::remove_file(input);
+        match exit {
+            None => Err(Fault::Transient("the sandbox was killed from outside".into())),
+            Some(Exit::Code(1)) if stderr.starts_with(b"bwrap: ") => {
+                Err(Fault::Transient(String::from_utf8_lossy(&stderr).trim().into()))
+            }
+            Some(exit) => Ok(Ran { exit, stdout, stderr }),
+        }
+    }
+
+    fn command(&self, user: User) -> Command {
+        let (name, id) = account(user);
+        let mut command = Command::new(find_bubblewrap());
+        // bubblewrap's own environment is readable from inside, as that of process 1. It must not
+        // get the image's either, where LD_PRELOAD would act on the host.
+        command.env_clear();
+        for (variable, value) in self.environment(name) {
+            command.args(["--setenv", &variable, &value]);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.kill_on_drop(true).process_group(0).current_dir("/");
+        command.args(["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]);
+        command.args(["--cap-drop", "ALL", "--hostname", "sandbox"]);
+        command.args(["--uid", &id.to_string(), "--gid", &id.to_string()]);
+        command.args(self.network.then_some("--share-net"));
+        command.args(["--proc", "/proc", "--dev", "/dev"]);
+        self.mount_host(&mut command);
+        for (place, (folder, writable)) in &self.mounts {
+            command.arg(if *writable { "--bind" } else { "--ro-bind" }).arg(folder).arg(place);
+        }
+        self.mount_python(&mut command);
+        command.args(["--remount-ro", "/", "--chdir", WORKSPACE]);
+        command
+    }
+
+    fn mount_host(&self, command: &mut Command) {
+        let show = |command: &mut Command, from: &Path, to: &Path| {
+            command.arg("--ro-bind-try").arg(from).arg(to);
+        };
+        for top in ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"].map(Path::new) {
+            match fs::read_link(top) {
+                Ok(target) => drop(command.arg("--symlink").arg(target).arg(top)),
+                Err(_) => show(command, top, top),
+            }
+        }
+        for folder in
+            self.hidden.iter().filter(|folder| !self.python.executable.starts_with(folder))
+        {
+            command.arg("--tmpfs").arg(folder);
+        }
+        let own = &self.mounts[OWN_FILES].0;
+        for name in SHOWN_FROM_ETC.into_iter().chain(["passwd", "group", "hosts", "resolv.conf"]) {
+            let place = Path::new("/etc").join(name);
+            let is_hosts_own = SHOWN_FROM_ETC.contains(&name)
+                || (self.network && ["hosts", "resolv.conf"].contains(&name));
+            show(command, &if is_hosts_own { place.clone() } else { own.join(name) }, &place);
+        }
+        if let Some(bundle) = host::certificate_bundle().filter(|_| self.network) {
+            show(command, &bundle, Path::new(CERTIFICATES));
+        }
+    }
+
+    fn environment(&self, user: &str) -> BTreeMap<String, String> {
+        let mut variables = self.variables.clone();
+        let path = variables.remove("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
+        // The chosen interpreter stands where an image's would: ahead of the system's.
+        let (ahead, system) = path.split_at(path.find("/usr/").unwrap_or(path.len()));
+        variables.insert("PATH".into(), format!("{ahead}{OWN_FILES}/bin:{system}"));
+        variables.insert("HOME".into(), format!("/home/{user}"));
+        if self.network {
+            variables.extend(host::network_variables());
+            let certificates =
+                host::certificate_bundle().into_iter().flat_map(|_| ["SSL_CERT_FILE", "PIP_CERT"]);
+            variables.extend(certificates.map(|name| (name.into(), CERTIFICATES.into())));
+        }
+        variables
+    }
+
+    /// Shows the interpreter, after all else, since it may lie below `/tmp` or `/home`.
+    fn mount_python(&self, command: &mut Command) {
+        for part in self.python.parts_outside_usr() {
+            command.arg("--ro-bind").arg(&part).arg(&part);
+        }
+        // Once uv is there, the host's own packages are only a way for an answer to leak.
+        let packages =
+            self.python.prefix.join(format!("lib/python{}/site-packages", self.python.minor));
+        let debian =
+            ["/usr/lib/python3".into(), format!("/usr/local/lib/python{}", self.python.minor)];
+        let folders = debian
+            .map(|folder| Path::new(&folder).join("dist-packages"))
+            .into_iter()
+            .chain([packages]);
+        for folder in folders.filter(|folder| folder.is_dir() && !folder.is_symlink()) {
+            if self.mounts.get(INSTALLER).is_some_and(|(_, writable)| !writable) {
+                command.arg("--tmpfs").arg(&folder).arg("--remount-ro").arg(&folder);
+            }
+        }
+    }
+}
+
+/// Neither is root: without privileges, root could not make the verifier's nested namespace.
+fn account(user: User) -> (&'static str, u32) {
+    match user {
+        User::Trusted => ("verifier", 999),
+        User::Learner => (LEARNER, 1000),
+    }
+}
+
+/// Looked up here, because the command itself gets no `PATH`.
+fn find_bubblewrap() -> PathBuf {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut candidates = std::env::split_paths(&path).map(|folder| folder.join("bwrap"));
+    candidates
+        .find(|candidate| candidate.is_absolute() && candidate.is_file())
+        .unwrap_or("/usr/bin/bwrap".into())
+}
+
+/// Reads a stream to its end, and keeps the last `max_bytes`.
+async fn read_end(stream: Option<impl AsyncRead + Unpin>, max_bytes: usize) -> Vec<u8> {
+    let (mut kept, Some(mut stream)) = (Vec::with_capacity(8192), stream) else {
+        return Vec::new();
+    };
+    while stream.read_buf(&mut kept).await.is_ok_and(|count| count > 0) {
+        if kept.len() > max_bytes.saturating_mul(2) {
+            kept.drain(..kept.len() - max_bytes);
+        }
+    }
+    kept.split_off(kept.len().saturating_sub(max_bytes))
+}

@@ -1,0 +1,51 @@
+//! Memory and process limits. An ordinary user has no cgroup to rely on, so these are watched.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::sandbox::Exit;
+
+/// Threads count too.
+const MAX_PROCESSES: usize = 1024;
+const INTERVAL: Duration = Duration::from_millis(50);
+
+/// Returns once the processes below `root` are over a limit.
+pub async fn exceeded(root: u32, memory_mb: Option<u64>) -> Exit {
+    loop {
+        tokio::time::sleep(INTERVAL).await;
+        let Some(processes) = descendants(root) else { return Exit::TooManyProcesses };
+        let over = |file, fields: &[&str]| {
+            let kilobytes: u64 =
+                processes.iter().map(|pid| sum_of(&format!("/proc/{pid}/{file}"), fields)).sum();
+            memory_mb.is_some_and(|limit| kilobytes > limit * 1024)
+        };
+        // The cheap figure counts pages that forks share once for each of them.
+        if over("status", &["RssAnon:", "RssShmem:"]) && over("smaps_rollup", &["Pss:"]) {
+            return Exit::OutOfMemory;
+        }
+    }
+}
+
+fn descendants(root: u32) -> Option<Vec<u32>> {
+    let (mut processes, mut visited, mut threads) = (vec![root], 0, 0);
+    while let Some(pid) = processes.get(visited) {
+        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
+            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+            processes
+                .extend(children.split_whitespace().filter_map(|child| child.parse::<u32>().ok()));
+            threads += 1;
+            if threads.max(processes.len()) > MAX_PROCESSES {
+                return None;
+            }
+        }
+        visited += 1;
+    }
+    Some(processes)
+}
+
+fn sum_of(file: &str, fields: &[&str]) -> u64 {
+    let text = fs::read_to_string(file).unwrap_or_default();
+    let values =
+        text.lines().filter_map(|line| fields.iter().find_map(|field| line.strip_prefix(field)));
+    values.filter_map(|value| value.trim_end_matches("kB").trim().parse::<u64>().ok()).sum()
+}

@@ -1,0 +1,145 @@
+//! The sandbox seam. A project's code, its build included, runs nowhere else.
+//!
+//! No host path crosses it, and a started sandbox never has a network.
+
+mod local;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use slipway_recipes::plan::BuildPlan;
+use slipway_recipes::task::config::Resources;
+use slipway_recipes::text::tail;
+use slipway_recipes::tree::FileTree;
+use slipway_shared::archive;
+use slipway_shared::campaign::SandboxKind;
+use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::settings::Settings;
+
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_TRANSFER_BYTES: usize = 1 << 30;
+
+pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provider>> {
+    match kind {
+        SandboxKind::Local => Ok(Arc::new(local::Local::new(settings)?)),
+    }
+}
+
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Proves that the provider can run `base_image`, or picks an image if none is given.
+    async fn settle_base_image(&self, base_image: Option<&str>) -> Result<String>;
+
+    /// Builds the plan, or finds it built.
+    async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build>;
+
+    /// The same for a folder of a task, which holds a Dockerfile.
+    async fn ensure_task_image(&self, context: &FileTree) -> Result<Build>;
+
+    /// Whether it builds from Dockerfiles, and does not imitate them.
+    fn builds_dockerfiles(&self) -> bool;
+}
+
+pub enum Build {
+    Ready(Box<dyn Image>),
+    /// One of the plan's own commands failed, with this log.
+    Failed(String),
+}
+
+#[async_trait]
+pub trait Image: Send + Sync {
+    async fn start(&self, resources: Resources) -> Result<Box<dyn Sandbox>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// Root, where the provider has one.
+    Trusted,
+    Learner,
+}
+
+pub struct Exec {
+    pub argv: Vec<String>,
+    pub user: User,
+    pub timeout: Duration,
+    pub stdin: Vec<u8>,
+    /// Only the end of longer output is kept.
+    pub max_output_bytes: usize,
+}
+
+impl Exec {
+    pub fn new(user: User, argv: &[&str], timeout: Duration) -> Self {
+        let argv = argv.iter().map(|word| word.to_string()).collect();
+        Self { argv, user, timeout, stdin: Vec::new(), max_output_bytes: 256 << 10 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Exit {
+    #[error("exited with status {0}")]
+    Code(i32),
+    #[error("ran out of time")]
+    TimedOut,
+    #[error("ran out of memory")]
+    OutOfMemory,
+    #[error("started too many processes")]
+    TooManyProcesses,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Ran {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+
+    pub fn log(&self) -> String {
+        let text = String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned();
+        if self.succeeded() {
+            text
+        } else {
+            format!("{}\n(the command {})", text.trim_end(), self.exit)
+        }
+    }
+}
+
+/// Dropping a sandbox deletes it.
+#[async_trait]
+pub trait Sandbox: Send + Sync {
+    /// Runs in the workspace. Files outlast the command; processes need not.
+    async fn exec(&self, exec: Exec) -> Result<Ran>;
+
+    /// Writes `files` below an absolute `folder`.
+    async fn put(&self, folder: &str, files: &FileTree) -> Result<()> {
+        let unpack = ["sh", "-c", r#"mkdir -p "$1" && tar -xf - -C "$1""#, "sh", folder];
+        let stdin = archive::pack(files).or_permanent("pack files")?;
+        transfer(
+            self.exec(Exec { stdin, ..Exec::new(User::Trusted, &unpack, TRANSFER_TIMEOUT) })
+                .await?,
+        )
+        .map(drop)
+    }
+
+    /// Reads those of `paths` that exist, with all below them. Paths are relative to `folder`.
+    async fn get(&self, folder: &str, paths: &[&str]) -> Result<FileTree> {
+        let pack = ["tar", "-cf", "-", "--ignore-failed-read", "-C", folder, "--"];
+        let exec = Exec::new(User::Trusted, &[&pack, paths].concat(), TRANSFER_TIMEOUT);
+        let archive =
+            transfer(self.exec(Exec { max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?)?;
+        archive::unpack(&archive).or_permanent("unpack files from a sandbox")
+    }
+}
+
+fn transfer(ran: Ran) -> Result<Vec<u8>> {
+    if ran.succeeded() {
+        return Ok(ran.stdout);
+    }
+    let complaint = String::from_utf8_lossy(&ran.stderr);
+    Err(Fault::Transient(format!("moving files {}: {}", ran.exit, tail(&complaint, 300))))
+}

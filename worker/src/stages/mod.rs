@@ -1,0 +1,163 @@
+//! One module for each stage. A stage reads artifacts, works, and says what came of it; the runner
+//! does the claiming and committing.
+
+mod author;
+mod bootstrap;
+mod contrast;
+mod source;
+mod verify;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::python::environment::is_outage;
+use slipway_recipes::task::config::Resources;
+use slipway_recipes::text::tail;
+use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_shared::campaign::{Campaign, Repo};
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::machine::{Held, Lease, Outcome};
+use slipway_shared::mining::{Candidate, Commits};
+use slipway_shared::stage::Stage;
+
+use crate::collector;
+use crate::context::Context;
+use crate::outputs::{Log, Output};
+use crate::sandbox::{Build, Image, Provider};
+
+/// Why a stage has no result. `?` makes one from a skip or a fault, and the two never mix.
+pub enum Halt {
+    Skip(Skip),
+    Wait(Duration),
+    Fault(Fault),
+}
+
+impl From<Skip> for Halt {
+    fn from(skip: Skip) -> Self {
+        Self::Skip(skip)
+    }
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub type Attempt<T> = std::result::Result<T, Halt>;
+
+/// One run of one stage.
+pub struct Work<'a> {
+    context: &'a Context,
+    lease: &'a Lease,
+    campaign: Arc<Campaign>,
+    logs: Vec<Log>,
+}
+
+pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
+    let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
+    let mut work = Work { context, lease, campaign, logs: Vec::new() };
+    let attempt = match lease.stage() {
+        Stage::Expand => source::expand(&work).await.map(|()| None),
+        Stage::Source => source::read(&mut work).await.map(Some),
+        Stage::Bootstrap => bootstrap::run(&mut work).await.map(Some),
+        Stage::Contrast => contrast::run(&mut work).await.map(Some),
+        Stage::Author => author::run(&mut work).await.map(Some),
+        Stage::Verify => verify::run(&mut work).await.map(Some),
+        Stage::Export => {
+            return collector::export(context, &work.campaign, &lease.job).await.map(passed);
+        }
+        Stage::Finish => return collector::write_lists(context, &work.campaign).await.map(passed),
+        Stage::Dispatch => Err(Fault::Permanent("dispatching is not a leased job".into()).into()),
+    };
+    match attempt {
+        Ok(artifact) => Ok(Outcome::Passed(artifact)),
+        Err(Halt::Skip(skip)) if work.logs.is_empty() => Ok(Outcome::Skipped(skip, None)),
+        Err(Halt::Skip(skip)) => Ok(Outcome::Skipped(skip, Some(work.store(None::<()>).await?))),
+        Err(Halt::Wait(wait)) => Ok(Outcome::Deferred(wait)),
+        Err(Halt::Fault(fault)) => Err(fault),
+    }
+}
+
+fn passed((): ()) -> Outcome {
+    Outcome::Passed(None)
+}
+
+impl Work<'_> {
+    fn log(&mut self, title: impl Into<String>, text: impl Into<String>) {
+        self.logs.push(Log::new(title, text));
+    }
+
+    async fn store(&self, value: Option<impl Serialize>) -> Result<Digest> {
+        let output = Output { value, logs: self.logs.clone() };
+        self.context.artifacts.put(&self.lease.campaign, &output).await
+    }
+
+    /// Stores the stage's result with its logs.
+    async fn finish(&self, value: impl Serialize) -> Attempt<Digest> {
+        Ok(self.store(Some(value)).await?)
+    }
+
+    /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
+    async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
+        still(self.lease.checkpoint(self.store(Some(value)).await?).await?)
+    }
+
+    async fn saved<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<Option<T>> {
+        let Some(artifact) = self.lease.job.outputs.get(&stage) else { return Ok(None) };
+        Ok(self.context.artifacts.get::<Output<T>>(&self.lease.campaign, *artifact).await?.value)
+    }
+
+    /// The result of an earlier stage.
+    async fn input<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<T> {
+        self.saved(stage).await?.ok_or_else(|| damaged(&format!("the result of {stage}")))
+    }
+
+    fn repo(&self) -> Result<&Repo> {
+        self.campaign
+            .repos
+            .get(self.lease.id.repo() as usize)
+            .ok_or_else(|| damaged("its repository"))
+    }
+
+    fn candidate(&self) -> Result<(&Candidate, &Commits)> {
+        let candidate = self.lease.job.candidate.as_ref();
+        candidate.and_then(|c| Some((c, c.commits.as_ref()?))).ok_or_else(|| damaged("its commits"))
+    }
+
+    fn provider(&self) -> Result<Arc<dyn Provider>> {
+        self.context.provider(self.campaign.sandbox)
+    }
+
+    fn resources(&self) -> Resources {
+        let limits = self.campaign.rules.profile.limits;
+        Resources { cpus: limits.cpus, memory_mb: limits.memory_mb }
+    }
+
+    /// A failed build is the project's own doing, unless its log shows an outage.
+    fn built(&mut self, what: &str, build: Build) -> Attempt<Box<dyn Image>> {
+        match build {
+            Build::Ready(image) => Ok(image),
+            Build::Failed(log) => {
+                let detail = format!("{what} failed: {}", tail(&log, 400));
+                if is_outage(&log) {
+                    return Err(Fault::Transient(detail).into());
+                }
+                self.log(what, log);
+                Err(SkipReason::BootstrapFailed.because(detail).into())
+            }
+        }
+    }
+}
+
+/// Stops a stage whose lease is gone. What it then commits is refused, so the kind of halt is moot.
+fn still(held: Held) -> Attempt<()> {
+    if held == Held::Yes { Ok(()) } else { Err(Halt::Wait(Duration::ZERO)) }
+}
+
+fn damaged(missing: &str) -> Fault {
+    Fault::Permanent(format!("the job's record lacks {missing}"))
+}

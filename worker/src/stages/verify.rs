@@ -1,0 +1,63 @@
+//! Assembles the task, and proves it with its own files in fresh sandboxes.
+
+use slipway_recipes::contrast::Contrast;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::task::{Parts, Provenance, assemble, task_name};
+use slipway_recipes::verdict::SkipReason;
+use slipway_shared::mining::Source;
+use slipway_shared::stage::Stage;
+
+use super::{Attempt, Work, damaged};
+use crate::outputs::{Authored, ManifestEntry, Verified, manifest_digest};
+use crate::trial;
+
+pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    let source: Source = work.input(Stage::Source).await?;
+    let contrast: Contrast = work.input(Stage::Contrast).await?;
+    let Authored::Written(instruction) = work.input(Stage::Author).await? else {
+        return Err(damaged("an instruction").into());
+    };
+    let (campaign, provider) = (work.campaign.clone(), work.provider()?);
+    let (candidate, commits) = work.candidate()?;
+    let merge_commit = commits.merge.clone();
+    let provenance = Provenance {
+        repo: work.repo()?.name.clone(),
+        pr: candidate.pr,
+        base_commit: commits.base.clone(),
+        solved_commit: commits.solved.clone(),
+        author: campaign.llm.author(),
+    };
+    let task = assemble(&Parts {
+        org: &campaign.output.org,
+        provenance: &provenance,
+        rules: &campaign.rules,
+        states: &source.states,
+        environment: &work.input(Stage::Bootstrap).await?,
+        contrast: &contrast,
+        instruction: &instruction,
+    });
+
+    let trial = trial::run(&*provider, &task).await?;
+    work.logs.extend(trial.logs);
+    if let Some(problem) = trial.problem {
+        return Err(SkipReason::VerifyFailed.because(problem).into());
+    }
+    let Provenance { repo, pr, base_commit, solved_commit, author } = provenance;
+    let entry = ManifestEntry {
+        task: task_name(&repo, pr, campaign.rules.recipe),
+        repo,
+        pr,
+        recipe: campaign.rules.recipe,
+        fail_to_pass: contrast.fail_to_pass,
+        pass_to_pass: contrast.pass_to_pass,
+        digest: manifest_digest(&task),
+        base_commit,
+        solved_commit,
+        merge_commit,
+        author,
+        sandbox: campaign.sandbox,
+        dockerfile_built: provider.builds_dockerfiles(),
+    };
+    let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
+    work.finish(Verified { files, entry }).await
+}
