@@ -1,4 +1,4 @@
-"""The trusted parent: it builds the tree to test, runs pytest confined, and alone writes the reward."""
+"""The trusted parent: builds the tree, runs pytest confined, and alone writes the reward."""
 
 from __future__ import annotations
 

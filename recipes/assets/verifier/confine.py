@@ -1,4 +1,4 @@
-"""Runs the tests where they cannot reach the reward or the expected results, and ends all they start.
+"""Runs the tests out of reach of the reward and the expected results, and ends all they start.
 
 As root, that is another user. Otherwise it is a nested namespace. There is no third way.
 """
@@ -143,7 +143,7 @@ def run(command: list[str], environment: dict[str, str], timeout: int, writable:
                 stderr=output_out,
                 pass_fds=[records_out],
                 start_new_session=True,
-                preexec_fn=confine,  # noqa: PLW1509 - this process has one thread
+                preexec_fn=confine,  # Safe: this process has one thread
             )
         except subprocess.SubprocessError:
             raise SystemExit(

@@ -21,7 +21,14 @@ const FILLER: &str = "a added adding also an and another bug bugfix bugs change 
 impl Brief<'_> {
     pub fn own_words(&self) -> Verdict<Instruction> {
         let description = self.description;
-        let texts = [&description.title, &description.body].into_iter().chain(&description.commits);
+        // A commit that speaks only of the tests would send the learner the wrong way.
+        let is_about_tests = |message: &&String| {
+            let mut words = message.split(|c: char| !c.is_alphabetic());
+            !message.contains('\n')
+                && words.any(|word| ["test", "tests"].contains(&&*word.to_lowercase()))
+        };
+        let commits = description.commits.iter().filter(|message| !is_about_tests(message));
+        let texts = [&description.title, &description.body].into_iter().chain(commits);
         let texts: Vec<String> =
             texts.map(|text| without_references(&without_trailers(text))).collect();
 
@@ -38,14 +45,14 @@ impl Brief<'_> {
                 }
             }
         }
-        let text = paragraphs.join("\n\n");
+        let text = paragraphs.join("\n\n").trim_start().to_owned();
         if !self.describes_something(&text) {
             // If only a leak made it empty, that is the more telling reason.
             self.secrets.check(&texts.join("\n"))?;
             return Err(SkipReason::NoDescription
                 .because("neither the pull request nor its commits say what should change"));
         }
-        let heading = if text.starts_with(['#', ' ', '`']) { "" } else { "# " };
+        let heading = if text.starts_with('#') || text.starts_with("```") { "" } else { "# " };
         self.finish(
             format!("{heading}{}", head(text.trim_start_matches("* "), MAX_BYTES)),
             Vec::new(),

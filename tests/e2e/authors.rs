@@ -1,0 +1,126 @@
+//! Model authors: a scripted server for what goes wrong, and llama.cpp for the protocol.
+
+use std::io::{Read, Write};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use crate::support::model::{self, Model};
+use crate::support::project::{Finished, Project, files_holding};
+use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE};
+use crate::support::{free_port, tool, wait_until};
+
+const FIX_LINE: &str = "return sum([n] * 2)";
+const KEY: &str = "sk-planted-0123456789";
+
+fn project() -> Project {
+    let project = Project::new();
+    let (message, fixed) = (
+        format!("{TITLE}\n\nLike so:\n\n    {FIX_LINE}"),
+        format!("def double(n):\n    {FIX_LINE}\n"),
+    );
+    Repo::calc(&project.path("repo")).squash(1, &message, &[(SOURCE, &fixed), (TESTS, NEW_TEST)]);
+    project
+}
+
+#[test]
+fn swe_next_sends_the_patch_and_swe_gen_never_does() {
+    let project = project();
+    for (recipe, task, sees_patch) in
+        [("swe_next", "repo-1", true), ("swe_gen", "repo-1-gen", false)]
+    {
+        let model = Model::scripted(|_| model::answer(TITLE, false));
+        let pipeline = json!({"recipe": recipe, "options": {"force_generate_instruction": true}});
+        project.configure(json!({"pipeline": pipeline, "llm": model.llm()}));
+        Finished::of(project.run_command().env("OPENAI_API_KEY", KEY)).expect(0);
+
+        let [request] = &model.requests()[..] else { panic!("expected one call") };
+        assert_eq!(request.authorization, Some(format!("Bearer {KEY}")));
+        assert_eq!(request.body["response_format"]["json_schema"]["strict"], true);
+        assert!(request.body.to_string().contains("test_three"));
+        assert_eq!(request.body.to_string().contains("sum("), sees_patch, "{}", request.body);
+        assert_eq!(project.list("manifest")[0]["author"], "openai/scripted");
+        assert!(
+            project
+                .read(&format!("out/tasks/{task}/instruction.md"))
+                .starts_with(&format!("{TITLE}\n\n---\n"))
+        );
+    }
+    assert!(files_holding(&project.path("out"), "Private thoughts").is_empty());
+    let story = project.producer(&["explain", "1", "--config", "campaign.yaml"]).expect(0).stdout;
+    assert!(story.contains("-- prompt: user") && story.contains("Private thoughts"), "{story}");
+}
+
+#[test]
+fn an_outage_is_a_failure_that_the_next_run_retries() {
+    let (project, is_up) = (project(), Arc::new(AtomicBool::new(false)));
+    let is_answering = is_up.clone();
+    let model = Model::scripted(move |_| match is_answering.load(Ordering::SeqCst) {
+        true => model::good_answer(),
+        false => (503, json!({"error": format!("no capacity for {KEY}")})),
+    });
+    project.configure(json!({"llm": model.llm()}));
+    let run = Finished::of(project.run_command().env("OPENAI_API_KEY", KEY)).expect(1);
+    project.assert_outcomes(&[(1, "failed")]);
+    assert_eq!(model.requests().len(), 5);
+    assert!(run.stdout.contains("no capacity") && !run.stdout.contains(KEY));
+    assert!(files_holding(&project.path(""), KEY).is_empty());
+
+    is_up.store(true, Ordering::SeqCst);
+    let stages: Vec<_> = project
+        .run()
+        .events()
+        .iter()
+        .filter_map(|e| e["stage"].as_str().map(String::from))
+        .collect();
+    assert_eq!(stages, ["author", "verify", "export"]);
+    project.assert_outcomes(&[(1, "exported")]);
+}
+
+#[test]
+fn a_missing_key_is_refused_before_any_work() {
+    let project = project();
+    project.configure(json!({"llm": {"provider": "openai", "model": "any"}}));
+    assert!(Finished::of(&mut project.run_command()).expect(2).stderr.contains("OPENAI_API_KEY"));
+}
+
+#[test]
+fn llama_cpp_answers_in_the_schema() {
+    let (project, port) = (project(), free_port());
+    let mut server = Command::new(tool("llama/bin/llama-server"));
+    server.arg("-m").arg(tool("model.gguf")).args([
+        "--host",
+        "127.0.0.1",
+        "--port",
+        &port.to_string(),
+    ]);
+    // The penalties keep so small a model from repeating itself for ever.
+    server.args(
+        "-c 4096 -np 1 -t 1 --seed 1 --temp 0 --repeat-penalty 1.15 --dry-multiplier 0.8"
+            .split(' '),
+    );
+    let _server = project.spawn(&mut server, "llama.log");
+    wait_until("llama-server is healthy", || {
+        let ask = |mut stream: std::net::TcpStream| {
+            let mut status = [0; 12];
+            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
+            stream.read_exact(&mut status).map(|()| status.ends_with(b"200"))
+        };
+        std::net::TcpStream::connect(("127.0.0.1", port)).and_then(ask).unwrap_or(false)
+    });
+    let endpoint = format!("http://127.0.0.1:{port}/v1");
+    let llm = json!({"provider": "openai", "model": "small", "endpoint": endpoint, "timeout_sec": 600, "max_tokens": 600});
+    project.configure(json!({"llm": llm}));
+    project.run();
+
+    // This proves the protocol, not the writing: the model may well quote what it was shown.
+    let story = project.producer(&["explain", "1", "--json"]).expect(0).last_event();
+    let logs = story["stages"][3]["logs"].as_array().unwrap();
+    let reply = logs.iter().find(|log| log["title"] == "reply").unwrap()["text"].as_str().unwrap();
+    let reply: serde_json::Value =
+        serde_json::from_str(reply).unwrap_or_else(|_| panic!("not JSON: {reply}"));
+    assert_eq!(reply.as_object().unwrap().keys().collect::<Vec<_>>(), ["analysis", "instruction"]);
+    assert!(story["state"] == "exported" || story["stage"] == "author", "{story}");
+}

@@ -1,0 +1,106 @@
+//! Finding pull requests in git, and the pair of commits for each.
+
+use serde_json::{Value, json};
+
+use crate::support::project::{Finished, Project};
+use crate::support::repo::{FIXED, NEW_TEST, Repo, SOURCE, TESTS, TITLE};
+
+fn plan(project: &Project) -> Vec<(u64, String)> {
+    let events =
+        project.producer(&["plan", "--config", "campaign.yaml", "--json"]).expect(0).events();
+    let row = |event: &Value| {
+        Some((event["pr"].as_u64()?, event["reason"].as_str().or(event["action"].as_str())?.into()))
+    };
+    events.iter().filter_map(row).collect()
+}
+
+#[test]
+fn every_limit_applies() {
+    let project = Project::new();
+    Repo::with_fixes(&project.path("repo"), 4).commit("Mention an issue (fixes #9)", &[]);
+    for (options, expected) in [
+        (json!({}), &[(4, "try"), (3, "try"), (2, "try"), (1, "try")][..]),
+        (json!({"max_prs": 1}), &[(4, "try")]),
+        (json!({"history_limit": 4}), &[(4, "try"), (3, "try")]),
+        (json!({"max_candidates": 1, "max_prs": 2}), &[(4, "try"), (3, "unused")]),
+        (
+            json!({"pr_numbers": [1, 9, 1, 3], "history_limit": 1}),
+            &[(1, "try"), (9, "not_merged"), (3, "try")],
+        ),
+    ] {
+        project.options(options.clone());
+        let expected: Vec<_> =
+            expected.iter().map(|(pr, action)| (*pr, action.to_string())).collect();
+        assert_eq!(plan(&project), expected, "{options}");
+    }
+}
+
+#[test]
+fn each_recipe_takes_a_pair_that_belongs_together_from_a_url() {
+    let project = Project::new();
+    let repo = Repo::calc(&project.path("repo"));
+    let fork_point = repo.git(&["rev-parse", "HEAD"]);
+    let moved_on = repo.commit("Someone else's change", &[("calc/other.py", "x = 1")]);
+    repo.git(&["checkout", "-q", "-b", "fix", &fork_point]);
+    let head = repo.commit("Work", &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+    repo.git(&["update-ref", "refs/pull/1/head", &head]);
+    repo.git(&["checkout", "-q", "main"]);
+    repo.git(&["branch", "-q", "-D", "fix"]);
+    let squash = repo.squash(1, TITLE, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+
+    let url = format!("file://{}", project.path("repo").display());
+    let urls = json!({"repo": null, "urls": [format!("{url}/pull/1")]});
+    for (source, pair) in [(json!({"repo": url}), [moved_on, squash]), (urls, [fork_point, head])] {
+        project.configure(json!({"source": source}));
+        project.run();
+        let entry = &project.list("manifest")[0];
+        assert_eq!(json!([entry["base_commit"], entry["solved_commit"]]), json!(pair));
+    }
+    let listed: Vec<_> =
+        project.list("manifest").iter().map(|entry| entry["task"].clone()).collect();
+    assert_eq!(
+        listed,
+        ["repo-1-gen", "repo-1"],
+        "the manifest describes all of a shared destination"
+    );
+}
+
+#[test]
+fn a_rebased_series_counts_whole() {
+    let project = Project::new();
+    let repo = Repo::calc(&project.path("repo"));
+    repo.git(&["checkout", "-q", "-b", "fix"]);
+    let series = [
+        repo.commit("Fix doubling", &[(SOURCE, FIXED)]),
+        repo.squash(1, "Test it", &[(TESTS, NEW_TEST)]),
+    ];
+    repo.git(&["update-ref", "refs/pull/1/head", "HEAD"]);
+    repo.git(&["checkout", "-q", "main"]);
+    repo.commit("Someone else's change", &[("calc/other.py", "x = 1")]);
+    repo.git(&["cherry-pick", &series[0], &series[1]]);
+    project.configure(json!({}));
+    assert_eq!(plan(&project), [(1, "try".into())]);
+}
+
+#[test]
+fn a_submodule_is_a_skip_with_its_name() {
+    let project = Project::new();
+    let repo = Repo::calc(&project.path("repo"));
+    Repo::new(&project.path("repo/vendored"), &[("a", "")]);
+    repo.commit("Vendor a library", &[]);
+    repo.squash(1, TITLE, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+    project.configure(json!({}));
+    project.run();
+    assert_eq!(project.list("skips")[0]["detail"], "vendored is a submodule");
+}
+
+#[test]
+fn a_repository_that_cannot_be_fetched_is_a_failure() {
+    let project = Project::new();
+    project.configure(
+        json!({"source": {"repo": format!("file://{}", project.path("gone").display())}}),
+    );
+    Finished::of(&mut project.run_command()).expect(1);
+    let failure = &project.list("failures")[0];
+    assert_eq!((&failure["pr"], &failure["stage"]), (&Value::Null, &json!("expand")));
+}

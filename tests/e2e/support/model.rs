@@ -1,0 +1,80 @@
+//! A scripted stand-in for a chat-completions server, on loopback.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::repo::TITLE;
+
+#[derive(Clone)]
+pub struct Request {
+    pub authorization: Option<String>,
+    pub body: Value,
+}
+
+pub struct Model {
+    server: Arc<tiny_http::Server>,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Model {
+    /// `script` gets each request's text, and gives a status and a body.
+    pub fn scripted(script: impl Fn(&str) -> (u16, Value) + Send + Sync + 'static) -> Self {
+        let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
+        let model = Self { server: server.clone(), requests: Arc::default() };
+        let (requests, script) = (model.requests.clone(), Arc::new(script));
+        std::thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                let (requests, script) = (requests.clone(), script.clone());
+                std::thread::spawn(move || {
+                    assert_eq!(request.url(), "/v1/chat/completions");
+                    let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
+                        return;
+                    };
+                    let key =
+                        request.headers().iter().find(|header| header.field.equiv("authorization"));
+                    let authorization = key.map(|header| header.value.to_string());
+                    requests.lock().unwrap().push(Request { authorization, body: body.clone() });
+                    let (status, reply) = script(&body.to_string());
+                    let _ = request.respond(
+                        tiny_http::Response::from_string(reply.to_string())
+                            .with_status_code(status),
+                    );
+                });
+            }
+        });
+        model
+    }
+
+    /// The `llm` section of a campaign that uses it.
+    pub fn llm(&self) -> Value {
+        json!({"provider": "openai", "model": "scripted", "endpoint": format!("http://{}/v1", self.server.server_addr())})
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+pub fn completion(content: &str, finish_reason: &str) -> (u16, Value) {
+    (200, json!({"choices": [{"message": {"content": content}, "finish_reason": finish_reason}]}))
+}
+
+/// A reply that suits both recipes.
+pub fn answer(instruction: &str, is_substantial: bool) -> (u16, Value) {
+    let content = json!({
+        "analysis": "Private thoughts.", "reason": "It is small.", "is_substantial": is_substantial,
+        "instruction": instruction, "tags": ["python", "arithmetic", "bug"],
+    });
+    completion(&content.to_string(), "stop")
+}
+
+pub fn good_answer() -> (u16, Value) {
+    answer(TITLE, true)
+}

@@ -1,0 +1,95 @@
+//! Builds small git repositories with merged pull requests.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub type Files<'a> = &'a [(&'a str, &'a str)];
+
+pub const BUGGY: &str = "def double(n):\n    return n + 2\n";
+pub const FIXED: &str = "def double(n):\n    return n * 2\n";
+pub const OLD_TEST: &str = "import calc\n\ndef test_two():\n    assert calc.double(2) == 4\n";
+pub const NEW_TEST: &str = "import calc\n\ndef test_two():\n    assert calc.double(2) == 4\n\ndef test_three():\n    assert calc.double(3) == 6\n";
+pub const SOURCE: &str = "calc/__init__.py";
+pub const TESTS: &str = "tests/test_calc.py";
+pub const TITLE: &str = "Doubling gives the wrong result for most numbers";
+
+pub struct Repo(pub PathBuf);
+
+impl Repo {
+    pub fn new(folder: &Path, files: Files) -> Self {
+        fs::create_dir_all(folder).unwrap();
+        let repo = Self(folder.into());
+        repo.git(&["init", "-q", "-b", "main"]);
+        repo.commit("Start", files);
+        repo
+    }
+
+    /// A package with one bug, and no build files.
+    pub fn calc(folder: &Path) -> Self {
+        Self::new(folder, &[(SOURCE, BUGGY), (TESTS, OLD_TEST)])
+    }
+
+    /// `count` pull requests, numbered from 1, that each fix a function of their own.
+    pub fn with_fixes(folder: &Path, count: u64) -> Self {
+        let repo = Self::calc(folder);
+        for number in 1..=count {
+            let (module, test) = (format!("calc/m{number}.py"), format!("tests/test_m{number}.py"));
+            repo.commit("Add a module", &[(&module, BUGGY)]);
+            let check =
+                NEW_TEST.replace("import calc", &format!("from calc import m{number} as calc"));
+            repo.squash(number, TITLE, &[(&module, FIXED), (&test, &check)]);
+        }
+        repo
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").current_dir(&self.0);
+        for role in ["AUTHOR", "COMMITTER"] {
+            git.env(format!("GIT_{role}_NAME"), "Slipway Tests");
+            git.env(format!("GIT_{role}_EMAIL"), "tests@example.invalid");
+            git.env(format!("GIT_{role}_DATE"), "2026-06-01T00:00:00Z");
+        }
+        let output = git.args(["-c", "safe.directory=*"]).args(arguments).output().unwrap();
+        assert!(
+            output.status.success(),
+            "git {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout).trim().into()
+    }
+
+    pub fn commit(&self, message: &str, files: Files) -> String {
+        for (path, text) in files {
+            let path = self.0.join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", message]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// `message` may have a body below its first line.
+    pub fn squash(&self, number: u64, message: &str, files: Files) -> String {
+        let (title, body) = message.split_once('\n').unwrap_or((message, ""));
+        self.commit(&format!("{title} (#{number})\n{body}"), files)
+    }
+
+    /// Merges a branch that already exists.
+    pub fn merge(&self, number: u64, title: &str, branch: &str) -> String {
+        let message = format!("Merge pull request #{number} from fork/{branch}\n\n{title}");
+        self.git(&["checkout", "-q", "main"]);
+        self.git(&[
+            "merge",
+            "-q",
+            "--no-ff",
+            "--allow-unrelated-histories",
+            "-m",
+            &message,
+            branch,
+        ]);
+        self.git(&["rev-parse", "HEAD"])
+    }
+}

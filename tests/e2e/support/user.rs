@@ -1,0 +1,109 @@
+//! Users are not root, so when the tests are, what they start runs as `nobody`.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
+
+use slipway_shared::disk::Scratch;
+
+const NOBODY: u32 = 65534;
+/// How this machine reaches a package index.
+const PASSED_ON: [&str; 7] = [
+    "SSL_CERT_FILE",
+    "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+
+/// Holds all that one run of the tests writes. The next run sweeps it away.
+static RUN_FOLDER: LazyLock<Scratch> = LazyLock::new(|| {
+    let parent = std::env::temp_dir().join(format!("slipway-tests-{}", own_id()));
+    let scratch = Scratch::create_in(&parent).unwrap();
+    fs::set_permissions(scratch.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    scratch
+});
+
+fn own_id() -> u32 {
+    fs::metadata("/proc/self").unwrap().uid()
+}
+
+pub fn is_root() -> bool {
+    own_id() == 0
+}
+
+/// Makes a folder, and all in it, the ordinary user's.
+pub fn hand_over(folder: &Path) {
+    for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|_| is_root()) {
+        let _ = lchown(entry.path(), Some(NOBODY), Some(NOBODY));
+    }
+}
+
+pub fn new_folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir_in(RUN_FOLDER.path()).unwrap();
+    hand_over(folder.path());
+    folder
+}
+
+/// Shared by the tests of a run, so that each dependency layer is built once.
+pub fn shared_cache() -> PathBuf {
+    static CACHE: LazyLock<tempfile::TempDir> = LazyLock::new(new_folder);
+    CACHE.path().into()
+}
+
+/// Runs `program` as the ordinary user, at home in `home`, with none of our environment.
+pub fn command(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+        .env("HOME", home)
+        .current_dir(home);
+    command.envs(PASSED_ON.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.env("SLIPWAY_CACHE_DIR", shared_cache());
+    if is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
+}
+
+/// One of Slipway's binaries, where the ordinary user can reach it.
+pub fn binary(name: &str) -> PathBuf {
+    let built = std::env::current_exe().unwrap().parent().unwrap().with_file_name(name);
+    assert!(built.exists(), "{} is missing: run `cargo test --workspace`", built.display());
+    reachable(&built)
+}
+
+fn reachable(program: &Path) -> PathBuf {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap();
+    let copy = RUN_FOLDER.path().join(program.file_name().unwrap());
+    // `cp`, because a file that we had open for writing could not be run while any fork held it.
+    if !copy.exists() {
+        assert!(Command::new("cp").arg(program).arg(&copy).status().unwrap().success());
+    }
+    copy
+}
+
+/// For a test of library code. As root, this runs the calling test again as the ordinary user, and
+/// is true: the caller then has nothing left to do.
+pub fn ran_as_ordinary_user() -> bool {
+    if !is_root() {
+        return false;
+    }
+    let (home, thread) = (new_folder(), std::thread::current());
+    let mut rerun = command(&reachable(&std::env::current_exe().unwrap()), home.path());
+    let output = rerun
+        .env("TMPDIR", home.path())
+        .args(["--exact", thread.name().unwrap()])
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("ok. 1 passed"), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    true
+}
