@@ -7,12 +7,17 @@ MYPY := "$(SLIPWAY_TEST_TOOLS)/lint/bin/mypy" --strict
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 PYTHON = $(call sources,'*.py')
 
-.PHONY: demo test lint lint-rust lint-python lint-shell test-tools
+.PHONY: demo fleet test lint lint-rust lint-python lint-shell test-tools
 
 demo:
 	scripts/setup.sh demo
 	examples/demo/build.sh target/demo/quayside
 	cargo run --locked -p slipway-producer -- run --config examples/demo.yaml
+
+fleet:
+	scripts/setup.sh fleet
+	cargo build --locked
+	scripts/fleet.sh target/debug target/fleet
 
 test: lint
 	cargo test --workspace --locked

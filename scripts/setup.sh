@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever `make demo` or `make test` needs and does not find.
+# Installs whatever `make demo`, `make fleet` or `make test` needs and does not find.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -14,17 +14,28 @@ demo_packages() {
     need has_python       "python3-venv python3-pip" "python3 python3-pip" "python python-pip"
 }
 
+fleet_packages() {
+    need "has redis-server" redis-server             redis                 valkey
+}
+
 test_packages() {
     need "has make"       make                       make                  make
     need "has shellcheck" shellcheck                 ShellCheck            shellcheck
+    need "has openssl"    openssl                    openssl               openssl
+    need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
 }
 
 # Each tool is installed at $tools/NAME, and again whenever its line changes.
+fleet_tools() {
+    tool rabbitmq   from_conda rabbitmq-server=4.2
+}
+
 test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
     tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
     tool llama      from_conda 'llama.cpp ==9222 cpu*'
+    tool seaweedfs  from_conda seaweedfs
     tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
 }
 
@@ -34,6 +45,8 @@ has() { command -v "$1" >/dev/null; }
 
 # The sandbox hides the home folder, so a Python installed there will not do.
 has_python() { /usr/bin/python3 -I -c 'import ensurepip, venv' 2>/dev/null; }
+
+has_old_rabbitmq() { [[ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]]; }
 
 package_manager() {
     local name
@@ -149,18 +162,28 @@ case $* in
         demo_packages
         install_packages
         ;;
+    fleet)
+        demo_packages
+        fleet_packages
+        install_packages
+        umask 022
+        claim_tools_folder
+        fleet_tools
+        ;;
     test)
         demo_packages
+        fleet_packages
         test_packages
         install_packages
         rust_component rustfmt rustfmt
         rust_component clippy cargo-clippy
         umask 022
         claim_tools_folder
+        fleet_tools
         test_tools
         ;;
     *)
-        echo "usage: $0 demo|test" >&2
+        echo "usage: $0 demo|fleet|test" >&2
         exit 2
         ;;
 esac

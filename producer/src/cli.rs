@@ -32,12 +32,30 @@ pub enum Command {
         after_help = "Examples:\n  producer run ./my-clone\n  producer run OWNER/NAME --recipe swe_gen --pr 12,15\n  producer run --config campaign.yaml"
     )]
     Run(RunArguments),
+    /// Hand a campaign to the fleet. Given twice, it adds nothing
+    Enqueue(EnqueueArguments),
     /// Show what would be tried and what skipped, at no sandbox or model cost
     Plan(CampaignArguments),
     /// Show a campaign's counts, by stage and by reason
     Status(Selector),
     /// Tell one pull request's story, with its logs and its prompt
     Explain(ExplainArguments),
+    /// Start no more of a campaign's stages
+    Pause(Selector),
+    /// Go on with a paused campaign
+    Resume(Selector),
+    /// End a campaign, and keep what it has exported
+    Cancel(Selector),
+    /// Requeue a campaign's failed pull requests
+    Retry(Selector),
+    /// List the campaigns
+    List(ListArguments),
+    /// Delete a finished campaign's records and artifacts. Its exported tasks stay
+    Remove(Selector),
+    /// Download a campaign's tasks and lists
+    Export(ExportArguments),
+    /// Check each configured service, and say how to mend it
+    Doctor(DoctorArguments),
     /// Check that tasks score 0 untouched, and 1 with their solution
     Verify(VerifyArguments),
 }
@@ -97,6 +115,38 @@ pub struct RunArguments {
 }
 
 #[derive(Args)]
+pub struct EnqueueArguments {
+    #[command(flatten)]
+    pub campaign: CampaignArguments,
+    /// Show progress until the campaign ends
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Args)]
+pub struct ListArguments {
+    /// Where `run` keeps its campaigns [default: .slipway]
+    #[arg(long, value_name = "DIR")]
+    pub campaign_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ExportArguments {
+    #[command(flatten)]
+    pub campaign: Selector,
+    /// The folder to write to [default: the campaign's destination, or `out` if that is on S3]
+    #[arg(long, visible_alias = "destination", value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DoctorArguments {
+    /// Also check what this campaign needs
+    #[arg(long, short, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Concurrency {
     /// Sandboxes at once [default: the number of cores]
     #[arg(long, short = 'j', value_name = "N")]
@@ -109,7 +159,8 @@ impl Concurrency {
     }
 }
 
-/// Picks a campaign that exists. With nothing given, it is the newest.
+/// Picks a campaign that exists. With nothing given, it is the newest; a command that changes a
+/// campaign then needs there to be only one.
 #[derive(Args)]
 pub struct Selector {
     /// The campaign's run_id

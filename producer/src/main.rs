@@ -8,6 +8,7 @@ mod ui;
 use clap::Parser;
 
 use cli::{Cli, Command};
+use commands::control::{Action, steer};
 
 /// The exit statuses of the contract.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +38,7 @@ pub fn usage(problem: impl ToString) -> anyhow::Error {
 #[tokio::main]
 async fn main() {
     let cli = Cli::parse();
-    slipway_shared::telemetry::start_logging("warn");
+    slipway_shared::telemetry::start_logging("warn,lapin=off");
     let exit = run(cli).await.unwrap_or_else(|error| {
         eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
         if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }
@@ -51,9 +52,18 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let style = ui::Style::choose(cli.json, cli.no_ui);
     match cli.command {
         Command::Run(arguments) => commands::run::run(arguments, settings, style).await,
+        Command::Enqueue(arguments) => commands::enqueue::run(arguments, settings, style).await,
         Command::Plan(arguments) => commands::plan::run(arguments, settings, style).await,
         Command::Status(arguments) => commands::status::run(arguments, settings, style).await,
         Command::Explain(arguments) => commands::explain::run(arguments, settings, style).await,
+        Command::Pause(selector) => steer(Action::Pause, selector, settings, style).await,
+        Command::Resume(selector) => steer(Action::Resume, selector, settings, style).await,
+        Command::Cancel(selector) => steer(Action::Cancel, selector, settings, style).await,
+        Command::Retry(selector) => steer(Action::Retry, selector, settings, style).await,
+        Command::Remove(selector) => commands::control::remove(selector, settings, style).await,
+        Command::List(arguments) => commands::list::run(arguments, settings, style).await,
+        Command::Export(arguments) => commands::export::run(arguments, settings, style).await,
+        Command::Doctor(arguments) => commands::doctor::run(arguments, settings, style).await,
         Command::Verify(arguments) => commands::verify::run(arguments, settings, style).await,
     }
 }

@@ -1,13 +1,17 @@
-//! Finding a campaign's ledger and artifacts. `run` keeps them in `<campaign_dir>/<run_id>/`.
+//! Finding a campaign: in the fleet, if one is configured, or in `<campaign_dir>/<run_id>/`.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use slipway_shared::artifacts::Artifacts;
 use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{Campaign, DEFAULT_CAMPAIGN_DIR, Draft, check_run_id};
+use slipway_shared::campaign::{Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
+use slipway_shared::disk::lock_file;
 use slipway_shared::ledger::SqliteLedger;
 use slipway_shared::machine::{CampaignRecord, Machine};
+use slipway_shared::objects::Objects;
 use slipway_shared::settings::Settings;
 use slipway_worker::context::Context;
 
@@ -15,64 +19,123 @@ use crate::cli::{self, SelectorFlags};
 use crate::usage;
 
 const LEDGER: &str = "ledger.sqlite";
-/// Rewritten by each run, so its time tells which campaign ran last.
-pub const RUN_LOCK: &str = "run.lock";
 
-/// A campaign that exists, and the means to read it.
-pub struct Opened {
-    pub context: Arc<Context>,
+/// A campaign that exists, and the means to reach it.
+pub struct Found {
+    pub run_id: String,
     pub record: CampaignRecord,
-    pub campaign: Arc<Campaign>,
+    pub context: Arc<Context>,
+    /// Its folder, if it runs in one process.
+    pub folder: Option<PathBuf>,
+}
+
+impl Found {
+    pub async fn campaign(&self) -> anyhow::Result<Arc<Campaign>> {
+        Ok(self.context.campaign(&self.run_id, self.record.spec).await?)
+    }
+
+    pub async fn load(
+        context: &Arc<Context>,
+        run_id: &str,
+        folder: Option<PathBuf>,
+    ) -> anyhow::Result<Option<Self>> {
+        let record = context.machine.campaign(run_id).await?;
+        Ok(record.map(|record| Self {
+            run_id: run_id.into(),
+            record,
+            context: context.clone(),
+            folder,
+        }))
+    }
 }
 
 /// The embedded side of every seam, over one campaign's folder.
 pub fn embedded(folder: &Path, settings: Settings) -> anyhow::Result<Arc<Context>> {
-    let artifacts = Artifacts::in_folder(&folder.join("artifacts"))?;
+    let artifacts = Artifacts(Objects::in_folder(&folder.join("artifacts"))?);
     let ledger = Arc::new(SqliteLedger::open(&folder.join(LEDGER))?);
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
     Ok(Arc::new(Context::new(machine, artifacts, settings)?))
 }
 
-pub async fn open(selector: SelectorFlags, settings: Settings) -> anyhow::Result<Opened> {
+pub fn fleet(settings: Settings) -> anyhow::Result<Arc<Context>> {
+    let (machine, artifacts) = slipway_shared::fleet::connect(&settings).map_err(usage)?;
+    Ok(Arc::new(Context::new(machine, artifacts, settings)?))
+}
+
+/// Held by the one process that may work in a campaign's folder.
+pub fn lock(folder: &Path) -> anyhow::Result<File> {
+    let lock = lock_file(&folder.join("run.lock"));
+    let lock =
+        lock.map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
+    // The children of a killed run hold its lock for a moment.
+    let pause = || std::thread::sleep(Duration::from_millis(50));
+    match (0..20).any(|_| lock.try_lock().inspect_err(|_| pause()).is_ok()) {
+        true => Ok(lock),
+        false => Err(usage(format!("another `producer run` is working in {}", folder.display()))),
+    }
+}
+
+/// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
+/// folder's. Within each, the newest is first.
+pub async fn all(
+    settings: &Settings,
+    campaign_dir: Option<&Path>,
+    with_fleet: bool,
+    wanted: impl Fn(&str) -> bool,
+) -> anyhow::Result<Vec<Found>> {
+    let mut found = Vec::new();
+    if with_fleet && settings.redis_url.is_some() {
+        let context = fleet(settings.clone())?;
+        for run_id in context.machine.campaigns().await?.iter().filter(|run_id| wanted(run_id)) {
+            found.extend(Found::load(&context, run_id, None).await?);
+        }
+    }
+    for entry in std::fs::read_dir(campaign_dir.unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR)))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let (folder, run_id) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if wanted(&run_id) && folder.join(LEDGER).exists() {
+            found.extend(
+                Found::load(&embedded(&folder, settings.clone())?, &run_id, Some(folder)).await?,
+            );
+        }
+    }
+    found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
+    Ok(found)
+}
+
+/// What to do when no campaign is named and there are several.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfSeveral {
+    TakeNewest,
+    Refuse,
+}
+
+pub async fn find(
+    selector: SelectorFlags,
+    settings: Settings,
+    if_several: IfSeveral,
+) -> anyhow::Result<Found> {
+    let with_fleet = selector.campaign_dir.is_none();
     let (folder, run_id) = match selector.config {
         Some(path) => {
             let file = cli::check(&Draft::read(&path).map_err(usage)?, &settings)?;
-            (file.campaign_dir, Some(file.campaign.run_id))
+            (Some(file.campaign_dir), Some(file.campaign.run_id))
         }
-        None => (selector.campaign_dir.unwrap_or(DEFAULT_CAMPAIGN_DIR.into()), selector.run_id),
+        None => (selector.campaign_dir, selector.run_id),
     };
-    let known = campaigns_in(&folder);
-    let unknown = |run_id: &str| {
-        let others = if known.is_empty() {
-            String::new()
-        } else {
-            format!("; it holds {}", known.join(", "))
-        };
-        usage(format!("no campaign {run_id}has been run in {}{others}", folder.display()))
-    };
-    let run_id = check_run_id(run_id.as_ref().or(known.first()).ok_or_else(|| unknown(""))?)
-        .map_err(usage)?;
-    if !known.contains(&run_id) {
-        return Err(unknown(&format!("{run_id} ")));
+    let is_wanted = |name: &str| run_id.as_ref().is_none_or(|run_id| run_id == name);
+    let mut found = all(&settings, folder.as_deref(), with_fleet, is_wanted).await?.into_iter();
+    match (found.next(), found.next(), &run_id) {
+        (Some(_), Some(_), None) if if_several == IfSeveral::Refuse => {
+            Err(usage("there are several campaigns; name one from `producer list`"))
+        }
+        (Some(first), ..) => Ok(first),
+        (None, _, Some(run_id)) => Err(usage(format!(
+            "there is no campaign {run_id}; `producer list` shows those there are"
+        ))),
+        (None, _, None) => Err(usage("no campaign has been run or enqueued here")),
     }
-    let context = embedded(&folder.join(&run_id), settings)?;
-    Opened::load(context, &run_id).await?.ok_or_else(|| unknown(&format!("{run_id} ")))
-}
-
-impl Opened {
-    pub async fn load(context: Arc<Context>, run_id: &str) -> anyhow::Result<Option<Self>> {
-        let Some(record) = context.machine.campaign(run_id).await? else { return Ok(None) };
-        let campaign = context.campaign(run_id, record.spec).await?;
-        Ok(Some(Self { context, record, campaign }))
-    }
-}
-
-/// The one that ran last comes first.
-fn campaigns_in(folder: &Path) -> Vec<String> {
-    let folders =
-        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut folders: Vec<PathBuf> = folders.filter(|path| path.join(LEDGER).exists()).collect();
-    folders
-        .sort_by_key(|path| path.join(RUN_LOCK).metadata().and_then(|lock| lock.modified()).ok());
-    folders.iter().rev().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect()
 }

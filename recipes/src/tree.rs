@@ -158,6 +158,27 @@ impl FileTree {
         }
     }
 
+    /// The tree with each link replaced by what it points to, for a store that has no links.
+    pub fn with_links_copied(&self) -> FileTree {
+        let folders: BTreeSet<&str> = self.paths().flat_map(ancestors).collect();
+        let follow = |path: &str| Some(self.get(&self.resolve(path, &folders)?)?.clone());
+        let mut copied = FileTree::default();
+        for (path, file) in self.iter() {
+            match self.resolve(path, &folders).filter(|_| file.kind == FileKind::Link) {
+                Some(folder) if folders.contains(folder.as_str()) => {
+                    for inner in self.subtree(&folder).paths() {
+                        copied.set(
+                            &format!("{path}/{inner}"),
+                            follow(&format!("{folder}/{inner}")).as_ref(),
+                        );
+                    }
+                }
+                _ => copied.set(path, follow(path).as_ref()),
+            }
+        }
+        copied
+    }
+
     /// Follows links as the kernel would, but never out of the tree.
     fn resolve(&self, path: &str, folders: &BTreeSet<&str>) -> Option<String> {
         let mut pending: Vec<String> = path.rsplit('/').map(String::from).collect();
@@ -262,6 +283,9 @@ mod tests {
         tree.drop_unsafe_links();
         let kept: Vec<_> = tree.paths().filter(|path| !path.ends_with("/file")).collect();
         assert_eq!(kept, ["through", "to_file", "to_folder"]);
+        let copies = [("through", "z"), ("to_file", "x"), ("to_folder/file", "z")];
+        let files = [("a/file", "x"), ("b/file", "y"), ("c/file", "z")];
+        assert_eq!(tree.with_links_copied(), tree_of(&[files, copies].concat()));
     }
 
     #[test]

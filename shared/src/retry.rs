@@ -5,6 +5,8 @@ use std::time::Duration;
 use backoff::ExponentialBackoffBuilder;
 use backoff::backoff::Backoff;
 
+use crate::fault::{Fault, Result};
+
 const LONGEST: Duration = Duration::from_secs(120);
 
 /// The wait after `failures` failures in a row: `first`, doubled each time, give or take a third.
@@ -12,11 +14,32 @@ pub fn delay(first: Duration, failures: u32) -> Duration {
     let mut backoff = ExponentialBackoffBuilder::new()
         .with_initial_interval(first)
         .with_multiplier(2.0)
-        .with_randomization_factor(0.33)
+        .with_randomization_factor(0.0)
         .with_max_interval(LONGEST)
         .with_max_elapsed_time(None)
         .build();
-    (0..failures.clamp(1, 32)).filter_map(|_| backoff.next_backoff()).last().unwrap_or(LONGEST)
+    let wait = (0..failures.clamp(1, 32)).filter_map(|_| backoff.next_backoff()).last();
+    jittered(wait.unwrap_or(LONGEST))
+}
+
+/// `wait`, give or take a third, so that jobs which stopped together do not return together.
+pub fn jittered(wait: Duration) -> Duration {
+    wait.mul_f64(0.67 + 0.66 * fastrand::f64())
+}
+
+/// Repeats a ledger operation until the ledger answers, so that finished work is not thrown away.
+pub async fn through_outage<T, F: Future<Output = Result<T>>>(
+    operation: impl Fn() -> F,
+) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        match operation().await {
+            Err(Fault::Transient(problem)) => tracing::warn!(problem, "waiting for the ledger"),
+            settled => return settled,
+        }
+        failures = 6.min(failures + 1);
+        tokio::time::sleep(delay(Duration::from_millis(100), failures)).await;
+    }
 }
 
 #[cfg(test)]

@@ -1,16 +1,22 @@
 //! What belongs to a machine or a fleet, not to a campaign.
 //!
 //! Each key comes from the YAML file that `SLIPWAY_SETTINGS` names, or from `SLIPWAY_<KEY>`.
+//! In a variable, `__` leads into a map: `SLIPWAY_MAX_SANDBOXES__LOCAL`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::campaign::SandboxKind;
+use crate::campaign::{SandboxKind, check_run_id};
 use crate::fault::{Fault, OrFault, Result};
 use crate::machine::Timing;
 
+/// The outside services whose rate can be limited.
+pub const SERVICES: [&str; 2] = ["git", "openai"];
+
+/// It has no `Debug`, because its URLs may hold passwords.
 #[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -20,6 +26,17 @@ pub struct Settings {
     pub cache_dir: PathBuf,
     /// An interpreter for the `local` sandbox to try before those that it finds.
     pub python: Option<PathBuf>,
+    pub amqp_url: Option<String>,
+    pub redis_url: Option<String>,
+    pub artifacts_url: Option<String>,
+    /// Starts the name of every queue and key, so that fleets can share servers.
+    pub namespace: String,
+    /// The only folder that a collector may export into, if set.
+    pub export_root: Option<PathBuf>,
+    /// The most sandboxes at once on each provider, across the fleet.
+    pub max_sandboxes: BTreeMap<String, u32>,
+    /// The most requests a second to each of [`SERVICES`], across the fleet.
+    pub requests_per_sec: BTreeMap<String, f64>,
     /// How long a silent worker keeps a job. Too short, and a busy worker loses its work.
     pub lease_sec: f64,
     /// Tries of one stage before its pull request counts as failed.
@@ -37,6 +54,13 @@ impl Default for Settings {
             sandbox: SandboxKind::Local,
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
             python: None,
+            amqp_url: None,
+            redis_url: None,
+            artifacts_url: None,
+            namespace: "slipway".into(),
+            export_root: None,
+            max_sandboxes: BTreeMap::new(),
+            requests_per_sec: BTreeMap::new(),
             lease_sec: 30.0,
             max_attempts: 5,
             retry_sec: 2.0,
@@ -50,21 +74,46 @@ impl Settings {
         if let Ok(path) = std::env::var("SLIPWAY_SETTINGS") {
             sources = sources.add_source(config::File::new(&path, config::FileFormat::Yaml));
         }
-        let environment = config::Environment::with_prefix("SLIPWAY").ignore_empty(true);
+        let environment = config::Environment::with_prefix("SLIPWAY")
+            .prefix_separator("_")
+            .separator("__")
+            .ignore_empty(true);
         let loaded =
             sources.add_source(environment).build().and_then(config::Config::try_deserialize);
         let mut settings: Self = loaded.or_permanent("read the settings")?;
         settings.cache_dir =
             std::path::absolute(&settings.cache_dir).or_permanent("find cache_dir")?;
-        for (key, seconds) in [("lease_sec", settings.lease_sec), ("retry_sec", settings.retry_sec)]
+        settings
+            .check()
+            .map(|()| settings)
+            .map_err(|problem| Fault::Permanent(format!("the setting {problem}")))
+    }
+
+    fn check(&self) -> std::result::Result<(), String> {
+        let rates = self.requests_per_sec.values().map(|rate| ("requests_per_sec", *rate));
+        for (key, value) in
+            [("lease_sec", self.lease_sec), ("retry_sec", self.retry_sec)].into_iter().chain(rates)
         {
-            if !(0.001..=86_400.0).contains(&seconds) {
-                return Err(Fault::Permanent(format!(
-                    "the setting {key} must be from 0.001 to 86400"
-                )));
+            if !(0.001..=86_400.0).contains(&value) {
+                return Err(format!("{key} must be from 0.001 to 86400"));
             }
         }
-        Ok(settings)
+        if let Some(service) =
+            self.requests_per_sec.keys().find(|service| !SERVICES.contains(&service.as_str()))
+        {
+            return Err(format!(
+                "requests_per_sec names {service}; choose from {}",
+                SERVICES.join(", ")
+            ));
+        }
+        if let Some((name, _)) = self
+            .max_sandboxes
+            .iter()
+            .find(|(name, most)| **most == 0 || name.parse::<SandboxKind>().is_err())
+        {
+            return Err(format!("max_sandboxes.{name} must name a sandbox, and be 1 or more"));
+        }
+        check_run_id(&self.namespace).map(drop).map_err(|problem| format!("namespace: {problem}"))
     }
 
     pub fn timing(&self) -> Timing {

@@ -1,7 +1,7 @@
 //! The kinds of work. Each has a queue.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 /// In the order that work flows.
 #[derive(
@@ -17,6 +17,7 @@ use strum::{Display, EnumString, VariantArray};
     Deserialize,
     Display,
     EnumString,
+    IntoStaticStr,
     VariantArray,
 )]
 #[serde(rename_all = "snake_case")]

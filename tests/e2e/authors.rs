@@ -1,6 +1,5 @@
 //! Model authors: a scripted server for what goes wrong, and llama.cpp for the protocol.
 
-use std::io::{Read, Write};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +9,7 @@ use serde_json::json;
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project, files_holding};
 use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE};
-use crate::support::{free_port, tool, wait_until};
+use crate::support::{free_port, http, tool, wait_until};
 
 const FIX_LINE: &str = "return sum([n] * 2)";
 const KEY: &str = "sk-planted-0123456789";
@@ -103,12 +102,7 @@ fn llama_cpp_answers_in_the_schema() {
     );
     let _server = project.spawn(&mut server, "llama.log");
     wait_until("llama-server is healthy", || {
-        let ask = |mut stream: std::net::TcpStream| {
-            let mut status = [0; 12];
-            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
-            stream.read_exact(&mut status).map(|()| status.ends_with(b"200"))
-        };
-        std::net::TcpStream::connect(("127.0.0.1", port)).and_then(ask).unwrap_or(false)
+        matches!(http("GET", port, "/health"), Some((200, _)))
     });
     let endpoint = format!("http://127.0.0.1:{port}/v1");
     let llm = json!({"provider": "openai", "model": "small", "endpoint": endpoint, "timeout_sec": 600, "max_tokens": 600});

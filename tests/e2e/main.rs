@@ -4,10 +4,14 @@
 mod authors;
 mod demo;
 mod docs;
+mod faults;
+mod fleet;
 mod history;
 mod profiles;
 mod resume;
 mod sandbox;
+mod seams;
 mod shortcuts;
+mod simulation;
 mod skips;
 mod support;

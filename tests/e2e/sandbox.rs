@@ -21,7 +21,8 @@ async fn shell(sandbox: &dyn Sandbox, script: &str) -> Ran {
 }
 
 async fn build(provider: &dyn Provider, base_image: Option<&str>, command: &str) -> Build {
-    let base_image = provider.settle_base_image(base_image).await.unwrap();
+    provider.check(base_image).await.unwrap();
+    let base_image = base_image.map_or(provider.default_base_image().await.unwrap(), String::from);
     let files = [("given", File::regular("text"))].into_iter().collect();
     let steps = vec![
         Step::System,

@@ -19,6 +19,8 @@ pub struct Context {
     pub machine: Machine,
     pub artifacts: Artifacts,
     pub settings: Settings,
+    /// The sandboxes that this process runs jobs on. Jobs for others are left to other workers.
+    pub offered: Vec<SandboxKind>,
     http: reqwest::Client,
     providers: Mutex<HashMap<SandboxKind, Arc<dyn Provider>>>,
     campaigns: Mutex<HashMap<Digest, Arc<Campaign>>>,
@@ -31,6 +33,7 @@ impl Context {
             machine,
             artifacts,
             settings,
+            offered: SandboxKind::ALL.into(),
             http: crate::http::client()?,
             providers,
             campaigns,

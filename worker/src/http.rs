@@ -5,10 +5,7 @@ use std::time::Duration;
 use slipway_shared::fault::{OrFault, Result};
 
 pub fn client() -> Result<reqwest::Client> {
-    // ring lacks post-quantum key exchange, but builds in seconds with only a C compiler.
-    // An error here only means that it is installed already.
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    slipway_shared::tls::install();
     reqwest::Client::builder()
         .user_agent(concat!("slipway/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(20))

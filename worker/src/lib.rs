@@ -4,9 +4,10 @@
 pub mod author;
 pub mod collector;
 pub mod context;
-mod http;
+pub mod http;
 pub mod outputs;
 pub mod runner;
 pub mod sandbox;
+pub mod service;
 mod stages;
 pub mod trial;

@@ -12,6 +12,7 @@ use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
 use slipway_shared::message::{Message, Unreadable};
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
+use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -21,6 +22,9 @@ use crate::stages;
 
 /// A model call mostly waits, so several fit in one slot's share of the machine.
 const AUTHORS_PER_SLOT: usize = 4;
+
+/// Lapsed leases after which a job runs alone, so that it cannot take others down with it.
+const CRASHES_BEFORE_ISOLATION: u32 = 2;
 
 /// A stage's run, as it was committed.
 pub struct Committed<'a> {
@@ -39,6 +43,8 @@ pub struct Runner {
     pub draining: CancellationToken,
     /// Once cancelled, running stages stop and hand their jobs back.
     pub stopping: CancellationToken,
+    /// Shared by running jobs. One that may have killed its worker takes it whole.
+    floor: Arc<RwLock<()>>,
 }
 
 impl Runner {
@@ -47,7 +53,13 @@ impl Runner {
         observer: impl Fn(Committed) + Send + Sync + 'static,
     ) -> Self {
         let stopping = CancellationToken::new();
-        Self { context, observer: Arc::new(observer), draining: stopping.child_token(), stopping }
+        Self {
+            context,
+            observer: Arc::new(observer),
+            draining: stopping.child_token(),
+            stopping,
+            floor: Arc::default(),
+        }
     }
 
     /// Works until drained or stopped. `concurrency` is the number of sandbox stages at once; other
@@ -88,6 +100,7 @@ impl Runner {
                 }
             }
         }
+        drop(consumer);
         while running.join_next().await.is_some() {}
         Ok(())
     }
@@ -95,14 +108,19 @@ impl Runner {
     async fn receive(self, delivery: Box<dyn Delivery>) {
         let handled = match Message::decode(delivery.body()) {
             Ok(message) => self.handle(&message).await,
-            Err(newer @ Unreadable::Newer(_)) => Err(Fault::Newer(newer.to_string())),
+            Err(Unreadable::Newer(version)) => {
+                Err(Fault::Newer(format!("a message of version {version}")))
+            }
             Err(unreadable) => Err(Fault::Permanent(unreadable.to_string())),
         };
         // A delivery that is dropped unsettled goes back to its queue.
         let machine = &self.context.machine;
         match handled {
             Ok(()) => delivery.ack().await,
-            Err(Fault::Permanent(reason)) => drop(delivery.set_aside(&reason).await),
+            Err(Fault::Permanent(reason)) => {
+                tracing::warn!(stage = %delivery.stage(), reason, "a message is set aside");
+                let _ = delivery.set_aside(&reason).await;
+            }
             Err(fault) => {
                 tracing::warn!(%fault, "a message is left for later");
                 let (body, wait) = (delivery.body().to_vec(), machine.timing().lease);
@@ -113,7 +131,8 @@ impl Runner {
         }
     }
 
-    async fn handle(&self, message: &Message) -> Result<()> {
+    /// Does what a message asks, if the ledger still wants it done.
+    pub async fn handle(&self, message: &Message) -> Result<()> {
         let machine = &self.context.machine;
         if message.stage == Stage::Dispatch {
             return self.persist(|| machine.dispatch(&message.campaign)).await;
@@ -133,7 +152,7 @@ impl Runner {
 
     async fn work(&self, lease: &Lease) -> Result<()> {
         let outcome = tokio::select! {
-            ran = AssertUnwindSafe(stages::run(&self.context, lease)).catch_unwind() => {
+            ran = AssertUnwindSafe(self.run_stage(lease)).catch_unwind() => {
                 let panicked = |_| Err(Fault::Permanent("Slipway panicked; see the worker's log".into()));
                 ran.unwrap_or_else(panicked).unwrap_or_else(Outcome::Faulted)
             }
@@ -155,6 +174,21 @@ impl Runner {
         Ok(())
     }
 
+    async fn run_stage(&self, lease: &Lease) -> Result<Outcome> {
+        // Waiting here would make this job a suspect too, should the one running alone kill us.
+        let Ok(shared) = self.floor.try_read() else {
+            return Ok(Outcome::Deferred(retry::jittered(
+                self.context.machine.timing().lease / 10,
+            )));
+        };
+        if lease.job.crashes < CRASHES_BEFORE_ISOLATION {
+            return stages::run(&self.context, lease).await;
+        }
+        drop(shared);
+        let _alone = self.floor.write().await;
+        stages::run(&self.context, lease).await
+    }
+
     /// Renews the lease until it is lost.
     async fn keep(&self, lease: &Lease) {
         loop {
@@ -167,22 +201,14 @@ impl Runner {
         }
     }
 
-    /// Repeats a ledger operation through an outage, so that finished work is not thrown away.
+    /// Waits out an outage of the ledger, unless the worker is stopping.
     async fn persist<T, F: Future<Output = Result<T>>>(
         &self,
         operation: impl Fn() -> F,
     ) -> Result<T> {
-        let mut failures = 0;
-        loop {
-            match operation().await {
-                Err(Fault::Transient(problem)) if !self.stopping.is_cancelled() => {
-                    tracing::warn!(problem, "waiting for the ledger");
-                    failures += 1;
-                    let wait = retry::delay(Duration::from_millis(100), failures.min(6));
-                    self.stopping.run_until_cancelled(tokio::time::sleep(wait)).await;
-                }
-                settled => return settled,
-            }
+        match self.stopping.run_until_cancelled(retry::through_outage(&operation)).await {
+            Some(settled) => settled,
+            None => operation().await,
         }
     }
 }

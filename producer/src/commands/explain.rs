@@ -8,7 +8,7 @@ use slipway_shared::settings::Settings;
 use slipway_worker::outputs::Output;
 
 use crate::cli::ExplainArguments;
-use crate::store::{self, Opened};
+use crate::store::{self, Found, IfSeveral};
 use crate::ui::Style;
 use crate::{Exit, usage};
 
@@ -22,8 +22,8 @@ pub async fn run(
     let pr = number
         .parse()
         .map_err(|_| usage(format!("`{wanted}` is not a number, or OWNER/NAME#NUMBER")))?;
-    let opened = store::open(arguments.campaign, settings).await?;
-    let (repo, job) = find(&opened, repo, pr).await?;
+    let found = store::find(arguments.campaign, settings, IfSeveral::TakeNewest).await?;
+    let (repo, job) = find(&found, repo, pr).await?;
 
     let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
     let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
@@ -45,10 +45,10 @@ pub async fn run(
     for (stage, spent_ms) in &job.spent {
         let logs = match job.outputs.get(stage) {
             Some(artifact) => {
-                opened
+                found
                     .context
                     .artifacts
-                    .get::<Output<IgnoredAny>>(&opened.campaign.run_id, *artifact)
+                    .get::<Output<IgnoredAny>>(&found.run_id, *artifact)
                     .await?
                     .logs
             }
@@ -69,21 +69,21 @@ pub async fn run(
     Ok(Exit::Success)
 }
 
-async fn find(opened: &Opened, name: &str, pr: u64) -> anyhow::Result<(String, Job)> {
-    let run_id = &opened.campaign.run_id;
-    let mut found = Vec::new();
-    for (position, repo) in (0..opened.record.repos_started).zip(&opened.campaign.repos) {
+async fn find(found: &Found, name: &str, pr: u64) -> anyhow::Result<(String, Job)> {
+    let run_id = &found.run_id;
+    let mut matches = Vec::new();
+    for (position, repo) in (0..found.record.repos_started).zip(&found.campaign().await?.repos) {
         if name.is_empty() || repo.name.eq_ignore_ascii_case(name) {
-            let mut jobs = std::pin::pin!(opened.context.machine.jobs_of(run_id, position));
+            let mut jobs = std::pin::pin!(found.context.machine.jobs_of(run_id, position));
             while let Some((_, job)) = jobs.try_next().await? {
                 if job.candidate.as_ref().is_some_and(|candidate| candidate.pr == pr) {
-                    found.push((repo.name.clone(), job));
+                    matches.push((repo.name.clone(), job));
                     break;
                 }
             }
         }
     }
-    match (found.pop(), found.pop()) {
+    match (matches.pop(), matches.pop()) {
         (Some(only), None) => Ok(only),
         (Some((example, _)), Some(_)) => {
             Err(usage(format!("several repositories have a #{pr}; write {example}#{pr}")))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 use slipway_shared::fault::blocking;
-use slipway_shared::git::{Freshness, Git};
+use slipway_shared::git::Freshness;
 use slipway_shared::mining::{Screening, mine};
 use slipway_shared::settings::Settings;
 
@@ -21,16 +21,11 @@ pub async fn run(
     let campaign = arguments.load(&settings)?.campaign;
     let (mut tried, mut unused, mut skips, mut exit) = (0, 0, BTreeMap::new(), Exit::Success);
     for repo in campaign.repos {
-        let (name, rules, cache) =
-            (repo.name.clone(), campaign.rules.clone(), settings.cache_dir.clone());
-        let found = blocking(move || {
-            mine(
-                &Git::open(&repo.location, &cache, Freshness::Latest)?,
-                &repo,
-                &campaign.selection,
-                &rules,
-            )
-        });
+        let (name, rules) = (repo.name.clone(), campaign.rules.clone());
+        let found = async {
+            let git = repo.location.open(&settings.cache_dir, Freshness::Latest, None).await?;
+            blocking(move || mine(&git, &repo, &campaign.selection, &rules)).await
+        };
         let found = found.await.unwrap_or_else(|fault| {
             style.emit(
                 format!("failed  {name}  {fault}"),

@@ -8,7 +8,7 @@ use crate::ui::summary::Summary;
 use crate::{Exit, store};
 
 pub async fn run(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
-    let opened = store::open(selector.into_flags(), settings).await?;
-    Summary::read(&opened.context, &opened.campaign).await?.print(style, None);
+    let found = store::find(selector.into_flags(), settings, store::IfSeveral::TakeNewest).await?;
+    Summary::read(&found.context, &*found.campaign().await?).await?.print(style, None);
     Ok(Exit::Success)
 }

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, stream};
-use serde::Deserialize;
 use serde_json::json;
 use slipway_shared::disk::read_tree;
 use slipway_shared::settings::Settings;
-use slipway_worker::collector::MANIFEST;
+use slipway_worker::collector::{MANIFEST, listed_in};
 use slipway_worker::outputs::manifest_digest;
 use slipway_worker::sandbox::{self, Provider};
 use slipway_worker::trial::{self, Trial};
@@ -30,7 +29,7 @@ pub async fn run(
     let failures = checks
         .buffer_unordered(arguments.concurrency.get())
         .filter(|passed| std::future::ready(!passed));
-    let interrupted = super::interruption()?;
+    let interrupted = slipway_worker::service::interruption()?;
     let failed = tokio::select! {
         failed = failures.count() => failed,
         () = interrupted => return Ok(Exit::Interrupted),
@@ -78,11 +77,6 @@ async fn check(
 
 /// Each task's folder, with its digest if a manifest lists it. A listed task must be there.
 fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<String>>> {
-    #[derive(Deserialize)]
-    struct Listed {
-        task: String,
-        digest: String,
-    }
     let folder = given
         .canonicalize()
         .map_err(|error| usage(format!("cannot open {}: {error}", given.display())))?;
@@ -98,7 +92,7 @@ fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<String>>>
     let children = children.filter(|child| is_task(child) || (is_export && child.is_dir()));
     let mut tasks: BTreeMap<_, _> = children.map(|child| (child, None)).collect();
     let manifest = std::fs::read_to_string(folder.join(MANIFEST)).unwrap_or_default();
-    let listed = manifest.lines().filter_map(|line| serde_json::from_str::<Listed>(line).ok());
+    let listed = listed_in(manifest.as_bytes()).map(|(entry, _)| entry);
     tasks.extend(listed.map(|entry| (parent.join(entry.task), Some(entry.digest))));
     if tasks.is_empty() {
         return Err(usage(format!("{} holds no task", given.display())));

@@ -60,6 +60,21 @@ impl Display {
         self.table.tick();
     }
 
+    /// For work that happens elsewhere, of which only the counts can be seen.
+    pub fn follow(&self, before: &Progress, now: &Progress) {
+        let counts = |progress: &Progress| {
+            [progress.exported(), progress.prs("skipped"), progress.failed(), progress.all_prs()]
+        };
+        let [exported, skipped, failed, all] = counts(now);
+        self.update(now);
+        if self.style != Style::Live && counts(before) != counts(now) {
+            self.style.emit(
+                format!("progress  {exported} exported, {skipped} skipped, {failed} failed, of {all}"),
+                json!({"event": "progress", "exported": exported, "skipped": skipped, "failed": failed, "pull_requests": all}),
+            );
+        }
+    }
+
     pub fn clear(&self) {
         self.table.finish_and_clear();
     }

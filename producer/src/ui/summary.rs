@@ -57,7 +57,7 @@ impl<'a> Summary<'a> {
              {all} pull requests: {exported} exported, {skipped} skipped, {failed} failed, {unused} unused",
             if took.is_some() { "\n" } else { "" },
             campaign.run_id,
-            self.record.phase,
+            self.record.state(),
             stage_table(progress),
         );
         text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
@@ -75,7 +75,7 @@ impl<'a> Summary<'a> {
             })
             .collect();
         let summary = json!({
-            "event": "summary", "run_id": campaign.run_id, "state": self.record.phase,
+            "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
             "destination": campaign.output.destination, "author": campaign.llm.author(),
             "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
             "unused": unused, "pending": pending, "skips": skips, "stages": stages, "notes": notes,
@@ -85,7 +85,8 @@ impl<'a> Summary<'a> {
 
     fn notes(&self) -> Vec<String> {
         let (campaign, progress) = (self.campaign, &self.progress);
-        let (selection, is_over) = (campaign.selection, self.record.phase == Phase::Finished);
+        let (selection, is_over) =
+            (campaign.selection, self.record.phase == Phase::Finished && !self.record.cancelled);
         let on_target = selection.target == Some(self.record.accepted);
         let from_history = campaign.repos.iter().all(|repo| repo.pr_numbers.is_empty());
         let notes = [

@@ -93,8 +93,7 @@ impl Delivery for MemoryDelivery {
         self.broker = None;
     }
 
-    async fn set_aside(mut self: Box<Self>, reason: &str) -> Result<()> {
-        tracing::warn!(stage = %self.stage, reason, "a message was set aside");
+    async fn set_aside(mut self: Box<Self>, _reason: &str) -> Result<()> {
         self.broker = None;
         Ok(())
     }

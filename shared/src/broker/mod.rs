@@ -1,6 +1,7 @@
 //! The broker seam: a queue for each stage. It may lose, repeat or delay a message.
 
 mod memory;
+mod rabbit;
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use crate::fault::Result;
 use crate::message::Message;
 use crate::stage::Stage;
 pub use memory::MemoryBroker;
+pub use rabbit::RabbitBroker;
 
 #[async_trait]
 pub trait Broker: Send + Sync {

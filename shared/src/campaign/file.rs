@@ -119,9 +119,12 @@ impl Draft {
         let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
         let repos = repos(&source, &options, base)?;
         let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(default_sandbox);
-        let destination = output.read("destination", |field| field.parsed(folder))?;
+        let written =
+            output.read("destination", |field| field.parsed(place))?.unwrap_or("out".into());
+        let is_url = written.starts_with("s3://");
         let destination =
-            absolute(destination.as_deref().unwrap_or("out"), base).display().to_string();
+            if is_url { written.clone() } else { absolute(&written, base).display().to_string() };
+        let relative = Some(written).filter(|path| !is_url && !path.starts_with(['/', '~']));
         let campaign_dir = execution.read("campaign_dir", |field| field.parsed(folder))?;
 
         let places = repos.iter().map(|repo| repo.location.to_string());
@@ -144,6 +147,7 @@ impl Draft {
             sandbox,
             output: Output {
                 destination,
+                relative,
                 org: output.read("org", |field| field.parsed(name))?.unwrap_or("slipway".into()),
                 dataset_name: output
                     .read("dataset_name", |field| field.parsed(name))?
@@ -380,6 +384,12 @@ fn slug(text: &str) -> String {
 
 fn folder(text: &str) -> Result<String, String> {
     valid_if(!text.contains("://"), text, "a folder's path")
+}
+
+fn place(text: &str) -> Result<String, String> {
+    refuse_credentials(text)?;
+    let is_bucket = url::Url::parse(text).is_ok_and(|url| url.scheme() == "s3" && url.has_host());
+    valid_if(is_bucket || !text.contains("://"), text, "a folder's path, or an s3:// URL")
 }
 
 fn repository_path(text: &str) -> Result<String, String> {

@@ -80,6 +80,7 @@ pub enum Provider {
     Display,
     EnumString,
     VariantNames,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -87,10 +88,17 @@ pub enum SandboxKind {
     Local,
 }
 
+impl SandboxKind {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// An absolute path.
+    /// An absolute path, or an `s3://` URL.
     pub destination: String,
+    /// The destination as it was written, if that was a relative path.
+    #[serde(default)]
+    pub relative: Option<String>,
     pub org: String,
     pub dataset_name: String,
 }

@@ -6,7 +6,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use slipway_recipes::digest::Digest;
+
+use crate::artifacts::Artifacts;
+use crate::fault::{self, blocking};
+use crate::git::{Freshness, Git};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
@@ -24,6 +28,8 @@ pub enum Location {
     /// An absolute path.
     Clone(PathBuf),
     Url(String),
+    /// A clone that was uploaded to the artifact store, for a fleet.
+    Upload(Digest),
 }
 
 impl std::fmt::Display for Location {
@@ -31,6 +37,34 @@ impl std::fmt::Display for Location {
         match self {
             Self::Clone(path) => path.display().fmt(f),
             Self::Url(url) => url.fmt(f),
+            Self::Upload(artifact) => artifact.fmt(f),
+        }
+    }
+}
+
+impl Location {
+    /// Whether opening it would ask a git host for anything.
+    pub fn needs_fetch(&self, cache: &Path, freshness: &Freshness) -> bool {
+        matches!(self, Self::Url(url) if !Git::mirror_suffices(url, cache, freshness))
+    }
+
+    /// `uploads` is the artifact store and the campaign's name, if it has been enqueued.
+    pub async fn open(
+        &self,
+        cache: &Path,
+        freshness: Freshness,
+        uploads: Option<(&Artifacts, &str)>,
+    ) -> fault::Result<Git> {
+        let cache = cache.to_owned();
+        match (self.clone(), uploads) {
+            (Self::Clone(folder), _) => blocking(move || Git::open_clone(&folder)).await,
+            (Self::Url(url), _) => blocking(move || Git::mirror(&url, &cache, freshness)).await,
+            (Self::Upload(upload), Some((artifacts, campaign))) => {
+                Git::download(upload, artifacts, campaign, &cache).await
+            }
+            (Self::Upload(_), None) => {
+                Err(fault::Fault::Permanent("an upload needs its artifact store".into()))
+            }
         }
     }
 }

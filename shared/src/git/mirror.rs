@@ -1,14 +1,16 @@
-//! The per-user cache of remote repositories.
+//! The per-user cache of repositories that are not on this machine.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::tail;
 
 use super::Git;
-use crate::campaign::Location;
 use crate::disk::lock_file;
 use crate::fault::{Fault, OrFault, Result};
+
+/// What a mirror's `HEAD` points to.
+pub(super) const DEFAULT_HEAD: &str = "refs/default/head";
 
 /// Git's ways of saying that asking again will not help.
 const REFUSALS: [&str; 6] = [
@@ -20,48 +22,66 @@ const REFUSALS: [&str; 6] = [
     "couldn't find remote ref",
 ];
 
-pub enum Freshness<'a> {
+pub enum Freshness {
     Latest,
     /// Any copy will do that has these commits.
-    Having(&'a [&'a str]),
+    Having(Vec<String>),
 }
 
 impl Git {
-    /// Opens a clone where it is, or a mirror of a remote repository under `cache`.
-    pub fn open(location: &Location, cache: &Path, freshness: Freshness) -> Result<Self> {
-        let url = match location {
-            Location::Clone(folder) => return Self::open_clone(folder),
-            Location::Url(url) => url,
-        };
-        let git =
-            Self { folder: cache.join("git").join(Digest::of(url).to_string()), foreign: false };
-        let lock =
-            lock_file(&git.folder.join("slipway.lock")).or_transient("create a git mirror")?;
-        lock.lock().or_transient("lock a git mirror")?;
-        // Fetching marks the mirror whole only at its end, since objects arrive before their refs.
-        let whole = git.folder.join("slipway.whole");
-        if let Freshness::Having(commits) = freshness
-            && whole.exists()
-            && commits.iter().all(|commit| git.resolve(commit).is_ok())
-        {
-            return Ok(git);
+    /// Opens the mirror of a remote repository under `cache`.
+    pub fn mirror(url: &str, cache: &Path, freshness: Freshness) -> Result<Self> {
+        let git = Self::mirror_of(url, cache);
+        let _lock = git.lock_mirror()?;
+        if !git.is_fresh(&freshness) {
+            git.refill(|| git.fetch(url))?;
         }
-        if !whole.exists() {
-            git.remove_stale_locks();
-        }
-        let _ = std::fs::remove_file(&whole);
-        git.fetch(url)?;
-        std::fs::write(whole, "").or_transient("write to a git mirror")?;
         Ok(git)
     }
 
-    fn fetch(&self, url: &str) -> Result<()> {
+    pub fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
+        Self::mirror_of(url, cache).is_fresh(freshness)
+    }
+
+    fn mirror_of(url: &str, cache: &Path) -> Self {
+        Self { folder: cache.join("git").join(Digest::of(url).to_string()), foreign: false }
+    }
+
+    fn is_fresh(&self, freshness: &Freshness) -> bool {
+        match freshness {
+            Freshness::Latest => false,
+            Freshness::Having(commits) => {
+                self.whole_mark().exists() && commits.iter().all(|id| self.resolve(id).is_ok())
+            }
+        }
+    }
+
+    pub(super) fn lock_mirror(&self) -> Result<std::fs::File> {
+        let lock =
+            lock_file(&self.folder.join("slipway.lock")).or_transient("create a git mirror")?;
+        lock.lock().or_transient("lock a git mirror").map(|()| lock)
+    }
+
+    /// Exists only while the mirror is not half filled.
+    pub(super) fn whole_mark(&self) -> PathBuf {
+        self.folder.join("slipway.whole")
+    }
+
+    pub(super) fn refill(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        if std::fs::remove_file(self.whole_mark()).is_err() {
+            self.remove_stale_locks();
+        }
         self.output(&["init", "--quiet", "--bare", "--template="])?;
-        self.output(&["symbolic-ref", "HEAD", "refs/default/head"])?;
+        self.output(&["symbolic-ref", "HEAD", DEFAULT_HEAD])?;
+        fill()?;
+        std::fs::write(self.whole_mark(), "").or_transient("write to a git mirror")
+    }
+
+    fn fetch(&self, url: &str) -> Result<()> {
+        let head = format!("+HEAD:{DEFAULT_HEAD}");
         let settings =
             ["-c", "gc.auto=0", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
-        let refs =
-            ["+HEAD:refs/default/head", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        let refs = [&head, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
         let fetch = ["fetch", "--quiet", "--", url, "+refs/pull/*/head:refs/pull/*/head"];
         self.run(&[&settings[..], &fetch, &refs].concat())?.map(drop).map_err(|complaint| {
             let problem = format!("cannot fetch {url}: {}", tail(&complaint, 400));

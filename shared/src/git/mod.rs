@@ -3,6 +3,7 @@
 
 mod mirror;
 mod objects;
+mod upload;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

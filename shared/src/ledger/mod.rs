@@ -3,6 +3,7 @@
 //! A *scope* (one campaign) holds records, counters and ordered indexes. The state machine reads
 //! records, decides, and applies a [`Batch`] that takes effect only if they are unchanged.
 
+mod redis;
 mod sqlite;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+pub use self::redis::RedisLedger;
 use crate::fault::Result;
 pub use sqlite::SqliteLedger;
 
@@ -84,8 +86,14 @@ pub trait Ledger: Send + Sync {
     /// Every scope that holds a record, sorted.
     async fn scopes(&self) -> Result<Vec<String>>;
 
+    /// Deletes a scope, whose indexes are among `indexes`.
+    async fn remove(&self, scope: &str, indexes: &[&str]) -> Result<()>;
+
     /// Takes or renews one of `limit` permits, which lapses after `ttl`.
     async fn acquire(&self, name: &str, holder: u64, limit: u32, ttl: Duration) -> Result<bool>;
 
     async fn release(&self, name: &str, holder: u64) -> Result<()>;
+
+    /// How many permits of this name are held.
+    async fn holders(&self, name: &str) -> Result<u32>;
 }

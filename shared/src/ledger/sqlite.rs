@@ -179,6 +179,23 @@ impl Ledger for SqliteLedger {
         })
     }
 
+    async fn remove(&self, scope: &str, _indexes: &[&str]) -> Result<()> {
+        self.transact(TransactionBehavior::Immediate, |db| {
+            let delete = |table| {
+                db.execute(&format!("DELETE FROM {table} WHERE scope = ?"), [scope]).map(drop)
+            };
+            ["records", "counters", "indexes", "scopes"].into_iter().try_for_each(delete)
+        })
+    }
+
+    async fn holders(&self, name: &str) -> Result<u32> {
+        self.transact(TransactionBehavior::Deferred, |db| {
+            let mut count =
+                db.prepare_cached("SELECT count(*) FROM permits WHERE name = ? AND until > ?")?;
+            count.query_row(params![name, (self.clock)()], |row| row.get(0))
+        })
+    }
+
     async fn acquire(&self, name: &str, holder: u64, limit: u32, ttl: Duration) -> Result<bool> {
         let (now, holder) = ((self.clock)(), holder as i64);
         self.transact(TransactionBehavior::Deferred, |db| {

@@ -2,11 +2,12 @@
 
 use slipway_recipes::digest::Digest;
 
-use super::records::{Change, DUE, FAILED};
+use super::records::{Change, DUE, EXPANDING, FAILED, INDEXES};
 use super::{CampaignRecord, Machine, PAGE, Phase, Status};
 use crate::campaign::Campaign;
 use crate::fault::Result;
 use crate::ledger::MAX_SCORE;
+use crate::message::Message;
 use crate::stage::Stage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,12 @@ pub enum Creation {
 
 impl Machine {
     /// Creates the campaign in one atomic step. `spec` is the artifact that holds it.
-    pub async fn create(&self, campaign: &Campaign, spec: Digest, window: u32) -> Result<Creation> {
+    pub async fn create(
+        &self,
+        campaign: &Campaign,
+        spec: Digest,
+        window: Option<u32>,
+    ) -> Result<Creation> {
         loop {
             let view = self.view(&campaign.run_id, &[]).await?;
             if let Some(existing) = view.campaign {
@@ -32,7 +38,9 @@ impl Machine {
                 stages: Stage::PIPELINE.into(),
                 repos: campaign.repos.len() as u32,
                 target: campaign.selection.target,
-                window: window.max(1),
+                window,
+                paused: false,
+                cancelled: false,
                 phase: Phase::Running,
                 created: view.now,
                 repos_started: 0,
@@ -83,13 +91,66 @@ impl Machine {
         }
     }
 
+    /// Running stages finish, and what is verified is still exported; nothing else starts.
+    pub async fn pause(&self, campaign: &str) -> Result<()> {
+        self.edit(campaign, |record| record.paused = !record.cancelled).await
+    }
+
+    pub async fn resume(&self, campaign: &str) -> Result<()> {
+        self.edit(campaign, |record| record.paused = false).await?;
+        // Their messages were dropped during the pause.
+        self.requeue(campaign, |status| matches!(status, Status::Due { .. })).await
+    }
+
+    /// All that is not yet sure to be exported ends as unused.
+    pub async fn cancel(&self, campaign: &str) -> Result<()> {
+        self.edit(campaign, |record| (record.cancelled, record.paused) = (true, false)).await?;
+        self.dispatch(campaign).await
+    }
+
+    pub async fn remove(&self, campaign: &str) -> Result<()> {
+        self.ledger.remove(campaign, &INDEXES).await
+    }
+
+    /// Messages for the expansions that have been started and have not ended.
+    pub async fn open_expansions(&self, campaign: &str) -> Result<Vec<Message>> {
+        let ids = self.first(campaign, EXPANDING, MAX_SCORE, PAGE).await?;
+        Ok(ids.into_iter().map(|id| Message::new(campaign, Stage::Expand, id)).collect())
+    }
+
     /// Makes every queued or running job due now. Only for a process that is sure to be the
     /// campaign's only worker, since it takes away every lease.
     pub async fn take_over(&self, campaign: &str) -> Result<()> {
+        self.edit(campaign, |record| record.paused = false).await?;
+        self.requeue(campaign, |status| {
+            matches!(status, Status::Due { .. } | Status::Running { .. })
+        })
+        .await
+    }
+
+    async fn edit(&self, campaign: &str, edit: impl Fn(&mut CampaignRecord)) -> Result<()> {
+        loop {
+            let view = self.view(campaign, &[]).await?;
+            let Some(mut stored) = view.campaign.filter(|old| old.value.phase != Phase::Finished)
+            else {
+                return Ok(());
+            };
+            edit(&mut stored.value);
+            let mut change = Change::new(campaign, view.now, self.timing);
+            change.put_campaign(Some(stored.revision), &stored.value);
+            change.wake_dispatcher();
+            if self.enact(change).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A page that meets a concurrent change is left to the sweeper.
+    async fn requeue(&self, campaign: &str, wanted: impl Fn(&Status) -> bool) -> Result<()> {
         for ids in self.first(campaign, DUE, MAX_SCORE, u32::MAX as usize).await?.chunks(PAGE) {
             let view = self.view(campaign, ids).await?;
             let mut change = Change::new(campaign, view.now, self.timing);
-            for (id, old) in &view.jobs {
+            for (id, old) in view.jobs.iter().filter(|(_, old)| wanted(&old.value.status)) {
                 change.put_job(*id, Some(old), &old.value.with(Status::due(view.now)));
             }
             self.enact(change).await?;

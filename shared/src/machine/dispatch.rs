@@ -3,12 +3,16 @@
 //! Each step rewrites the campaign's record, so two dispatchers never both act on one view.
 
 use super::records::{Change, EXPANDING, Stored, VERIFIED, WAITING, WINDOW};
-use super::{CampaignRecord, Job, JobId, Machine, PAGE, Phase, Progress, Status};
+use super::{CampaignRecord, Job, JobId, Machine, Offer, PAGE, Phase, Progress, Status};
 use crate::fault::Result;
 use crate::ledger::{MAX_SCORE, Time};
 use crate::stage::Stage;
 
-/// Repositories that a campaign expands at once, per pull request of its window.
+/// Pull requests in progress for each sandbox slot: enough that one is ready when a slot frees.
+pub const WINDOW_PER_SLOT: u32 = 4;
+/// Past this, a campaign waits for its collector.
+const MAX_UNWRITTEN_TASKS: u64 = 4096;
+/// A campaign expands one repository at a time for this many pull requests of its window.
 const WINDOW_PER_EXPANSION: u64 = 8;
 
 impl Machine {
@@ -57,9 +61,10 @@ impl Step<'_> {
             self.close().await
         } else if wants_more {
             self.accept().await?;
-            if self.change.is_empty() {
-                self.admit().await?;
-                self.expand();
+            if self.change.is_empty() && !self.record.paused {
+                let width = self.width().await?;
+                self.admit(width).await?;
+                self.expand(width);
             }
             Ok(())
         } else {
@@ -89,9 +94,11 @@ impl Step<'_> {
     }
 
     /// Starts waiting jobs in order, and only a few more than the target still needs.
-    async fn admit(&mut self) -> Result<()> {
-        let free = self.width().saturating_sub(self.open());
-        if free == 0 || self.progress.prs("waiting") == 0 {
+    async fn admit(&mut self, width: u64) -> Result<()> {
+        let free = width.saturating_sub(self.open());
+        let is_backed_up =
+            self.progress.active(|stage| stage == Stage::Export) > MAX_UNWRITTEN_TASKS;
+        if free == 0 || is_backed_up || self.progress.prs("waiting") == 0 {
             return Ok(());
         }
         // With a target, a job may start only once all that come before it are known.
@@ -110,11 +117,11 @@ impl Step<'_> {
     }
 
     /// Expands further repositories only while the window is about to run dry.
-    fn expand(&mut self) {
-        if self.progress.prs("waiting") >= self.width() {
+    fn expand(&mut self, width: u64) {
+        if self.progress.prs("waiting") >= width {
             return;
         }
-        let at_once = self.width().div_ceil(WINDOW_PER_EXPANSION).min(PAGE as u64);
+        let at_once = width.div_ceil(WINDOW_PER_EXPANSION).min(PAGE as u64);
         let free = at_once.saturating_sub(self.progress.active(|stage| stage == Stage::Expand));
         for repo in (self.record.repos_started..self.record.repos).take(free as usize) {
             let job = Job::new(Stage::Expand, Status::due(self.now));
@@ -163,9 +170,14 @@ impl Step<'_> {
     }
 
     /// The size that the window should have. The spare fifth keeps workers busy near the end.
-    fn width(&self) -> u64 {
+    async fn width(&self) -> Result<u64> {
+        let most = match self.record.window {
+            Some(window) => window,
+            // Every campaign gets the same, so a queue holds few of a huge one ahead of a small one.
+            None => self.machine.offers(Offer::Slot).await?.max(2).saturating_mul(WINDOW_PER_SLOT),
+        };
         let spare = self.record.target.unwrap_or(0) / 5;
-        self.record.room().saturating_add(spare).min(self.record.window.into())
+        Ok(self.record.room().saturating_add(spare).min(most.into()))
     }
 
     async fn first(&self, index: &str, last: i64, limit: usize) -> Result<Vec<JobId>> {

@@ -1,11 +1,12 @@
 //! Claiming a job, holding it, and committing what came of it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
 use slipway_recipes::verdict::Skip;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
 use super::records::{Change, Stored};
 use super::{CampaignRecord, Job, JobId, Machine, PAGE, Status, millis};
@@ -64,6 +65,7 @@ impl Machine {
             };
             match old.value.status {
                 _ if old.value.stage != message.stage => return Ok(Claim::Nothing),
+                _ if !campaign.value.lets_run(message.stage) => return Ok(Claim::Nothing),
                 Status::Due { at, .. } if at > view.now => {
                     let wait = Duration::from_millis((at - view.now) as u64);
                     self.publish(&[(message.clone(), wait)]).await;

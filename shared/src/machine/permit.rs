@@ -1,13 +1,46 @@
-//! Leased permits, for limits that must hold across all workers.
+//! Leased permits: limits that hold across all workers, and a roll of who is alive.
+
+use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use super::Machine;
+use crate::campaign::SandboxKind;
 use crate::fault::Result;
+use crate::stage::Stage;
 
 /// Renews itself while it lives, and is given back when dropped. If its worker dies, it lapses.
 pub struct Permit {
-    _alive: oneshot::Sender<()>,
+    alive: oneshot::Sender<()>,
+    keeper: JoinHandle<()>,
+}
+
+impl Permit {
+    /// For a process that is about to exit, and so cannot leave this to the background.
+    pub async fn give_back(self) {
+        drop(self.alive);
+        let _ = self.keeper.await;
+    }
+}
+
+/// What a live process can do.
+#[derive(Clone, Copy, Debug)]
+pub enum Offer {
+    Stage(Stage),
+    Sandbox(SandboxKind),
+    /// Room for one sandbox stage.
+    Slot,
+}
+
+impl Offer {
+    fn name(self) -> String {
+        match self {
+            Self::Stage(stage) => format!("offer:stage:{stage}"),
+            Self::Sandbox(kind) => format!("offer:sandbox:{kind}"),
+            Self::Slot => "offer:slot".into(),
+        }
+    }
 }
 
 impl Machine {
@@ -18,14 +51,33 @@ impl Machine {
             return Ok(None);
         }
         let (alive, mut dropped) = oneshot::channel();
-        tokio::spawn(async move {
-            while tokio::time::timeout(ttl / 3, &mut dropped).await.is_err() {
+        let keeper = tokio::spawn(async move {
+            while tokio::time::timeout(ttl / 4, &mut dropped).await.is_err() {
                 if ledger.acquire(&name, holder, limit, ttl).await != Ok(true) {
-                    tracing::warn!(permit = name, "a permit could not be renewed");
+                    tracing::debug!(permit = name, "a permit could not be renewed");
                 }
             }
             let _ = ledger.release(&name, holder).await;
         });
-        Ok(Some(Permit { _alive: alive }))
+        Ok(Some(Permit { alive, keeper }))
+    }
+
+    /// Whether one more request keeps a service under `per_second`. Each request holds a permit
+    /// until it lapses, which makes a sliding window.
+    pub async fn try_request(&self, service: &str, per_second: f64) -> Result<bool> {
+        let burst = per_second.floor().max(1.0);
+        let window = Duration::from_secs_f64(burst / per_second);
+        self.ledger
+            .acquire(&format!("rate:{service}"), fastrand::u64(..), burst as u32, window)
+            .await
+    }
+
+    pub async fn offer(&self, offer: Offer) -> Result<Option<Permit>> {
+        self.try_permit(offer.name(), u32::MAX).await
+    }
+
+    /// How many live processes make this offer; for slots, how many there are.
+    pub async fn offers(&self, offer: Offer) -> Result<u32> {
+        self.ledger.holders(&offer.name()).await
     }
 }

@@ -26,10 +26,10 @@ pub const WINDOW: &str = "window";
 pub const VERIFIED: &str = "verified";
 pub const EXPANDING: &str = "expanding";
 pub const FAILED: &str = "failed";
+pub const INDEXES: [&str; 6] = [DUE, WAITING, WINDOW, VERIFIED, EXPANDING, FAILED];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
 pub enum Phase {
     Running,
     /// Every pull request has ended, and the lists are being written.
@@ -47,8 +47,12 @@ pub struct CampaignRecord {
     pub stages: Vec<Stage>,
     pub repos: u32,
     pub target: Option<u64>,
-    /// The most pull requests in progress at once.
-    pub window: u32,
+    /// The most pull requests in progress at once. `None` follows the size of the fleet.
+    pub window: Option<u32>,
+    #[serde(default)]
+    pub paused: bool,
+    #[serde(default)]
+    pub cancelled: bool,
     pub phase: Phase,
     pub created: Time,
     /// Repositories whose expansion has been started.
@@ -60,7 +64,24 @@ pub struct CampaignRecord {
 impl CampaignRecord {
     /// How many more pull requests may be accepted.
     pub(super) fn room(&self) -> u64 {
-        self.target.map_or(u64::MAX, |target| target.saturating_sub(self.accepted))
+        let wanted = if self.cancelled { Some(0) } else { self.target };
+        wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(self.accepted))
+    }
+
+    pub(super) fn lets_run(&self, stage: Stage) -> bool {
+        !self.paused || Stage::COLLECTING.contains(&stage)
+    }
+
+    /// The state as users know it.
+    pub fn state(&self) -> &'static str {
+        match self.phase {
+            Phase::Finished if self.cancelled => "cancelled",
+            Phase::Finished => "finished",
+            Phase::Closing => "closing",
+            Phase::Running if self.cancelled => "cancelling",
+            Phase::Running if self.paused => "paused",
+            Phase::Running => "running",
+        }
     }
 }
 

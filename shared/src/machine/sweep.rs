@@ -17,9 +17,13 @@ impl Machine {
     /// Restarts the campaign's overdue jobs, and takes any step whose own message was lost.
     pub async fn sweep(&self, campaign: &str) -> Result<()> {
         let view = self.view(campaign, &[]).await?;
-        if view.campaign.is_none_or(|stored| stored.value.phase == Phase::Finished) {
+        let Some(record) = view
+            .campaign
+            .map(|stored| stored.value)
+            .filter(|record| record.phase != Phase::Finished)
+        else {
             return Ok(());
-        }
+        };
         let mut depths = BTreeMap::new();
         loop {
             let ids = self.first(campaign, DUE, view.now, PAGE).await?;
@@ -28,12 +32,15 @@ impl Machine {
                 let mut change = Change::new(campaign, page.now, self.timing);
                 match old.value.status {
                     Status::Running { until, .. } if until <= page.now => {
-                        change.put_job(*id, Some(old), &after_crash(&old.value, page.now));
+                        change.put_job(*id, Some(old), &self.after_crash(&old.value, page.now));
                     }
                     Status::Due { at, sent } if at.max(sent) <= view.now => {
                         let is_ancient = page.now - at.max(sent)
                             > LONGEST_QUEUE_WAIT * millis(self.timing.lease);
-                        if is_ancient || self.is_drained(old.value.stage, &mut depths).await {
+                        let may_run = record.lets_run(old.value.stage);
+                        if may_run
+                            && (is_ancient || self.is_drained(old.value.stage, &mut depths).await)
+                        {
                             change.put_job(
                                 *id,
                                 Some(old),
@@ -61,14 +68,16 @@ impl Machine {
         }
         depths[&stage] == Some(0)
     }
-}
-
-fn after_crash(job: &Job, now: Time) -> Job {
-    let crashes = job.crashes + 1;
-    let status = if crashes < MAX_CRASHES {
-        Status::due(now)
-    } else {
-        Status::Failed(format!("set aside: its worker died or froze {crashes} times in this stage"))
-    };
-    Job { crashes, ..job.with(status) }
+    fn after_crash(&self, job: &Job, now: Time) -> Job {
+        let crashes = job.crashes + 1;
+        let status = if crashes < MAX_CRASHES {
+            // Jobs that died together return apart, which shows the one that is to blame.
+            Status::Due { at: now + fastrand::i64(0..=millis(self.timing.lease) / 4), sent: now }
+        } else {
+            Status::Failed(format!(
+                "set aside: its worker died or froze {crashes} times in this stage"
+            ))
+        };
+        Job { crashes, ..job.with(status) }
+    }
 }

@@ -1,9 +1,14 @@
+pub mod fleet;
 pub mod model;
 pub mod project;
 pub mod repo;
+pub mod servers;
 pub mod user;
 
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 pub fn checkout() -> &'static Path {
@@ -18,8 +23,25 @@ pub fn tool(path: &str) -> PathBuf {
     tool
 }
 
+/// Below the range that the kernel hands out, so that nothing takes it while a server restarts.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..25_000).into());
+    let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.take(1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+/// The status and body of a bodiless request to a loopback server, if it answers.
+pub fn http(method: &str, port: u16, path: &str) -> Option<(u16, String)> {
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port)).ok()?;
+    stream.set_read_timeout(Some(Duration::from_secs(10))).ok()?;
+    write!(
+        stream,
+        "{method} {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\nContent-Length: 0\r\n\r\n"
+    )
+    .ok()?;
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).ok()?;
+    Some((reply.get(9..12)?.parse().ok()?, reply.split_once("\r\n\r\n")?.1.into()))
 }
 
 /// Polls until `holds`. The bound only ends a test that has already failed.
@@ -32,13 +54,17 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// Whether any process has `mark` in its command line.
+/// How many processes have `mark` in their command line.
+pub fn running(mark: &str) -> usize {
+    let lines = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .flat_map(|entry| std::fs::read(entry.path().join("cmdline")));
+    lines.filter(|line| String::from_utf8_lossy(line).contains(mark)).count()
+}
+
 pub fn is_running(mark: &str) -> bool {
-    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|entry| {
-        std::fs::read(entry.path().join("cmdline"))
-            .is_ok_and(|line| String::from_utf8_lossy(&line).contains(mark))
-    })
+    running(mark) > 0
 }
 
 /// A child process that does not outlive its test.

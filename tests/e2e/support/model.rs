@@ -1,6 +1,7 @@
 //! A scripted stand-in for a chat-completions server, on loopback.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ use super::repo::TITLE;
 pub struct Request {
     pub authorization: Option<String>,
     pub body: Value,
+    pub arrived: Instant,
 }
 
 pub struct Model {
@@ -34,7 +36,11 @@ impl Model {
                     let key =
                         request.headers().iter().find(|header| header.field.equiv("authorization"));
                     let authorization = key.map(|header| header.value.to_string());
-                    requests.lock().unwrap().push(Request { authorization, body: body.clone() });
+                    requests.lock().unwrap().push(Request {
+                        authorization,
+                        body: body.clone(),
+                        arrived: Instant::now(),
+                    });
                     let (status, reply) = script(&body.to_string());
                     let _ = request.respond(
                         tiny_http::Response::from_string(reply.to_string())
@@ -77,4 +83,32 @@ pub fn answer(instruction: &str, is_substantial: bool) -> (u16, Value) {
 
 pub fn good_answer() -> (u16, Value) {
     answer(TITLE, true)
+}
+
+/// A model that answers nothing until it is let. It holds a job at a known point while a test acts.
+pub struct Gate {
+    pub model: Model,
+    is_open: Arc<(Mutex<bool>, Condvar)>,
+}
+
+impl Gate {
+    pub fn closed() -> Self {
+        let is_open = Arc::new((Mutex::new(false), Condvar::new()));
+        let shared = is_open.clone();
+        let model = Model::scripted(move |_| {
+            drop(shared.1.wait_while(shared.0.lock().unwrap(), |is_open| !*is_open));
+            good_answer()
+        });
+        Self { model, is_open }
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, calls: usize) {
+        super::wait_until("the model is called", || self.model.requests().len() >= calls);
+    }
+
+    pub fn open(&self) {
+        *self.is_open.0.lock().unwrap() = true;
+        self.is_open.1.notify_all();
+    }
 }

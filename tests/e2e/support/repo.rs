@@ -30,17 +30,21 @@ impl Repo {
         Self::new(folder, &[(SOURCE, BUGGY), (TESTS, OLD_TEST)])
     }
 
-    /// `count` pull requests, numbered from 1, that each fix a function of their own.
     pub fn with_fixes(folder: &Path, count: u64) -> Self {
         let repo = Self::calc(folder);
+        repo.add_fixes(count);
+        repo
+    }
+
+    /// `count` pull requests, numbered from 1, that each fix a function of their own.
+    pub fn add_fixes(&self, count: u64) {
         for number in 1..=count {
             let (module, test) = (format!("calc/m{number}.py"), format!("tests/test_m{number}.py"));
-            repo.commit("Add a module", &[(&module, BUGGY)]);
+            self.commit("Add a module", &[(&module, BUGGY)]);
             let check =
                 NEW_TEST.replace("import calc", &format!("from calc import m{number} as calc"));
-            repo.squash(number, TITLE, &[(&module, FIXED), (&test, &check)]);
+            self.squash(number, TITLE, &[(&module, FIXED), (&test, &check)]);
         }
-        repo
     }
 
     pub fn git(&self, arguments: &[&str]) -> String {

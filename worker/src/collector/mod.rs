@@ -1,23 +1,42 @@
-//! The collector's stages: writing each accepted task, and the lists that describe them all.
+//! Writing each accepted task, and the lists that describe them all.
 
-mod destination;
+mod bucket;
+mod folder;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufWriter, Write};
+use std::path::{Path, PathBuf};
 
+use async_trait::async_trait;
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::machine::{Job, Status};
 use slipway_shared::stage::Stage;
 
 use crate::context::Context;
 use crate::outputs::{Output, Verified, manifest_digest};
-pub use destination::Destination;
 
 pub const MANIFEST: &str = "manifest.jsonl";
+const SKIPS: &str = "skips.jsonl";
+const FAILURES: &str = "failures.jsonl";
+
+/// Where tasks go. Every write is safe to repeat, and to run beside another collector's.
+#[async_trait]
+trait Destination: Send + Sync {
+    async fn has_task(&self, name: &str) -> Result<bool>;
+    /// A task is not a task to Harbor until it is whole.
+    async fn put_task(&self, name: &str, files: FileTree) -> Result<()>;
+    /// A local file in which to draft a list.
+    fn draft(&self, name: &str) -> PathBuf;
+    async fn publish(&self, name: &str) -> Result<()>;
+    /// A published list, if there is one.
+    async fn read(&self, name: &str) -> Result<Option<Box<dyn BufRead + Send>>>;
+}
 
 /// A line of `skips.jsonl` or `failures.jsonl`.
 #[derive(Serialize)]
@@ -30,90 +49,181 @@ struct Setback<'a> {
     detail: &'a str,
 }
 
-/// Writes the very bytes that were verified.
-pub async fn export(context: &Context, campaign: &Campaign, job: &Job) -> Result<()> {
-    let destination = Destination::open(&campaign.output.destination)?;
-    write_task(context, campaign, &destination, &verified(context, campaign, job).await?).await
+pub struct Collector<'a> {
+    context: &'a Context,
+    campaign: &'a Campaign,
+    destination: Box<dyn Destination>,
 }
 
-/// Writes the three lists from the ledger, in candidate order, and any task that has gone missing.
-pub async fn write_lists(context: &Context, campaign: &Campaign) -> Result<()> {
-    let destination = Destination::open(&campaign.output.destination)?;
-    let mut manifest = destination.list(MANIFEST)?;
-    let (mut skips, mut failures) =
-        (destination.list("skips.jsonl")?, destination.list("failures.jsonl")?);
-    let mut listed = HashSet::new();
-    let record = context.machine.campaign(&campaign.run_id).await?;
-    for (position, repo) in
-        (0..record.map_or(0, |record| record.repos_started)).zip(&campaign.repos)
-    {
-        let mut jobs = std::pin::pin!(context.machine.jobs_of(&campaign.run_id, position));
-        while let Some((_, job)) = jobs.try_next().await? {
-            let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
-            let setback =
-                |reason, detail| Setback { repo: &repo.name, pr, stage: job.stage, reason, detail };
-            match &job.status {
-                Status::Skipped(skip) => {
-                    skips.add(&setback(skip.reason.to_string(), &skip.detail))?
-                }
-                Status::Failed(detail) => {
-                    failures.add(&setback("infrastructure".into(), detail))?
-                }
-                Status::Done if job.stage == Stage::Export => {
-                    let task = verified(context, campaign, &job).await?;
-                    if !destination.has_task(&task.entry.task).await? {
-                        write_task(context, campaign, &destination, &task).await?;
+impl<'a> Collector<'a> {
+    /// Writes to the campaign's destination, or `instead` to a folder.
+    pub fn new(
+        context: &'a Context,
+        campaign: &'a Campaign,
+        instead: Option<&Path>,
+    ) -> Result<Self> {
+        let (output, settings) = (&campaign.output, &context.settings);
+        let destination: Box<dyn Destination> = match instead {
+            Some(folder) => Box::new(folder::Folder::open(folder.into())?),
+            None if output.destination.starts_with("s3://") => {
+                Box::new(bucket::Bucket::open(&output.destination)?)
+            }
+            None => Box::new(folder::Folder::open(folder::place(
+                output,
+                settings.export_root.as_deref(),
+            )?)?),
+        };
+        Ok(Self { context, campaign, destination })
+    }
+
+    /// Writes the very bytes that were verified.
+    pub async fn export(&self, job: &Job) -> Result<()> {
+        self.write_task(&self.verified(job).await?).await
+    }
+
+    pub async fn write_lists(&self) -> Result<()> {
+        self.draft_lists().await?;
+        self.publish_lists().await
+    }
+
+    /// Drafts the lists from the ledger, in candidate order, and writes any task that is missing.
+    pub async fn draft_lists(&self) -> Result<()> {
+        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
+        let (mut manifest, mut skips, mut failures) =
+            (self.list(MANIFEST)?, self.list(SKIPS)?, self.list(FAILURES)?);
+        let earlier = self.earlier_tasks().await?;
+        let mut listed = HashSet::new();
+        let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
+        for (position, repo) in (0..started).zip(&self.campaign.repos) {
+            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
+            while let Some((_, job)) = jobs.try_next().await? {
+                let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
+                let setback = |reason, detail| Setback {
+                    repo: &repo.name,
+                    pr,
+                    stage: job.stage,
+                    reason,
+                    detail,
+                };
+                match &job.status {
+                    Status::Skipped(skip) => {
+                        skips.add(&setback(skip.reason.to_string(), &skip.detail))?
                     }
-                    listed.insert(Digest::of(&task.entry.task));
-                    manifest.add(&task.entry)?;
+                    Status::Failed(detail) => {
+                        failures.add(&setback("infrastructure".into(), detail))?
+                    }
+                    Status::Done if job.stage == Stage::Export => {
+                        let task = self.verified(&job).await?;
+                        let name = Digest::of(&task.entry.task);
+                        // Another campaign may have put its own version of the task there since.
+                        let is_suspect = earlier
+                            .get(&name)
+                            .is_some_and(|digest| *digest != Digest::of(&task.entry.digest));
+                        if is_suspect || !self.destination.has_task(&task.entry.task).await? {
+                            self.write_task(&task).await?;
+                        }
+                        if earlier.contains_key(&name) {
+                            listed.insert(name);
+                        }
+                        manifest.add(&task.entry)?;
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
         }
-    }
 
-    // Another campaign's tasks may share the destination, and the manifest describes all of it.
-    #[derive(Deserialize)]
-    struct Named {
-        task: String,
-    }
-    for line in destination.lines(MANIFEST).await? {
-        if let Ok(Named { task }) = serde_json::from_str(&line)
-            && listed.insert(Digest::of(&task))
-            && destination.has_task(&task).await?
-        {
-            manifest.add_line(&line)?;
+        // Campaigns may share a destination, and the manifest describes all of it.
+        for (entry, line) in self.published_manifest().await? {
+            let name = Digest::of(&entry.task);
+            if earlier.contains_key(&name)
+                && listed.insert(name)
+                && self.destination.has_task(&entry.task).await?
+            {
+                manifest.add_line(&line)?;
+            }
         }
+        [manifest, skips, failures].into_iter().try_for_each(List::close)
     }
-    for list in [skips, failures, manifest] {
-        destination.publish(list).await?;
+
+    pub async fn publish_lists(&self) -> Result<()> {
+        for name in [SKIPS, FAILURES, MANIFEST] {
+            self.destination.publish(name).await?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    /// The tasks of the published manifest, as hashes of their names and of their digests.
+    async fn earlier_tasks(&self) -> Result<HashMap<Digest, Digest>> {
+        let entries = self.published_manifest().await?;
+        Ok(entries.map(|(entry, _)| (Digest::of(entry.task), Digest::of(entry.digest))).collect())
+    }
+
+    async fn published_manifest(
+        &self,
+    ) -> Result<impl Iterator<Item = (Listed, String)> + Send + use<>> {
+        let manifest = self.destination.read(MANIFEST).await?.unwrap_or(Box::new(std::io::empty()));
+        Ok(listed_in(manifest))
+    }
+
+    fn list(&self, name: &'static str) -> Result<List> {
+        let file = File::create(self.destination.draft(name))
+            .or_transient(format_args!("write {name}"))?;
+        Ok(List { name, file: BufWriter::new(file) })
+    }
+
+    async fn verified(&self, job: &Job) -> Result<Verified> {
+        let unverified = || Fault::Permanent("the job has no verified task".into());
+        let artifact = *job.outputs.get(&Stage::Verify).ok_or_else(unverified)?;
+        let output: Output<Verified> =
+            self.context.artifacts.get(&self.campaign.run_id, artifact).await?;
+        output.value.ok_or_else(unverified)
+    }
+
+    async fn write_task(&self, task: &Verified) -> Result<()> {
+        let files: FileTree = self.context.artifacts.get(&self.campaign.run_id, task.files).await?;
+        if manifest_digest(&files) != task.entry.digest {
+            return Err(Fault::Permanent(format!(
+                "{} is not the task that was verified",
+                task.entry.task
+            )));
+        }
+        self.destination.put_task(&task.entry.task, files).await
+    }
 }
 
-async fn verified(context: &Context, campaign: &Campaign, job: &Job) -> Result<Verified> {
-    let unverified = || Fault::Permanent("the job has no verified task".into());
-    let artifact = *job.outputs.get(&Stage::Verify).ok_or_else(unverified)?;
-    context
-        .artifacts
-        .get::<Output<Verified>>(&campaign.run_id, artifact)
-        .await?
-        .value
-        .ok_or_else(unverified)
+/// The part of a manifest's line that every release has.
+#[derive(Deserialize)]
+pub struct Listed {
+    pub task: String,
+    pub digest: String,
 }
 
-async fn write_task(
-    context: &Context,
-    campaign: &Campaign,
-    destination: &Destination,
-    task: &Verified,
-) -> Result<()> {
-    let files: FileTree = context.artifacts.get(&campaign.run_id, task.files).await?;
-    if manifest_digest(&files) != task.entry.digest {
-        return Err(Fault::Permanent(format!(
-            "{} is not the task that was verified",
-            task.entry.task
-        )));
+/// Each entry of a manifest, with its line.
+pub fn listed_in(manifest: impl BufRead) -> impl Iterator<Item = (Listed, String)> {
+    manifest
+        .lines()
+        .map_while(std::io::Result::ok)
+        .filter_map(|line| Some((serde_json::from_str(&line).ok()?, line)))
+}
+
+struct List {
+    name: &'static str,
+    file: BufWriter<File>,
+}
+
+impl List {
+    fn add(&mut self, entry: &impl Serialize) -> Result<()> {
+        self.add_line(&serde_json::to_string(entry).or_permanent("write JSON")?)
     }
-    destination.put_task(&task.entry.task, files).await
+
+    fn add_line(&mut self, line: &str) -> Result<()> {
+        writeln!(self.file, "{line}").or_transient(format_args!("write {}", self.name))
+    }
+
+    fn close(mut self) -> Result<()> {
+        self.file
+            .flush()
+            .and_then(|()| self.file.get_ref().sync_all())
+            .or_transient(format_args!("write {}", self.name))
+    }
 }

@@ -28,8 +28,11 @@ pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provide
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// Proves that the provider can run `base_image`, or picks an image if none is given.
-    async fn settle_base_image(&self, base_image: Option<&str>) -> Result<String>;
+    /// The image for a campaign that names none.
+    async fn default_base_image(&self) -> Result<String>;
+
+    /// Proves that this process can use the provider, and that it can run `base_image`.
+    async fn check(&self, base_image: Option<&str>) -> Result<()>;
 
     /// Builds the plan, or finds it built.
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build>;

@@ -31,6 +31,7 @@ async fn ask(work: &mut Work<'_>, author: &dyn Author, brief: &Brief<'_>) -> Att
     let reply = match work.saved(Stage::Author).await? {
         Some(Authored::Replied(reply)) => reply,
         _ => {
+            work.pace(&work.campaign.llm.provider.to_string()).await?;
             let reply = author.write(&prompt).await?;
             work.checkpoint(Authored::Replied(reply.clone())).await?;
             reply

@@ -74,7 +74,7 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
 }
 
 async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Vec<String>> {
-    let provider = work.provider()?;
+    let provider = work.provider().await?;
     let resolved =
         work.built("resolving the dependencies", provider.ensure_image(&resolution.plan).await?)?;
     let files = resolved.start(work.resources()).await?.get(VENV, &[PINS_FILE]).await?;

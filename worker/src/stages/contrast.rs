@@ -23,11 +23,11 @@ use crate::sandbox::{Exec, Exit, Sandbox, User};
 const MAX_REPORT_BYTES: usize = 256 << 20;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    let provider = work.provider().await?;
     let states = work.input::<Source>(Stage::Source).await?.states;
     let environment: Environment = work.input(Stage::Bootstrap).await?;
     let plan = environment.project(&states.start).then([Step::KeepPristine]);
-    let image =
-        work.built("installing the project", work.provider()?.ensure_image(&plan).await?)?;
+    let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
     let sandbox = image.start(work.resources()).await?;
     sandbox.put(TESTS, &observer_files(&states, &work.campaign.rules)).await?;
 

@@ -19,14 +19,17 @@ use slipway_recipes::text::tail;
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::campaign::{Campaign, Repo};
 use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Held, Lease, Outcome};
+use slipway_shared::machine::{Held, Lease, Outcome, Permit};
 use slipway_shared::mining::{Candidate, Commits};
+use slipway_shared::retry;
 use slipway_shared::stage::Stage;
 
-use crate::collector;
+use crate::collector::Collector;
 use crate::context::Context;
 use crate::outputs::{Log, Output};
 use crate::sandbox::{Build, Image, Provider};
+
+const WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
 
 /// Why a stage has no result. `?` makes one from a skip or a fault, and the two never mix.
 pub enum Halt {
@@ -55,11 +58,13 @@ pub struct Work<'a> {
     lease: &'a Lease,
     campaign: Arc<Campaign>,
     logs: Vec<Log>,
+    /// A stage has one sandbox at a time, so one permit covers it.
+    sandbox_permit: Option<Permit>,
 }
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
-    let mut work = Work { context, lease, campaign, logs: Vec::new() };
+    let mut work = Work { context, lease, campaign, logs: Vec::new(), sandbox_permit: None };
     let attempt = match lease.stage() {
         Stage::Expand => source::expand(&work).await.map(|()| None),
         Stage::Source => source::read(&mut work).await.map(Some),
@@ -67,10 +72,8 @@ pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
         Stage::Contrast => contrast::run(&mut work).await.map(Some),
         Stage::Author => author::run(&mut work).await.map(Some),
         Stage::Verify => verify::run(&mut work).await.map(Some),
-        Stage::Export => {
-            return collector::export(context, &work.campaign, &lease.job).await.map(passed);
-        }
-        Stage::Finish => return collector::write_lists(context, &work.campaign).await.map(passed),
+        Stage::Export => export(&work).await.map(|()| None),
+        Stage::Finish => finish(&work).await.map(|()| None),
         Stage::Dispatch => Err(Fault::Permanent("dispatching is not a leased job".into()).into()),
     };
     match attempt {
@@ -82,8 +85,16 @@ pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     }
 }
 
-fn passed((): ()) -> Outcome {
-    Outcome::Passed(None)
+async fn export(work: &Work<'_>) -> Attempt<()> {
+    Ok(Collector::new(work.context, &work.campaign, None)?.export(&work.lease.job).await?)
+}
+
+async fn finish(work: &Work<'_>) -> Attempt<()> {
+    let collector = Collector::new(work.context, &work.campaign, None)?;
+    collector.draft_lists().await?;
+    // A collector that froze must not put its old lists over a later one's.
+    still(work.lease.renew().await?)?;
+    Ok(collector.publish_lists().await?)
 }
 
 impl Work<'_> {
@@ -103,7 +114,8 @@ impl Work<'_> {
 
     /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
     async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
-        still(self.lease.checkpoint(self.store(Some(value)).await?).await?)
+        let artifact = self.store(Some(value)).await?;
+        still(retry::through_outage(|| self.lease.checkpoint(artifact)).await?)
     }
 
     async fn saved<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<Option<T>> {
@@ -128,8 +140,30 @@ impl Work<'_> {
         candidate.and_then(|c| Some((c, c.commits.as_ref()?))).ok_or_else(|| damaged("its commits"))
     }
 
-    fn provider(&self) -> Result<Arc<dyn Provider>> {
-        self.context.provider(self.campaign.sandbox)
+    /// The campaign's sandbox provider, once the fleet's limit has room.
+    async fn provider(&mut self) -> Attempt<Arc<dyn Provider>> {
+        let (context, kind) = (self.context, self.campaign.sandbox);
+        let wait = || Halt::Wait(retry::jittered(WAIT_FOR_A_TURN));
+        if !context.offered.contains(&kind) {
+            return Err(wait());
+        }
+        if let Some(&limit) = context.settings.max_sandboxes.get(&kind.to_string())
+            && self.sandbox_permit.is_none()
+        {
+            let permit = context.machine.try_permit(format!("sandbox:{kind}"), limit).await?;
+            self.sandbox_permit = Some(permit.ok_or_else(wait)?);
+        }
+        Ok(context.provider(kind)?)
+    }
+
+    /// Takes one request from the fleet's allowance for an outside service.
+    async fn pace(&self, service: &str) -> Attempt<()> {
+        match self.context.settings.requests_per_sec.get(service) {
+            Some(&rate) if !self.context.machine.try_request(service, rate).await? => {
+                Err(Halt::Wait(retry::jittered(WAIT_FOR_A_TURN.div_f64(rate.min(1.0)))))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn resources(&self) -> Resources {

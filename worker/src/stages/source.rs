@@ -16,12 +16,9 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
         Some(found) => found,
         None => {
             let (repo, campaign) = (work.repo()?.clone(), work.campaign.clone());
-            let cache = work.context.settings.cache_dir.clone();
-            let found = blocking(move || {
-                let git = Git::open(&repo.location, &cache, Freshness::Latest)?;
-                mine(&git, &repo, &campaign.selection, &campaign.rules)
-            })
-            .await?;
+            let git = open(work, Freshness::Latest).await?;
+            let found =
+                blocking(move || mine(&git, &repo, &campaign.selection, &campaign.rules)).await?;
             work.checkpoint(&found).await?;
             found
         }
@@ -30,15 +27,21 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
 }
 
 pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
-    let (location, commits) = (work.repo()?.location.clone(), work.candidate()?.1.clone());
-    let (campaign, cache) = (work.campaign.clone(), work.context.settings.cache_dir.clone());
-    let source = blocking(move || {
-        let git =
-            Git::open(&location, &cache, Freshness::Having(&[&commits.merge, &commits.solved]))?;
-        read_source(&git, &commits, &campaign.rules)
-    })
-    .await??;
+    let (campaign, commits) = (work.campaign.clone(), work.candidate()?.1.clone());
+    let git =
+        open(work, Freshness::Having(vec![commits.merge.clone(), commits.solved.clone()])).await?;
+    let source = blocking(move || read_source(&git, &commits, &campaign.rules)).await??;
     let diff: String = source.states.source_changes().iter().map(FileChange::unified).collect();
     work.log("source change", head(&diff, 64 << 10));
     work.finish(source).await
+}
+
+async fn open(work: &Work<'_>, freshness: Freshness) -> Attempt<Git> {
+    let (location, cache) = (&work.repo()?.location, &work.context.settings.cache_dir);
+    if location.needs_fetch(cache, &freshness) {
+        work.pace("git").await?;
+    }
+    Ok(location
+        .open(cache, freshness, Some((&work.context.artifacts, &work.lease.campaign)))
+        .await?)
 }

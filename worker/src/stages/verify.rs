@@ -17,7 +17,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let Authored::Written(instruction) = work.input(Stage::Author).await? else {
         return Err(damaged("an instruction").into());
     };
-    let (campaign, provider) = (work.campaign.clone(), work.provider()?);
+    let (campaign, provider) = (work.campaign.clone(), work.provider().await?);
     let (candidate, commits) = work.candidate()?;
     let merge_commit = commits.merge.clone();
     let provenance = Provenance {

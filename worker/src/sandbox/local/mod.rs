@@ -51,15 +51,15 @@ impl Local {
 
 #[async_trait]
 impl Provider for Local {
-    async fn settle_base_image(&self, base_image: Option<&str>) -> Result<String> {
-        let image = match base_image {
-            Some(image) => image.to_owned(),
-            None => format!("python:{}-slim", self.python(None).await?.minor),
-        };
-        let bare = LocalImage::bare(self.python(Some(&image)).await?, &self.builder);
+    async fn default_base_image(&self) -> Result<String> {
+        Ok(format!("python:{}-slim", self.python(None).await?.minor))
+    }
+
+    async fn check(&self, base_image: Option<&str>) -> Result<()> {
+        let bare = LocalImage::bare(self.python(base_image).await?, &self.builder);
         let probe = Exec::new(User::Trusted, &["python3", "-c", ""], Duration::from_secs(60));
         let problem = match bare.jail(&[], false).await?.run(probe, None).await {
-            Ok(ran) if ran.succeeded() => return Ok(image),
+            Ok(ran) if ran.succeeded() => return Ok(()),
             Ok(ran) => ran.log(),
             Err(fault) => fault.to_string(),
         };

@@ -1,0 +1,76 @@
+//! `producer pause`, `resume`, `cancel`, `retry` and `remove`.
+
+use anyhow::Context as _;
+use serde_json::json;
+use slipway_shared::machine::Phase;
+use slipway_shared::settings::Settings;
+
+use crate::cli::Selector;
+use crate::store::{self, IfSeveral};
+use crate::ui::Style;
+use crate::{Exit, usage};
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Pause,
+    Resume,
+    Cancel,
+    Retry,
+}
+
+pub async fn steer(
+    action: Action,
+    selector: Selector,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let found = store::find(selector.into_flags(), settings, IfSeveral::Refuse).await?;
+    let (machine, run_id) = (&found.context.machine, &found.run_id);
+    let mut retried = None;
+    match action {
+        Action::Pause => machine.pause(run_id).await?,
+        Action::Resume => machine.resume(run_id).await?,
+        Action::Cancel => machine.cancel(run_id).await?,
+        Action::Retry if machine.progress(run_id).await?.failed() == 0 => retried = Some(0),
+        Action::Retry => retried = Some(machine.retry(run_id).await?),
+    }
+    let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
+    let mut text = retried.map(|count| format!("Requeued {count}. ")).unwrap_or_default();
+    text += &format!("The campaign {run_id} is {}.", record.state());
+    if found.folder.is_some() && record.phase != Phase::Finished && !record.paused {
+        text += " It moves only while `producer run` does.";
+    }
+    style.emit(
+        text,
+        json!({"event": "steered", "run_id": run_id, "state": record.state(), "retried": retried}),
+    );
+    Ok(Exit::Success)
+}
+
+pub async fn remove(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
+    let found = store::find(selector.into_flags(), settings, IfSeveral::Refuse).await?;
+    let run_id = &found.run_id;
+    match &found.folder {
+        Some(folder) => {
+            let _lock = store::lock(folder)?;
+            std::fs::remove_dir_all(folder)
+                .with_context(|| format!("cannot remove {}", folder.display()))?;
+        }
+        None if found.record.phase != Phase::Finished => {
+            let state = found.record.state();
+            return Err(usage(format!(
+                "the campaign {run_id} is {state}; cancel it, and let a collector finish it"
+            )));
+        }
+        // The ledger goes last, so that an interrupted removal can be repeated.
+        None => {
+            found.context.artifacts.remove(run_id).await?;
+            found.context.machine.remove(run_id).await?;
+        }
+    }
+    style.emit(
+        format!("Removed {run_id}. Its exported tasks stay."),
+        json!({"event": "removed", "run_id": run_id}),
+    );
+    Ok(Exit::Success)
+}

@@ -1,0 +1,162 @@
+//! `producer doctor`: tries each configured service, and says how to mend it.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use serde_json::json;
+use slipway_shared::broker::Broker;
+use slipway_shared::campaign::{Campaign, Draft};
+use slipway_shared::machine::{Machine, Offer};
+use slipway_shared::settings::Settings;
+use slipway_shared::stage::Stage;
+use slipway_shared::{fault, fleet};
+use slipway_worker::{author, http, sandbox};
+
+use crate::cli::{self, DoctorArguments};
+use crate::ui::Style;
+use crate::{Exit, usage};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+
+struct Doctor {
+    style: Style,
+    exit: Exit,
+}
+
+/// What works but should be looked at; empty if all is well.
+type Warnings = Vec<String>;
+
+pub async fn run(
+    arguments: DoctorArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let draft = arguments.config.map(|path| Draft::read(&path)).transpose().map_err(usage)?;
+    let campaign: Option<Campaign> =
+        draft.map(|draft| cli::check(&draft, &settings)).transpose()?.map(|file| file.campaign);
+    let kind = campaign.as_ref().map_or(settings.sandbox, |campaign| campaign.sandbox);
+    let base_image =
+        campaign.as_ref().and_then(|campaign| campaign.rules.profile.base_image.as_deref());
+
+    let mut doctor = Doctor { style, exit: Exit::Success };
+    doctor.check("git", async { git() }).await;
+    let sandbox = async {
+        Ok(sandbox::connect(kind, &settings)?.check(base_image).await.map(|()| Vec::new())?)
+    };
+    doctor.check(&format!("{kind} sandbox"), sandbox).await;
+    if let Some(campaign) = &campaign {
+        doctor
+            .check("author's key", async {
+                Ok(author::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?)
+            })
+            .await;
+    }
+    if [&settings.amqp_url, &settings.redis_url, &settings.artifacts_url]
+        .iter()
+        .any(|url| url.is_some())
+    {
+        let reached = [
+            doctor.check("RabbitMQ", broker(&settings)).await,
+            doctor.check("Redis", ledger(&settings)).await,
+            doctor.check("artifact store", artifacts(&settings)).await,
+        ];
+        if reached == [true; 3] {
+            let needs = Stage::PIPELINE
+                .into_iter()
+                .chain([Stage::Export])
+                .map(Offer::Stage)
+                .chain([Offer::Sandbox(kind)]);
+            doctor
+                .check("workers", async {
+                    Ok(missing_offers(&fleet::connect(&settings)?.0, needs).await?)
+                })
+                .await;
+        }
+    }
+    Ok(doctor.exit)
+}
+
+impl Doctor {
+    async fn check(
+        &mut self,
+        name: &str,
+        check: impl Future<Output = anyhow::Result<Warnings>>,
+    ) -> bool {
+        let outcome = tokio::time::timeout(PATIENCE, check)
+            .await
+            .unwrap_or_else(|_| Err(anyhow::anyhow!("no answer")));
+        let (state, notes) = match &outcome {
+            Ok(warnings) if warnings.is_empty() => ("ok", Vec::new()),
+            Ok(warnings) => ("warning", warnings.clone()),
+            Err(error) => ("failed", vec![error.to_string()]),
+        };
+        let text: String = notes
+            .iter()
+            .flat_map(|note| note.lines())
+            .map(|line| format!("\n         {line}"))
+            .collect();
+        self.style.emit(
+            format!("{state:<8} {name}{text}"),
+            json!({"event": "checked", "check": name, "state": state, "notes": notes}),
+        );
+        if outcome.is_err() {
+            self.exit = Exit::SomethingFailed;
+        }
+        outcome.is_ok()
+    }
+}
+
+fn git() -> anyhow::Result<Warnings> {
+    let found = std::process::Command::new("git").arg("--version").output();
+    ensure!(
+        found.is_ok_and(|output| output.status.success()),
+        "git is not installed, or not on PATH"
+    );
+    Ok(Vec::new())
+}
+
+async fn broker(settings: &Settings) -> anyhow::Result<Warnings> {
+    let broker = fleet::broker(settings)?;
+    broker.depth(Stage::Dispatch).await?;
+    let (count, namespace) = (broker.dead_letters().await?, &settings.namespace);
+    let warning =
+        format!("{count} messages were set aside; read and purge the queue {namespace}.dead");
+    Ok((count > 0).then_some(warning).into_iter().collect())
+}
+
+async fn ledger(settings: &Settings) -> anyhow::Result<Warnings> {
+    Ok(fleet::ledger(settings)?.unsafe_settings().await?.into_iter().map(String::from).collect())
+}
+
+async fn artifacts(settings: &Settings) -> anyhow::Result<Warnings> {
+    // No campaign can have this name.
+    let (artifacts, scope) = (fleet::artifacts(settings)?, "_doctor");
+    let round_trip = async {
+        artifacts.get::<String>(scope, artifacts.put(scope, &"probe").await?).await?;
+        artifacts.remove(scope).await
+    };
+    let advice = "check SLIPWAY_ARTIFACTS_URL, and for S3 that the bucket exists and the AWS_* variables are set";
+    round_trip.await.map(|()| Vec::new()).map_err(|fault| anyhow::anyhow!("{fault}\n{advice}"))
+}
+
+/// Says which of `needs` no live process meets.
+pub async fn missing_offers(
+    machine: &Machine,
+    needs: impl Iterator<Item = Offer>,
+) -> fault::Result<Warnings> {
+    let (mut warnings, mut stages) = (Vec::new(), Vec::new());
+    for need in needs {
+        match need {
+            _ if machine.offers(need).await? > 0 => {}
+            Offer::Stage(Stage::Export) => warnings.push("no collector is running".into()),
+            Offer::Stage(stage) => stages.push(stage.to_string()),
+            Offer::Sandbox(kind) => {
+                warnings.push(format!("no live worker offers the {kind} sandbox"))
+            }
+            Offer::Slot => {}
+        }
+    }
+    warnings
+        .extend((!stages.is_empty()).then(|| format!("no live worker does {}", stages.join(", "))));
+    Ok(warnings)
+}

@@ -1,0 +1,32 @@
+//! `producer export`: a campaign's tasks and lists so far, from the artifact store into a folder.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use slipway_shared::settings::Settings;
+use slipway_worker::collector::Collector;
+
+use crate::Exit;
+use crate::cli::ExportArguments;
+use crate::store::{self, IfSeveral};
+use crate::ui::Style;
+
+pub async fn run(
+    arguments: ExportArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let found =
+        store::find(arguments.campaign.into_flags(), settings, IfSeveral::TakeNewest).await?;
+    let campaign = found.campaign().await?;
+    let own =
+        Some(&campaign.output.destination).filter(|destination| !destination.starts_with("s3://"));
+    let folder = arguments.out.or(own.map(PathBuf::from)).unwrap_or("out".into());
+    let exported = found.context.machine.progress(&found.run_id).await?.exported();
+    Collector::new(&found.context, &campaign, Some(&folder))?.write_lists().await?;
+    style.emit(
+        format!("{exported} tasks of {} are in {}", found.run_id, folder.display()),
+        json!({"event": "downloaded", "run_id": found.run_id, "exported": exported, "destination": folder}),
+    );
+    Ok(Exit::Success)
+}

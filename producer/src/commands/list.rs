@@ -1,0 +1,41 @@
+//! `producer list`: the campaigns of the fleet and of this folder.
+
+use serde_json::json;
+use slipway_shared::settings::Settings;
+
+use crate::cli::ListArguments;
+use crate::ui::Style;
+use crate::{Exit, store};
+
+pub async fn run(
+    arguments: ListArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let folder = arguments.campaign_dir.as_deref();
+    let campaigns = store::all(&settings, folder, folder.is_none(), |_| true).await?;
+    if campaigns.is_empty() {
+        eprintln!("There are no campaigns.");
+    }
+    let width = campaigns.iter().map(|found| found.run_id.len()).max().unwrap_or(0);
+    for found in campaigns {
+        let (run_id, state) = (&found.run_id, found.record.state());
+        let progress = found.context.machine.progress(run_id).await?;
+        let (exported, skipped, failed) =
+            (progress.exported(), progress.prs("skipped"), progress.failed());
+        let created =
+            chrono::DateTime::from_timestamp_millis(found.record.created).unwrap_or_default();
+        let place = if found.folder.is_some() { "here" } else { "fleet" };
+        style.emit(
+            format!(
+                "{run_id:<width$}  {place:<5}  {state:<10}  {}  {exported} exported, {skipped} skipped, {failed} failed",
+                created.format("%Y-%m-%d %H:%M")
+            ),
+            json!({
+                "event": "campaign", "run_id": run_id, "fleet": found.folder.is_none(), "state": state,
+                "created": created, "exported": exported, "skipped": skipped, "failed": failed,
+            }),
+        );
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,39 @@
+//! `worker`: does a fleet's stages.
+
+use clap::Parser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use slipway_shared::campaign::SandboxKind;
+use slipway_shared::stage::Stage;
+use slipway_worker::service;
+
+/// Builds and tests pull requests for a Slipway fleet. It keeps nothing but caches.
+#[derive(Parser)]
+#[command(name = "worker", version)]
+#[command(
+    after_help = "The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL."
+)]
+struct Cli {
+    /// The stages to do; `source` also expands campaigns [default: all]
+    #[arg(long, value_delimiter = ',', env = "SLIPWAY_STAGES", value_parser = stage_parser())]
+    stages: Vec<Stage>,
+    /// The sandboxes to offer [default: all that work here]
+    #[arg(long, value_delimiter = ',', env = "SLIPWAY_SANDBOXES")]
+    sandboxes: Vec<SandboxKind>,
+    #[command(flatten)]
+    options: service::Options,
+}
+
+fn stage_parser() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::PIPELINE.map(<&str>::from)).try_map(|name| name.parse())
+}
+
+#[tokio::main]
+async fn main() {
+    let cli = Cli::parse();
+    let is_wanted = |stage: &Stage| cli.stages.is_empty() || cli.stages.contains(stage);
+    let mut stages: Vec<Stage> = Stage::PIPELINE.into_iter().filter(is_wanted).collect();
+    if stages.contains(&Stage::Source) {
+        stages.insert(0, Stage::Expand);
+    }
+    service::main(stages, cli.sandboxes, cli.options).await
+}

@@ -1,0 +1,174 @@
+//! What the `worker` and `collector` binaries share: start-up, the sweeper, and a graceful end.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use slipway_shared::campaign::SandboxKind;
+use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::settings::Settings;
+use slipway_shared::stage::Stage;
+use slipway_shared::{fleet, retry, telemetry};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::context::Context;
+use crate::runner::{Committed, Runner};
+
+const SWEEPS_PER_SEC: f64 = 1.0;
+/// For handing jobs back, once the grace period is over.
+const LAST_WORDS: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Jobs at once; for a worker, sandboxes at once [default: the number of cores]
+    #[arg(long, short = 'j', value_name = "N", env = "SLIPWAY_CONCURRENCY")]
+    concurrency: Option<NonZeroUsize>,
+    /// After SIGTERM, how long running stages get before they are handed back
+    #[arg(long, value_name = "SECONDS", default_value_t = 25, env = "SLIPWAY_GRACE_SEC")]
+    grace_sec: u64,
+}
+
+/// Listens from now on, and completes at the next Ctrl-C or SIGTERM.
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let listen = |kind| signal(kind).or_permanent("listen for signals");
+    let (mut interrupt, mut terminate) =
+        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Serves `stages` until a signal, then exits the process. An empty `sandboxes` means all that work.
+pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Options) -> ! {
+    telemetry::start_logging("warn,slipway=info,lapin=off");
+    let ended = serve(stages, sandboxes, options).await;
+    if let Err(fault) = &ended {
+        eprintln!("error: {fault}");
+    }
+    std::process::exit(if ended.is_ok() { 0 } else { 2 })
+}
+
+async fn serve(
+    mut stages: Vec<Stage>,
+    sandboxes: Vec<SandboxKind>,
+    options: Options,
+) -> Result<()> {
+    let mut first_signal = std::pin::pin!(interruption()?);
+    let concurrency = options
+        .concurrency
+        .or(std::thread::available_parallelism().ok())
+        .map_or(1, NonZeroUsize::get);
+    let settings = Settings::load()?;
+    let (machine, artifacts) = fleet::connect(&settings)?;
+    let mut context = Context::new(machine.clone(), artifacts, settings)?;
+    let runs_sandboxes = stages.iter().any(|stage| stage.uses_sandbox());
+    context.offered = if runs_sandboxes { usable(&context, sandboxes).await? } else { Vec::new() };
+
+    let slots = std::iter::repeat_n(Offer::Slot, if runs_sandboxes { concurrency } else { 0 });
+    let offers = stages
+        .iter()
+        .copied()
+        .map(Offer::Stage)
+        .chain(context.offered.iter().copied().map(Offer::Sandbox));
+    let offers: Vec<Offer> = offers.chain(slots).collect();
+    let permits = tokio::select! {
+        permits = join(&machine, &offers) => permits?,
+        () = &mut first_signal => return Ok(()),
+    };
+    let names = |all: Vec<String>| all.join(",");
+    tracing::info!(
+        stages = names(stages.iter().map(Stage::to_string).collect()),
+        sandboxes = names(context.offered.iter().map(SandboxKind::to_string).collect()),
+        concurrency,
+        "ready"
+    );
+
+    // Every process dispatches and sweeps, so that no campaign depends on any one of them.
+    stages.push(Stage::Dispatch);
+    let runner = Runner::new(Arc::new(context), log);
+    let wind_down = async {
+        first_signal.await;
+        tracing::info!(grace_sec = options.grace_sec, "draining");
+        runner.draining.cancel();
+        let _ = tokio::time::timeout(Duration::from_secs(options.grace_sec), interruption()?).await;
+        runner.stopping.cancel();
+        tokio::time::sleep(LAST_WORDS).await;
+        Ok(())
+    };
+    let ended = tokio::select! {
+        drained = runner.run(&stages, concurrency) => drained,
+        abandoned = wind_down => abandoned,
+        never = sweep(&machine) => match never {},
+    };
+    let _ =
+        tokio::time::timeout(LAST_WORDS / 3, join_all(permits.into_iter().map(Permit::give_back)))
+            .await;
+    ended
+}
+
+/// The sandboxes that this worker offers. Those asked for by name must work.
+async fn usable(context: &Context, named: Vec<SandboxKind>) -> Result<Vec<SandboxKind>> {
+    let (mut usable, mut complaint) = (Vec::new(), None);
+    for &kind in if named.is_empty() { SandboxKind::ALL } else { &named } {
+        match async { context.provider(kind)?.check(None).await }.await {
+            Ok(()) => usable.push(kind),
+            Err(fault) if !named.is_empty() => return Err(fault),
+            Err(fault) if kind == context.settings.sandbox => complaint = Some(fault),
+            Err(fault) => tracing::debug!(%kind, %fault, "a sandbox is not offered"),
+        }
+    }
+    match complaint {
+        Some(fault) if usable.is_empty() || context.settings.sandbox != SandboxKind::Local => {
+            Err(fault)
+        }
+        _ => Ok(usable),
+    }
+}
+
+/// Waits for services that are not up yet, but gives up on a refused login.
+async fn join(machine: &Machine, offers: &[Offer]) -> Result<Vec<Permit>> {
+    let mut failures = 0;
+    loop {
+        let joined = async {
+            machine.broker().depth(Stage::Dispatch).await?;
+            try_join_all(offers.iter().map(|offer| machine.offer(*offer))).await
+        };
+        match joined.await {
+            Err(Fault::Transient(problem)) => tracing::warn!(problem, "waiting for a service"),
+            joined => return Ok(joined?.into_iter().flatten().collect()),
+        }
+        failures += 1;
+        tokio::time::sleep(retry::delay(Duration::from_millis(250), failures.min(5))).await;
+    }
+}
+
+/// All processes try, and the fleet's rate limit picks one each time.
+async fn sweep(machine: &Machine) -> std::convert::Infallible {
+    loop {
+        tokio::time::sleep(retry::jittered(Duration::from_secs_f64(1.0 / SWEEPS_PER_SEC))).await;
+        if machine.try_request("sweep", SWEEPS_PER_SEC).await != Ok(true) {
+            continue;
+        }
+        for campaign in machine.campaigns().await.unwrap_or_default() {
+            if let Err(fault) = machine.sweep(&campaign).await {
+                tracing::warn!(campaign, %fault, "a sweep failed");
+            }
+        }
+    }
+}
+
+fn log(Committed { outcome, job, .. }: Committed) {
+    match outcome {
+        Outcome::Passed(_) => tracing::info!("passed"),
+        Outcome::Skipped(skip, _) => tracing::info!(reason = %skip.reason, "skipped"),
+        Outcome::Deferred(wait) => tracing::debug!(?wait, "deferred"),
+        Outcome::Faulted(fault) => {
+            tracing::warn!(fault = ?fault.to_string(), state = job.state(), "faulted")
+        }
+    }
+}
