@@ -230,6 +230,7 @@ fn the_artifact_store_is_down_and_then_full() {
     });
 
     s3.start(&["-volume.minFreeSpace=100"]);
+    fleet.finish();
     fleet.project.assert_outcomes(&[(1, "failed"), (2, "failed")]);
     assert_eq!(fleet.ask("retry")["retried"], 2);
     fleet.finish();

@@ -12,7 +12,7 @@ use crate::support::model::{self, Gate, Model};
 use crate::support::project::Project;
 use crate::support::repo::{FIXED, NEW_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::servers::{BUCKET, S3};
-use crate::support::{free_port, http, running, user, wait_until};
+use crate::support::{free_port, running, user, wait_until};
 
 #[test]
 fn three_workers_export_what_one_process_does() {
@@ -23,8 +23,8 @@ fn three_workers_export_what_one_process_does() {
 
     let mut fleet = Fleet::new(demo::project());
     fleet.use_s3(&S3);
-    let prefix = format!("{BUCKET}/{}-out", fleet.namespace());
-    let campaign = json!({"llm": model.llm(), "execution": {"run_id": "demo"}, "output": {"destination": format!("s3://{prefix}")}});
+    let prefix = format!("{}-out", fleet.namespace());
+    let campaign = json!({"llm": model.llm(), "execution": {"run_id": "demo"}, "output": {"destination": format!("s3://{BUCKET}/{prefix}")}});
     fleet.project.configure(campaign);
     let warnings = fleet.enqueue().stderr;
     assert!(
@@ -68,7 +68,7 @@ fn three_workers_export_what_one_process_does() {
     assert!(!fleet.producer(&["doctor"]).expect(0).stdout.contains("warning"));
     drop((first, rest, collectors));
 
-    let fetch = |path: &str| http("GET", S3.port, &format!("/{prefix}/{path}")).unwrap().1;
+    let fetch = |path: &str| S3.stored(&format!("{prefix}/{path}")).unwrap();
     for path in [
         "manifest.jsonl",
         "skips.jsonl",
@@ -83,12 +83,9 @@ fn three_workers_export_what_one_process_does() {
     );
     assert!(fleet.producer(&["explain", "6"]).expect(0).stdout.contains("no_contrast"));
 
-    let stored = || {
-        http("GET", S3.port, &format!("/{BUCKET}?prefix={}/demo/", fleet.namespace()))
-            .unwrap()
-            .1
-            .contains("<Key>")
-    };
+    let is_hash = |word: &str| word.len() == 64;
+    let listing = || S3.stored(&format!("{}/demo/", fleet.namespace())).unwrap_or_default();
+    let stored = || listing().split(|c: char| !c.is_ascii_hexdigit()).any(is_hash);
     assert!(stored());
     fleet.producer(&["remove", "demo"]).expect(0);
     assert!(fleet.producer(&["list"]).expect(0).stdout.is_empty() && !stored());

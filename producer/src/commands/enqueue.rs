@@ -50,6 +50,7 @@ pub async fn run(
         context.machine.dispatch(run_id).await?;
         let expansions = context.machine.open_expansions(run_id).await?;
         try_join_all(expansions.iter().map(|message| runner.handle(message))).await?;
+        context.machine.dispatch(run_id).await?;
         if arguments.wait { wait(&context, run_id, &display).await } else { Ok(()) }
     };
     let interrupted = interruption()?;

@@ -116,9 +116,11 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// Expands further repositories only while the window is about to run dry.
+    /// Expands further repositories only while the window is about to run dry, and the pull requests
+    /// in hand could not meet the target.
     fn expand(&mut self, width: u64) {
-        if self.progress.prs("waiting") >= width {
+        let waiting = self.progress.prs("waiting");
+        if waiting >= width || waiting + self.open() >= self.record.room() {
             return;
         }
         let at_once = width.div_ceil(WINDOW_PER_EXPANSION).min(PAGE as u64);

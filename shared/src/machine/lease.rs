@@ -166,7 +166,10 @@ impl Lease {
             Outcome::Skipped(skip, _) => job.with(Status::Skipped(skip.clone())),
             Outcome::Deferred(wait) => job.with(due_in(*wait)),
             Outcome::Faulted(Fault::Newer(_)) => job.with(due_in(timing.lease)),
-            Outcome::Faulted(Fault::Transient(_)) if job.attempts + 1 < timing.max_attempts => {
+            // Were the lists to give up, nothing would tell of the other failures.
+            Outcome::Faulted(Fault::Transient(_))
+                if job.attempts + 1 < timing.max_attempts || job.stage == Stage::Finish =>
+            {
                 job.attempts += 1;
                 job.with(due_in(retry::delay(timing.first_retry, job.attempts)))
             }

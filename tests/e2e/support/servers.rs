@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use super::{checkout, free_port, http, tool, user, wait_until};
 
 pub const BUCKET: &str = "slipway";
+const S3_KEYS: [(&str, &str); 2] =
+    [("AWS_ACCESS_KEY_ID", "tests"), ("AWS_SECRET_ACCESS_KEY", "not-a-secret")];
 
 pub static OLD_RABBIT: LazyLock<Server> = LazyLock::new(|| Server::rabbit(Version::Old, ""));
 pub static REDIS: LazyLock<Server> = LazyLock::new(Server::redis);
@@ -77,7 +79,9 @@ impl Server {
             ]);
         }
         let is_ready = |server: &Server| {
-            matches!(http("PUT", server.port, &format!("/{BUCKET}")), Some((200 | 409, _)))
+            http("GET", server.port, "/").is_some()
+                && server.filer("POST", "").is_some()
+                && server.stored("").is_some()
         };
         Self::launch(port, user::new_folder(), argv, is_ready)
     }
@@ -101,7 +105,9 @@ impl Server {
             .args(["-c", r#"exec 3<&0; (read -r _ <&3; kill -9 0) & "$@"; kill -9 0"#, "sh"])
             .args(&self.argv)
             .args(more);
-        shell.env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-rabbit channel_tick_interval 500");
+        shell
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-rabbit channel_tick_interval 500")
+            .envs(S3_KEYS);
         shell.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log);
         let mut child = shell.current_dir(self.folder.path()).process_group(0).spawn().unwrap();
         wait_until("a server is ready", || {
@@ -134,12 +140,23 @@ impl Server {
         format!("{scheme}://127.0.0.1:{}", self.port)
     }
 
-    pub fn s3_variables(&self) -> [(&'static str, String); 3] {
-        [
-            ("AWS_ENDPOINT_URL", self.url("http")),
-            ("AWS_SKIP_SIGNATURE", "true".into()),
-            ("AWS_REGION", "none".into()),
-        ]
+    pub fn s3_variables(&self) -> Vec<(&'static str, String)> {
+        let fixed = S3_KEYS
+            .into_iter()
+            .chain([("AWS_REGION", "us-east-1")])
+            .map(|(name, value)| (name, value.into()));
+        fixed.chain([("AWS_ENDPOINT_URL", self.url("http"))]).collect()
+    }
+
+    /// An object of the bucket, or a page that lists a folder, read behind S3's back.
+    pub fn stored(&self, path: &str) -> Option<String> {
+        self.filer("GET", path).filter(|(status, _)| *status == 200).map(|(_, body)| body)
+    }
+
+    fn filer(&self, method: &str, path: &str) -> Option<(u16, String)> {
+        let port =
+            self.argv.iter().find_map(|word| word.strip_prefix("-filer.port="))?.parse().ok()?;
+        http(method, port, &format!("/buckets/{BUCKET}/{path}"))
     }
 }
 
