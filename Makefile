@@ -6,6 +6,7 @@ MYPY := "$(SLIPWAY_TEST_TOOLS)/lint/bin/mypy" --strict
 # Tracked files that still exist, and new ones, so that lint passes or fails before a commit as after it.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 PYTHON = $(call sources,'*.py')
+STANDINS = $(filter tests/standins/%,$(PYTHON))
 
 .PHONY: demo fleet test lint lint-rust lint-python lint-shell test-tools
 
@@ -35,6 +36,7 @@ lint-python: test-tools
 	$(MYPY) examples/demo/base/src scripts $(filter recipes/assets/%,$(PYTHON))
 	$(MYPY) --cache-dir .mypy_cache/harbor --python-executable "$(SLIPWAY_TEST_TOOLS)/harbor/bin/python" tests/tools/check_harbor.py
 	$(MYPY) --cache-dir .mypy_cache/converter --python-executable "$(SLIPWAY_TEST_TOOLS)/converter/bin/python" tests/tools/to_gguf.py
+	$(if $(STANDINS),$(MYPY) --cache-dir .mypy_cache/providers --python-executable "$(SLIPWAY_TEST_TOOLS)/providers/bin/python" $(STANDINS))
 
 lint-shell: test-tools
 	shellcheck $(call sources,'*.sh') .ci/run

@@ -23,6 +23,8 @@ test_packages() {
     need "has shellcheck" shellcheck                 ShellCheck            shellcheck
     need "has openssl"    openssl                    openssl               openssl
     need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
+    # Only Debian and its relatives package it, and only a machine with no registry needs it.
+    if has apt-get; then need "has mmdebstrap" mmdebstrap "" ""; fi
 }
 
 # Each tool is installed at $tools/NAME, and again whenever its line changes.
@@ -33,10 +35,12 @@ fleet_tools() {
 test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
+    tool providers  from_pypi modal==1.7.1 daytona==2.17.0
     tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
     tool llama      from_conda 'llama.cpp ==9222 cpu*'
     tool seaweedfs  from_conda seaweedfs
     tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
+    tool docker-config as_docker_plugins docker-compose docker-buildx
 }
 
 say() { echo "setup: $*" >&2; }
@@ -152,6 +156,15 @@ from_conda() {
 
 from_system_python() { make_venv /usr/bin/python3 "$@"; }
 
+# A folder for DOCKER_CONFIG, so that the user's own Docker settings stay as they are.
+as_docker_plugins() {
+    local path=$1
+    shift
+    mkdir -p "$path/cli-plugins"
+    from_conda "$path/conda" "$@"
+    ln -s "$path"/conda/bin/docker-* "$path/cli-plugins"
+}
+
 from_hugging_face() {
     tool converter from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
     "$tools/converter/bin/python" "$root/tests/tools/to_gguf.py" "$2" "$1"
@@ -180,6 +193,7 @@ case $* in
         umask 022
         claim_tools_folder
         fleet_tools
+        "$root/scripts/base-image.sh"
         test_tools
         ;;
     *)
