@@ -225,9 +225,7 @@ fn the_artifact_store_is_down_and_then_full() {
     gate.wait_for(2);
     s3.kill();
     gate.open();
-    wait_until("the campaign ends", || {
-        fleet.producer(&["list"]).expect(0).stdout.contains("finished")
-    });
+    wait_until("both fail", || fleet.producer(&["list"]).expect(0).stdout.contains("2 failed"));
 
     s3.start(&["-volume.minFreeSpace=100"]);
     fleet.finish();

@@ -147,7 +147,8 @@ impl Feed {
             if let Some(best) = (0..held.len()).min_by_key(rank)
                 && let Some(request) = self.waiting.take()
             {
-                let _ = held.remove(best).map(|(_, delivery)| request.send(delivery));
+                let (_, delivery) = held.remove(best).expect("it was just found");
+                let _ = request.send(delivery);
             }
             let oldest = held.front().map(|(since, _)| *since);
             tokio::select! {
