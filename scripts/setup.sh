@@ -40,7 +40,8 @@ test_tools() {
     tool llama      from_conda 'llama.cpp ==9222 cpu*'
     tool seaweedfs  from_conda seaweedfs
     tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
-    tool docker-config as_docker_plugins docker-compose docker-buildx
+    # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
+    tool docker-config as_docker_plugins docker-compose=5.5
 }
 
 say() { echo "setup: $*" >&2; }
