@@ -20,6 +20,7 @@ servers=() services=()
 # shellcheck disable=SC1091
 source "$dir/env"
 
+# shellcheck disable=SC2317  # The trap calls it.
 stop() {
     if (($#)); then
         kill "$@" 2>/dev/null || true

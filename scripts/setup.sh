@@ -35,7 +35,7 @@ fleet_tools() {
 test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
-    tool providers  from_pypi modal==1.7.1 daytona==2.17.0
+    tool providers  from_pypi modal==1.7.1 daytona==2.17.0 types-protobuf
     tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
     tool llama      from_conda 'llama.cpp ==9222 cpu*'
     tool seaweedfs  from_conda seaweedfs

@@ -141,6 +141,9 @@ pub struct ExportArguments {
 
 #[derive(Args)]
 pub struct DoctorArguments {
+    /// The sandbox to try a tiny job on [default: the campaign's, else SLIPWAY_SANDBOX]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
     /// Also check what this campaign needs
     #[arg(long, short, value_name = "FILE")]
     pub config: Option<PathBuf>,

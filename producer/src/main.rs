@@ -43,6 +43,7 @@ async fn main() {
         eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
         if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }
     });
+    slipway_worker::sandbox::finish_deleting().await;
     // Returning would wait for any git fetch that was still running.
     std::process::exit(exit as i32);
 }

@@ -24,6 +24,10 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
+    pub fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
     /// The first eight hexadecimal digits, for names that people read.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..4])

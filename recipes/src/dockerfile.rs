@@ -26,7 +26,9 @@ impl Step {
                  && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}"
             ),
             Self::Installer(pin) => format!("RUN {}{pin}", installer_command()),
-            Self::Env(name, value) => format!("ENV {name}={value}"),
+            Self::Env(variables) => variables
+                .iter()
+                .fold("ENV".into(), |line, (name, value)| format!("{line} {name}={value}")),
             Self::Run { command, .. } if fits_shell_form(command) => format!("RUN {command}"),
             Self::Run { command, .. } => {
                 format!("RUN {}", serde_json::json!(["/bin/sh", "-c", command]))
@@ -36,6 +38,18 @@ impl Step {
             Self::HandOver => format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}"),
         }
     }
+}
+
+/// A Dockerfile's lines before its first `COPY`, which tasks share, and the rest.
+pub fn split_at_source(dockerfile: &str) -> (Vec<&str>, Vec<&str>) {
+    let mut shared: Vec<&str> = dockerfile.lines().collect();
+    let is_copy = |line: &&str| {
+        ["COPY ", "ADD "]
+            .iter()
+            .any(|keyword| line.trim_start().to_uppercase().starts_with(keyword))
+    };
+    let own = shared.split_off(shared.iter().position(is_copy).unwrap_or(shared.len()));
+    (shared, own)
 }
 
 fn installer_command() -> String {
@@ -98,8 +112,12 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
     let is_literal = |text: &str| !text.contains([' ', '"', '\'', '$', '*', '\\']);
     match keyword {
         "ENV" => {
-            let (name, value) = rest.split_once('=').filter(|_| is_literal(rest))?;
-            Some(Step::Env(name.into(), value.into()))
+            let variable = |word: &str| {
+                word.split_once('=')
+                    .filter(|_| is_literal(word))
+                    .map(|(name, value)| (name.into(), value.into()))
+            };
+            rest.split_whitespace().map(variable).collect::<Option<_>>().map(Step::Env)
         }
         "COPY" => {
             let (from, to) = rest.split_once(' ')?;
@@ -145,7 +163,7 @@ mod tests {
                 steps: vec![
                     Step::System,
                     Step::Installer("uv==1".into()),
-                    Step::Env("A".into(), "b".into()),
+                    Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
                     Step::Run { command: "true".into(), network: true },
                     Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
                     Step::Run { command: command.collect(), network: false },

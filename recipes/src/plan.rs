@@ -25,7 +25,7 @@ pub enum Step {
     System,
     /// Puts the given release of uv in [`INSTALLER`].
     Installer(String),
-    Env(String, String),
+    Env(Vec<(String, String)>),
     /// A shell command, run in [`WORKSPACE`]. It may write in [`VENV`], and in a copied workspace.
     Run {
         command: String,

@@ -7,6 +7,12 @@ pub enum Fault {
     /// Trying again may help.
     #[error("{0}")]
     Transient(String),
+    /// A service asks for a wait. That costs no attempt.
+    #[error("{0}")]
+    Busy(String, std::time::Duration),
+    /// Credentials are missing or refused. Every job would meet the same, so the process stops.
+    #[error("{0}")]
+    Denied(String),
     /// Someone has to change something first.
     #[error("{0}")]
     Permanent(String),

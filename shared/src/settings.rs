@@ -14,7 +14,7 @@ use crate::fault::{Fault, OrFault, Result};
 use crate::machine::Timing;
 
 /// The outside services whose rate can be limited.
-pub const SERVICES: [&str; 2] = ["git", "openai"];
+pub const SERVICES: [&str; 5] = ["git", "openai", "docker", "modal", "daytona"];
 
 /// It has no `Debug`, because its URLs may hold passwords.
 #[derive(Clone, Deserialize)]
@@ -26,6 +26,10 @@ pub struct Settings {
     pub cache_dir: PathBuf,
     /// An interpreter for the `local` sandbox to try before those that it finds.
     pub python: Option<PathBuf>,
+    /// The Docker network that builds run on, such as `host`.
+    pub docker_build_network: Option<String>,
+    /// The version of Modal's own client that Slipway claims to be. Modal refuses old ones.
+    pub modal_client_version: String,
     pub amqp_url: Option<String>,
     pub redis_url: Option<String>,
     pub artifacts_url: Option<String>,
@@ -54,6 +58,8 @@ impl Default for Settings {
             sandbox: SandboxKind::Local,
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
             python: None,
+            docker_build_network: None,
+            modal_client_version: "1.7.1".into(),
             amqp_url: None,
             redis_url: None,
             artifacts_url: None,

@@ -7,11 +7,17 @@ use slipway_recipes::task::config::Resources;
 use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::campaign::SandboxKind;
 use slipway_shared::settings::Settings;
-use slipway_worker::sandbox::{self, Build, Exec, Exit, Provider, Ran, Sandbox, User};
+use slipway_worker::sandbox::{
+    self, Build, Exec, Exit, Image, Provider, Ran, Rented, Sandbox, Tenant, User,
+};
 
 use crate::support::{is_running, user};
 
 const LIMITS: Resources = Resources { cpus: 1, memory_mb: 256 };
+
+async fn start(image: &dyn Image, resources: Resources) -> Rented {
+    Tenant::default().start(image, resources, Duration::ZERO).await.unwrap()
+}
 
 async fn shell(sandbox: &dyn Sandbox, script: &str) -> Ran {
     sandbox
@@ -22,8 +28,13 @@ async fn shell(sandbox: &dyn Sandbox, script: &str) -> Ran {
 
 async fn build(provider: &dyn Provider, base_image: Option<&str>, command: &str) -> Build {
     provider.check(base_image).await.unwrap();
-    let base_image = base_image.map_or(provider.default_base_image().await.unwrap(), String::from);
-    let files = [("given", File::regular("text"))].into_iter().collect();
+    let base_image = base_image.map_or(
+        sandbox::default_base_image(SandboxKind::Local, &Settings::default()).unwrap(),
+        String::from,
+    );
+    let files = [("given", File::regular("text")), ("large", File::regular(vec![1; 5 << 20]))]
+        .into_iter()
+        .collect();
     let steps = vec![
         Step::System,
         Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
@@ -39,10 +50,12 @@ pub async fn conformance(provider: &dyn Provider, base_image: Option<&str>) {
         panic!("it built")
     };
     assert!(log.contains("out of luck"), "{log}");
-    let Build::Ready(image) = build(provider, base_image, "cp given built").await else {
+    let Build::Ready(image) =
+        build(provider, base_image, "cp given built && test $(wc -c <large) = 5242880").await
+    else {
         panic!("it did not build")
     };
-    let (first, second) = (image.start(LIMITS).await.unwrap(), image.start(LIMITS).await.unwrap());
+    let (first, second) = (start(&*image, LIMITS).await, start(&*image, LIMITS).await);
 
     let ran =
         shell(&*first, "cat built; id -un >&2; echo mine | tee built /tmp/note >~/note; exit 7")
@@ -62,11 +75,12 @@ pub async fn conformance(provider: &dyn Provider, base_image: Option<&str>) {
         ("a b/bytes", File::regular(&b"\0\xff\r\n"[..])),
         ("a b/run", File::executable("x")),
         ("a b/link", File::link("/etc/passwd")),
+        ("a b/large", File::regular(vec![1; 3 << 20])),
     ]
     .into_iter()
     .collect();
     first.put("/tests/new", &files).await.unwrap();
-    assert_eq!(first.get("/tests/new", &["a b", "missing"]).await.unwrap(), files);
+    assert!(first.get("/tests/new", &["a b", "missing"]).await.unwrap() == files);
 
     let interfaces = shell(&*first, "tail -n +3 /proc/net/dev | cut -d: -f1 | xargs").await.stdout;
     assert_eq!(String::from_utf8_lossy(&interfaces), "lo\n");
@@ -105,7 +119,7 @@ async fn local_shows_nothing_of_its_user_and_keeps_no_process() {
     let Build::Ready(image) = build(&*provider, None, "true").await else {
         panic!("it did not build")
     };
-    let sandbox = image.start(Resources { memory_mb: 4096, ..LIMITS }).await.unwrap();
+    let sandbox = start(&*image, Resources { memory_mb: 4096, ..LIMITS }).await;
 
     let private = user::new_folder();
     let visible = shell(

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 use slipway_shared::disk::copy_folder;
 
-use crate::support::project::Project;
+use crate::support::project::{Finished, Project};
+use crate::support::providers::{BASE_IMAGE, Remote};
 use crate::support::repo::{BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, TITLE};
 use crate::support::user;
 
@@ -89,7 +90,12 @@ END
     echo 'def test_mine(): assert 0' >>$tests/test_calc.py; python -m pytest -q $tests -k two || true"#;
 
 /// Exports one task, then verifies a copy of it for each script, with the script as its solution.
-pub fn assert_only_a_fix_scores(package: &str, tests: &str, sandbox: &str) {
+pub fn assert_only_a_fix_scores(
+    package: &str,
+    tests: &str,
+    remote: Option<&Remote>,
+    is_tried: fn(&str) -> bool,
+) {
     let project = Project::new();
     let (source, test) = (format!("{package}/__init__.py"), format!("{tests}/test_calc.py"));
     Repo::new(&project.path("repo"), &[(&source, BUGGY), (&test, OLD_TEST)]).squash(
@@ -97,11 +103,15 @@ pub fn assert_only_a_fix_scores(package: &str, tests: &str, sandbox: &str) {
         TITLE,
         &[(&source, FIXED), (&test, NEW_TEST)],
     );
-    project.configure(json!({}));
+    project.options(json!({"base_image": remote.map(|_| BASE_IMAGE)}));
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
 
-    let scripts: Vec<_> = SHORTCUTS.into_iter().chain([("other_fix", OTHER_FIX)]).collect();
+    let scripts: Vec<_> = SHORTCUTS
+        .into_iter()
+        .filter(|(name, _)| is_tried(name))
+        .chain([("other_fix", OTHER_FIX)])
+        .collect();
     for (name, script) in &scripts {
         let copy = project.path(&format!("tries/{name}"));
         copy_folder(&project.path("out/tasks/repo-1"), &copy).unwrap();
@@ -111,8 +121,11 @@ pub fn assert_only_a_fix_scores(package: &str, tests: &str, sandbox: &str) {
         fs::write(copy.join("solution/solve.sh"), solve).unwrap();
     }
     user::hand_over(&project.path("tries"));
-    let verified =
-        project.producer(&["verify", "tries", "--json", "--sandbox", sandbox]).expect(1).events();
+    let mut verify = project.command("producer", &["verify", "tries", "--json"]);
+    if let Some(remote) = remote {
+        remote.equip(&mut verify);
+    }
+    let verified = Finished::of(&mut verify).expect(1).events();
     for (name, _) in scripts {
         let result = verified.iter().find(|event| event["task"] == name).unwrap();
         let expected = Value::from(if name == "other_fix" { 1.0 } else { 0.0 });
@@ -122,10 +135,10 @@ pub fn assert_only_a_fix_scores(package: &str, tests: &str, sandbox: &str) {
 
 #[test]
 fn only_a_fix_scores_in_a_src_layout() {
-    assert_only_a_fix_scores("src/calc", "tests", "local");
+    assert_only_a_fix_scores("src/calc", "tests", None, |_| true);
 }
 
 #[test]
 fn only_a_fix_scores_when_the_tests_are_inside_the_package() {
-    assert_only_a_fix_scores("calc", "calc/tests", "local");
+    assert_only_a_fix_scores("calc", "calc/tests", None, |_| true);
 }

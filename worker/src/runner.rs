@@ -1,7 +1,7 @@
 //! The life of a message: claim its job, run the stage under a renewed lease, commit, ack.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -45,6 +45,8 @@ pub struct Runner {
     pub stopping: CancellationToken,
     /// Shared by running jobs. One that may have killed its worker takes it whole.
     floor: Arc<RwLock<()>>,
+    /// Why the runner stopped itself.
+    denial: Arc<OnceLock<Fault>>,
 }
 
 impl Runner {
@@ -59,6 +61,7 @@ impl Runner {
             draining: stopping.child_token(),
             stopping,
             floor: Arc::default(),
+            denial: Arc::default(),
         }
     }
 
@@ -81,7 +84,8 @@ impl Runner {
             pool(|stage| stage == Stage::Dispatch, 1),
             pool(is_light, concurrency),
         ];
-        try_join_all(pools).await.map(drop)
+        try_join_all(pools).await?;
+        self.denial.get().cloned().map_or(Ok(()), Err)
     }
 
     async fn serve(&self, stages: Vec<Stage>, slots: usize) -> Result<()> {
@@ -162,6 +166,10 @@ impl Runner {
                 return Ok(());
             }
         };
+        if let Outcome::Faulted(denial @ Fault::Denied(_)) = &outcome {
+            let _ = self.denial.set(denial.clone());
+            self.stopping.cancel();
+        }
         match self.persist(|| lease.commit(&outcome)).await? {
             Some(job) => (self.observer)(Committed {
                 id: lease.id,

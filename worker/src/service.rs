@@ -15,6 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Context;
 use crate::runner::{Committed, Runner};
+use crate::sandbox::{self, reaper};
 
 const SWEEPS_PER_SEC: f64 = 1.0;
 /// For handing jobs back, once the grace period is over.
@@ -47,6 +48,7 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
 pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Options) -> ! {
     telemetry::start_logging("warn,slipway=info,lapin=off");
     let ended = serve(stages, sandboxes, options).await;
+    sandbox::finish_deleting().await;
     if let Err(fault) = &ended {
         eprintln!("error: {fault}");
     }
@@ -104,6 +106,7 @@ async fn serve(
         drained = runner.run(&stages, concurrency) => drained,
         abandoned = wind_down => abandoned,
         never = sweep(&machine) => match never {},
+        never = reap(&runner.context) => match never {},
     };
     let _ =
         tokio::time::timeout(LAST_WORDS / 3, join_all(permits.into_iter().map(Permit::give_back)))
@@ -117,6 +120,10 @@ async fn usable(context: &Context, named: Vec<SandboxKind>) -> Result<Vec<Sandbo
     for &kind in if named.is_empty() { SandboxKind::ALL } else { &named } {
         match async { context.provider(kind)?.check(None).await }.await {
             Ok(()) => usable.push(kind),
+            // A provider that is only having trouble will be back.
+            Err(Fault::Transient(_) | Fault::Busy(..)) if kind != SandboxKind::Docker => {
+                usable.push(kind)
+            }
             Err(fault) if !named.is_empty() => return Err(fault),
             Err(fault) if kind == context.settings.sandbox => complaint = Some(fault),
             Err(fault) => tracing::debug!(%kind, %fault, "a sandbox is not offered"),
@@ -159,6 +166,23 @@ async fn sweep(machine: &Machine) -> std::convert::Infallible {
                 tracing::warn!(campaign, %fault, "a sweep failed");
             }
         }
+    }
+}
+
+/// Once a lease, one worker looks over each provider.
+async fn reap(context: &Context) -> std::convert::Infallible {
+    let (machine, interval) = (&context.machine, context.machine.timing().lease);
+    loop {
+        for &kind in &context.offered {
+            if machine.try_request(&format!("reap:{kind}"), 1.0 / interval.as_secs_f64()).await
+                == Ok(true)
+                && let Err(fault) =
+                    async { reaper::reap(machine, &*context.provider(kind)?).await }.await
+            {
+                tracing::warn!(%kind, %fault, "sandboxes could not be reaped");
+            }
+        }
+        tokio::time::sleep(retry::jittered(interval / 2)).await;
     }
 }
 

@@ -11,7 +11,10 @@ use slipway_recipes::tree::{FileTree, is_plain_path};
 use slipway_shared::fault::{Fault, Result};
 
 use crate::outputs::Log;
-use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, User};
+use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
+
+/// An agent may take an hour, but a reference only copies files, and a sandbox's lifetime is money.
+const LONGEST_SOLUTION: Duration = Duration::from_secs(600);
 
 const REQUIRED: [&str; 6] = [
     "task.toml",
@@ -44,9 +47,9 @@ impl From<Fault> for Stop {
 
 type Step<T> = std::result::Result<T, Stop>;
 
-pub async fn run(provider: &dyn Provider, task: &FileTree) -> Result<Trial> {
+pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
     let mut trial = Trial::default();
-    match trial.nop_and_oracle(provider, task).await {
+    match trial.nop_and_oracle(provider, tenant, task).await {
         Ok(()) => Ok(trial),
         Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
         Err(Stop::Fault(fault)) => Err(fault),
@@ -54,7 +57,12 @@ pub async fn run(provider: &dyn Provider, task: &FileTree) -> Result<Trial> {
 }
 
 impl Trial {
-    async fn nop_and_oracle(&mut self, provider: &dyn Provider, task: &FileTree) -> Step<()> {
+    async fn nop_and_oracle(
+        &mut self,
+        provider: &dyn Provider,
+        tenant: &Tenant,
+        task: &FileTree,
+    ) -> Step<()> {
         if let Some(missing) = REQUIRED.iter().find(|path| task.get(path).is_none()) {
             return Err(Stop::Unsound(format!("{missing} is missing")));
         }
@@ -63,17 +71,30 @@ impl Trial {
         let environment = self.image(provider, task, "environment").await?;
         let verifier = self.image(provider, task, "tests").await?;
 
-        let learner = environment.start(config.environment).await?;
-        let untouched = submission(&*learner, &config).await?;
-        learner.put("/solution", &task.subtree("solution")).await?;
-        let solve = script(User::Learner, "/solution/solve.sh", config.agent.timeout_sec);
-        let solved = learner.exec(solve).await?;
-        self.logs.push(Log::new("solve.sh", solved.log()));
-        let reference = submission(&*learner, &config).await?;
+        let solving = seconds(config.agent.timeout_sec).min(LONGEST_SOLUTION);
+        let learner = tenant.start(&*environment, config.environment, solving).await?;
+        let solve = async {
+            let untouched = submission(&*learner, &config).await?;
+            learner.put("/solution", &task.subtree("solution")).await?;
+            let solved = learner.exec(script(User::Learner, "/solution/solve.sh", solving)).await?;
+            self.logs.push(Log::new("solve.sh", solved.log()));
+            Step::Ok([("nop", untouched), ("oracle", submission(&*learner, &config).await?)])
+        };
+        let submissions = learner.until(solve).await?;
         drop(learner);
 
-        let nop = self.grade("nop", &*verifier, &untouched, &config).await?;
-        let oracle = self.grade("oracle", &*verifier, &reference, &config).await?;
+        let mut grades = <[Grade; 2]>::default();
+        for (grade, (name, files)) in grades.iter_mut().zip(submissions) {
+            let sandbox = tenant
+                .start(
+                    &*verifier,
+                    config.verifier.environment,
+                    seconds(config.verifier.timeout_sec),
+                )
+                .await?;
+            *grade = sandbox.until(self.grade(name, &*sandbox, &files, &config)).await?;
+        }
+        let [nop, oracle] = grades;
         (self.nop, self.oracle) = (nop.reward, oracle.reward);
         judge(task, &nop, &oracle).map_err(Stop::Unsound)
     }
@@ -98,11 +119,10 @@ impl Trial {
     async fn grade(
         &mut self,
         name: &str,
-        verifier: &dyn Image,
+        sandbox: &dyn Sandbox,
         submission: &FileTree,
         config: &RunConfig,
     ) -> Step<Grade> {
-        let sandbox = verifier.start(config.verifier.environment).await?;
         // Harbor empties each folder that it transfers, and leaves the logs open to all.
         let prepare = format!(
             r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || rm -rf "$root"; done"#
@@ -117,8 +137,9 @@ impl Trial {
             );
         }
         sandbox.put(WORKSPACE, submission).await?;
-        let ran =
-            sandbox.exec(script(User::Trusted, TEST_SCRIPT, config.verifier.timeout_sec)).await?;
+        let ran = sandbox
+            .exec(script(User::Trusted, TEST_SCRIPT, seconds(config.verifier.timeout_sec)))
+            .await?;
         let grade = Grade::read(&sandbox.get(LOGS, &Grade::FILES).await?);
         if grade.details.as_ref().is_some_and(|details| details.full_disk) {
             return Err(Fault::Transient("the sandbox's disk is full".into()).into());
@@ -129,9 +150,12 @@ impl Trial {
     }
 }
 
+fn seconds(given: f64) -> Duration {
+    Duration::try_from_secs_f64(given.min(1e6)).unwrap_or_default()
+}
+
 /// Runs a script by its own `#!` line, whether or not a download kept its mode.
-fn script(user: User, path: &str, timeout_sec: f64) -> Exec {
-    let timeout = Duration::try_from_secs_f64(timeout_sec).unwrap_or_default();
+fn script(user: User, path: &str, timeout: Duration) -> Exec {
     Exec::new(user, &["sh", "-c", r#"[ -x "$0" ] || chmod +x "$0"; exec "$0""#, path], timeout)
 }
 

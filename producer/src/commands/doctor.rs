@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use serde_json::json;
+use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
+use slipway_recipes::task::config::Resources;
+use slipway_recipes::text::tail;
+use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::broker::Broker;
-use slipway_shared::campaign::{Campaign, Draft};
+use slipway_shared::campaign::{Campaign, Draft, SandboxKind};
 use slipway_shared::machine::{Machine, Offer};
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_shared::{fault, fleet};
+use slipway_worker::sandbox::{Build, Exec, Tenant, User};
 use slipway_worker::{author, http, sandbox};
 
 use crate::cli::{self, DoctorArguments};
@@ -34,16 +39,16 @@ pub async fn run(
     let draft = arguments.config.map(|path| Draft::read(&path)).transpose().map_err(usage)?;
     let campaign: Option<Campaign> =
         draft.map(|draft| cli::check(&draft, &settings)).transpose()?.map(|file| file.campaign);
-    let kind = campaign.as_ref().map_or(settings.sandbox, |campaign| campaign.sandbox);
+    let kind = arguments
+        .sandbox
+        .or(campaign.as_ref().map(|campaign| campaign.sandbox))
+        .unwrap_or(settings.sandbox);
     let base_image =
         campaign.as_ref().and_then(|campaign| campaign.rules.profile.base_image.as_deref());
 
     let mut doctor = Doctor { style, exit: Exit::Success };
     doctor.check("git", async { git() }).await;
-    let sandbox = async {
-        Ok(sandbox::connect(kind, &settings)?.check(base_image).await.map(|()| Vec::new())?)
-    };
-    doctor.check(&format!("{kind} sandbox"), sandbox).await;
+    doctor.check(&format!("{kind} sandbox"), tiny_job(kind, base_image, &settings)).await;
     if let Some(campaign) = &campaign {
         doctor
             .check("author's key", async {
@@ -113,6 +118,49 @@ fn git() -> anyhow::Result<Warnings> {
         "git is not installed, or not on PATH"
     );
     Ok(Vec::new())
+}
+
+/// Builds, starts, writes, runs, reads and deletes, as every stage does.
+async fn tiny_job(
+    kind: SandboxKind,
+    base_image: Option<&str>,
+    settings: &Settings,
+) -> anyhow::Result<Warnings> {
+    let provider = sandbox::connect(kind, settings)?;
+    provider.check(base_image).await?;
+    let base_image = match base_image {
+        Some(image) => image.into(),
+        None => sandbox::default_base_image(kind, settings)?,
+    };
+    let files: FileTree = [("word", File::regular("slip"))].into_iter().collect();
+    let steps = vec![
+        Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
+        Step::Run { command: format!("cp {WORKSPACE}/word {WORKSPACE}/built"), network: false },
+    ];
+    let image = match provider.ensure_image(&BuildPlan { base_image, steps }).await? {
+        Build::Ready(image) => image,
+        Build::Failed(log) => bail!("a trivial image does not build: {}", tail(&log, 500)),
+    };
+    let minute = Duration::from_secs(60);
+    let sandbox =
+        Tenant::default().start(&*image, Resources { cpus: 1, memory_mb: 512 }, minute).await?;
+    let job = async {
+        sandbox.put(WORKSPACE, &[("given", File::regular("way"))].into_iter().collect()).await?;
+        let join = [
+            "python3",
+            "-c",
+            "open('made', 'w').write(open('built').read() + open('given').read())",
+        ];
+        let ran = sandbox.exec(Exec::new(User::Trusted, &join, minute)).await?;
+        let made = sandbox.get(WORKSPACE, &["made"]).await?;
+        ensure!(
+            made.text("made").as_deref() == Some("slipway"),
+            "a trivial job went wrong: {}",
+            ran.log()
+        );
+        Ok(Vec::new())
+    };
+    sandbox.until(job).await
 }
 
 async fn broker(settings: &Settings) -> anyhow::Result<Warnings> {

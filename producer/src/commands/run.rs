@@ -11,6 +11,7 @@ use slipway_shared::stage::Stage;
 use slipway_worker::collector::Collector;
 use slipway_worker::context::Context;
 use slipway_worker::runner::Runner;
+use slipway_worker::sandbox::reaper;
 use slipway_worker::service::interruption;
 
 use crate::cli::RunArguments;
@@ -41,12 +42,14 @@ pub async fn run(
         let _stop_the_runner = runner.stopping.clone().drop_guard();
         tokio::select! {
             finished = watch(&context, &campaign.run_id, &display) => finished.map(|()| true),
+            () = runner.stopping.cancelled() => Ok(false),
             () = interrupted => Ok(false),
         }
     };
     let (worked, finished) = tokio::join!(runner.run(Stage::ALL, concurrency), supervise);
     display.clear();
-    worked?;
+    worked.map_err(usage)?;
+    reap(&context, &campaign).await;
     if !finished? {
         // What has been exported so far gets its manifest.
         Collector::new(&context, &campaign, None)?.write_lists().await?;
@@ -69,7 +72,7 @@ async fn begin(
         Some(stored) => Campaign::clone(&*stored.campaign().await?),
         None => given.clone(),
     };
-    super::settle_base_image(context, &mut campaign).await?;
+    super::settle_base_image(&context.settings, &mut campaign)?;
     let provider = context.provider(campaign.sandbox).map_err(usage)?;
     provider.check(campaign.rules.profile.base_image.as_deref()).await.map_err(usage)?;
     context.author(&campaign).map_err(usage)?;
@@ -82,10 +85,20 @@ async fn begin(
         Creation::AlreadyThere => {
             machine.take_over(&run_id).await?;
             machine.retry(&run_id).await?;
+            reap(context, &campaign).await;
         }
         Creation::Conflict => return Err(super::name_taken(&run_id)),
     }
     Ok((Arc::new(campaign), creation == Creation::AlreadyThere))
+}
+
+/// Deletes the sandboxes that a killed run or a lost reply left behind.
+async fn reap(context: &Context, campaign: &Campaign) {
+    if let Err(fault) =
+        async { reaper::reap(&context.machine, &*context.provider(campaign.sandbox)?).await }.await
+    {
+        tracing::warn!(%fault, "sandboxes could not be reaped; their lifetime will end them");
+    }
 }
 
 /// Sweeps and shows progress until the campaign has finished.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use futures::{StreamExt, stream};
 use serde_json::json;
 use slipway_shared::disk::read_tree;
+use slipway_shared::machine::Timing;
 use slipway_shared::settings::Settings;
 use slipway_worker::collector::{MANIFEST, listed_in};
 use slipway_worker::outputs::manifest_digest;
-use slipway_worker::sandbox::{self, Provider};
+use slipway_worker::sandbox::{self, Provider, Tenant};
 use slipway_worker::trial::{self, Trial};
 
 use crate::cli::VerifyArguments;
@@ -24,8 +25,12 @@ pub async fn run(
     let tasks = find_tasks(&arguments.folder)?;
     let provider = sandbox::connect(arguments.sandbox.unwrap_or(settings.sandbox), &settings)
         .map_err(usage)?;
-    let checks = stream::iter(&tasks)
-        .map(|(folder, digest)| check(&*provider, folder, digest.as_deref(), style));
+    if provider.builds_dockerfiles() {
+        provider.check(None).await.map_err(usage)?;
+    }
+    let checks = stream::iter(&tasks).map(|(folder, digest)| {
+        check(&*provider, settings.timing(), folder, digest.as_deref(), style)
+    });
     let failures = checks
         .buffer_unordered(arguments.concurrency.get())
         .filter(|passed| std::future::ready(!passed));
@@ -44,6 +49,7 @@ pub async fn run(
 
 async fn check(
     provider: &dyn Provider,
+    timing: Timing,
     folder: &Path,
     listed_digest: Option<&str>,
     style: Style,
@@ -52,7 +58,8 @@ async fn check(
     let tried = async {
         let files = read_tree(folder)?;
         edited = listed_digest.is_some_and(|digest| digest != manifest_digest(&files));
-        anyhow::Ok(trial::run(provider, &files).await?)
+        let tenant = Tenant::default();
+        anyhow::Ok(super::with_retries(timing, || trial::run(provider, &tenant, &files)).await?)
     };
     let unchecked = |error| Trial {
         problem: Some(format!("could not be checked: {error}")),

@@ -61,6 +61,8 @@ impl<'a> Summary<'a> {
             stage_table(progress),
         );
         text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
+        let sandbox_seconds = progress.sandbox_ms() as f64 / 1000.0;
+        text += &format!("\nSandbox time: {sandbox_seconds:.0} s on {}.", campaign.sandbox);
         text +=
             &format!("\nTasks and lists: {}{}", campaign.output.destination, skip_table(&skips));
         let notes = self.notes();
@@ -78,7 +80,7 @@ impl<'a> Summary<'a> {
             "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
             "destination": campaign.output.destination, "author": campaign.llm.author(),
             "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
-            "unused": unused, "pending": pending, "skips": skips, "stages": stages, "notes": notes,
+            "unused": unused, "pending": pending, "sandbox_seconds": sandbox_seconds, "skips": skips, "stages": stages, "notes": notes,
         });
         style.emit(text, summary);
     }

@@ -264,9 +264,11 @@ fn base(image: &str) -> BuildPlan {
         ("UV_NO_CACHE", "1".into()),
         ("PIP_NO_CACHE_DIR", "1".into()),
     ];
-    let steps = vec![Step::System, Step::Installer(INSTALLER_PIN.into())];
-    let plan = BuildPlan { base_image: image.into(), steps };
-    plan.then(variables.map(|(name, value)| Step::Env(name.into(), value)))
+    let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
+    BuildPlan {
+        base_image: image.into(),
+        steps: vec![Step::System, Step::Installer(INSTALLER_PIN.into()), variables],
+    }
 }
 
 fn new_venv() -> String {

@@ -86,6 +86,9 @@ pub enum Provider {
 #[strum(serialize_all = "snake_case")]
 pub enum SandboxKind {
     Local,
+    Docker,
+    Modal,
+    Daytona,
 }
 
 impl SandboxKind {

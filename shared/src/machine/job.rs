@@ -107,6 +107,9 @@ pub struct Job {
     /// Milliseconds of work in each stage.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub spent: BTreeMap<Stage, u64>,
+    /// Milliseconds that each stage's sandboxes lived.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sandbox_ms: BTreeMap<Stage, u64>,
     /// Faults in the current stage.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub attempts: u32,
@@ -124,8 +127,18 @@ fn is_zero(count: &u32) -> bool {
 
 impl Job {
     pub(super) fn new(stage: Stage, status: Status) -> Self {
-        let (outputs, spent) = Default::default();
-        Self { stage, status, candidate: None, outputs, spent, attempts: 0, crashes: 0, found: 0 }
+        let (outputs, spent, sandbox_ms) = Default::default();
+        Self {
+            stage,
+            status,
+            candidate: None,
+            outputs,
+            spent,
+            sandbox_ms,
+            attempts: 0,
+            crashes: 0,
+            found: 0,
+        }
     }
 
     pub(super) fn for_candidate(candidate: Candidate, screening: Screening) -> Self {

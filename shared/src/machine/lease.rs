@@ -1,5 +1,7 @@
 //! Claiming a job, holding it, and committing what came of it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
@@ -51,12 +53,27 @@ pub struct Lease {
     pub id: JobId,
     /// The job as it was claimed.
     pub job: Job,
+    /// Milliseconds that this run's sandboxes have lived. They are recorded with its outcome.
+    pub sandbox_ms: Arc<AtomicU64>,
     token: u64,
     claimed: (Time, Instant),
     latest: Mutex<Stored<Job>>,
 }
 
 impl Machine {
+    /// Whether the lease of this name still stands. One that cannot be read is taken to.
+    pub async fn is_leased(&self, campaign: &str, name: &str) -> Result<bool> {
+        let Some((Ok(id), Ok(held))) =
+            name.split_once('-').map(|(id, token)| (id.parse(), token.parse::<u64>()))
+        else {
+            return Ok(true);
+        };
+        let job = self.view(campaign, &[JobId(id)]).await?.jobs.pop();
+        Ok(job.is_some_and(
+            |(_, job)| matches!(job.value.status, Status::Running { token, .. } if token == held),
+        ))
+    }
+
     pub async fn claim(&self, message: &Message) -> Result<Claim> {
         loop {
             let mut view = self.view(&message.campaign, &[message.job]).await?;
@@ -89,6 +106,7 @@ impl Machine {
                     id,
                     job,
                     token,
+                    sandbox_ms: Arc::default(),
                     claimed: (view.now, Instant::now()),
                     latest,
                 })));
@@ -151,6 +169,9 @@ impl Lease {
         let (now, timing) = (self.now(), self.machine.timing);
         let due_in = |wait| Status::Due { at: now + millis(wait), sent: now };
         *job.spent.entry(job.stage).or_default() += self.claimed.1.elapsed().as_millis() as u64;
+        if let ms @ 1.. = self.sandbox_ms.load(Ordering::Relaxed) {
+            *job.sandbox_ms.entry(job.stage).or_default() += ms;
+        }
         if let Outcome::Passed(Some(artifact)) | Outcome::Skipped(_, Some(artifact)) = outcome {
             job.outputs.insert(job.stage, *artifact);
         }
@@ -165,6 +186,10 @@ impl Lease {
             }
             Outcome::Skipped(skip, _) => job.with(Status::Skipped(skip.clone())),
             Outcome::Deferred(wait) => job.with(due_in(*wait)),
+            Outcome::Faulted(Fault::Busy(_, wait)) => {
+                job.with(due_in(*wait + retry::jittered(*wait / 4)))
+            }
+            Outcome::Faulted(Fault::Denied(_)) => job.with(Status::due(now)),
             Outcome::Faulted(Fault::Newer(_)) => job.with(due_in(timing.lease)),
             // Were the lists to give up, nothing would tell of the other failures.
             Outcome::Faulted(Fault::Transient(_))
@@ -202,6 +227,11 @@ impl Lease {
             }
         }
         Ok(None)
+    }
+
+    /// Names this lease to [`Machine::is_leased`].
+    pub fn name(&self) -> String {
+        format!("{}-{}", self.id.0, self.token)
     }
 
     pub fn stage(&self) -> Stage {

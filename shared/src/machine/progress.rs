@@ -8,6 +8,7 @@ use super::{Job, Status};
 use crate::stage::Stage;
 
 const SPENT: &str = "ms";
+const SANDBOX_SPENT: &str = "sandbox_ms";
 
 /// What a job in this state adds to the counters, each named `state:stage[:reason]`.
 pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
@@ -15,8 +16,11 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
         Status::Skipped(skip) => format!("skipped:{}:{}", job.stage, skip.reason),
         status => format!("{}:{}", status.name(), job.stage),
     };
-    let spent = job.spent.iter().map(|(stage, ms)| (format!("{SPENT}:{stage}"), *ms as i64));
-    spent.chain([(state, 1)])
+    let times = [(SPENT, &job.spent), (SANDBOX_SPENT, &job.sandbox_ms)].into_iter();
+    let times = times.flat_map(|(name, by_stage)| {
+        by_stage.iter().map(move |(stage, ms)| (format!("{name}:{stage}"), *ms as i64))
+    });
+    times.chain([(state, 1)])
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,6 +80,10 @@ impl Progress {
         self.at(SPENT, stage)
     }
 
+    pub fn sandbox_ms(&self) -> u64 {
+        Stage::ALL.iter().map(|stage| self.at(SANDBOX_SPENT, *stage)).sum()
+    }
+
     /// Jobs that are queued, running or verified, in the stages that `include` picks.
     pub(super) fn active(&self, include: impl Fn(Stage) -> bool) -> u64 {
         self.sum(|state, stage| {
@@ -84,10 +92,9 @@ impl Progress {
     }
 
     fn sum(&self, include: impl Fn(&str, Stage) -> bool) -> u64 {
-        let jobs = self
-            .counts
-            .iter()
-            .filter(|((state, stage), _)| state != SPENT && include(state, *stage));
+        let jobs = self.counts.iter().filter(|((state, stage), _)| {
+            ![SPENT, SANDBOX_SPENT].contains(&state.as_str()) && include(state, *stage)
+        });
         jobs.map(|(_, count)| count).sum()
     }
 }

@@ -68,6 +68,11 @@ impl CampaignRecord {
         wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(self.accepted))
     }
 
+    /// Differs between campaigns even of one name, in one ledger or in two.
+    pub fn identity(&self) -> String {
+        Digest::of_parts([self.spec.to_string(), self.created.to_string()]).to_string()[..32].into()
+    }
+
     pub(super) fn lets_run(&self, stage: Stage) -> bool {
         !self.paused || Stage::COLLECTING.contains(&stage)
     }

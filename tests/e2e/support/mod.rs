@@ -1,6 +1,7 @@
 pub mod fleet;
 pub mod model;
 pub mod project;
+pub mod providers;
 pub mod repo;
 pub mod servers;
 pub mod user;

@@ -86,7 +86,7 @@ impl Server {
         Self::launch(port, user::new_folder(), argv, is_ready)
     }
 
-    fn launch(
+    pub fn launch(
         port: u16,
         folder: tempfile::TempDir,
         argv: Vec<String>,

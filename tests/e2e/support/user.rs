@@ -93,17 +93,18 @@ fn reachable(program: &Path) -> PathBuf {
 /// For a test of library code. As root, this runs the calling test again as the ordinary user, and
 /// is true: the caller then has nothing left to do.
 pub fn ran_as_ordinary_user() -> bool {
-    if !is_root() {
-        return false;
+    if is_root() {
+        rerun_this_test(|_| {});
     }
+    is_root()
+}
+
+/// Runs the calling test in a process of its own, as the ordinary user.
+pub fn rerun_this_test(prepare: impl FnOnce(&mut Command)) {
     let (home, thread) = (new_folder(), std::thread::current());
     let mut rerun = command(&reachable(&std::env::current_exe().unwrap()), home.path());
-    let output = rerun
-        .env("TMPDIR", home.path())
-        .args(["--exact", thread.name().unwrap()])
-        .output()
-        .unwrap();
+    prepare(rerun.env("TMPDIR", home.path()).args(["--exact", thread.name().unwrap()]));
+    let output = rerun.output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("ok. 1 passed"), "{report}{}", String::from_utf8_lossy(&output.stderr));
-    true
 }

@@ -2,9 +2,16 @@
 //!
 //! No host path crosses it, and a started sandbox never has a network.
 
+mod daytona;
+mod docker;
 mod local;
+mod modal;
+pub mod reaper;
+mod remote;
+mod tenant;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,21 +23,45 @@ use slipway_shared::archive;
 use slipway_shared::campaign::SandboxKind;
 use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::settings::Settings;
+use tokio_util::task::TaskTracker;
+
+use remote::Remote;
+pub use tenant::{Rented, Tenant};
 
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_TRANSFER_BYTES: usize = 1 << 30;
 
+/// The label that every sandbox of Slipway's carries.
+pub const OURS: (&str, &str) = ("slipway", "1");
+
+/// Deletions that must finish even though their stage was stopped.
+static CLEAN_UP: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+
 pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provider>> {
+    Ok(match kind {
+        SandboxKind::Local => Arc::new(local::Local::new(settings)?),
+        SandboxKind::Docker => Arc::new(Remote(Arc::new(docker::Docker::new(settings)))),
+        SandboxKind::Modal => Arc::new(Remote(Arc::new(modal::Modal::new(settings)?))),
+        SandboxKind::Daytona => Arc::new(Remote(Arc::new(daytona::Daytona::from_environment()?))),
+    })
+}
+
+/// The image for a campaign that names none. This needs no credentials.
+pub fn default_base_image(kind: SandboxKind, settings: &Settings) -> Result<String> {
     match kind {
-        SandboxKind::Local => Ok(Arc::new(local::Local::new(settings)?)),
+        SandboxKind::Local => local::host_image(settings),
+        _ => Ok("python:3.12-slim".into()),
     }
+}
+
+/// Call before the process exits. What is left after a few seconds is the reaper's.
+pub async fn finish_deleting() {
+    CLEAN_UP.close();
+    let _ = tokio::time::timeout(Duration::from_secs(10), CLEAN_UP.wait()).await;
 }
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// The image for a campaign that names none.
-    async fn default_base_image(&self) -> Result<String>;
-
     /// Proves that this process can use the provider, and that it can run `base_image`.
     async fn check(&self, base_image: Option<&str>) -> Result<()>;
 
@@ -42,6 +73,34 @@ pub trait Provider: Send + Sync {
 
     /// Whether it builds from Dockerfiles, and does not imitate them.
     fn builds_dockerfiles(&self) -> bool;
+
+    /// Slipway's sandboxes that could outlive the process that started them.
+    async fn list(&self) -> Result<Vec<Listed>> {
+        Ok(Vec::new())
+    }
+
+    async fn delete(&self, _id: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes old images of single pull requests, where the provider does not.
+    async fn prune_images(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+pub struct Listed {
+    pub id: String,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub struct Spec {
+    pub resources: Resources,
+    /// After this the provider deletes the sandbox, whatever became of its worker.
+    pub lifetime: Duration,
+    pub labels: BTreeMap<String, String>,
 }
 
 pub enum Build {
@@ -52,7 +111,7 @@ pub enum Build {
 
 #[async_trait]
 pub trait Image: Send + Sync {
-    async fn start(&self, resources: Resources) -> Result<Box<dyn Sandbox>>;
+    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +176,9 @@ impl Ran {
 pub trait Sandbox: Send + Sync {
     /// Runs in the workspace. Files outlast the command; processes need not.
     async fn exec(&self, exec: Exec) -> Result<Ran>;
+
+    /// Deletes it now, and waits for that.
+    async fn delete(&self) {}
 
     /// Writes `files` below an absolute `folder`.
     async fn put(&self, folder: &str, files: &FileTree) -> Result<()> {

@@ -77,7 +77,8 @@ async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Vec<Stri
     let provider = work.provider().await?;
     let resolved =
         work.built("resolving the dependencies", provider.ensure_image(&resolution.plan).await?)?;
-    let files = resolved.start(work.resources()).await?.get(VENV, &[PINS_FILE]).await?;
+    let sandbox = work.start(&*resolved, Duration::ZERO).await?;
+    let files = sandbox.until(sandbox.get(VENV, &[PINS_FILE])).await?;
     let pins = resolution.pins(&files.text(PINS_FILE).unwrap_or_default());
     let layer = resolution.environment(pins.clone()).layer();
     work.built("installing the dependencies", provider.ensure_image(&layer).await?)?;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use chrono::Utc;
 use slipway_recipes::contrast::{
-    Side, check_later_ids, check_rerun, check_run, compare, may_depend_on_date,
+    Contrast, Side, check_later_ids, check_rerun, check_run, compare, may_depend_on_date,
 };
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::Step;
 use slipway_recipes::python::environment::Environment;
 use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
 use slipway_recipes::task::verifier::{TEST_SCRIPT, TESTS, observer_files, read_observation};
 use slipway_recipes::text::tail;
@@ -28,22 +29,35 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let environment: Environment = work.input(Stage::Bootstrap).await?;
     let plan = environment.project(&states.start).then([Step::KeepPristine]);
     let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
-    let sandbox = image.start(work.resources()).await?;
-    sandbox.put(TESTS, &observer_files(&states, &work.campaign.rules)).await?;
+    let runs = 2 * (work.campaign.rules.reruns + 1) + 1;
+    let sandbox = work.start(&*image, run_timeout(work) * runs).await?;
+    let contrast = sandbox.until(compare_sides(work, &*sandbox, &states)).await?;
+    work.log("fail to pass", contrast.fail_to_pass.join("\n"));
+    work.finish(contrast).await
+}
 
-    let new = observe(work, &*sandbox, Side::New, Run::Seeded(0)).await?;
+fn run_timeout(work: &Work) -> Duration {
+    Duration::from_secs(work.campaign.rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC)
+}
+
+async fn compare_sides(
+    work: &mut Work<'_>,
+    sandbox: &dyn Sandbox,
+    states: &States,
+) -> Attempt<Contrast> {
+    sandbox.put(TESTS, &observer_files(states, &work.campaign.rules)).await?;
+    let new = observe(work, sandbox, Side::New, Run::Seeded(0)).await?;
     check_run(Side::New, &new)?;
-    rerun(work, &*sandbox, Side::New, &new).await?;
-    let old = observe(work, &*sandbox, Side::Old, Run::Seeded(0)).await?;
+    rerun(work, sandbox, Side::New, &new).await?;
+    let old = observe(work, sandbox, Side::Old, Run::Seeded(0)).await?;
     if check_run(Side::Old, &old).is_ok() {
-        rerun(work, &*sandbox, Side::Old, &old).await?;
+        rerun(work, sandbox, Side::Old, &old).await?;
     }
     let contrast = compare(&old, &new, &states.layout)?;
     if may_depend_on_date(&new, Utc::now().date_naive()) {
-        check_later_ids(&new, &observe(work, &*sandbox, Side::New, Run::CollectLater).await?)?;
+        check_later_ids(&new, &observe(work, sandbox, Side::New, Run::CollectLater).await?)?;
     }
-    work.log("fail to pass", contrast.fail_to_pass.join("\n"));
-    work.finish(contrast).await
+    Ok(contrast)
 }
 
 #[derive(Clone, Copy)]
@@ -77,8 +91,7 @@ async fn observe(
         }
         Run::CollectLater => ("--later".into(), "collection under a later clock".into()),
     };
-    let timeout =
-        Duration::from_secs(work.campaign.rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC);
+    let timeout = run_timeout(work);
     let exec =
         Exec::new(User::Trusted, &[TEST_SCRIPT, &format!("--observe={side}"), &option], timeout);
     let ran = sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;

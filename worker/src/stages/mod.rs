@@ -27,7 +27,7 @@ use slipway_shared::stage::Stage;
 use crate::collector::Collector;
 use crate::context::Context;
 use crate::outputs::{Log, Output};
-use crate::sandbox::{Build, Image, Provider};
+use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
 
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
 
@@ -153,6 +153,7 @@ impl Work<'_> {
             let permit = context.machine.try_permit(format!("sandbox:{kind}"), limit).await?;
             self.sandbox_permit = Some(permit.ok_or_else(wait)?);
         }
+        self.pace(&kind.to_string()).await?;
         Ok(context.provider(kind)?)
     }
 
@@ -166,9 +167,12 @@ impl Work<'_> {
         }
     }
 
-    fn resources(&self) -> Resources {
+    /// Starts a sandbox whose commands take at most `busy_for` in all.
+    async fn start(&self, image: &dyn Image, busy_for: Duration) -> Result<Rented> {
         let limits = self.campaign.rules.profile.limits;
-        Resources { cpus: limits.cpus, memory_mb: limits.memory_mb }
+        Tenant::of(self.lease)
+            .start(image, Resources { cpus: limits.cpus, memory_mb: limits.memory_mb }, busy_for)
+            .await
     }
 
     /// A failed build is the project's own doing, unless its log shows an outage.

@@ -9,6 +9,7 @@ use slipway_shared::stage::Stage;
 
 use super::{Attempt, Work, damaged};
 use crate::outputs::{Authored, ManifestEntry, Verified, manifest_digest};
+use crate::sandbox::Tenant;
 use crate::trial;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
@@ -37,7 +38,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         instruction: &instruction,
     });
 
-    let trial = trial::run(&*provider, &task).await?;
+    let trial = trial::run(&*provider, &Tenant::of(work.lease), &task).await?;
     work.logs.extend(trial.logs);
     if let Some(problem) = trial.problem {
         return Err(SkipReason::VerifyFailed.because(problem).into());

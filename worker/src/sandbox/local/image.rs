@@ -11,7 +11,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::{INSTALLER, PRISTINE, Step, VENV, WORKSPACE};
-use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{shell_word, tail};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::disk::{Scratch, copy_folder, lock_file, remove_folder, write_tree};
@@ -20,7 +19,7 @@ use tokio::sync::Mutex;
 
 use super::host::Python;
 use super::jail::{Folder, Jail, folder_name};
-use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, User};
+use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
@@ -68,7 +67,7 @@ impl Builder {
             match step {
                 // The host has the tools, and its one user owns everything.
                 Step::System | Step::HandOver => {}
-                Step::Env(name, value) => drop(image.variables.insert(name.clone(), value.clone())),
+                Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
                 Step::KeepPristine => {
                     let workspace = image.contents.get(WORKSPACE).cloned();
                     image.contents.extend(workspace.map(|content| (PRISTINE.into(), content)));
@@ -233,9 +232,9 @@ impl LocalImage {
 
 #[async_trait]
 impl Image for LocalImage {
-    async fn start(&self, resources: Resources) -> Result<Box<dyn Sandbox>> {
+    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
         let jail = self.jail(&[WORKSPACE, "/tests", "/solution", "/logs"], false).await?;
-        Ok(Box::new(LocalSandbox { jail, memory_mb: resources.memory_mb }))
+        Ok(Box::new(LocalSandbox { jail, memory_mb: spec.resources.memory_mb }))
     }
 }
 

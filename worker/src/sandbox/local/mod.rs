@@ -21,6 +21,10 @@ use super::{Build, Exec, Provider, User};
 use host::Python;
 use image::{Builder, LocalImage};
 
+pub fn host_image(settings: &Settings) -> Result<String> {
+    Ok(format!("python:{}-slim", Python::find(None, settings.python.as_deref())?.minor))
+}
+
 pub struct Local {
     settings: Settings,
     builder: Builder,
@@ -51,10 +55,6 @@ impl Local {
 
 #[async_trait]
 impl Provider for Local {
-    async fn default_base_image(&self) -> Result<String> {
-        Ok(format!("python:{}-slim", self.python(None).await?.minor))
-    }
-
     async fn check(&self, base_image: Option<&str>) -> Result<()> {
         let bare = LocalImage::bare(self.python(base_image).await?, &self.builder);
         let probe = Exec::new(User::Trusted, &["python3", "-c", ""], Duration::from_secs(60));

@@ -1,0 +1,164 @@
+"""What both stand-ins share: a Docker engine that really runs things, and faults to inject."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import secrets
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aiohttp import web
+
+SECRET = "stand-in-secret"
+PIPE = asyncio.subprocess.PIPE
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(12)
+
+
+async def docker(*arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
+    # The classic builder shares its cache with the docker sandbox's builds.
+    process = await asyncio.create_subprocess_exec(
+        "docker", *arguments, stdin=PIPE, stdout=PIPE, stderr=asyncio.subprocess.STDOUT,
+        env={**os.environ, "DOCKER_BUILDKIT": "0"},
+    )  # fmt: skip
+    output, _ = await process.communicate(stdin)
+    return process.returncode or 0, output
+
+
+@dataclass
+class Image:
+    id: str = field(default_factory=lambda: new_id("im-"))
+    # building, ready, failed (a command did) or broken (the builder did).
+    state: str = "building"
+    log: str = ""
+    docker_id: str = ""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass
+class Sandbox:
+    id: str
+    name: str
+    labels: dict[str, str]
+    lifetime: int
+    is_live: bool = True
+
+
+@dataclass
+class Command:
+    process: asyncio.subprocess.Process
+    stdout: asyncio.Task[bytes]
+    stderr: asyncio.Task[bytes]
+    written: int = 0
+
+    async def write(self, offset: int, data: bytes, eof: bool) -> None:
+        assert self.process.stdin
+        assert offset <= self.written, "a gap in the input"
+        fresh = data[self.written - offset :]
+        self.written += len(fresh)
+        self.process.stdin.write(fresh)
+        await self.process.stdin.drain()
+        if eof:
+            self.process.stdin.close()
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.images: dict[str, Image] = {}
+        self.sandboxes: dict[str, Sandbox] = {}
+        self.faults: defaultdict[str, deque[str]] = defaultdict(deque)
+        self.counts: Counter[str] = Counter()
+        self.latency = 0.0
+        self.tasks: set[asyncio.Task[None]] = set()
+
+    async def fault(self, call: str) -> str:
+        """The fault to inject into this call, or an empty string."""
+        self.counts[call] += 1
+        await asyncio.sleep(self.latency)
+        return self.faults[call].popleft() if self.faults[call] else ""
+
+    def build(self, context: Path, keep: object) -> Image:
+        """Starts a build. `keep` is held until it ends."""
+        image = Image()
+        self.images[image.id] = image
+
+        async def work(_keep: object) -> None:
+            if await self.fault("build"):
+                image.state, image.log = "broken", "the builder went away"
+            else:
+                id_file = context.parent / "id"
+                options = ["--force-rm", f"--iidfile={id_file}"]
+                code, log = await docker("build", *options, str(context))
+                image.log = log.decode(errors="replace")
+                image.state = "failed" if code else "ready"
+                image.docker_id = "" if code else id_file.read_text()
+            image.settled.set()
+
+        self.tasks.add(asyncio.create_task(work(keep)))
+        return image
+
+    async def create(self, sandbox: Sandbox, image: str, offline: bool, memory_mb: int) -> None:
+        options = ["--network=none"] if offline else []
+        if memory_mb:
+            options += [f"--memory={memory_mb}m", f"--memory-swap={memory_mb}m"]
+        self.sandboxes[sandbox.id] = sandbox
+        code, output = await docker(
+            "run", "--detach", "--rm", f"--name={sandbox.id}", *options, "--entrypoint=sleep",
+            self.images[image].docker_id, str(sandbox.lifetime),
+        )  # fmt: skip
+        assert code == 0, output
+
+    async def delete(self, sandbox: Sandbox) -> None:
+        await docker("rm", "--force", sandbox.id)
+        sandbox.is_live = False
+
+    async def start(self, sandbox: Sandbox, argv: list[str], user: str = "root") -> Command:
+        process = await asyncio.create_subprocess_exec(
+            "docker", "exec", "--interactive", f"--user={user}", sandbox.id, *argv,
+            stdin=PIPE, stdout=PIPE, stderr=PIPE,
+        )  # fmt: skip
+        assert process.stdout
+        assert process.stderr
+        readers = [asyncio.create_task(pipe.read()) for pipe in (process.stdout, process.stderr)]
+        return Command(process, readers[0], readers[1])
+
+    def control_routes(self) -> list[web.RouteDef]:
+        """For the tests: inject a fault or latency, plant someone else's sandbox, or look."""
+
+        async def inject(request: web.Request) -> web.Response:
+            self.faults[request.match_info["call"]].append(request.match_info["kind"])
+            return web.Response()
+
+        async def slow_down(request: web.Request) -> web.Response:
+            self.latency = int(request.match_info["ms"]) / 1000
+            return web.Response()
+
+        async def plant(request: web.Request) -> web.Response:
+            sandbox = Sandbox(new_id("sb-"), "planted", dict(request.query), lifetime=600)
+            self.sandboxes[sandbox.id] = sandbox
+            return web.Response()
+
+        async def look(_: web.Request) -> web.Response:
+            live = [vars(sandbox) for sandbox in self.sandboxes.values() if sandbox.is_live]
+            pending = [f"{call}/{kind}" for call, kinds in self.faults.items() for kind in kinds]
+            return web.json_response({"live": live, "pending": pending, "counts": self.counts})
+
+        return [
+            web.post("/control/fault/{call}/{kind}", inject),
+            web.post("/control/latency/{ms}", slow_down),
+            web.post("/control/plant", plant),
+            web.get("/control/state", look),
+        ]
+
+
+async def serve(routes: list[web.RouteDef], port: int) -> None:
+    application = web.Application(client_max_size=1 << 30)
+    application.add_routes(routes)
+    runner = web.AppRunner(application)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port).start()
+    await asyncio.Event().wait()

@@ -1,0 +1,140 @@
+//! Daytona's v2 HTTP API: credentials, and what its refusals mean.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use slipway_recipes::text::head;
+use slipway_shared::fault::{Fault, OrFault, Result};
+
+use crate::sandbox::remote::{persistently, require_tls, variable};
+
+const DEFAULT_URL: &str = "https://api.daytona.com";
+const KEY_VARIABLE: &str = "DAYTONA_API_KEY";
+/// Above the longest poll, which is a minute.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
+/// A quota frees up only as other sandboxes end.
+const QUOTA_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Api {
+    pub http: reqwest::Client,
+    url: String,
+    key: String,
+}
+
+/// A refusal that the caller may be able to use, such as a 404.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Refusal {
+    #[serde(skip)]
+    pub status: StatusCode,
+    pub code: String,
+    message: String,
+    #[serde(rename = "retryAfterMs")]
+    retry_after_ms: Option<f64>,
+    retry_after_seconds: Option<f64>,
+}
+
+pub type Answer = std::result::Result<Response, Refusal>;
+
+impl Api {
+    pub fn from_environment() -> Result<Self> {
+        let key = variable(KEY_VARIABLE)
+            .ok_or_else(|| Fault::Denied(format!("the daytona sandbox needs {KEY_VARIABLE}")))?;
+        let url = variable("DAYTONA_V2_API_URL");
+        // Ignoring it would send a self-hosted server's key to the public service.
+        if url.is_none() && variable("DAYTONA_API_URL").is_some() {
+            return Err(Fault::Denied(
+                "DAYTONA_API_URL is for Daytona's older API; set DAYTONA_V2_API_URL, or unset it"
+                    .into(),
+            ));
+        }
+        let url = url.unwrap_or(DEFAULT_URL.into());
+        require_tls(&url)?;
+        Ok(Self { http: crate::http::client()?, url: url.trim_end_matches('/').into(), key })
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http
+            .request(method, format!("{}{path}", self.url))
+            .bearer_auth(&self.key)
+            .timeout(REQUEST_TIMEOUT)
+    }
+
+    /// Sends a request that is safe to repeat, with the account's key.
+    pub async fn ask(&self, request: RequestBuilder) -> Result<Answer> {
+        match repeat(request).await? {
+            Err(refusal) if [401, 403].contains(&refusal.status.as_u16()) => {
+                Err(Fault::Denied(format!(
+                    "Daytona refused {KEY_VARIABLE} ({}); create a key that may write sandboxes and images",
+                    refusal.describe().replace(&self.key, "[key]")
+                )))
+            }
+            answer => Ok(answer),
+        }
+    }
+
+    pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        read(self.ask(request).await?).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.json(self.request(Method::GET, path)).await
+    }
+}
+
+impl Refusal {
+    fn describe(&self) -> String {
+        format!("{} {} {}", self.status.as_u16(), self.code, head(&self.message, 300))
+    }
+
+    pub fn into_fault(self) -> Fault {
+        let problem = format!("Daytona answered {}", self.describe());
+        match self.status.as_u16() {
+            // A sandbox that was lost or stopped answers with these.
+            401 | 404 | 409 | 410 => Fault::Transient(problem),
+            _ => Fault::Permanent(problem),
+        }
+    }
+}
+
+pub async fn repeat(request: RequestBuilder) -> Result<Answer> {
+    persistently(|| send(request.try_clone().expect("its body is in memory"))).await
+}
+
+/// Sends a request once. Trouble that may pass is a fault; any other refusal is the caller's to read.
+pub async fn send(request: RequestBuilder) -> Result<Answer> {
+    // A signed URL is a credential.
+    let response =
+        request.send().await.map_err(reqwest::Error::without_url).or_transient("reach Daytona")?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(Ok(response));
+    }
+    let header =
+        response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+    let body = crate::http::body(response, 64 << 10).await.unwrap_or_default();
+    let refusal = Refusal { status, ..serde_json::from_slice(&body).unwrap_or_default() };
+    let hint =
+        refusal.retry_after_ms.map(|ms| ms / 1000.0).or(refusal.retry_after_seconds).or(header);
+    let hint =
+        hint.and_then(|seconds: f64| Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok());
+    let problem = format!("Daytona answered {}", refusal.describe());
+    match (status.as_u16(), hint) {
+        (429, _) if refusal.code == "LIMIT_EXCEEDED" => {
+            Err(Fault::Busy(problem, hint.unwrap_or(QUOTA_WAIT)))
+        }
+        (429, _) | (503, Some(_)) => {
+            Err(Fault::Busy(problem, hint.unwrap_or(Duration::from_secs(1))))
+        }
+        (408 | 500 | 502.., _) => Err(Fault::Transient(problem)),
+        _ => Ok(Err(refusal)),
+    }
+}
+
+pub async fn read<T: DeserializeOwned>(answer: Answer) -> Result<T> {
+    let body = answer.map_err(Refusal::into_fault)?.json().await;
+    body.map_err(reqwest::Error::without_url).or_transient("read Daytona's answer")
+}

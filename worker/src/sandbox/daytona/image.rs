@@ -1,0 +1,131 @@
+//! Building an image on Daytona. Dependency images are named by their hash, and so are permanent;
+//! a pull request's own have no name, and expire.
+
+use bytes::Bytes;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::json;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::text::tail;
+use slipway_shared::archive;
+use slipway_shared::fault::{Fault, OrFault, Result};
+
+use super::api::{self, Api, Refusal};
+use crate::sandbox::remote::{Built, Context, require_tls};
+
+const IDLE_EXPIRY_SEC: u32 = 86_400;
+
+#[derive(Deserialize)]
+struct Image {
+    id: String,
+    status: String,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Upload {
+    id: String,
+    region_id: String,
+    state: String,
+    parts: Vec<Part>,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    part_number: u32,
+    bytes: usize,
+    url: String,
+}
+
+pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
+    let name = context.is_shared.then(|| format!("slipway-{}", &context.digest.to_string()[..40]));
+    let mut image = match find(api, name.as_deref()).await? {
+        Some(image) => image,
+        None => start(api, &context, name.as_deref()).await?,
+    };
+    while ["pending", "building"].contains(&image.status.as_str()) {
+        image = api.get(&format!("/images/{}?wait=ready&timeout_ms=60000", image.id)).await?;
+    }
+    if image.status == "ready" {
+        return Ok(Built::Image(image.id));
+    }
+    let (log, error) = (log(api, &image.id).await?, image.error.unwrap_or_default());
+    // Daytona has one status for a command that failed and for a builder that did.
+    if [&log, &error]
+        .iter()
+        .any(|text| text.contains("exit code") || text.contains("non-zero code"))
+    {
+        return Ok(Built::Failed(if log.is_empty() { error } else { log }));
+    }
+    Err(Fault::Transient(format!("Daytona could not build an image: {}", tail(&error, 300))))
+}
+
+/// An image that failed keeps its name, so it is deleted to make way.
+async fn find(api: &Api, name: Option<&str>) -> Result<Option<Image>> {
+    let Some(name) = name else { return Ok(None) };
+    let image: Image = match api.ask(api.request(Method::GET, &format!("/images/{name}"))).await? {
+        Err(refusal) if refusal.status == StatusCode::NOT_FOUND => return Ok(None),
+        answer => api::read(answer).await?,
+    };
+    if image.status != "failed" {
+        return Ok(Some(image));
+    }
+    api.ask(api.request(Method::DELETE, &format!("/images/{}", image.id))).await.map(|_| None)
+}
+
+async fn start(api: &Api, context: &Context<'_>, name: Option<&str>) -> Result<Image> {
+    let request = match name {
+        Some(name) => json!({"name": name, "dockerfile": context.files.text("Dockerfile")}),
+        None => {
+            let upload = upload(api, context).await?;
+            json!({"context_upload_id": upload.id, "region_id": upload.region_id, "idle_expiry_seconds": IDLE_EXPIRY_SEC})
+        }
+    };
+    match api.ask(api.request(Method::POST, "/images").json(&request)).await? {
+        Err(refusal) if refusal.code == "IMAGE_NAME_TAKEN" => {
+            find(api, name).await?.ok_or_else(|| refusal.into_fault())
+        }
+        answer => api::read(answer).await,
+    }
+}
+
+async fn upload(api: &Api, context: &Context<'_>) -> Result<Upload> {
+    let mut archive =
+        Bytes::from(archive::pack(context.files).or_permanent("pack a build context")?);
+    let offer = json!({"bytes": archive.len(), "sha256": Digest::of(&archive).to_string(), "dockerfile": "Dockerfile"});
+    let mut upload: Upload =
+        api.json(api.request(Method::POST, "/build-contexts").json(&offer)).await?;
+    if upload.state == "ready" {
+        return Ok(upload);
+    }
+    upload.parts.sort_by_key(|part| part.part_number);
+    for part in &upload.parts {
+        // The URL is signed, and must not be sent the account's key.
+        let put = api
+            .http
+            .put(require_tls(&part.url)?)
+            .body(archive.split_to(part.bytes.min(archive.len())));
+        api::repeat(put).await?.map_err(Refusal::into_fault)?;
+    }
+    let complete = api.request(Method::POST, &format!("/build-contexts/{}/complete", upload.id));
+    api.ask(complete.json(&json!({"region_id": upload.region_id})))
+        .await?
+        .map_err(Refusal::into_fault)?;
+    Ok(upload)
+}
+
+/// Without its log, a failed build cannot be told from an outage.
+async fn log(api: &Api, image: &str) -> Result<String> {
+    #[derive(Deserialize)]
+    struct Place {
+        url: String,
+    }
+    let place: Place = api.get(&format!("/images/{image}/build-logs-url")).await?;
+    let response =
+        api::repeat(api.http.get(require_tls(&place.url)?)).await?.map_err(Refusal::into_fault)?;
+    let log = crate::http::body(response, 16 << 20)
+        .await
+        .map_err(reqwest::Error::without_url)
+        .or_transient("read a build's log")?;
+    Ok(tail(&String::from_utf8_lossy(&log), 256 << 10).into())
+}

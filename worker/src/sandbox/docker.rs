@@ -1,0 +1,249 @@
+//! The `docker` sandbox. The only user of `bollard`.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bollard::container::LogOutput;
+use bollard::errors::Error;
+use bollard::exec::StartExecResults;
+use bollard::models::{ContainerCreateBody, ExecConfig, HostConfig};
+use bollard::query_parameters::{
+    BuildImageOptions, ListContainersOptions, ListImagesOptions, RemoveContainerOptions,
+    RemoveImageOptions,
+};
+use futures::StreamExt;
+use slipway_recipes::text::tail;
+use slipway_shared::archive;
+use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::settings::Settings;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::OnceCell;
+
+use super::remote::{Backend, Built, Context, Session, persistently};
+use super::{Listed, OURS, Spec};
+
+const SHARED_IMAGES: &str = "slipway-layer";
+const TASK_IMAGES: &str = "slipway-task";
+/// Long enough for a pull request's verification to reuse what its contrast built.
+const TASK_IMAGE_LIFE_SEC: i64 = 3600;
+const MAX_PROCESSES: i64 = 1024;
+const MAX_LOG_BYTES: usize = 256 << 10;
+const ADVICE: &str = "is the engine running, and may this user reach it? DOCKER_HOST names another";
+
+pub struct Docker {
+    engine: OnceCell<bollard::Docker>,
+    build_network: Option<String>,
+}
+
+impl Docker {
+    pub fn new(settings: &Settings) -> Self {
+        Self { engine: OnceCell::new(), build_network: settings.docker_build_network.clone() }
+    }
+
+    async fn engine(&self) -> Result<&bollard::Docker> {
+        let connect = || async {
+            slipway_shared::tls::install();
+            let engine =
+                bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(600));
+            engine.negotiate_version().await
+        };
+        let engine = self.engine.get_or_try_init(connect).await.or_transient("reach Docker");
+        engine.map_err(|fault| Fault::Transient(format!("{fault}; {ADVICE}")))
+    }
+}
+
+fn status(error: &Error) -> Option<u16> {
+    match error {
+        Error::DockerResponseServerError { status_code, .. } => Some(*status_code),
+        _ => None,
+    }
+}
+
+fn filter(key: &str, value: String) -> Option<HashMap<String, Vec<String>>> {
+    Some([(key.into(), vec![value])].into())
+}
+
+#[async_trait]
+impl Backend for Docker {
+    async fn check(&self) -> Result<()> {
+        self.engine().await?.ping().await.map(drop).or_transient("reach Docker")
+    }
+
+    async fn build(&self, context: Context<'_>) -> Result<Built> {
+        let engine = self.engine().await?;
+        let tag = format!(
+            "{}:{}",
+            if context.is_shared { SHARED_IMAGES } else { TASK_IMAGES },
+            context.digest
+        );
+        if engine.inspect_image(&tag).await.is_ok() {
+            return Ok(Built::Image(tag));
+        }
+        let options = BuildImageOptions {
+            t: Some(tag.clone()),
+            rm: true,
+            forcerm: true,
+            networkmode: self.build_network.clone(),
+            ..BuildImageOptions::default()
+        };
+        let archive = archive::pack(context.files).or_permanent("pack a build context")?;
+        let mut progress = std::pin::pin!(engine.build_image(
+            options,
+            None,
+            Some(bollard::body_full(archive.into()))
+        ));
+        let mut log = String::new();
+        while let Some(step) = progress.next().await {
+            match step {
+                Ok(step) => log += &step.stream.unwrap_or_default(),
+                Err(Error::DockerStreamError { error })
+                    if error.contains("returned a non-zero code") =>
+                {
+                    // The engine colours standard error, and its own message only repeats the command.
+                    return Ok(Built::Failed(log.replace("\x1b[91m", "").replace("\x1b[0m", "")));
+                }
+                Err(Error::DockerStreamError { error })
+                    if error.contains("access denied") || error.contains("manifest unknown") =>
+                {
+                    return Err(Fault::Permanent(format!(
+                        "Docker cannot pull the base image; `docker pull` it first: {error}"
+                    )));
+                }
+                Err(Error::DockerStreamError { error }) => {
+                    return Err(Fault::Transient(format!("Docker cannot build: {error}")));
+                }
+                Err(error) => return Err(error).or_transient("build with Docker"),
+            }
+            if log.len() > 2 * MAX_LOG_BYTES {
+                log = tail(&log, MAX_LOG_BYTES).into_owned();
+            }
+        }
+        engine.inspect_image(&tag).await.or_transient("finish a Docker build")?;
+        Ok(Built::Image(tag))
+    }
+
+    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
+        let engine = self.engine().await?;
+        let memory = Some(spec.resources.memory_mb as i64 * 1024 * 1024);
+        let container = ContainerCreateBody {
+            image: Some(image.into()),
+            // When this ends the engine removes the container, whatever became of its worker.
+            entrypoint: Some(vec!["sleep".into()]),
+            cmd: Some(vec![spec.lifetime.as_secs().to_string()]),
+            labels: Some(spec.labels.clone().into_iter().collect()),
+            host_config: Some(HostConfig {
+                auto_remove: Some(true),
+                network_mode: Some("none".into()),
+                memory,
+                memory_swap: memory,
+                cpu_period: Some(100_000),
+                cpu_quota: Some(100_000 * i64::from(spec.resources.cpus)),
+                pids_limit: Some(MAX_PROCESSES),
+                security_opt: Some(vec!["no-new-privileges".into()]),
+                ..HostConfig::default()
+            }),
+            ..ContainerCreateBody::default()
+        };
+        let id =
+            engine.create_container(None, container).await.or_transient("create a container")?.id;
+        if let Err(fault) =
+            engine.start_container(&id, None).await.or_transient("start a container")
+        {
+            let _ = self.delete(&id).await;
+            return Err(fault);
+        }
+        Ok(Box::new(Container { engine: engine.clone(), id }))
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>> {
+        let options = ListContainersOptions {
+            all: true,
+            filters: filter("label", format!("{}={}", OURS.0, OURS.1)),
+            ..Default::default()
+        };
+        let containers = self
+            .engine()
+            .await?
+            .list_containers(Some(options))
+            .await
+            .or_transient("list containers")?;
+        let listed = containers
+            .into_iter()
+            .filter_map(|c| Some(Listed { id: c.id?, labels: c.labels?.into_iter().collect() }));
+        Ok(listed.collect())
+    }
+
+    async fn delete(&self, id: &str) -> Result<()> {
+        persistently(|| async {
+            let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+            match self.engine().await?.remove_container(id, Some(options)).await {
+                // Gone, or already being removed.
+                Err(error) if matches!(status(&error), Some(404 | 409)) => Ok(()),
+                removed => removed.or_transient("remove a container"),
+            }
+        })
+        .await
+    }
+
+    async fn prune_images(&self) -> Result<()> {
+        let engine = self.engine().await?;
+        let options = ListImagesOptions {
+            filters: filter("reference", TASK_IMAGES.into()),
+            ..Default::default()
+        };
+        let images = engine.list_images(Some(options)).await.or_transient("list images")?;
+        let old = images
+            .into_iter()
+            .filter(|image| image.created < chrono::Utc::now().timestamp() - TASK_IMAGE_LIFE_SEC);
+        for tag in old.flat_map(|image| image.repo_tags).filter(|tag| tag.starts_with(TASK_IMAGES))
+        {
+            // The engine refuses while a container uses it.
+            let _ = engine.remove_image(&tag, None::<RemoveImageOptions>, None).await;
+        }
+        Ok(())
+    }
+}
+
+struct Container {
+    engine: bollard::Docker,
+    id: String,
+}
+
+#[async_trait]
+impl Session for Container {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    async fn run(&self, argv: Vec<String>, stdin: &[u8], _limit: Duration) -> Result<Vec<u8>> {
+        let config = ExecConfig {
+            cmd: Some(argv),
+            user: Some("root".into()),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            ..ExecConfig::default()
+        };
+        let doing = "run a command in a container";
+        let exec = self.engine.create_exec(&self.id, config).await.or_transient(doing)?;
+        let StartExecResults::Attached { mut output, mut input } =
+            self.engine.start_exec(&exec.id, None).await.or_transient(doing)?
+        else {
+            return Err(Fault::Transient(format!("cannot {doing}: it was detached")));
+        };
+        input.write_all(stdin).await.or_transient(doing)?;
+        input.flush().await.or_transient(doing)?;
+        let mut report = Vec::new();
+        while let Some(chunk) = output.next().await {
+            if let LogOutput::StdOut { message } = chunk.or_transient(doing)? {
+                report.extend(message);
+            }
+        }
+        Ok(report)
+    }
+
+    async fn died_of_memory(&self) -> bool {
+        let container = self.engine.inspect_container(&self.id, None).await;
+        container.ok().and_then(|container| container.state?.oom_killed) == Some(true)
+    }
+}

@@ -1,0 +1,137 @@
+//! Modal's control service: who is calling, and to which app things belong.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use prost::Message;
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::settings::Settings;
+use tokio::sync::{Mutex, OnceCell};
+
+use super::credentials::{ADVICE, Credentials};
+use super::grpc::{Answer, Headers, Refusal, Server};
+use super::messages::*;
+use crate::sandbox::remote::{persistently, uuid};
+
+pub const APP_NAME: &str = "slipway";
+/// Far below any token's life, which spares reading its expiry.
+const AUTH_TOKEN_REUSE: Duration = Duration::from_secs(60);
+
+pub struct Control {
+    pub credentials: Credentials,
+    client_version: String,
+    servers: Vec<Server>,
+    /// Moves on to the next server after each failure.
+    current: AtomicUsize,
+    app_id: OnceCell<String>,
+    auth_token: Mutex<Option<(Instant, String)>>,
+}
+
+impl Control {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let credentials = Credentials::load()?;
+        let servers =
+            credentials.servers.iter().map(|url| Server::new(url)).collect::<Result<_>>()?;
+        let (current, app_id, auth_token) = Default::default();
+        Ok(Self {
+            credentials,
+            client_version: settings.modal_client_version.clone(),
+            servers,
+            current,
+            app_id,
+            auth_token,
+        })
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.servers[self.current.load(Ordering::Relaxed) % self.servers.len()]
+    }
+
+    pub fn headers(&self) -> Headers {
+        vec![
+            ("x-modal-token-id", self.credentials.token_id.clone()),
+            ("x-modal-token-secret", self.credentials.token_secret.clone()),
+            ("x-modal-client-type", "1".into()),
+            ("x-modal-client-version", self.client_version.clone()),
+        ]
+    }
+
+    pub async fn call<Q, R>(&self, method: &Method<Q, R>, request: Q) -> Result<R>
+    where
+        Q: Message + Clone + 'static,
+        R: Message + Default + 'static,
+    {
+        Ok(self.ask(method, request, Vec::new()).await??)
+    }
+
+    /// For the calls about sandboxes, which need a short-lived token too.
+    pub async fn ask_about_sandbox<Q, R>(
+        &self,
+        method: &Method<Q, R>,
+        request: Q,
+        sandbox_token: &str,
+    ) -> Result<Answer<R>>
+    where
+        Q: Message + Clone + 'static,
+        R: Message + Default + 'static,
+    {
+        let mut more = vec![("x-modal-auth-token", self.auth_token().await?)];
+        more.extend(
+            (!sandbox_token.is_empty()).then(|| ("x-modal-sandbox-token", sandbox_token.into())),
+        );
+        let answer = self.ask(method, request, more).await;
+        // The account's token is proved whenever a new one of these is fetched.
+        if let Err(Fault::Denied(problem)) = answer {
+            *self.auth_token.lock().await = None;
+            return self.auth_token().await.and(Err(Fault::Transient(problem)));
+        }
+        answer
+    }
+
+    pub async fn app_id(&self) -> Result<String> {
+        let request = AppGetOrCreateRequest {
+            app_name: APP_NAME.into(),
+            environment_name: self.credentials.environment.clone(),
+            object_creation_type: OBJECT_CREATION_TYPE_CREATE_IF_MISSING,
+        };
+        let find = || async { self.call(&AppGetOrCreate, request).await.map(|app| app.app_id) };
+        self.app_id.get_or_try_init(find).await.cloned()
+    }
+
+    async fn auth_token(&self) -> Result<String> {
+        let mut kept = self.auth_token.lock().await;
+        if let Some((_, token)) =
+            kept.as_ref().filter(|(fetched, _)| fetched.elapsed() < AUTH_TOKEN_REUSE)
+        {
+            return Ok(token.clone());
+        }
+        let token = self.call(&AuthTokenGet, AuthTokenGetRequest {}).await?.token;
+        Ok(kept.insert((Instant::now(), token)).1.clone())
+    }
+
+    async fn ask<Q, R>(&self, method: &Method<Q, R>, request: Q, more: Headers) -> Result<Answer<R>>
+    where
+        Q: Message + Clone + 'static,
+        R: Message + Default + 'static,
+    {
+        let headers = [self.headers(), more, vec![("x-idempotency-key", uuid())]].concat();
+        let attempts = AtomicUsize::new(0);
+        let answer = persistently(|| async {
+            let attempt = ("x-retry-attempt", attempts.fetch_add(1, Ordering::Relaxed).to_string());
+            let answer = self
+                .server()
+                .call(method, request.clone(), &[&headers[..], &[attempt]].concat())
+                .await;
+            self.current
+                .fetch_add(matches!(answer, Err(Fault::Transient(_))).into(), Ordering::Relaxed);
+            answer
+        });
+        match answer.await? {
+            Err(Refusal::Unauthenticated(problem)) => Err(Fault::Denied(format!(
+                "{}; {ADVICE}",
+                problem.replace(&self.credentials.token_secret, "[secret]")
+            ))),
+            answer => Ok(answer),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! gRPC calls to Modal, and what their statuses mean. The only user of `tonic`.
+
+use std::time::Duration;
+
+use prost::Message;
+use slipway_recipes::text::head;
+use slipway_shared::fault::{Fault, OrFault, Result};
+use tonic::client::Grpc;
+use tonic::codegen::http::uri::PathAndQuery;
+use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
+use tonic::{Code, Status, Streaming};
+use tonic_prost::ProstCodec;
+
+use super::messages::{Method, RPCRetryPolicy, RPCStatus, Streamed};
+use crate::sandbox::remote::require_tls;
+
+/// Above the longest poll, which is under a minute.
+const CALL_TIMEOUT: Duration = Duration::from_secs(90);
+/// A quota frees up only as other sandboxes end.
+const QUOTA_WAIT: Duration = Duration::from_secs(10);
+const MAX_MESSAGE_BYTES: usize = 100 << 20;
+
+pub type Headers = Vec<(&'static str, String)>;
+
+/// A refusal that the caller may be able to use.
+#[derive(Clone, Debug)]
+pub enum Refusal {
+    NotFound(String),
+    AlreadyExists(String),
+    Unauthenticated(String),
+}
+
+pub type Answer<T> = std::result::Result<T, Refusal>;
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        let (Refusal::NotFound(problem)
+        | Refusal::AlreadyExists(problem)
+        | Refusal::Unauthenticated(problem)) = refusal;
+        Self::Transient(problem)
+    }
+}
+
+/// Connects on first use, and again after a break.
+#[derive(Clone)]
+pub struct Server(Channel);
+
+pub struct Stream<T>(Streaming<T>);
+
+impl Server {
+    pub fn new(url: &str) -> Result<Self> {
+        slipway_shared::tls::install();
+        let is_tls = require_tls(url)?.scheme() == "https";
+        let mut endpoint = Endpoint::from_shared(url.to_owned()).or_permanent("use Modal's URL")?;
+        if is_tls {
+            endpoint = endpoint
+                .tls_config(ClientTlsConfig::new().with_native_roots())
+                .or_permanent("set up TLS")?;
+        }
+        let endpoint = endpoint
+            .connect_timeout(Duration::from_secs(20))
+            .http2_keep_alive_interval(Duration::from_secs(30));
+        Ok(Self(endpoint.keep_alive_timeout(Duration::from_secs(10)).connect_lazy()))
+    }
+
+    pub async fn call<Q, R>(
+        &self,
+        method: &Method<Q, R>,
+        request: Q,
+        headers: &Headers,
+    ) -> Result<Answer<R>>
+    where
+        Q: Message + 'static,
+        R: Message + Default + 'static,
+    {
+        let (mut client, request) = self.prepare(request, headers).await?;
+        let call =
+            client.unary(request, PathAndQuery::from_static(method.0), ProstCodec::default());
+        match tokio::time::timeout(CALL_TIMEOUT, call).await.or_transient("hear from Modal")? {
+            Ok(response) => Ok(Ok(response.into_inner())),
+            Err(status) => classify(&status).map(Err),
+        }
+    }
+
+    pub async fn stream<Q, R>(
+        &self,
+        method: &Method<Q, Streamed<R>>,
+        request: Q,
+        headers: &Headers,
+    ) -> Result<Answer<Stream<R>>>
+    where
+        Q: Message + 'static,
+        R: Message + Default + 'static,
+    {
+        let (mut client, request) = self.prepare(request, headers).await?;
+        match client
+            .server_streaming(request, PathAndQuery::from_static(method.0), ProstCodec::default())
+            .await
+        {
+            Ok(response) => Ok(Ok(Stream(response.into_inner()))),
+            Err(status) => classify(&status).map(Err),
+        }
+    }
+
+    async fn prepare<Q>(
+        &self,
+        message: Q,
+        headers: &Headers,
+    ) -> Result<(Grpc<Channel>, tonic::Request<Q>)> {
+        let mut request = tonic::Request::new(message);
+        for (name, value) in headers {
+            let value = value.parse().map_err(|_| {
+                Fault::Denied(format!("Modal's {name} holds a character that it cannot"))
+            })?;
+            request.metadata_mut().insert(*name, value);
+        }
+        let mut client = Grpc::new(self.0.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        client.ready().await.or_transient("reach Modal")?;
+        Ok((client, request))
+    }
+}
+
+impl<T> Stream<T> {
+    pub async fn next(&mut self) -> Result<Option<T>> {
+        self.0.message().await.or_else(|status| Err(classify(&status)?.into()))
+    }
+}
+
+fn classify(status: &Status) -> Result<Refusal> {
+    let problem = format!("Modal answered {:?}: {}", status.code(), head(status.message(), 300));
+    let details = RPCStatus::decode(status.details()).unwrap_or_default().details;
+    let policy =
+        details.iter().find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"));
+    if let Some(policy) = policy.and_then(|detail| RPCRetryPolicy::decode(&detail.value[..]).ok()) {
+        let wait = Duration::try_from_secs_f32(policy.retry_after_secs.clamp(0.1, 3600.0));
+        return Err(Fault::Busy(problem, wait.unwrap_or(QUOTA_WAIT)));
+    }
+    match status.code() {
+        Code::NotFound => Ok(Refusal::NotFound(problem)),
+        Code::AlreadyExists => Ok(Refusal::AlreadyExists(problem)),
+        Code::Unauthenticated | Code::PermissionDenied => Ok(Refusal::Unauthenticated(problem)),
+        Code::ResourceExhausted => Err(Fault::Busy(problem, QUOTA_WAIT)),
+        Code::InvalidArgument | Code::Unimplemented | Code::OutOfRange => {
+            Err(Fault::Permanent(problem))
+        }
+        _ => Err(Fault::Transient(problem)),
+    }
+}

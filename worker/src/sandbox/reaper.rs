@@ -1,0 +1,40 @@
+//! Deleting sandboxes whose lease is gone.
+//!
+//! A sandbox's labels name its campaign, job and lease. Only one whose campaign is in this ledger
+//! is ever touched, since other fleets and other people may share the provider's account.
+
+use std::collections::HashMap;
+
+use slipway_shared::fault::Result;
+use slipway_shared::machine::{Lease, Machine};
+
+use super::Provider;
+
+const CAMPAIGN: &str = "slipway-campaign";
+const LEASE: &str = "slipway-lease";
+
+pub fn labels_of(lease: &Lease) -> [(String, String); 2] {
+    [(CAMPAIGN.into(), lease.record.identity()), (LEASE.into(), lease.name())]
+}
+
+/// Returns how many sandboxes it deleted.
+pub async fn reap(machine: &Machine, provider: &dyn Provider) -> Result<usize> {
+    // Listed before the ledger is read: a lease is taken before its sandbox is made.
+    let sandboxes = provider.list().await?;
+    let mut campaigns = HashMap::new();
+    for name in if sandboxes.is_empty() { Vec::new() } else { machine.campaigns().await? } {
+        campaigns.extend(machine.campaign(&name).await?.map(|record| (record.identity(), name)));
+    }
+    let mut deleted = 0;
+    for sandbox in sandboxes {
+        let campaign = sandbox.labels.get(CAMPAIGN).and_then(|identity| campaigns.get(identity));
+        if let (Some(campaign), Some(lease)) = (campaign, sandbox.labels.get(LEASE))
+            && !machine.is_leased(campaign, lease).await?
+        {
+            provider.delete(&sandbox.id).await?;
+            tracing::info!(campaign, sandbox = sandbox.id, "deleted a sandbox whose lease is gone");
+            deleted += 1;
+        }
+    }
+    provider.prune_images().await.map(|()| deleted)
+}

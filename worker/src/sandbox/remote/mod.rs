@@ -1,0 +1,308 @@
+//! What Docker, Modal and Daytona have in common. Each is a small [`Backend`]; the rest of the seam
+//! is written once, here, so that a timeout or a memory kill means the same on all three.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::dockerfile::split_at_source;
+use slipway_recipes::plan::{BuildPlan, LEARNER, Step};
+use slipway_recipes::text::tail;
+use slipway_recipes::tree::FileTree;
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::retry;
+
+use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, Spec, User};
+
+const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
+/// For moving a command's input and output, on top of its own time.
+const EXEC_OVERHEAD: Duration = Duration::from_secs(300);
+const TRIES: u32 = 4;
+/// A longer wait is spent in the queue, where it holds no slot and no sandbox.
+const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(5);
+
+pub type Labels = BTreeMap<String, String>;
+
+/// A build context, and what a backend needs to name its image.
+pub struct Context<'a> {
+    pub files: &'a FileTree,
+    pub digest: Digest,
+    /// Whether it holds no source, so that many pull requests share it and it is worth keeping.
+    pub is_shared: bool,
+}
+
+pub enum Built {
+    /// The provider's name for the image.
+    Image(String),
+    /// One of the Dockerfile's own commands failed, with this log. All else is a fault.
+    Failed(String),
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// A cheap call that proves the credentials.
+    async fn check(&self) -> Result<()>;
+    async fn build(&self, context: Context<'_>) -> Result<Built>;
+    /// Starts an idle sandbox with no network.
+    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>>;
+    /// The live sandboxes that carry [`super::OURS`].
+    async fn list(&self) -> Result<Vec<Listed>>;
+    /// Succeeds if it is gone already.
+    async fn delete(&self, id: &str) -> Result<()>;
+    async fn prune_images(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+pub trait Session: Send + Sync {
+    fn id(&self) -> &str;
+    /// Runs as root, and returns standard output. The command reads exactly `stdin`, and needs no end of file.
+    async fn run(&self, argv: Vec<String>, stdin: &[u8], limit: Duration) -> Result<Vec<u8>>;
+    /// Asked after a command has vanished: did its whole sandbox run out of memory?
+    async fn died_of_memory(&self) -> bool;
+}
+
+pub struct Remote(pub Arc<dyn Backend>);
+
+impl Remote {
+    async fn build(&self, files: &FileTree) -> Result<Built> {
+        let is_shared = split_at_source(&files.text("Dockerfile").unwrap_or_default()).1.is_empty();
+        let build = self.0.build(Context { files, digest: files.digest(), is_shared });
+        let late = |_| Err(Fault::Transient("an image build ran out of time".into()));
+        tokio::time::timeout(BUILD_TIMEOUT, build).await.unwrap_or_else(late)
+    }
+}
+
+#[async_trait]
+impl Provider for Remote {
+    async fn check(&self, _base_image: Option<&str>) -> Result<()> {
+        self.0.check().await
+    }
+
+    async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
+        let build = self.ensure_task_image(&plan.context()).await?;
+        // If the steps that every task starts with fail too, the project is not to blame.
+        let ours =
+            plan.steps.iter().take_while(|step| matches!(step, Step::System | Step::Installer(_)));
+        let ours =
+            BuildPlan { base_image: plan.base_image.clone(), steps: ours.cloned().collect() };
+        if matches!(build, Build::Failed(_))
+            && let Built::Failed(log) = self.build(&ours.context()).await?
+        {
+            let image = &plan.base_image;
+            return Err(Fault::Transient(format!(
+                "cannot prepare {image}, which must be Debian with Python and pip: {}",
+                tail(&log, 400)
+            )));
+        }
+        Ok(build)
+    }
+
+    async fn ensure_task_image(&self, context: &FileTree) -> Result<Build> {
+        Ok(match self.build(context).await? {
+            Built::Image(name) => {
+                Build::Ready(Box::new(RemoteImage { backend: self.0.clone(), name }))
+            }
+            Built::Failed(log) => Build::Failed(log),
+        })
+    }
+
+    fn builds_dockerfiles(&self) -> bool {
+        true
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>> {
+        self.0.list().await
+    }
+
+    async fn delete(&self, id: &str) -> Result<()> {
+        self.0.delete(id).await
+    }
+
+    async fn prune_images(&self) -> Result<()> {
+        self.0.prune_images().await
+    }
+}
+
+struct RemoteImage {
+    backend: Arc<dyn Backend>,
+    name: String,
+}
+
+#[async_trait]
+impl Image for RemoteImage {
+    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
+        let (backend, image, spec) = (self.backend.clone(), self.name.clone(), spec.clone());
+        // Creation runs to its end even if the stage is stopped, so that its result is deleted.
+        let create = super::CLEAN_UP.spawn(async move {
+            let session = backend.create(&image, &spec).await?;
+            Ok(Box::new(RemoteSandbox { backend, session, is_deleted: false.into() })
+                as Box<dyn Sandbox>)
+        });
+        create
+            .await
+            .unwrap_or_else(|_| Err(Fault::Transient("creating a sandbox was cut short".into())))
+    }
+}
+
+struct RemoteSandbox {
+    backend: Arc<dyn Backend>,
+    session: Box<dyn Session>,
+    is_deleted: AtomicBool,
+}
+
+impl RemoteSandbox {
+    fn start_deleting(&self) -> Option<tokio::task::JoinHandle<()>> {
+        if self.is_deleted.swap(true, Ordering::Relaxed) {
+            return None;
+        }
+        let (backend, id) = (self.backend.clone(), self.session.id().to_owned());
+        Some(super::CLEAN_UP.spawn(async move {
+            if let Err(fault) = backend.delete(&id).await {
+                tracing::warn!(sandbox = id, %fault, "a sandbox is left to the reaper");
+            }
+        }))
+    }
+}
+
+impl Drop for RemoteSandbox {
+    fn drop(&mut self) {
+        self.start_deleting();
+    }
+}
+
+#[async_trait]
+impl Sandbox for RemoteSandbox {
+    async fn exec(&self, exec: Exec) -> Result<Ran> {
+        let user = if exec.user == User::Learner { LEARNER } else { "root" };
+        let numbers =
+            [exec.timeout.as_secs().max(1), exec.stdin.len() as u64, exec.max_output_bytes as u64];
+        let wrapper = ["sh", "-c", include_str!("wrapper.sh"), "sh", user].map(String::from);
+        let argv = wrapper
+            .into_iter()
+            .chain(numbers.map(|number| number.to_string()))
+            .chain(exec.argv)
+            .collect();
+        let limit = exec.timeout + EXEC_OVERHEAD;
+        let report = tokio::time::timeout(limit, self.session.run(argv, &exec.stdin, limit)).await;
+        let cut =
+            || Fault::Transient("the sandbox ended, or its output was cut, in mid-command".into());
+        match report
+            .unwrap_or_else(|_| Err(cut()))
+            .and_then(|report| read_report(&report).ok_or_else(cut))
+        {
+            Err(Fault::Transient(_)) if self.session.died_of_memory().await => {
+                Ok(Ran { exit: Exit::OutOfMemory, stdout: Vec::new(), stderr: Vec::new() })
+            }
+            ran => ran,
+        }
+    }
+
+    async fn delete(&self) {
+        if let Some(deleting) = self.start_deleting() {
+            let _ = deleting.await;
+        }
+    }
+}
+
+/// `None` unless the report is whole, so that a cut stream can never pass for a test result.
+fn read_report(report: &[u8]) -> Option<Ran> {
+    let (header, body) = report.split_at(report.iter().position(|&byte| byte == b'\n')? + 1);
+    let ["ran", ending, errors, output] =
+        str::from_utf8(header).ok()?.split_whitespace().collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let exit = match ending {
+        "timed_out" => Exit::TimedOut,
+        "out_of_memory" => Exit::OutOfMemory,
+        code => Exit::Code(code.parse().ok()?),
+    };
+    let (stderr, stdout) = body.split_at_checked(errors.parse().ok()?)?;
+    (stdout.len() == output.parse::<usize>().ok()?).then(|| Ran {
+        exit,
+        stdout: stdout.into(),
+        stderr: stderr.into(),
+    })
+}
+
+/// Repeats a call that is safe to repeat, so that one hiccup does not cost a whole stage.
+pub async fn persistently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        failures += 1;
+        let wait = match call().await {
+            Err(Fault::Transient(_)) if failures < TRIES => {
+                retry::delay(Duration::from_millis(200), failures)
+            }
+            Err(Fault::Busy(_, wait)) if failures < TRIES && wait <= LONGEST_WAIT_IN_PLACE => wait,
+            settled => return settled,
+        };
+        tokio::time::sleep(wait).await;
+    }
+}
+
+/// Credentials go only over TLS, or to this machine.
+pub fn require_tls(url: &str) -> Result<url::Url> {
+    let parsed = url::Url::parse(url)
+        .map_err(|_| Fault::Permanent("a provider's URL is not valid".into()))?;
+    let is_loopback = match parsed.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    };
+    if parsed.scheme() == "https" || (parsed.scheme() == "http" && is_loopback) {
+        return Ok(parsed);
+    }
+    Err(Fault::Permanent(format!(
+        "{} must be reached over https",
+        parsed.host_str().unwrap_or("a provider")
+    )))
+}
+
+/// A name that no other sandbox or command has.
+pub fn unique_name() -> String {
+    format!("slipway-{}", uuid())
+}
+
+pub fn uuid() -> String {
+    uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().to_string()
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_report_passes_for_the_whole() {
+        let report = b"ran 3 2 4\ne\nout\n";
+        let ran = read_report(report).unwrap();
+        assert_eq!(
+            (ran.exit, &ran.stderr[..], &ran.stdout[..]),
+            (Exit::Code(3), &b"e\n"[..], &b"out\n"[..])
+        );
+        assert!((0..report.len()).all(|end| read_report(&report[..end]).is_none()));
+    }
+
+    #[test]
+    fn plain_http_is_for_loopback_alone() {
+        assert!(
+            ["https://a.example", "http://127.0.0.1:1", "http://localhost"]
+                .iter()
+                .all(|url| require_tls(url).is_ok())
+        );
+        assert!(
+            ["http://a.example", "http://localhost.example", "nonsense"]
+                .iter()
+                .all(|url| require_tls(url).is_err())
+        );
+    }
+}
