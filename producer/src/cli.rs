@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use slipway_shared::campaign::{CampaignFile, Draft, SandboxKind};
+use slipway_shared::campaign::{CampaignFile, Draft, Location, SandboxKind, split_pull_request};
+use slipway_shared::github::account;
 use slipway_shared::settings::Settings;
 
 use crate::usage;
@@ -43,7 +44,7 @@ pub enum Command {
     /// Start no more of a campaign's stages
     Pause(Selector),
     /// Go on with a paused campaign
-    Resume(Selector),
+    Resume(ResumeArguments),
     /// End a campaign, and keep what it has exported
     Cancel(Selector),
     /// Requeue a campaign's failed pull requests
@@ -63,9 +64,9 @@ pub enum Command {
 /// A campaign: a file, or a repository with the defaults. Flags override the file.
 #[derive(Args)]
 pub struct CampaignArguments {
-    /// A local clone, a git URL or OWNER/NAME
+    /// A local clone, a git URL or OWNER/NAME; or pull requests, as URLs, OWNER/NAME#12 or a file of them
     #[arg(required_unless_present = "config", conflicts_with = "config")]
-    repo: Option<String>,
+    repo: Vec<String>,
     /// The campaign file
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -88,30 +89,79 @@ impl CampaignArguments {
         let mut draft =
             self.config.as_deref().map_or(Ok(Draft::default()), Draft::read).map_err(usage)?;
         for (key, value) in [
-            ("source.repo.url", &self.repo),
             ("pipeline.recipe", &self.recipe),
             ("pipeline.options.target", &self.target),
             ("output.destination", &self.out),
         ] {
             value.iter().for_each(|value| draft.set(key, value));
         }
+        match &self.repo[..] {
+            [] => {}
+            [first, ..]
+                if split_pull_request(first).is_some() || std::path::Path::new(first).is_file() =>
+            {
+                draft.set_list("source.urls", &self.repo)
+            }
+            [only] => draft.set("source.repo.url", only),
+            several => draft.set_list("source.repos", several),
+        }
         if !self.pr.is_empty() {
             draft.set_list("pipeline.options.pr_numbers", &self.pr);
         }
-        check(&draft, settings)
+        let file = check(&draft, settings)?;
+        file.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
+        let is_on_github = |repo: &slipway_shared::campaign::Repo| matches!(&repo.location, Location::Url(url) if account::repository_at(settings, url).is_some());
+        if file.campaign.repos.iter().any(is_on_github) && account::token(settings).is_none() {
+            eprintln!(
+                "notice: there is no GitHub token here, so Slipway gets 60 requests an hour and waits when they are spent; set GITHUB_TOKEN"
+            );
+        }
+        Ok(file)
     }
 }
 
 pub fn check(draft: &Draft, settings: &Settings) -> anyhow::Result<CampaignFile> {
-    draft.check(&std::env::current_dir()?, settings.sandbox).map_err(usage)
+    draft.check(&std::env::current_dir()?, settings).map_err(usage)
 }
 
 #[derive(Args)]
 pub struct RunArguments {
     #[command(flatten)]
+    pub budget: Budget,
+    #[command(flatten)]
     pub campaign: CampaignArguments,
     #[command(flatten)]
     pub concurrency: Concurrency,
+}
+
+#[derive(Args)]
+pub struct Budget {
+    /// Replace the campaign's `llm.budget_usd`
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    pub budget_usd: Option<f64>,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|amount| (0.0..1e9).contains(amount))
+        .ok_or("expected an amount such as 2.50")
+}
+
+#[derive(Args)]
+pub struct ResumeArguments {
+    #[command(flatten)]
+    pub campaign: Selector,
+    #[command(flatten)]
+    pub budget: Budget,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// Task folders, with their lists
+    Harbor,
+    /// swe-bench.jsonl
+    SweBench,
 }
 
 #[derive(Args)]
@@ -132,6 +182,8 @@ pub struct ListArguments {
 
 #[derive(Args)]
 pub struct ExportArguments {
+    #[arg(long, default_value = "harbor")]
+    pub format: Format,
     #[command(flatten)]
     pub campaign: Selector,
     /// The folder to write to [default: the campaign's destination, or `out` if that is on S3]

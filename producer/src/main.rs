@@ -58,7 +58,10 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Status(arguments) => commands::status::run(arguments, settings, style).await,
         Command::Explain(arguments) => commands::explain::run(arguments, settings, style).await,
         Command::Pause(selector) => steer(Action::Pause, selector, settings, style).await,
-        Command::Resume(selector) => steer(Action::Resume, selector, settings, style).await,
+        Command::Resume(arguments) => {
+            steer(Action::Resume(arguments.budget.budget_usd), arguments.campaign, settings, style)
+                .await
+        }
         Command::Cancel(selector) => steer(Action::Cancel, selector, settings, style).await,
         Command::Retry(selector) => steer(Action::Retry, selector, settings, style).await,
         Command::Remove(selector) => commands::control::remove(selector, settings, style).await,

@@ -91,6 +91,12 @@ pub struct Profile {
     pub base_image: Option<String>,
     pub dependencies: Option<Vec<String>>,
     pub install_command: Option<String>,
+    /// Further options for pytest.
+    #[serde(default)]
+    pub pytest_args: Vec<String>,
+    /// Paths or node ids that stand for the whole suite.
+    #[serde(default)]
+    pub test_selectors: Vec<String>,
     pub limits: TestLimits,
 }
 

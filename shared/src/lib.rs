@@ -10,6 +10,7 @@ pub mod disk;
 pub mod fault;
 pub mod fleet;
 pub mod git;
+pub mod github;
 pub mod ledger;
 pub mod machine;
 pub mod message;

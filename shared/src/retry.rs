@@ -6,6 +6,7 @@ use backoff::ExponentialBackoffBuilder;
 use backoff::backoff::Backoff;
 
 use crate::fault::{Fault, Result};
+use crate::machine::Timing;
 
 const LONGEST: Duration = Duration::from_secs(120);
 
@@ -39,6 +40,27 @@ pub async fn through_outage<T, F: Future<Output = Result<T>>>(
         }
         failures = 6.min(failures + 1);
         tokio::time::sleep(delay(Duration::from_millis(100), failures)).await;
+    }
+}
+
+/// What the queue does for a stage, for work that cannot go back to the queue.
+pub async fn for_a_while<T, F: Future<Output = Result<T>>>(
+    timing: Timing,
+    work: impl Fn() -> F,
+) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        failures += 1;
+        match work().await {
+            Err(Fault::Busy(problem, wait)) if failures < timing.max_attempts => {
+                tracing::warn!(problem, "waiting");
+                tokio::time::sleep(wait).await;
+            }
+            Err(Fault::Transient(_)) if failures < timing.max_attempts => {
+                tokio::time::sleep(delay(timing.first_retry, failures)).await
+            }
+            settled => return settled,
+        }
     }
 }
 

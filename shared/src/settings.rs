@@ -11,10 +11,12 @@ use serde::Deserialize;
 
 use crate::campaign::{SandboxKind, check_run_id};
 use crate::fault::{Fault, OrFault, Result};
+use crate::github::account;
 use crate::machine::Timing;
 
 /// The outside services whose rate can be limited.
-pub const SERVICES: [&str; 5] = ["git", "openai", "docker", "modal", "daytona"];
+pub const SERVICES: [&str; 7] =
+    ["git", "github", "openai", "anthropic", "docker", "modal", "daytona"];
 
 /// It has no `Debug`, because its URLs may hold passwords.
 #[derive(Clone, Deserialize)]
@@ -30,6 +32,10 @@ pub struct Settings {
     pub docker_build_network: Option<String>,
     /// The version of Modal's own client that Slipway claims to be. Modal refuses old ones.
     pub modal_client_version: String,
+    /// Where `OWNER/NAME` is, and the only host that gets the GitHub token.
+    pub github_url: String,
+    /// For a server whose API is not where GitHub Enterprise has it.
+    pub github_api_url: Option<String>,
     pub amqp_url: Option<String>,
     pub redis_url: Option<String>,
     pub artifacts_url: Option<String>,
@@ -58,6 +64,9 @@ impl Default for Settings {
             sandbox: SandboxKind::Local,
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
             python: None,
+            github_url: std::env::var("GH_HOST")
+                .map_or(account::PUBLIC.into(), |host| format!("https://{host}")),
+            github_api_url: None,
             docker_build_network: None,
             modal_client_version: "1.7.1".into(),
             amqp_url: None,
@@ -89,6 +98,7 @@ impl Settings {
         let mut settings: Self = loaded.or_permanent("read the settings")?;
         settings.cache_dir =
             std::path::absolute(&settings.cache_dir).or_permanent("find cache_dir")?;
+        settings.github_url.truncate(settings.github_url.trim_end_matches('/').len());
         settings
             .check()
             .map(|()| settings)

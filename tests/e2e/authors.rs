@@ -118,3 +118,84 @@ fn llama_cpp_answers_in_the_schema() {
     assert_eq!(reply.as_object().unwrap().keys().collect::<Vec<_>>(), ["analysis", "instruction"]);
     assert!(story["state"] == "exported" || story["stage"] == "author", "{story}");
 }
+
+#[test]
+fn anthropic_waits_as_told_and_shortens_what_does_not_fit() {
+    let project = project();
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    let model = Model::scripted(move |_| match calls.fetch_add(1, Ordering::SeqCst) {
+        // More often than there are attempts.
+        0..2 => (529, json!({"error": {"type": "overloaded_error"}, "retry-after": "1"})),
+        2 => (400, json!({"error": {"message": "prompt is too long: 9 tokens > 8 maximum"}})),
+        _ => {
+            let text = model::good_answer().1["choices"][0]["message"]["content"].clone();
+            let content =
+                json!([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]);
+            (
+                200,
+                json!({"content": content, "stop_reason": "end_turn", "usage": {"input_tokens": 1000, "output_tokens": 100}}),
+            )
+        }
+    });
+    Repo(project.path("repo")).git(&[
+        "commit",
+        "-q",
+        "--amend",
+        "-m",
+        &format!("{TITLE} (#1)\n\n{}", "Words. ".repeat(500)),
+    ]);
+    std::fs::write(project.path("prompt.md"), "Write a task.").unwrap();
+    let llm = json!({
+        "provider": "anthropic", "model": "scripted", "endpoint": model.llm()["endpoint"], "prompt": "prompt.md",
+        "input_usd_per_mtok": 3, "output_usd_per_mtok": 20,
+    });
+    project.configure(json!({"pipeline": {"recipe": "swe_gen"}, "llm": llm}));
+    let summary = Finished::of(
+        project.run_command().env("ANTHROPIC_API_KEY", KEY).env("SLIPWAY_MAX_ATTEMPTS", "1"),
+    )
+    .expect(0)
+    .last_event();
+    assert_eq!(
+        (&summary["exported"], &summary["input_tokens"], &summary["model_usd"]),
+        (&json!(1), &json!(1000), &json!(0.005))
+    );
+
+    let [first, second, long, short] = &model.requests()[..] else { panic!("expected four calls") };
+    assert!((second.arrived - first.arrived).as_secs() >= 1);
+    assert_eq!(
+        (short.authorization.as_deref(), &short.body["system"]),
+        (Some(KEY), &json!("Write a task."))
+    );
+    let is_cut = |request: &model::Request| request.body["messages"].to_string().contains("[cut]");
+    assert!(
+        !is_cut(long)
+            && is_cut(short)
+            && !short.body["output_config"].to_string().contains("minItems")
+    );
+    assert!(project.producer(&["explain", "1"]).expect(0).stdout.contains(&short.body.to_string()));
+}
+
+#[test]
+fn a_spent_budget_pauses_the_campaign_until_it_is_raised() {
+    let project = Project::new();
+    Repo::with_fixes(&project.path("repo"), 3);
+    let model = Model::scripted(|_| {
+        let (status, mut body) = model::good_answer();
+        body["usage"] = json!({"prompt_tokens": 0, "completion_tokens": 4000});
+        (status, body)
+    });
+    let mut llm = model.llm();
+    llm["budget_usd"] = json!(0.5);
+    project.configure(json!({"llm": llm}));
+    for _ in 0..2 {
+        let run = Finished::of(&mut project.run_command()).expect(1);
+        assert_eq!(
+            (&run.last_event()["state"], &run.last_event()["model_usd"]),
+            (&json!("paused"), &json!(0.6))
+        );
+        assert!(run.stderr.contains("llm.budget_usd assumes"));
+        assert_eq!((project.list("manifest").len(), model.requests().len()), (2, 2));
+    }
+    Finished::of(project.run_command().args(["--budget-usd", "1"])).expect(0);
+    assert_eq!((project.list("manifest").len(), model.requests().len()), (3, 3));
+}

@@ -4,8 +4,10 @@
 mod authors;
 mod demo;
 mod docs;
+mod exports;
 mod faults;
 mod fleet;
+mod github;
 mod harbor;
 mod history;
 mod profiles;

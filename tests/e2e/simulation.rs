@@ -15,7 +15,7 @@ use futures::TryStreamExt;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::broker::{Broker, Consumer};
-use slipway_shared::campaign::{Campaign, Draft, SandboxKind};
+use slipway_shared::campaign::{Campaign, Draft};
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::ledger::{Batch, Ledger, Snapshot, SqliteLedger};
 use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Machine, Outcome, Phase, Status};
@@ -204,7 +204,10 @@ impl Story {
                         } else {
                             Screening::Try
                         };
-                        (Candidate { pr, title: String::new(), commits: None }, screening)
+                        (
+                            Candidate { pr, title: String::new(), commits: None, about: None },
+                            screening,
+                        )
                     });
                 let _ = lease.record_candidates(&Vec::from_iter(found)).await?;
             }
@@ -227,7 +230,7 @@ fn campaign(repos: usize, target: Option<u64>) -> Campaign {
     );
     draft.set("execution.run_id", NAME);
     draft.set("pipeline.options.target", target.map_or("all".into(), |target| target.to_string()));
-    draft.check("/nowhere".as_ref(), SandboxKind::Local).unwrap().campaign
+    draft.check("/nowhere".as_ref(), &Settings::default()).unwrap().campaign
 }
 
 type Point = (&'static str, &'static str, &'static str);

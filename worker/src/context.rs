@@ -49,7 +49,7 @@ impl Context {
         Ok(providers.entry(kind).or_insert(provider).clone())
     }
 
-    pub fn author(&self, campaign: &Campaign) -> Result<Option<Box<dyn Author>>> {
+    pub fn author(&self, campaign: &Campaign) -> Result<Option<Author>> {
         author::connect(&campaign.llm, &self.http)
     }
 

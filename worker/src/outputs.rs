@@ -6,7 +6,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Recipe;
 use slipway_shared::campaign::SandboxKind;
 
-use crate::author::Reply;
+use crate::author::Exchange;
 
 /// A stage's result, which a skip lacks, and the logs that `explain` shows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Log {
 #[serde(rename_all = "snake_case")]
 pub enum Authored {
     /// Saved the moment it arrives, so that a repeat of the stage does not pay again.
-    Replied(Reply),
+    Replied(Exchange),
     Written(Instruction),
 }
 
@@ -58,6 +58,11 @@ pub struct ManifestEntry {
     pub author: String,
     pub sandbox: SandboxKind,
     pub dockerfile_built: bool,
+    #[serde(default)]
+    pub licence: String,
+    /// The hash by which Harbor's registry knows the task.
+    #[serde(default)]
+    pub harbor_digest: String,
 }
 
 /// A task's digest as the manifest gives it.

@@ -13,7 +13,8 @@ use crate::{Exit, usage};
 #[derive(Clone, Copy)]
 pub enum Action {
     Pause,
-    Resume,
+    /// With a new budget, if one is given.
+    Resume(Option<f64>),
     Cancel,
     Retry,
 }
@@ -29,7 +30,12 @@ pub async fn steer(
     let mut retried = None;
     match action {
         Action::Pause => machine.pause(run_id).await?,
-        Action::Resume => machine.resume(run_id).await?,
+        Action::Resume(budget) => {
+            if let Some(dollars) = budget {
+                machine.set_budget(run_id, dollars).await?;
+            }
+            machine.resume(run_id).await?;
+        }
         Action::Cancel => machine.cancel(run_id).await?,
         Action::Retry if machine.progress(run_id).await?.failed() == 0 => retried = Some(0),
         Action::Retry => retried = Some(machine.retry(run_id).await?),

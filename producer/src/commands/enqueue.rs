@@ -9,7 +9,7 @@ use serde_json::json;
 use slipway_shared::campaign::{Campaign, Location};
 use slipway_shared::fault::Fault;
 use slipway_shared::git::Git;
-use slipway_shared::machine::{Creation, Offer, Phase, Progress};
+use slipway_shared::machine::{Creation, Offer, Progress};
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
@@ -113,7 +113,10 @@ async fn wait(context: &Context, run_id: &str, display: &Display) -> anyhow::Res
             Ok((record, progress)) => {
                 display.follow(&shown, &progress);
                 (shown, was_reachable) = (progress, true);
-                if record.context("the campaign has been removed")?.phase == Phase::Finished {
+                if super::has_come_to_rest(
+                    &record.context("the campaign has been removed")?,
+                    &shown,
+                ) {
                     return Ok(());
                 }
             }

@@ -44,6 +44,9 @@ pub async fn run(
     let sandbox_seconds = job.sandbox_ms.values().sum::<u64>() as f64 / 1000.0;
     text += &format!("sandbox: {sandbox_seconds:.1} s\n");
 
+    text.extend(job.usage.map(|usage| {
+        format!("model:   {} tokens in, {} out\n", usage.input_tokens, usage.output_tokens)
+    }));
     let mut stages = Vec::new();
     for (stage, spent_ms) in &job.spent {
         let logs = match job.outputs.get(stage) {
@@ -66,7 +69,7 @@ pub async fn run(
     }
     let story = json!({
         "repo": repo, "pr": pr, "title": title, "state": job.state(), "stage": job.stage,
-        "reason": reason, "detail": detail, "commits": commits, "sandbox_seconds": sandbox_seconds, "stages": stages,
+        "reason": reason, "detail": detail, "commits": commits, "usage": job.usage, "sandbox_seconds": sandbox_seconds, "stages": stages,
     });
     style.emit(text.trim_end(), story);
     Ok(Exit::Success)

@@ -7,7 +7,7 @@ use slipway_shared::settings::Settings;
 use slipway_worker::collector::Collector;
 
 use crate::Exit;
-use crate::cli::ExportArguments;
+use crate::cli::{ExportArguments, Format};
 use crate::store::{self, IfSeveral};
 use crate::ui::Style;
 
@@ -23,7 +23,11 @@ pub async fn run(
         Some(&campaign.output.destination).filter(|destination| !destination.starts_with("s3://"));
     let folder = arguments.out.or(own.map(PathBuf::from)).unwrap_or("out".into());
     let exported = found.context.machine.progress(&found.run_id).await?.exported();
-    Collector::new(&found.context, &campaign, Some(&folder))?.write_lists().await?;
+    let collector = Collector::new(&found.context, &campaign, Some(&folder))?;
+    match arguments.format {
+        Format::Harbor => collector.write_lists().await?,
+        Format::SweBench => collector.write_swe_bench().await?,
+    }
     style.emit(
         format!("{exported} tasks of {} are in {}", found.run_id, folder.display()),
         json!({"event": "downloaded", "run_id": found.run_id, "exported": exported, "destination": folder}),

@@ -10,9 +10,7 @@ pub mod status;
 pub mod verify;
 
 use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::{self, Fault};
-use slipway_shared::machine::Timing;
-use slipway_shared::retry;
+use slipway_shared::machine::{CampaignRecord, Phase, Progress};
 use slipway_shared::settings::Settings;
 use slipway_worker::sandbox::default_base_image;
 
@@ -27,24 +25,10 @@ fn settle_base_image(settings: &Settings, campaign: &mut Campaign) -> anyhow::Re
     Ok(())
 }
 
-/// What the queue does for a stage, for work that has no queue.
-async fn with_retries<T, F: Future<Output = fault::Result<T>>>(
-    timing: Timing,
-    work: impl Fn() -> F,
-) -> fault::Result<T> {
-    let mut failures = 0;
-    loop {
-        failures += 1;
-        match work().await {
-            Err(Fault::Busy(_, wait)) if failures < timing.max_attempts => {
-                tokio::time::sleep(wait).await
-            }
-            Err(Fault::Transient(_)) if failures < timing.max_attempts => {
-                tokio::time::sleep(retry::delay(timing.first_retry, failures)).await
-            }
-            settled => return settled,
-        }
-    }
+/// Whether there is nothing more to wait for, until the user acts.
+fn has_come_to_rest(record: &CampaignRecord, progress: &Progress) -> bool {
+    record.phase == Phase::Finished
+        || (record.out_of_budget && progress.has_used_what_it_paid_for())
 }
 
 fn name_taken(run_id: &str) -> anyhow::Error {

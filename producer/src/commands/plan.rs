@@ -1,11 +1,12 @@
-//! `producer plan`: what a campaign would try, from git alone.
+//! `producer plan`: what a campaign would try.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use slipway_shared::fault::blocking;
 use slipway_shared::git::Freshness;
-use slipway_shared::mining::{Screening, mine};
+use slipway_shared::github::GitHub;
+use slipway_shared::mining::{Screening, mine_with};
+use slipway_shared::retry;
 use slipway_shared::settings::Settings;
 
 use crate::Exit;
@@ -20,12 +21,21 @@ pub async fn run(
 ) -> anyhow::Result<Exit> {
     let campaign = arguments.load(&settings)?.campaign;
     let (mut tried, mut unused, mut skips, mut exit) = (0, 0, BTreeMap::new(), Exit::Success);
-    for repo in campaign.repos {
-        let (name, rules) = (repo.name.clone(), campaign.rules.clone());
-        let found = async {
-            let git = repo.location.open(&settings.cache_dir, Freshness::Latest, None).await?;
-            blocking(move || mine(&git, &repo, &campaign.selection, &rules)).await
-        };
+    for repo in &campaign.repos {
+        let name = &repo.name;
+        let found = retry::for_a_while(settings.timing(), || async {
+            let github = GitHub::of(repo, &settings)?;
+            if let Some(github) = &github {
+                github.check().await?;
+            }
+            mine_with(
+                github.as_ref(),
+                repo.location.open(&settings, Freshness::Latest, None).await?,
+                repo,
+                &campaign,
+            )
+            .await
+        });
         let found = found.await.unwrap_or_else(|fault| {
             style.emit(
                 format!("failed  {name}  {fault}"),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
 use slipway_shared::campaign::Campaign;
-use slipway_shared::machine::{Creation, Phase, WINDOW_PER_SLOT};
+use slipway_shared::machine::{Creation, WINDOW_PER_SLOT};
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_worker::collector::Collector;
@@ -35,6 +35,10 @@ pub async fn run(
     let context = store::embedded(&folder, settings)?;
     let (campaign, resumed) = begin(&context, file.campaign, concurrency).await?;
 
+    if let Some(dollars) = arguments.budget.budget_usd {
+        context.machine.set_budget(&campaign.run_id, dollars).await?;
+    }
+
     let display = Arc::new(Display::start(style, campaign.clone(), resumed));
     let observer = display.clone();
     let runner = Runner::new(context.clone(), move |committed| observer.committed(committed));
@@ -57,6 +61,9 @@ pub async fn run(
         return Ok(Exit::Interrupted);
     }
     let summary = Summary::read(&context, &campaign).await?;
+    if summary.is_out_of_budget() {
+        Collector::new(&context, &campaign, None)?.write_lists().await?;
+    }
     summary.print(style, Some(started.elapsed()));
     Ok(summary.exit())
 }
@@ -106,10 +113,12 @@ async fn watch(context: &Context, run_id: &str, display: &Display) -> anyhow::Re
     let machine = &context.machine;
     loop {
         machine.sweep(run_id).await?;
-        display.update(&machine.progress(run_id).await?);
-        if machine.campaign(run_id).await?.context("the campaign has vanished")?.phase
-            == Phase::Finished
-        {
+        let progress = machine.progress(run_id).await?;
+        display.update(&progress);
+        if super::has_come_to_rest(
+            &machine.campaign(run_id).await?.context("the campaign has vanished")?,
+            &progress,
+        ) {
             return Ok(());
         }
         tokio::time::sleep(TICK).await;

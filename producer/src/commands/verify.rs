@@ -59,7 +59,10 @@ async fn check(
         let files = read_tree(folder)?;
         edited = listed_digest.is_some_and(|digest| digest != manifest_digest(&files));
         let tenant = Tenant::default();
-        anyhow::Ok(super::with_retries(timing, || trial::run(provider, &tenant, &files)).await?)
+        anyhow::Ok(
+            slipway_shared::retry::for_a_while(timing, || trial::run(provider, &tenant, &files))
+                .await?,
+        )
     };
     let unchecked = |error| Trial {
         problem: Some(format!("could not be checked: {error}")),

@@ -36,8 +36,16 @@ impl<'a> Summary<'a> {
         Ok(Self { campaign, record, progress: context.machine.progress(&campaign.run_id).await? })
     }
 
+    pub fn is_out_of_budget(&self) -> bool {
+        self.record.out_of_budget && self.record.paused
+    }
+
     pub fn exit(&self) -> Exit {
-        if self.progress.failed() == 0 { Exit::Success } else { Exit::SomethingFailed }
+        if self.progress.failed() == 0 && !self.is_out_of_budget() {
+            Exit::Success
+        } else {
+            Exit::SomethingFailed
+        }
     }
 
     pub fn print(&self, style: Style, took: Option<Duration>) {
@@ -63,6 +71,14 @@ impl<'a> Summary<'a> {
         text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
         let sandbox_seconds = progress.sandbox_ms() as f64 / 1000.0;
         text += &format!("\nSandbox time: {sandbox_seconds:.0} s on {}.", campaign.sandbox);
+        let (usage, model_usd) = (progress.usage(), progress.usage().micro_usd as f64 / 1e6);
+        if usage.input_tokens > 0 {
+            let basis = if campaign.llm.prices.is_some() { "" } else { " at assumed prices" };
+            text += &format!(
+                "\nModel: {} tokens in, {} out, ${model_usd:.2}{basis}.",
+                usage.input_tokens, usage.output_tokens
+            );
+        }
         text +=
             &format!("\nTasks and lists: {}{}", campaign.output.destination, skip_table(&skips));
         let notes = self.notes();
@@ -77,11 +93,12 @@ impl<'a> Summary<'a> {
             })
             .collect();
         let summary = json!({
-            "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
-            "destination": campaign.output.destination, "author": campaign.llm.author(),
-            "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
-            "unused": unused, "pending": pending, "sandbox_seconds": sandbox_seconds, "skips": skips, "stages": stages, "notes": notes,
-        });
+                   "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
+                   "destination": campaign.output.destination, "author": campaign.llm.author(),
+                   "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
+                   "unused": unused, "pending": pending, "sandbox_seconds": sandbox_seconds,
+        "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "model_usd": model_usd, "skips": skips, "stages": stages, "notes": notes,
+               });
         style.emit(text, summary);
     }
 
@@ -92,6 +109,10 @@ impl<'a> Summary<'a> {
         let on_target = selection.target == Some(self.record.accepted);
         let from_history = campaign.repos.iter().all(|repo| repo.pr_numbers.is_empty());
         let notes = [
+            (
+                self.is_out_of_budget(),
+                "The budget is spent, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
+            ),
             (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND.trim_start()),
             (
                 progress.failed() > 0,

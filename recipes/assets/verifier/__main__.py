@@ -39,7 +39,7 @@ def run_tests(spec: Spec, seed: int, later: bool) -> results.Report:
     }
     # The prefix keeps a file name from being read as an option.
     targets = [f"./{target}" for target in spec.targets]
-    command = [sys.executable, str(launcher), *options, *targets]
+    command = [sys.executable, str(launcher), *spec.pytest_args, *options, *targets]
     run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
     report = results.read(run, collect_only=later)
     if report.messages or report.ending != "finished":

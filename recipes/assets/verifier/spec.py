@@ -26,6 +26,7 @@ class Spec:
     # Files of the learner's tree that the private tests replace by nothing.
     removed: list[str]
     targets: list[str]
+    pytest_args: list[str]
     timeout_sec: int
     fail_to_pass: list[str]
     pass_to_pass: list[str]

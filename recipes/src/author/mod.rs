@@ -15,6 +15,9 @@ use crate::verdict::Verdict;
 use leaks::Secrets;
 pub use prompt::Prompt;
 
+/// As much as GitHub allows in a description.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+
 /// What people wrote about a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
@@ -22,6 +25,15 @@ pub struct Description {
     pub body: String,
     /// The messages of its commits, oldest first.
     pub commits: Vec<String>,
+    /// The issues that it closes.
+    #[serde(default)]
+    pub issues: Vec<Issue>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Issue {
+    pub title: String,
+    pub body: String,
 }
 
 /// An instruction that has passed every check, without the note that ends all of them.
@@ -49,6 +61,17 @@ impl<'a> Brief<'a> {
         states: &'a States,
         contrast: &'a Contrast,
     ) -> Verdict<Self> {
+        let issues = description.issues.iter().map(|issue| &issue.body);
+        if [&description.body]
+            .into_iter()
+            .chain(&description.commits)
+            .chain(issues)
+            .any(|text| text.len() > MAX_TEXT_BYTES)
+        {
+            let detail =
+                format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
+            return Err(crate::verdict::SkipReason::TooLarge.because(detail));
+        }
         let (names, secrets) = (new_names(states, contrast)?, Secrets::of(states, contrast));
         Ok(Self { rules, description, states, contrast, names, secrets })
     }
@@ -84,7 +107,8 @@ mod tests {
         );
         let fail_to_pass = vec!["tests/test_avg.py::test_mean_of_two[1]".to_owned()];
         let contrast = Contrast { fail_to_pass, ..Contrast::default() };
-        let description = Description { title: title.into(), body: body.into(), commits: vec![] };
+        let description =
+            Description { title: title.into(), body: body.into(), ..Description::default() };
         act(&Brief::new(&Rules::defaults(recipe), &description, &states, &contrast).unwrap())
     }
 
@@ -135,7 +159,7 @@ mod tests {
     #[test]
     fn only_swe_next_shows_the_model_the_fix() {
         let request =
-            |recipe| with_brief(recipe, "Fix mean", FIX_LINE, |brief| brief.prompt().user);
+            |recipe| with_brief(recipe, "Fix mean", FIX_LINE, |brief| brief.prompt(None, 1).user);
         assert!(request(Recipe::SweNext).contains(FIX_LINE));
         assert!(!request(Recipe::SweGen).contains("sum("));
     }

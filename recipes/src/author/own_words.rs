@@ -28,7 +28,10 @@ impl Brief<'_> {
                 && words.any(|word| ["test", "tests"].contains(&&*word.to_lowercase()))
         };
         let commits = description.commits.iter().filter(|message| !is_about_tests(message));
-        let texts = [&description.title, &description.body].into_iter().chain(commits);
+        // An issue was written before the fix, so it leads, and the commits are then not needed.
+        let issues = description.issues.iter().flat_map(|issue| [&issue.title, &issue.body]);
+        let commits = commits.filter(|_| description.issues.is_empty());
+        let texts = issues.chain([&description.title, &description.body]).chain(commits);
         let texts: Vec<String> =
             texts.map(|text| without_references(&without_trailers(text))).collect();
 

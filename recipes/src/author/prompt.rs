@@ -21,15 +21,19 @@ pub struct Prompt {
 }
 
 impl Brief<'_> {
-    pub fn prompt(&self) -> Prompt {
+    /// `own_system` replaces the recipe's prompt, and `shrink` divides every bound on the evidence.
+    pub fn prompt(&self, own_system: Option<&str>, shrink: usize) -> Prompt {
+        let diff = |changes: &[FileChange]| diff(changes, MAX_DIFF_BYTES / shrink);
         let (recipe, description, layout) =
             (self.rules.recipe, self.description, &self.states.layout);
         // People paste their patch into its description, and `swe_gen` must not see it.
         let prose = |text: &str| match recipe {
-            Recipe::SweNext => head(text, MAX_PROSE_BYTES).into_owned(),
-            Recipe::SweGen => head(&self.secrets.redact(text), MAX_PROSE_BYTES).into_owned(),
+            Recipe::SweNext => head(text, MAX_PROSE_BYTES / shrink).into_owned(),
+            Recipe::SweGen => {
+                head(&self.secrets.redact(text), MAX_PROSE_BYTES / shrink).into_owned()
+            }
         };
-        let failures = self.contrast.failures.iter().take(MAX_FAILURES);
+        let failures = self.contrast.failures.iter().take(MAX_FAILURES.div_ceil(shrink));
         let failures: Vec<_> = failures
             .map(|(id, why)| json!({"test": head(id, 300), "failure": head(why, 500)}))
             .collect();
@@ -38,13 +42,20 @@ impl Brief<'_> {
             .iter()
             .map(|new| format!("{} in {}", new.definition.name, new.module))
             .collect();
+        let issues: Vec<_> = description
+            .issues
+            .iter()
+            .map(|issue| format!("{}\n\n{}", issue.title, issue.body))
+            .collect();
         let mut evidence = json!({
             "pull_request": {
                 "title": prose(&description.title),
                 "body": prose(&description.body),
                 "commits": prose(&description.commits.join("\n\n")),
             },
-            "test_diff": diff(&self.states.test_changes()),
+            "linked_issues": prose(&issues.join("\n\n---\n\n")),
+        "failing_tests": self.contrast.failures.len(),
+        "test_diff": diff(&self.states.test_changes()),
             "failing_before": failures,
             "new_names": names,
         });
@@ -78,10 +89,14 @@ impl Brief<'_> {
             "required": required,
             "additionalProperties": false,
         });
-        Prompt { system: system.into(), user: format!("{evidence:#}"), schema }
+        Prompt {
+            system: own_system.unwrap_or(system).into(),
+            user: format!("{evidence:#}"),
+            schema,
+        }
     }
 }
 
-fn diff(changes: &[FileChange]) -> String {
-    head(&changes.iter().map(FileChange::unified).collect::<String>(), MAX_DIFF_BYTES).into_owned()
+fn diff(changes: &[FileChange], max_bytes: usize) -> String {
+    head(&changes.iter().map(FileChange::unified).collect::<String>(), max_bytes).into_owned()
 }

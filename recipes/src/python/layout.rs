@@ -104,6 +104,7 @@ impl Layout {
         layout.test_roots = outermost(roots.filter(|root| !holds_source(root)));
 
         layout.suite = match given_tests {
+            _ if !profile.test_selectors.is_empty() => profile.test_selectors.clone(),
             Some(roots) => roots,
             None if !pytest.words("testpaths").is_empty() => Vec::new(),
             None => layout.find_suite(paths),

@@ -1,6 +1,7 @@
 //! Assembling a Harbor task. Its bytes depend on the pull request and the campaign's rules alone.
 
 pub mod config;
+pub mod dataset;
 pub mod verifier;
 
 use crate::author::Instruction;

@@ -39,6 +39,8 @@ pub struct Spec {
     test_patterns: Vec<String>,
     removed: Vec<String>,
     targets: Vec<String>,
+    #[serde(default)]
+    pytest_args: Vec<String>,
     pub timeout_sec: u64,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
@@ -69,6 +71,7 @@ impl Spec {
             test_patterns: layout.test_patterns.clone(),
             removed: states.removed.clone(),
             targets: states.test_targets(rules.test_scope),
+            pytest_args: rules.profile.pytest_args.clone(),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),

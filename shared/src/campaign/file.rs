@@ -1,6 +1,7 @@
 //! The campaign file: its keys, their defaults and their limits.
 
 use std::collections::HashMap;
+use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
 use chrono::{NaiveDate, Utc};
@@ -13,23 +14,38 @@ use slipway_recipes::tree::is_plain_path;
 use super::repo::{absolute, refuse_credentials};
 use super::section::{Field, Read, Section};
 use super::yaml::{Node, Value};
-use super::{
-    Campaign, CampaignError, Llm, Location, Output, Provider, Repo, SandboxKind, Selection,
-};
+use super::{Campaign, CampaignError, Llm, Location, Output, Provider, Repo, Selection, foreign};
 use crate::git::Git;
 use crate::machine::JobId;
+use crate::settings::Settings;
 
 pub const DEFAULT_CAMPAIGN_DIR: &str = ".slipway";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const LARGE: usize = 1_000_000_000;
 
-const KEYS: [(&str, &[&str]); 8] = [
-    ("", &["source", "pipeline", "llm", "execution", "output"]),
+const KEYS: [(&str, &[&str]); 9] = [
+    ("", &["source", "pipeline", "llm", "execution", "output", "repo", "auth"]),
+    ("auth", &[]),
     ("source", &["repo", "repos", "urls", "kind"]),
     ("source.repo", &["url", "ref"]),
     ("pipeline", &["recipe", "name", "options"]),
     ("pipeline.options", OPTIONS),
-    ("llm", &["provider", "model", "endpoint", "timeout_sec", "max_tokens", "budget_usd"]),
+    (
+        "llm",
+        &[
+            "provider",
+            "model",
+            "endpoint",
+            "timeout_sec",
+            "max_tokens",
+            "budget_usd",
+            "input_usd_per_mtok",
+            "output_usd_per_mtok",
+            "api_key_env",
+            "max_concurrent",
+            "prompt",
+        ],
+    ),
     ("execution", &["sandbox", "run_id", "campaign_dir"]),
     ("output", &["destination", "org", "dataset_name"]),
 ];
@@ -55,6 +71,8 @@ const OPTIONS: &[&str] = &[
     "base_image",
     "dependencies",
     "install_command",
+    "pytest_args",
+    "test_selectors",
     "test_timeout_sec",
     "test_cpus",
     "test_memory_mb",
@@ -72,19 +90,14 @@ pub struct CampaignFile {
     pub campaign: Campaign,
     /// Holds the state of campaigns that run in one process.
     pub campaign_dir: PathBuf,
+    /// What the user should be told about the file.
+    pub notices: Vec<String>,
 }
 
 impl Draft {
     pub fn read(path: &Path) -> Read<Self> {
         let parse = || {
-            let refuse = |problem: String| CampaignError::new(None, "", problem);
-            let unreadable = |error: std::io::Error| refuse(format!("cannot be read: {error}"));
-            if std::fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
-                return Err(refuse(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-            }
-            let text = String::from_utf8(std::fs::read(path).map_err(unreadable)?);
-            let text = text.map_err(|_| refuse("is not UTF-8 text; save it as UTF-8".into()))?;
-            Node::parse(text.trim_start_matches('\u{feff}'))
+            Node::parse(&read_text(path).map_err(|problem| CampaignError::new(None, "", problem))?)
         };
         let named = |error| CampaignError { file: Some(path.display().to_string()), ..error };
         Ok(Self { file: Some(path.into()), root: parse().map_err(named)? })
@@ -101,24 +114,55 @@ impl Draft {
     }
 
     /// Checks every key. Relative paths start from `base`.
-    pub fn check(&self, base: &Path, default_sandbox: SandboxKind) -> Read<CampaignFile> {
+    pub fn check(&self, base: &Path, settings: &Settings) -> Read<CampaignFile> {
         let file = self.file.as_ref().map(|path| path.display().to_string());
-        self.campaign(base, default_sandbox).map_err(|error| CampaignError { file, ..error })
+        self.campaign(base, settings).map_err(|error| CampaignError { file, ..error })
     }
 
-    fn campaign(&self, base: &Path, default_sandbox: SandboxKind) -> Read<CampaignFile> {
+    fn campaign(&self, base: &Path, settings: &Settings) -> Read<CampaignFile> {
         let top = section(&Field::root(&self.root), "")?;
         let pipeline = section(&top.field("pipeline"), "pipeline")?;
         let options = section(&pipeline.field("options"), "pipeline.options")?;
         let execution = section(&top.field("execution"), "execution")?;
         let output = section(&top.field("output"), "output")?;
-        let llm = llm(&section(&top.field("llm"), "llm")?)?;
-        let source = section(&top.require("source")?, "source")?;
+        let (models, auth) =
+            (section(&top.field("llm"), "llm")?, section(&top.field("auth"), "auth")?);
+        let llm = llm(&models, base)?;
+        // Repo2RLEnv also takes a `repo` at the top.
+        let source = match top.get("source") {
+            None if top.get("repo").is_some() => section(&Field::root(&self.root), "")?,
+            _ => section(&top.require("source")?, "source")?,
+        };
+        if let (Some(_), Some(repo)) = (top.get("source"), top.get("repo")) {
+            return Err(repo.error("give `source` or `repo`, not both"));
+        }
+        let mut notices = Vec::new();
+        for (keys, name) in [
+            (&top, ""),
+            (&auth, "auth"),
+            (&options, "pipeline.options"),
+            (&models, "llm"),
+            (&execution, "execution"),
+            (&output, "output"),
+        ] {
+            notices.extend(foreign::review(keys, name)?);
+        }
+        for repo in [source.field("repo"), source.field("repos")]
+            .iter()
+            .flat_map(Field::items)
+            .filter(Field::is_map)
+        {
+            notices.extend(foreign::review(&section(&repo, "source.repo")?, "source.repo")?);
+        }
+        if llm.budget_usd.is_some() && llm.prices.is_none() && llm.provider != Provider::None {
+            let (input, output) = Llm::ASSUMED_PRICES;
+            notices.push(format!("llm.budget_usd assumes ${input} and ${output} for a million tokens in and out; set input_usd_per_mtok and output_usd_per_mtok"));
+        }
 
         let recipe = recipe(&pipeline, source.get("urls").is_some())?;
         let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
-        let repos = repos(&source, &options, base)?;
-        let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(default_sandbox);
+        let repos = repos(&source, &options, base, &settings.github_url)?;
+        let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(settings.sandbox);
         let written =
             output.read("destination", |field| field.parsed(place))?.unwrap_or("out".into());
         let is_url = written.starts_with("s3://");
@@ -127,7 +171,11 @@ impl Draft {
         let relative = Some(written).filter(|path| !is_url && !path.starts_with(['/', '~']));
         let campaign_dir = execution.read("campaign_dir", |field| field.parsed(folder))?;
 
-        let places = repos.iter().map(|repo| repo.location.to_string());
+        // Files that the campaign names are part of what was written.
+        let places = repos
+            .iter()
+            .map(|repo| format!("{} {:?}", repo.location, repo.pr_numbers))
+            .chain(llm.prompt.clone());
         let written = [self.root.canonical(), sandbox.to_string(), destination.clone()];
         let fingerprint = Digest::of_parts(written.into_iter().chain(places));
         let stem =
@@ -155,13 +203,54 @@ impl Draft {
             },
         };
         let campaign_dir = absolute(campaign_dir.as_deref().unwrap_or(DEFAULT_CAMPAIGN_DIR), base);
-        Ok(CampaignFile { campaign, campaign_dir })
+        Ok(CampaignFile { campaign, campaign_dir, notices })
     }
+}
+
+fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_FILE_BYTES {
+        return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| "is not UTF-8 text; save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// One pull request, or a text file with one on each line.
+fn pull_requests(text: &str, base: &Path, github: &str) -> Result<Vec<Repo>, String> {
+    let path = absolute(text, base);
+    if !path.is_file() {
+        return Repo::parse_pull_request(text, base, github).map(|repo| vec![repo]);
+    }
+    let listing = read_text(&path).map_err(|problem| format!("{text} {problem}"))?;
+    let lines = listing
+        .lines()
+        .map(str::trim)
+        .zip(1..)
+        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    lines
+        .map(|(line, at)| {
+            Repo::parse_pull_request(line, base, github)
+                .map_err(|problem| format!("{text}, line {at}: {problem}"))
+        })
+        .collect()
+}
+
+/// A campaign picks the endpoint too, so it must not be able to name any secret of a worker's.
+fn key_variable(text: &str) -> Result<String, String> {
+    let is_valid = text.ends_with("API_KEY")
+        && !text.starts_with("DAYTONA")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_valid
+        .then(|| text.into())
+        .ok_or("expected the name of a model key's variable, ending in API_KEY".into())
 }
 
 fn section<'a>(field: &Field<'a>, name: &str) -> Read<Section<'a>> {
     let (_, known) = KEYS.iter().find(|(section, _)| *section == name).expect("a listed section");
-    field.section(known, &KEYS)
+    field.section(&Vec::from_iter(known.iter().copied().chain(foreign::keys_of(name))), &KEYS)
 }
 
 fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
@@ -240,6 +329,12 @@ fn profile(options: &Section) -> Read<Profile> {
         dependencies: options
             .read("dependencies", |field| field.list(|item| item.parsed(requirement)))?,
         install_command: options.read("install_command", Field::text)?.map(String::from),
+        pytest_args: options
+            .read("pytest_args", |field| field.list(|item| item.text().map(String::from)))?
+            .unwrap_or_default(),
+        test_selectors: options
+            .read("test_selectors", |field| field.list(|item| item.text().map(String::from)))?
+            .unwrap_or_default(),
         limits: TestLimits {
             timeout_sec: options
                 .read("test_timeout_sec", |f| f.number(1..=86_400))?
@@ -252,7 +347,7 @@ fn profile(options: &Section) -> Read<Profile> {
     })
 }
 
-fn llm(llm: &Section) -> Read<Llm> {
+fn llm(llm: &Section, base: &Path) -> Read<Llm> {
     let provider = llm.read("provider", Field::choice)?;
     if provider.is_none()
         && let Some(stray) = llm.get("model").or(llm.get("endpoint"))
@@ -260,15 +355,24 @@ fn llm(llm: &Section) -> Read<Llm> {
         return Err(stray.error("`provider` is missing"));
     }
     let provider = provider.unwrap_or(Provider::None);
-    if provider != Provider::None
-        && let Some(budget) = llm.get("budget_usd")
-    {
-        return Err(
-            budget.error("this release does not track spending; bound it with `max_candidates`")
-        );
-    }
+    let prices = match (llm.get("input_usd_per_mtok"), llm.get("output_usd_per_mtok")) {
+        (None, None) => None,
+        _ => Some((
+            llm.require("input_usd_per_mtok")?.dollars()?,
+            llm.require("output_usd_per_mtok")?.dollars()?,
+        )),
+    };
     Ok(Llm {
         provider,
+        prices,
+        api_key_env: llm.read("api_key_env", |field| field.parsed(key_variable))?,
+        max_concurrent: llm.read("max_concurrent", |field| field.number(1..=100_000))?,
+        budget_usd: llm.read("budget_usd", Field::dollars)?,
+        prompt: llm.read("prompt", |field| {
+            field.parsed(|path| {
+                read_text(&absolute(path, base)).map_err(|problem| format!("{path} {problem}"))
+            })
+        })?,
         model: if provider == Provider::None {
             String::new()
         } else {
@@ -280,7 +384,7 @@ fn llm(llm: &Section) -> Read<Llm> {
     })
 }
 
-fn repos(source: &Section, options: &Section, base: &Path) -> Read<Vec<Repo>> {
+fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> Read<Vec<Repo>> {
     let mut given =
         ["repo", "repos", "urls"].into_iter().filter_map(|key| Some((key, source.get(key)?)));
     let kind = source.read("kind", |field| field.one_of(&["repository", "pr"]))?;
@@ -298,11 +402,15 @@ fn repos(source: &Section, options: &Section, base: &Path) -> Read<Vec<Repo>> {
     let mut repos: Vec<Repo> = Vec::new();
     // Keyed as task folders are, so that two repositories can never claim the same one.
     let mut positions: HashMap<String, usize> = HashMap::new();
+    let mut named = Vec::new();
     for item in field.items() {
-        let repo = match key {
-            "urls" => item.parsed(|text| Repo::parse_pull_request(text, base))?,
-            _ => repository(&item, base)?,
+        let found = match key {
+            "urls" => item.parsed(|text| pull_requests(text, base, github))?,
+            _ => vec![repository(&item, base, github)?],
         };
+        named.extend(found.into_iter().map(|repo| (item.clone(), repo)));
+    }
+    for (item, repo) in named {
         let folder = task_name(&repo.name.to_lowercase(), 0, Recipe::SweNext);
         let place = |repo: &Repo| {
             (repo.location.to_string().to_lowercase().replace(".git", ""), repo.git_ref.clone())
@@ -333,14 +441,14 @@ fn repos(source: &Section, options: &Section, base: &Path) -> Read<Vec<Repo>> {
     Ok(repos)
 }
 
-fn repository(field: &Field, base: &Path) -> Read<Repo> {
+fn repository(field: &Field, base: &Path, github: &str) -> Read<Repo> {
     if !field.is_map() {
-        return with_ref(field.parsed(|text| Repo::parse(text, base))?, "HEAD")
+        return with_ref(field.parsed(|text| Repo::parse(text, base, github))?, "HEAD")
             .map_err(|e| field.error(e));
     }
     let keys = section(field, "source.repo")?;
     let url = keys.require("url")?;
-    let repo = url.parsed(|text| Repo::parse(text, base))?;
+    let repo = url.parsed(|text| Repo::parse(text, base, github))?;
     match keys.get("ref") {
         Some(git_ref) => git_ref.parsed(|text| with_ref(repo, text)),
         None => with_ref(repo, "HEAD").map_err(|problem| url.error(problem)),
@@ -400,6 +508,9 @@ fn repository_path(text: &str) -> Result<String, String> {
 }
 
 fn image(text: &str) -> Result<String, String> {
+    if text.strip_prefix("3.").is_some_and(|minor| minor.parse::<u8>().is_ok()) {
+        return Ok(format!("python:{text}-slim"));
+    }
     let is_valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.contains(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
@@ -435,7 +546,15 @@ mod tests {
 
     fn check(text: &str) -> Read<Campaign> {
         let draft = Draft { file: Some("c.yaml".into()), root: Node::parse(text)? };
-        Ok(draft.check(Path::new("/nowhere"), SandboxKind::Local)?.campaign)
+        Ok(draft
+            .check(
+                Path::new("/nowhere"),
+                &Settings {
+                    github_url: crate::github::account::PUBLIC.into(),
+                    ..Settings::default()
+                },
+            )?
+            .campaign)
     }
 
     #[test]
@@ -463,6 +582,21 @@ mod tests {
     }
 
     #[test]
+    fn pull_requests_are_read_as_people_type_them() {
+        let forms = "a/b#1, a/b#1, 'github.com/a/b/pull/2/', 'https://www.github.com/a/b.git/pull/3/files?w=1#x', 'http://github.com/A/b/pull/4.diff'";
+        let campaign = check(&format!(
+            "source: {{urls: [{forms}]}}\npipeline: {{options: {{base_image: 3.10}}}}"
+        ))
+        .unwrap();
+        let [repo] = &campaign.repos[..] else { panic!("{:?}", campaign.repos) };
+        assert_eq!(
+            (&repo.location, &repo.pr_numbers[..]),
+            (&Location::Url("https://github.com/a/b".into()), &[1, 1, 2, 3, 4][..])
+        );
+        assert_eq!(campaign.rules.profile.base_image.as_deref(), Some("python:3.10-slim"));
+    }
+
+    #[test]
     fn the_name_follows_the_content_and_not_its_formatting() {
         let run_id = |text| check(text).unwrap().run_id;
         let plain = run_id("source: {repo: a/b}\noutput: {org: x}");
@@ -487,8 +621,8 @@ mod tests {
                 "dependencies: expected a package such as pytest>=8, not `--pre`",
             ),
             (
-                "base_image: 3.10",
-                "base_image: expected an image such as python:3.12-slim, not `3.10`",
+                "base_image: 310",
+                "base_image: expected an image such as python:3.12-slim, not `310`",
             ),
         ] {
             let error =

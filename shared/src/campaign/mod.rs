@@ -1,6 +1,7 @@
 //! A campaign: which pull requests to try, by which rules, and where the tasks go.
 
 mod file;
+mod foreign;
 mod repo;
 mod section;
 mod yaml;
@@ -12,7 +13,7 @@ use slipway_recipes::rules::Rules;
 use strum::{Display, EnumString, VariantNames};
 
 pub use file::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, check_run_id};
-pub use repo::{Location, Repo};
+pub use repo::{Location, Repo, split_pull_request};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Campaign {
@@ -46,9 +47,25 @@ pub struct Llm {
     pub endpoint: Option<String>,
     pub timeout_sec: u64,
     pub max_tokens: u32,
+    pub api_key_env: Option<String>,
+    /// Calls at once, across the fleet.
+    pub max_concurrent: Option<u32>,
+    pub budget_usd: Option<f64>,
+    /// Dollars for a million tokens, in and out.
+    pub prices: Option<(f64, f64)>,
+    /// The text that replaces the recipe's prompt.
+    pub prompt: Option<String>,
 }
 
 impl Llm {
+    /// Slipway keeps no price list, which would go stale. A dear guess makes a budget err low.
+    pub const ASSUMED_PRICES: (f64, f64) = (15.0, 75.0);
+
+    pub fn micro_usd(&self, input_tokens: u64, output_tokens: u64) -> u64 {
+        let (input, output) = self.prices.unwrap_or(Self::ASSUMED_PRICES);
+        (input_tokens as f64 * input + output_tokens as f64 * output).ceil() as u64
+    }
+
     /// How the manifest names the author.
     pub fn author(&self) -> String {
         match self.provider {
@@ -66,6 +83,7 @@ impl Llm {
 pub enum Provider {
     None,
     Openai,
+    Anthropic,
 }
 
 #[derive(

@@ -11,6 +11,8 @@ use slipway_recipes::digest::Digest;
 use crate::artifacts::Artifacts;
 use crate::fault::{self, blocking};
 use crate::git::{Freshness, Git};
+use crate::github::account;
+use crate::settings::Settings;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Repo {
@@ -51,14 +53,17 @@ impl Location {
     /// `uploads` is the artifact store and the campaign's name, if it has been enqueued.
     pub async fn open(
         &self,
-        cache: &Path,
+        settings: &Settings,
         freshness: Freshness,
         uploads: Option<(&Artifacts, &str)>,
     ) -> fault::Result<Git> {
-        let cache = cache.to_owned();
+        let cache = settings.cache_dir.clone();
         match (self.clone(), uploads) {
             (Self::Clone(folder), _) => blocking(move || Git::open_clone(&folder)).await,
-            (Self::Url(url), _) => blocking(move || Git::mirror(&url, &cache, freshness)).await,
+            (Self::Url(url), _) => {
+                let login = account::git_login(settings, &url);
+                blocking(move || Git::mirror(&url, &cache, freshness, login)).await
+            }
             (Self::Upload(upload), Some((artifacts, campaign))) => {
                 Git::download(upload, artifacts, campaign, &cache).await
             }
@@ -71,10 +76,12 @@ impl Location {
 
 impl Repo {
     /// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
-    pub fn parse(text: &str, base: &Path) -> Result<Self, String> {
+    pub fn parse(text: &str, base: &Path, github: &str) -> Result<Self, String> {
         static SHORT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
         let path = absolute(text, base);
+        let short = on_github(text, github);
+        let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
         let (name, location) = if path.is_dir() {
             let path =
                 path.canonicalize().map_err(|error| format!("cannot open {text}: {error}"))?;
@@ -87,25 +94,42 @@ impl Repo {
             (name, Location::Url(text.trim_end_matches('/').into()))
         } else if SHORT.is_match(text) {
             let name = text.trim_end_matches(".git");
-            (name.into(), Location::Url(format!("https://github.com/{name}")))
+            (name.into(), Location::Url(format!("{github}/{name}")))
         } else {
             return Err(format!("`{text}` is not a folder, a git URL or OWNER/NAME"));
         };
         Ok(Self { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new() })
     }
 
-    /// Reads a pull request's URL as its repository, with that one number.
-    pub fn parse_pull_request(text: &str, base: &Path) -> Result<Self, String> {
-        static URL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(\w+://.+?)/pull/([1-9]\d{0,11})(?:[/?#].*)?$").unwrap()
-        });
+    /// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
+    pub fn parse_pull_request(text: &str, base: &Path, github: &str) -> Result<Self, String> {
         refuse_credentials(text)?;
-        let parts = URL.captures(text).ok_or(format!("`{text}` is not a pull request's URL"))?;
-        Ok(Self {
-            pr_numbers: parts[2].parse().into_iter().collect(),
-            ..Self::parse(&parts[1], base)?
-        })
+        let (repo, number) = split_pull_request(text).ok_or(format!(
+            "`{text}` is not a pull request's URL, OWNER/NAME#NUMBER or a file of them"
+        ))?;
+        Ok(Self { pr_numbers: vec![number], ..Self::parse(repo, base, github)? })
     }
+}
+
+pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:(\S+?/\S+?)/pull/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$").unwrap()
+    });
+    let parts = FORM.captures(text)?;
+    Some((parts.get(1).or(parts.get(2))?.as_str(), parts[3].parse().ok()?))
+}
+
+/// `OWNER/NAME` from any address of a repository's pages, as a browser shows it or a person types it.
+fn on_github(text: &str, github: &str) -> Option<String> {
+    let bare = |url: &str| {
+        url.trim_start_matches("https://")
+            .trim_start_matches("http://")
+            .trim_start_matches("www.")
+            .to_owned()
+    };
+    let path = bare(text).strip_prefix(&format!("{}/", bare(github)))?.to_owned();
+    let mut parts = path.split(['/', '?', '#']);
+    Some(format!("{}/{}", parts.next()?, parts.next()?))
 }
 
 /// Resolves a path from a campaign file, in which no shell has expanded `~`.
@@ -158,10 +182,18 @@ mod tests {
 
     #[test]
     fn every_spelling_gives_the_name() {
-        for text in
-            ["a/b", "https://github.com/a/b.git/", "git@host:a/b.git", "ssh://git@host:22/x/a/b"]
-        {
-            assert_eq!(Repo::parse(text, Path::new("/nowhere")).unwrap().name, "a/b", "{text}");
+        for text in [
+            "a/b",
+            "github.com/a/b/tree/main?x#y",
+            "https://github.com/a/b.git/",
+            "git@host:a/b.git",
+            "ssh://git@host:22/x/a/b",
+        ] {
+            assert_eq!(
+                Repo::parse(text, Path::new("/nowhere"), account::PUBLIC).unwrap().name,
+                "a/b",
+                "{text}"
+            );
         }
     }
 
@@ -174,7 +206,7 @@ mod tests {
             "ext::sh",
             "./gone",
         ] {
-            let problem = Repo::parse(text, Path::new("/nowhere")).unwrap_err();
+            let problem = Repo::parse(text, Path::new("/nowhere"), account::PUBLIC).unwrap_err();
             assert!(!problem.contains("secret") && !problem.contains("token@"), "{problem}");
         }
     }

@@ -35,6 +35,26 @@ impl<'a> Field<'a> {
         CampaignError::new(self.node.line, &self.key, problem)
     }
 
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.node.value, Value::List(items) if items.is_empty())
+            || matches!(&self.node.value, Value::Map(entries) if entries.is_empty())
+    }
+
+    pub fn dollars(&self) -> Read<f64> {
+        self.parsed(|text| {
+            let amount = text
+                .trim_start_matches('$')
+                .parse()
+                .ok()
+                .filter(|amount| (0.0..1e9).contains(amount));
+            amount.ok_or(format!("expected an amount such as 2.50, not `{text}`"))
+        })
+    }
+
     pub fn is_map(&self) -> bool {
         matches!(self.node.value, Value::Map(_))
     }
@@ -45,7 +65,12 @@ impl<'a> Field<'a> {
         let entries: &[_] = match &self.node.value {
             Value::Map(entries) => entries,
             Value::Null => &[],
-            _ => return Err(self.error(format!("expected keys such as `{}:`", known[0]))),
+            _ => {
+                return Err(self.error(format!(
+                    "expected keys such as `{}:`",
+                    known.first().unwrap_or(&"key")
+                )));
+            }
         };
         let section = Section { field: self.clone(), entries };
         let Some((key, node)) = entries.iter().find(|(key, _)| !known.contains(&key.as_str()))

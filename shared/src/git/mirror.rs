@@ -30,11 +30,16 @@ pub enum Freshness {
 
 impl Git {
     /// Opens the mirror of a remote repository under `cache`.
-    pub fn mirror(url: &str, cache: &Path, freshness: Freshness) -> Result<Self> {
+    pub fn mirror(
+        url: &str,
+        cache: &Path,
+        freshness: Freshness,
+        login: Option<(String, String)>,
+    ) -> Result<Self> {
         let git = Self::mirror_of(url, cache);
         let _lock = git.lock_mirror()?;
         if !git.is_fresh(&freshness) {
-            git.refill(|| git.fetch(url))?;
+            git.refill(|| Self { login, ..git.clone() }.fetch(url))?;
         }
         Ok(git)
     }
@@ -44,7 +49,11 @@ impl Git {
     }
 
     fn mirror_of(url: &str, cache: &Path) -> Self {
-        Self { folder: cache.join("git").join(Digest::of(url).to_string()), foreign: false }
+        Self {
+            folder: cache.join("git").join(Digest::of(url).to_string()),
+            foreign: false,
+            login: None,
+        }
     }
 
     fn is_fresh(&self, freshness: &Freshness) -> bool {

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use slipway_recipes::python::version::NearestTag;
+use slipway_recipes::tree::FileTree;
 
+use crate::disk::write_tree;
 use crate::fault::{Fault, OrFault, Result};
 pub use mirror::Freshness;
 pub use objects::{Commit, Entry, EntryChange, Mode, Objects};
@@ -31,13 +33,15 @@ pub struct Git {
     folder: PathBuf,
     /// Whether another user owns the repository, so that its settings must not start anything.
     foreign: bool,
+    /// A setting that holds a secret. It travels in the environment, where `ps` does not show it.
+    login: Option<(String, String)>,
 }
 
 impl Git {
     pub fn open_clone(folder: &Path) -> Result<Self> {
         let opens = |git: &Self| git.run(&["rev-parse", "--git-dir"]).map(|answer| answer.is_ok());
         for foreign in [false, true] {
-            let git = Self { folder: folder.into(), foreign };
+            let git = Self { folder: folder.into(), foreign, login: None };
             if opens(&git)? {
                 return Ok(git);
             }
@@ -100,6 +104,28 @@ impl Git {
         }))
     }
 
+    /// A patch that `git apply` takes, binary files and modes included.
+    pub fn patch(old: &FileTree, new: &FileTree) -> Result<String> {
+        let compare = || {
+            let folder = tempfile::tempdir()?;
+            write_tree(&folder.path().join("a"), old)?;
+            write_tree(&folder.path().join("b"), new)?;
+            let mut git =
+                Self { folder: folder.path().into(), foreign: false, login: None }.command();
+            git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+            git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary", "a", "b"])
+                .output()
+        };
+        let output = compare().or_transient("make a patch")?;
+        match output.status.code() {
+            Some(0 | 1) => String::from_utf8(output.stdout).or_permanent("put a patch in JSON"),
+            _ => Err(Fault::Transient(format!(
+                "git diff failed: {}",
+                String::from_utf8_lossy(&output.stderr)
+            ))),
+        }
+    }
+
     pub fn objects(&self) -> Result<Objects> {
         Objects::start(self.command())
     }
@@ -114,6 +140,16 @@ impl Git {
         }
         command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
         command.env("GIT_CEILING_DIRECTORIES", self.folder.parent().unwrap_or(&self.folder));
+        if let Some((key, value)) = &self.login {
+            let at = std::env::var("GIT_CONFIG_COUNT")
+                .ok()
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(0);
+            command
+                .env(format!("GIT_CONFIG_KEY_{at}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{at}"), value);
+            command.env("GIT_CONFIG_COUNT", (at + 1).to_string());
+        }
         if self.foreign {
             command.arg("-c").arg(format!("safe.directory={}", self.folder.display()));
             command.env("GIT_ALLOW_PROTOCOL", "none");

@@ -16,6 +16,7 @@ use crate::artifacts::Artifacts;
 use crate::fault::{Fault, OrFault, Result, blocking};
 
 const CHUNK_BYTES: u64 = 16 << 20;
+const MAX_PACK_BYTES: u64 = 4 << 30;
 
 #[derive(Serialize, Deserialize)]
 struct Upload {
@@ -55,7 +56,11 @@ impl Git {
         campaign: &str,
         cache: &Path,
     ) -> Result<Self> {
-        let git = Self { folder: cache.join("git").join(upload.to_string()), foreign: false };
+        let git = Self {
+            folder: cache.join("git").join(upload.to_string()),
+            foreign: false,
+            login: None,
+        };
         let locker = git.clone();
         let _lock = blocking(move || locker.lock_mirror()).await?;
         if git.whole_mark().exists() {
@@ -91,6 +96,12 @@ impl Git {
             &["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"],
             input(&tips)?,
         )?;
+        if pack.metadata().or_transient("read a pack")?.len() > MAX_PACK_BYTES {
+            return Err(Fault::Permanent(format!(
+                "the clone is over {} GiB; give its URL, or a shallow clone",
+                MAX_PACK_BYTES >> 30
+            )));
+        }
         pack.rewind().or_transient("read a pack")?;
         Ok((
             Upload {

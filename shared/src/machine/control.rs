@@ -41,6 +41,8 @@ impl Machine {
                 window,
                 paused: false,
                 cancelled: false,
+                budget_micro_usd: campaign.llm.budget_usd.map(micro),
+                out_of_budget: false,
                 phase: Phase::Running,
                 created: view.now,
                 repos_started: 0,
@@ -96,8 +98,23 @@ impl Machine {
         self.edit(campaign, |record| record.paused = !record.cancelled).await
     }
 
+    /// Pauses the campaign, unless its budget is no longer the one that was found to be spent.
+    pub async fn run_out_of_budget(&self, campaign: &str, spent: Option<u64>) -> Result<()> {
+        self.edit(campaign, |record| {
+            if record.budget_micro_usd == spent && !record.cancelled {
+                (record.paused, record.out_of_budget) = (true, true);
+            }
+        })
+        .await
+    }
+
+    pub async fn set_budget(&self, campaign: &str, dollars: f64) -> Result<()> {
+        self.edit(campaign, |record| record.budget_micro_usd = Some(micro(dollars))).await
+    }
+
     pub async fn resume(&self, campaign: &str) -> Result<()> {
-        self.edit(campaign, |record| record.paused = false).await?;
+        self.edit(campaign, |record| (record.paused, record.out_of_budget) = (false, false))
+            .await?;
         // Their messages were dropped during the pause.
         self.requeue(campaign, |status| matches!(status, Status::Due { .. })).await
     }
@@ -121,7 +138,8 @@ impl Machine {
     /// Makes every queued or running job due now. Only for a process that is sure to be the
     /// campaign's only worker, since it takes away every lease.
     pub async fn take_over(&self, campaign: &str) -> Result<()> {
-        self.edit(campaign, |record| record.paused = false).await?;
+        self.edit(campaign, |record| (record.paused, record.out_of_budget) = (false, false))
+            .await?;
         self.requeue(campaign, |status| {
             matches!(status, Status::Due { .. } | Status::Running { .. })
         })
@@ -157,4 +175,8 @@ impl Machine {
         }
         Ok(())
     }
+}
+
+fn micro(dollars: f64) -> u64 {
+    (dollars * 1e6).round() as u64
 }

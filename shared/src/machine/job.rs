@@ -110,6 +110,8 @@ pub struct Job {
     /// Milliseconds that each stage's sandboxes lived.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sandbox_ms: BTreeMap<Stage, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// Faults in the current stage.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub attempts: u32,
@@ -119,6 +121,14 @@ pub struct Job {
     /// For an expansion, the pull requests that it has recorded so far.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub found: u32,
+}
+
+/// What model calls have cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub micro_usd: u64,
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -135,6 +145,7 @@ impl Job {
             outputs,
             spent,
             sandbox_ms,
+            usage: None,
             attempts: 0,
             crashes: 0,
             found: 0,

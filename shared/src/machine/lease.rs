@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::records::{Change, Stored};
-use super::{CampaignRecord, Job, JobId, Machine, PAGE, Status, millis};
+use super::{CampaignRecord, Job, JobId, Machine, PAGE, Status, Usage, millis};
 use crate::fault::{Fault, Result};
 use crate::ledger::Time;
 use crate::message::Message;
@@ -125,10 +125,11 @@ impl Lease {
     }
 
     /// Saves an artifact in mid-stage. A later run of the stage finds it in [`Job::outputs`].
-    pub async fn checkpoint(&self, artifact: Digest) -> Result<Held> {
+    pub async fn checkpoint(&self, artifact: Digest, usage: Usage) -> Result<Held> {
         let save = |job: &Job, _: &mut Change| {
             let mut job = job.clone();
             job.outputs.insert(job.stage, artifact);
+            job.usage = Some(usage).filter(|usage| *usage != Usage::default());
             job
         };
         Ok(held(self.update(save).await?))

@@ -27,7 +27,7 @@ use crate::ledger::{Batch, Ledger, Time};
 use crate::message::Message;
 pub use control::Creation;
 pub use dispatch::WINDOW_PER_SLOT;
-pub use job::{Job, JobId, Status};
+pub use job::{Job, JobId, Status, Usage};
 pub use lease::{Claim, Held, Lease, Outcome};
 pub use permit::{Offer, Permit};
 pub use progress::Progress;

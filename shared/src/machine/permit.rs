@@ -72,6 +72,18 @@ impl Machine {
             .await
     }
 
+    /// Has the whole fleet leave a service alone for a while.
+    pub async fn hold_off(&self, service: &str, wait: Duration) -> Result<()> {
+        self.ledger
+            .acquire(&format!("hold:{service}"), fastrand::u64(..), u32::MAX, wait)
+            .await
+            .map(drop)
+    }
+
+    pub async fn is_held_off(&self, service: &str) -> Result<bool> {
+        Ok(self.ledger.holders(&format!("hold:{service}")).await? > 0)
+    }
+
     pub async fn offer(&self, offer: Offer) -> Result<Option<Permit>> {
         self.try_permit(offer.name(), u32::MAX).await
     }

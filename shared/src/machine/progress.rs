@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use slipway_recipes::verdict::SkipReason;
 
-use super::{Job, Status};
+use super::{Job, Status, Usage};
 use crate::stage::Stage;
 
 const SPENT: &str = "ms";
 const SANDBOX_SPENT: &str = "sandbox_ms";
+const USAGE: [&str; 3] = ["input_tokens", "output_tokens", "micro_usd"];
 
 /// What a job in this state adds to the counters, each named `state:stage[:reason]`.
 pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
@@ -20,7 +21,12 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
     let times = times.flat_map(|(name, by_stage)| {
         by_stage.iter().map(move |(stage, ms)| (format!("{name}:{stage}"), *ms as i64))
     });
-    times.chain([(state, 1)])
+    let amounts = job.usage.into_iter().flat_map(|usage| {
+        USAGE.into_iter().zip([usage.input_tokens, usage.output_tokens, usage.micro_usd])
+    });
+    times
+        .chain(amounts.map(|(name, amount)| (format!("{name}:{}", Stage::Author), amount as i64)))
+        .chain([(state, 1)])
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -80,6 +86,18 @@ impl Progress {
         self.at(SPENT, stage)
     }
 
+    pub fn usage(&self) -> Usage {
+        let [input_tokens, output_tokens, micro_usd] =
+            USAGE.map(|name| self.at(name, Stage::Author));
+        Usage { input_tokens, output_tokens, micro_usd }
+    }
+
+    /// Whether a campaign that is out of budget has done all that it still can.
+    pub fn has_used_what_it_paid_for(&self) -> bool {
+        self.active(|stage| stage > Stage::Author) == self.prs("verified")
+            && self.prs("running") == 0
+    }
+
     pub fn sandbox_ms(&self) -> u64 {
         Stage::ALL.iter().map(|stage| self.at(SANDBOX_SPENT, *stage)).sum()
     }
@@ -93,7 +111,8 @@ impl Progress {
 
     fn sum(&self, include: impl Fn(&str, Stage) -> bool) -> u64 {
         let jobs = self.counts.iter().filter(|((state, stage), _)| {
-            ![SPENT, SANDBOX_SPENT].contains(&state.as_str()) && include(state, *stage)
+            !USAGE.iter().chain(&[SPENT, SANDBOX_SPENT]).any(|amount| amount == state)
+                && include(state, *stage)
         });
         jobs.map(|(_, count)| count).sum()
     }

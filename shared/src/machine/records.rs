@@ -53,6 +53,11 @@ pub struct CampaignRecord {
     pub paused: bool,
     #[serde(default)]
     pub cancelled: bool,
+    #[serde(default)]
+    pub budget_micro_usd: Option<u64>,
+    /// Whether it was the budget that paused it.
+    #[serde(default)]
+    pub out_of_budget: bool,
     pub phase: Phase,
     pub created: Time,
     /// Repositories whose expansion has been started.
@@ -74,7 +79,10 @@ impl CampaignRecord {
     }
 
     pub(super) fn lets_run(&self, stage: Stage) -> bool {
-        !self.paused || Stage::COLLECTING.contains(&stage)
+        // What has been paid for is still verified.
+        !self.paused
+            || Stage::COLLECTING.contains(&stage)
+            || (self.out_of_budget && stage > Stage::Author)
     }
 
     /// The state as users know it.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Landing;
 use crate::fault::Result;
 use crate::git::{Commit, Git, Objects};
 
@@ -24,15 +25,31 @@ pub struct Merged {
 pub struct History {
     objects: Objects,
     pull_heads: HashMap<u64, String>,
+    /// By the commit that each landed as.
+    landings: HashMap<String, Landing>,
     next: Option<Commit>,
     walked: usize,
 }
 
 impl History {
-    pub fn new(git: &Git, git_ref: &str) -> Result<Self> {
+    pub fn new(git: &Git, git_ref: &str, landings: Vec<Landing>) -> Result<Self> {
         let mut objects = git.objects()?;
         let next = objects.commit(&git.resolve(git_ref)?)?;
-        Ok(Self { objects, pull_heads: git.pull_heads()?, next, walked: 0 })
+        let mut pull_heads = git.pull_heads()?;
+        pull_heads.extend(landings.iter().map(|landing| (landing.pr, landing.head.clone())));
+        let landings =
+            landings.into_iter().map(|landing| (landing.merge.clone(), landing)).collect();
+        Ok(Self { objects, pull_heads, landings, next, walked: 0 })
+    }
+
+    /// GitHub's word outranks a subject, in which `(#12)` may be an issue or another commit's number.
+    fn number_of(&self, commit: &Commit) -> Option<u64> {
+        let landed_elsewhere =
+            |number: &u64| self.landings.values().any(|landing| landing.pr == *number);
+        self.landings
+            .get(&commit.id)
+            .map(|landing| landing.pr)
+            .or_else(|| number_in(commit).filter(|number| !landed_elsewhere(number)))
     }
 
     pub fn newest(
@@ -43,7 +60,7 @@ impl History {
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
         while self.walked < history_limit && found.len() < max_prs {
             let Some(commit) = self.step()? else { break };
-            if let Some(number) = number_in(&commit).filter(|number| seen.insert(*number)) {
+            if let Some(number) = self.number_of(&commit).filter(|number| seen.insert(*number)) {
                 found.push((number, Some(self.merged(number, commit)?)));
             }
         }
@@ -51,7 +68,12 @@ impl History {
     }
 
     /// Searches the whole line. A merge with a message of its own is known by its second parent.
-    pub fn numbered(mut self, numbers: &[u64]) -> Result<Vec<(u64, Option<Merged>)>> {
+    /// With `any_branch`, one that GitHub says landed elsewhere is taken from there.
+    pub fn numbered(
+        mut self,
+        numbers: &[u64],
+        any_branch: bool,
+    ) -> Result<Vec<(u64, Option<Merged>)>> {
         let mut wanted: HashSet<u64> = numbers.iter().copied().collect();
         let by_head: HashMap<String, u64> = numbers
             .iter()
@@ -61,9 +83,20 @@ impl History {
         while !wanted.is_empty() {
             let Some(commit) = self.step()? else { break };
             let number =
-                number_in(&commit).or_else(|| by_head.get(commit.parents.get(1)?).copied());
+                self.number_of(&commit).or_else(|| by_head.get(commit.parents.get(1)?).copied());
             if let Some(number) = number.filter(|number| wanted.remove(number)) {
                 found.insert(number, self.merged(number, commit)?);
+            }
+        }
+        for landing in Vec::from_iter(
+            self.landings
+                .values()
+                .filter(|landing| any_branch && wanted.contains(&landing.pr))
+                .cloned(),
+        ) {
+            self.next = self.objects.commit(&landing.merge)?;
+            if let Some(commit) = self.step()? {
+                found.insert(landing.pr, self.merged(landing.pr, commit)?);
             }
         }
         let mut listed = HashSet::new();
@@ -84,27 +117,53 @@ impl History {
     fn merged(&mut self, number: u64, commit: Commit) -> Result<Merged> {
         let head = commit.parents.get(1).or(self.pull_heads.get(&number)).cloned();
         let head = head.map_or(Ok(None), |id| self.objects.commit(&id))?;
-        // A rebase lands as several commits. The earlier ones carry the same number, or are copies
-        // of the commits below the head.
-        let mut original = head.clone();
-        while let Some(earlier) =
-            self.next.clone().filter(|next| commit.parents.len() + next.parents.len() == 2)
-        {
-            original = original.map_or(Ok(None), |own| self.first_parent(&own))?;
+        let count = self.landings.get(&commit.id).map(|landing| landing.commits);
+        let is_fast_forward = head.as_ref().is_some_and(|head| head.id == commit.id);
+        let is_ambiguous = commit.parents.len() == 1
+            && number_in(&commit) != Some(number)
+            && count != Some(Some(1));
+        if is_fast_forward && let Some(Some(count)) = count {
+            for _ in 1..count {
+                self.step()?;
+            }
+        } else if is_ambiguous && (head.is_none() || is_fast_forward) {
+            // It may be the last of a series, and there is nothing to compare that with.
+            return Ok(Merged { commit, before: None, head: None });
+        } else if commit.parents.len() == 1 {
+            self.pass_series(number, head.clone())?;
+        }
+        let before = self.next.as_ref().map(|before| before.id.clone());
+        Ok(Merged { commit, before, head: head.map(|head| head.id) })
+    }
+
+    /// A rebase lands as several commits. The earlier ones carry the same number, or are copies of
+    /// the commits below the head.
+    fn pass_series(&mut self, number: u64, head: Option<Commit>) -> Result<()> {
+        let mut original = self.skip_merges(head)?;
+        while let Some(earlier) = self.next.clone().filter(|next| next.parents.len() == 1) {
+            let below = original.map_or(Ok(None), |own| self.first_parent(&own))?;
+            original = self.skip_merges(below)?;
             let is_copy = original.as_ref().is_some_and(|own| {
                 own.id != earlier.id
                     && own.author == earlier.author
                     && own.message == earlier.message
             });
-            match number_in(&earlier) {
-                Some(other) if other == number => {}
-                None if is_copy => {}
-                _ => break,
+            if self.landings.contains_key(&earlier.id)
+                || !(is_copy || number_in(&earlier) == Some(number))
+            {
+                break;
             }
             self.step()?;
         }
-        let before = self.next.as_ref().map(|before| before.id.clone());
-        Ok(Merged { commit, before, head: head.map(|head| head.id) })
+        Ok(())
+    }
+
+    /// A rebase drops the merges that kept a branch up to date.
+    fn skip_merges(&mut self, mut commit: Option<Commit>) -> Result<Option<Commit>> {
+        while let Some(merge) = commit.take_if(|commit| commit.parents.len() > 1) {
+            commit = self.first_parent(&merge)?;
+        }
+        Ok(commit)
     }
 }
 

@@ -1,16 +1,18 @@
-//! Finding a repository's merged pull requests in git, and screening them. Every call here blocks.
+//! Finding a repository's merged pull requests in git, and screening them.
 
 mod history;
 mod trees;
 
 use serde::{Deserialize, Serialize};
+use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::{Recipe, Rules};
 use slipway_recipes::text::head;
 use slipway_recipes::verdict::{Skip, SkipReason, Verdict};
 
-use crate::campaign::{Repo, Selection};
-use crate::fault::Result;
+use crate::campaign::{Campaign, Repo, Selection};
+use crate::fault::{Result, blocking};
 use crate::git::Git;
+use crate::github::GitHub;
 use history::{History, Merged};
 use trees::Screener;
 pub use trees::{Source, read_source};
@@ -22,6 +24,20 @@ pub struct Candidate {
     /// Kept only for a pull request that will be tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commits: Option<Commits>,
+    /// The artifact that holds what GitHub says of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<Digest>,
+}
+
+/// Where GitHub says that a pull request landed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landing {
+    pub pr: u64,
+    /// The merge commit, the squash commit, or the last of a rebased series.
+    pub merge: String,
+    pub head: String,
+    /// How many commits it has, if that is known.
+    pub commits: Option<u64>,
 }
 
 /// `base` and `solved` belong together: all that differs between them is the pull request's.
@@ -44,22 +60,40 @@ pub enum Screening {
     BeyondLimit,
 }
 
+/// [`mine`], after asking GitHub where pull requests landed, if the repository is there.
+pub async fn mine_with(
+    github: Option<&GitHub>,
+    git: Git,
+    repo: &Repo,
+    campaign: &Campaign,
+) -> Result<Vec<(Candidate, Screening)>> {
+    let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
+    let landings = match github {
+        Some(github) => {
+            github.landings(&repo, &git.resolve(&repo.git_ref)?, selection.max_prs).await?
+        }
+        None => Vec::new(),
+    };
+    blocking(move || mine(&git, &repo, &selection, &rules, landings)).await
+}
+
 /// The repository's pull requests in candidate order: as listed, or else newest first.
 pub fn mine(
     git: &Git,
     repo: &Repo,
     selection: &Selection,
     rules: &Rules,
+    landings: Vec<Landing>,
 ) -> Result<Vec<(Candidate, Screening)>> {
-    let history = History::new(git, &repo.git_ref)?;
+    let history = History::new(git, &repo.git_ref, landings)?;
     let found = match &repo.pr_numbers[..] {
         [] => history.newest(selection.history_limit, selection.max_prs)?,
-        numbers => history.numbered(numbers)?,
+        numbers => history.numbered(numbers, repo.git_ref == "HEAD")?,
     };
     let mut screener = Screener::new(git, rules)?;
     let mut tried = 0;
     let screen = |(pr, merged): (u64, Option<Merged>)| {
-        let mut candidate = Candidate { pr, title: String::new(), commits: None };
+        let mut candidate = Candidate { pr, title: String::new(), commits: None, about: None };
         let Some(merged) = merged else {
             let detail = format!(
                 "no merge or squash commit of it is on the first-parent line of {}",
@@ -89,7 +123,8 @@ pub fn mine(
 /// The two commits to compare. Without its own head, a squashed pull request is its squash commit.
 fn pair(git: &Git, merged: &Merged, recipe: Recipe) -> Result<Verdict<Commits>> {
     let Some(before) = merged.before.clone() else {
-        return Ok(Err(SkipReason::ReversalFailed.because("the history ends at this commit")));
+        return Ok(Err(SkipReason::ReversalFailed
+            .because("the commit before it is missing, or cannot be told")));
     };
     let merge = merged.commit.id.clone();
     let (base, solved) = match (recipe, &merged.head) {

@@ -112,7 +112,7 @@ pub fn read_source(git: &Git, commits: &Commits, rules: &Rules) -> Result<Verdic
     let committed = DateTime::from_timestamp(objects.known_commit(&commits.solved)?.committed, 0);
     Ok(Ok(Source {
         states,
-        description: Description { title, body, commits: messages },
+        description: Description { title, body, commits: messages, issues: Vec::new() },
         committed: committed.unwrap_or_default().date_naive(),
         tag: git.nearest_tag(&commits.base)?,
     }))

@@ -1,4 +1,5 @@
 pub mod fleet;
+pub mod github;
 pub mod model;
 pub mod project;
 pub mod providers;

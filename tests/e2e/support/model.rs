@@ -1,4 +1,4 @@
-//! A scripted stand-in for a chat-completions server, on loopback.
+//! A scripted stand-in for OpenAI's and Anthropic's servers, on loopback.
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
@@ -20,7 +20,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// `script` gets each request's text, and gives a status and a body.
+    /// `script` gets each request's text, and gives a status and a body. The body's `retry-after` becomes a header.
     pub fn scripted(script: impl Fn(&str) -> (u16, Value) + Send + Sync + 'static) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let model = Self { server: server.clone(), requests: Arc::default() };
@@ -29,12 +29,23 @@ impl Model {
             for mut request in server.incoming_requests() {
                 let (requests, script) = (requests.clone(), script.clone());
                 std::thread::spawn(move || {
-                    assert_eq!(request.url(), "/v1/chat/completions");
+                    let key_header = match request.url() {
+                        "/v1/chat/completions" => "authorization",
+                        "/v1/messages"
+                            if request
+                                .headers()
+                                .iter()
+                                .any(|header| header.field.equiv("anthropic-version")) =>
+                        {
+                            "x-api-key"
+                        }
+                        other => panic!("an unknown request to {other}"),
+                    };
                     let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
                         return;
                     };
                     let key =
-                        request.headers().iter().find(|header| header.field.equiv("authorization"));
+                        request.headers().iter().find(|header| header.field.equiv(key_header));
                     let authorization = key.map(|header| header.value.to_string());
                     requests.lock().unwrap().push(Request {
                         authorization,
@@ -42,10 +53,14 @@ impl Model {
                         arrived: Instant::now(),
                     });
                     let (status, reply) = script(&body.to_string());
-                    let _ = request.respond(
-                        tiny_http::Response::from_string(reply.to_string())
-                            .with_status_code(status),
-                    );
+                    let mut response = tiny_http::Response::from_string(reply.to_string())
+                        .with_status_code(status);
+                    if let Some(seconds) = reply["retry-after"].as_str() {
+                        response.add_header(
+                            tiny_http::Header::from_bytes("retry-after", seconds).unwrap(),
+                        );
+                    }
+                    let _ = request.respond(response);
                 });
             }
         });

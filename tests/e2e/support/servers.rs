@@ -132,6 +132,10 @@ impl Server {
         }
     }
 
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.folder.path().join("server.log")).unwrap()).into()
     }

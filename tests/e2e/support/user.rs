@@ -39,8 +39,15 @@ pub fn is_root() -> bool {
 
 /// Makes a folder, and all in it, the ordinary user's.
 pub fn hand_over(folder: &Path) {
-    for entry in walkdir::WalkDir::new(folder).into_iter().flatten().filter(|_| is_root()) {
-        let _ = lchown(entry.path(), Some(NOBODY), Some(NOBODY));
+    walkdir::WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .for_each(|entry| hand_over_one(entry.path()));
+}
+
+pub fn hand_over_one(path: &Path) {
+    if is_root() {
+        let _ = lchown(path, Some(NOBODY), Some(NOBODY));
     }
 }
 

@@ -2,16 +2,19 @@
 
 mod bucket;
 mod folder;
+mod swe_bench;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
+use slipway_recipes::task::dataset;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Campaign;
 use slipway_shared::fault::{Fault, OrFault, Result};
@@ -19,11 +22,14 @@ use slipway_shared::machine::{Job, Status};
 use slipway_shared::stage::Stage;
 
 use crate::context::Context;
-use crate::outputs::{Output, Verified, manifest_digest};
+use crate::outputs::{Authored, Output, Verified, manifest_digest};
 
 pub const MANIFEST: &str = "manifest.jsonl";
 const SKIPS: &str = "skips.jsonl";
 const FAILURES: &str = "failures.jsonl";
+const DATASET: &str = "dataset.toml";
+const CARD: &str = "README.md";
+const SWE_BENCH: &str = "swe-bench.jsonl";
 
 /// Where tasks go. Every write is safe to repeat, and to run beside another collector's.
 #[async_trait]
@@ -91,6 +97,11 @@ impl<'a> Collector<'a> {
         let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
         let (mut manifest, mut skips, mut failures) =
             (self.list(MANIFEST)?, self.list(SKIPS)?, self.list(FAILURES)?);
+        let (output, recipe) = (&self.campaign.output, self.campaign.rules.recipe);
+        let dataset_name = format!("{}/{}", output.org, output.dataset_name);
+        let (mut registry, mut card, mut sources) =
+            (self.list(DATASET)?, self.list(CARD)?, BTreeMap::new());
+        registry.add_line(&dataset::manifest_header(&dataset_name, recipe))?;
         let earlier = self.earlier_tasks().await?;
         let mut listed = HashSet::new();
         let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
@@ -126,6 +137,12 @@ impl<'a> Collector<'a> {
                             listed.insert(name);
                         }
                         manifest.add(&task.entry)?;
+                        let entry = task.entry;
+                        registry.add_line(&dataset::manifest_entry(
+                            &format!("{}/{}", output.org, entry.task),
+                            &entry.harbor_digest,
+                        ))?;
+                        *sources.entry((entry.repo, entry.licence)).or_default() += 1;
                     }
                     _ => {}
                 }
@@ -142,14 +159,46 @@ impl<'a> Collector<'a> {
                 manifest.add_line(&line)?;
             }
         }
-        [manifest, skips, failures].into_iter().try_for_each(List::close)
+        card.add_line(
+            dataset::card(&dataset_name, recipe, &self.campaign.llm.author(), &sources).trim_end(),
+        )?;
+        [manifest, skips, failures, registry, card].into_iter().try_for_each(List::close)
     }
 
     pub async fn publish_lists(&self) -> Result<()> {
+        for name in [DATASET, CARD] {
+            let first_line = self.destination.read(name).await?.map(|file| file.lines().next());
+            if first_line
+                .is_none_or(|line| matches!(line, Some(Ok(line)) if line.contains(dataset::MARK)))
+            {
+                self.destination.publish(name).await?;
+            }
+        }
         for name in [SKIPS, FAILURES, MANIFEST] {
             self.destination.publish(name).await?;
         }
         Ok(())
+    }
+
+    /// Writes the exported tasks as `swe-bench.jsonl`, and nothing else.
+    pub async fn write_swe_bench(&self) -> Result<()> {
+        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
+        let mut list = self.list(SWE_BENCH)?;
+        for position in 0..machine.campaign(run_id).await?.map_or(0, |record| record.repos_started)
+        {
+            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
+            while let Some((_, job)) = jobs.try_next().await? {
+                if job.state() == "exported"
+                    && let Authored::Written(instruction) = self.output(&job, Stage::Author).await?
+                {
+                    let (task, source) =
+                        (self.verified(&job).await?, self.output(&job, Stage::Source).await?);
+                    list.add(&swe_bench::instance(&task.entry, source, &instruction.text).await?)?;
+                }
+            }
+        }
+        list.close()?;
+        self.destination.publish(SWE_BENCH).await
     }
 
     /// The tasks of the published manifest, as hashes of their names and of their digests.
@@ -172,11 +221,22 @@ impl<'a> Collector<'a> {
     }
 
     async fn verified(&self, job: &Job) -> Result<Verified> {
-        let unverified = || Fault::Permanent("the job has no verified task".into());
-        let artifact = *job.outputs.get(&Stage::Verify).ok_or_else(unverified)?;
-        let output: Output<Verified> =
-            self.context.artifacts.get(&self.campaign.run_id, artifact).await?;
-        output.value.ok_or_else(unverified)
+        self.output(job, Stage::Verify).await
+    }
+
+    async fn output<T: DeserializeOwned + Send + 'static>(
+        &self,
+        job: &Job,
+        stage: Stage,
+    ) -> Result<T> {
+        let missing = || Fault::Permanent(format!("the job has no result of {stage}"));
+        let artifact = *job.outputs.get(&stage).ok_or_else(missing)?;
+        self.context
+            .artifacts
+            .get::<Output<T>>(&self.campaign.run_id, artifact)
+            .await?
+            .value
+            .ok_or_else(missing)
     }
 
     async fn write_task(&self, task: &Verified) -> Result<()> {

@@ -197,6 +197,12 @@ pub trait Sandbox: Send + Sync {
         let exec = Exec::new(User::Trusted, &[&pack, paths].concat(), TRANSFER_TIMEOUT);
         let archive =
             transfer(self.exec(Exec { max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?)?;
+        if archive.len() >= MAX_TRANSFER_BYTES {
+            return Err(Fault::Permanent(format!(
+                "a sandbox's files are over {} GiB",
+                MAX_TRANSFER_BYTES >> 30
+            )));
+        }
         archive::unpack(&archive).or_permanent("unpack files from a sandbox")
     }
 }

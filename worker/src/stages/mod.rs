@@ -19,7 +19,7 @@ use slipway_recipes::text::tail;
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::campaign::{Campaign, Repo};
 use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Held, Lease, Outcome, Permit};
+use slipway_shared::machine::{Held, Lease, Outcome, Permit, Usage};
 use slipway_shared::mining::{Candidate, Commits};
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
@@ -115,7 +115,7 @@ impl Work<'_> {
     /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
     async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
         let artifact = self.store(Some(value)).await?;
-        still(retry::through_outage(|| self.lease.checkpoint(artifact)).await?)
+        still(retry::through_outage(|| self.lease.checkpoint(artifact, Usage::default())).await?)
     }
 
     async fn saved<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<Option<T>> {
@@ -155,6 +155,20 @@ impl Work<'_> {
         }
         self.pace(&kind.to_string()).await?;
         Ok(context.provider(kind)?)
+    }
+
+    /// Uses an outside service. If it asks for a wait, that holds for the whole fleet.
+    async fn call<T>(&self, service: &str, request: impl Future<Output = Result<T>>) -> Attempt<T> {
+        let machine = &self.context.machine;
+        if machine.is_held_off(service).await? {
+            return Err(Halt::Wait(retry::jittered(WAIT_FOR_A_TURN * 2)));
+        }
+        self.pace(service).await?;
+        let answer = request.await;
+        if let Err(Fault::Busy(_, wait)) = &answer {
+            machine.hold_off(service, *wait).await?;
+        }
+        Ok(answer?)
     }
 
     /// Takes one request from the fleet's allowance for an outside service.

@@ -5,7 +5,8 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
 use slipway_shared::fault::blocking;
 use slipway_shared::git::{Freshness, Git};
-use slipway_shared::mining::{mine, read_source};
+use slipway_shared::github::{self, GitHub};
+use slipway_shared::mining::{Candidate, Screening, mine_with, read_source};
 use slipway_shared::stage::Stage;
 
 use super::{Attempt, Work, still};
@@ -15,15 +16,36 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
     let found = match work.saved(Stage::Expand).await? {
         Some(found) => found,
         None => {
-            let (repo, campaign) = (work.repo()?.clone(), work.campaign.clone());
-            let git = open(work, Freshness::Latest).await?;
-            let found =
-                blocking(move || mine(&git, &repo, &campaign.selection, &campaign.rules)).await?;
+            let found = find(work).await?;
             work.checkpoint(&found).await?;
             found
         }
     };
     still(work.lease.record_candidates(&found).await?)
+}
+
+async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {
+    let (repo, campaign) = (work.repo()?, &work.campaign);
+    let Some(github) = GitHub::of(repo, &work.context.settings)? else {
+        return Ok(mine_with(None, open(work, Freshness::Latest).await?, repo, campaign).await?);
+    };
+    let ask = async {
+        github.check().await?;
+        let git = repo.location.open(&work.context.settings, Freshness::Latest, None).await?;
+        let found = mine_with(Some(&github), git, repo, campaign).await?;
+        let survivors = found.iter().filter_map(|(candidate, _)| {
+            Some((candidate.pr, candidate.commits.as_ref()?.merge.clone()))
+        });
+        Ok((github.about(&survivors.collect()).await?, found))
+    };
+    let (words, mut found) = work.call(github::SERVICE, ask).await?;
+    for (candidate, _) in &mut found {
+        if let Some(about) = words.get(&candidate.pr) {
+            candidate.title = head(&about.title, 100).into();
+            candidate.about = Some(work.context.artifacts.put(&campaign.run_id, about).await?);
+        }
+    }
+    Ok(found)
 }
 
 pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
@@ -37,11 +59,11 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
 }
 
 async fn open(work: &Work<'_>, freshness: Freshness) -> Attempt<Git> {
-    let (location, cache) = (&work.repo()?.location, &work.context.settings.cache_dir);
-    if location.needs_fetch(cache, &freshness) {
+    let (location, settings) = (&work.repo()?.location, &work.context.settings);
+    if location.needs_fetch(&settings.cache_dir, &freshness) {
         work.pace("git").await?;
     }
     Ok(location
-        .open(cache, freshness, Some((&work.context.artifacts, &work.lease.campaign)))
+        .open(settings, freshness, Some((&work.context.artifacts, &work.lease.campaign)))
         .await?)
 }

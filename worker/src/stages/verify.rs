@@ -2,7 +2,7 @@
 
 use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::task::{Parts, Provenance, assemble, task_name};
+use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
@@ -58,6 +58,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         author,
         sandbox: campaign.sandbox,
         dockerfile_built: provider.builds_dockerfiles(),
+        licence: dataset::licence_of(&source.states.start),
+        harbor_digest: dataset::harbor_digest(&task),
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await

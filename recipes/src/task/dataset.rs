@@ -1,0 +1,140 @@
+//! What describes a set of tasks to others: Harbor's dataset manifest, and a dataset card.
+
+use std::collections::BTreeMap;
+
+use crate::digest::Digest;
+use crate::python::settings::Toml;
+use crate::rules::Recipe;
+use crate::tree::{FileTree, file_name};
+
+/// The first line of both files. A file without it is someone else's, and is not overwritten.
+pub const MARK: &str = "Written by Slipway.";
+
+/// Phrases that only one licence's text has, the more particular first.
+const LICENCES: [(&str, &str); 9] = [
+    ("apache license version 2.0", "Apache-2.0"),
+    ("mozilla public license version 2.0", "MPL-2.0"),
+    ("gnu affero general public license version", "AGPL"),
+    ("gnu lesser general public license version", "LGPL"),
+    ("gnu general public license version", "GPL"),
+    ("permission is hereby granted, free of charge", "MIT"),
+    ("to endorse or promote products", "BSD-3-Clause"),
+    ("redistribution and use in source and binary forms", "BSD-2-Clause"),
+    ("permission to use, copy, modify, and/or distribute", "ISC"),
+];
+
+/// The licence that a repository declares, or that its licence file seems to be.
+pub fn licence_of(tree: &FileTree) -> String {
+    let project = Toml::read(tree, "pyproject.toml");
+    let declared = project.get("project.license").and_then(toml::Value::as_str);
+    if let Some(name) = declared.filter(|name| {
+        name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()".contains(c))
+    }) {
+        return name.into();
+    }
+    let is_licence = |path: &str| {
+        !path.contains('/')
+            && ["licen", "copying"].iter().any(|start| path.to_lowercase().starts_with(start))
+    };
+    let Some((_, file)) = tree.iter().find(|(path, _)| is_licence(path)) else {
+        return "none found".into();
+    };
+    let text = file.text().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+    LICENCES
+        .iter()
+        .find(|(phrase, _)| text.contains(phrase))
+        .map_or("see its licence file", |(_, name)| name)
+        .into()
+}
+
+/// The hash by which Harbor's registry knows a task.
+pub fn harbor_digest(task: &FileTree) -> String {
+    let is_ignored = |path: &str| {
+        let name = file_name(path);
+        path.split('/').any(|part| part == "__pycache__" || part == ".DS_Store")
+            || [".pyc", ".swp", ".swo", "~"].iter().any(|end| name.ends_with(end))
+    };
+    let files = task.with_links_copied();
+    let lines = files
+        .iter()
+        .filter(|(path, _)| !is_ignored(path))
+        .map(|(path, file)| format!("{path}\0{}\n", Digest::of(&file.content)));
+    format!("sha256:{}", Digest::of(lines.collect::<String>()))
+}
+
+/// `dataset.toml` is this, then [`manifest_entry`] for each task.
+pub fn manifest_header(name: &str, recipe: Recipe) -> String {
+    let description = format!("Verified tasks from merged pull requests, by the {recipe} recipe.");
+    format!(
+        "# {MARK}\n{}",
+        toml::toml! { schema_version = "1.0"
+            [dataset]
+            name = name
+            description = description
+        }
+    )
+}
+
+pub fn manifest_entry(name: &str, harbor_digest: &str) -> String {
+    format!(
+        "[[tasks]]\n{}",
+        toml::toml! { name = name
+            digest = harbor_digest
+        }
+    )
+}
+
+/// `repositories` counts the tasks of each repository and licence.
+pub fn card(
+    name: &str,
+    recipe: Recipe,
+    author: &str,
+    repositories: &BTreeMap<(String, String), u64>,
+) -> String {
+    let code = |text: &str| format!("`{}`", text.replace(['`', '|', '\n'], " "));
+    let rows: String = repositories
+        .iter()
+        .map(|((repo, licence), count)| format!("| {} | {licence} | {count} |\n", code(repo)))
+        .collect();
+    let instructions = match author {
+        "none" => "Each instruction is its pull request's own words, and nothing judged whether it says enough.".into(),
+        model => format!("The instructions are model-written, by {}.", code(model)),
+    };
+    format!(
+        "<!-- {MARK} -->\n# {name}\n\n\
+         {} Harbor tasks made from merged pull requests. Each was run before export: untouched it scores 0, and \
+         with its reference solution 1. {instructions} `manifest.jsonl` lists each task's commits and tests.\n\n\
+         ## Sources\n\n\
+         Each task holds a copy of its repository, which stays under that repository's licence. The names below were \
+         read by a program; the licence file in each task is what counts.\n\n\
+         | repository | licence | tasks |\n|---|---|---|\n{rows}\n\
+         ## Method\n\nMade by Slipway's `{recipe}` recipe, which follows the method of {}.\n",
+        repositories.values().sum::<u64>(),
+        recipe.credit(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::tree_of;
+
+    #[test]
+    fn a_licence_is_declared_recognised_or_admitted_unknown() {
+        let text =
+            ("LICENSE.txt", "Permission is hereby granted,\n  free of charge, to any person");
+        assert_eq!(licence_of(&tree_of(&[text])), "MIT");
+        assert_eq!(
+            licence_of(&tree_of(&[text, ("pyproject.toml", "project.license = '0BSD'")])),
+            "0BSD"
+        );
+        assert_eq!(
+            licence_of(&tree_of(&[
+                ("COPYING", "Mine."),
+                ("pyproject.toml", "project.license = '<b>'")
+            ])),
+            "see its licence file"
+        );
+        assert_eq!(licence_of(&tree_of(&[("vendor/LICENSE", text.1)])), "none found");
+    }
+}

@@ -1,0 +1,255 @@
+//! A loopback stand-in for GitHub Enterprise: REST, GraphQL and git, with paging, limits and redirects.
+//!
+//! It serves `team/calc`, which used to be `team/old`.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response};
+
+pub const TOKEN: &str = "ghp_planted0123456789";
+/// `x-access-token:` and the token, as git sends them.
+pub const GIT_LOGIN: &str = "eC1hY2Nlc3MtdG9rZW46Z2hwX3BsYW50ZWQwMTIzNDU2Nzg5";
+
+#[derive(Clone, Default)]
+pub struct Pull {
+    pub title: String,
+    pub body: String,
+    /// `None` if it was closed unmerged.
+    pub merge: Option<String>,
+    pub head: String,
+    pub commits: u64,
+    /// The issues that GitHub has recorded it as closing.
+    pub closes: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Trouble {
+    PrimaryLimit,
+    SecondaryLimit,
+    BadGateway,
+    /// A proxy's page, with status 200.
+    Html,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub pulls: BTreeMap<u64, Pull>,
+    pub issues: BTreeMap<u64, (&'static str, &'static str)>,
+    pub is_private: bool,
+    /// Each strikes one API request, and spares the next.
+    pub troubles: VecDeque<Trouble>,
+    pub api_requests: usize,
+}
+
+pub struct GitHub {
+    server: Arc<tiny_http::Server>,
+    pub state: Arc<Mutex<State>>,
+}
+
+type Reply = (u16, Vec<(String, String)>, Vec<u8>);
+
+fn reply(status: u16, headers: &[(&str, &str)], body: Value) -> Reply {
+    (
+        status,
+        headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        body.to_string().into(),
+    )
+}
+
+impl GitHub {
+    pub fn serve(repository: PathBuf, state: State) -> Self {
+        let github = Self {
+            server: Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap()),
+            state: Arc::new(Mutex::new(state)),
+        };
+        let (server, state) = (github.server.clone(), github.state.clone());
+        std::thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                let (status, headers, body) =
+                    state.lock().unwrap().answer(&repository, &mut request);
+                let headers = headers
+                    .iter()
+                    .map(|(name, value)| Header::from_bytes(&**name, &**value).unwrap());
+                let _ = request.respond(headers.fold(
+                    Response::from_data(body).with_status_code(status),
+                    Response::with_header,
+                ));
+            }
+        });
+        github
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+
+    /// The API requests since this was last asked.
+    pub fn take_requests(&self) -> usize {
+        std::mem::take(&mut self.state.lock().unwrap().api_requests)
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn header(request: &Request, name: &'static str) -> String {
+    request
+        .headers()
+        .iter()
+        .find(|header| header.field.equiv(name))
+        .map(|header| header.value.to_string())
+        .unwrap_or_default()
+}
+
+impl State {
+    fn answer(&mut self, repository: &std::path::Path, request: &mut Request) -> Reply {
+        let (url, login, mut body) =
+            (request.url().to_owned(), header(request, "authorization"), Vec::new());
+        request.as_reader().read_to_end(&mut body).unwrap();
+        let is_known = login == format!("Bearer {TOKEN}") || login == format!("Basic {GIT_LOGIN}");
+        if !is_known && (!login.is_empty() || url == "/api/graphql") {
+            return reply(401, &[], json!({"message": "Bad credentials"}));
+        }
+        if url.contains("/team/old") {
+            return reply(301, &[("Location", &url.replace("/team/old", "/team/calc"))], json!({}));
+        }
+        if self.is_private && !is_known {
+            return reply(404, &[], json!({"message": "Not Found"}));
+        }
+        if let Some(path) = url.strip_prefix("/team/calc") {
+            return git(repository, request, path, &body);
+        }
+        self.api_requests += 1;
+        let trouble = if self.api_requests % 2 == 1 { self.troubles.pop_front() } else { None };
+        let reset = (std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1).to_string();
+        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)];
+        match (trouble, url.strip_prefix("/api/v3/repos/team/calc")) {
+            (Some(Trouble::PrimaryLimit), None) => {
+                reply(200, &spent, json!({"errors": [{"type": "RATE_LIMITED"}]}))
+            }
+            (Some(Trouble::PrimaryLimit), _) => {
+                reply(403, &spent, json!({"message": "API rate limit exceeded"}))
+            }
+            (Some(Trouble::SecondaryLimit), _) => {
+                reply(403, &[("retry-after", "1")], json!({"message": "secondary rate limit"}))
+            }
+            (Some(Trouble::BadGateway), _) => reply(502, &[], Value::Null),
+            (Some(Trouble::Html), _) => (200, Vec::new(), "<html>Sign in</html>".into()),
+            (None, None) if url == "/api/graphql" => {
+                reply(200, &[], self.graphql(&serde_json::from_slice(&body).unwrap()))
+            }
+            (None, path) => path
+                .and_then(|path| self.rest(path))
+                .map_or(reply(404, &[], json!({})), |found| reply(200, &[], found)),
+        }
+    }
+
+    fn rest(&self, path: &str) -> Option<Value> {
+        let shown = |(number, pull): (&u64, &Pull)| {
+            json!({
+                "number": number, "title": pull.title, "body": pull.body, "head": {"sha": pull.head, "repo": null},
+                "merged_at": pull.merge.as_ref().map(|_| "2026-06-01T00:00:00Z"),
+                // Before a merge this is a trial one.
+                "merge_commit_sha": pull.merge.as_ref().unwrap_or(&pull.head),
+            })
+        };
+        let number = path.rsplit(['/', '=']).next()?.parse::<u64>().unwrap_or(0);
+        match path.split(['/', '?']).nth(1) {
+            None => Some(json!({"size": 100})),
+            Some("pulls") if path.contains('?') => Some(
+                self.pulls
+                    .iter()
+                    .rev()
+                    .skip((number as usize - 1) * 100)
+                    .take(100)
+                    .map(shown)
+                    .collect(),
+            ),
+            Some("pulls") => self.pulls.get_key_value(&number).map(shown),
+            _ => self.issue(number),
+        }
+    }
+
+    fn issue(&self, number: u64) -> Option<Value> {
+        self.issues.get(&number).map(|(title, body)| json!({"title": title, "body": body}))
+    }
+
+    fn graphql(&self, request: &Value) -> Value {
+        let query = request["query"].as_str().unwrap();
+
+        let node = |(number, pull): (&u64, &Pull)| {
+            json!({
+                "number": number, "merged": pull.merge.is_some(), "mergeCommit": pull.merge.as_ref().map(|oid| json!({"oid": oid})),
+                "headRefOid": pull.head, "commits": {"totalCount": pull.commits}, "title": pull.title, "body": pull.body,
+                "closingIssuesReferences": {"nodes": Vec::from_iter(pull.closes.iter().map(|number| self.issue(*number)))},
+            })
+        };
+        let (mut repository, mut errors) = (json!({}), Vec::new());
+        if query.contains("pullRequests(") {
+            let from: usize =
+                request["variables"]["after"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+            let merged = Vec::from_iter(
+                self.pulls
+                    .iter()
+                    .rev()
+                    .filter(|(_, pull)| pull.merge.is_some())
+                    .skip(from)
+                    .map(node),
+            );
+            let page =
+                json!({"hasNextPage": merged.len() > 100, "endCursor": (from + 100).to_string()});
+            repository["pullRequests"] =
+                json!({"pageInfo": page, "nodes": merged[..merged.len().min(100)]});
+        }
+        let words = Vec::from_iter(query.split_whitespace());
+        for call in words.windows(3).filter(|call| call[1].ends_with("(number:")) {
+            let number = call[2].trim_end_matches(')').parse().unwrap();
+            let found = if call[1].starts_with("issue") {
+                self.issue(number)
+            } else {
+                self.pulls.get_key_value(&number).map(node)
+            };
+            errors.extend(found.is_none().then(|| json!({"type": "NOT_FOUND"})));
+            repository[call[0].trim_end_matches(':')] = json!(found);
+        }
+        json!({"data": {"repository": repository}, "errors": errors})
+    }
+}
+
+fn git(repository: &std::path::Path, request: &Request, path: &str, body: &[u8]) -> Reply {
+    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+    let mut backend = Command::new("git");
+    backend.arg("http-backend").env("GIT_PROJECT_ROOT", repository).env("GIT_HTTP_EXPORT_ALL", "1");
+    backend.envs([
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("GIT_CONFIG_VALUE_0", "*"),
+    ]);
+    backend.envs([
+        ("PATH_INFO", path),
+        ("QUERY_STRING", query),
+        ("REQUEST_METHOD", request.method().as_str()),
+    ]);
+    backend
+        .env("CONTENT_TYPE", header(request, "content-type"))
+        .env("HTTP_CONTENT_ENCODING", header(request, "content-encoding"));
+    let mut backend = backend.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    backend.stdin.take().unwrap().write_all(body).unwrap();
+    let output = backend.wait_with_output().unwrap().stdout;
+    let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
+    let headers =
+        str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": "));
+    (
+        200,
+        headers.map(|(name, value)| (name.into(), value.into())).collect(),
+        output[end + 4..].into(),
+    )
+}
