@@ -20,8 +20,10 @@ fleet:
 	cargo build --locked
 	scripts/fleet.sh target/debug target/fleet
 
+# One more thread than a small machine has cores, since the fleet's tests mostly wait.
+test: export RUST_TEST_THREADS ?= 3
 test: lint
-	cargo test --workspace --locked
+	cargo test --workspace --locked --no-fail-fast
 
 lint: lint-python lint-shell lint-rust
 
