@@ -2,8 +2,12 @@
 
 mod file;
 mod foreign;
+mod keys;
+mod pipeline;
 mod repo;
 mod section;
+mod source;
+mod values;
 mod yaml;
 
 use chrono::NaiveDate;
@@ -12,8 +16,9 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Rules;
 use strum::{Display, EnumString, VariantNames};
 
-pub use file::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, check_run_id};
+pub use file::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft};
 pub use repo::{Location, Repo, split_pull_request};
+pub use values::check_run_id;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Campaign {
