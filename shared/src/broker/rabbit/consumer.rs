@@ -26,6 +26,8 @@ use crate::retry;
 use crate::stage::Stage;
 
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
+/// A subscription that died unannounced looks like an empty queue, so none is trusted for longer.
+const RENEW_AFTER: Duration = Duration::from_secs(15);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(20);
 
 type Request = oneshot::Sender<RabbitDelivery>;
@@ -141,6 +143,7 @@ impl Feed {
             arrivals.push(tagged.chain(futures::stream::iter([None])).boxed());
         }
         let mut held: VecDeque<(Instant, RabbitDelivery)> = VecDeque::new();
+        let renewal = Instant::now() + RENEW_AFTER;
         loop {
             let rank =
                 |at: &usize| self.stages.iter().position(|stage| *stage == held[*at].1.stage);
@@ -163,6 +166,7 @@ impl Feed {
                     None => break,
                 },
                 () = tokio::time::sleep_until(oldest.unwrap_or_else(Instant::now) + LONGEST_HOLD), if oldest.is_some() => break,
+                () = tokio::time::sleep_until(renewal), if oldest.is_none() => break,
             }
         }
 
