@@ -74,9 +74,11 @@ async fn pay_for_a_reply(
     brief: &Brief<'_>,
 ) -> Attempt<Exchange> {
     let llm = work.campaign.llm.clone();
-    let prompts = SHRINKINGS.map(|shrink| brief.prompt(llm.prompt.as_deref(), shrink));
-    let _turn = take_a_turn(work, &prompts[0]).await?;
-    for prompt in prompts {
+    let mut prompts =
+        SHRINKINGS.into_iter().map(|shrink| brief.prompt(llm.prompt.as_deref(), shrink));
+    let longest = prompts.next().expect("there is a first size");
+    let _turn = take_a_turn(work, &longest).await?;
+    for prompt in std::iter::once(longest).chain(prompts) {
         let Some(exchange) = work.call(&llm.provider.to_string(), author.write(&prompt)).await?
         else {
             continue;
