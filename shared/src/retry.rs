@@ -28,6 +28,11 @@ pub fn jittered(wait: Duration) -> Duration {
     wait.mul_f64(0.67 + 0.66 * fastrand::f64())
 }
 
+/// The wait that a service asked for, kept between a tenth of a second and an hour.
+pub fn asked_for(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok()
+}
+
 /// Repeats a ledger operation until the ledger answers, so that finished work is not thrown away.
 pub async fn through_outage<T, F: Future<Output = Result<T>>>(
     operation: impl Fn() -> F,

@@ -13,6 +13,7 @@ use slipway_recipes::author::Prompt;
 use slipway_recipes::text::head;
 use slipway_shared::campaign::{Llm, Provider};
 use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::retry;
 
 use crate::http;
 
@@ -152,5 +153,5 @@ fn delay_in(headers: &HeaderMap) -> Option<Duration> {
     let seconds = precise.or_else(|| {
         header("retry-after").and_then(|text| text.parse().ok().or_else(|| until(text)))
     })?;
-    Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok()
+    retry::asked_for(seconds)
 }

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use slipway_recipes::text::head;
 use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::retry;
 
 use crate::sandbox::remote::{persistently, require_tls, variable};
 
@@ -119,8 +120,7 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
     let refusal = Refusal { status, ..serde_json::from_slice(&body).unwrap_or_default() };
     let hint =
         refusal.retry_after_ms.map(|ms| ms / 1000.0).or(refusal.retry_after_seconds).or(header);
-    let hint =
-        hint.and_then(|seconds: f64| Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok());
+    let hint = hint.and_then(retry::asked_for);
     let problem = format!("Daytona answered {}", refusal.describe());
     match (status.as_u16(), hint) {
         (429, _) if refusal.code == "LIMIT_EXCEEDED" => {

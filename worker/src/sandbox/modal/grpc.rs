@@ -5,6 +5,7 @@ use std::time::Duration;
 use prost::Message;
 use slipway_recipes::text::head;
 use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::retry;
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
@@ -132,7 +133,7 @@ fn classify(status: &Status) -> Result<Refusal> {
     let policy =
         details.iter().find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"));
     if let Some(policy) = policy.and_then(|detail| RPCRetryPolicy::decode(&detail.value[..]).ok()) {
-        let wait = Duration::try_from_secs_f32(policy.retry_after_secs.clamp(0.1, 3600.0));
+        let wait = retry::asked_for(policy.retry_after_secs.into());
         return Err(Fault::Busy(problem, wait.unwrap_or(QUOTA_WAIT)));
     }
     match status.code() {
