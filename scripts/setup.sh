@@ -22,6 +22,8 @@ test_packages() {
     need "has make"       make                       make                  make
     need "has shellcheck" shellcheck                 ShellCheck            shellcheck
     need "has openssl"    openssl                    openssl               openssl
+    need "has promtool"   prometheus                 prometheus            prometheus
+    need "has chromium"   chromium                   chromium              chromium
     need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
     # Only Debian and its relatives package it, and only a machine with no registry needs it.
     if has apt-get; then need "has mmdebstrap" mmdebstrap "" ""; fi
@@ -39,6 +41,7 @@ test_tools() {
     tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
     tool llama      from_conda 'llama.cpp ==9222 cpu*'
     tool seaweedfs  from_conda seaweedfs
+    tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
     tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
     # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
     tool docker-config as_docker_plugins docker-compose=5.5

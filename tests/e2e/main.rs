@@ -2,6 +2,7 @@
 //! One binary, because linking is the slowest part of building each.
 
 mod authors;
+mod chart;
 mod demo;
 mod docs;
 mod exports;
@@ -9,9 +10,13 @@ mod faults;
 mod fleet;
 mod github;
 mod harbor;
+mod health;
 mod history;
+mod image;
+mod monitoring;
 mod profiles;
 mod remote;
+mod report;
 mod resume;
 mod sandbox;
 mod seams;
