@@ -14,6 +14,7 @@ pub mod github;
 pub mod ledger;
 pub mod machine;
 pub mod message;
+pub mod metrics;
 pub mod mining;
 pub mod objects;
 pub mod retry;

@@ -4,6 +4,7 @@
 pub mod author;
 pub mod collector;
 pub mod context;
+mod endpoints;
 pub mod http;
 pub mod outputs;
 pub mod runner;

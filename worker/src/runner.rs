@@ -10,6 +10,7 @@ use slipway_shared::broker::Delivery;
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
 use slipway_shared::message::{Message, Unreadable};
+use slipway_shared::metrics::process;
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
 use tokio::sync::RwLock;
@@ -144,9 +145,11 @@ impl Runner {
         let Claim::Granted(lease) = self.persist(|| machine.claim(message)).await? else {
             return Ok(());
         };
-        let span = tracing::info_span!(
+        // At this level the span's fields reach every line, whatever `SLIPWAY_LOG` says.
+        let span = tracing::error_span!(
             "job",
             campaign = lease.campaign,
+            repo = tracing::field::Empty,
             pr = lease.job.candidate.as_ref().map(|candidate| candidate.pr),
             stage = %lease.stage(),
             attempt = lease.job.attempts + 1,
@@ -155,6 +158,7 @@ impl Runner {
     }
 
     async fn work(&self, lease: &Lease) -> Result<()> {
+        let run = process::Run::start(lease.stage());
         let outcome = tokio::select! {
             ran = AssertUnwindSafe(self.run_stage(lease)).catch_unwind() => {
                 let panicked = |_| Err(Fault::Permanent("Slipway panicked; see the worker's log".into()));
@@ -171,12 +175,11 @@ impl Runner {
             self.stopping.cancel();
         }
         match self.persist(|| lease.commit(&outcome)).await? {
-            Some(job) => (self.observer)(Committed {
-                id: lease.id,
-                stage: lease.stage(),
-                outcome: &outcome,
-                job: &job,
-            }),
+            Some(job) => {
+                run.committed(&outcome, &job);
+                let (id, stage) = (lease.id, lease.stage());
+                (self.observer)(Committed { id, stage, outcome: &outcome, job: &job });
+            }
             None => tracing::info!("the lease was lost, so the result was refused"),
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! What the `worker` and `collector` binaries share: start-up, the sweeper, and a graceful end.
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +9,15 @@ use futures::future::{join_all, try_join_all};
 use slipway_shared::campaign::SandboxKind;
 use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::metrics::fleet::FleetMetrics;
+use slipway_shared::metrics::process;
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_shared::{fleet, retry, telemetry};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Context;
+use crate::endpoints::{Endpoints, Life};
 use crate::runner::{Committed, Runner};
 use crate::sandbox::{self, reaper};
 
@@ -29,6 +33,23 @@ pub struct Options {
     /// After SIGTERM, how long running stages get before they are handed back
     #[arg(long, value_name = "SECONDS", default_value_t = 25, env = "SLIPWAY_GRACE_SEC")]
     grace_sec: u64,
+    /// Serve /metrics, /healthz and /readyz here, such as 0.0.0.0:9464
+    #[arg(long, value_name = "HOST:PORT", env = "SLIPWAY_METRICS_ADDR")]
+    metrics_addr: Option<String>,
+    /// Print a script of completions for this shell, and exit
+    #[arg(long, value_name = "SHELL")]
+    completions: Option<clap_complete::Shell>,
+}
+
+impl Options {
+    /// Does not return if completions were asked for.
+    pub fn offer_completions(&self, mut command: clap::Command) {
+        if let Some(shell) = self.completions {
+            let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+            clap_complete::generate(shell, &mut command, name, &mut script);
+            std::process::exit(std::io::stdout().write_all(&script).map_or(1, |()| 0));
+        }
+    }
 }
 
 /// Listens from now on, and completes at the next Ctrl-C or SIGTERM.
@@ -50,7 +71,12 @@ pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Opti
     let ended = serve(stages, sandboxes, options).await;
     sandbox::finish_deleting().await;
     if let Err(fault) = &ended {
-        eprintln!("error: {fault}");
+        // Its level may be off, and the cause of an exit must never be.
+        if tracing::enabled!(tracing::Level::ERROR) {
+            tracing::error!("{fault}");
+        } else {
+            eprintln!("error: {fault}");
+        }
     }
     std::process::exit(if ended.is_ok() { 0 } else { 2 })
 }
@@ -67,6 +93,16 @@ async fn serve(
         .map_or(1, NonZeroUsize::get);
     let settings = Settings::load()?;
     let (machine, artifacts) = fleet::connect(&settings)?;
+    // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
+    let (role, whole_fleet) = match stages.contains(&Stage::Export) {
+        true => ("collector", Some(FleetMetrics::new(machine.clone(), fleet::broker(&settings)?))),
+        false => ("worker", None),
+    };
+    process::start(role, &stages);
+    let endpoints = Endpoints::new(machine.clone(), whole_fleet);
+    if let Some(address) = options.metrics_addr.as_deref().filter(|address| !address.is_empty()) {
+        endpoints.listen(address).await?;
+    }
     let mut context = Context::new(machine.clone(), artifacts, settings)?;
     let runs_sandboxes = stages.iter().any(|stage| stage.uses_sandbox());
     context.offered = if runs_sandboxes { usable(&context, sandboxes).await? } else { Vec::new() };
@@ -82,6 +118,7 @@ async fn serve(
         permits = join(&machine, &offers) => permits?,
         () = &mut first_signal => return Ok(()),
     };
+    endpoints.enter(Life::Working);
     let names = |all: Vec<String>| all.join(",");
     tracing::info!(
         stages = names(stages.iter().map(Stage::to_string).collect()),
@@ -95,6 +132,7 @@ async fn serve(
     let runner = Runner::new(Arc::new(context), log);
     let wind_down = async {
         first_signal.await;
+        endpoints.enter(Life::Draining);
         tracing::info!(grace_sec = options.grace_sec, "draining");
         runner.draining.cancel();
         let _ = tokio::time::timeout(Duration::from_secs(options.grace_sec), interruption()?).await;

@@ -10,6 +10,7 @@ use slipway_recipes::text::head;
 
 use super::account;
 use crate::fault::{Fault, OrFault, Result};
+use crate::metrics::process;
 use crate::settings::Settings;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -102,8 +103,11 @@ impl Client {
         let number = |name: &str| {
             response.headers().get(name).and_then(|value| value.to_str().ok()?.parse::<i64>().ok())
         };
-        let reset =
-            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let remaining = number("x-ratelimit-remaining");
+        if let Some(requests) = remaining {
+            process::github_has_left(if body.is_some() { "graphql" } else { "rest" }, requests);
+        }
+        let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0));
         let wait_sec =
             number("retry-after").or(reset.map(|at| at - chrono::Utc::now().timestamp() + 1));
         let status = response.status().as_u16();

@@ -113,8 +113,7 @@ impl Machine {
     }
 
     pub async fn resume(&self, campaign: &str) -> Result<()> {
-        self.edit(campaign, |record| (record.paused, record.out_of_budget) = (false, false))
-            .await?;
+        self.edit(campaign, unpause).await?;
         // Their messages were dropped during the pause.
         self.requeue(campaign, |status| matches!(status, Status::Due { .. })).await
     }
@@ -138,8 +137,7 @@ impl Machine {
     /// Makes every queued or running job due now. Only for a process that is sure to be the
     /// campaign's only worker, since it takes away every lease.
     pub async fn take_over(&self, campaign: &str) -> Result<()> {
-        self.edit(campaign, |record| (record.paused, record.out_of_budget) = (false, false))
-            .await?;
+        self.edit(campaign, unpause).await?;
         self.requeue(campaign, |status| {
             matches!(status, Status::Due { .. } | Status::Running { .. })
         })
@@ -175,6 +173,10 @@ impl Machine {
         }
         Ok(())
     }
+}
+
+fn unpause(record: &mut CampaignRecord) {
+    (record.paused, record.out_of_budget) = (false, false);
 }
 
 fn micro(dollars: f64) -> u64 {

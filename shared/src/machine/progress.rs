@@ -35,6 +35,17 @@ pub struct Progress {
     pub skips: BTreeMap<(Stage, SkipReason), u64>,
 }
 
+impl std::ops::AddAssign<&Self> for Progress {
+    fn add_assign(&mut self, other: &Self) {
+        for (key, count) in &other.counts {
+            *self.counts.entry(key.clone()).or_default() += count;
+        }
+        for (key, count) in &other.skips {
+            *self.skips.entry(*key).or_default() += count;
+        }
+    }
+}
+
 impl Progress {
     pub(super) fn from_counters(counters: &BTreeMap<String, i64>) -> Self {
         let mut progress = Self::default();
@@ -99,7 +110,11 @@ impl Progress {
     }
 
     pub fn sandbox_ms(&self) -> u64 {
-        Stage::ALL.iter().map(|stage| self.at(SANDBOX_SPENT, *stage)).sum()
+        Stage::ALL.iter().map(|stage| self.sandbox_ms_in(*stage)).sum()
+    }
+
+    pub fn sandbox_ms_in(&self, stage: Stage) -> u64 {
+        self.at(SANDBOX_SPENT, stage)
     }
 
     /// Jobs that are queued, running or verified, in the stages that `include` picks.

@@ -67,6 +67,10 @@ pub struct CampaignRecord {
 }
 
 impl CampaignRecord {
+    /// All that [`Self::state`] gives.
+    pub const STATES: [&str; 6] =
+        ["running", "paused", "cancelling", "closing", "finished", "cancelled"];
+
     /// How many more pull requests may be accepted.
     pub(super) fn room(&self) -> u64 {
         let wanted = if self.cancelled { Some(0) } else { self.target };
@@ -78,7 +82,7 @@ impl CampaignRecord {
         Digest::of_parts([self.spec.to_string(), self.created.to_string()]).to_string()[..32].into()
     }
 
-    pub(super) fn lets_run(&self, stage: Stage) -> bool {
+    pub(crate) fn lets_run(&self, stage: Stage) -> bool {
         // What has been paid for is still verified.
         !self.paused
             || Stage::COLLECTING.contains(&stage)

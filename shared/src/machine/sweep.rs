@@ -1,19 +1,37 @@
 //! Finding work that has stalled: a lease that ran out, or a message that never arrived.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::records::{Change, DUE};
 use super::{Job, Machine, PAGE, Phase, Status, millis};
 use crate::fault::Result;
-use crate::ledger::Time;
+use crate::ledger::{MAX_SCORE, Time};
 use crate::stage::Stage;
 
 /// Leases that may run out in one stage before the job is blamed for it.
 const MAX_CRASHES: u32 = 5;
 /// Leases' worth of waiting in a busy queue, after which a message is sent again all the same.
 const LONGEST_QUEUE_WAIT: Time = 20;
+/// More than a campaign's window and its unwritten tasks come to, in any fleet of a sane size.
+const MOST_JOBS_LOOKED_AT: usize = 16_384;
 
 impl Machine {
+    /// For each stage with a job that is due, how long the oldest has been.
+    pub async fn longest_waits(&self, campaign: &str) -> Result<BTreeMap<Stage, Duration>> {
+        let mut waits = BTreeMap::<_, Duration>::new();
+        for ids in self.first(campaign, DUE, MAX_SCORE, MOST_JOBS_LOOKED_AT).await?.chunks(PAGE) {
+            let page = self.view(campaign, ids).await?;
+            for (_, job) in page.jobs {
+                if let Status::Due { at, .. } = job.value.status {
+                    let longest = waits.entry(job.value.stage).or_default();
+                    *longest = Duration::from_millis((page.now - at).max(0) as u64).max(*longest);
+                }
+            }
+        }
+        Ok(waits)
+    }
+
     /// Restarts the campaign's overdue jobs, and takes any step whose own message was lost.
     pub async fn sweep(&self, campaign: &str) -> Result<()> {
         let view = self.view(campaign, &[]).await?;
@@ -68,6 +86,7 @@ impl Machine {
         }
         depths[&stage] == Some(0)
     }
+
     fn after_crash(&self, job: &Job, now: Time) -> Job {
         let crashes = job.crashes + 1;
         let status = if crashes < MAX_CRASHES {

@@ -60,7 +60,8 @@ impl Fleet {
         let mut process = self.project.spawn(&mut self.command(binary, arguments), log);
         wait_until("it is ready", || {
             assert!(process.0.try_wait().unwrap().is_none(), "{}", self.project.read(log));
-            self.project.read(log).contains(" ready ")
+            let log = self.project.read(log);
+            log.contains(" ready ") || log.contains(r#""message":"ready""#)
         });
         process
     }

@@ -150,6 +150,17 @@ impl Project {
     }
 }
 
+/// A failed test shows the end of every log that its processes left.
+impl Drop for Project {
+    fn drop(&mut self) {
+        let logs = names_in(self.0.path()).into_iter().filter(|name| name.ends_with(".log"));
+        for name in logs.filter(|_| std::thread::panicking()) {
+            let text = fs::read_to_string(self.path(&name)).unwrap_or_default();
+            eprintln!("--- {name}\n{}", slipway_recipes::text::tail(&text, 6000));
+        }
+    }
+}
+
 pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.map(|entry| entry.file_name().into_string().unwrap()).collect();

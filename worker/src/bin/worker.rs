@@ -1,17 +1,23 @@
 //! `worker`: does a fleet's stages.
 
-use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{CommandFactory, Parser};
 use slipway_shared::campaign::SandboxKind;
 use slipway_shared::stage::Stage;
 use slipway_worker::service;
 
+const AFTER_HELP: &str = "\
+The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.
+
+Examples:
+  worker
+  worker --stages source,author --metrics-addr 0.0.0.0:9464
+  worker --stages bootstrap,contrast,verify --sandboxes modal --concurrency 32";
+
 /// Builds and tests pull requests for a Slipway fleet. It keeps nothing but caches.
 #[derive(Parser)]
 #[command(name = "worker", version)]
-#[command(
-    after_help = "The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL."
-)]
+#[command(after_help = AFTER_HELP)]
 struct Cli {
     /// The stages to do; `source` also expands campaigns [default: all]
     #[arg(long, value_delimiter = ',', env = "SLIPWAY_STAGES", value_parser = stage_parser())]
@@ -30,6 +36,7 @@ fn stage_parser() -> impl TypedValueParser<Value = Stage> {
 #[tokio::main]
 async fn main() {
     let cli = Cli::parse();
+    cli.options.offer_completions(Cli::command());
     let is_wanted = |stage: &Stage| cli.stages.is_empty() || cli.stages.contains(stage);
     let mut stages: Vec<Stage> = Stage::PIPELINE.into_iter().filter(is_wanted).collect();
     if stages.contains(&Stage::Source) {

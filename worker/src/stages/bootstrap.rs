@@ -7,6 +7,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::VENV;
 use slipway_recipes::python::environment::{Origin, PINS_FILE, Resolution};
 use slipway_recipes::verdict::Skip;
+use slipway_shared::metrics::process;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
@@ -54,14 +55,19 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
 async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
     let (machine, campaign) = (&work.context.machine, work.lease.campaign.as_str());
     let name = format!("layer:{}", resolution.key);
-    if let Some(layer) = machine.shared_fact(campaign, &name).await? {
+    let known = async || {
+        let layer: Option<Layer> = machine.shared_fact(campaign, &name).await?;
+        Attempt::Ok(layer.inspect(|_| process::layer_looked_up(true)))
+    };
+    if let Some(layer) = known().await? {
         return Ok(layer);
     }
     let permit = machine.try_permit(format!("{campaign}:{name}"), 1).await?;
     let _permit = permit.ok_or(Halt::Wait(WAIT_FOR_BUILDER))?;
-    if let Some(layer) = machine.shared_fact(campaign, &name).await? {
+    if let Some(layer) = known().await? {
         return Ok(layer);
     }
+    process::layer_looked_up(false);
     let layer = match build(work, resolution).await {
         Ok(pins) => Layer::Pinned(pins),
         // Where the project's own code ran, another commit with the same key may well succeed.

@@ -64,6 +64,9 @@ pub struct Work<'a> {
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
+    if let Some(repo) = campaign.repos.get(lease.id.repo() as usize) {
+        tracing::Span::current().record("repo", &repo.name);
+    }
     let mut work = Work { context, lease, campaign, logs: Vec::new(), sandbox_permit: None };
     let attempt = match lease.stage() {
         Stage::Expand => source::expand(&work).await.map(|()| None),

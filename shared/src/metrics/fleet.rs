@@ -1,0 +1,190 @@
+//! The state of the whole fleet. It is read from the ledger at each scrape, so the counts hold what
+//! was done by a worker that has since gone, or by `producer enqueue`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use slipway_recipes::verdict::SkipReason;
+use strum::IntoEnumIterator;
+use tokio::sync::Mutex;
+
+use super::page::Page;
+use super::stages;
+use crate::broker::RabbitBroker;
+use crate::fault::{Fault, Result};
+use crate::machine::{CampaignRecord, Machine, Offer, Phase, Progress};
+use crate::stage::Stage;
+
+/// Under Prometheus's default scrape timeout, so that an outage shows as `service_up` 0.
+const PATIENCE: Duration = Duration::from_secs(5);
+const NO_LABELS: &[&str] = &[];
+
+pub struct FleetMetrics {
+    machine: Machine,
+    broker: RabbitBroker,
+    history: Mutex<History>,
+}
+
+/// Keeps the counts of removed campaigns, since a counter that fell would read as a restart.
+#[derive(Default)]
+struct History {
+    /// By the campaign's identity.
+    latest: HashMap<String, Progress>,
+    removed: Progress,
+}
+
+/// The ledger at one scrape.
+#[derive(Default)]
+struct Reading {
+    states: Vec<&'static str>,
+    present: Progress,
+    ever: Progress,
+    backlog: u64,
+    queued: BTreeMap<Stage, u64>,
+    oldest: BTreeMap<Stage, Duration>,
+    workers: BTreeMap<Stage, u32>,
+    slots: u32,
+}
+
+impl FleetMetrics {
+    pub fn new(machine: Machine, broker: RabbitBroker) -> Self {
+        Self { machine, broker, history: Mutex::default() }
+    }
+
+    pub async fn text(&self) -> String {
+        let (reading, dead) =
+            futures::join!(promptly(self.read()), promptly(self.broker.dead_letters()));
+        let page = Page::default();
+        let up = page.gauge("service_up", &["service"], "Whether it answered this scrape.");
+        for (service, answered) in [("redis", reading.is_ok()), ("rabbitmq", dead.is_ok())] {
+            up.with_label_values(&[service]).set(u8::from(answered).into());
+        }
+        if let Ok(dead) = dead {
+            let gauge = page.gauge("dead_letters", &[], "Messages that were set aside.");
+            gauge.with_label_values(NO_LABELS).set(dead as f64);
+        }
+        if let Ok(reading) = reading {
+            reading.write_gauges(&page);
+            write_counters(&reading.ever, &page);
+        }
+        page.text()
+    }
+
+    async fn read(&self) -> Result<Reading> {
+        // Held throughout, so that an older reading never replaces a newer one.
+        let mut history = self.history.lock().await;
+        let (machine, mut reading, mut latest) =
+            (&self.machine, Reading::default(), HashMap::new());
+        for name in machine.campaigns().await? {
+            // In this order, the empty counters of a campaign that was just removed are not kept.
+            let progress = machine.progress(&name).await?;
+            let Some(record) = machine.campaign(&name).await? else { continue };
+            if record.phase != Phase::Finished {
+                reading.add_queues(&record, &progress, &machine.longest_waits(&name).await?);
+            }
+            reading.states.push(record.state());
+            reading.present += &progress;
+            latest.insert(record.identity(), progress);
+        }
+        for stage in stages() {
+            reading.workers.insert(stage, machine.offers(Offer::Stage(stage)).await?);
+        }
+        reading.slots = machine.offers(Offer::Slot).await?;
+
+        for (identity, progress) in std::mem::replace(&mut history.latest, latest) {
+            if !history.latest.contains_key(&identity) {
+                history.removed += &progress;
+            }
+        }
+        reading.ever += &reading.present;
+        reading.ever += &history.removed;
+        Ok(reading)
+    }
+}
+
+async fn promptly<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+    let silence = |_| Err(Fault::Transient("no answer".into()));
+    let answer = tokio::time::timeout(PATIENCE, read).await.unwrap_or_else(silence);
+    answer.inspect_err(|fault| tracing::warn!(%fault, "some of the fleet's metrics are missing"))
+}
+
+impl Reading {
+    /// What a pause holds back is not waiting for a worker, and is left out.
+    fn add_queues(
+        &mut self,
+        record: &CampaignRecord,
+        progress: &Progress,
+        waits: &BTreeMap<Stage, Duration>,
+    ) {
+        self.backlog += if record.paused { 0 } else { progress.prs("waiting") };
+        for stage in stages().filter(|stage| record.lets_run(*stage)) {
+            *self.queued.entry(stage).or_default() += progress.at("queued", stage);
+            let oldest = self.oldest.entry(stage).or_default();
+            *oldest = waits.get(&stage).copied().unwrap_or_default().max(*oldest);
+        }
+    }
+
+    fn write_gauges(&self, page: &Page) {
+        let campaigns = page.gauge("campaigns", &["state"], "Campaigns in the ledger.");
+        for state in CampaignRecord::STATES {
+            let count = self.states.iter().filter(|other| **other == state).count();
+            campaigns.with_label_values(&[state]).set(count as f64);
+        }
+        let by_stage = |name, help, value: &dyn Fn(Stage) -> Option<f64>| {
+            let gauge = page.gauge(name, &["stage"], help);
+            for stage in stages() {
+                gauge.with_label_values(&[<&str>::from(stage)]).set(value(stage).unwrap_or(0.0));
+            }
+        };
+        by_stage("queue_depth", "Jobs that wait for a worker, or are deferred.", &|stage| {
+            Some(*self.queued.get(&stage)? as f64)
+        });
+        by_stage("queue_oldest_age_seconds", "How long the oldest has been due.", &|stage| {
+            Some(self.oldest.get(&stage)?.as_secs_f64())
+        });
+        by_stage("jobs_running", "Jobs under a lease.", &|stage| {
+            Some(self.present.at("running", stage) as f64)
+        });
+        by_stage("failed_jobs", "Jobs that wait for `producer retry`.", &|stage| {
+            Some(self.present.at("failed", stage) as f64)
+        });
+        by_stage("workers", "Live processes that do the stage.", &|stage| {
+            Some((*self.workers.get(&stage)?).into())
+        });
+        for (name, help, value) in [
+            ("backlog", "Pull requests that are not yet admitted.", self.backlog),
+            ("sandbox_slots", "Sandboxes that the live workers can run.", self.slots.into()),
+        ] {
+            page.gauge(name, &[], help).with_label_values(NO_LABELS).set(value as f64);
+        }
+    }
+}
+
+fn write_counters(ever: &Progress, page: &Page) {
+    let usage = ever.usage();
+    for (name, help, value) in [
+        ("pull_requests_total", "Pull requests found.", ever.all_prs() as f64),
+        ("exports_total", "Tasks exported.", ever.exported() as f64),
+        ("model_cost_usd_total", "Dollars spent on models.", usage.micro_usd as f64 / 1e6),
+    ] {
+        page.counter(name, &[], help).with_label_values(NO_LABELS).inc_by(value);
+    }
+    let tokens = page.counter("model_tokens_total", &["direction"], "Tokens paid for.");
+    for (direction, count) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
+        tokens.with_label_values(&[direction]).inc_by(count as f64);
+    }
+    let passes = page.counter("passes_total", &["stage"], "Pull requests through the stage.");
+    let skips = page.counter("skips_total", &["stage", "reason"], "Pull requests skipped.");
+    let sandboxes = page.counter("sandbox_seconds_total", &["stage"], "Time that sandboxes lived.");
+    for stage in stages().filter(|stage| stage.is_per_pr()) {
+        let label = <&str>::from(stage);
+        passes.with_label_values(&[label]).inc_by(ever.passed(stage) as f64);
+        for reason in SkipReason::iter() {
+            let count = ever.skips.get(&(stage, reason)).copied().unwrap_or(0);
+            skips.with_label_values(&[label, &reason.to_string()]).inc_by(count as f64);
+        }
+        if stage.uses_sandbox() {
+            sandboxes.with_label_values(&[label]).inc_by(ever.sandbox_ms_in(stage) as f64 / 1000.0);
+        }
+    }
+}
