@@ -5,15 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use slipway_recipes::verdict::SkipReason;
 use slipway_shared::artifacts::Artifacts;
 use slipway_shared::broker::MemoryBroker;
 use slipway_shared::campaign::{Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
 use slipway_shared::disk::lock_file;
+use slipway_shared::fault;
 use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{CampaignRecord, Machine};
+use slipway_shared::machine::{CampaignRecord, Job, Machine, Status};
 use slipway_shared::objects::Objects;
 use slipway_shared::settings::Settings;
+use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
+use slipway_worker::outputs::Output;
 
 use crate::cli::{self, SelectorFlags};
 use crate::usage;
@@ -34,6 +39,18 @@ impl Found {
         Ok(self.context.campaign(&self.run_id, self.record.spec).await?)
     }
 
+    /// What a stage left for a job, which may be nothing.
+    pub async fn output<T: DeserializeOwned + Send + 'static>(
+        &self,
+        job: &Job,
+        stage: Stage,
+    ) -> fault::Result<Output<T>> {
+        match job.outputs.get(&stage) {
+            Some(artifact) => self.context.artifacts.get(&self.run_id, *artifact).await,
+            None => Ok(Output { value: None, logs: Vec::new() }),
+        }
+    }
+
     pub async fn load(
         context: &Arc<Context>,
         run_id: &str,
@@ -46,6 +63,15 @@ impl Found {
             context: context.clone(),
             folder,
         }))
+    }
+}
+
+/// The reason for a job's skip, and the detail of its skip or failure.
+pub fn verdict(job: &Job) -> (Option<SkipReason>, Option<&str>) {
+    match &job.status {
+        Status::Skipped(skip) => (Some(skip.reason), Some(&skip.detail)),
+        Status::Failed(detail) => (None, Some(detail)),
+        _ => (None, None),
     }
 }
 

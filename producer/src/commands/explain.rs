@@ -3,9 +3,8 @@
 use futures::TryStreamExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use slipway_shared::machine::{Job, Status};
+use slipway_shared::machine::Job;
 use slipway_shared::settings::Settings;
-use slipway_worker::outputs::Output;
 
 use crate::cli::ExplainArguments;
 use crate::store::{self, Found, IfSeveral};
@@ -27,11 +26,7 @@ pub async fn run(
 
     let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
     let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
-    let (reason, detail) = match &job.status {
-        Status::Skipped(skip) => (Some(skip.reason), Some(&skip.detail)),
-        Status::Failed(detail) => (None, Some(detail)),
-        _ => (None, None),
-    };
+    let (reason, detail) = store::verdict(&job);
     let mut text =
         format!("{repo}#{pr}  {title}\nstate:   {}\nstage:   {}\n", job.state(), job.stage);
     text.extend(reason.map(|reason| format!("reason:  {reason}\n")));
@@ -49,17 +44,7 @@ pub async fn run(
     }));
     let mut stages = Vec::new();
     for (stage, spent_ms) in &job.spent {
-        let logs = match job.outputs.get(stage) {
-            Some(artifact) => {
-                found
-                    .context
-                    .artifacts
-                    .get::<Output<IgnoredAny>>(&found.run_id, *artifact)
-                    .await?
-                    .logs
-            }
-            None => Vec::new(),
-        };
+        let logs = found.output::<IgnoredAny>(&job, *stage).await?.logs;
         let seconds = *spent_ms as f64 / 1000.0;
         text += &format!("\n== {stage} ({seconds:.1} s)\n");
         text.extend(

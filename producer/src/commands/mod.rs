@@ -1,3 +1,4 @@
+pub mod completions;
 pub mod control;
 pub mod doctor;
 pub mod enqueue;
@@ -5,6 +6,7 @@ pub mod explain;
 pub mod export;
 pub mod list;
 pub mod plan;
+pub mod report;
 pub mod run;
 pub mod status;
 pub mod verify;

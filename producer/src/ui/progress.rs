@@ -54,7 +54,7 @@ impl Display {
             .unwrap_or_default();
         self.table.set_message(format!(
             "{}\n{}{goal} exported",
-            stage_table(progress),
+            stage_table(Stage::PIPELINE.into_iter().chain([Stage::Export]), progress),
             progress.exported()
         ));
         self.table.tick();

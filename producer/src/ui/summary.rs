@@ -48,16 +48,37 @@ impl<'a> Summary<'a> {
         }
     }
 
-    pub fn print(&self, style: Style, took: Option<Duration>) {
-        let (campaign, progress) = (self.campaign, &self.progress);
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// The stages of a pull request that is exported.
+    pub fn stages(&self) -> impl Iterator<Item = Stage> {
+        self.record.stages.iter().copied().chain([Stage::Export])
+    }
+
+    pub fn skips(&self) -> BTreeMap<SkipReason, u64> {
         let mut skips = BTreeMap::new();
-        progress
-            .skips
-            .iter()
-            .for_each(|((_, reason), count)| *skips.entry(*reason).or_default() += count);
+        for ((_, reason), count) in &self.progress.skips {
+            *skips.entry(*reason).or_default() += count;
+        }
+        skips
+    }
+
+    fn pending(&self) -> u64 {
+        let ended = ["skipped", "unused", "failed"].map(|state| self.progress.prs(state));
+        self.progress.all_prs() - self.progress.exported() - ended.iter().sum::<u64>()
+    }
+
+    pub fn print(&self, style: Style, took: Option<Duration>) {
+        style.emit(self.to_text(took), self.to_json());
+    }
+
+    fn to_text(&self, took: Option<Duration>) -> String {
+        let (campaign, progress) = (self.campaign, &self.progress);
         let (all, exported, failed) = (progress.all_prs(), progress.exported(), progress.failed());
         let (skipped, unused) = (progress.prs("skipped"), progress.prs("unused"));
-        let pending = all - exported - skipped - unused - progress.prs("failed");
+        let pending = self.pending();
 
         let time = took.map(|took| format!(" in {:.0} s", took.as_secs_f64())).unwrap_or_default();
         let mut text = format!(
@@ -66,7 +87,7 @@ impl<'a> Summary<'a> {
             if took.is_some() { "\n" } else { "" },
             campaign.run_id,
             self.record.state(),
-            stage_table(progress),
+            stage_table(self.stages(), progress),
         );
         text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
         let sandbox_seconds = progress.sandbox_ms() as f64 / 1000.0;
@@ -79,12 +100,15 @@ impl<'a> Summary<'a> {
                 usage.input_tokens, usage.output_tokens
             );
         }
-        text +=
-            &format!("\nTasks and lists: {}{}", campaign.output.destination, skip_table(&skips));
-        let notes = self.notes();
-        text.extend(notes.iter().map(|note| format!("\n\n{note}")));
+        text += &format!("\nTasks and lists: {}", campaign.output.destination);
+        text += &skip_table(&self.skips());
+        text.extend(self.notes().iter().map(|note| format!("\n\n{note}")));
+        text
+    }
 
-        let stages: serde_json::Map<_, _> = rows(progress)
+    pub fn to_json(&self) -> serde_json::Value {
+        let (campaign, progress, usage) = (self.campaign, &self.progress, self.progress.usage());
+        let stages: serde_json::Map<_, _> = rows(self.stages(), progress)
             .map(|(stage, counts)| {
                 let mut row: serde_json::Map<_, _> =
                     COLUMNS.map(String::from).into_iter().zip(counts.map(Into::into)).collect();
@@ -92,14 +116,17 @@ impl<'a> Summary<'a> {
                 (stage.to_string(), row.into())
             })
             .collect();
-        let summary = json!({
-                   "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
-                   "destination": campaign.output.destination, "author": campaign.llm.author(),
-                   "pull_requests": all, "exported": exported, "skipped": skipped, "failed": failed,
-                   "unused": unused, "pending": pending, "sandbox_seconds": sandbox_seconds,
-        "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "model_usd": model_usd, "skips": skips, "stages": stages, "notes": notes,
-               });
-        style.emit(text, summary);
+        json!({
+            "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
+            "destination": campaign.output.destination, "author": campaign.llm.author(),
+            "pull_requests": progress.all_prs(), "exported": progress.exported(),
+            "skipped": progress.prs("skipped"), "failed": progress.failed(),
+            "unused": progress.prs("unused"), "pending": self.pending(),
+            "sandbox_seconds": progress.sandbox_ms() as f64 / 1000.0,
+            "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
+            "model_usd": usage.micro_usd as f64 / 1e6,
+            "skips": self.skips(), "stages": stages, "notes": self.notes(),
+        })
     }
 
     fn notes(&self) -> Vec<String> {
@@ -143,8 +170,11 @@ impl<'a> Summary<'a> {
     }
 }
 
-fn rows(progress: &Progress) -> impl Iterator<Item = (Stage, [u64; 5])> {
-    Stage::PIPELINE.into_iter().chain([Stage::Export]).map(|stage| {
+fn rows(
+    stages: impl Iterator<Item = Stage>,
+    progress: &Progress,
+) -> impl Iterator<Item = (Stage, [u64; 5])> {
+    stages.map(|stage| {
         let count = |column| match column {
             "queued" => progress.at("queued", stage) + progress.at("waiting", stage),
             "passed" => progress.passed(stage),
@@ -154,10 +184,10 @@ fn rows(progress: &Progress) -> impl Iterator<Item = (Stage, [u64; 5])> {
     })
 }
 
-pub fn stage_table(progress: &Progress) -> String {
+pub fn stage_table(stages: impl Iterator<Item = Stage>, progress: &Progress) -> String {
     let mut table =
         format!("  {:<10}{}", "stage", COLUMNS.map(|column| format!("{column:>9}")).concat());
-    for (stage, counts) in rows(progress) {
+    for (stage, counts) in rows(stages, progress) {
         table += &format!(
             "\n  {:<10}{}",
             stage.to_string(),
@@ -167,16 +197,20 @@ pub fn stage_table(progress: &Progress) -> String {
     table
 }
 
-/// The commonest reason comes first. Empty if nothing was skipped.
+pub fn commonest_first(skips: &BTreeMap<SkipReason, u64>) -> Vec<(SkipReason, u64)> {
+    let mut skips = Vec::from_iter(skips.clone());
+    skips.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    skips
+}
+
+/// Empty if nothing was skipped.
 pub fn skip_table(skips: &BTreeMap<SkipReason, u64>) -> String {
-    let mut skips: Vec<_> = skips.iter().collect();
-    skips.sort_by(|a, b| b.1.cmp(a.1));
-    let row = |(reason, count): &(&SkipReason, &u64)| {
+    let row = |(reason, count): &(SkipReason, u64)| {
         format!("\n  {count:>5}  {:<19} {}", reason.to_string(), reason.advice().unwrap_or(""))
             .trim_end()
             .to_owned()
     };
-    let rows: String = skips.iter().map(row).collect();
+    let rows: String = commonest_first(skips).iter().map(row).collect();
     if rows.is_empty() {
         rows
     } else {

@@ -1,9 +1,11 @@
 //! The command line. Commands and flags are part of the contract: they may be added, never removed.
 
-use std::num::NonZeroUsize;
+mod examples;
+
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use slipway_shared::campaign::{CampaignFile, Draft, Location, SandboxKind, split_pull_request};
 use slipway_shared::github::account;
 use slipway_shared::settings::Settings;
@@ -26,12 +28,19 @@ pub struct Cli {
     pub no_ui: bool,
 }
 
+/// The command line, with its examples.
+pub fn command() -> clap::Command {
+    examples::add_to(Cli::command())
+}
+
+/// Exits on bad usage, and after `--help`.
+pub fn parse() -> Cli {
+    Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a whole campaign in this process. Run it again to resume
-    #[command(
-        after_help = "Examples:\n  producer run ./my-clone\n  producer run OWNER/NAME --recipe swe_gen --pr 12,15\n  producer run --config campaign.yaml"
-    )]
     Run(RunArguments),
     /// Hand a campaign to the fleet. Given twice, it adds nothing
     Enqueue(EnqueueArguments),
@@ -41,6 +50,8 @@ pub enum Command {
     Status(Selector),
     /// Tell one pull request's story, with its logs and its prompt
     Explain(ExplainArguments),
+    /// Write one HTML page on a campaign: its funnel, skips, costs and pull requests
+    Report(ReportArguments),
     /// Start no more of a campaign's stages
     Pause(Selector),
     /// Go on with a paused campaign
@@ -59,6 +70,8 @@ pub enum Command {
     Doctor(DoctorArguments),
     /// Check that tasks score 0 untouched, and 1 with their solution
     Verify(VerifyArguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// A campaign: a file, or a repository with the defaults. Flags override the file.
@@ -254,6 +267,21 @@ pub struct ExplainArguments {
     pub pr: Option<String>,
     #[command(flatten)]
     pub campaign: SelectorFlags,
+}
+
+#[derive(Args)]
+pub struct ReportArguments {
+    #[command(flatten)]
+    pub campaign: Selector,
+    /// The file to write
+    #[arg(long, value_name = "FILE", default_value = "report.html")]
+    pub out: PathBuf,
+    /// The most that is kept of each log, diff, instruction and list of tests
+    #[arg(long, value_name = "KB", default_value = "64")]
+    pub max_log_kb: NonZeroU32,
+    /// The most that all of those may add to the file. Later pull requests are listed without them
+    #[arg(long, value_name = "MB", default_value = "32")]
+    pub max_details_mb: u32,
 }
 
 #[derive(Args)]

@@ -1,0 +1,131 @@
+//! The examples that end each `--help`.
+
+use clap::Command;
+
+/// What it does, and the line to type.
+type Example = (&'static str, &'static str);
+
+const FIRST_STEPS: &[Example] = &[
+    ("See what would be tried, at no cost", "producer plan ./my-clone"),
+    ("Make tasks, in ./out", "producer run ./my-clone"),
+    ("See what came of it, in report.html", "producer report"),
+    ("See a command's own flags and examples", "producer run --help"),
+];
+
+fn of(command: &str) -> &'static [Example] {
+    match command {
+        "run" => &[
+            ("A local clone, with the defaults", "producer run ./my-clone"),
+            ("Two pull requests on GitHub", "producer run OWNER/NAME --recipe swe_gen --pr 12,15"),
+            ("A campaign file, four sandboxes at once", "producer run --config campaign.yaml -j 4"),
+        ],
+        "enqueue" => &[
+            ("Hand over a repository, and return", "producer enqueue OWNER/NAME --target 50"),
+            ("Follow a campaign to its end", "producer enqueue --config campaign.yaml --wait"),
+        ],
+        "plan" => &[
+            ("A local clone", "producer plan ./my-clone"),
+            ("A campaign file, as JSON lines", "producer plan --config campaign.yaml --json"),
+        ],
+        "status" => &[
+            ("The newest campaign", "producer status"),
+            ("A named one, as JSON", "producer status my-run --json"),
+        ],
+        "explain" => &[
+            ("In the newest campaign", "producer explain 123"),
+            ("In one of several repositories", "producer explain OWNER/NAME#123 --run-id my-run"),
+        ],
+        "report" => &[
+            ("The newest campaign, into report.html", "producer report"),
+            ("A named one, into a file of your choice", "producer report my-run --out my-run.html"),
+            ("A small page, with no diffs or logs", "producer report --max-details-mb 0"),
+        ],
+        "pause" => &[
+            ("By name", "producer pause my-run"),
+            ("By its file", "producer pause --config campaign.yaml"),
+        ],
+        "resume" => &[
+            ("After a pause", "producer resume my-run"),
+            ("After its budget ran out", "producer resume my-run --budget-usd 25"),
+        ],
+        "cancel" => &[("By name", "producer cancel my-run")],
+        "retry" => &[("Once the cause is mended", "producer retry my-run")],
+        "list" => &[
+            ("The fleet's, and those in .slipway", "producer list"),
+            ("Those in another folder", "producer list --campaign-dir state"),
+        ],
+        "remove" => &[("By name", "producer remove my-run")],
+        "export" => &[
+            ("Harbor tasks, into a folder", "producer export my-run --out tasks"),
+            ("As swe-bench.jsonl", "producer export my-run --format swe-bench"),
+        ],
+        "doctor" => &[
+            ("All that a campaign needs", "producer doctor --config campaign.yaml"),
+            ("A tiny job in Docker", "producer doctor --sandbox docker"),
+        ],
+        "verify" => &[
+            ("A whole export", "producer verify out"),
+            ("One task, in Docker", "producer verify out/tasks/OWNER__NAME-123 --sandbox docker"),
+        ],
+        "completions" => &[
+            (
+                "bash",
+                "producer completions bash > ~/.local/share/bash-completion/completions/producer",
+            ),
+            ("zsh, with ~/.zfunc in its fpath", "producer completions zsh > ~/.zfunc/_producer"),
+            ("fish", "producer completions fish > ~/.config/fish/completions/producer.fish"),
+        ],
+        _ => &[],
+    }
+}
+
+fn section(examples: &[Example]) -> String {
+    let lines = examples.iter().map(|(what, line)| format!("\n  # {what}\n  {line}"));
+    format!("Examples:{}", String::from_iter(lines))
+}
+
+pub fn add_to(producer: Command) -> Command {
+    let statuses = producer.get_after_help().map(ToString::to_string).unwrap_or_default();
+    producer.after_help(format!("{}\n\n{statuses}", section(FIRST_STEPS))).mut_subcommands(
+        |command| {
+            let examples = section(of(command.get_name()));
+            command.after_help(examples)
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::error::ErrorKind;
+
+    use crate::cli::command;
+
+    /// The words of each example that `--help` prints, up to any redirection.
+    fn examples(arguments: &[&str]) -> Vec<Vec<String>> {
+        let help = command().term_width(100).try_get_matches_from(arguments).unwrap_err();
+        let help = help.to_string();
+        let lines = help.split_once("Examples:\n").unwrap_or_default().1.lines();
+        let typed = lines.take_while(|line| !line.is_empty()).filter(|line| !line.contains("# "));
+        let words = |line: &str| {
+            line.split_whitespace().take_while(|word| *word != ">").map(String::from).collect()
+        };
+        typed.map(words).collect()
+    }
+
+    #[test]
+    fn every_command_has_examples_of_itself_that_parse() {
+        let producer = command();
+        let names = producer.get_subcommands().map(|command| Some(command.get_name()));
+        for name in names.chain([None]) {
+            let examples =
+                examples(&Vec::from_iter(["producer"].into_iter().chain(name).chain(["--help"])));
+            assert!(!examples.is_empty(), "{name:?} has no example");
+            for words in examples {
+                assert!(words[0] == "producer" && name.is_none_or(|name| words[1] == name));
+                if let Err(error) = command().try_get_matches_from(&words) {
+                    assert_eq!(error.kind(), ErrorKind::DisplayHelp, "{words:?}: {error}");
+                }
+            }
+        }
+    }
+}

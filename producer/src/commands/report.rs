@@ -1,0 +1,89 @@
+//! `producer report`: a campaign as one HTML page.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context as _;
+use serde_json::json;
+use slipway_shared::settings::Settings;
+use slipway_worker::service::interruption;
+
+use crate::cli::ReportArguments;
+use crate::report::{self, Bounds};
+use crate::store::{self, IfSeveral};
+use crate::ui::Style;
+use crate::{Exit, usage};
+
+pub async fn run(
+    arguments: ReportArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let ReportArguments { campaign, out, max_log_kb, max_details_mb } = arguments;
+    let found = store::find(campaign.into_flags(), settings, IfSeveral::TakeNewest).await?;
+    let bounds = Bounds {
+        text_bytes: (max_log_kb.get() as usize) << 10,
+        details_bytes: (max_details_mb as usize) << 20,
+    };
+    let interrupted = interruption()?;
+    let cannot_write = || format!("cannot write {}", out.display());
+    let mut draft =
+        Draft::beside(&out).map_err(|error| usage(format!("{}: {error}", cannot_write())))?;
+    let written = tokio::select! {
+        written = report::write(&found, bounds, &mut draft.file) => written.with_context(cannot_write)?,
+        () = interrupted => return Ok(Exit::Interrupted),
+    };
+    let bytes = draft.publish(&out).with_context(cannot_write)?;
+
+    let (run_id, all) = (&found.run_id, written.pull_requests);
+    let left_out = written.left_out.map_or(0, |left_out| left_out.number);
+    let mut text = format!("The report on {run_id} ({all} pull requests) is in {}", out.display());
+    if left_out > 0 {
+        text += &format!(
+            "\nThe details of {left_out} were left out. Raise `--max-details-mb`, or use `producer explain`."
+        );
+    }
+    text.extend(written.unread_note().map(|note| format!("\n{note}")));
+    let event = json!({
+        "event": "reported", "run_id": run_id, "file": out.to_string_lossy(), "bytes": bytes,
+        "pull_requests": all, "left_out": left_out, "unread_artifacts": written.unread_artifacts,
+    });
+    style.emit(text, event);
+    Ok(Exit::Success)
+}
+
+/// A file that takes its real name only when it is whole, and is otherwise removed.
+struct Draft {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Draft {
+    fn beside(target: &Path) -> io::Result<Self> {
+        // Renaming would replace a device or a link, not write through it.
+        let is_special = target.symlink_metadata().is_ok_and(|found| !found.is_file());
+        let is_folder = target.to_string_lossy().ends_with('/');
+        let Some(name) = target.file_name().filter(|_| !is_special && !is_folder) else {
+            return Err(io::Error::other("it is not a regular file"));
+        };
+        fs::create_dir_all(target.with_file_name(""))?;
+        let now = chrono::Utc::now().timestamp_micros();
+        let path = target.with_file_name(format!(".{}.{now}.part", name.to_string_lossy()));
+        Ok(Self { file: BufWriter::new(File::create_new(&path)?), path })
+    }
+
+    /// Gives the file's size.
+    fn publish(mut self, target: &Path) -> io::Result<u64> {
+        io::Write::flush(&mut self.file)?;
+        self.file.get_ref().sync_all()?;
+        fs::rename(&self.path, target)?;
+        Ok(self.file.get_ref().metadata()?.len())
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}

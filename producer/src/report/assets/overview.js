@@ -1,0 +1,89 @@
+// The campaign as a whole: counts, funnel, time and cost, and skip reasons.
+
+function bar(whole, parts) {
+  const segments = parts.filter(([, size]) => size > 0).map(([tone, size]) => {
+    const segment = make("span", tone);
+    segment.style.width = `${(100 * size) / whole}%`;
+    return segment;
+  });
+  return make("span", "bar", segments);
+}
+
+function showHeadline({ summary, repos, recipe, sandbox, written, problems }, filter) {
+  document.title = `${summary.run_id} · Slipway`;
+  byId("name").textContent = summary.run_id;
+  Object.assign(byId("state"), { textContent: summary.state, hidden: false });
+  const source = repos.length > 3 ? `${count(repos.length)} repositories` : repos.join(", ");
+  const author = summary.author === "none" ? "no model" : summary.author;
+  byId("about").textContent = [source, recipe, `${sandbox} sandbox`, author, `as of ${written}`].join(" · ");
+
+  const tile = (outcome, number, label) =>
+    button(`${outcome} ${number ? "" : "none"}`, () => filter({ outcome }), make("strong", "", count(number)), label);
+  const outcomes = Object.entries(OUTCOMES).filter(([outcome]) => outcome !== "pending" || summary.pending);
+  byId("counts").append(
+    tile("", summary.pull_requests, "pull requests"),
+    ...outcomes.map(([outcome, label]) => tile(outcome, summary[outcome], label)),
+  );
+
+  const isOver = ["finished", "cancelled"].includes(summary.state);
+  const notes = isOver ? [] : ["The campaign has not ended. The list was read just after the counts, and may be ahead of them."];
+  byId("notes").append(
+    ...[...notes, ...summary.notes].map((note) => make("p", "note", prose(note))),
+    ...problems.map((problem) => make("p", "note failed", problem)),
+  );
+}
+
+function showFunnel({ summary, stages }, filter) {
+  const seen = new Set();
+  let entered = summary.pull_requests;
+  const line = (name, wanted, parts, passed, remark) =>
+    button("line", () => filter(wanted), make("span", "", name), bar(summary.pull_requests, parts),
+      make("strong", "", count(passed)), make("span", "quiet", remark));
+  byId("funnel").append(line("found", {}, [["passed", entered]], entered, ""));
+  for (const { stage, unused } of stages.filter(({ stage }) => stage in summary.stages)) {
+    const { passed, skipped, failed } = summary.stages[stage];
+    const pending = entered - passed - skipped - failed - unused;
+    const stopped = Object.entries({ pending, skipped, failed, unused }).filter(([, number]) => number > 0);
+    const remark = stopped.map(([outcome, number]) => `${count(number)}\u00a0${OUTCOMES[outcome]}`).join(", ");
+    const parts = [[stage === "export" ? "exported" : "passed", passed], ...stopped];
+    parts.forEach(([tone, number]) => number && seen.add(tone));
+    byId("funnel").append(line(stage, { stage }, parts, passed, remark));
+    entered = passed;
+  }
+  const legend = Object.entries({ passed: "passed", ...OUTCOMES }).filter(([tone]) => seen.has(tone));
+  byId("legend").append(...legend.map(([tone, label]) => make("span", tone, label)));
+}
+
+function showTime({ summary, stages, prices_assumed }) {
+  const longest = Math.max(...stages.map(({ ms }) => ms));
+  const dollars = (usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+  const row = (name, picture, { ms, sandbox_ms, usd }) => {
+    const cells = [picture, ms && duration(ms), sandbox_ms && duration(sandbox_ms), usd && dollars(usd)];
+    const head = Object.assign(make("th", "", name), { scope: "row" });
+    return make("tr", "", head, cells.map((cell) => (cell ? make("td", "", cell) : make("td", "quiet", "–"))));
+  };
+  const total = (key) => sum(stages.map((stage) => stage[key]));
+  const table = byId("time");
+  table.tBodies[0].append(...stages.map((stage) => row(stage.stage, bar(longest, [["", stage.ms]]), stage)));
+  table.tFoot.append(row("total", " ", { ms: total("ms"), sandbox_ms: total("sandbox_ms"), usd: total("usd") }));
+
+  const each = summary.exported && summary.model_usd ? `, ${dollars(summary.model_usd / summary.exported)} a task` : "";
+  const tokens = ` Model: ${count(summary.input_tokens)} tokens in, ${count(summary.output_tokens)} out${each}`;
+  const model = summary.input_tokens ? `${tokens}${prices_assumed ? ", at assumed prices" : ""}.` : "";
+  byId("spend").textContent = `Times are summed over all workers.${model}`;
+}
+
+function showReasons({ reasons }, filter) {
+  const lines = reasons.map(({ reason, number, stages, advice }) =>
+    button("line", () => filter({ reason }),
+      make("span", "name", reason, make("small", "", `at ${stages.join(", ")}`)),
+      make("strong", "", count(number)),
+      bar(reasons[0].number, [["skipped", number]]),
+      advice ? make("span", "advice", prose(`${sentence(advice)}.`)) : make("span", "advice quiet", "No setting changes this.")));
+  byId("reasons").append(...(lines.length ? lines : [make("p", "quiet", "Nothing was skipped.")]));
+}
+
+// `filter` narrows the list of pull requests.
+function showOverview(campaign, filter) {
+  for (const show of [showHeadline, showFunnel, showTime, showReasons]) show(campaign, filter);
+}

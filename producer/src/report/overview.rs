@@ -1,0 +1,38 @@
+//! What the report says of the campaign as a whole, from the ledger's counters.
+
+use serde_json::{Value, json};
+use slipway_recipes::text::printable;
+use slipway_shared::campaign::Campaign;
+use slipway_shared::stage::Stage;
+
+use crate::ui::summary::{Summary, commonest_first};
+
+pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
+    let (progress, mut counts) = (summary.progress(), summary.to_json());
+    // A report is passed around, and this path means nothing elsewhere.
+    counts["destination"].take();
+    let stages = [Stage::Expand].into_iter().chain(summary.stages()).map(|stage| {
+        let micro_usd = progress.at("micro_usd", stage);
+        json!({
+            "stage": stage, "unused": progress.at("unused", stage), "ms": progress.spent_ms(stage),
+            "sandbox_ms": progress.sandbox_ms_in(stage), "usd": micro_usd as f64 / 1e6,
+        })
+    });
+    let reasons = commonest_first(&summary.skips()).into_iter().map(|(reason, number)| {
+        let stages = progress.skips.keys().filter(|key| key.1 == reason).map(|key| key.0);
+        json!({
+            "reason": reason, "number": number, "advice": reason.advice(),
+            "stages": Vec::from_iter(stages),
+        })
+    });
+    json!({
+        "summary": counts,
+        "repos": Vec::from_iter(campaign.repos.iter().map(|repo| printable(&repo.name))),
+        "recipe": campaign.rules.recipe,
+        "sandbox": campaign.sandbox,
+        "prices_assumed": campaign.llm.prices.is_none(),
+        "written": format!("{} UTC", &chrono::Utc::now().to_rfc3339()[..16].replace('T', " ")),
+        "stages": Vec::from_iter(stages),
+        "reasons": Vec::from_iter(reasons),
+    })
+}

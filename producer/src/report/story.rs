@@ -1,0 +1,132 @@
+//! What a pull request opens to, read from its stages' artifacts and cut to size.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use slipway_recipes::contrast::Contrast;
+use slipway_recipes::text::{head, printable, tail};
+use slipway_shared::fault::Result;
+use slipway_shared::machine::Job;
+use slipway_shared::stage::Stage;
+use slipway_worker::outputs::{Authored, Log};
+
+use crate::store::Found;
+
+/// Logs that the page shows as parts of their own.
+const DIFF: &str = "source change";
+const INSTRUCTION: &str = "instruction";
+const FAIL_TO_PASS: &str = "fail to pass";
+
+#[derive(Default, Serialize)]
+pub struct Story {
+    row: u64,
+    instruction: Option<String>,
+    diff: Option<String>,
+    fail_to_pass: Option<Tests>,
+    pass_to_pass: Option<Tests>,
+    stages: BTreeMap<Stage, Told>,
+    is_cut: bool,
+    #[serde(skip)]
+    max_bytes: usize,
+}
+
+#[derive(Serialize)]
+struct Tests {
+    names: Vec<String>,
+    total: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Told {
+    Logs(Vec<Log>),
+    /// Why the stage's artifact could not be read.
+    Problem(String),
+}
+
+impl Story {
+    /// `max_bytes` bounds each text.
+    pub async fn read(found: &Found, row: u64, job: &Job, max_bytes: usize) -> Self {
+        let mut story = Self { row, max_bytes, ..Self::default() };
+        for &stage in job.outputs.keys() {
+            let told = match story.read_stage(found, job, stage).await {
+                Ok(logs) => Told::Logs(logs.iter().map(|log| story.both_ends(log)).collect()),
+                Err(fault) => Told::Problem(printable(&fault.to_string())),
+            };
+            story.stages.insert(stage, told);
+        }
+        story
+    }
+
+    /// How many of its artifacts could not be read.
+    pub fn unread(&self) -> u64 {
+        self.stages.values().filter(|told| matches!(told, Told::Problem(_))).count() as u64
+    }
+
+    /// Takes what the stage adds to the story, and gives its other logs.
+    async fn read_stage(&mut self, found: &Found, job: &Job, stage: Stage) -> Result<Vec<Log>> {
+        Ok(match stage {
+            Stage::Source => {
+                let mut logs = found.output::<IgnoredAny>(job, stage).await?.logs;
+                let diff = logs.extract_if(.., |log| log.title == DIFF).next();
+                self.diff = diff.map(|log| self.start(&log.text));
+                logs
+            }
+            Stage::Contrast => {
+                let (contrast, logs) = without::<Contrast>(found, job, stage, FAIL_TO_PASS).await?;
+                if let Some(contrast) = contrast {
+                    self.fail_to_pass = Some(self.tests(&contrast.fail_to_pass));
+                    self.pass_to_pass = Some(self.tests(&contrast.pass_to_pass));
+                }
+                logs
+            }
+            Stage::Author => {
+                let (authored, logs) = without(found, job, stage, INSTRUCTION).await?;
+                if let Some(Authored::Written(instruction)) = authored {
+                    self.instruction = Some(self.start(&instruction.text));
+                }
+                logs
+            }
+            _ => found.output::<IgnoredAny>(job, stage).await?.logs,
+        })
+    }
+
+    fn start(&mut self, text: &str) -> String {
+        self.is_cut |= text.len() > self.max_bytes;
+        printable(&head(text, self.max_bytes))
+    }
+
+    /// A prompt explains itself at its start, and a test run at its end.
+    fn both_ends(&mut self, log: &Log) -> Log {
+        let (text, half) = (log.text.trim_end(), self.max_bytes / 2);
+        let kept = if text.len() > self.max_bytes {
+            self.is_cut = true;
+            printable(&format!("{}\n{}", head(text, half), tail(text, half)))
+        } else {
+            printable(text)
+        };
+        Log::new(printable(&log.title), kept)
+    }
+
+    fn tests(&self, all: &[String]) -> Tests {
+        let mut bytes = 0;
+        let fitting = all.iter().take_while(|name| {
+            bytes += name.len();
+            bytes <= self.max_bytes
+        });
+        Tests { names: fitting.map(|name| printable(name)).collect(), total: all.len() }
+    }
+}
+
+/// A stage's result, and its logs but for the one that repeats the result.
+async fn without<T: DeserializeOwned + Send + 'static>(
+    found: &Found,
+    job: &Job,
+    stage: Stage,
+    title: &str,
+) -> Result<(Option<T>, Vec<Log>)> {
+    let mut output = found.output::<T>(job, stage).await?;
+    output.logs.retain(|log| output.value.is_none() || log.title != title);
+    Ok((output.value, output.logs))
+}

@@ -1,0 +1,70 @@
+//! A campaign too large to run, put into a real ledger through the state machine.
+
+use std::sync::Arc;
+
+use slipway_recipes::verdict::SkipReason;
+use slipway_shared::artifacts::Artifacts;
+use slipway_shared::broker::MemoryBroker;
+use slipway_shared::campaign::Draft;
+use slipway_shared::ledger::SqliteLedger;
+use slipway_shared::machine::{Claim, JobId, Lease, Machine, Outcome};
+use slipway_shared::message::Message;
+use slipway_shared::mining::{Candidate, Screening};
+use slipway_shared::objects::Objects;
+use slipway_shared::settings::Settings;
+use slipway_shared::stage::Stage;
+use slipway_worker::outputs::{Log, Output};
+
+use crate::support::project::Project;
+use crate::support::user;
+
+const NAME: &str = "large";
+
+async fn claim(machine: &Machine, stage: Stage, job: JobId) -> Box<Lease> {
+    machine.dispatch(NAME).await.unwrap();
+    match machine.claim(&Message::new(NAME, stage, job)).await.unwrap() {
+        Claim::Granted(lease) => lease,
+        Claim::Nothing => panic!("{job:?} is not due at {stage}"),
+    }
+}
+
+/// Pull requests from 1 to `all`. The first `tried` passed `source` with a log of 100 KB that hardly
+/// compresses, and the rest were screened out.
+#[tokio::main(flavor = "current_thread")]
+pub async fn fill(project: &Project, all: u64, tried: u32) {
+    let (folder, settings) = (project.path(".slipway").join(NAME), Settings::default());
+    let artifacts = Artifacts(Objects::in_folder(&folder.join("artifacts")).unwrap());
+    let ledger = Arc::new(SqliteLedger::open(&folder.join("ledger.sqlite")).unwrap());
+    let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
+    let mut draft = Draft::default();
+    draft.set_list("source.repos", &["owner/name"]);
+    draft.set("execution.run_id", NAME);
+    draft.set("pipeline.options.target", "all");
+    let campaign = draft.check("/nowhere".as_ref(), &settings).unwrap().campaign;
+    let spec = artifacts.put(NAME, &campaign).await.unwrap();
+    machine.create(&campaign, spec, Some(tried)).await.unwrap();
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
+    let found = Vec::from_iter((1..=all).map(|pr| {
+        let title = format!("Mend the handling of {} in {}", noise(12), noise(8));
+        let screening = match pr {
+            _ if pr <= tried.into() => Screening::Try,
+            _ if pr % 4 == 0 => Screening::Skip(SkipReason::TooLarge.because("too many files")),
+            _ => Screening::Skip(SkipReason::NoTestChange.because("it changes no test")),
+        };
+        (Candidate { pr, title, commits: None, about: None }, screening)
+    }));
+    let expansion = claim(&machine, Stage::Expand, JobId::expansion(0)).await;
+    let _ = expansion.record_candidates(&found).await.unwrap();
+    expansion.commit(&Outcome::Passed(None)).await.unwrap();
+
+    for position in 0..tried {
+        let text = format!("start of {0}\n{1}\nend of {0}", position + 1, noise(100_000));
+        let output = Output { value: Some(()), logs: vec![Log::new("a long log", text)] };
+        let artifact = artifacts.put(NAME, &output).await.unwrap();
+        let lease = claim(&machine, Stage::Source, JobId::pull_request(0, position)).await;
+        lease.commit(&Outcome::Passed(Some(artifact))).await.unwrap();
+    }
+    user::hand_over(&project.path(""));
+}
