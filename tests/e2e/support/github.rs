@@ -131,6 +131,8 @@ impl State {
         let trouble = if self.api_requests % 2 == 1 { self.troubles.pop_front() } else { None };
         let reset = (std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() + 1).to_string();
         let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", &reset)];
+        let left = 5000_usize.saturating_sub(self.api_requests).to_string();
+        let allowed = [("x-ratelimit-remaining", left.as_str())];
         match (trouble, url.strip_prefix("/api/v3/repos/team/calc")) {
             (Some(Trouble::PrimaryLimit), None) => {
                 reply(200, &spent, json!({"errors": [{"type": "RATE_LIMITED"}]}))
@@ -144,11 +146,11 @@ impl State {
             (Some(Trouble::BadGateway), _) => reply(502, &[], Value::Null),
             (Some(Trouble::Html), _) => (200, Vec::new(), "<html>Sign in</html>".into()),
             (None, None) if url == "/api/graphql" => {
-                reply(200, &[], self.graphql(&serde_json::from_slice(&body).unwrap()))
+                reply(200, &allowed, self.graphql(&serde_json::from_slice(&body).unwrap()))
             }
             (None, path) => path
                 .and_then(|path| self.rest(path))
-                .map_or(reply(404, &[], json!({})), |found| reply(200, &[], found)),
+                .map_or(reply(404, &[], json!({})), |found| reply(200, &allowed, found)),
         }
     }
 
