@@ -158,7 +158,7 @@ trial:
     resources:
       requests: {cpu: 250m, memory: 512Mi}
   redis:
-    image: redis:7.0
+    image: redis:7.2
     storage: 2Gi
     resources:
       requests: {cpu: 100m, memory: 256Mi}

@@ -25,6 +25,7 @@ fn every_path_and_link_is_real() {
         "scripts/",
         "docs/",
         "deploy/",
+        "helm/",
         "tests/e2e",
     ];
     for (text, page) in pages() {

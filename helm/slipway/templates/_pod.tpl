@@ -40,6 +40,8 @@ spec:
   serviceAccountName: {{ $values.serviceAccount.name | default (include "slipway.name" .root) | quote }}
   {{- include "slipway.restrictedPod" 10001 | nindent 2 }}
   {{- include "slipway.pullSecrets" .root | nindent 2 }}
+  {{- /* The pause container becomes process 1, and reaps the orphans that git leaves. */}}
+  shareProcessNamespace: true
   {{- if $isService }}
   {{- /* After the drain, handing jobs back and deleting sandboxes take up to 14 seconds. */}}
   terminationGracePeriodSeconds: {{ add .own.graceSec 20 }}
