@@ -35,7 +35,7 @@ lint-python: test-tools
 	@echo ruff check, ruff format --check
 	@$(RUFF) check $(PYTHON)
 	@$(RUFF) format --check $(PYTHON)
-	$(MYPY) examples/demo/base/src scripts $(filter recipes/assets/%,$(PYTHON))
+	$(MYPY) examples/demo/base/src scripts $(filter recipes/assets/% worker/%,$(PYTHON))
 	$(MYPY) --cache-dir .mypy_cache/harbor --python-executable "$(SLIPWAY_TEST_TOOLS)/harbor/bin/python" tests/tools/check_harbor.py tests/harbor
 	$(MYPY) --cache-dir .mypy_cache/converter --python-executable "$(SLIPWAY_TEST_TOOLS)/converter/bin/python" tests/tools/to_gguf.py
 	$(if $(STANDINS),$(MYPY) --cache-dir .mypy_cache/providers --python-executable "$(SLIPWAY_TEST_TOOLS)/providers/bin/python" $(STANDINS))

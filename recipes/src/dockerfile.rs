@@ -19,12 +19,11 @@ impl Step {
         match self {
             // Login shells reset PATH, and terminal agents use them.
             Self::System => format!(
-                "RUN (dpkg -s {SYSTEM_PACKAGES} >/dev/null 2>&1 || (apt-get update \
-                 && apt-get install -y --no-install-recommends {SYSTEM_PACKAGES} \
-                 && rm -rf /var/lib/apt/lists/*)) \
-                 && useradd --create-home --shell /bin/bash {LEARNER} \
-                 && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}"
+                "RUN {} && useradd --create-home --shell /bin/bash {LEARNER} \
+                 && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}",
+                ensure_packages(SYSTEM_PACKAGES)
             ),
+            Self::Python => format!("RUN {}", ensure_packages("python3")),
             Self::Installer(pin) => format!("RUN {}{pin}", installer_command()),
             Self::Env(variables) => variables
                 .iter()
@@ -52,8 +51,18 @@ pub fn split_at_source(dockerfile: &str) -> (Vec<&str>, Vec<&str>) {
     (shared, own)
 }
 
+fn ensure_packages(packages: &str) -> String {
+    format!(
+        "(dpkg -s {packages} >/dev/null 2>&1 || (apt-get update \
+         && apt-get install -y --no-install-recommends {packages} && rm -rf /var/lib/apt/lists/*))"
+    )
+}
+
+/// uv is a binary, and serves older Pythons than its package admits.
 fn installer_command() -> String {
-    format!("python3 -m pip install --quiet --no-cache-dir --target {INSTALLER} ")
+    format!(
+        "python3 -m pip install --quiet --no-cache-dir --ignore-requires-python --target {INSTALLER} "
+    )
 }
 
 /// Whether Docker's own parser would leave the command alone.
@@ -104,7 +113,7 @@ impl BuildPlan {
 }
 
 fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
-    let mut fixed = [Step::System, Step::KeepPristine, Step::HandOver].into_iter();
+    let mut fixed = [Step::System, Step::Python, Step::KeepPristine, Step::HandOver].into_iter();
     if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
         return Some(step);
     }
@@ -162,6 +171,7 @@ mod tests {
                 base_image: "python:3.12-slim".into(),
                 steps: vec![
                     Step::System,
+                    Step::Python,
                     Step::Installer("uv==1".into()),
                     Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
                     Step::Run { command: "true".into(), network: true },

@@ -4,6 +4,7 @@ use crate::digest::Digest;
 use crate::tree::FileTree;
 
 pub const WORKSPACE: &str = "/workspace";
+/// Holds the dependencies, in every language.
 pub const VENV: &str = "/opt/venv";
 pub const INSTALLER: &str = "/opt/uv";
 /// The verifier's copy of the workspace as it was built.
@@ -23,6 +24,8 @@ pub struct BuildPlan {
 pub enum Step {
     /// The system tools that builds and agents expect, and the learner's account.
     System,
+    /// A Python for the verifier, in the image of another language.
+    Python,
     /// Puts the given release of uv in [`INSTALLER`].
     Installer(String),
     Env(Vec<(String, String)>),

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use crate::language::Language;
+
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -39,6 +41,18 @@ pub enum TestScope {
     Suite,
 }
 
+/// Which [`crate::contrast`] rules apply, and which kinds of change are tried.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Accept {
+    #[default]
+    Strict,
+    Wide,
+}
+
 /// The network that Harbor gives an agent while it installs itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
@@ -56,6 +70,8 @@ pub struct Rules {
     /// Bytes of the whole change, as a unified diff.
     pub max_patch_length: usize,
     pub force_generate_instruction: bool,
+    #[serde(default)]
+    pub accept: Accept,
     pub test_scope: TestScope,
     /// Extra runs of each side.
     pub reruns: u32,
@@ -75,6 +91,7 @@ impl Rules {
             max_non_test_edited_lines: lines,
             max_patch_length: patch,
             force_generate_instruction: false,
+            accept: Accept::Strict,
             test_scope,
             reruns: 1,
             agent_setup_network: SetupNetwork::Public,
@@ -86,6 +103,8 @@ impl Rules {
 /// How to build and test a project. What is `None` is detected from each commit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Profile {
+    #[serde(default)]
+    pub language: Option<Language>,
     pub source_paths: Option<Vec<String>>,
     pub test_paths: Option<Vec<String>>,
     pub base_image: Option<String>,

@@ -2,35 +2,34 @@
 //! trying.
 
 use crate::diff::FileChange;
-use crate::python::layout::{Layout, Role, is_code};
-use crate::python::syntax::behaviour_differs;
-use crate::rules::{Recipe, Rules, TestScope};
+use crate::layout::{Divided, Layout, Role, SETTINGS_FILES};
+use crate::rules::{Accept, Recipe, Rules, TestScope};
+use crate::syntax::behaviour_differs;
 use crate::text::some_of;
-use crate::tree::FileKind;
+use crate::tree::{FileKind, file_name};
 use crate::verdict::SkipReason::{NoSourceChange, NoTestChange, TooLarge, UnsupportedChange};
 use crate::verdict::Verdict;
 
 /// The checks that need only the changed paths. Most pull requests end here, unread.
 pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<()> {
     let count = |role| paths.iter().filter(|path| layout.role(path) == role).count();
-    let source_files = count(Role::Source);
     if layout.source_roots.is_empty() {
-        return Err(NoSourceChange.because("no Python source was found in this commit"));
+        return Err(
+            NoSourceChange.because("no Python, Rust or Go project was found in this commit")
+        );
     }
-    if source_files == 0 {
-        let roots = some_of(&layout.source_roots);
-        return Err(NoSourceChange.because(format!("no source file changed under {roots}")));
+    match count(Role::Source) {
+        // Only their contents can tell which of them are changes to tests.
+        1.. if layout.language.has_tests_in_source() => Ok(()),
+        source_files => check_counts(source_files, count(Role::Test), layout, rules),
     }
-    if count(Role::Test) == 0 {
-        return Err(NoTestChange.because("no test file changed"));
-    }
-    within("source files", source_files, "max_non_test_files", rules.max_non_test_files)
 }
 
 /// The checks that read the changed files.
 pub fn screen_contents(changes: &[FileChange], layout: &Layout, rules: &Rules) -> Verdict<()> {
-    let source: Vec<_> = changes.iter().filter(|c| layout.role(&c.path) == Role::Source).collect();
-    source.iter().try_for_each(|change| check_supported(change))?;
+    let Divided { source, tests } = layout.divide(changes.iter().cloned());
+    check_counts(source.len(), tests.len(), layout, rules)?;
+    source.iter().try_for_each(|change| check_supported(change, layout, rules.accept))?;
 
     let lines = source.iter().map(|change| change.edited_lines()).sum();
     let max_lines = rules.max_non_test_edited_lines;
@@ -38,10 +37,14 @@ pub fn screen_contents(changes: &[FileChange], layout: &Layout, rules: &Rules) -
     let length = changes.iter().map(|change| change.unified().len()).sum();
     within("bytes of patch", length, "max_patch_length", rules.max_patch_length)?;
 
-    let alters = |change: &FileChange| behaviour_differs(&change.old_text(), &change.new_text());
-    let tests = || changes.iter().filter(|c| c.new.is_some() && layout.is_test_module(&c.path));
+    let language = layout.language;
+    let alters = |change: &FileChange| {
+        !language.is_code(&change.path)
+            || behaviour_differs(language, &change.old_text(), &change.new_text())
+    };
+    let tests = || tests.iter().filter(|change| layout.holds_tests(change));
     if rules.recipe == Recipe::SweNext {
-        if !source.iter().any(|change| alters(change)) {
+        if !source.iter().any(alters) {
             return Err(NoSourceChange.because("only comments, docstrings or layout changed"));
         }
         if !tests().any(alters) {
@@ -54,12 +57,26 @@ pub fn screen_contents(changes: &[FileChange], layout: &Layout, rules: &Rules) -
     Ok(())
 }
 
-fn check_supported(change: &FileChange) -> Verdict<()> {
+fn check_counts(source: usize, tests: usize, layout: &Layout, rules: &Rules) -> Verdict<()> {
+    if source == 0 {
+        let roots = some_of(&layout.source_roots);
+        return Err(NoSourceChange.because(format!("no source file changed under {roots}")));
+    }
+    if tests == 0 {
+        return Err(NoTestChange.because("no test file changed"));
+    }
+    within("source files", source, "max_non_test_files", rules.max_non_test_files)
+}
+
+fn check_supported(change: &FileChange, layout: &Layout, accept: Accept) -> Verdict<()> {
+    let mut sides = [&change.old, &change.new].into_iter().flatten();
     let problem = match (&change.old, &change.new) {
+        _ if sides.any(|file| file.kind == FileKind::Link) => "is a link",
+        _ if SETTINGS_FILES.contains(&file_name(&change.path)) => "could configure the tests",
+        _ if accept == Accept::Wide => return Ok(()),
         (None, _) => "is added",
         (_, None) => "is deleted or renamed",
-        (Some(old), Some(new)) if [old.kind, new.kind].contains(&FileKind::Link) => "is a link",
-        _ if !is_code(&change.path) => "is not Python code",
+        _ if !layout.language.is_code(&change.path) => "is not code",
         _ => return Ok(()),
     };
     Err(UnsupportedChange.because(format!("source file {} {problem}", change.path)))
@@ -75,7 +92,7 @@ fn within(what: &str, found: usize, option: &str, limit: usize) -> Verdict<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::python::layout::layout_of;
+    use crate::layout::layout_of;
     use crate::tree::{File, tree_of};
     use crate::verdict::SkipReason;
 
@@ -108,6 +125,14 @@ mod tests {
         assert_eq!(reason(&rules, &[FIX, commented_test]), Some(NoTestChange));
         assert_eq!(reason(&rules, &[FIX, ("pkg/b.py", "y = 1"), TEST]), Some(UnsupportedChange));
         assert_eq!(reason(&rules, &[FIX, ("pkg/data.json", "2"), TEST]), Some(UnsupportedChange));
+    }
+
+    #[test]
+    fn wide_admits_added_files_and_data_but_no_settings() {
+        let rules = Rules { accept: Accept::Wide, ..Rules::defaults(Recipe::SweNext) };
+        assert_eq!(reason(&rules, &[("pkg/b.py", "y = 1"), TEST]), None);
+        assert_eq!(reason(&rules, &[("pkg/data.json", "2"), TEST]), None);
+        assert_eq!(reason(&rules, &[FIX, ("pkg/tox.ini", ""), TEST]), Some(UnsupportedChange));
     }
 
     #[test]

@@ -1,14 +1,17 @@
 //! The two states of a task: the one that the learner starts from, and the solved one.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::diff::FileChange;
-use crate::python::layout::{Layout, Role};
+use crate::layout::{Divided, Layout, Role, SETTINGS_FILES};
 use crate::rules::{Recipe, TestScope};
-use crate::tree::{FileTree, file_name};
+use crate::text::words;
+use crate::tree::{File, FileKind, FileTree, file_name};
 use crate::verdict::{SkipReason, Verdict};
 
-/// `start`, plus `private`, less `removed`, plus `fix`, is the solved commit's tree.
+/// `start`, plus `private`, less `removed`, plus `fix`, less `deleted`, is the solved commit's tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct States {
     pub layout: Layout,
@@ -16,9 +19,12 @@ pub struct States {
     pub start: FileTree,
     /// The solved versions of the changed source files.
     pub fix: FileTree,
+    /// Source files that the solved commit no longer has.
+    #[serde(default)]
+    pub deleted: Vec<String>,
     /// The solved versions of all else that differs: tests, their data, settings and docs.
     pub private: FileTree,
-    /// Paths of `start` that the solved commit no longer has.
+    /// Other paths of `start` that the solved commit no longer has.
     pub removed: Vec<String>,
 }
 
@@ -30,52 +36,78 @@ impl States {
             Recipe::SweGen => reverse(&layout, &old, &solved)?,
         };
         let (mut fix, mut private) = (FileTree::default(), FileTree::default());
-        let mut removed = Vec::new();
+        let (mut deleted, mut removed) = (Vec::new(), Vec::new());
         for FileChange { path, new, .. } in FileChange::between(&start, &solved) {
             match new {
+                None if layout.role(&path) == Role::Source => deleted.push(path),
                 None => removed.push(path),
                 Some(file) if layout.role(&path) == Role::Source => fix.insert(path, file),
                 Some(file) => private.insert(path, file),
             }
         }
-        Ok(Self { layout, start, fix, private, removed })
+        Ok(Self { layout, start, fix, deleted, private, removed })
     }
 
     pub fn solved(&self) -> FileTree {
         let mut solved = self.start.clone();
-        self.removed.iter().for_each(|path| solved.set(path, None));
+        self.removed.iter().chain(&self.deleted).for_each(|path| solved.set(path, None));
         for (path, file) in self.private.iter().chain(self.fix.iter()) {
             solved.set(path, Some(file));
         }
         solved
     }
 
+    /// The fix, without any tests that its files hold.
     pub fn source_changes(&self) -> Vec<FileChange> {
-        self.changes_in(&self.fix).collect()
+        self.divided().source
     }
 
-    /// Added and altered files among the tests, data included.
+    /// Added and altered tests, data included.
     pub fn test_changes(&self) -> Vec<FileChange> {
-        self.changes_in(&self.private).filter(|c| self.layout.role(&c.path) == Role::Test).collect()
+        self.divided().tests
     }
 
-    /// The paths to hand to pytest.
+    /// What to hand to the test runner.
     pub fn test_targets(&self, scope: TestScope) -> Vec<String> {
-        match scope {
-            TestScope::Suite => self.layout.suite.clone(),
-            TestScope::Changed => {
-                let modules = self.private.paths().filter(|p| self.layout.is_test_module(p));
-                modules.map(String::from).collect()
-            }
+        if scope == TestScope::Suite {
+            return self.layout.suite.clone();
         }
+        let changes = self.test_changes().into_iter().filter(|c| self.layout.holds_tests(c));
+        let targets = changes.map(|change| self.layout.language.test_target(&change.path));
+        targets.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    fn changes_in(&self, files: &FileTree) -> impl Iterator<Item = FileChange> {
-        files.iter().map(|(path, file)| FileChange {
+    /// The source files that are the learner's to write, edit or delete.
+    pub fn editable_files(&self) -> BTreeSet<String> {
+        // Harbor drops a link that leaves its source root, so links come from the pristine tree.
+        let is_editable = |(path, file): &(&str, &File)| {
+            self.layout.role(path) == Role::Source
+                && file.kind != FileKind::Link
+                && !SETTINGS_FILES.contains(&file_name(path))
+        };
+        let files = self.start.iter().chain(self.fix.iter());
+        files.filter(is_editable).map(|(path, _)| path.into()).collect()
+    }
+
+    /// Every word in the source files among `files`, but for the tests inside them.
+    pub fn source_words(&self, files: &FileTree) -> BTreeSet<String> {
+        let source = files.iter().filter(|(path, _)| self.layout.role(path) == Role::Source);
+        let mut found = BTreeSet::new();
+        for (_, file) in source {
+            found.extend(words(&self.layout.language.split(&file.text()).code).map(String::from));
+        }
+        found
+    }
+
+    fn divided(&self) -> Divided {
+        let written = self.fix.iter().chain(self.private.iter());
+        let sides = written.map(|(path, file)| (path, Some(file.clone())));
+        let sides = sides.chain(self.deleted.iter().map(|path| (path.as_str(), None)));
+        self.layout.divide(sides.map(|(path, new)| FileChange {
             path: path.to_owned(),
             old: self.start.get(path).cloned(),
-            new: Some(file.clone()),
-        })
+            new,
+        }))
     }
 }
 
@@ -111,14 +143,13 @@ pub(crate) fn states_of(old: &[(&str, &str)], new: &[(&str, &str)]) -> States {
     let old = crate::tree::tree_of(old);
     let mut solved = old.clone();
     crate::tree::tree_of(new).iter().for_each(|(path, file)| solved.set(path, Some(file)));
-    States::new(Recipe::SweNext, crate::python::layout::layout_of(&solved), old, solved).unwrap()
+    States::new(Recipe::SweNext, crate::layout::layout_of(&solved), old, solved).unwrap()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::python::layout::layout_of;
-    use crate::tree::File;
+    use crate::layout::layout_of;
 
     const PATHS: [&str; 7] = [
         "pkg/a.py",

@@ -32,6 +32,19 @@ pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     }
 }
 
+/// The names and numbers in a text.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// `text` as Markdown code on one line, whatever it holds.
+pub fn code_span(text: &str) -> String {
+    let text = text.replace(char::is_control, " ");
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, gap) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
+    format!("{fence}{gap}{text}{gap}{fence}")
+}
+
 /// Quotes `word` so that a POSIX shell reads it as one literal argument.
 pub fn shell_word(word: &str) -> String {
     let word = word.replace('\0', "");

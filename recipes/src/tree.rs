@@ -46,9 +46,20 @@ impl File {
     }
 }
 
-/// Whether `path` is `folder` itself or lies below it.
+/// Whether `path` is `folder` itself or lies below it. All lies within `.`.
 pub fn is_within(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    folder == "."
+        || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The folder that holds `path`, which may be `.`.
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(".", |(folder, _)| folder)
+}
+
+/// `name` inside `folder`, which may be `.`.
+pub fn join(folder: &str, name: &str) -> String {
+    prefix_of(folder) + name
 }
 
 pub fn file_name(path: &str) -> &str {

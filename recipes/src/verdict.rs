@@ -63,22 +63,26 @@ impl SkipReason {
             }
             Self::ReversalFailed => "use a full clone, or the `swe_next` recipe",
             Self::BootstrapFailed => "set `dependencies`, `install_command` or `base_image`",
-            Self::UnhealthyHead => {
-                "try `test_scope: changed`, more `dependencies`, or an older `base_image`"
-            }
+            Self::UnhealthyHead => "try more `dependencies`, or another `base_image`",
             Self::TestTimeout => "raise `test_timeout_sec`",
             Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",
             Self::NoDescription => "set `llm` to have a model write the instruction",
             Self::InstructionLeak | Self::BadAuthorReply => "set `llm` to a stronger model",
+            Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
             | Self::IdentityMismatch
             | Self::NoContrast
             | Self::Regression
             | Self::Flaky
             | Self::Unfair
-            | Self::VerifyFailed
             | Self::AuditFailed => return None,
         })
+    }
+
+    /// Whether `accept: wide` admits some of what the strict rules skip for this reason.
+    pub fn is_eased_by_wide(self) -> bool {
+        use SkipReason::{Flaky, IdentityMismatch, TestTimeout, UnhealthyHead, UnsupportedChange};
+        matches!(self, UnsupportedChange | UnhealthyHead | IdentityMismatch | Flaky | TestTimeout)
     }
 }
 

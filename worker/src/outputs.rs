@@ -1,9 +1,16 @@
 //! What each stage leaves in the artifact store.
 
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
+use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::rules::Recipe;
+use slipway_recipes::environment::Environment;
+use slipway_recipes::language::Language;
+use slipway_recipes::rules::{Accept, Recipe};
+use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::campaign::SandboxKind;
 
 use crate::author::Exchange;
@@ -25,6 +32,32 @@ impl Log {
     pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
         Self { title: title.into(), text: text.into() }
     }
+}
+
+/// An environment whose layer builds, and those before it in the language's order.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Bootstrapped {
+    pub environment: Environment,
+    pub passed_over: Vec<PassedOver>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PassedOver {
+    pub label: String,
+    /// The key of its layer, if that was built.
+    pub layer: Option<Digest>,
+    pub skip: Skip,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Contrasted {
+    /// Saved when an environment is given up, since the next one's layer may mean a wait.
+    FellBack(Vec<PassedOver>),
+    Found {
+        bootstrapped: Box<Bootstrapped>,
+        contrast: Box<Contrast>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -63,6 +96,20 @@ pub struct ManifestEntry {
     /// The hash by which Harbor's registry knows the task.
     #[serde(default)]
     pub harbor_digest: String,
+    pub language: Language,
+    pub accept: Accept,
+    pub base_image: String,
+    pub dependencies_as_of: Option<NaiveDate>,
+    pub fell_back_from: Vec<Fallback>,
+    pub left_out: BTreeMap<String, LeftOut>,
+    pub cut: Option<Cut>,
+}
+
+/// An environment that was tried before the task's own.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fallback {
+    pub environment: String,
+    pub reason: SkipReason,
 }
 
 /// A task's digest as the manifest gives it.

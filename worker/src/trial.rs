@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use slipway_recipes::environment::is_outage;
 use slipway_recipes::plan::WORKSPACE;
-use slipway_recipes::python::environment::is_outage;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
 use slipway_recipes::text::{some_of, tail};
-use slipway_recipes::tree::{FileTree, is_plain_path};
+use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
 use slipway_shared::fault::{Fault, Result};
 
 use crate::outputs::Log;
@@ -125,9 +125,12 @@ impl Trial {
     ) -> Step<Grade> {
         // Harbor empties each folder that it transfers, and leaves the logs open to all.
         let prepare = format!(
-            r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || rm -rf "$root"; done"#
+            r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || find "$root" -mindepth 1 -delete; done"#
         );
-        let roots = config.artifacts.iter().map(String::as_str);
+        let roots = roots(config)?.into_iter();
+        let roots = roots.filter(|root| submission.paths().any(|path| is_within(path, root)));
+        let roots: Vec<String> = roots.map(|root| format!("{WORKSPACE}/{root}")).collect();
+        let roots = roots.iter().map(String::as_str);
         let argv: Vec<&str> = ["sh", "-c", &prepare, "sh"].into_iter().chain(roots).collect();
         let prepared =
             sandbox.exec(Exec::new(User::Trusted, &argv, Duration::from_secs(300))).await?;
@@ -160,17 +163,18 @@ fn script(user: User, path: &str, timeout: Duration) -> Exec {
 }
 
 async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> Step<FileTree> {
-    let prefix = format!("{WORKSPACE}/");
-    let roots = config
-        .artifacts
-        .iter()
-        .map(|path| path.strip_prefix(&prefix).filter(|root| is_plain_path(root)));
-    let roots: Option<Vec<&str>> = roots.collect();
-    let roots = roots.filter(|roots| !roots.is_empty());
-    let roots = roots.ok_or_else(|| {
+    Ok(learner.get(WORKSPACE, &roots(config)?).await?)
+}
+
+/// The artifacts, relative to the workspace.
+fn roots(config: &RunConfig) -> Step<Vec<&str>> {
+    let roots = config.artifacts.iter().map(|path| match path.strip_prefix(WORKSPACE)? {
+        "" => Some("."),
+        below => below.strip_prefix('/').filter(|root| is_plain_path(root)),
+    });
+    roots.collect::<Option<Vec<_>>>().filter(|roots| !roots.is_empty()).ok_or_else(|| {
         Stop::Unsound(format!("task.toml: artifacts must name paths inside {WORKSPACE}"))
-    })?;
-    Ok(learner.get(WORKSPACE, &roots).await?)
+    })
 }
 
 fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<(), String> {
@@ -181,6 +185,9 @@ fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<()
     }
     if oracle.reward != Some(1.0) {
         let why = oracle.details.as_ref().map(|details| match some_of(details.not_passed.keys()) {
+            tests if tests.is_empty() && !details.silent_canaries.is_empty() => {
+                format!(" (canaries that did not fail: {})", some_of(&details.silent_canaries))
+            }
             tests if tests.is_empty() => format!(" (its run ended as {})", details.ending),
             tests => format!(" (not passed: {tests})"),
         });

@@ -86,6 +86,9 @@ pub struct CampaignArguments {
     /// swe_next or swe_gen
     #[arg(long)]
     recipe: Option<String>,
+    /// strict, or wide for more tasks, graded by the whole suite
+    #[arg(long, value_name = "RULES")]
+    accept: Option<String>,
     /// How many tasks to export, or `all`
     #[arg(long, value_name = "N")]
     target: Option<String>,
@@ -103,6 +106,7 @@ impl CampaignArguments {
             self.config.as_deref().map_or(Ok(Draft::default()), Draft::read).map_err(usage)?;
         for (key, value) in [
             ("pipeline.recipe", &self.recipe),
+            ("pipeline.options.accept", &self.accept),
             ("pipeline.options.target", &self.target),
             ("output.destination", &self.out),
         ] {

@@ -82,7 +82,7 @@ async fn create(
     let mut created = false;
     if context.machine.campaign(&run_id).await?.is_none() {
         context.machine.broker().depth(Stage::Dispatch).await?;
-        super::settle_base_image(&context.settings, &mut campaign)?;
+        super::settle_default_image(&context.settings, &mut campaign)?;
         for repo in &mut campaign.repos {
             if let Location::Clone(folder) = &repo.location {
                 let git_ref = std::mem::replace(&mut repo.git_ref, "HEAD".into());

@@ -18,11 +18,11 @@ use slipway_worker::sandbox::default_base_image;
 
 use crate::usage;
 
-/// Fixed when the campaign is created, so that every worker and every later run uses the same.
-fn settle_base_image(settings: &Settings, campaign: &mut Campaign) -> anyhow::Result<()> {
-    if campaign.rules.profile.base_image.is_none() {
-        campaign.rules.profile.base_image =
-            Some(default_base_image(campaign.sandbox, settings).map_err(usage)?);
+fn settle_default_image(settings: &Settings, campaign: &mut Campaign) -> anyhow::Result<()> {
+    if campaign.default_image.is_none() {
+        let given = campaign.rules.profile.base_image.clone();
+        let image = given.map_or_else(|| default_base_image(campaign.sandbox, settings), Ok);
+        campaign.default_image = Some(image.map_err(usage)?);
     }
     Ok(())
 }

@@ -79,9 +79,9 @@ async fn begin(
         Some(stored) => Campaign::clone(&*stored.campaign().await?),
         None => given.clone(),
     };
-    super::settle_base_image(&context.settings, &mut campaign)?;
+    super::settle_default_image(&context.settings, &mut campaign)?;
     let provider = context.provider(campaign.sandbox).map_err(usage)?;
-    provider.check(campaign.rules.profile.base_image.as_deref()).await.map_err(usage)?;
+    provider.check(campaign.default_image.as_deref()).await.map_err(usage)?;
     context.author(&campaign).map_err(usage)?;
     Collector::new(context, &campaign, None).map_err(usage)?;
 

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use slipway_recipes::contrast::Contrast;
 use slipway_recipes::text::{head, printable, tail};
 use slipway_shared::fault::Result;
 use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
-use slipway_worker::outputs::{Authored, Log};
+use slipway_worker::outputs::{Authored, Contrasted, Log};
 
 use crate::store::Found;
 
@@ -74,8 +73,8 @@ impl Story {
                 logs
             }
             Stage::Contrast => {
-                let (contrast, logs) = without::<Contrast>(found, job, stage, FAIL_TO_PASS).await?;
-                if let Some(contrast) = contrast {
+                let (contrasted, logs) = without(found, job, stage, FAIL_TO_PASS).await?;
+                if let Some(Contrasted::Found { contrast, .. }) = contrasted {
                     self.fail_to_pass = Some(self.tests(&contrast.fail_to_pass));
                     self.pass_to_pass = Some(self.tests(&contrast.pass_to_pass));
                 }

@@ -22,10 +22,9 @@ pub struct Display {
 impl Display {
     pub fn start(style: Style, campaign: Arc<Campaign>, resumed: bool) -> Self {
         let (run_id, recipe) = (&campaign.run_id, campaign.rules.recipe);
-        let image = campaign.rules.profile.base_image.as_deref().unwrap_or_default();
         style.emit(
             format!(
-                "{} {run_id}: {recipe}, {image} on the {} sandbox",
+                "{} {run_id}: {recipe} on the {} sandbox",
                 if resumed { "Resuming" } else { "Starting" },
                 campaign.sandbox
             ),

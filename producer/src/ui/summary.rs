@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use serde_json::json;
+use slipway_recipes::rules::Accept;
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::campaign::{Campaign, Provider};
 use slipway_shared::machine::{CampaignRecord, Phase, Progress};
@@ -63,6 +64,13 @@ impl<'a> Summary<'a> {
             *skips.entry(*reason).or_default() += count;
         }
         skips
+    }
+
+    /// An upper bound: a reason's count does not say which of its causes applied.
+    fn wide_might_recover(&self) -> u64 {
+        let skips = self.skips().into_iter().filter(|(reason, _)| reason.is_eased_by_wide());
+        let is_strict = self.campaign.rules.accept == Accept::Strict;
+        skips.map(|(_, count)| count * u64::from(is_strict)).sum()
     }
 
     fn pending(&self) -> u64 {
@@ -125,7 +133,8 @@ impl<'a> Summary<'a> {
             "sandbox_seconds": progress.sandbox_ms() as f64 / 1000.0,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
             "model_usd": usage.micro_usd as f64 / 1e6,
-            "skips": self.skips(), "stages": stages, "notes": self.notes(),
+            "skips": self.skips(), "wide_might_recover": self.wide_might_recover(),
+            "stages": stages, "notes": self.notes(),
         })
     }
 
@@ -135,7 +144,12 @@ impl<'a> Summary<'a> {
             (campaign.selection, self.record.phase == Phase::Finished && !self.record.cancelled);
         let on_target = selection.target == Some(self.record.accepted);
         let from_history = campaign.repos.iter().all(|repo| repo.pr_numbers.is_empty());
+        let recoverable = self.wide_might_recover();
+        let try_wide = format!(
+            "`accept: wide` (`--accept wide`) might recover up to {recoverable} of the skips."
+        );
         let notes = [
+            (recoverable > 0, &*try_wide),
             (
                 self.is_out_of_budget(),
                 "The budget is spent, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",

@@ -1,4 +1,4 @@
-"""The trusted parent: builds the tree, runs pytest confined, and alone writes the reward."""
+"""The trusted parent: builds the tree, runs the tests confined, and alone writes the reward."""
 
 from __future__ import annotations
 
@@ -16,30 +16,34 @@ import workspace
 from spec import LOGS, PRISTINE, TESTS, WORKSPACE, Spec
 
 SCRATCH = Path("/tmp/verifier-run")
+LAUNCHER_MODULES = ("verifier_link.py", "inline_tests.py")
 LOW_DISK_BYTES = 16 * 1024 * 1024
 
 
-def run_tests(spec: Spec, seed: int, later: bool) -> results.Report:
+def run_tests(spec: Spec, submitted: list[str], seed: int, later: bool) -> results.Report:
     workspace.remove(SCRATCH)
     for folder in ("home", "tmp"):
         (SCRATCH / folder).mkdir(parents=True)
-    launcher = shutil.copy(Path(__file__).with_name("run_pytest.py"), SCRATCH)
-    options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
-    options += ["-o", f"cache_dir={SCRATCH}/cache"]
-    if later:
-        options.append("--collect-only")
+    for name in (spec.launcher, *LAUNCHER_MODULES):
+        if Path(__file__).with_name(name).exists():
+            shutil.copy(Path(__file__).with_name(name), SCRATCH)
+    job = {
+        "targets": spec.targets,
+        "submitted": submitted,
+        "modules": spec.modules,
+        "later": later,
+        "options": spec.options,
+    }
+    (SCRATCH / "job.json").write_text(json.dumps(job))
     environment = {
         "PATH": os.environ["PATH"],
         "HOME": str(SCRATCH / "home"),
         "TMPDIR": str(SCRATCH / "tmp"),
         "LANG": "C.UTF-8",
         "PYTHONHASHSEED": str(seed),
-        "VERIFIER_MODULES": " ".join(spec.modules),
-        "VERIFIER_LATER": "1" if later else "",
+        "VERIFIER_JOB": str(SCRATCH / "job.json"),
     }
-    # The prefix keeps a file name from being read as an option.
-    targets = [f"./{target}" for target in spec.targets]
-    command = [sys.executable, str(launcher), *spec.pytest_args, *options, *targets]
+    command = [sys.executable, str(SCRATCH / spec.launcher)]
     run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
     report = results.read(run, collect_only=later)
     if report.messages or report.ending != "finished":
@@ -60,18 +64,20 @@ def write_reward(reward: int, details: dict[str, object]) -> None:
 
 def grade(spec: Spec) -> None:
     submission = workspace.read_submission(WORKSPACE, spec)
-    ignored = workspace.build(submission, spec)
-    report = run_tests(spec, seed=0, later=False)
+    placed, ignored = workspace.build(submission, spec)
+    report = run_tests(spec, placed, seed=0, later=False)
     expected = spec.fail_to_pass + spec.pass_to_pass
     outcomes = {test: report.outcomes.get(test, "missing") for test in expected}
     not_passed = {test: outcome for test, outcome in outcomes.items() if outcome != "passed"}
-    sound = report.ending == "finished" and not report.foreign_imports
+    silent = sorted(set(spec.canaries) - set(report.canaries))
+    sound = report.ending == "finished" and not report.foreign_imports and not silent
     reward = int(sound and bool(spec.fail_to_pass) and not not_passed)
     details: dict[str, object] = {
         "ending": report.ending,
         "full_disk": report.full_disk,
         "expected": len(expected),
         "not_passed": not_passed,
+        "silent_canaries": silent,
         "collection_errors": report.collection_errors,
         "foreign_imports": report.foreign_imports,
         "ignored_files": ignored,
@@ -88,8 +94,10 @@ def observe(spec: Spec, side: str, seed: int, later: bool) -> None:
     submission = workspace.read_submission(PRISTINE, spec)
     if side == "new":
         submission.update(workspace.read_submission(TESTS / "fix", spec))
-    workspace.build(submission, spec)
-    json.dump(dataclasses.asdict(run_tests(spec, seed, later)), sys.stdout)
+        for name in spec.deleted_by_fix:
+            submission.pop(name, None)
+    placed, _ = workspace.build(submission, spec)
+    json.dump(dataclasses.asdict(run_tests(spec, placed, seed, later)), sys.stdout)
 
 
 def main() -> None:

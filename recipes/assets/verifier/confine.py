@@ -34,6 +34,8 @@ libc = ctypes.CDLL(None, use_errno=True)
 class Run(NamedTuple):
     timed_out: bool
     records: bytes
+    # How much of the records came in the first half of the time allowed.
+    early_bytes: int
     output: bytes
 
 
@@ -152,10 +154,13 @@ def run(command: list[str], environment: dict[str, str], timeout: int, writable:
         os.close(records_out)
         os.close(output_out)
         deadline = time.monotonic() + timeout
+        early_bytes = 0
         while process.poll() is None and time.monotonic() < deadline:
+            if time.monotonic() < deadline - timeout / 2:
+                early_bytes = len(records)
             read(0.05 if selector.get_map() else 0.002)
         timed_out = process.returncode is None
         end_descendants()
     while read(0):
         pass
-    return Run(timed_out, bytes(records), bytes(output))
+    return Run(timed_out, bytes(records), early_bytes, bytes(output))

@@ -1,4 +1,4 @@
-"""Turns the records of one pytest run into a report. Printed text never counts."""
+"""Turns the records of one run into a report. Printed text never counts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from confine import Run
 
 # Best to worst. An id can be reported many times: set-up, teardown, subtests, retries.
 OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
-# pytest's exit codes for "all passed", "some failed" and "nothing collected".
+# A launcher's statuses, which are pytest's, for "all passed", "some failed" and "nothing collected".
 COMPLETE_SESSION = (0, 1, 5)
 
 
@@ -22,6 +22,8 @@ class Report:
     messages: dict[str, str] = field(default_factory=dict)
     collection_errors: dict[str, str] = field(default_factory=dict)
     foreign_imports: list[str] = field(default_factory=list)
+    canaries: list[str] = field(default_factory=list)
+    early_units: list[str] = field(default_factory=list)
 
     def add(self, test: str, outcome: str, message: str) -> None:
         known = self.outcomes.get(test, OUTCOMES[0])
@@ -33,11 +35,20 @@ class Report:
 def read(run: Run, collect_only: bool) -> Report:
     report = Report(output=run.output.decode(errors="replace"))
     collected, exits = [], []
+    early_units, position = {}, 0
     try:
-        for line in run.records.splitlines():
+        for line in run.records.splitlines(keepends=True):
+            position += len(line)
             kind, subject, outcome, message = map(str, json.loads(line))
             if kind == "test":
                 report.add(subject, outcome, message)
+                if position <= run.early_bytes:
+                    early_units[subject.partition("::")[0]] = True
+            elif kind == "canary":
+                report.canaries.append(subject)
+            elif kind == "no_session":
+                report.collection_errors[""] = report.output[-2000:]
+                exits.append(1)
             elif kind == "collected":
                 collected.append(subject)
             elif kind == "collection_error":
@@ -48,6 +59,8 @@ def read(run: Run, collect_only: bool) -> Report:
                 exits.append(int(outcome))
     except (ValueError, TypeError):
         exits.clear()
+    # The last may not have been done.
+    report.early_units = list(early_units)[:-1]
     if collect_only:
         report.outcomes = dict.fromkeys(collected, "skipped")
     all_ran = all(test in report.outcomes for test in collected)

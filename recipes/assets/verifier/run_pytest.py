@@ -3,61 +3,51 @@
 from __future__ import annotations
 
 import datetime
-import json
 import os
-import re
 import sys
 import time
 from typing import Any
 
 import pytest
+from verifier_link import MAX_MESSAGE_CHARS, Link
 
 LATER_SECONDS = 409 * 86400 + 3600
 
 
 class Recorder:
-    def __init__(self, descriptor: int, modules: list[str]) -> None:
-        os.set_inheritable(descriptor, False)
-        self.modules = modules
+    def __init__(self, link: Link) -> None:
+        self.link = link
         self.root = os.getcwd()
-        # Held now, because a test may patch any of these while it is being reported.
-        self.stream = os.fdopen(descriptor, "w", buffering=1)
-        self.encode = json.JSONEncoder().encode
-        self.getpid, self.pid = os.getpid, os.getpid()
+        self.has_session = False
 
-    def send(self, *fields: str) -> None:
-        if self.getpid() == self.pid:
-            valid = [field.encode(errors="backslashreplace").decode() for field in fields]
-            self.stream.write(self.encode(valid) + "\n")
+    def pytest_sessionstart(self) -> None:
+        self.has_session = True
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self.send("collection_error", report.nodeid, "", report.longreprtext[-2000:])
+            self.link.cannot_collect(report.nodeid, report.longreprtext[-2000:])
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            self.send("collected", item.nodeid, "", "")
+            self.link.send("collected", item.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         expected_to_fail = hasattr(report, "wasxfail")
         if report.skipped:
-            self.send("test", report.nodeid, "xfailed" if expected_to_fail else "skipped", "")
+            self.link.result(report.nodeid, "xfailed" if expected_to_fail else "skipped")
         elif not report.passed:
             crash = getattr(report.longrepr, "reprcrash", None)
-            message = str(crash.message)[:1000] if crash else report.longreprtext[-1000:]
-            message = re.sub(r"0x[0-9a-f]{6,}", "0x...", message)
-            self.send(
-                "test", report.nodeid, "failed" if report.when == "call" else "error", message
-            )
+            message = str(crash.message) if crash else report.longreprtext[-MAX_MESSAGE_CHARS:]
+            self.link.result(report.nodeid, "failed" if report.when == "call" else "error", message)
         elif report.when == "call":
-            self.send("test", report.nodeid, "xpassed" if expected_to_fail else "passed", "")
+            self.link.result(report.nodeid, "xpassed" if expected_to_fail else "passed")
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        for name in self.modules:
+        for name in self.link.modules:
             path = getattr(sys.modules.get(name), "__file__", None)
             if path and not os.path.realpath(path).startswith(self.root + "/"):
-                self.send("foreign_import", path, "", "")
-        self.send("exit", "", str(int(exitstatus)), "")
+                self.link.send("foreign_import", path)
+        self.link.finish(int(exitstatus))
 
 
 def advance_clock() -> None:
@@ -92,12 +82,21 @@ def advance_clock() -> None:
 
 
 def main() -> int:
-    modules = os.environ.pop("VERIFIER_MODULES").split()
-    recorder = Recorder(int(os.environ.pop("VERIFIER_RECORDS")), modules)
-    if os.environ.pop("VERIFIER_LATER"):
+    link = Link()
+    options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
+    options += ["-o", f"cache_dir={sys.path[0]}/cache"]
+    if link.later:
+        options.append("--collect-only")
         advance_clock()
+    # The prefix keeps a file name from being read as an option.
+    sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in link.targets)]
     sys.path[0] = os.getcwd()
-    return int(pytest.main(plugins=[recorder]))
+    recorder = Recorder(link)
+    status = int(pytest.main(plugins=[recorder]))
+    if not recorder.has_session:
+        # Most often a conftest.py that cannot be imported.
+        link.send("no_session")
+    return status
 
 
 if __name__ == "__main__":

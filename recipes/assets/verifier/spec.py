@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 LOGS = Path("/logs")
 PRISTINE = Path("/opt/pristine")
@@ -23,13 +24,21 @@ class Spec:
     modules: list[str]
     test_roots: list[str]
     test_patterns: list[str]
+    # Patterns for names through which a test runner would run or believe something unasked.
+    hooks: list[str]
     # Files of the learner's tree that the private tests replace by nothing.
     removed: list[str]
+    # Used only to observe the new side. A submission may keep these.
+    deleted_by_fix: list[str]
+    # The script that runs the tests, and what it is told. No targets means all tests.
+    launcher: str
+    options: dict[str, Any] | None
     targets: list[str]
-    pytest_args: list[str]
     timeout_sec: int
     fail_to_pass: list[str]
     pass_to_pass: list[str]
+    # Tests that the launcher plants, and that must be seen to fail.
+    canaries: list[str]
 
     @staticmethod
     def load() -> Spec:

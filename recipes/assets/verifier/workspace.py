@@ -15,30 +15,6 @@ from spec import PRISTINE, TESTS, WORKSPACE, Spec
 
 MAX_SUBMISSION_BYTES = 512 * 1024 * 1024
 
-# Names through which pytest or Python would run or believe something unasked.
-HOOKS = (
-    "conftest",
-    "conftest.*",
-    "sitecustomize*",
-    "usercustomize*",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-    "*.pth",
-    "*.dist-info",
-    "*.egg-info",
-    "*.egg-link",
-    "*.egg",
-    "__pycache__",
-    "*.pyc",
-    "*.pyo",
-    "*.so",
-)
-
 
 class Submitted(NamedTuple):
     mode: int
@@ -77,7 +53,7 @@ def read_submission(base: Path, spec: Spec) -> dict[str, Submitted]:
     for root in spec.source_roots:
         if (base / root).parent.resolve() != (base.resolve() / root).parent:
             continue
-        for name in files_below(base, root):
+        for name in files_below(base, "" if root == "." else root):
             status = (base / name).lstat()
             size += status.st_size
             if size > MAX_SUBMISSION_BYTES:
@@ -89,7 +65,7 @@ def read_submission(base: Path, spec: Spec) -> dict[str, Submitted]:
 
 
 def is_within(name: str, roots: list[str]) -> bool:
-    return any(name == root or name.startswith(root + "/") for root in roots)
+    return any(root in (name, ".") or name.startswith(root + "/") for root in roots)
 
 
 def shadows_a_module(name: str, spec: Spec) -> bool:
@@ -112,7 +88,7 @@ def may_be_added(name: str, spec: Spec) -> bool:
     return not (
         is_within(name, spec.test_roots)
         or any(fnmatchcase(parts[-1], pattern) for pattern in spec.test_patterns)
-        or any(fnmatchcase(part.lower(), hook) for part in parts for hook in HOOKS)
+        or any(fnmatchcase(part.lower(), hook) for part in parts for hook in spec.hooks)
         or shadows_a_module(name, spec)
     )
 
@@ -129,17 +105,19 @@ def make_room(name: str) -> Path:
     return WORKSPACE / name
 
 
-def build(submission: dict[str, Submitted], spec: Spec) -> list[str]:
-    """Returns the added files that were left out."""
+def build(submission: dict[str, Submitted], spec: Spec) -> tuple[list[str], list[str]]:
+    """Returns the submitted files that were used, and the added ones that were left out."""
     own = set(spec.source_files)
-    ignored, links = [], []
+    placed, ignored, links = set(), [], []
     empty(WORKSPACE)
     for name, file in submission.items():
         if name not in own and os.path.lexists(PRISTINE / name):
             continue
         if name not in own and not may_be_added(name, spec):
             ignored.append(name)
-        elif stat.S_ISLNK(file.mode):
+            continue
+        placed.add(name)
+        if stat.S_ISLNK(file.mode):
             os.symlink(file.content, bytes(make_room(name)))
             links.append(name)
         else:
@@ -153,9 +131,10 @@ def build(submission: dict[str, Submitted], spec: Spec) -> list[str]:
         for name in files_below(base):
             if base != PRISTINE or name not in skipped:
                 shutil.copy(base / name, make_room(name), follow_symlinks=False)
+                placed.discard(name)
 
     roots = [str(WORKSPACE / root) for root in spec.source_roots]
     escaping = [name for name in links if not is_within(os.path.realpath(WORKSPACE / name), roots)]
     for name in escaping:
         remove(WORKSPACE / name)
-    return sorted(ignored + escaping)
+    return sorted(placed.difference(escaping)), sorted(ignored + escaping)

@@ -6,8 +6,6 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::contrast::Contrast;
-use crate::python::fairness::private_uses;
-use crate::python::syntax::logic_lines;
 use crate::states::States;
 use crate::tree::file_name;
 use crate::verdict::{SkipReason, Verdict};
@@ -23,25 +21,33 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn of(states: &States, contrast: &Contrast) -> Self {
-        let mut fix_lines = BTreeSet::new();
-        for change in states.source_changes() {
+        let (language, mut fix_lines) = (states.layout.language, BTreeSet::new());
+        for change in states.source_changes().iter().filter(|c| language.is_code(&c.path)) {
             let (old, new) = (spaced(&change.old_text()), change.new_text());
             // A line that is only a string is a message, which an instruction may need to give.
             let is_message =
                 |line: &&str| line.trim_start_matches(['f', 'r']).starts_with(['"', '\'']);
-            let lines = logic_lines(&new).into_iter().filter(|line| !is_message(line)).map(spaced);
+            let lines =
+                language.logic_lines(&new).into_iter().filter(|line| !is_message(line)).map(spaced);
             let long = lines.filter(|line| line.split_whitespace().count() >= MIN_FIX_TOKENS);
             fix_lines.extend(long.filter(|line| !old.contains(line)));
         }
 
-        let functions =
-            private_uses(states).functions.into_iter().filter(|f| f.starts_with("test"));
+        let functions = language.changed_tests(&states.test_changes()).into_iter();
         let failing = contrast.fail_to_pass.iter().flat_map(|id| {
-            id.split('[').next().unwrap_or(id).split("::").skip(1).map(String::from)
+            let parts = id.split('[').next().unwrap_or(id).split("::").skip(1);
+            parts.map(|part| part.split('/').next().unwrap_or(part).to_owned())
         });
         let modules = states.private.paths().filter(|path| states.layout.is_test_module(path));
         let names = functions.chain(failing).chain(modules.map(|path| file_name(path).into()));
-        let distinctive = names.filter(|name| !["test", "tests"].contains(&&*name.to_lowercase()));
+        // Outside Python a test is often named by a plain word, or after what it tests.
+        let source_words = [&states.start, &states.fix].map(|files| states.source_words(files));
+        let distinctive = names.filter(|name| {
+            let lower = name.to_lowercase();
+            (lower.contains("test") || name.contains('_'))
+                && !["test", "tests"].contains(&&*lower)
+                && !source_words.iter().any(|words| words.contains(name))
+        });
         Self { fix_lines, test_names: distinctive.map(|name| spaced(&name)).collect() }
     }
 

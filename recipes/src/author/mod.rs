@@ -8,7 +8,7 @@ mod reply;
 use serde::{Deserialize, Serialize};
 
 use crate::contrast::Contrast;
-use crate::python::fairness::{NewName, new_names};
+use crate::fairness::NewName;
 use crate::rules::Rules;
 use crate::states::States;
 use crate::verdict::Verdict;
@@ -72,7 +72,8 @@ impl<'a> Brief<'a> {
                 format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
             return Err(crate::verdict::SkipReason::TooLarge.because(detail));
         }
-        let (names, secrets) = (new_names(states, contrast)?, Secrets::of(states, contrast));
+        let names = states.layout.language.new_names(states, contrast)?;
+        let secrets = Secrets::of(states, contrast);
         Ok(Self { rules, description, states, contrast, names, secrets })
     }
 
@@ -81,7 +82,7 @@ impl<'a> Brief<'a> {
         if !self.names.is_empty() {
             text +=
                 "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
-            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement())));
+            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement)));
         }
         Ok(Instruction { text, tags })
     }

@@ -6,7 +6,6 @@ use regex::Regex;
 
 use super::leaks::without_references;
 use super::{Brief, Instruction};
-use crate::python::syntax::definitions;
 use crate::text::head;
 use crate::verdict::{SkipReason, Verdict};
 
@@ -67,7 +66,12 @@ impl Brief<'_> {
         match telling_words(text).collect::<Vec<_>>()[..] {
             [] => false,
             [word] => self.states.fix.iter().any(|(_, file)| {
-                definitions(&file.text()).iter().any(|definition| definition.name == word)
+                self.states
+                    .layout
+                    .language
+                    .defined_names(&file.text())
+                    .iter()
+                    .any(|name| name == word)
             }),
             _ => true,
         }

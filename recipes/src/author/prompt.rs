@@ -37,11 +37,8 @@ impl Brief<'_> {
         let failures: Vec<_> = failures
             .map(|(id, why)| json!({"test": head(id, 300), "failure": head(why, 500)}))
             .collect();
-        let names: Vec<_> = self
-            .names
-            .iter()
-            .map(|new| format!("{} in {}", new.definition.name, new.module))
-            .collect();
+        let names: Vec<_> =
+            self.names.iter().map(|new| format!("{} in {}", new.name, new.place)).collect();
         let issues: Vec<_> = description
             .issues
             .iter()
@@ -54,8 +51,9 @@ impl Brief<'_> {
                 "commits": prose(&description.commits.join("\n\n")),
             },
             "linked_issues": prose(&issues.join("\n\n---\n\n")),
-        "failing_tests": self.contrast.failures.len(),
-        "test_diff": diff(&self.states.test_changes()),
+            "language": layout.language,
+            "failing_tests": self.contrast.failures.len(),
+            "test_diff": diff(&self.states.test_changes()),
             "failing_before": failures,
             "new_names": names,
         });
@@ -71,7 +69,7 @@ impl Brief<'_> {
                 )
             }
             Recipe::SweGen => {
-                evidence["source_files_changed"] = self.states.fix.paths().count().into();
+                evidence["source_files_changed"] = self.states.source_changes().len().into();
                 let properties = json!({
                     "reason": text,
                     "is_substantial": {"type": "boolean"},

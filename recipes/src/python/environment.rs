@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use chrono::NaiveDate;
-use serde::{Deserialize, Serialize};
+use chrono::{Months, NaiveDate};
 
+use super::interpreter::{Supported, image_of, in_use_from, minor_of};
+use super::layout::import_roots;
 use super::requirements::{Requirements, is_requirement, package_name, unbounded};
 use super::version::{NearestTag, version_at};
 use crate::digest::Digest;
+use crate::environment::{
+    Environment, Origin, PINS_FILE, Resolution, SYSTEM_PATH, copy_source, quarter_of,
+};
+use crate::language::Language;
 use crate::plan::{BuildPlan, INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
 use crate::rules::Profile;
 use crate::states::States;
 use crate::text::{shell_word, shell_words};
 use crate::tree::{FileTree, file_name};
 
-/// The file in [`VENV`] that a resolution leaves its result in.
-pub const PINS_FILE: &str = "pins.txt";
-
-/// Older releases do not run on a current Python.
-const FLOORS: [&str; 2] = ["pytest>=7", "pip"];
+/// By this day the common build tools could all install in editable mode, so none is taken older.
+const BUILD_TOOLS_FROM: NaiveDate = NaiveDate::from_ymd_opt(2022, 10, 1).unwrap();
 
 /// Releases that removed what older commits rely on, and the day that each came out.
 const CEILINGS: [(&str, (i32, u32, u32)); 2] =
@@ -37,141 +39,100 @@ const VERSION_VARIABLES: [(&str, &str); 7] = [
 /// Build plugins that insist on asking git.
 const GIT_READERS: [&str; 3] = ["setuptools-git-versioning", "versioningit", "dunamai"];
 
-/// What a campaign and a commit's history contribute to an environment.
-pub struct Origin<'a> {
-    pub base_image: &'a str,
-    /// Only releases from before this day are installed.
-    pub cutoff: NaiveDate,
-    pub committed: NaiveDate,
-    /// The tag nearest to the task state.
-    pub tag: Option<&'a NearestTag>,
+/// The environment of the commit's time, then today's. A profile that names packages or an install
+/// command was written for today's, so that comes first then.
+pub fn resolutions(states: &States, profile: &Profile, origin: &Origin) -> Vec<Resolution> {
+    let solved = states.solved();
+    let (supported, at_hand) = (Supported::read(&solved), minor_of(origin.default_image));
+    let own_image = || image_of(supported.choose(origin.committed, at_hand));
+    let then = profile.base_image.clone().unwrap_or_else(own_image);
+    let is_at_hand = profile.base_image.is_none() && at_hand.is_some_and(|m| supported.allows(m));
+    let mut choices =
+        vec![(if is_at_hand { origin.default_image } else { &then }.to_owned(), origin.cutoff)];
+    if let Some(first_day) = minor_of(&then).and_then(in_use_from) {
+        let day = quarter_of(origin.committed.max(first_day)) + Months::new(3);
+        let is_for_today = profile.dependencies.is_some() || profile.install_command.is_some();
+        choices.insert(usize::from(is_for_today), (then, day.min(origin.cutoff)));
+    }
+    choices.dedup();
+    let resolve = |choice| resolution(states, &solved, profile, origin, choice);
+    choices.into_iter().map(resolve).collect()
 }
 
-/// How to build one pull request's project, once its dependencies are pinned.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Environment {
-    pub base_image: String,
-    pub pins: Vec<String>,
-    /// Installs the project from [`WORKSPACE`], offline.
-    pub install: String,
-}
+fn resolution(
+    states: &States,
+    solved: &FileTree,
+    profile: &Profile,
+    origin: &Origin,
+    (base_image, as_of): (String, NaiveDate),
+) -> Resolution {
+    let needs = needs_of(&states.start, solved, profile);
+    let custom = profile.install_command.as_deref();
+    let runs_project = needs.dynamic || custom.is_some();
+    let editable = "uv pip install --no-build-isolation --no-sources --editable .";
+    let install = match custom {
+        Some(command) => format!("sh -ec {}", shell_word(command)),
+        None if needs.installable => editable.into(),
+        None => add_to_path(&import_roots(&states.layout, &states.start)),
+    };
 
-impl Environment {
-    /// The dependencies alone. Tasks with equal pins share these steps byte for byte.
-    pub fn layer(&self) -> BuildPlan {
-        let pins = shell_words(&self.pins);
-        let command =
-            format!("{} && uv pip install --no-deps --compile-bytecode {pins}", new_venv());
-        base(&self.base_image).then([Step::Run { command, network: true }])
+    let day = format!("{as_of}T00:00:00Z");
+    let prepare = format!("export UV_EXCLUDE_NEWER={day} PIP_UPLOADED_PRIOR_TO={day}");
+    let later_tools = later_tools(&needs, as_of, origin.cutoff);
+    let attempt = |list: &String| match runs_project {
+        true => format!("uv pip install{later_tools} {list}"),
+        false => format!(
+            "printf '%s\\n' {list} | uv pip compile{later_tools} --no-header --no-annotate - >{VENV}/{PINS_FILE}"
+        ),
+    };
+    let attempts = attempts(&needs, profile, origin.committed, minor_of(&base_image));
+    let attempts: Vec<_> = attempts.iter().map(attempt).collect();
+    let command = format!("{prepare} && {} && ({})", new_venv(), attempts.join(" || "));
+    let mut plan = base(&base_image).then([Step::Run { command, network: true }]);
+
+    let mut key = plan.key();
+    if runs_project {
+        // The version differs with every commit, and has no bearing on the pins.
+        let inputs = [key.to_string(), install.clone(), build_files(solved).digest().to_string()];
+        key = Digest::of_parts(inputs);
+        let command = format!(
+            "{prepare} PIP_NO_BUILD_ISOLATION=0 && {} && uv pip freeze >{VENV}/{PINS_FILE}",
+            with_version(&install, &needs, origin.tag)
+        );
+        plan = plan.then([copy_source(solved), Step::Run { command, network: true }]);
     }
-
-    /// The layer with `source` installed on top.
-    pub fn project(&self, source: &FileTree) -> BuildPlan {
-        let install = Step::Run { command: self.install.clone(), network: false };
-        self.layer().then([copy_source(source), install])
-    }
-}
-
-/// The way from a project's declared requirements to exact pins.
-pub struct Resolution {
-    /// A hash of all that determines the pins. Pull requests with equal keys share a layer.
-    pub key: Digest,
-    /// Leaves [`PINS_FILE`] in its image.
-    pub plan: BuildPlan,
-    /// Whether the plan runs the project's own code, so that a failure may be this commit's alone.
-    pub runs_project: bool,
-    project_name: Option<String>,
-    install: String,
-}
-
-impl Resolution {
-    pub fn new(states: &States, profile: &Profile, origin: &Origin) -> Self {
-        let solved = states.solved();
-        let needs = needs_of(&states.start, &solved, profile);
-        let custom = profile.install_command.as_deref();
-        let runs_project = needs.dynamic || custom.is_some();
-        let editable = "uv pip install --no-build-isolation --no-sources --editable .";
-        let install = match custom {
-            Some(command) => format!("sh -ec {}", shell_word(command)),
-            None if needs.installable => editable.into(),
-            None => add_to_path(&states.layout.import_roots(&states.start)),
-        };
-
-        let cutoff = format!("{}T00:00:00Z", origin.cutoff);
-        let prepare = format!("export UV_EXCLUDE_NEWER={cutoff} PIP_UPLOADED_PRIOR_TO={cutoff}");
-        let attempt = |list: &String| match runs_project {
-            true => format!("uv pip install {list}"),
-            false => format!(
-                "printf '%s\\n' {list} | uv pip compile --no-header --no-annotate - >{VENV}/{PINS_FILE}"
-            ),
-        };
-        let attempts: Vec<_> =
-            attempts(&needs, profile, origin.committed).iter().map(attempt).collect();
-        let command = format!("{prepare} && {} && ({})", new_venv(), attempts.join(" || "));
-        let mut plan = base(origin.base_image).then([Step::Run { command, network: true }]);
-
-        let mut key = plan.key();
-        if runs_project {
-            // The version differs with every commit, and has no bearing on the pins.
-            let inputs =
-                [key.to_string(), install.clone(), build_files(&solved).digest().to_string()];
-            key = Digest::of_parts(inputs);
-            let command = format!(
-                "{prepare} PIP_NO_BUILD_ISOLATION=0 && {} && uv pip freeze >{VENV}/{PINS_FILE}",
-                with_version(&install, &needs, origin.tag)
-            );
-            plan = plan.then([copy_source(&solved), Step::Run { command, network: true }]);
-        }
-        // To pip, this variable's 0 means "no isolation".
-        let offline = "export UV_OFFLINE=1 PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_BUILD_ISOLATION=0 \
-                       UV_NO_BUILD_ISOLATION=1";
-        let install = if custom.is_none() && needs.installable {
-            format!("{install} --no-deps")
-        } else {
-            install
-        };
-        let install = format!("{offline} && {}", with_version(&install, &needs, origin.tag));
-        Self { key, plan, runs_project, project_name: needs.name, install }
-    }
-
-    /// Reads [`PINS_FILE`]. A released copy of the project could hold the fix, so it is left out.
-    pub fn pins(&self, listing: &str) -> Vec<String> {
-        let is_pin = |line: &&str| is_requirement(line) && !line.contains("file://");
-        let pins = listing.lines().map(str::trim).filter(is_pin);
-        let others = pins.filter(|pin| Some(package_name(pin)) != self.project_name);
-        others.map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
-    }
-
-    pub fn environment(&self, pins: Vec<String>) -> Environment {
-        Environment {
-            base_image: self.plan.base_image.clone(),
-            pins,
-            install: self.install.clone(),
-        }
+    // To pip, this variable's 0 means "no isolation".
+    let offline = "export UV_OFFLINE=1 PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_BUILD_ISOLATION=0 \
+                   UV_NO_BUILD_ISOLATION=1";
+    let install = install + if custom.is_none() && needs.installable { " --no-deps" } else { "" };
+    let install = format!("{offline} && {}", with_version(&install, &needs, origin.tag));
+    let (language, as_of) = (Language::Python, Some(as_of));
+    Resolution {
+        key,
+        plan: Some(plan),
+        runs_project,
+        unpinned: Environment { language, base_image, as_of, layer: Vec::new(), install },
+        layer_from_pins: Box::new(move |listing| {
+            let pins = shell_words(pins(listing, needs.name.as_deref()));
+            vec![format!("{} && uv pip install --no-deps --compile-bytecode {pins}", new_venv())]
+        }),
     }
 }
 
-/// Whether a failed build's log blames the network or the disk, and not the project.
-pub fn is_outage(log: &str) -> bool {
-    const SIGNS: [&str; 13] = [
-        "error sending request",
-        "Request failed after",
-        "HTTP status server error",
-        "429 Too Many Requests",
-        "403 Forbidden",
-        "401 Unauthorized",
-        "network timeout",
-        "error decoding response body",
-        "Could not resolve host",
-        "Temporary failure in name resolution",
-        "after connection broken by",
-        "Read timed out",
-        "No space left on device",
-    ];
-    // uv wraps its messages.
-    let words: Vec<_> = log.split_whitespace().filter(|word| *word != "│").collect();
-    let log = words.join(" ");
-    SIGNS.iter().any(|sign| log.contains(sign))
+/// A released copy of the project could hold the fix, so it is left out.
+fn pins<'a>(listing: &'a str, project: Option<&str>) -> BTreeSet<&'a str> {
+    let is_pin = |line: &&str| is_requirement(line) && !line.contains("file://");
+    let pins = listing.lines().map(str::trim).filter(is_pin);
+    pins.filter(|pin| Some(package_name(pin).as_str()) != project).collect()
+}
+
+/// Options for uv that exempt the build tools from a date that is too early for them.
+fn later_tools(needs: &Requirements, as_of: NaiveDate, cutoff: NaiveDate) -> String {
+    let day = BUILD_TOOLS_FROM.min(cutoff);
+    let declared = needs.build.iter().map(|item| package_name(item));
+    let tools = declared.chain(["pip", "setuptools", "wheel"].map(String::from));
+    let tools: BTreeSet<_> = tools.filter(|_| as_of < day).collect();
+    tools.iter().map(|tool| format!(" --exclude-newer-package {tool}={day}T00:00:00Z")).collect()
 }
 
 /// What the solved state needs, and whatever only the old source still imports.
@@ -189,7 +150,12 @@ fn needs_of(start: &FileTree, solved: &FileTree, profile: &Profile) -> Requireme
 }
 
 /// The requirement lists to try, most faithful first, each quoted for a shell.
-fn attempts(needs: &Requirements, profile: &Profile, committed: NaiveDate) -> Vec<String> {
+fn attempts(
+    needs: &Requirements,
+    profile: &Profile,
+    committed: NaiveDate,
+    minor: Option<u32>,
+) -> Vec<String> {
     let wants = |bound: &&str| {
         let name = package_name(bound);
         name == "pytest" || needs.build.iter().any(|item| package_name(item) == name)
@@ -197,8 +163,11 @@ fn attempts(needs: &Requirements, profile: &Profile, committed: NaiveDate) -> Ve
     let is_later = |(year, month, day)| NaiveDate::from_ymd_opt(year, month, day) > Some(committed);
     let ceilings = CEILINGS.iter().filter(|(_, day)| is_later(*day)).map(|(bound, _)| *bound);
     let ceilings: Vec<&str> = ceilings.filter(wants).collect();
+    // The oldest pytest that runs on the interpreter.
+    let pytest =
+        if minor.is_some_and(|minor| minor < 10) { "pytest>=3.5" } else { "pytest>=6.2.5" };
     // Editable installs from `pyproject.toml` began with this release.
-    let floors = FLOORS.into_iter().chain(["setuptools>=64"].into_iter().filter(wants));
+    let floors = [pytest, "pip"].into_iter().chain(["setuptools>=64"].into_iter().filter(wants));
 
     let list = |bounded: bool, ceilings: &[&str]| {
         let relax = |item: &String, keep| if keep { item.clone() } else { unbounded(item) };
@@ -254,10 +223,9 @@ fn build_files(tree: &FileTree) -> FileTree {
     files
 }
 
-fn base(image: &str) -> BuildPlan {
-    let system = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+pub fn base(image: &str) -> BuildPlan {
     let variables = [
-        ("PATH", format!("{VENV}/bin:{INSTALLER}/bin:{system}")),
+        ("PATH", format!("{VENV}/bin:{INSTALLER}/bin:{SYSTEM_PATH}")),
         ("VIRTUAL_ENV", VENV.into()),
         ("LANG", "C.UTF-8".into()),
         ("UV_NO_CONFIG", "1".into()),
@@ -275,43 +243,57 @@ fn new_venv() -> String {
     format!("uv venv --quiet --no-project --no-python-downloads --python python3 {VENV}")
 }
 
-fn copy_source(files: &FileTree) -> Step {
-    Step::Copy { from: "source".into(), to: WORKSPACE.into(), files: files.clone() }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::states::states_of;
 
-    fn resolution(project: &str, source: &str, tag: &str) -> Resolution {
+    fn all(project: &str, source: &str, committed: &str, profile: &Profile) -> Vec<Resolution> {
         let project = format!("[project]\nname = 'pkg'\n{project}");
         let states = states_of(&[("pyproject.toml", &project), ("pkg/__init__.py", source)], &[]);
-        let day = NaiveDate::from_ymd_opt(2026, 6, 1).unwrap();
-        let tag = NearestTag { name: tag.into(), commits_since: 0 };
-        let origin =
-            Origin { base_image: "python:3.12", cutoff: day, committed: day, tag: Some(&tag) };
-        Resolution::new(&states, &Profile::default(), &origin)
+        let tag = NearestTag { name: source.len().to_string(), commits_since: 0 };
+        let origin = Origin {
+            default_image: "python:3.12-slim",
+            cutoff: "2026-12-01".parse().unwrap(),
+            committed: committed.parse().unwrap(),
+            tag: Some(&tag),
+        };
+        resolutions(&states, profile, &origin)
     }
 
     #[test]
-    fn the_key_follows_the_requirements_and_not_the_commit() {
+    fn the_key_follows_the_requirements_and_the_quarter_and_not_the_commit() {
+        let key = |project, source, day| all(project, source, day, &Profile::default())[0].key;
         for project in ["dependencies = ['six']", "dynamic = ['dependencies']"] {
-            assert_eq!(resolution(project, "a", "1").key, resolution(project, "b", "2").key);
-            assert_ne!(resolution(project, "a", "1").key, resolution("", "a", "1").key);
+            assert_eq!(key(project, "a", "2026-04-01"), key(project, "bb", "2026-06-30"));
+            assert_ne!(key(project, "a", "2026-04-01"), key(project, "a", "2026-07-01"));
+            assert_ne!(key(project, "a", "2026-04-01"), key("", "a", "2026-04-01"));
         }
-        assert_eq!(resolution("version = '1'", "a", "1").key, resolution("", "a", "1").key);
+        assert_eq!(key("version = '1'", "a", "2026-04-01"), key("", "a", "2026-04-01"));
+    }
+
+    #[test]
+    fn the_order_is_the_commit_s_time_and_then_today_unless_the_profile_says_otherwise() {
+        let labels = |day, profile: Profile| {
+            let labels = all("", "", day, &profile).into_iter().map(|r| r.unpinned.label());
+            labels.collect::<Vec<_>>().join(", ").replace("python:", "").replace("-slim as of", "")
+        };
+        let on = |image: &str| Profile { base_image: Some(image.into()), ..Profile::default() };
+        let listed = Profile { dependencies: Some(Vec::new()), ..Profile::default() };
+        assert_eq!(labels("2016-06-01", Profile::default()), "3.7 2018-10-01, 3.12 2026-12-01");
+        assert_eq!(labels("2021-05-01", Profile::default()), "3.9 2021-07-01, 3.12 2026-12-01");
+        assert_eq!(labels("2026-11-01", Profile::default()), "3.12 2026-12-01");
+        assert_eq!(labels("2021-05-01", listed), "3.12 2026-12-01, 3.9 2021-07-01");
+        assert_eq!(
+            labels("2016-06-01", on("python:3.11-slim")),
+            "3.11 2023-04-01, 3.11 2026-12-01"
+        );
+        assert_eq!(labels("2016-06-01", on("mine")), "mine as of 2026-12-01");
     }
 
     #[test]
     fn pins_never_hold_the_project_or_an_option() {
         let listing = "six==1.0\nPkg==9\n-e file:///workspace\nx @ file:///tmp\n--index-url=y\n";
-        assert_eq!(resolution("", "", "1").pins(listing), ["six==1.0"]);
-    }
-
-    #[test]
-    fn an_outage_is_told_from_a_missing_package() {
-        assert!(is_outage("  ├─▶ error sending\n  │   request for url"));
-        assert!(!is_outage("Because nothing was not found in the package registry"));
+        assert_eq!(pins(listing, Some("pkg")), ["six==1.0"].into());
     }
 }

@@ -1,98 +1,151 @@
-//! A learner cannot guess a name. Every new one that the private tests use must be stated.
+//! The new names, parameters, modules and files that a Python project's private tests need.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::layout::{Role, is_code};
+use super::layout::{is_code, module_name};
 use super::syntax::{Definition, DefinitionKind, Uses, definitions};
 use crate::contrast::Contrast;
+use crate::diff::FileChange;
+use crate::fairness::{NewName, missing_names, unfair};
 use crate::states::States;
-use crate::verdict::{SkipReason, Verdict};
+use crate::text::code_span;
+use crate::tree::file_name;
+use crate::verdict::Verdict;
 
-/// A name that the instruction must give, as the solved source defines it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NewName {
-    pub module: String,
-    pub definition: Definition,
-}
+static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = "no attribute|not have the attribute|cannot import name|unexpected keyword argument|No module named";
+    Regex::new(&format!(r"(?:{lead}) '(?:\w+\.)*(\w+)'")).unwrap()
+});
 
-impl NewName {
-    /// One line of Markdown that states it.
-    pub fn statement(&self) -> String {
-        let Definition { kind, owner, signature, .. } = &self.definition;
-        let what = match (kind, owner) {
-            (DefinitionKind::Import, _) => "the importable name ",
-            (DefinitionKind::Variable, None) => "the variable ",
-            (DefinitionKind::Variable, Some(_)) => "the attribute ",
-            _ => "",
-        };
-        let class = owner.as_ref().map(|class| format!(", class `{class}`")).unwrap_or_default();
-        format!("In module `{}`{class}: {what}`{signature}`", self.module)
-    }
-}
-
-/// What the added and altered parts of the private tests use.
-pub fn private_uses(states: &States) -> Uses {
+/// What the added and altered parts of some tests use.
+pub fn changed_uses(changes: &[FileChange]) -> Uses {
     let mut uses = Uses::default();
-    for change in states.test_changes().iter().filter(|change| is_code(&change.path)) {
+    for change in changes.iter().filter(|change| is_code(&change.path)) {
         uses.add_changed(&change.old_text(), &change.new_text());
     }
     uses
 }
 
-/// The new names and parameters that the private tests need; `unfair` if one cannot be stated.
 pub fn new_names(states: &States, contrast: &Contrast) -> Verdict<Vec<NewName>> {
-    let uses = private_uses(states);
-    let mut names: Vec<NewName> = Vec::new();
-    for change in states.source_changes() {
-        let module = states.layout.module_name(&change.path, &states.start);
-        let before = definitions(&change.old_text());
+    let (tests, source) = (states.test_changes(), states.source_changes());
+    let uses = changed_uses(&tests);
+    // One altered import can point a whole file's tests at a new module.
+    let whole_files = tests.iter().map(|change| FileChange { old: None, ..change.clone() });
+    let all_uses = changed_uses(&Vec::from_iter(whole_files));
+    let old_words = states.source_words(&states.start);
+    let module_of = |path: &str| module_name(&states.layout, path, &states.start);
+
+    let (mut names, mut stated) = (Vec::new(), BTreeSet::new());
+    let mut state = |name: &str, place: &str, statement: String| {
+        let new = NewName { name: name.into(), place: place.into(), statement };
+        names.extend((!names.contains(&new)).then_some(new));
+    };
+    let written = || source.iter().filter(|change| change.new.is_some());
+    for change in written() {
+        let (path, is_added) = (&change.path, change.old.is_none());
+        if !is_code(path) {
+            if is_added && tests.iter().any(|test| test.new_text().contains(file_name(path))) {
+                state(file_name(path), path, format!("The file {}", code_span(path)));
+            }
+            continue;
+        }
+        let (module, before) = (module_of(path), definitions(&change.old_text()));
+        let is_module_used = is_added && uses.mentions(last_part(&module));
+        if is_module_used {
+            state(last_part(&module), &module, format!("The module {}", code_span(&module)));
+            stated.extend(module.split('.').map(String::from));
+        }
         for definition in definitions(&change.new_text()) {
             let same =
                 |old: &&Definition| old.owner == definition.owner && old.name == definition.name;
             let earlier: Vec<_> = before.iter().filter(same).collect();
             let needed = if earlier.is_empty() {
-                is_used(&definition, &module, &uses, states)
+                let uses = if is_module_used { &all_uses } else { &uses };
+                is_used(&definition, &module, uses, &old_words)
             } else {
                 uses_new_parameter(&definition, &earlier, &uses)
             };
-            let name = NewName { module: module.clone(), definition };
-            if needed && !names.contains(&name) {
-                names.push(name);
+            if needed {
+                state(&definition.name, &module, statement(&module, &definition));
+                stated.extend(definition.parameters.into_iter().chain([definition.name]));
+            }
+        }
+    }
+    // `import *` passes a name on without showing it.
+    for change in written().filter(|change| change.new_text().contains("import *")) {
+        let (module, own) = (module_of(&change.path), definitions(&change.new_text()));
+        for (_, name) in uses.qualified.iter().filter(|(from, _)| from == last_part(&module)) {
+            if stated.contains(name) && !own.iter().any(|definition| definition.name == *name) {
+                state(
+                    name,
+                    &module,
+                    format!("In module {}: the importable name `{name}`", code_span(&module)),
+                );
             }
         }
     }
 
     // Some names have no definition to quote: `setattr`, a registry, a key of `**kwargs`.
-    let is_stated = |name: &str| {
-        let mut definitions = names.iter().map(|new| &new.definition);
-        definitions.any(|d| d.name == name || d.parameters.iter().any(|p| p == name))
+    let mut suspects = missing_names(contrast, &MISSING);
+    if !contrast.collection_errors.is_empty() {
+        // The tests never ran, so Python named one missing name at most.
+        let modules: Vec<_> = written().map(|change| module_of(&change.path)).collect();
+        let fix: String = written().map(FileChange::new_text).collect();
+        let is_quoted =
+            |name: &str| ['"', '\''].iter().any(|q| fix.contains(&format!("{q}{name}{q}")));
+        let reached = uses.reached.iter().filter(|(from, name)| {
+            is_quoted(name) || modules.iter().any(|module| last_part(module) == from)
+        });
+        suspects.extend(reached.map(|(_, name)| name.as_str()).filter(|n| !n.starts_with("__")));
+        suspects.extend(uses.keywords.iter().map(String::as_str).filter(|name| is_quoted(name)));
+    }
+    let is_old_module = |name: &str| {
+        let mut paths = states.start.paths();
+        paths.any(|path| path.trim_end_matches(".py").split('/').any(|part| part == name))
     };
     let is_unfair = |name: &&str| {
-        (uses.has_qualified(name) || uses.keywords.contains(*name))
-            && !is_stated(name)
-            && !old_source_mentions(states, name)
+        (uses.mentions(name) || uses.keywords.contains(*name))
+            && !stated.contains(*name)
+            && !old_words.contains(*name)
+            && !is_old_module(name)
     };
-    match missing_names(contrast).into_iter().find(is_unfair) {
-        Some(name) => Err(SkipReason::Unfair.because(format!(
-            "the tests need the new name `{name}`, which has no definition to state"
-        ))),
-        None => Ok(names),
-    }
+    suspects.into_iter().find(is_unfair).map_or(Ok(names), |name| Err(unfair(name)))
 }
 
-fn is_used(definition: &Definition, module: &str, uses: &Uses, states: &States) -> bool {
+fn last_part(module: &str) -> &str {
+    module.rsplit('.').next().unwrap_or(module)
+}
+
+fn statement(module: &str, definition: &Definition) -> String {
+    let Definition { kind, owner, signature, .. } = definition;
+    let what = match (kind, owner) {
+        (DefinitionKind::Import, _) => "the importable name ",
+        (DefinitionKind::Variable, None) => "the variable ",
+        (DefinitionKind::Variable, Some(_)) => "the attribute ",
+        _ => "",
+    };
+    let class = owner.as_ref().map(|class| format!(", class `{class}`")).unwrap_or_default();
+    format!("In module {}{class}: {what}{}", code_span(module), code_span(signature))
+}
+
+fn is_used(
+    definition: &Definition,
+    module: &str,
+    uses: &Uses,
+    old_words: &BTreeSet<String>,
+) -> bool {
     let name = &definition.name;
     let used_through = |qualifier: &str| uses.qualified.contains(&(qualifier.into(), name.clone()));
     match (definition.kind, &definition.owner) {
-        (DefinitionKind::Import, _) => used_through(module.rsplit('.').next().unwrap_or(module)),
+        (DefinitionKind::Import, _) => used_through(last_part(module)),
         (_, Some(_)) if name == "__init__" => uses_new_parameter(definition, &[], uses),
         // A new field of a data class is a keyword of its constructor.
         (DefinitionKind::Variable, Some(_)) => {
             (uses.has_qualified(name) || uses.keywords.contains(name))
-                && (!name.starts_with("__") || !old_source_mentions(states, name))
+                && (!name.starts_with("__") || !old_words.contains(name))
         }
         (_, Some(_)) => uses.has_qualified(name),
         (_, None) => uses.has_qualified(name) || (uses.star_import && uses.bare.contains(name)),
@@ -111,29 +164,11 @@ fn uses_new_parameter(function: &Definition, earlier: &[&Definition], uses: &Use
     added.iter().any(|name| more_arguments || uses.keywords.contains(*name))
 }
 
-/// The names that Python could not find when the tests ran on the old source.
-fn missing_names(contrast: &Contrast) -> BTreeSet<&str> {
-    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-        let lead =
-            "no attribute|not have the attribute|cannot import name|unexpected keyword argument";
-        Regex::new(&format!(r"(?:{lead}) '(\w+)'")).unwrap()
-    });
-    let matches = contrast.failures.values().flat_map(|message| MISSING.captures_iter(message));
-    matches.filter_map(|found| Some(found.get(1)?.as_str())).collect()
-}
-
-fn old_source_mentions(states: &States, name: &str) -> bool {
-    let mut source =
-        states.start.iter().filter(|(path, _)| states.layout.role(path) == Role::Source);
-    source.any(|(_, file)| {
-        file.text().split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::states::states_of;
+    use crate::verdict::SkipReason;
 
     const OLD: &str = "def cut(text):\n    pass\nclass Box:\n    def open(self):\n        pass\n";
 
@@ -142,7 +177,45 @@ mod tests {
         let states = states_of(&old, &[("pkg/a.py", new), ("tests/test_a.py", test)]);
         let failures = [("t".to_owned(), failure.to_owned())].into();
         let names = new_names(&states, &Contrast { failures, ..Contrast::default() })?;
-        Ok(names.iter().map(NewName::statement).collect())
+        Ok(names.into_iter().map(|name| name.statement).collect())
+    }
+
+    /// For tests that cannot be collected on the old source.
+    fn stated_unrun(new: &[(&str, &str)], test: &str) -> Verdict<Vec<String>> {
+        let old = [("pkg/__init__.py", ""), ("pkg/a.py", OLD)];
+        let states = states_of(&old, &[new, &[("tests/test_a.py", test)]].concat());
+        let collection_errors = [("t".into(), "No module named 'pkg.b'".into())].into();
+        let names = new_names(&states, &Contrast { collection_errors, ..Contrast::default() })?;
+        Ok(names.into_iter().map(|name| name.statement).collect())
+    }
+
+    #[test]
+    fn new_modules_and_files_are_stated_if_the_tests_reach_for_them() {
+        let new = [
+            ("pkg/__init__.py", "from .b import *"),
+            ("pkg/_hidden.py", "def help(): pass"),
+            ("pkg/b.py", "def pad(text): pass"),
+            ("pkg/widths.csv", "1"),
+        ];
+        assert_eq!(
+            stated_unrun(&new, "import pkg.b\nfrom pkg import pad, a\nopen('pkg/widths.csv')")
+                .unwrap(),
+            [
+                "The module `pkg.b`",
+                "In module `pkg.b`: `def pad(text)`",
+                "The file `pkg/widths.csv`",
+                "In module `pkg`: the importable name `pad`"
+            ]
+        );
+    }
+
+    #[test]
+    fn an_import_error_does_not_hide_a_name_without_a_definition() {
+        let new = [("pkg/b.py", "def pad(**options): options['fill']\nglobals()['tri' + 'm'] = 1")];
+        assert!(stated_unrun(&new, "from pkg.b import pad").is_ok());
+        for test in ["from pkg.b import pad, trim", "from pkg.b import pad\npad(fill=1)"] {
+            assert_eq!(stated_unrun(&new, test).unwrap_err().reason, SkipReason::Unfair, "{test}");
+        }
     }
 
     #[test]

@@ -1,11 +1,12 @@
-//! Which files of a project are source, which are tests and which are neither.
+//! Where a Python project keeps its source and its tests, and how they are imported.
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::settings::PytestSettings;
+use crate::language::Language;
+use crate::layout::{Layout, Role, given_roots, is_in_docs, outermost};
 use crate::rules::Profile;
 use crate::tree::{FileTree, ancestors, file_name, is_within};
 
@@ -13,9 +14,6 @@ const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
 /// Folders that always hold tests, and folders that do only if a test module is inside.
 const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "test_data", "unittests"];
 const MAYBE_TEST_FOLDERS: [&str; 3] = ["test", "testing", "_tests"];
-const DOC_FOLDERS: [&str; 7] =
-    ["doc", "docs", "changelog", "changelog.d", "changes", "news", "newsfragments"];
-const DOC_NAMES: [&str; 6] = ["readme", "change", "news", "history", "release", "whatsnew"];
 const TOOLING_FOLDERS: [&str; 13] = [
     "bench",
     "benchmark",
@@ -45,202 +43,132 @@ const TOOLING_MODULES: [&str; 11] = [
     "versioneer.py",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Source,
-    Test,
-    /// Prose that could describe the fix.
-    Docs,
-    Other,
+pub fn detect(paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout {
+    let pytest = PytestSettings::read(settings);
+    let mut layout = Layout {
+        language: Language::Python,
+        test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
+        ..Layout::default()
+    };
+    // A pattern such as `*.py` says how to collect, not which files are private.
+    let patterns = pytest.words("python_files").iter().map(|pattern| file_name(pattern));
+    let patterns = patterns.filter(|pattern| !WildMatch::new(pattern).matches("module.py"));
+    layout.test_patterns.extend(patterns.map(String::from));
+
+    let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
+    let given_tests = given_roots(&profile.test_paths, paths);
+    layout.test_roots = find_test_roots(&layout, paths);
+    layout.source_roots = given_roots(&profile.source_paths, paths)
+        .unwrap_or_else(|| find_source_roots(&layout, paths, given_tests.as_deref()));
+
+    // A path that holds a whole source root holds tests among the source, not only tests.
+    let source_roots = layout.source_roots.clone();
+    let holds_source = |root: &str| source_roots.iter().any(|source| is_within(source, root));
+    let named = given_tests.clone().unwrap_or_else(|| {
+        let roots = pytest.words("testpaths").iter().filter(exists);
+        roots.filter(|root| layout.role(root) == Role::Other).cloned().collect()
+    });
+    let roots = layout.test_roots.iter().chain(&named).map(String::as_str);
+    layout.test_roots = outermost(roots.filter(|root| !holds_source(root)));
+
+    layout.suite = match given_tests {
+        _ if !profile.test_selectors.is_empty() => profile.test_selectors.clone(),
+        Some(roots) => roots,
+        None if !pytest.words("testpaths").is_empty() => Vec::new(),
+        None => find_suite(&layout, paths),
+    };
+    layout
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Layout {
-    /// The folders and single modules that a learner submits.
-    pub source_roots: Vec<String>,
-    /// Folders and files that hold only tests. They may lie inside a source root.
-    pub test_roots: Vec<String>,
-    /// Patterns for the names of test modules.
-    pub test_patterns: Vec<String>,
-    /// The paths that make pytest run the whole suite. Empty if its settings name them.
-    pub suite: Vec<String>,
+pub fn is_test_module(layout: &Layout, path: &str) -> bool {
+    let name = file_name(path);
+    let is_own_root = layout.test_roots.iter().any(|root| root == path);
+    let plainly_named = ["test.py", "tests.py"].contains(&name) && layout.role(path) == Role::Test;
+    layout.is_test_name(name) || plainly_named || (is_own_root && name.ends_with(".py"))
 }
 
-impl Layout {
-    /// Detects what `profile` leaves out. `paths` are those of both sides of a change, and
-    /// `settings` holds the new side's
-    /// [`SETTINGS_FILES`](super::settings::SETTINGS_FILES).
-    pub fn detect(paths: &[&str], settings: &FileTree, profile: &Profile) -> Self {
-        let pytest = PytestSettings::read(settings);
-        let mut layout = Self {
-            source_roots: Vec::new(),
-            test_roots: Vec::new(),
-            test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
-            suite: Vec::new(),
-        };
-        // A pattern such as `*.py` says how to collect, not which files are private.
-        let patterns = pytest.words("python_files").iter().map(|pattern| file_name(pattern));
-        let patterns = patterns.filter(|pattern| !WildMatch::new(pattern).matches("module.py"));
-        layout.test_patterns.extend(patterns.map(String::from));
-
-        let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
-        let given = |roots: &Option<Vec<String>>| {
-            let roots = roots.as_ref().filter(|roots| !roots.iter().any(|root| root == "."))?;
-            Some(outermost(roots.iter().filter(exists).map(String::as_str)))
-        };
-        let given_tests = given(&profile.test_paths);
-        layout.test_roots = layout.find_test_roots(paths);
-        layout.source_roots = given(&profile.source_paths)
-            .unwrap_or_else(|| layout.find_source_roots(paths, given_tests.as_deref()));
-
-        // A path that holds a whole source root holds tests among the source, not only tests.
-        let source_roots = layout.source_roots.clone();
-        let holds_source = |root: &str| source_roots.iter().any(|source| is_within(source, root));
-        let named = given_tests.clone().unwrap_or_else(|| {
-            let roots = pytest.words("testpaths").iter().filter(exists);
-            roots.filter(|root| layout.role(root) == Role::Other).cloned().collect()
-        });
-        let roots = layout.test_roots.iter().chain(&named).map(String::as_str);
-        layout.test_roots = outermost(roots.filter(|root| !holds_source(root)));
-
-        layout.suite = match given_tests {
-            _ if !profile.test_selectors.is_empty() => profile.test_selectors.clone(),
-            Some(roots) => roots,
-            None if !pytest.words("testpaths").is_empty() => Vec::new(),
-            None => layout.find_suite(paths),
-        };
-        layout
-    }
-
-    pub fn role(&self, path: &str) -> Role {
-        let name = file_name(path);
-        let under = |roots: &[String]| roots.iter().any(|root| is_within(path, root));
-        if under(&self.test_roots) || name == "conftest.py" || self.is_test_name(name) {
-            Role::Test
-        } else if under(&self.source_roots) {
-            if is_prose(name) { Role::Docs } else { Role::Source }
-        } else if is_in_docs(path) || is_prose(name) || (!is_code(name) && has_doc_name(name)) {
-            Role::Docs
-        } else {
-            Role::Other
+/// The folders that Python must search to import the source, relative to the project.
+pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
+    let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
+    let import_root = |root: &String| {
+        if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
+            return root.clone();
         }
-    }
+        ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
+    };
+    layout.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
+}
 
-    /// Whether pytest would look for tests in this file.
-    pub fn is_test_module(&self, path: &str) -> bool {
+/// The dotted name under which a source file is imported.
+pub fn module_name(layout: &Layout, path: &str, tree: &FileTree) -> String {
+    let roots = import_roots(layout, tree);
+    let below_root = roots.iter().rev().find_map(|root| path.strip_prefix(&format!("{root}/")));
+    let stem = below_root.unwrap_or(path).trim_end_matches(".pyi").trim_end_matches(".py");
+    stem.trim_end_matches("/__init__").replace('/', ".")
+}
+
+fn find_test_roots(layout: &Layout, paths: &[&str]) -> Vec<String> {
+    let test_root = |path| {
         let name = file_name(path);
-        let is_own_root = self.test_roots.iter().any(|root| root == path);
-        let plainly_named =
-            ["test.py", "tests.py"].contains(&name) && self.role(path) == Role::Test;
-        self.is_test_name(name) || plainly_named || (is_own_root && name.ends_with(".py"))
-    }
+        let folder = ancestors(path).find(|folder| {
+            TEST_FOLDERS.contains(&file_name(folder))
+                || (MAYBE_TEST_FOLDERS.contains(&file_name(folder)) && layout.is_test_name(name))
+        });
+        folder.or((name == "tests.py" || path == "test.py").then_some(path))
+    };
+    outermost(paths.iter().copied().filter_map(test_root))
+}
 
-    /// The folders that Python must search to import the source, relative to the project.
-    pub fn import_roots(&self, tree: &FileTree) -> Vec<String> {
-        let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
-        let import_root = |root: &String| {
-            if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
-                return root.clone();
-            }
-            ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
-        };
-        self.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
-    }
-
-    /// The dotted name under which a source file is imported.
-    pub fn module_name(&self, path: &str, tree: &FileTree) -> String {
-        let roots = self.import_roots(tree);
-        let below_root = roots.iter().rev().find_map(|root| path.strip_prefix(&format!("{root}/")));
-        let stem = below_root.unwrap_or(path).trim_end_matches(".pyi").trim_end_matches(".py");
-        stem.trim_end_matches("/__init__").replace('/', ".")
-    }
-
-    fn is_test_name(&self, name: &str) -> bool {
-        name.ends_with(".py") && self.test_patterns.iter().any(|p| WildMatch::new(p).matches(name))
-    }
-
-    fn find_test_roots(&self, paths: &[&str]) -> Vec<String> {
-        let test_root = |path| {
-            let name = file_name(path);
-            let folder = ancestors(path).find(|folder| {
-                TEST_FOLDERS.contains(&file_name(folder))
-                    || (MAYBE_TEST_FOLDERS.contains(&file_name(folder)) && self.is_test_name(name))
-            });
-            folder.or((name == "tests.py" || path == "test.py").then_some(path))
-        };
-        outermost(paths.iter().copied().filter_map(test_root))
-    }
-
-    fn find_source_roots(&self, paths: &[&str], given_tests: Option<&[String]>) -> Vec<String> {
-        let top = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
-        let is_given_test = |path: &str| given_tests.into_iter().flatten().any(|root| root == path);
-        let code = paths.iter().copied().filter(|p| is_code(p) && self.role(p) == Role::Other);
-        let code: Vec<&str> = code
-            .filter(|path| !path.starts_with('.') && !TOOLING_MODULES.contains(path))
-            .filter(|path| !TOOLING_FOLDERS.contains(&top(path).as_str()))
-            .collect();
-        let tops = |keep: &dyn Fn(&str) -> bool| -> BTreeSet<String> {
-            code.iter().filter(|path| keep(path)).map(|path| top(path)).collect()
-        };
-        let in_package =
-            |path: &str| path.split_once('/').is_some_and(|(_, rest)| rest == "__init__.py");
-        let mut roots = tops(&|path| path.starts_with("src/"));
+fn find_source_roots(
+    layout: &Layout,
+    paths: &[&str],
+    given_tests: Option<&[String]>,
+) -> Vec<String> {
+    let top = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
+    let is_given_test = |path: &str| given_tests.into_iter().flatten().any(|root| root == path);
+    let code = paths.iter().copied().filter(|p| is_code(p) && layout.role(p) == Role::Other);
+    let code: Vec<&str> = code
+        .filter(|path| !path.starts_with('.') && !TOOLING_MODULES.contains(path))
+        .filter(|path| !TOOLING_FOLDERS.contains(&top(path).as_str()))
+        .collect();
+    let tops = |keep: &dyn Fn(&str) -> bool| -> BTreeSet<String> {
+        code.iter().filter(|path| keep(path)).map(|path| top(path)).collect()
+    };
+    let in_package =
+        |path: &str| path.split_once('/').is_some_and(|(_, rest)| rest == "__init__.py");
+    let mut roots = tops(&|path| path.starts_with("src/"));
+    if roots.is_empty() {
+        roots = tops(&|path| in_package(path) || path.starts_with("lib/"));
         if roots.is_empty() {
-            roots = tops(&|path| in_package(path) || path.starts_with("lib/"));
-            if roots.is_empty() {
-                roots = tops(&|_| true);
-            }
-            roots.extend(tops(&|path| !path.contains('/')));
+            roots = tops(&|_| true);
         }
-        if !roots.iter().all(|root| is_given_test(root)) {
-            roots.retain(|root| !is_given_test(root));
-        }
-        roots.into_iter().collect()
+        roots.extend(tops(&|path| !path.contains('/')));
     }
+    if !roots.iter().all(|root| is_given_test(root)) {
+        roots.retain(|root| !is_given_test(root));
+    }
+    roots.into_iter().collect()
+}
 
-    fn find_suite(&self, paths: &[&str]) -> Vec<String> {
-        let modules = paths.iter().copied().filter(|path| self.is_test_module(path));
-        let own = modules.filter(|path| {
-            !is_in_docs(path) && !TOOLING_FOLDERS.iter().any(|folder| is_within(path, folder))
-        });
-        outermost(own.map(|path| {
-            let mut roots = self.test_roots.iter().chain(&self.source_roots);
-            roots.find(|root| is_within(path, root)).map_or(path, String::as_str)
-        }))
-    }
+fn find_suite(layout: &Layout, paths: &[&str]) -> Vec<String> {
+    let modules = paths.iter().copied().filter(|path| layout.is_test_module(path));
+    let own = modules.filter(|path| {
+        !is_in_docs(path) && !TOOLING_FOLDERS.iter().any(|folder| is_within(path, folder))
+    });
+    outermost(own.map(|path| {
+        let mut roots = layout.test_roots.iter().chain(&layout.source_roots);
+        roots.find(|root| is_within(path, root)).map_or(path, String::as_str)
+    }))
 }
 
 pub fn is_code(path: &str) -> bool {
     path.ends_with(".py") || path.ends_with(".pyi")
 }
 
-pub fn is_in_docs(path: &str) -> bool {
-    DOC_FOLDERS.iter().any(|folder| is_within(path, folder))
-}
-
-fn is_prose(name: &str) -> bool {
-    name.ends_with(".md") || name.ends_with(".rst")
-}
-
-fn has_doc_name(name: &str) -> bool {
-    DOC_NAMES.iter().any(|start| name.to_lowercase().starts_with(start))
-}
-
-/// Sorted, without repeats, and without paths that lie inside another.
-fn outermost<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let all: BTreeSet<&str> = paths.collect();
-    let outer = all.iter().filter(|path| !ancestors(path).any(|folder| all.contains(folder)));
-    outer.map(|path| path.to_string()).collect()
-}
-
-#[cfg(test)]
-pub(crate) fn layout_of(tree: &FileTree) -> Layout {
-    Layout::detect(&tree.paths().collect::<Vec<_>>(), tree, &Profile::default())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::layout::layout_of;
     use crate::tree::tree_of;
 
     fn detect(paths: &str, profile: &Profile) -> Layout {
@@ -303,7 +231,7 @@ mod tests {
     #[test]
     fn modules_are_named_as_they_are_imported() {
         let tree = tree_of(&[("src/a/__init__.py", ""), ("src/a/b.py", "")]);
-        assert_eq!(layout_of(&tree).module_name("src/a/b.py", &tree), "a.b");
-        assert_eq!(layout_of(&tree).module_name("src/a/__init__.py", &tree), "a");
+        assert_eq!(module_name(&layout_of(&tree), "src/a/b.py", &tree), "a.b");
+        assert_eq!(module_name(&layout_of(&tree), "src/a/__init__.py", &tree), "a");
     }
 }

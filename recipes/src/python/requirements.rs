@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Value;
 
-use super::settings::{PytestSettings, Toml, ini_section, strings};
+use super::settings::{PytestSettings, ini_section};
 use super::syntax::SetupCall;
+use crate::toml_file::{Toml, strings};
 use crate::tree::{FileTree, ancestors};
 
 const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];

@@ -1,91 +1,33 @@
-//! Reading Python source with tree-sitter, which no other module touches.
+//! What Python source defines and uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tree_sitter::{Node, Parser, Tree};
+use crate::language::Language;
+use crate::syntax::{Node, Source, children, walk};
 
-struct Source<'a> {
-    text: &'a str,
-    tree: Tree,
+fn parse(text: &str) -> Source<'_> {
+    Source::parse(Language::Python, text)
 }
 
-impl<'a> Source<'a> {
-    fn parse(text: &'a str) -> Self {
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_python::LANGUAGE.into()).expect("the grammar is built in");
-        Self { text, tree: parser.parse(text, None).expect("parsing is never cancelled") }
-    }
-
-    fn text(&self, node: Node) -> &'a str {
-        self.text.get(node.byte_range()).unwrap_or("")
-    }
-
-    fn field(&self, node: Node, name: &str) -> &'a str {
-        node.child_by_field_name(name).map_or("", |child| self.text(child))
-    }
-
-    /// The node's tokens and nesting, without comments, docstrings or formatting.
-    fn shape(&self, root: Node) -> Vec<(u32, &'a str)> {
-        let mut shape = Vec::new();
-        walk(root, |node, depth| {
-            let is_token = node.child_count() == 0 || node.kind() == "string_content";
-            if is_token && !is_prose(node) && node.kind() != "module" {
-                shape.push((depth, self.text(node)));
-            }
-            !is_token && !is_prose(node)
-        });
-        shape
-    }
-
-    fn string(&self, node: Node) -> Option<String> {
-        let parts = children(node);
-        let plain = node.kind() == "string" && parts.iter().all(|p| p.kind() != "interpolation");
-        let contents = parts.iter().filter(|part| part.kind() == "string_content");
-        plain.then(|| contents.map(|part| self.text(*part)).collect())
-    }
+fn string(source: &Source, node: Node) -> Option<String> {
+    let parts = children(node);
+    let plain = node.kind() == "string" && parts.iter().all(|p| p.kind() != "interpolation");
+    let contents = parts.iter().filter(|part| part.kind() == "string_content");
+    plain.then(|| contents.map(|part| source.text(*part)).collect())
 }
 
-/// Visits nodes in source order, entering those for which `visit` is true. It does not recurse,
-/// because a repository decides how deep the tree is.
-fn walk<'t>(root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32) -> bool) {
-    let (mut cursor, mut depth) = (root.walk(), 0);
-    loop {
-        if visit(cursor.node(), depth) && cursor.goto_first_child() {
-            depth += 1;
-            continue;
-        }
-        while !cursor.goto_next_sibling() {
-            if !cursor.goto_parent() {
-                return;
-            }
-            depth -= 1;
-        }
-    }
-}
-
-fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).filter(|child| child.kind() != "comment").collect()
-}
-
-fn is_prose(node: Node) -> bool {
+pub fn is_prose(node: Node) -> bool {
     let only_child = node.named_child(0).filter(|_| node.named_child_count() == 1);
     matches!(node.kind(), "comment" | "line_continuation")
         || (node.kind() == "expression_statement"
             && only_child.is_some_and(|c| c.kind() == "string"))
 }
 
-/// Whether two versions differ in more than comments, docstrings and formatting.
-pub fn behaviour_differs(old: &str, new: &str) -> bool {
-    let (old, new) = (Source::parse(old), Source::parse(new));
-    old.shape(old.tree.root_node()) != new.shape(new.tree.root_node())
-}
-
-/// The lines that hold logic, without their comments. Imports and signatures are not logic.
 pub fn logic_lines(text: &str) -> Vec<&str> {
-    let source = Source::parse(text);
+    let source = parse(text);
     let mut spans: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
     let mut signature_end = 0;
-    walk(source.tree.root_node(), |node, _| {
+    walk(source.root(), |node, _| {
         if is_prose(node) || node.kind().starts_with("import_") {
             return false;
         }
@@ -126,11 +68,11 @@ pub struct Definition {
 }
 
 pub fn definitions(text: &str) -> Vec<Definition> {
-    let source = Source::parse(text);
+    let source = parse(text);
     let mut found = Vec::new();
     // The enclosing classes and functions, with their depths.
     let mut scopes: Vec<(u32, Node)> = Vec::new();
-    walk(source.tree.root_node(), |node, depth| {
+    walk(source.root(), |node, depth| {
         scopes.retain(|(scope_depth, _)| *scope_depth < depth);
         let is_class = |scope: &Node| scope.kind() == "class_definition";
         let classes: Vec<_> = scopes.iter().map(|(_, scope)| *scope).take_while(is_class).collect();
@@ -186,25 +128,8 @@ fn signature(source: &Source, definition: Node) -> String {
     let decorators =
         decorated.map(children).unwrap_or_default().into_iter().map(|d| source.text(d));
     let shaping = decorators.filter(|d| ["@property", "@staticmethod", "@classmethod"].contains(d));
-    let mut header: String = shaping.map(|decorator| format!("{decorator} ")).collect();
-    let body = definition.child_by_field_name("body").map(|body| body.id());
-    let mut previous_end = definition.start_byte();
-    walk(definition, |node, _| {
-        if Some(node.id()) == body || node.kind() == "comment" {
-            return false;
-        }
-        let is_token = node.child_count() == 0 || node.kind() == "string";
-        if is_token {
-            let token = source.text(node);
-            if node.start_byte() > previous_end && !header.ends_with('(') && token != ")" {
-                header.push(' ');
-            }
-            header.push_str(token);
-            previous_end = node.end_byte();
-        }
-        !is_token
-    });
-    header.trim_end_matches(':').replace(",)", ")").replace(char::is_control, " ")
+    let decorators: String = shaping.map(|decorator| format!("{decorator} ")).collect();
+    decorators + &source.header(definition, "body")
 }
 
 fn parameters(source: &Source, function: Node) -> Vec<String> {
@@ -222,6 +147,8 @@ pub struct Uses {
     /// `(qualifier, name)` for `qualifier.name`, `from qualifier import name` and
     /// `"qualifier.name"`. The qualifier is its last segment, and empty for a bare string.
     pub qualified: BTreeSet<(String, String)>,
+    /// Those of `qualified` that are code, and not strings.
+    pub reached: BTreeSet<(String, String)>,
     pub bare: BTreeSet<String>,
     pub keywords: BTreeSet<String>,
     /// The most positional arguments that each name is called with.
@@ -234,18 +161,25 @@ pub struct Uses {
 impl Uses {
     /// Adds what `new` uses in the functions and statements that `old` lacks or has differently.
     pub fn add_changed(&mut self, old: &str, new: &str) {
-        let (old, new) = (Source::parse(old), Source::parse(new));
-        let known: BTreeSet<_> = units(&old).into_iter().map(|unit| old.shape(unit)).collect();
-        for unit in units(&new) {
-            self.star_import |= children(unit).iter().any(|part| part.kind() == "wildcard_import");
-            if !known.contains(&new.shape(unit)) {
-                walk(unit, |node, _| self.add_node(&new, node));
-            }
+        let (old, new) = (parse(old), parse(new));
+        let imports_all = |unit: Node| children(unit).iter().any(|p| p.kind() == "wildcard_import");
+        self.star_import |= units(&new).into_iter().any(imports_all);
+        for unit in new.changed(&old, units) {
+            walk(unit, |node, _| self.add_node(&new, node));
         }
     }
 
     pub fn has_qualified(&self, name: &str) -> bool {
         self.qualified.iter().any(|(_, used)| used == name)
+    }
+
+    pub fn mentions(&self, name: &str) -> bool {
+        self.bare.contains(name) || self.qualified.iter().any(|(a, b)| a == name || b == name)
+    }
+
+    fn reach(&mut self, qualifier: String, name: &str) {
+        self.reached.insert((qualifier.clone(), name.into()));
+        self.qualified.insert((qualifier, name.into()));
     }
 
     fn add_node(&mut self, source: &Source, node: Node) -> bool {
@@ -255,13 +189,12 @@ impl Uses {
             "keyword_argument" => drop(self.keywords.insert(source.field(node, "name").into())),
             "function_definition" => drop(self.functions.insert(source.field(node, "name").into())),
             "attribute" => {
-                let name = source.field(node, "attribute").into();
-                self.qualified.insert((last(source.field(node, "object")), name));
+                self.reach(last(source.field(node, "object")), source.field(node, "attribute"));
             }
             "import_from_statement" => {
                 for name in node.children_by_field_name("name", &mut node.walk()) {
                     let name = source.text(name.child_by_field_name("name").unwrap_or(name));
-                    self.qualified.insert((last(source.field(node, "module_name")), name.into()));
+                    self.reach(last(source.field(node, "module_name")), name);
                 }
             }
             "string_content" if !source.text(node).contains(' ') => {
@@ -284,7 +217,7 @@ impl Uses {
 
 /// The statements of a module, with each class replaced by its own statements and its bases.
 fn units<'t>(source: &'t Source) -> Vec<Node<'t>> {
-    let mut pending = children(source.tree.root_node());
+    let mut pending = children(source.root());
     let mut units = Vec::new();
     while let Some(node) = pending.pop() {
         let definition = node.child_by_field_name("definition").unwrap_or(node);
@@ -311,10 +244,10 @@ pub struct SetupCall {
 
 impl SetupCall {
     pub fn find(script: &str) -> Self {
-        let source = Source::parse(script);
+        let source = parse(script);
         let (mut arguments, mut assigned) = (None, BTreeMap::new());
         let mut mentions: BTreeMap<&str, usize> = BTreeMap::new();
-        walk(source.tree.root_node(), |node, _| {
+        walk(source.root(), |node, _| {
             let callee = source.field(node, "function").rsplit('.').next();
             match node.kind() {
                 "call" if callee == Some("setup") => {
@@ -338,7 +271,7 @@ impl SetupCall {
         let list = |node: Node| -> Option<Vec<String>> {
             let node = value(node).unwrap_or(node);
             let items = matches!(node.kind(), "list" | "tuple").then(|| children(node))?;
-            items.into_iter().map(|item| source.string(item)).collect()
+            items.into_iter().map(|item| string(&source, item)).collect()
         };
 
         let mut call = Self { dynamic: arguments.is_none(), ..Self::default() };
@@ -348,7 +281,7 @@ impl SetupCall {
                 continue;
             };
             match source.field(argument, "name") {
-                "name" => call.name = source.string(value(given).unwrap_or(given)),
+                "name" => call.name = string(&source, value(given).unwrap_or(given)),
                 "setup_requires" => call.setup_requires = list(given).unwrap_or_default(),
                 "tests_require" => call.tests_require = list(given).unwrap_or_default(),
                 "install_requires" => match list(given) {
@@ -357,7 +290,7 @@ impl SetupCall {
                 },
                 "extras_require" => {
                     let extra = |pair: Node| {
-                        let name = source.string(pair.child_by_field_name("key")?)?;
+                        let name = string(&source, pair.child_by_field_name("key")?)?;
                         Some((name, list(pair.child_by_field_name("value")?)?))
                     };
                     let pairs = children(value(given).unwrap_or(given));
@@ -377,15 +310,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn prose_and_formatting_are_not_behaviour_but_indentation_is() {
-        let old = "def f(a):\n    if a:\n        g('x\\n')\n    h()\n";
-        let reworded = "def f( a ):\n  '''Doc.'''\n  if a:  # why\n    g('x\\n')\n\n  h()\n";
-        assert!(!behaviour_differs(old, reworded));
-        assert!(behaviour_differs(old, &old.replace("    h()", "        h()")));
-        assert!(behaviour_differs(old, &old.replace("'x", "'y")));
-    }
-
-    #[test]
     fn logic_excludes_prose_imports_and_signatures() {
         let text = "import os\ndef f(a,\n      b):\n    '''Doc.'''\n    return a + b  # sum\n";
         assert_eq!(logic_lines(text), ["return a + b"]);
@@ -400,11 +324,5 @@ mod tests {
             definitions(text).iter().map(shown).collect::<Vec<_>>(),
             ["|z", "|class A(B)", "A|K", "A|@property def f(self, n: int = 2) -> str", "A|seen"]
         );
-    }
-
-    #[test]
-    fn deep_nesting_does_not_overflow_the_stack() {
-        let deep = format!("x = {}1{}", "(".repeat(20_000), ")".repeat(20_000));
-        assert!(behaviour_differs(&deep, "x = 1"));
     }
 }

@@ -29,7 +29,9 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
     let (rules, limits) = (parts.rules, parts.rules.profile.limits);
     let name = format!("{}/{}", parts.org, task_name(&repo, pr, rules.recipe));
     let roots = parts.states.layout.source_roots.iter();
-    let artifacts: Vec<String> = roots.map(|root| format!("{WORKSPACE}/{root}")).collect();
+    let artifacts: Vec<String> = roots
+        .map(|root| if root == "." { WORKSPACE.into() } else { format!("{WORKSPACE}/{root}") })
+        .collect();
     let setup_network = match rules.agent_setup_network {
         SetupNetwork::Public => "public",
         SetupNetwork::None => "no-network",
@@ -48,6 +50,7 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
         pr = (pr as i64)
         base_commit = base_commit
         solved_commit = solved_commit
+        language = (parts.states.layout.language.to_string())
         recipe = (rules.recipe.to_string())
         method = (rules.recipe.credit())
         instruction_author = author

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::digest::Digest;
-use crate::python::settings::Toml;
 use crate::rules::Recipe;
+use crate::toml_file::Toml;
 use crate::tree::{FileTree, file_name};
 
 /// The first line of both files. A file without it is someone else's, and is not overwritten.
@@ -25,12 +25,12 @@ const LICENCES: [(&str, &str); 9] = [
 
 /// The licence that a repository declares, or that its licence file seems to be.
 pub fn licence_of(tree: &FileTree) -> String {
-    let project = Toml::read(tree, "pyproject.toml");
-    let declared = project.get("project.license").and_then(toml::Value::as_str);
-    if let Some(name) = declared.filter(|name| {
-        name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()".contains(c))
+    let read = |(file, key)| Some(Toml::read(tree, file).get(key)?.as_str()?.to_owned());
+    let keys = [("pyproject.toml", "project.license"), ("Cargo.toml", "package.license")];
+    if let Some(name) = keys.into_iter().find_map(read).filter(|name| {
+        name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()/".contains(c))
     }) {
-        return name.into();
+        return name;
     }
     let is_licence = |path: &str| {
         !path.contains('/')

@@ -6,11 +6,11 @@ pub mod verifier;
 
 use crate::author::Instruction;
 use crate::contrast::Contrast;
+use crate::environment::Environment;
 use crate::plan::{Step, WORKSPACE};
-use crate::python::environment::Environment;
 use crate::rules::{Recipe, Rules};
 use crate::states::States;
-use crate::text::shell_word;
+use crate::text::{code_span, shell_word};
 use crate::tree::{File, FileTree};
 pub use config::Provenance;
 use verifier::Spec;
@@ -44,38 +44,38 @@ pub fn assemble(parts: &Parts) -> FileTree {
     task.graft("environment", &project.clone().then([Step::HandOver]).context());
     task.graft("tests", &verifier::context(project, &spec, parts.states));
     task.graft("solution/files", &parts.states.fix);
-    task.insert("solution/solve.sh", File::executable(solve_script(&parts.states.fix)));
+    task.insert("solution/solve.sh", File::executable(solve_script(parts.states)));
     task
 }
 
 fn instruction(parts: &Parts) -> String {
     let layout = &parts.states.layout;
-    let roots: Vec<_> = layout.source_roots.iter().map(|root| format!("`{root}`")).collect();
-    let exists =
-        |path: &&String| parts.states.start.paths().any(|p| crate::tree::is_within(p, path));
-    let suite: String =
-        layout.suite.iter().filter(exists).map(|p| format!(" {}", shell_word(p))).collect();
+    let root =
+        |root: &String| if root == "." { "the source files".into() } else { code_span(root) };
     format!(
         "{}\n\n---\n\n\
          The project is in `{WORKSPACE}`, already installed. You have no network.\n\
          Only your changes to {} are graded, by tests that you cannot see; changes to tests, \
          test settings and other files are discarded.\n\
-         Run the existing tests with `python -m pytest{suite}`.\n",
+         Run the existing tests with {}.\n",
         parts.instruction.text,
-        roots.join(", ")
+        Vec::from_iter(layout.source_roots.iter().map(root)).join(", "),
+        code_span(&layout.language.test_command(parts.states))
     )
 }
 
-fn solve_script(fix: &FileTree) -> String {
+fn solve_script(states: &States) -> String {
+    let place = |path: &str| shell_word(&format!("{WORKSPACE}/{path}"));
+    // A folder that is left empty goes too: a file may take its place, and Python would import it.
+    let delete = |path: &String| {
+        format!("rm -f {0}\nrmdir -p \"$(dirname {0})\" 2>/dev/null || true\n", place(path))
+    };
     let install = |(path, file): (&str, &File)| {
         let from = shell_word(&format!("/solution/files/{path}"));
-        format!(
-            "install -m {:o} {from} {}\n",
-            file.mode(),
-            shell_word(&format!("{WORKSPACE}/{path}"))
-        )
+        format!("install -D -m {:o} {from} {}\n", file.mode(), place(path))
     };
-    format!("#!/bin/sh\nset -eu\n{}", fix.iter().map(install).collect::<String>())
+    let lines = states.deleted.iter().map(delete).chain(states.fix.iter().map(install));
+    format!("#!/bin/sh\nset -eu\n{}", lines.collect::<String>())
 }
 
 #[cfg(test)]

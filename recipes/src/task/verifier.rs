@@ -5,14 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::contrast::Contrast;
+use crate::contrast::{Contrast, Cut};
 use crate::plan::{BuildPlan, Step};
-use crate::python::layout::{Role, is_code};
-use crate::python::settings::SETTINGS_FILES;
 use crate::report::TestReport;
 use crate::rules::Rules;
 use crate::states::States;
-use crate::tree::{File, FileKind, FileTree, file_name};
+use crate::tree::{File, FileTree};
 
 pub const TESTS: &str = "/tests";
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
@@ -22,59 +20,72 @@ const RUNNER: [(&str, &str); 6] = [
     ("__main__.py", include_str!("../../assets/verifier/__main__.py")),
     ("confine.py", include_str!("../../assets/verifier/confine.py")),
     ("results.py", include_str!("../../assets/verifier/results.py")),
-    ("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py")),
     ("spec.py", include_str!("../../assets/verifier/spec.py")),
+    ("verifier_link.py", include_str!("../../assets/verifier/verifier_link.py")),
     ("workspace.py", include_str!("../../assets/verifier/workspace.py")),
 ];
+
+/// A language's part of the verifier.
+#[derive(Default)]
+pub struct Launcher {
+    /// The script that runs the tests, and then any that it imports.
+    pub files: &'static [(&'static str, &'static str)],
+    /// Patterns, in lower case, for names that a submission may not add.
+    pub hooks: Vec<&'static str>,
+    pub import_roots: Vec<String>,
+    pub modules: BTreeSet<String>,
+    /// Handed to the script as they are.
+    pub options: serde_json::Value,
+}
 
 /// `tests/verifier/spec.json`. `assets/verifier/spec.py` describes the fields.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spec {
     format: u32,
     source_roots: Vec<String>,
-    source_files: Vec<String>,
+    source_files: BTreeSet<String>,
     import_roots: Vec<String>,
     modules: BTreeSet<String>,
     test_roots: Vec<String>,
     test_patterns: Vec<String>,
+    hooks: Vec<String>,
     removed: Vec<String>,
+    deleted_by_fix: Vec<String>,
+    launcher: String,
+    options: serde_json::Value,
     targets: Vec<String>,
-    #[serde(default)]
-    pytest_args: Vec<String>,
     pub timeout_sec: u64,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
+    canaries: BTreeSet<String>,
+    #[serde(skip)]
+    launcher_files: &'static [(&'static str, &'static str)],
 }
 
 impl Spec {
-    fn observing(states: &States, rules: &Rules) -> Self {
+    fn observing(states: &States, rules: &Rules, cut: Option<&Cut>) -> Self {
         let layout = &states.layout;
-        // Harbor drops a link that leaves its source root, so links come from the pristine tree.
-        let is_editable = |(path, file): &(&str, &File)| {
-            layout.role(path) == Role::Source
-                && file.kind != FileKind::Link
-                && !SETTINGS_FILES.contains(&file_name(path))
-        };
-        let source_files: Vec<String> =
-            states.start.iter().filter(is_editable).map(|(path, _)| path.into()).collect();
-        let top_module = |path: &String| {
-            let module = layout.module_name(path, &states.start);
-            module.split('.').next().unwrap_or(&module).to_owned()
-        };
+        let launcher = layout.language.launcher(states, &rules.profile);
         Self {
             format: 1,
             source_roots: layout.source_roots.clone(),
-            import_roots: layout.import_roots(&states.start),
-            modules: source_files.iter().filter(|path| is_code(path)).map(top_module).collect(),
-            source_files,
+            source_files: states.editable_files(),
+            import_roots: launcher.import_roots,
+            modules: launcher.modules,
             test_roots: layout.test_roots.clone(),
             test_patterns: layout.test_patterns.clone(),
+            hooks: launcher.hooks.into_iter().map(String::from).collect(),
             removed: states.removed.clone(),
-            targets: states.test_targets(rules.test_scope),
-            pytest_args: rules.profile.pytest_args.clone(),
+            deleted_by_fix: states.deleted.clone(),
+            launcher: launcher.files[0].0.into(),
+            options: launcher.options,
+            targets: cut
+                .map_or_else(|| states.test_targets(rules.test_scope), |c| c.targets.clone()),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),
+            canaries: BTreeSet::new(),
+            launcher_files: launcher.files,
         }
     }
 
@@ -84,15 +95,16 @@ impl Spec {
             timeout_sec: 2 * rules.profile.limits.timeout_sec,
             fail_to_pass: contrast.fail_to_pass.clone(),
             pass_to_pass: contrast.pass_to_pass.clone(),
-            ..Self::observing(states, rules)
+            canaries: contrast.canaries.clone(),
+            ..Self::observing(states, rules, contrast.cut.as_ref())
         }
     }
 
     fn files(&self, states: &States) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));
-        for (name, text) in RUNNER {
-            files.insert(format!("verifier/{name}"), File::regular(text));
+        for (name, text) in RUNNER.iter().chain(self.launcher_files) {
+            files.insert(format!("verifier/{name}"), File::regular(*text));
         }
         let spec = serde_json::to_string_pretty(self).expect("a spec is plain data");
         files.insert("verifier/spec.json", File::regular(spec + "\n"));
@@ -102,8 +114,8 @@ impl Spec {
 }
 
 /// What to put in [`TESTS`] so that [`TEST_SCRIPT`] can `--observe` either side.
-pub fn observer_files(states: &States, rules: &Rules) -> FileTree {
-    let mut files = Spec::observing(states, rules).files(states);
+pub fn observer_files(states: &States, rules: &Rules, cut: Option<&Cut>) -> FileTree {
+    let mut files = Spec::observing(states, rules, cut).files(states);
     files.graft("fix", &states.fix);
     files
 }
@@ -133,6 +145,8 @@ pub struct GradeDetails {
     pub full_disk: bool,
     /// The outcome of each expected test that did not pass.
     pub not_passed: BTreeMap<String, String>,
+    /// The planted tests that should have failed, and were not seen to.
+    pub silent_canaries: Vec<String>,
 }
 
 impl Grade {

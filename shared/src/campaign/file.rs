@@ -132,6 +132,7 @@ impl Draft {
             dependency_cutoff: options
                 .read("dependency_cutoff", |field| field.parsed(date))?
                 .unwrap_or_else(|| Utc::now().date_naive()),
+            default_image: None,
             llm,
             sandbox,
             output: Output {

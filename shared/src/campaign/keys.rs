@@ -46,6 +46,7 @@ const OPTIONS: &[&str] = &[
     "audit",
     "agent_setup_network",
     "reruns",
+    "language",
     "source_paths",
     "test_paths",
     "base_image",

@@ -1,6 +1,6 @@
 //! The `pipeline` section of a campaign file: the recipe, and its options with their defaults.
 
-use slipway_recipes::rules::{Profile, Recipe, Rules, TestLimits};
+use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 
 use super::Selection;
 use super::section::{Field, Read, Section};
@@ -45,11 +45,12 @@ pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
 }
 
 pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
-    options.read("accept", |field| field.one_of(&["strict"]))?;
     if options.read("audit", Field::flag)? == Some(true) {
         return Err(options.field("audit").error("this release has no audit stage"));
     }
     let defaults = Rules::defaults(recipe);
+    let accept = options.read("accept", Field::choice)?.unwrap_or(defaults.accept);
+    let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
     let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
     Ok(Rules {
         recipe,
@@ -61,7 +62,8 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         max_patch_length: bound("max_patch_length", defaults.max_patch_length)?,
         force_generate_instruction: options.read("force_generate_instruction", Field::flag)?
             == Some(true),
-        test_scope: options.read("test_scope", Field::choice)?.unwrap_or(defaults.test_scope),
+        accept,
+        test_scope: options.read("test_scope", Field::choice)?.unwrap_or(test_scope),
         reruns: options.read("reruns", |field| field.number(0..=100))?.unwrap_or(defaults.reruns),
         agent_setup_network: options
             .read("agent_setup_network", Field::choice)?
@@ -77,6 +79,7 @@ fn profile(options: &Section) -> Read<Profile> {
     };
     let limits = TestLimits::default();
     Ok(Profile {
+        language: options.read("language", Field::choice)?,
         source_paths: paths("source_paths")?,
         test_paths: paths("test_paths")?,
         base_image: options.read("base_image", |field| field.parsed(image))?,

@@ -17,7 +17,7 @@ pub async fn instance(entry: &ManifestEntry, source: Source, instruction: &str) 
             old.retain(|path| new.get(path).is_some() || removed.iter().any(|gone| gone == path));
             Git::patch(&old, new)
         };
-        Ok((patch(&states.fix, &[])?, patch(&states.private, &states.removed)?))
+        Ok((patch(&states.fix, &states.deleted)?, patch(&states.private, &states.removed)?))
     })
     .await?;
     Ok(json!({

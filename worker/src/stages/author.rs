@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use slipway_recipes::author::{Brief, Instruction, Prompt};
-use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason::BadAuthorReply;
 use slipway_shared::fault::Fault;
@@ -22,7 +21,7 @@ const SHRINKINGS: [usize; 3] = [1, 4, 16];
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let mut source: Source = work.input(Stage::Source).await?;
-    let contrast: Contrast = work.input(Stage::Contrast).await?;
+    let (_, contrast) = super::contrast::found(work).await?;
     let campaign = work.campaign.clone();
     if let Some(about) = about(work).await? {
         let description = &mut source.description;

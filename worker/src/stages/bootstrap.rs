@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
+use slipway_recipes::environment::{Origin, PINS_FILE, Resolution};
 use slipway_recipes::plan::VENV;
-use slipway_recipes::python::environment::{Origin, PINS_FILE, Resolution};
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::metrics::process;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
 use super::{Attempt, Halt, Work, damaged};
-use crate::outputs::Log;
+use crate::outputs::{Bootstrapped, Log, PassedOver};
 
 const WAIT_FOR_BUILDER: Duration = Duration::from_millis(500);
 
@@ -20,33 +20,64 @@ const WAIT_FOR_BUILDER: Duration = Duration::from_millis(500);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Layer {
-    Pinned(Vec<String>),
+    Pinned(String),
     /// With the artifact that holds the logs.
     Failed(Skip, Digest),
 }
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
-    let campaign = work.campaign.clone();
+    let bootstrapped = next_environment(work, &source, Vec::new()).await?;
+    work.finish(bootstrapped).await
+}
+
+/// The first environment after those `passed_over` whose layer builds, and is not one of theirs.
+pub async fn next_environment(
+    work: &mut Work<'_>,
+    source: &Source,
+    mut passed_over: Vec<PassedOver>,
+) -> Attempt<Bootstrapped> {
+    let (campaign, states) = (work.campaign.clone(), &source.states);
     let origin = Origin {
-        base_image: campaign
-            .rules
-            .profile
-            .base_image
-            .as_ref()
-            .ok_or_else(|| damaged("a base image"))?,
+        default_image: campaign.default_image.as_ref().ok_or_else(|| damaged("a default image"))?,
         cutoff: campaign.dependency_cutoff,
         committed: source.committed,
         tag: source.tag.as_ref(),
     };
-    let resolution = Resolution::new(&source.states, &campaign.rules.profile, &origin);
-    match layer(work, &resolution).await? {
-        Layer::Pinned(pins) => {
-            work.log(format!("pins of layer {}", resolution.key.short()), pins.join("\n"));
-            work.finish(resolution.environment(pins)).await
+    let resolutions = states.layout.language.resolutions(states, &campaign.rules.profile, &origin);
+    for resolution in resolutions.iter().skip(passed_over.len()) {
+        let label = resolution.unpinned.label();
+        let pins = match pins(work, resolution).await {
+            Ok(pins) => pins,
+            Err(Halt::Skip(skip)) => {
+                passed_over.push(PassedOver { label, layer: None, skip });
+                continue;
+            }
+            Err(halt) => return Err(halt),
+        };
+        let environment = resolution.environment(&pins);
+        let layer = Some(environment.layer().key());
+        if let Some(same) = passed_over.iter().find(|earlier| earlier.layer == layer) {
+            passed_over.push(PassedOver { label, ..same.clone() });
+            continue;
         }
+        work.log(format!("pins of layer {}: {label}", resolution.key.short()), pins);
+        return Ok(Bootstrapped { environment, passed_over });
+    }
+    // An environment in which the tests ran says more than one that did not build.
+    let skips = passed_over.into_iter().map(|passed| passed.skip);
+    let telling = skips.min_by_key(|skip| skip.reason == SkipReason::BootstrapFailed);
+    Err(telling.ok_or_else(|| damaged("an environment"))?.into())
+}
+
+async fn pins(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {
+    let known = work.logs.len();
+    match layer(work, resolution).await? {
+        Layer::Pinned(pins) => Ok(pins),
         Layer::Failed(skip, logs) => {
-            work.logs = work.context.artifacts.get::<Vec<Log>>(&campaign.run_id, logs).await?;
+            work.logs.truncate(known);
+            work.logs
+                .extend(work.context.artifacts.get::<Vec<Log>>(&work.lease.campaign, logs).await?);
             Err(skip.into())
         }
     }
@@ -68,25 +99,33 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
         return Ok(layer);
     }
     process::layer_looked_up(false);
+    let earlier_logs = work.logs.len();
     let layer = match build(work, resolution).await {
         Ok(pins) => Layer::Pinned(pins),
         // Where the project's own code ran, another commit with the same key may well succeed.
-        Err(Halt::Skip(skip)) if !resolution.runs_project => {
-            Layer::Failed(skip, work.context.artifacts.put(campaign, &work.logs).await?)
-        }
+        Err(Halt::Skip(skip)) if !resolution.runs_project => Layer::Failed(
+            skip,
+            work.context.artifacts.put(campaign, &work.logs[earlier_logs..].to_vec()).await?,
+        ),
         Err(halt) => return Err(halt),
     };
     Ok(machine.settle_fact(campaign, &name, layer).await?)
 }
 
-async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Vec<String>> {
-    let provider = work.provider().await?;
-    let resolved =
-        work.built("resolving the dependencies", provider.ensure_image(&resolution.plan).await?)?;
-    let sandbox = work.start(&*resolved, Duration::ZERO).await?;
-    let files = sandbox.until(sandbox.get(VENV, &[PINS_FILE])).await?;
-    let pins = resolution.pins(&files.text(PINS_FILE).unwrap_or_default());
-    let layer = resolution.environment(pins.clone()).layer();
-    work.built("installing the dependencies", provider.ensure_image(&layer).await?)?;
+async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {
+    let (provider, label) = (work.provider().await?, resolution.unpinned.label());
+    let mut pins = String::new();
+    if let Some(plan) = &resolution.plan {
+        let resolved =
+            work.built(&format!("resolving for {label}"), provider.ensure_image(plan).await?)?;
+        let sandbox = work.start(&*resolved, Duration::ZERO).await?;
+        let files = sandbox.until(sandbox.get(VENV, &[PINS_FILE])).await?;
+        pins = files.text(PINS_FILE).unwrap_or_default().into();
+    }
+    let layer = resolution.environment(&pins).layer();
+    work.built(
+        &format!("installing the dependencies for {label}"),
+        provider.ensure_image(&layer).await?,
+    )?;
     Ok(pins)
 }

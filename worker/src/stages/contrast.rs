@@ -1,116 +1,220 @@
 //! Runs the new tests on the new and the old source, and compares what they show.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::Utc;
 use slipway_recipes::contrast::{
-    Contrast, Side, check_later_ids, check_rerun, check_run, compare, may_depend_on_date,
+    Contrast, Cut, Side, ids_lost_later, ids_showing, in_a_rerun, strict, wide,
 };
 use slipway_recipes::digest::Digest;
+use slipway_recipes::environment::Environment;
 use slipway_recipes::plan::Step;
-use slipway_recipes::python::environment::Environment;
 use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::rules::{Accept, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
 use slipway_recipes::task::verifier::{TEST_SCRIPT, TESTS, observer_files, read_observation};
 use slipway_recipes::text::tail;
+use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
 use slipway_shared::fault::Fault;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Work};
+use super::bootstrap::next_environment;
+use super::{Attempt, Halt, Work, damaged};
+use crate::outputs::{Bootstrapped, Contrasted, PassedOver};
 use crate::sandbox::{Exec, Exit, Sandbox, User};
 
 const MAX_REPORT_BYTES: usize = 256 << 20;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    let source: Source = work.input(Stage::Source).await?;
+    let mut current: Bootstrapped = match work.resume(Stage::Contrast).await? {
+        Some(Contrasted::FellBack(passed_over)) => {
+            next_environment(work, &source, passed_over).await?
+        }
+        _ => work.input(Stage::Bootstrap).await?,
+    };
+    loop {
+        match contrast_in(work, &current.environment, &source.states).await {
+            Ok(contrast) => {
+                log_lists(work, &contrast);
+                let found =
+                    Contrasted::Found { bootstrapped: current.into(), contrast: contrast.into() };
+                return work.finish(found).await;
+            }
+            // These two may be the environment's fault.
+            Err(Halt::Skip(skip)) if matches!(skip.reason, BootstrapFailed | UnhealthyHead) => {
+                let Bootstrapped { environment, mut passed_over } = current;
+                let (label, layer) = (environment.label(), Some(environment.layer().key()));
+                work.log(format!("{label} is given up"), &skip.detail);
+                passed_over.push(PassedOver { label, layer, skip });
+                work.checkpoint(Contrasted::FellBack(passed_over.clone())).await?;
+                current = next_environment(work, &source, passed_over).await?;
+            }
+            Err(halt) => return Err(halt),
+        }
+    }
+}
+
+/// The stage's result, for those after it.
+pub async fn found(work: &Work<'_>) -> Attempt<(Bootstrapped, Contrast)> {
+    match work.input(Stage::Contrast).await? {
+        Contrasted::Found { bootstrapped, contrast } => Ok((*bootstrapped, *contrast)),
+        Contrasted::FellBack(_) => Err(damaged("a contrast").into()),
+    }
+}
+
+fn log_lists(work: &mut Work, contrast: &Contrast) {
+    work.log("fail to pass", contrast.fail_to_pass.join("\n"));
+    if !contrast.left_out.is_empty() {
+        let lines = contrast.left_out.iter().map(|(id, why)| format!("{why}: {id}\n"));
+        work.log("left out", lines.collect::<String>());
+    }
+}
+
+async fn contrast_in(
+    work: &mut Work<'_>,
+    environment: &Environment,
+    states: &States,
+) -> Attempt<Contrast> {
     let provider = work.provider().await?;
-    let states = work.input::<Source>(Stage::Source).await?.states;
-    let environment: Environment = work.input(Stage::Bootstrap).await?;
     let plan = environment.project(&states.start).then([Step::KeepPristine]);
     let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
-    let runs = 2 * (work.campaign.rules.reruns + 1) + 1;
+    let (accept, reruns) = (work.campaign.rules.accept, work.campaign.rules.reruns);
+    // One collection under a later clock; and under `wide`, two cuts and a second sighting.
+    let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 4 } else { 1 };
     let sandbox = work.start(&*image, run_timeout(work) * runs).await?;
-    let contrast = sandbox.until(compare_sides(work, &*sandbox, &states)).await?;
-    work.log("fail to pass", contrast.fail_to_pass.join("\n"));
-    work.finish(contrast).await
+    let mut observer = Observer { work, sandbox: &*sandbox, states, reruns };
+    let compare = async {
+        observer.aim(None).await?;
+        match accept {
+            Accept::Strict => observer.compare_strictly().await,
+            Accept::Wide => observer.compare_widely().await,
+        }
+    };
+    sandbox.until(compare).await
 }
 
 fn run_timeout(work: &Work) -> Duration {
     Duration::from_secs(work.campaign.rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC)
 }
 
-async fn compare_sides(
-    work: &mut Work<'_>,
-    sandbox: &dyn Sandbox,
-    states: &States,
-) -> Attempt<Contrast> {
-    sandbox.put(TESTS, &observer_files(states, &work.campaign.rules)).await?;
-    let new = observe(work, sandbox, Side::New, Run::Seeded(0)).await?;
-    check_run(Side::New, &new)?;
-    rerun(work, sandbox, Side::New, &new).await?;
-    let old = observe(work, sandbox, Side::Old, Run::Seeded(0)).await?;
-    if check_run(Side::Old, &old).is_ok() {
-        rerun(work, sandbox, Side::Old, &old).await?;
-    }
-    let contrast = compare(&old, &new, &states.layout)?;
-    if may_depend_on_date(&new, Utc::now().date_naive()) {
-        check_later_ids(&new, &observe(work, sandbox, Side::New, Run::CollectLater).await?)?;
-    }
-    Ok(contrast)
+struct Observer<'a, 'w> {
+    work: &'a mut Work<'w>,
+    sandbox: &'a dyn Sandbox,
+    states: &'a States,
+    reruns: u32,
 }
 
-#[derive(Clone, Copy)]
-enum Run {
-    /// The seed of Python's hashing. Grading uses 0, and reruns use others.
-    Seeded(u32),
-    CollectLater,
-}
-
-async fn rerun(
-    work: &mut Work<'_>,
-    sandbox: &dyn Sandbox,
-    side: Side,
-    first: &TestReport,
-) -> Attempt<()> {
-    for seed in 1..=work.campaign.rules.reruns {
-        check_rerun(side, first, &observe(work, sandbox, side, Run::Seeded(seed)).await?)?;
-    }
-    Ok(())
-}
-
-async fn observe(
-    work: &mut Work<'_>,
-    sandbox: &dyn Sandbox,
-    side: Side,
-    run: Run,
-) -> Attempt<TestReport> {
-    let (option, title) = match run {
-        Run::Seeded(seed) => {
-            (format!("--seed={seed}"), format!("run {} on the {side} source", seed + 1))
+impl Observer<'_, '_> {
+    async fn compare_strictly(&mut self) -> Attempt<Contrast> {
+        let new = self.run(Side::New, 0).await?;
+        strict::check_run(Side::New, &new)?;
+        self.repeat(Side::New, &new).await?;
+        let old = self.run(Side::Old, 0).await?;
+        if strict::check_run(Side::Old, &old).is_ok() {
+            self.repeat(Side::Old, &old).await?;
         }
-        Run::CollectLater => ("--later".into(), "collection under a later clock".into()),
-    };
-    let timeout = run_timeout(work);
-    let exec =
-        Exec::new(User::Trusted, &[TEST_SCRIPT, &format!("--observe={side}"), &option], timeout);
-    let ran = sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
-    let ended = |ending| TestReport {
-        ending,
-        output: format!("the tests {}", ran.exit),
-        ..TestReport::default()
-    };
-    let report = match ran.exit {
-        Exit::TimedOut => ended(Ending::TimedOut),
-        Exit::OutOfMemory => ended(Ending::OutOfMemory),
-        Exit::TooManyProcesses => ended(Ending::Aborted),
-        Exit::Code(_) => read_observation(&ran.stdout).ok_or_else(|| {
-            Fault::Transient(format!("the test runner broke: {}", tail(&ran.log(), 500)))
-        })?,
-    };
-    if report.full_disk {
-        return Err(Fault::Transient("the sandbox's disk is full".into()).into());
+        let contrast = strict::compare(&old, &new, self.states)?;
+        let is_suspect = strict::may_depend_on_date(&new, Utc::now().date_naive());
+        strict::check_undated(&self.dated_ids(&new, is_suspect).await?)?;
+        Ok(contrast)
     }
-    work.log(title, &report.output);
-    Ok(report)
+
+    async fn repeat(&mut self, side: Side, first: &TestReport) -> Attempt<()> {
+        for seed in 1..=self.reruns {
+            strict::check_rerun(side, first, &self.run(side, seed).await?)?;
+        }
+        Ok(())
+    }
+
+    async fn compare_widely(&mut self) -> Attempt<Contrast> {
+        let (mut new, mut cut) = (self.run(Side::New, 0).await?, None);
+        let may_cut = self.work.campaign.rules.test_scope == TestScope::Suite;
+        for smaller in wide::cuts(self.states, &new).into_iter().filter(|_| may_cut) {
+            self.work.log("the suite is cut to", smaller.targets.join("\n"));
+            self.aim(Some(&smaller)).await?;
+            (new, cut) = (self.run(Side::New, 0).await?, Some(smaller));
+            if new.ending == Ending::Finished {
+                break;
+            }
+        }
+        wide::check_run(Side::New, &new)?;
+        let old = self.run(Side::Old, 0).await?;
+        wide::check_run(Side::Old, &old)?;
+        // An id that the old side cannot show must be seen twice on the new.
+        let new_reruns = self.reruns.max(u32::from(!old.collection_errors.is_empty()));
+        let new = self.with_reruns(Side::New, new, new_reruns).await?;
+        let old = self.with_reruns(Side::Old, old, self.reruns).await?;
+        let has_parameters = new[0].outcomes.keys().any(|id| id.contains('['));
+        let dated = self.dated_ids(&new[0], has_parameters).await?;
+        Ok(Contrast { cut, ..wide::compare(&old, &new, &dated, self.states)? })
+    }
+
+    async fn with_reruns(
+        &mut self,
+        side: Side,
+        first: TestReport,
+        count: u32,
+    ) -> Attempt<Vec<TestReport>> {
+        let mut runs = vec![first];
+        for seed in 1..=count {
+            let rerun = self.run(side, seed).await?;
+            wide::check_run(side, &rerun).map_err(in_a_rerun)?;
+            runs.push(rerun);
+        }
+        Ok(runs)
+    }
+
+    async fn dated_ids(
+        &mut self,
+        new: &TestReport,
+        is_worth_a_run: bool,
+    ) -> Attempt<BTreeSet<String>> {
+        if !self.states.layout.language.has_later_clock() {
+            return Ok(ids_showing(Utc::now().date_naive(), new));
+        }
+        if !is_worth_a_run {
+            return Ok(BTreeSet::new());
+        }
+        let later = self.observe(Side::New, "--later", "collection under a later clock".into());
+        Ok(ids_lost_later(new, &later.await?))
+    }
+
+    async fn aim(&self, cut: Option<&Cut>) -> Attempt<()> {
+        let files = observer_files(self.states, &self.work.campaign.rules, cut);
+        Ok(self.sandbox.put(TESTS, &files).await?)
+    }
+
+    /// `seed` is that of Python's hashing. Grading uses 0, and reruns use others.
+    async fn run(&mut self, side: Side, seed: u32) -> Attempt<TestReport> {
+        let title = format!("run {} on the {side} source", seed + 1);
+        self.observe(side, &format!("--seed={seed}"), title).await
+    }
+
+    async fn observe(&mut self, side: Side, option: &str, title: String) -> Attempt<TestReport> {
+        let argv = [TEST_SCRIPT, &format!("--observe={side}"), option];
+        let exec = Exec::new(User::Trusted, &argv, run_timeout(self.work));
+        let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
+        let ended = |ending| TestReport {
+            ending,
+            output: format!("the tests {}", ran.exit),
+            ..TestReport::default()
+        };
+        let report = match ran.exit {
+            Exit::TimedOut => ended(Ending::TimedOut),
+            Exit::OutOfMemory => ended(Ending::OutOfMemory),
+            Exit::TooManyProcesses => ended(Ending::Aborted),
+            Exit::Code(_) => read_observation(&ran.stdout).ok_or_else(|| {
+                Fault::Transient(format!("the test runner broke: {}", tail(&ran.log(), 500)))
+            })?,
+        };
+        if report.full_disk {
+            return Err(Fault::Transient("the sandbox's disk is full".into()).into());
+        }
+        self.work.log(title, &report.output);
+        Ok(report)
+    }
 }

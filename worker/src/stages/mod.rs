@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::python::environment::is_outage;
+use slipway_recipes::environment::is_outage;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::{Skip, SkipReason};
@@ -124,6 +124,17 @@ impl Work<'_> {
     async fn saved<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<Option<T>> {
         let Some(artifact) = self.lease.job.outputs.get(&stage) else { return Ok(None) };
         Ok(self.context.artifacts.get::<Output<T>>(&self.lease.campaign, *artifact).await?.value)
+    }
+
+    /// [`Self::saved`], for this stage's own checkpoint. Its logs are taken up again.
+    async fn resume<T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        stage: Stage,
+    ) -> Result<Option<T>> {
+        let Some(artifact) = self.lease.job.outputs.get(&stage) else { return Ok(None) };
+        let output: Output<T> = self.context.artifacts.get(&self.lease.campaign, *artifact).await?;
+        self.logs = output.logs;
+        Ok(output.value)
     }
 
     /// The result of an earlier stage.

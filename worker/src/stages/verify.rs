@@ -1,6 +1,5 @@
 //! Assembles the task, and proves it with its own files in fresh sandboxes.
 
-use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
 use slipway_recipes::verdict::SkipReason;
@@ -8,13 +7,14 @@ use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
 use super::{Attempt, Work, damaged};
-use crate::outputs::{Authored, ManifestEntry, Verified, manifest_digest};
+use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, manifest_digest};
 use crate::sandbox::Tenant;
 use crate::trial;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
-    let contrast: Contrast = work.input(Stage::Contrast).await?;
+    let (Bootstrapped { environment, passed_over }, contrast) =
+        super::contrast::found(work).await?;
     let Authored::Written(instruction) = work.input(Stage::Author).await? else {
         return Err(damaged("an instruction").into());
     };
@@ -33,7 +33,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         provenance: &provenance,
         rules: &campaign.rules,
         states: &source.states,
-        environment: &work.input(Stage::Bootstrap).await?,
+        environment: &environment,
         contrast: &contrast,
         instruction: &instruction,
     });
@@ -60,6 +60,17 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         dockerfile_built: provider.builds_dockerfiles(),
         licence: dataset::licence_of(&source.states.start),
         harbor_digest: dataset::harbor_digest(&task),
+        language: environment.language,
+        accept: campaign.rules.accept,
+        base_image: environment.base_image,
+        dependencies_as_of: environment.as_of,
+        fell_back_from: Vec::from_iter(
+            passed_over
+                .into_iter()
+                .map(|passed| Fallback { environment: passed.label, reason: passed.skip.reason }),
+        ),
+        left_out: contrast.left_out,
+        cut: contrast.cut,
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
+use slipway_recipes::python::interpreter::OLDEST_MINOR;
 use slipway_shared::fault::{Fault, Result};
 
-const OLDEST_MINOR: u32 = 8;
-const DESCRIBE: &str = "import json, os, sys, importlib.util as u
+const DESCRIBE: &str = "import ctypes, json, os, sys, importlib.util as u
 assert sys.implementation.name == 'cpython'
 print(json.dumps(dict(
     minor='%d.%d' % sys.version_info[:2], version=sys.version, prefix=os.path.realpath(sys.base_prefix),
@@ -15,7 +15,7 @@ print(json.dumps(dict(
 
 const CERTIFICATE_BUNDLES: [&str; 2] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"];
-const NETWORK_VARIABLES: [&str; 8] = [
+const NETWORK_VARIABLES: [&str; 9] = [
     "HTTPS_PROXY",
     "HTTP_PROXY",
     "NO_PROXY",
@@ -24,6 +24,7 @@ const NETWORK_VARIABLES: [&str; 8] = [
     "no_proxy",
     "PIP_INDEX_URL",
     "UV_DEFAULT_INDEX",
+    "GOPROXY",
 ];
 
 #[derive(Debug, Deserialize)]
@@ -37,9 +38,18 @@ pub struct Python {
 }
 
 impl Python {
-    /// Finds the minor version that `base_image` names, or with none the host's own.
-    pub fn find(base_image: Option<&str>, preferred: Option<&Path>) -> Result<Self> {
-        let wanted = base_image.map(minor_of).transpose()?;
+    /// The host's own.
+    pub fn any(preferred: Option<&Path>) -> Result<Self> {
+        Self::find(None, preferred).ok_or_else(|| {
+            Fault::Permanent(format!(
+                "the local sandbox needs Python 3 with pip or venv (3.{OLDEST_MINOR} at the oldest), and found none; \
+                 install it, or point SLIPWAY_PYTHON at it"
+            ))
+        })
+    }
+
+    /// `wanted` is a minor version.
+    pub fn find(wanted: Option<&str>, preferred: Option<&Path>) -> Option<Self> {
         let mut candidates: Vec<PathBuf> = preferred.into_iter().map(PathBuf::from).collect();
         if let Some(minor) = &wanted {
             // The system's comes first, so that nothing of the home folder needs to be shown.
@@ -56,15 +66,9 @@ impl Python {
         let suits = |python: &Self| {
             python.has_pip
                 && is_recent(&python.minor)
-                && wanted.as_ref().is_none_or(|minor| *minor == python.minor)
+                && wanted.is_none_or(|minor| minor == python.minor)
         };
-        candidates.iter().filter_map(|path| Self::describe(path)).find(suits).ok_or_else(|| {
-            Fault::Permanent(format!(
-                "the local sandbox needs Python {} with pip or venv (3.{OLDEST_MINOR} at the oldest), and found none; \
-                 install it, point SLIPWAY_PYTHON at it, or change base_image",
-                wanted.as_deref().unwrap_or("3")
-            ))
-        })
+        candidates.iter().filter_map(|path| Self::describe(path)).find(suits)
     }
 
     fn describe(path: &Path) -> Option<Self> {
@@ -78,24 +82,6 @@ impl Python {
         let parts = ["lib", "lib64", "include"].map(|part| self.prefix.join(part));
         let parts = parts.into_iter().chain([self.executable.clone()]);
         parts.filter(|path| !path.starts_with("/usr") && path.exists()).collect()
-    }
-}
-
-/// Only the official Debian images are enough like a host to be imitated by one.
-fn minor_of(image: &str) -> Result<String> {
-    let name = image.split('@').next().unwrap_or(image);
-    let tag = name
-        .trim_start_matches("docker.io/")
-        .trim_start_matches("library/")
-        .strip_prefix("python:");
-    let mut parts = tag.unwrap_or("").split('-');
-    let version: Vec<_> = parts.next().unwrap_or("").split('.').collect();
-    let is_debian = parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
-    match version[..] {
-        ["3", minor, ..] if is_debian && minor.parse::<u32>().is_ok() => Ok(format!("3.{minor}")),
-        _ => Err(Fault::Permanent(format!(
-            "the local sandbox cannot imitate base_image {image}; use one such as python:3.12-slim"
-        ))),
     }
 }
 
@@ -136,24 +122,4 @@ pub fn network_variables() -> Vec<(String, String)> {
         }
     }
     variables
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_debian_python_images_are_imitated() {
-        for image in [
-            "python:3.10",
-            "python:3.10.4-slim-bookworm",
-            "docker.io/library/python:3.10-slim@sha256:0",
-        ] {
-            assert_eq!(minor_of(image).as_deref(), Ok("3.10"));
-        }
-        for image in ["python:3.10-alpine", "python:3", "python", "ubuntu:24.04", "me/python:3.10"]
-        {
-            assert!(minor_of(image).is_err(), "{image}");
-        }
-    }
 }

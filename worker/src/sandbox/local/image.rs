@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::plan::{INSTALLER, PRISTINE, Step, VENV, WORKSPACE};
+use slipway_recipes::plan::{INSTALLER, INSTALLER_PIN, PRISTINE, Step, VENV, WORKSPACE};
 use slipway_recipes::text::{shell_word, tail};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::disk::{Scratch, copy_folder, lock_file, remove_folder, write_tree};
@@ -19,6 +19,7 @@ use tokio::sync::Mutex;
 
 use super::host::Python;
 use super::jail::{Folder, Jail, folder_name};
+use super::toolchain::{TOOLCHAIN, Toolchain};
 use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -42,6 +43,14 @@ pub struct LocalImage {
     contents: BTreeMap<String, Content>,
 }
 
+/// What stands in for a base image.
+#[derive(Clone)]
+pub struct Tools {
+    pub python: Arc<Python>,
+    /// What the image has and the host lacks.
+    pub download: Option<Toolchain>,
+}
+
 type Install = Arc<Mutex<Option<Arc<Folder>>>>;
 
 pub struct Builder {
@@ -58,15 +67,21 @@ impl Builder {
         Self { cache, scratch: Arc::new(scratch), recent: Mutex::default() }
     }
 
-    pub async fn build(&self, python: Arc<Python>, steps: &[Step]) -> Result<Build> {
+    pub async fn build(&self, Tools { python, download }: Tools, steps: &[Step]) -> Result<Build> {
         let mut key = Digest::of(format!("1 {} {}", python.executable.display(), python.version));
-        let mut image = LocalImage::bare(python, self);
+        let bare = LocalImage::bare(python, self);
+        let mut image = bare.clone();
+        if let Some(toolchain) = download {
+            let folder = self.toolchain(&bare, &toolchain).await?;
+            image.mount(&[TOOLCHAIN], &folder, None);
+            key = Digest::of_parts([key.to_string(), toolchain.download()]);
+        }
         let mut has_source = false;
         for step in steps {
             key = step.key_after(key);
             match step {
                 // The host has the tools, and its one user owns everything.
-                Step::System | Step::HandOver => {}
+                Step::System | Step::Python | Step::HandOver => {}
                 Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
                 Step::KeepPristine => {
                     let workspace = image.contents.get(WORKSPACE).cloned();
@@ -77,7 +92,7 @@ impl Builder {
                     image.copy_in(to, files)?;
                 }
                 Step::Installer(pin) => {
-                    let folder = self.installer(&image, pin).await?;
+                    let folder = self.installer(&bare, pin).await?;
                     image.mount(&[INSTALLER], &folder, None);
                 }
                 Step::Run { command, network } => {
@@ -104,12 +119,26 @@ impl Builder {
     async fn installer(&self, image: &LocalImage, pin: &str) -> Result<PathBuf> {
         let command = format!(
             "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
-             && $pip install --quiet --no-cache-dir --retries 2 --target {INSTALLER} {}",
+             && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {INSTALLER} {}",
             shell_word(pin)
         );
         let built =
             self.keep_cached(Digest::of(pin), image.run_step(&command, &[INSTALLER], true)).await?;
         built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))
+    }
+
+    async fn toolchain(&self, bare: &LocalImage, toolchain: &Toolchain) -> Result<PathBuf> {
+        let (mut image, command) = (bare.clone(), toolchain.download());
+        image.mount(&[INSTALLER], &self.installer(bare, INSTALLER_PIN).await?, None);
+        let download = image.run_step(&command, &[TOOLCHAIN], true);
+        self.keep_cached(Digest::of(&command), download).await?.map_err(|log| {
+            let Toolchain { name, version, .. } = toolchain;
+            Fault::Transient(format!(
+                "the local sandbox needs {name} {version}, and cannot get it from conda-forge; \
+                 check the network, or change base_image: {}",
+                tail(&log, 300)
+            ))
+        })
     }
 
     /// Builds once, however many tasks and processes ask at the same time.

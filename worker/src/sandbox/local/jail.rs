@@ -14,6 +14,7 @@ use tokio::process::Command;
 
 use super::host::{self, Python};
 use super::limits;
+use super::toolchain::TOOLCHAIN;
 use crate::sandbox::{Exec, Exit, Ran, User};
 
 /// All of the host's `/etc` that a sandbox sees.
@@ -230,14 +231,17 @@ impl Jail {
     fn environment(&self, user: &str) -> BTreeMap<String, String> {
         let mut variables = self.variables.clone();
         let path = variables.remove("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        // The chosen interpreter stands where an image's would: ahead of the system's.
+        // The chosen tools stand where an image's would: ahead of the system's.
+        let is_downloaded = self.mounts.contains_key(TOOLCHAIN);
+        let downloaded = if is_downloaded { format!("{TOOLCHAIN}/bin:") } else { String::new() };
         let (ahead, system) = path.split_at(path.find("/usr/").unwrap_or(path.len()));
-        variables.insert("PATH".into(), format!("{ahead}{OWN_FILES}/bin:{system}"));
+        variables.insert("PATH".into(), format!("{ahead}{downloaded}{OWN_FILES}/bin:{system}"));
         variables.insert("HOME".into(), format!("/home/{user}"));
         if self.network {
             variables.extend(host::network_variables());
-            let certificates =
-                host::certificate_bundle().into_iter().flat_map(|_| ["SSL_CERT_FILE", "PIP_CERT"]);
+            let certificates = host::certificate_bundle()
+                .into_iter()
+                .flat_map(|_| ["SSL_CERT_FILE", "PIP_CERT", "CARGO_HTTP_CAINFO"]);
             variables.extend(certificates.map(|name| (name.into(), CERTIFICATES.into())));
         }
         variables

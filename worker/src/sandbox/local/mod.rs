@@ -4,6 +4,7 @@ mod host;
 mod image;
 mod jail;
 mod limits;
+mod toolchain;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,16 +20,17 @@ use tokio::sync::Mutex;
 
 use super::{Build, Exec, Provider, User};
 use host::Python;
-use image::{Builder, LocalImage};
+use image::{Builder, LocalImage, Tools};
+use toolchain::Toolchain;
 
 pub fn host_image(settings: &Settings) -> Result<String> {
-    Ok(format!("python:{}-slim", Python::find(None, settings.python.as_deref())?.minor))
+    Ok(format!("python:{}-slim", Python::any(settings.python.as_deref())?.minor))
 }
 
 pub struct Local {
     settings: Settings,
     builder: Builder,
-    pythons: Mutex<HashMap<Option<String>, Arc<Python>>>,
+    tools: Mutex<HashMap<Option<Toolchain>, Tools>>,
 }
 
 impl Local {
@@ -37,29 +39,37 @@ impl Local {
         let doing = format!("create {} (SLIPWAY_CACHE_DIR moves it)", parent.display());
         let scratch = Scratch::create_in(&parent).or_permanent(doing)?;
         let builder = Builder::new(settings.cache_dir.clone(), scratch);
-        Ok(Self { settings: settings.clone(), builder, pythons: Mutex::default() })
+        Ok(Self { settings: settings.clone(), builder, tools: Mutex::default() })
     }
 
-    async fn python(&self, base_image: Option<&str>) -> Result<Arc<Python>> {
-        let mut pythons = self.pythons.lock().await;
-        let image = base_image.map(String::from);
-        if let Some(python) = pythons.get(&image) {
-            return Ok(python.clone());
+    async fn tools(&self, base_image: Option<&str>) -> Result<Tools> {
+        let toolchain = base_image.map(Toolchain::of).transpose()?;
+        let mut known = self.tools.lock().await;
+        if let Some(tools) = known.get(&toolchain) {
+            return Ok(tools.clone());
         }
-        let (wanted, preferred) = (image.clone(), self.settings.python.clone());
-        let python =
-            blocking(move || Python::find(wanted.as_deref(), preferred.as_deref())).await?;
-        Ok(pythons.entry(image).or_insert(Arc::new(python)).clone())
+        let (wanted, preferred) = (toolchain.clone(), self.settings.python.clone());
+        let find = move || {
+            let minor = wanted.as_ref().and_then(Toolchain::python_minor);
+            Ok(match minor.and_then(|minor| Python::find(Some(minor), preferred.as_deref())) {
+                Some(python) => Tools { python: Arc::new(python), download: None },
+                None => {
+                    Tools { python: Arc::new(Python::any(preferred.as_deref())?), download: wanted }
+                }
+            })
+        };
+        Ok(known.entry(toolchain).or_insert(blocking(find).await?).clone())
     }
 }
 
 #[async_trait]
 impl Provider for Local {
     async fn check(&self, base_image: Option<&str>) -> Result<()> {
-        let bare = LocalImage::bare(self.python(base_image).await?, &self.builder);
+        let tools = self.tools(base_image).await?;
+        let bare = LocalImage::bare(tools.python.clone(), &self.builder);
         let probe = Exec::new(User::Trusted, &["python3", "-c", ""], Duration::from_secs(60));
         let problem = match bare.jail(&[], false).await?.run(probe, None).await {
-            Ok(ran) if ran.succeeded() => return Ok(()),
+            Ok(ran) if ran.succeeded() => return self.builder.build(tools, &[]).await.map(drop),
             Ok(ran) => ran.log(),
             Err(fault) => fault.to_string(),
         };
@@ -70,7 +80,7 @@ impl Provider for Local {
     }
 
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
-        self.builder.build(self.python(Some(&plan.base_image)).await?, &plan.steps).await
+        self.builder.build(self.tools(Some(&plan.base_image)).await?, &plan.steps).await
     }
 
     async fn ensure_task_image(&self, context: &FileTree) -> Result<Build> {

@@ -86,8 +86,10 @@ impl Provider for Remote {
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
         let build = self.ensure_task_image(&plan.context()).await?;
         // If the steps that every task starts with fail too, the project is not to blame.
-        let ours =
-            plan.steps.iter().take_while(|step| matches!(step, Step::System | Step::Installer(_)));
+        let ours = plan
+            .steps
+            .iter()
+            .take_while(|step| matches!(step, Step::System | Step::Python | Step::Installer(_)));
         let ours =
             BuildPlan { base_image: plan.base_image.clone(), steps: ours.cloned().collect() };
         if matches!(build, Build::Failed(_))
@@ -95,7 +97,7 @@ impl Provider for Remote {
         {
             let image = &plan.base_image;
             return Err(Fault::Transient(format!(
-                "cannot prepare {image}, which must be Debian with Python and pip: {}",
+                "cannot prepare {image}, which must be Debian, with pip if it is for Python: {}",
                 tail(&log, 400)
             )));
         }

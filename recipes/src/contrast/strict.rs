@@ -1,68 +1,28 @@
-//! The strict rules for comparing test runs on the old and the new source.
+//! The strict rules: the new side is healthy, and both sides have the same steady tests.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use chrono::{Datelike, NaiveDate};
-use serde::{Deserialize, Serialize};
 
-use crate::python::layout::{Layout, Role};
-use crate::report::{Ending, TestReport};
-use crate::text::{some_of, tail};
-use crate::verdict::SkipReason::{
-    BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
+use super::{
+    Contrast, Side, check_collected, check_finished, check_unbroken, in_a_rerun, no_contrast,
 };
+use crate::report::TestReport;
+use crate::states::States;
+use crate::text::some_of;
+use crate::verdict::SkipReason::{Flaky, IdentityMismatch, UnhealthyHead};
 use crate::verdict::Verdict;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Contrast {
-    pub fail_to_pass: Vec<String>,
-    pub pass_to_pass: Vec<String>,
-    /// How each fail-to-pass test failed on the old source.
-    pub failures: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Side {
-    Old,
-    New,
-}
 
 /// Checks that a run can be compared at all. After a skip, further runs would tell nothing.
 pub fn check_run(side: Side, report: &TestReport) -> Verdict<()> {
-    let reason = if side == Side::New { UnhealthyHead } else { IdentityMismatch };
-    let skip = |what: String| Err(reason.because(format!("on the {side} source, {what}")));
-    if report.ending == Ending::TimedOut {
-        return Err(TestTimeout.because(format!("the tests ran out of time on the {side} source")));
-    }
-    if !report.foreign_imports.is_empty() {
-        return Err(BootstrapFailed.because(format!(
-            "the tests import an installed copy, not the working tree ({}); \
-             the install must be editable",
-            some_of(&report.foreign_imports)
-        )));
-    }
-    if let Some((file, error)) = report.collection_errors.first_key_value() {
-        return skip(format!("{file} cannot be collected: {}", tail(error, 250)));
-    }
-    match report.ending {
-        Ending::OutOfMemory => skip("the tests used more than test_memory_mb".into()),
-        Ending::Aborted => skip(format!("pytest stopped: {}", tail(&report.output, 300))),
-        _ if report.outcomes.is_empty() => skip("no test was collected".into()),
-        _ => Ok(()),
-    }
+    check_finished(side, report)?;
+    check_collected(side, report)
 }
 
 /// Checks that a rerun shows what the first run of its side did.
 pub fn check_rerun(side: Side, first: &TestReport, rerun: &TestReport) -> Verdict<()> {
     let flaky = |what: String| Err(Flaky.because(format!("on the {side} source, {what}")));
-    if let Err(skip) = check_run(side, rerun) {
-        return match skip.reason {
-            TestTimeout => Err(skip),
-            _ => Err(Flaky.because(format!("only in a rerun: {}", skip.detail))),
-        };
-    }
+    check_run(side, rerun).map_err(in_a_rerun)?;
     let unmatched = unmatched_ids(first, rerun);
     if !unmatched.is_empty() {
         return flaky(format!("test ids change between runs: {}", some_of(unmatched)));
@@ -83,23 +43,16 @@ pub fn may_depend_on_date(report: &TestReport, today: NaiveDate) -> bool {
     parameters.any(|text| marks.iter().any(|mark| text.contains(mark)))
 }
 
-/// Compares a run's ids with those collected under a later clock.
-pub fn check_later_ids(now: &TestReport, later: &TestReport) -> Verdict<()> {
-    // A false clock can break an import; such a file says nothing either way.
-    let collected = |id: &str| !later.collection_errors.keys().any(|file| id.starts_with(file));
-    let lost = now.outcomes.keys().filter(|id| !later.outcomes.contains_key(*id) && collected(id));
-    match some_of(lost) {
-        ids if ids.is_empty() || later.ending != Ending::Finished => Ok(()),
-        ids => Err(Flaky.because(format!("test ids depend on the date: {ids}"))),
+pub fn check_undated(dated: &BTreeSet<String>) -> Verdict<()> {
+    if dated.is_empty() {
+        return Ok(());
     }
+    Err(Flaky.because(format!("test ids depend on the date: {}", some_of(dated))))
 }
 
 /// Compares the two sides. `old` is judged here too, since a fault of the new side comes first.
-pub fn compare(old: &TestReport, new: &TestReport, layout: &Layout) -> Verdict<Contrast> {
-    let broken: Vec<_> = new.failures().filter(|id| old.passed(id)).collect();
-    if !broken.is_empty() {
-        return Err(Regression.because(format!("the change breaks {}", some_of(broken))));
-    }
+pub fn compare(old: &TestReport, new: &TestReport, states: &States) -> Verdict<Contrast> {
+    check_unbroken(new.failures().filter(|id| old.passed(id)).collect())?;
     if new.failures().next().is_some() {
         let ids = some_of(new.failures());
         return Err(UnhealthyHead.because(format!("on the new source, these fail: {ids}")));
@@ -110,20 +63,18 @@ pub fn compare(old: &TestReport, new: &TestReport, layout: &Layout) -> Verdict<C
         return Err(IdentityMismatch.because(format!("only one side has {}", some_of(unmatched))));
     }
 
-    // A doctest in a source file is the learner's to edit, so it cannot prove the fix.
-    let in_source = |id: &str| layout.role(id.split("::").next().unwrap_or(id)) == Role::Source;
-    let mut contrast = Contrast::default();
+    let is_editable = states.layout.language.editable_tests(states);
+    let mut contrast = Contrast { canaries: new.canaries.clone(), ..Contrast::default() };
     for (id, before) in old.outcomes.iter().filter(|(id, _)| new.passed(id)) {
         if old.passed(id) {
             contrast.pass_to_pass.push(id.clone());
-        } else if before.is_failure() && !in_source(id) {
+        } else if before.is_failure() && !is_editable(id) {
             contrast.fail_to_pass.push(id.clone());
             contrast.failures.insert(id.clone(), old.messages.get(id).cloned().unwrap_or_default());
         }
     }
     if contrast.fail_to_pass.is_empty() {
-        let count = new.outcomes.len();
-        return Err(NoContrast.because(format!("no test of {count} goes from failing to passing")));
+        return Err(no_contrast(new));
     }
     Ok(contrast)
 }
@@ -136,19 +87,15 @@ fn unmatched_ids<'a>(one: &'a TestReport, other: &'a TestReport) -> Vec<&'a Stri
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::python::layout::layout_of;
+    use crate::contrast::report_of as report;
     use crate::report::Outcome::{self, *};
-    use crate::tree::tree_of;
-
-    fn report(outcomes: &[(&str, Outcome)]) -> TestReport {
-        let outcomes = outcomes.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect();
-        TestReport { outcomes, ..TestReport::default() }
-    }
+    use crate::states::states_of;
+    use crate::verdict::SkipReason::{NoContrast, Regression};
 
     fn judge(pairs: &[(&str, Outcome, Outcome)]) -> Verdict<Contrast> {
         let old: Vec<_> = pairs.iter().map(|(id, old, _)| (*id, *old)).collect();
         let new: Vec<_> = pairs.iter().map(|(id, _, new)| (*id, *new)).collect();
-        compare(&report(&old), &report(&new), &layout_of(&tree_of(&[("pkg/__init__.py", "")])))
+        compare(&report(&old), &report(&new), &states_of(&[("pkg/__init__.py", "")], &[]))
     }
 
     #[test]

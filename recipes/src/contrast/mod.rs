@@ -1,0 +1,139 @@
+//! Comparing test runs on the old and the new source, by the [`strict`] or the [`wide`] rules.
+
+pub mod strict;
+pub mod wide;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Ending, TestReport};
+use crate::text::{some_of, tail};
+use crate::verdict::SkipReason::{
+    BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
+};
+use crate::verdict::{Skip, Verdict};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contrast {
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    /// How each fail-to-pass test failed on the old source.
+    pub failures: BTreeMap<String, String>,
+    /// What kept fail-to-pass tests from being collected on the old source.
+    pub collection_errors: BTreeMap<String, String>,
+    /// The planted tests that must be seen to fail.
+    pub canaries: BTreeSet<String>,
+    pub left_out: BTreeMap<String, LeftOut>,
+    pub cut: Option<Cut>,
+}
+
+/// Why a test is in neither list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum LeftOut {
+    FailsOnBothSides,
+    Varies,
+    UnstableId,
+    OnOneSide,
+    Editable,
+}
+
+/// The part of the suite that stands for it, because the whole did not finish.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut {
+    /// How the whole suite's run ended.
+    pub because: Ending,
+    pub targets: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Side {
+    Old,
+    New,
+}
+
+impl Side {
+    fn cannot_run(self, why: impl std::fmt::Display) -> Skip {
+        let reason = if self == Self::New { UnhealthyHead } else { IdentityMismatch };
+        reason.because(format!("on the {self} source, {why}"))
+    }
+}
+
+/// Checks that a run went to its end, on the working tree.
+fn check_finished(side: Side, report: &TestReport) -> Verdict<()> {
+    if report.ending == Ending::TimedOut {
+        return Err(TestTimeout.because(format!("the tests ran out of time on the {side} source")));
+    }
+    if !report.foreign_imports.is_empty() {
+        return Err(BootstrapFailed.because(format!(
+            "the tests import an installed copy, not the working tree ({}); \
+             the install must be editable",
+            some_of(&report.foreign_imports)
+        )));
+    }
+    match report.ending {
+        Ending::OutOfMemory => Err(side.cannot_run("the tests used more than test_memory_mb")),
+        Ending::Aborted => {
+            Err(side.cannot_run(format!("the test runner stopped: {}", tail(&report.output, 300))))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_collected(side: Side, report: &TestReport) -> Verdict<()> {
+    if let Some((unit, error)) = report.collection_errors.first_key_value() {
+        let unit = if unit.is_empty() { "the suite" } else { unit };
+        return Err(side.cannot_run(format!("{unit} cannot be collected: {}", tail(error, 250))));
+    }
+    if report.outcomes.is_empty() {
+        return Err(side.cannot_run("no test was collected"));
+    }
+    Ok(())
+}
+
+/// What a skip means when an earlier run of the same side had none.
+pub fn in_a_rerun(skip: Skip) -> Skip {
+    match skip.reason {
+        TestTimeout => skip,
+        _ => Flaky.because(format!("only in a rerun: {}", skip.detail)),
+    }
+}
+
+fn check_unbroken(broken: Vec<&String>) -> Verdict<()> {
+    if broken.is_empty() {
+        return Ok(());
+    }
+    Err(Regression.because(format!("the change breaks {}", some_of(broken))))
+}
+
+fn no_contrast(new: &TestReport) -> Skip {
+    NoContrast.because(format!("no test of {} goes from failing to passing", new.outcomes.len()))
+}
+
+/// The ids of a run that a collection under a later clock no longer has.
+pub fn ids_lost_later(now: &TestReport, later: &TestReport) -> BTreeSet<String> {
+    // A false clock can break an import; such a file says nothing either way.
+    let is_lost =
+        |id: &&String| !later.outcomes.contains_key(*id) && later.kept_from_running(id).is_none();
+    let lost = now.outcomes.keys().filter(|_| later.ending == Ending::Finished).filter(is_lost);
+    lost.cloned().collect()
+}
+
+/// The ids that spell out the date, for a language whose clock cannot be moved.
+pub fn ids_showing(today: NaiveDate, report: &TestReport) -> BTreeSet<String> {
+    let days = [today.pred_opt(), Some(today), today.succ_opt()].into_iter().flatten();
+    let forms = |day: NaiveDate| ["%F", "%Y/%m/%d", "%Y%m%d"].map(|f| day.format(f).to_string());
+    let marks: Vec<String> = days.flat_map(forms).collect();
+    report.outcomes.keys().filter(|id| marks.iter().any(|m| id.contains(m))).cloned().collect()
+}
+
+#[cfg(test)]
+fn report_of(outcomes: &[(&str, crate::report::Outcome)]) -> TestReport {
+    let outcomes = outcomes.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect();
+    TestReport { outcomes, ..TestReport::default() }
+}

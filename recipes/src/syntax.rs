@@ -1,0 +1,161 @@
+//! Reading source with tree-sitter, in the ways that all languages share.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use tree_sitter::{Language as Grammar, Node};
+use tree_sitter::{Parser, Tree};
+
+use crate::language::Language;
+
+pub struct Source<'a> {
+    language: Language,
+    text: &'a str,
+    tree: Tree,
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(language: Language, text: &'a str) -> Self {
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar()).expect("the grammar is built in");
+        Self { language, text, tree: parser.parse(text, None).expect("parsing is never cancelled") }
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    pub fn text(&self, node: Node) -> &'a str {
+        self.text.get(node.byte_range()).unwrap_or("")
+    }
+
+    pub fn field(&self, node: Node, name: &str) -> &'a str {
+        node.child_by_field_name(name).map_or("", |child| self.text(child))
+    }
+
+    /// The node's tokens and nesting, without prose or formatting.
+    pub fn shape(&self, root: Node) -> Vec<(u32, &'a str)> {
+        let mut shape = Vec::new();
+        self.tokens(root, |token, depth| shape.push((depth, self.text(token))));
+        shape
+    }
+
+    /// The node on one line, without prose, as far as the field `end` if it has one.
+    pub fn header(&self, node: Node, end: &str) -> String {
+        let end = node.child_by_field_name(end).map_or(node.end_byte(), |end| end.start_byte());
+        let (mut header, mut previous_end) = (String::new(), node.start_byte());
+        self.tokens(node, |token, _| {
+            if token.start_byte() < end {
+                let text = self.text(token);
+                if token.start_byte() > previous_end && !header.ends_with('(') && text != ")" {
+                    header.push(' ');
+                }
+                header.push_str(text);
+                previous_end = token.end_byte();
+            }
+        });
+        header.trim_end_matches([' ', '=', ';', ':']).replace(",)", ")")
+    }
+
+    /// The lines of the bodies of those nodes that are of the given kinds, without prose.
+    pub fn body_lines(&self, kinds: &[&str]) -> Vec<&'a str> {
+        let mut spans: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+        walk(self.root(), |node, _| {
+            let body = node.child_by_field_name("body").filter(|_| kinds.contains(&node.kind()));
+            let Some(body) = body else { return true };
+            self.tokens(body, |token, _| {
+                let row = token.start_position().row;
+                spans.entry(row).or_insert((token.start_byte(), 0)).1 = token.end_byte();
+            });
+            false
+        });
+        let line = |&(start, end): &(usize, usize)| self.text.get(start..end)?.lines().next();
+        spans.values().filter_map(line).collect()
+    }
+
+    /// Those of its `units` that `old` lacks, or has differently.
+    pub fn changed<'t>(
+        &'t self,
+        old: &Source,
+        units: for<'s> fn(&'s Source) -> Vec<Node<'s>>,
+    ) -> Vec<Node<'t>> {
+        let known: BTreeSet<_> = units(old).into_iter().map(|unit| old.shape(unit)).collect();
+        units(self).into_iter().filter(|unit| !known.contains(&self.shape(*unit))).collect()
+    }
+
+    fn tokens<'t>(&self, root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32)) {
+        walk(root, |node, depth| {
+            let (kind, text) = (node.kind(), self.text(node));
+            if self.language.is_prose(node, text) {
+                return false;
+            }
+            // A string's own text lies between its children.
+            let is_string = kind == "string_content" || kind.ends_with("string_literal");
+            if is_string || (node.child_count() == 0 && !text.trim().is_empty()) {
+                visit(node, depth);
+            }
+            !is_string
+        });
+    }
+}
+
+/// Visits nodes in source order, entering those for which `visit` is true. It does not recurse,
+/// because a repository decides how deep the tree is.
+pub fn walk<'t>(root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32) -> bool) {
+    let (mut cursor, mut depth) = (root.walk(), 0);
+    loop {
+        if visit(cursor.node(), depth) && cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+            depth -= 1;
+        }
+    }
+}
+
+/// The named children, less comments.
+pub fn children(node: Node) -> Vec<Node> {
+    let mut cursor = node.walk();
+    node.named_children(&mut cursor).filter(|child| !child.kind().ends_with("comment")).collect()
+}
+
+/// Whether two versions differ in more than prose and formatting.
+pub fn behaviour_differs(language: Language, old: &str, new: &str) -> bool {
+    let (old, new) = (Source::parse(language, old), Source::parse(language, new));
+    old.shape(old.root()) != new.shape(new.root())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::language::Language::{Go, Python, Rust};
+
+    #[test]
+    fn prose_and_formatting_are_not_behaviour_but_indentation_is() {
+        let old = "def f(a):\n    if a:\n        g('x\\n')\n    h()\n";
+        let reworded = "def f( a ):\n  '''Doc.'''\n  if a:  # why\n    g('x\\n')\n\n  h()\n";
+        assert!(!behaviour_differs(Python, old, reworded));
+        assert!(behaviour_differs(Python, old, &old.replace("    h()", "        h()")));
+        assert!(behaviour_differs(Python, old, &old.replace("'x", "'y")));
+    }
+
+    #[test]
+    fn a_directive_is_behaviour_and_a_comment_is_not() {
+        let go = "package a\nfunc f() string { return \"a b\" }\n";
+        assert!(!behaviour_differs(Go, go, &format!("// Why.\n{go}")));
+        assert!(behaviour_differs(Go, go, &format!("//go:build linux\n{go}")));
+        assert!(behaviour_differs(Go, go, &go.replace("a b", "a  b")));
+        let rust = "fn f() { g!(\"a b\", 1) }";
+        assert!(!behaviour_differs(Rust, rust, &format!("/// Doc.\n/* why */ {rust}")));
+        assert!(behaviour_differs(Rust, rust, &rust.replace("a b", "a  b")));
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        let deep = format!("x = {}1{}", "(".repeat(20_000), ")".repeat(20_000));
+        assert!(behaviour_differs(Python, &deep, "x = 1"));
+    }
+}
