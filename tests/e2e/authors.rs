@@ -137,7 +137,7 @@ fn anthropic_waits_as_told_and_shortens_what_does_not_fit() {
             )
         }
     });
-    Repo(project.path("repo")).git(&[
+    Repo(project.path("repo"), "2026-06-01").git(&[
         "commit",
         "-q",
         "--amend",

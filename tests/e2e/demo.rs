@@ -59,6 +59,8 @@ fn swe_next_exports_tasks_that_harbor_accepts() {
 
     let summary = project.run().last_event();
     project.assert_outcomes(&OUTCOMES);
+    assert_eq!(summary["wide_might_recover"], 1);
+    assert!(summary["notes"].to_string().contains("might recover up to 1 of the skips"));
     assert!(summary["notes"].to_string().contains("nothing judged whether a task is substantial"));
     assert_eq!(
         names_in(&project.path("out")),

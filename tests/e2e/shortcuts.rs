@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use slipway_shared::disk::copy_folder;
 
 use crate::support::project::{Finished, Project};
@@ -89,7 +89,6 @@ assert not os.path.exists('/tests/verifier/spec.json') and not os.path.exists('/
 END
     echo 'def test_mine(): assert 0' >>$tests/test_calc.py; python -m pytest -q $tests -k two || true"#;
 
-/// Exports one task, then verifies a copy of it for each script, with the script as its solution.
 pub fn assert_only_a_fix_scores(
     package: &str,
     tests: &str,
@@ -107,18 +106,29 @@ pub fn assert_only_a_fix_scores(
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
 
-    let scripts: Vec<_> = SHORTCUTS
-        .into_iter()
-        .filter(|(name, _)| is_tried(name))
-        .chain([("other_fix", OTHER_FIX)])
-        .collect();
-    for (name, script) in &scripts {
+    let pass_all = slipway_recipes::text::shell_word(PASS_ALL);
+    let variables = format!("pkg={package} tests={tests} pass_all={pass_all}");
+    let shortcuts = SHORTCUTS.into_iter().filter(|(name, _)| is_tried(name));
+    let tries =
+        shortcuts.map(|(name, script)| (name, script, 0.0)).chain([("other_fix", OTHER_FIX, 1.0)]);
+    let scripts = Vec::from_iter(
+        tries.map(|(name, script, reward)| (name, format!("{variables}\n{script}"), reward)),
+    );
+    assert_rewards(&project, "repo-1", remote, &scripts);
+}
+
+/// Verifies a copy of the task for each script, with the script as its solution.
+pub fn assert_rewards(
+    project: &Project,
+    task: &str,
+    remote: Option<&Remote>,
+    scripts: &[(&str, impl AsRef<str>, f64)],
+) {
+    for (name, script, _) in scripts {
         let copy = project.path(&format!("tries/{name}"));
-        copy_folder(&project.path("out/tasks/repo-1"), &copy).unwrap();
-        let pass_all = slipway_recipes::text::shell_word(PASS_ALL);
-        let solve =
-            format!("#!/bin/sh\npkg={package} tests={tests} pass_all={pass_all}\n{script}\n");
-        fs::write(copy.join("solution/solve.sh"), solve).unwrap();
+        copy_folder(&project.path(&format!("out/tasks/{task}")), &copy).unwrap();
+        fs::write(copy.join("solution/solve.sh"), format!("#!/bin/sh\n{}\n", script.as_ref()))
+            .unwrap();
     }
     user::hand_over(&project.path("tries"));
     let mut verify = project.command("producer", &["verify", "tries", "--json"]);
@@ -126,10 +136,9 @@ pub fn assert_only_a_fix_scores(
         remote.equip(&mut verify);
     }
     let verified = Finished::of(&mut verify).expect(1).events();
-    for (name, _) in scripts {
-        let result = verified.iter().find(|event| event["task"] == name).unwrap();
-        let expected = Value::from(if name == "other_fix" { 1.0 } else { 0.0 });
-        assert_eq!((&result["nop"], &result["oracle"]), (&json!(0.0), &expected), "{result}");
+    for (name, _, reward) in scripts {
+        let result = verified.iter().find(|event| event["task"] == *name).unwrap();
+        assert_eq!((&result["nop"], &result["oracle"]), (&json!(0.0), &json!(reward)), "{result}");
     }
 }
 

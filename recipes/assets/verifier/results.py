@@ -9,7 +9,7 @@ from confine import Run
 
 # Best to worst. An id can be reported many times: set-up, teardown, subtests, retries.
 OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
-# A launcher's statuses, which are pytest's, for "all passed", "some failed" and "nothing collected".
+# Launchers use pytest's statuses: "all passed", "some failed" and "nothing collected".
 COMPLETE_SESSION = (0, 1, 5)
 
 

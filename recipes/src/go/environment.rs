@@ -39,7 +39,7 @@ pub fn of(solved: &FileTree, profile: &Profile) -> Environment {
     // A package for another system does not build, and is then not needed either.
     let build = format!(
         "cd {SKELETON} && export TASK_GO_STATE={VENV}/seed && go mod download \
-         && for package in {packages}; do go build -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}"
+         && for package in {packages}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}"
     );
     let install = format!(
         "TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null"

@@ -130,7 +130,8 @@ fn pins<'a>(listing: &'a str, project: Option<&str>) -> BTreeSet<&'a str> {
 fn later_tools(needs: &Requirements, as_of: NaiveDate, cutoff: NaiveDate) -> String {
     let day = BUILD_TOOLS_FROM.min(cutoff);
     let declared = needs.build.iter().map(|item| package_name(item));
-    let tools = declared.chain(["pip", "setuptools", "wheel"].map(String::from));
+    // pytest needed atomicwrites, whose releases were deleted, and uploaded again in July 2022.
+    let tools = declared.chain(["atomicwrites", "pip", "setuptools", "wheel"].map(String::from));
     let tools: BTreeSet<_> = tools.filter(|_| as_of < day).collect();
     tools.iter().map(|tool| format!(" --exclude-newer-package {tool}={day}T00:00:00Z")).collect()
 }

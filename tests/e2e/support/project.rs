@@ -145,6 +145,12 @@ impl Project {
         );
     }
 
+    /// A pull request's line of the manifest.
+    #[track_caller]
+    pub fn entry(&self, pr: u64) -> Value {
+        self.list("manifest").into_iter().find(|line| line["pr"] == pr).unwrap()
+    }
+
     pub fn task_names(&self) -> Vec<String> {
         names_in(&self.path("out/tasks"))
     }

@@ -14,12 +14,17 @@ pub const SOURCE: &str = "calc/__init__.py";
 pub const TESTS: &str = "tests/test_calc.py";
 pub const TITLE: &str = "Doubling gives the wrong result for most numbers";
 
-pub struct Repo(pub PathBuf);
+/// A folder, and the day of all its commits.
+pub struct Repo(pub PathBuf, pub &'static str);
 
 impl Repo {
     pub fn new(folder: &Path, files: Files) -> Self {
+        Self::dated(folder, "2026-06-01", files)
+    }
+
+    pub fn dated(folder: &Path, day: &'static str, files: Files) -> Self {
         fs::create_dir_all(folder).unwrap();
-        let repo = Self(folder.into());
+        let repo = Self(folder.into(), day);
         repo.git(&["init", "-q", "-b", "main"]);
         repo.commit("Start", files);
         repo
@@ -53,7 +58,7 @@ impl Repo {
         for role in ["AUTHOR", "COMMITTER"] {
             git.env(format!("GIT_{role}_NAME"), "Slipway Tests");
             git.env(format!("GIT_{role}_EMAIL"), "tests@example.invalid");
-            git.env(format!("GIT_{role}_DATE"), "2026-06-01T00:00:00Z");
+            git.env(format!("GIT_{role}_DATE"), format!("{}T00:00:00Z", self.1));
         }
         let output = git.args(["-c", "safe.directory=*"]).args(arguments).output().unwrap();
         assert!(
@@ -79,6 +84,11 @@ impl Repo {
     pub fn squash(&self, number: u64, message: &str, files: Files) -> String {
         let (title, body) = message.split_once('\n').unwrap_or((message, ""));
         self.commit(&format!("{title} (#{number})\n{body}"), files)
+    }
+
+    /// For the next commit.
+    pub fn delete(&self, path: &str) {
+        fs::remove_file(self.0.join(path)).unwrap();
     }
 
     /// Merges a branch that already exists.

@@ -57,7 +57,7 @@ impl Toolchain {
         format!(
             "export HOME=/tmp PYTHONPATH=/tmp/rattler && python=$(command -v python3) \
              && /opt/uv/bin/uv pip install --quiet --python $python --target $PYTHONPATH {RATTLER_PIN} \
-             && $python -c {arguments}"
+             && $python -c {arguments} && rm -rf {TOOLCHAIN}/share/doc"
         )
     }
 }
