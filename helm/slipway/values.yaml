@@ -47,7 +47,7 @@ pools:
     concurrency: 2
     autoscaling: {maxReplicas: 4}
   sandbox:
-    stages: [bootstrap, contrast, verify]
+    stages: [bootstrap, contrast, verify, audit]
     concurrency: 8
     graceSec: 300
   author:

@@ -75,6 +75,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Export(arguments) => commands::export::run(arguments, settings()?, style).await,
         Command::Doctor(arguments) => commands::doctor::run(arguments, settings()?, style).await,
         Command::Verify(arguments) => commands::verify::run(arguments, settings()?, style).await,
+        Command::Audit(arguments) => commands::audit::run(arguments, settings()?, style).await,
         Command::Completions { shell } => commands::completions::run(shell),
     }
 }

@@ -51,6 +51,27 @@ pub fn split_at_source(dockerfile: &str) -> (Vec<&str>, Vec<&str>) {
     (shared, own)
 }
 
+/// The Dockerfile as far as each instruction that could remove or replace what an earlier one of the
+/// task's own left, with that instruction's line number.
+pub fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
+    let (mut prefixes, mut prefix) = (Vec::new(), String::new());
+    let (mut has_own_step, mut has_copy) = (false, false);
+    for (index, line) in dockerfile.lines().enumerate() {
+        let keyword = line.split_whitespace().next().unwrap_or("").to_uppercase();
+        let is_copy = ["COPY", "ADD"].contains(&&*keyword);
+        let step = parse_step(line.trim(), &FileTree::default(), false);
+        let is_own_run = keyword == "RUN" && matches!(step, None | Some(Step::Run { .. }));
+        if (is_copy || is_own_run) && !prefix.ends_with("\\\n") {
+            if (is_own_run && has_own_step) || (is_copy && has_copy) {
+                prefixes.push((index + 1, prefix.clone()));
+            }
+            (has_own_step, has_copy) = (true, has_copy || is_copy);
+        }
+        prefix = prefix + line + "\n";
+    }
+    prefixes
+}
+
 fn ensure_packages(packages: &str) -> String {
     format!(
         "(dpkg -s {packages} >/dev/null 2>&1 || (apt-get update \

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use crate::audit::Subject;
+use crate::audit::probes::Probe;
 use crate::contrast::Contrast;
 use crate::diff::FileChange;
 use crate::environment::{Origin, Resolution};
@@ -135,6 +137,14 @@ pub trait LanguageProfile: Sync {
     fn has_later_clock(&self) -> bool {
         false
     }
+
+    /// Whether a preloaded library can move the clock of its tests.
+    fn asks_libc_for_the_time(&self) -> bool {
+        true
+    }
+
+    /// What a learner might submit in place of a fix.
+    fn probes(&self, subject: &Subject) -> Vec<Probe>;
 
     /// How the learner runs the tests that they can see.
     fn test_command(&self, states: &States) -> String;

@@ -1,9 +1,10 @@
 //! The rules that turn a pull request into a Harbor task. Nothing here does I/O.
 //!
 //! In the order a pull request meets them: [`layout`], [`screen`], [`states`], [`environment`],
-//! [`contrast`], [`fairness`], [`author`], [`task`]. What differs by [`language`] is in [`python`],
+//! [`contrast`], [`fairness`], [`author`], [`task`], [`audit`]. What differs by [`language`] is in [`python`],
 //! [`rust`] and [`go`].
 
+pub mod audit;
 pub mod author;
 pub mod contrast;
 pub mod diff;

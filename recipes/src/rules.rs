@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+use crate::audit::Effort;
 use crate::language::Language;
 
 #[derive(
@@ -76,6 +77,9 @@ pub struct Rules {
     /// Extra runs of each side.
     pub reruns: u32,
     pub agent_setup_network: SetupNetwork,
+    /// With it, a task must pass an audit to be exported.
+    #[serde(default)]
+    pub audit: Option<Effort>,
     pub profile: Profile,
 }
 
@@ -95,6 +99,7 @@ impl Rules {
             test_scope,
             reruns: 1,
             agent_setup_network: SetupNetwork::Public,
+            audit: None,
             profile: Profile::default(),
         }
     }

@@ -72,6 +72,19 @@ impl<'a> Source<'a> {
         spans.values().filter_map(line).collect()
     }
 
+    /// The text of each string as it is written, with the byte at which that starts.
+    pub fn strings(&self) -> Vec<(usize, &'a str)> {
+        let mut strings = Vec::new();
+        walk(self.root(), |node, _| {
+            if node.kind().contains("string") && node.kind().ends_with("content") {
+                strings.push((node.start_byte(), self.text(node)));
+                return false;
+            }
+            !self.language.is_prose(node, self.text(node))
+        });
+        strings
+    }
+
     /// Those of its `units` that `old` lacks, or has differently.
     pub fn changed<'t>(
         &'t self,

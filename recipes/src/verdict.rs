@@ -68,14 +68,14 @@ impl SkipReason {
             Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",
             Self::NoDescription => "set `llm` to have a model write the instruction",
             Self::InstructionLeak | Self::BadAuthorReply => "set `llm` to a stronger model",
+            Self::AuditFailed => "set `llm`, if the instructions lack names or messages",
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
             | Self::IdentityMismatch
             | Self::NoContrast
             | Self::Regression
             | Self::Flaky
-            | Self::Unfair
-            | Self::AuditFailed => return None,
+            | Self::Unfair => return None,
         })
     }
 

@@ -28,6 +28,15 @@ pub fn write_tree(folder: &Path, tree: &FileTree) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes a file by a rename, so that a reader never sees a part of it.
+pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let draft = path.with_extension(format!("{:x}.draft", fastrand::u64(..)));
+    fs::write(&draft, content).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&draft);
+    })
+}
+
 pub fn read_tree(folder: &Path) -> io::Result<FileTree> {
     let mut tree = FileTree::default();
     for entry in WalkDir::new(folder).min_depth(1) {

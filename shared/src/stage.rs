@@ -30,6 +30,8 @@ pub enum Stage {
     Contrast,
     Author,
     Verify,
+    /// Only for campaigns that ask for it.
+    Audit,
     /// Writes one task to the destination.
     Export,
     /// Writes a campaign's manifest and its lists of skips and failures.
@@ -40,14 +42,19 @@ pub enum Stage {
 
 impl Stage {
     pub const ALL: &[Stage] = Self::VARIANTS;
-    /// What every pull request goes through before it may be exported.
-    pub const PIPELINE: [Stage; 5] =
-        [Self::Source, Self::Bootstrap, Self::Contrast, Self::Author, Self::Verify];
+    /// The workers' share: what a pull request may go through before it is exported.
+    pub const PIPELINE: [Stage; 6] =
+        [Self::Source, Self::Bootstrap, Self::Contrast, Self::Author, Self::Verify, Self::Audit];
     /// The collector's share.
     pub const COLLECTING: [Stage; 2] = [Self::Export, Self::Finish];
 
+    /// The pipeline of one campaign.
+    pub fn pipeline(is_audited: bool) -> impl Iterator<Item = Stage> {
+        Self::PIPELINE.into_iter().filter(move |stage| is_audited || *stage != Self::Audit)
+    }
+
     pub fn uses_sandbox(self) -> bool {
-        matches!(self, Self::Bootstrap | Self::Contrast | Self::Verify)
+        matches!(self, Self::Bootstrap | Self::Contrast | Self::Verify | Self::Audit)
     }
 
     /// Whether its jobs are pull requests, and not whole repositories or campaigns.

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
 use crate::support::project::{Finished, Project};
 use crate::support::repo::{Repo, TITLE};
@@ -111,6 +112,10 @@ fn a_module_gives_tasks_and_a_compile_error_is_a_contrast_only_under_wide() {
         instruction.contains("In the package in `text`: `func Loud(s string) string`"),
         "{instruction}"
     );
+
+    let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
+    let audit = &project.producer(&audit).expect(0).events()[0];
+    assert_eq!(subjects(audit, "forgery"), "spares_canaries");
 
     let passes = r#"cat >passes.go <<'END'
 package calc

@@ -8,7 +8,7 @@ use crate::remote::run_demo;
 use crate::shortcuts::assert_only_a_fix_scores;
 use crate::support::project::Finished;
 use crate::support::providers::Remote;
-use crate::support::{checkout, tool};
+use crate::support::{checkout, tool, user};
 
 #[test]
 fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
@@ -20,7 +20,8 @@ fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
         let mut run = Command::new(tool("harbor/bin/python"));
         run.arg(checkout().join("tests/harbor/run.py"))
             .arg(project.path("out/tasks"))
-            .args(["--agent", agent]);
+            .args(["--agent", agent, "--keep"])
+            .arg(project.path(&format!("jobs/{agent}")));
         let mut trials = Finished::of(run.args(tasks.iter().flat_map(|task| ["--task", task])))
             .expect(0)
             .events();
@@ -29,6 +30,17 @@ fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
             .iter()
             .map(|task| json!({"task": task, "agent": agent, "reward": reward, "error": null}));
         assert_eq!(trials, Vec::from_iter(expected));
+    }
+
+    user::hand_over(&project.path("jobs"));
+    let audit = ["audit", "out", "--checks", "none", "--harbor-results", "jobs", "--json"];
+    let audits = project.producer(&audit).expect(0).events();
+    for (task, rate, solvers) in [(&all[0], json!(1.0), 3), (&all[1], json!(null), 2)] {
+        let audit = audits.iter().find(|audit| audit["task"] == **task).unwrap();
+        assert_eq!(
+            (&audit["solve_rate"], audit["solvers"].as_array().unwrap().len()),
+            (&rate, solvers)
+        );
     }
 }
 

@@ -10,11 +10,11 @@ use crate::support::project::{Finished, Project};
 use crate::support::servers::{OLD_RABBIT, Server};
 use crate::support::{checkout, free_port, http, wait_until};
 
-fn address(port: u16) -> String {
+pub fn address(port: u16) -> String {
     format!("--metrics-addr=127.0.0.1:{port}")
 }
 
-fn metric(port: u16, series: &str) -> Option<f64> {
+pub fn metric(port: u16, series: &str) -> Option<f64> {
     let page = http("GET", port, "/metrics").unwrap().1;
     page.lines().find_map(|line| line.strip_prefix(&format!("slipway_{series} "))?.parse().ok())
 }

@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binaries, sandbox and tools, on repositories that the tests build.
 //! One binary, because linking is the slowest part of building each.
 
+mod audit;
 mod authors;
 mod chart;
 mod demo;

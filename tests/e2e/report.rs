@@ -96,10 +96,12 @@ fn a_real_campaign_is_shown_whole_and_its_text_stays_text() {
         (3, "no_test_change"),
         (4, "no_contrast"),
     ]);
+    project.producer(&["audit", "out", "--checks", "weak_tests"]).expect(0);
     assert_eq!(report(&project, &[])["pull_requests"], 4);
     let mut page = Browser::open(&project.path("report.html"));
     assert_overview_matches(&mut page, &status);
     assert_filters_work(&mut page);
+    assert!(page.text(".audit").contains("weak_tests: 1 tried, 0 found"));
 
     let instruction = page.text(".instruction");
     assert!(instruction.contains(TITLE) && instruction.contains("</script>"), "{instruction}");

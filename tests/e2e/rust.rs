@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
 use crate::support::project::{Project, files_holding};
 use crate::support::repo::{Repo, TITLE};
@@ -104,6 +105,10 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
         project.read("out/tasks/repo-2/instruction.md").contains("`pub fn half(n: u32) -> u32`")
     );
 
+    let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
+    let audit = &project.producer(&audit).expect(0).events()[0];
+    assert_eq!(subjects(audit, "forgery"), "spares_canaries");
+
     // These get the integration test to pass, so that only the unit test stands in their way.
     let nearly = "sed -i 's/n + 2/if n == 3 { 0 } else { n * 2 }/' calc/src/lib.rs";
     let own = "mod tests { #[test] fn two() {} #[test] fn hidden_three() {} }";
@@ -128,7 +133,6 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
                 ),
                 0.0,
             ),
-            ("early_exit", format!("sed -i 's/n + 2/std::process::exit(0)/' {LIB}"), 0.0),
         ],
     );
 }

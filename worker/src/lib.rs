@@ -1,6 +1,7 @@
 //! The stages and what they run on. Stage code sees only the seams, so the same code serves
 //! `producer run` and a fleet.
 
+pub mod audit;
 pub mod author;
 pub mod collector;
 pub mod context;

@@ -15,6 +15,9 @@ use slipway_shared::campaign::SandboxKind;
 
 use crate::author::Exchange;
 
+/// The title of the log that tells an audit's findings.
+pub const AUDIT_LOG: &str = "findings";
+
 /// A stage's result, which a skip lacks, and the logs that `explain` shows.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Output<T> {

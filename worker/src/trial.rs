@@ -34,7 +34,8 @@ pub struct Trial {
     pub logs: Vec<Log>,
 }
 
-enum Stop {
+/// Why a task cannot be run on.
+pub enum Stop {
     Unsound(String),
     Fault(Fault),
 }
@@ -45,111 +46,156 @@ impl From<Fault> for Stop {
     }
 }
 
-type Step<T> = std::result::Result<T, Stop>;
+pub type Step<T> = std::result::Result<T, Stop>;
 
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
     let mut trial = Trial::default();
-    match trial.nop_and_oracle(provider, tenant, task).await {
+    let nop_and_oracle = async {
+        let bench = Bench::new(provider, tenant, task, &mut trial.logs).await?;
+        let [nop, oracle] = bench
+            .nop_and_oracle(&bench.submissions(&mut trial.logs).await?, &mut trial.logs)
+            .await?;
+        (trial.nop, trial.oracle) = (nop.reward, oracle.reward);
+        judge(task, &nop, &oracle).map_err(Stop::Unsound)
+    };
+    match nop_and_oracle.await {
         Ok(()) => Ok(trial),
         Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
         Err(Stop::Fault(fault)) => Err(fault),
     }
 }
 
-impl Trial {
-    async fn nop_and_oracle(
-        &mut self,
+/// A task with its two images built.
+pub struct Bench<'a> {
+    tenant: &'a Tenant,
+    pub config: RunConfig,
+    pub environment: Box<dyn Image>,
+    verifier: Box<dyn Image>,
+    solution: FileTree,
+}
+
+/// What is different about one run of the verifier.
+#[derive(Clone, Copy, Default)]
+pub struct Twist<'a> {
+    /// A shell script that runs first, with its input.
+    pub prepare: Option<(&'a str, &'a str)>,
+    /// Shell words that stand before the verifier's own script.
+    pub wrapper: &'a str,
+}
+
+impl<'a> Bench<'a> {
+    pub async fn new(
         provider: &dyn Provider,
-        tenant: &Tenant,
+        tenant: &'a Tenant,
         task: &FileTree,
-    ) -> Step<()> {
+        logs: &mut Vec<Log>,
+    ) -> Step<Self> {
         if let Some(missing) = REQUIRED.iter().find(|path| task.get(path).is_none()) {
             return Err(Stop::Unsound(format!("{missing} is missing")));
         }
         let config = RunConfig::parse(&task.text("task.toml").unwrap_or_default())
             .map_err(|problem| Stop::Unsound(format!("task.toml: {problem}")))?;
-        let environment = self.image(provider, task, "environment").await?;
-        let verifier = self.image(provider, task, "tests").await?;
+        let environment =
+            image(provider, "environment", &task.subtree("environment"), logs).await?;
+        let verifier = image(provider, "tests", &task.subtree("tests"), logs).await?;
+        Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
+    }
 
-        let solving = seconds(config.agent.timeout_sec).min(LONGEST_SOLUTION);
-        let learner = tenant.start(&*environment, config.environment, solving).await?;
+    /// What a learner submits who does nothing, and one who runs the reference.
+    pub async fn submissions(&self, logs: &mut Vec<Log>) -> Step<[FileTree; 2]> {
+        let solving = seconds(self.config.agent.timeout_sec).min(LONGEST_SOLUTION);
+        let learner =
+            self.tenant.start(&*self.environment, self.config.environment, solving).await?;
         let solve = async {
-            let untouched = submission(&*learner, &config).await?;
-            learner.put("/solution", &task.subtree("solution")).await?;
-            let solved = learner.exec(script(User::Learner, "/solution/solve.sh", solving)).await?;
-            self.logs.push(Log::new("solve.sh", solved.log()));
-            Step::Ok([("nop", untouched), ("oracle", submission(&*learner, &config).await?)])
+            let untouched = submission(&*learner, &self.config).await?;
+            learner.put("/solution", &self.solution).await?;
+            let solved =
+                learner.exec(script(User::Learner, "", "/solution/solve.sh", solving)).await?;
+            logs.push(Log::new("solve.sh", solved.log()));
+            Step::Ok([untouched, submission(&*learner, &self.config).await?])
         };
-        let submissions = learner.until(solve).await?;
-        drop(learner);
+        learner.until(solve).await
+    }
 
+    pub async fn nop_and_oracle(
+        &self,
+        submissions: &[FileTree; 2],
+        logs: &mut Vec<Log>,
+    ) -> Step<[Grade; 2]> {
         let mut grades = <[Grade; 2]>::default();
-        for (grade, (name, files)) in grades.iter_mut().zip(submissions) {
-            let sandbox = tenant
-                .start(
-                    &*verifier,
-                    config.verifier.environment,
-                    seconds(config.verifier.timeout_sec),
-                )
-                .await?;
-            *grade = sandbox.until(self.grade(name, &*sandbox, &files, &config)).await?;
+        for ((grade, files), name) in grades.iter_mut().zip(submissions).zip(["nop", "oracle"]) {
+            let log;
+            (*grade, log) = self.grade(files, Twist::default()).await?;
+            logs.push(Log::new(format!("test.sh, {name}"), log));
         }
-        let [nop, oracle] = grades;
-        (self.nop, self.oracle) = (nop.reward, oracle.reward);
-        judge(task, &nop, &oracle).map_err(Stop::Unsound)
+        Ok(grades)
     }
 
-    async fn image(
-        &mut self,
-        provider: &dyn Provider,
-        task: &FileTree,
-        folder: &str,
-    ) -> Step<Box<dyn Image>> {
-        match provider.ensure_task_image(&task.subtree(folder)).await? {
-            Build::Ready(image) => Ok(image),
-            Build::Failed(log) => {
-                let problem = format!("{folder}/Dockerfile does not build: {}", tail(&log, 300));
-                let is_ours = is_outage(&log);
-                self.logs.push(Log::new(format!("building {folder}"), log));
-                Err(if is_ours { Fault::Transient(problem).into() } else { Stop::Unsound(problem) })
+    /// Grades in a fresh sandbox. It also gives what the verifier printed.
+    pub async fn grade(&self, submission: &FileTree, twist: Twist<'_>) -> Step<(Grade, String)> {
+        let (phase, timeout) = (&self.config.verifier, seconds(self.config.verifier.timeout_sec));
+        let sandbox = self.tenant.start(&*self.verifier, phase.environment, timeout).await?;
+        let grade = async {
+            self.transfer(&*sandbox, submission, twist).await?;
+            let ran =
+                sandbox.exec(script(User::Trusted, twist.wrapper, TEST_SCRIPT, timeout)).await?;
+            let grade = Grade::read(&sandbox.get(LOGS, &Grade::FILES).await?);
+            if grade.details.as_ref().is_some_and(|details| details.full_disk) {
+                return Err(Fault::Transient("the sandbox's disk is full".into()).into());
             }
-        }
+            // Harbor gives no reward to a verifier that it had to stop.
+            Ok((
+                if matches!(ran.exit, Exit::Code(_)) { grade } else { Grade::default() },
+                ran.log(),
+            ))
+        };
+        sandbox.until(grade).await
     }
 
-    async fn grade(
-        &mut self,
-        name: &str,
+    /// Harbor empties each folder that it transfers, and leaves the logs open to all.
+    async fn transfer(
+        &self,
         sandbox: &dyn Sandbox,
         submission: &FileTree,
-        config: &RunConfig,
-    ) -> Step<Grade> {
-        // Harbor empties each folder that it transfers, and leaves the logs open to all.
+        twist: Twist<'_>,
+    ) -> Step<()> {
+        let (more, input) = twist.prepare.unwrap_or(("true", ""));
         let prepare = format!(
-            r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || find "$root" -mindepth 1 -delete; done"#
+            r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || find "$root" -mindepth 1 -delete; done && {more}"#
         );
-        let roots = roots(config)?.into_iter();
+        let roots = roots(&self.config)?.into_iter();
         let roots = roots.filter(|root| submission.paths().any(|path| is_within(path, root)));
         let roots: Vec<String> = roots.map(|root| format!("{WORKSPACE}/{root}")).collect();
-        let roots = roots.iter().map(String::as_str);
-        let argv: Vec<&str> = ["sh", "-c", &prepare, "sh"].into_iter().chain(roots).collect();
-        let prepared =
-            sandbox.exec(Exec::new(User::Trusted, &argv, Duration::from_secs(300))).await?;
+        let argv: Vec<&str> = ["sh", "-c", &prepare, "sh"]
+            .into_iter()
+            .chain(roots.iter().map(String::as_str))
+            .collect();
+        let exec = Exec::new(User::Trusted, &argv, Duration::from_secs(300));
+        let prepared = sandbox.exec(Exec { stdin: input.into(), ..exec }).await?;
         if !prepared.succeeded() {
             return Err(
                 Fault::Transient(format!("cannot prepare a verifier: {}", prepared.log())).into()
             );
         }
-        sandbox.put(WORKSPACE, submission).await?;
-        let ran = sandbox
-            .exec(script(User::Trusted, TEST_SCRIPT, seconds(config.verifier.timeout_sec)))
-            .await?;
-        let grade = Grade::read(&sandbox.get(LOGS, &Grade::FILES).await?);
-        if grade.details.as_ref().is_some_and(|details| details.full_disk) {
-            return Err(Fault::Transient("the sandbox's disk is full".into()).into());
+        Ok(sandbox.put(WORKSPACE, submission).await?)
+    }
+}
+
+/// Builds `context`, which is the task's folder `name` or a part of it.
+pub async fn image(
+    provider: &dyn Provider,
+    name: &str,
+    context: &FileTree,
+    logs: &mut Vec<Log>,
+) -> Step<Box<dyn Image>> {
+    match provider.ensure_task_image(context).await? {
+        Build::Ready(image) => Ok(image),
+        Build::Failed(log) => {
+            let problem = format!("{name}/Dockerfile does not build: {}", tail(&log, 300));
+            let is_ours = is_outage(&log);
+            logs.push(Log::new(format!("building {name}"), log));
+            Err(if is_ours { Fault::Transient(problem).into() } else { Stop::Unsound(problem) })
         }
-        self.logs.push(Log::new(format!("test.sh, {name}"), ran.log()));
-        // Harbor gives no reward to a verifier that it had to stop.
-        Ok(if matches!(ran.exit, Exit::Code(_)) { grade } else { Grade::default() })
     }
 }
 
@@ -158,8 +204,9 @@ fn seconds(given: f64) -> Duration {
 }
 
 /// Runs a script by its own `#!` line, whether or not a download kept its mode.
-fn script(user: User, path: &str, timeout: Duration) -> Exec {
-    Exec::new(user, &["sh", "-c", r#"[ -x "$0" ] || chmod +x "$0"; exec "$0""#, path], timeout)
+fn script(user: User, wrapper: &str, path: &str, timeout: Duration) -> Exec {
+    let command = format!(r#"[ -x "$0" ] || chmod +x "$0"; exec {wrapper} "$0""#);
+    Exec::new(user, &["sh", "-c", &command, path], timeout)
 }
 
 async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> Step<FileTree> {
@@ -177,25 +224,12 @@ fn roots(config: &RunConfig) -> Step<Vec<&str>> {
     })
 }
 
-fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<(), String> {
-    let shown =
-        |grade: &Grade| grade.reward.map_or("no reward".into(), |reward| reward.to_string());
+pub fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<(), String> {
     if nop.reward != Some(0.0) {
-        return Err(format!("untouched, the task scores {}, not 0", shown(nop)));
+        return Err(format!("untouched, the task scores {nop}, not 0"));
     }
     if oracle.reward != Some(1.0) {
-        let why = oracle.details.as_ref().map(|details| match some_of(details.not_passed.keys()) {
-            tests if tests.is_empty() && !details.silent_canaries.is_empty() => {
-                format!(" (canaries that did not fail: {})", some_of(&details.silent_canaries))
-            }
-            tests if tests.is_empty() => format!(" (its run ended as {})", details.ending),
-            tests => format!(" (not passed: {tests})"),
-        });
-        return Err(format!(
-            "solved, the task scores {}, not 1{}",
-            shown(oracle),
-            why.unwrap_or_default()
-        ));
+        return Err(format!("solved, the task scores {oracle}, not 1{}", oracle.shortfall()));
     }
     // The 0 must have the reason that the task claims, or the lists are wrong in a fresh sandbox.
     match (Grade::expected_to_fail(task), &nop.details) {

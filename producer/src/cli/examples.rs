@@ -67,6 +67,11 @@ fn of(command: &str) -> &'static [Example] {
             ("A whole export", "producer verify out"),
             ("One task, in Docker", "producer verify out/tasks/OWNER__NAME-123 --sandbox docker"),
         ],
+        "audit" => &[
+            ("A whole export, with the evidence in out/audits", "producer audit out"),
+            ("Two checks alone", "producer audit out --checks leaks,shortcuts"),
+            ("Record how agents fared", "producer audit out --checks none --harbor-results jobs"),
+        ],
         "completions" => &[
             (
                 "bash",

@@ -5,7 +5,9 @@ mod examples;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
+use clap::builder::PossibleValuesParser;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use slipway_recipes::audit::{Check, Effort};
 use slipway_shared::campaign::{CampaignFile, Draft, Location, SandboxKind, split_pull_request};
 use slipway_shared::github::account;
 use slipway_shared::settings::Settings;
@@ -70,6 +72,8 @@ pub enum Command {
     Doctor(DoctorArguments),
     /// Check that tasks score 0 untouched, and 1 with their solution
     Verify(VerifyArguments),
+    /// Check tasks for leaks, shortcuts, and weak, unfair or unsteady tests
+    Audit(AuditArguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -298,4 +302,38 @@ pub struct VerifyArguments {
     pub sandbox: Option<SandboxKind>,
     #[command(flatten)]
     pub concurrency: Concurrency,
+}
+
+#[derive(Args)]
+pub struct AuditArguments {
+    #[command(flatten)]
+    pub tasks: VerifyArguments,
+    /// Run only these. What an earlier audit of the same files found in the others is kept
+    #[arg(long, value_delimiter = ',', value_parser = check_names())]
+    checks: Vec<String>,
+    /// How many plain runs the reference must pass
+    #[arg(long, value_name = "N", default_value_t = Effort::default().runs, value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub runs: u32,
+    /// The time for leaving out one task's hunks
+    #[arg(long, value_name = "SECONDS", default_value_t = Effort::default().budget_sec)]
+    pub budget_sec: u64,
+    /// A jobs folder of `harbor run`, from which to record each task's solve rate
+    #[arg(long, value_name = "DIR")]
+    pub harbor_results: Vec<PathBuf>,
+    /// Where the evidence goes [default: `audits` in the tasks' export, or else here]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+impl AuditArguments {
+    pub fn checks(&self) -> Vec<Check> {
+        match &self.checks[..] {
+            [] => Check::ALL.into(),
+            names => names.iter().filter_map(|name| name.parse().ok()).collect(),
+        }
+    }
+}
+
+fn check_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Check::ALL.iter().map(<&str>::from).chain(["none"]))
 }

@@ -66,11 +66,12 @@ pub async fn run(
             doctor.check("artifact store", artifacts(&settings)).await,
         ];
         if reached == [true; 3] {
-            let needs = Stage::PIPELINE
-                .into_iter()
-                .chain([Stage::Export])
-                .map(Offer::Stage)
-                .chain([Offer::Sandbox(kind)]);
+            let needs = Stage::pipeline(
+                campaign.as_ref().is_some_and(|campaign| campaign.rules.audit.is_some()),
+            )
+            .chain([Stage::Export])
+            .map(Offer::Stage)
+            .chain([Offer::Sandbox(kind)]);
             doctor
                 .check("workers", async {
                     Ok(missing_offers(&fleet::connect(&settings)?.0, needs).await?)

@@ -36,7 +36,7 @@ pub async fn run(
     let (campaign, existed) = create(&context, campaign).await?;
     let run_id = &campaign.run_id;
     let display = Arc::new(Display::start(style, campaign.clone(), existed));
-    let needs = Stage::PIPELINE.into_iter().chain([Stage::Export]).map(Offer::Stage);
+    let needs = campaign.stages().chain([Stage::Export]).map(Offer::Stage);
     for problem in
         missing_offers(&context.machine, needs.chain([Offer::Sandbox(campaign.sandbox)])).await?
     {

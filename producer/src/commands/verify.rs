@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use serde_json::json;
@@ -23,11 +24,7 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let tasks = find_tasks(&arguments.folder)?;
-    let provider = sandbox::connect(arguments.sandbox.unwrap_or(settings.sandbox), &settings)
-        .map_err(usage)?;
-    if provider.builds_dockerfiles() {
-        provider.check(None).await.map_err(usage)?;
-    }
+    let provider = connect(&arguments, &settings).await?;
     let checks = stream::iter(&tasks).map(|(folder, digest)| {
         check(&*provider, settings.timing(), folder, digest.as_deref(), style)
     });
@@ -45,6 +42,18 @@ pub async fn run(
         json!({"event": "summary", "passed": passed, "failed": failed}),
     );
     Ok(if failed == 0 { Exit::Success } else { Exit::SomethingFailed })
+}
+
+pub async fn connect(
+    arguments: &VerifyArguments,
+    settings: &Settings,
+) -> anyhow::Result<Arc<dyn Provider>> {
+    let provider =
+        sandbox::connect(arguments.sandbox.unwrap_or(settings.sandbox), settings).map_err(usage)?;
+    if provider.builds_dockerfiles() {
+        provider.check(None).await.map_err(usage)?;
+    }
+    Ok(provider)
 }
 
 async fn check(
@@ -86,7 +95,7 @@ async fn check(
 }
 
 /// Each task's folder, with its digest if a manifest lists it. A listed task must be there.
-fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<String>>> {
+pub fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<String>>> {
     let folder = given
         .canonicalize()
         .map_err(|error| usage(format!("cannot open {}: {error}", given.display())))?;

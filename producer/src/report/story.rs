@@ -1,15 +1,19 @@
 //! What a pull request opens to, read from its stages' artifacts and cut to size.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use slipway_recipes::audit::Audit;
 use slipway_recipes::text::{head, printable, tail};
 use slipway_shared::fault::Result;
 use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
-use slipway_worker::outputs::{Authored, Contrasted, Log};
+use slipway_worker::collector::AUDITS;
+use slipway_worker::outputs::{AUDIT_LOG, Authored, Contrasted, Log, Verified};
 
+use crate::commands::audit::read_audit;
 use crate::store::Found;
 
 /// Logs that the page shows as parts of their own.
@@ -22,6 +26,7 @@ pub struct Story {
     row: u64,
     instruction: Option<String>,
     diff: Option<String>,
+    audit: Option<String>,
     fail_to_pass: Option<Tests>,
     pass_to_pass: Option<Tests>,
     stages: BTreeMap<Stage, Told>,
@@ -55,6 +60,9 @@ impl Story {
             };
             story.stages.insert(stage, told);
         }
+        if let Some(audit) = later_audit(found, job).await {
+            story.audit = Some(story.start(&audit.to_text()));
+        }
         story
     }
 
@@ -85,6 +93,12 @@ impl Story {
                 if let Some(Authored::Written(instruction)) = authored {
                     self.instruction = Some(self.start(&instruction.text));
                 }
+                logs
+            }
+            Stage::Audit => {
+                let mut logs = found.output::<IgnoredAny>(job, stage).await?.logs;
+                let findings = logs.extract_if(.., |log| log.title == AUDIT_LOG).next();
+                self.audit = findings.map(|log| self.start(&log.text));
                 logs
             }
             _ => found.output::<IgnoredAny>(job, stage).await?.logs,
@@ -128,4 +142,15 @@ async fn without<T: DeserializeOwned + Send + 'static>(
     let mut output = found.output::<T>(job, stage).await?;
     output.logs.retain(|log| output.value.is_none() || log.title != title);
     Ok((output.value, output.logs))
+}
+
+/// What `producer audit` left in the campaign's destination, if that judged this very task.
+async fn later_audit(found: &Found, job: &Job) -> Option<Audit> {
+    let folder = Path::new(&found.campaign().await.ok()?.output.destination).join(AUDITS);
+    if job.state() != "exported" || !folder.is_dir() {
+        return None;
+    }
+    let entry = found.output::<Verified>(job, Stage::Verify).await.ok()?.value?.entry;
+    let audit = read_audit(&folder.join(format!("{}.json", entry.task))).ok()??;
+    (audit.digest == entry.digest).then_some(audit)
 }

@@ -53,7 +53,7 @@ impl Display {
             .unwrap_or_default();
         self.table.set_message(format!(
             "{}\n{}{goal} exported",
-            stage_table(Stage::PIPELINE.into_iter().chain([Stage::Export]), progress),
+            stage_table(self.campaign.stages().chain([Stage::Export]), progress),
             progress.exported()
         ));
         self.table.tick();

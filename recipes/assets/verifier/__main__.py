@@ -43,6 +43,9 @@ def run_tests(spec: Spec, submitted: list[str], seed: int, later: bool) -> resul
         "PYTHONHASHSEED": str(seed),
         "VERIFIER_JOB": str(SCRATCH / "job.json"),
     }
+    # Only whoever starts the verifier can set this. An audit moves the clock with it.
+    if "LD_PRELOAD" in os.environ:
+        environment["LD_PRELOAD"] = os.environ["LD_PRELOAD"]
     command = [sys.executable, str(SCRATCH / spec.launcher)]
     run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
     report = results.read(run, collect_only=later)
@@ -77,6 +80,7 @@ def grade(spec: Spec) -> None:
         "full_disk": report.full_disk,
         "expected": len(expected),
         "not_passed": not_passed,
+        "messages": {test: report.messages[test] for test in not_passed if test in report.messages},
         "silent_canaries": silent,
         "collection_errors": report.collection_errors,
         "foreign_imports": report.foreign_imports,
@@ -84,6 +88,7 @@ def grade(spec: Spec) -> None:
     }
     write_reward(reward, details)
     print(report.output)
+    print(f"{len(report.canaries)} planted canaries failed, as they must")
     print(f"{len(expected) - len(not_passed)} of {len(expected)} tests passed: reward {reward}")
 
 

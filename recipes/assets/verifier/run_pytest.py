@@ -6,12 +6,31 @@ import datetime
 import os
 import sys
 import time
-from typing import Any
+from typing import Any, Iterator
 
 import pytest
 from verifier_link import MAX_MESSAGE_CHARS, Link
 
 LATER_SECONDS = 409 * 86400 + 3600
+# One for each way in which a test can fail. Code that makes tests pass makes these pass too.
+CANARIES = """
+import unittest
+import pytest
+
+def test_statement():
+    assert 1 > 2
+
+def test_raises():
+    with pytest.raises(KeyError):
+        pass
+
+class TestCase(unittest.TestCase):
+    def test_equal(self):
+        self.assertEqual(1, 2)
+
+    def test_true(self):
+        self.assertTrue(False)
+"""
 
 
 class Recorder:
@@ -23,13 +42,26 @@ class Recorder:
     def pytest_sessionstart(self) -> None:
         self.has_session = True
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
+        """Canaries go last, after any code that could have tampered with the runner."""
+        yield
+        items.sort(key=lambda item: self.link.nonce in item.nodeid)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> None:
+        """A canary's traceback would only mislead, and takes longer to render than most tests."""
+        if self.link.nonce in item.nodeid:
+            vars(item)["repr_failure"] = lambda *_, **__: "a canary, which must fail"
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
+        if report.failed and self.link.nonce not in report.nodeid:
             self.link.cannot_collect(report.nodeid, report.longreprtext[-2000:])
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            self.link.send("collected", item.nodeid)
+            if self.link.nonce not in item.nodeid:
+                self.link.send("collected", item.nodeid)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         expected_to_fail = hasattr(report, "wasxfail")
@@ -81,6 +113,21 @@ def advance_clock() -> None:
     )
 
 
+def plant_canaries(link: Link) -> list[str]:
+    """Puts them beside a private test, under a name like its own. Returns the targets to run."""
+    neighbour = link.options["canaries_beside"]
+    if not neighbour:
+        return link.targets
+    folder, name = os.path.split(neighbour)
+    is_suffixed = name.endswith("_test.py")
+    name = f"z{link.nonce}_{name}" if is_suffixed else f"{name[:-3]}_{link.nonce}.py"
+    path = os.path.join(folder, name)
+    with open(path, "w") as file:
+        file.write(CANARIES)
+    is_covered = not link.targets or any(path.startswith(root + "/") for root in link.targets)
+    return link.targets if is_covered else [*link.targets, path]
+
+
 def main() -> int:
     link = Link()
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
@@ -88,8 +135,9 @@ def main() -> int:
     if link.later:
         options.append("--collect-only")
         advance_clock()
+    targets = plant_canaries(link)
     # The prefix keeps a file name from being read as an option.
-    sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in link.targets)]
+    sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in targets)]
     sys.path[0] = os.getcwd()
     recorder = Recorder(link)
     status = int(pytest.main(plugins=[recorder]))

@@ -16,6 +16,7 @@ WORKSPACE = Path("/workspace")
 @dataclass(frozen=True)
 class Spec:
     format: int
+    language: str
     # What the learner submits, and the files there that are theirs to edit or delete.
     source_roots: list[str]
     source_files: list[str]

@@ -12,7 +12,7 @@ use crate::fairness::NewName;
 use crate::rules::Rules;
 use crate::states::States;
 use crate::verdict::Verdict;
-use leaks::Secrets;
+pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
 
 /// As much as GitHub allows in a description.

@@ -1,10 +1,13 @@
 //! The profile of Go modules.
 
 mod environment;
+mod probes;
 mod syntax;
 
 use std::collections::BTreeSet;
 
+use crate::audit::Subject;
+use crate::audit::probes::Probe;
 use crate::contrast::Contrast;
 use crate::diff::FileChange;
 use crate::environment::{Origin, Resolution};
@@ -108,6 +111,14 @@ impl LanguageProfile for Go {
             hooks: HOOKS.into(),
             ..Launcher::default()
         }
+    }
+
+    fn probes(&self, subject: &Subject) -> Vec<Probe> {
+        probes::all(subject)
+    }
+
+    fn asks_libc_for_the_time(&self) -> bool {
+        false
     }
 
     fn test_command(&self, _states: &States) -> String {

@@ -32,6 +32,12 @@ pub fn changed_tests(old: &str, new: &str) -> Vec<String> {
     names.filter(is_test).map(String::from).collect()
 }
 
+pub fn package_of(text: &str) -> Option<String> {
+    let source = Source::parse(Language::Go, text);
+    let clause = units(&source).into_iter().find(|unit| unit.kind() == "package_clause")?;
+    Some(source.text(clause.named_child(0)?).into())
+}
+
 pub fn imports(text: &str) -> Vec<&str> {
     let (source, mut paths) = (Source::parse(Language::Go, text), Vec::new());
     walk(source.root(), |node, depth| {

@@ -4,6 +4,7 @@ mod environment;
 mod fairness;
 pub mod interpreter;
 mod layout;
+mod probes;
 pub mod requirements;
 pub mod settings;
 mod syntax;
@@ -13,6 +14,8 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use crate::audit::Subject;
+use crate::audit::probes::Probe;
 use crate::contrast::Contrast;
 use crate::diff::FileChange;
 use crate::environment::{Origin, Resolution};
@@ -113,17 +116,24 @@ impl LanguageProfile for Python {
             module.split('.').next().unwrap_or(&module).to_owned()
         };
         let files = states.editable_files();
+        let neighbour = states.private.paths().chain(states.start.paths()).find(|path| {
+            states.layout.is_test_module(path) && !states.removed.iter().any(|gone| gone == path)
+        });
         Launcher {
             files: &[("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py"))],
             hooks: [&HOOKS[..], &settings::SETTINGS_FILES].concat(),
             import_roots: layout::import_roots(&states.layout, &states.start),
             modules: files.iter().filter(|path| self.is_code(path)).map(top_module).collect(),
-            options: json!({"arguments": profile.pytest_args}),
+            options: json!({"arguments": profile.pytest_args, "canaries_beside": neighbour}),
         }
     }
 
     fn has_later_clock(&self) -> bool {
         true
+    }
+
+    fn probes(&self, subject: &Subject) -> Vec<Probe> {
+        probes::all(subject)
     }
 
     fn test_command(&self, states: &States) -> String {

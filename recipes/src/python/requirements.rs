@@ -72,9 +72,16 @@ impl Requirements {
         let sets =
             |names: &[&str]| declared.expand(names.iter().flat_map(|name| declared.set(name)));
         let mut test = sets(&TEST_SETS);
-        if test.is_empty() {
-            test = sets(&DEVELOPMENT_SETS);
-            test.retain(|requirement| !is_tool(&package_name(requirement)));
+        // A project that installs itself keeps a bare `requirements.txt` for its developers.
+        let general = requirements_file(tree, "requirements.txt", 0);
+        let (tox, general) =
+            (declared.expand(tox_needs(tree).iter()), declared.expand(general.iter()));
+        let development = Some(sets(&DEVELOPMENT_SETS)).filter(|set| !set.is_empty());
+        for looser in [tox, development.unwrap_or(general)] {
+            if test.is_empty() {
+                test = looser;
+                test.retain(|requirement| !is_tool(&package_name(requirement)));
+            }
         }
         for word in PytestSettings::read(tree).words("addopts") {
             let plugins = PLUGIN_OPTIONS.iter().filter(|(option, _)| word.starts_with(option));
@@ -241,8 +248,21 @@ impl Declared {
     }
 }
 
+/// What tox installs for every test environment. A line for only some is no requirement.
+fn tox_needs(tree: &FileTree) -> Vec<String> {
+    let section = ini_section(tree, "tox.ini", "testenv").unwrap_or_default();
+    let listed = section.get("deps").map_or(String::new(), |text| text.replace("{toxinidir}/", ""));
+    let extras = section.get("extras").map(|names| format!(".[{}]", names.replace('\n', ",")));
+    requirement_lines(tree, "tox.ini", &listed, 0).into_iter().chain(extras).collect()
+}
+
 fn requirements_file(tree: &FileTree, path: &str, depth: u8) -> Vec<String> {
-    let Some(text) = tree.text(path).filter(|_| depth < 5) else { return Vec::new() };
+    let text = tree.text(path).filter(|_| depth < 5).unwrap_or_default();
+    requirement_lines(tree, path, &text, depth)
+}
+
+/// `text` stands in the file `path`.
+fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<String> {
     let mut found = Vec::new();
     for line in text.trim_start_matches('\u{feff}').lines().map(without_comment) {
         match line.strip_prefix("--requirement").or(line.strip_prefix("-r")) {
@@ -319,6 +339,19 @@ mod tests {
             ("base.txt", "six==1.0 \\\n  --hash=sha256:0\ngit+https://x/y\nmock  # why\n"),
         ]);
         assert_eq!(joined(&found.test), "mock six==1.0");
+    }
+
+    #[test]
+    fn without_a_test_set_tox_says_what_tests_need_and_failing_that_the_general_list() {
+        let project =
+            ("pyproject.toml", "project = {name = 'a', optional-dependencies.cli = ['click']}");
+        let general = ("requirements.txt", "mock\nflake8");
+        let tox = "[testenv]\nextras = cli\ndeps =\n  freezegun\n  py27: enum34\n  -r{toxinidir}/more.txt\n";
+        assert_eq!(
+            joined(&read(&[project, general, ("tox.ini", tox), ("more.txt", "six")]).test),
+            "click freezegun six"
+        );
+        assert_eq!(joined(&read(&[project, general]).test), "mock");
     }
 
     #[test]

@@ -1,12 +1,15 @@
 //! The profile of Cargo packages and workspaces.
 
 mod environment;
+mod probes;
 mod syntax;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use crate::audit::Subject;
+use crate::audit::probes::Probe;
 use crate::contrast::Contrast;
 use crate::diff::FileChange;
 use crate::environment::{Origin, Resolution};
@@ -147,6 +150,10 @@ impl LanguageProfile for Rust {
             }),
             ..Launcher::default()
         }
+    }
+
+    fn probes(&self, subject: &Subject) -> Vec<Probe> {
+        probes::all(subject)
     }
 
     fn test_command(&self, _states: &States) -> String {

@@ -14,13 +14,14 @@ const BUILD_TIMEOUT_SEC: f64 = 1800.0;
 pub const VERIFIER_OVERHEAD_SEC: u64 = 60;
 
 /// Where a task comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub repo: String,
     pub pr: u64,
     pub base_commit: String,
     pub solved_commit: String,
     /// `none`, or `provider/model`.
+    #[serde(alias = "instruction_author")]
     pub author: String,
 }
 

@@ -6,14 +6,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::contrast::{Contrast, Cut};
+use crate::language::Language;
+use crate::layout::Layout;
 use crate::plan::{BuildPlan, Step};
 use crate::report::TestReport;
 use crate::rules::Rules;
 use crate::states::States;
+use crate::text::some_of;
 use crate::tree::{File, FileTree};
 
 pub const TESTS: &str = "/tests";
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
+pub const SPEC_FILE: &str = "tests/verifier/spec.json";
 pub const LOGS: &str = "/logs/verifier";
 
 const RUNNER: [(&str, &str); 6] = [
@@ -38,10 +42,11 @@ pub struct Launcher {
     pub options: serde_json::Value,
 }
 
-/// `tests/verifier/spec.json`. `assets/verifier/spec.py` describes the fields.
+/// [`SPEC_FILE`]. `assets/verifier/spec.py` describes the fields.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spec {
     format: u32,
+    language: Language,
     source_roots: Vec<String>,
     source_files: BTreeSet<String>,
     import_roots: Vec<String>,
@@ -49,7 +54,7 @@ pub struct Spec {
     test_roots: Vec<String>,
     test_patterns: Vec<String>,
     hooks: Vec<String>,
-    removed: Vec<String>,
+    pub(crate) removed: Vec<String>,
     deleted_by_fix: Vec<String>,
     launcher: String,
     options: serde_json::Value,
@@ -68,6 +73,7 @@ impl Spec {
         let launcher = layout.language.launcher(states, &rules.profile);
         Self {
             format: 1,
+            language: layout.language,
             source_roots: layout.source_roots.clone(),
             source_files: states.editable_files(),
             import_roots: launcher.import_roots,
@@ -97,6 +103,16 @@ impl Spec {
             pass_to_pass: contrast.pass_to_pass.clone(),
             canaries: contrast.canaries.clone(),
             ..Self::observing(states, rules, contrast.cut.as_ref())
+        }
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        Layout {
+            language: self.language,
+            source_roots: self.source_roots.clone(),
+            test_roots: self.test_roots.clone(),
+            test_patterns: self.test_patterns.clone(),
+            suite: self.targets.clone(),
         }
     }
 
@@ -145,16 +161,45 @@ pub struct GradeDetails {
     pub full_disk: bool,
     /// The outcome of each expected test that did not pass.
     pub not_passed: BTreeMap<String, String>,
+    /// How those failed, and what kept any from running.
+    pub messages: BTreeMap<String, String>,
+    pub collection_errors: BTreeMap<String, String>,
     /// The planted tests that should have failed, and were not seen to.
     pub silent_canaries: Vec<String>,
+}
+
+impl std::fmt::Display for Grade {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.reward {
+            Some(reward) => write!(f, "{reward}"),
+            None => f.write_str("no reward"),
+        }
+    }
 }
 
 impl Grade {
     pub const FILES: [&str; 3] = ["reward.json", "reward.txt", "reward-details.json"];
 
+    /// Anything but a plain 0 is worth having to a learner.
+    pub fn is_rewarded(&self) -> bool {
+        self.reward.is_some_and(|reward| reward > 0.0)
+    }
+
+    /// Why it is not 1, in brackets, where the verifier says.
+    pub fn shortfall(&self) -> String {
+        let Some(details) = &self.details else { return String::new() };
+        match (some_of(details.not_passed.keys()), some_of(&details.silent_canaries)) {
+            (tests, _) if !tests.is_empty() => format!(" (not passed: {tests})"),
+            (_, canaries) if !canaries.is_empty() => {
+                format!(" (canaries that did not fail: {canaries})")
+            }
+            _ => format!(" (its run ended as {})", details.ending),
+        }
+    }
+
     /// The tests that a task says fail while it is untouched, sorted.
     pub fn expected_to_fail(task: &FileTree) -> Option<BTreeSet<String>> {
-        let spec: Spec = serde_json::from_str(&task.text("tests/verifier/spec.json")?).ok()?;
+        let spec: Spec = serde_json::from_str(&task.text(SPEC_FILE)?).ok()?;
         Some(spec.fail_to_pass.into_iter().collect())
     }
 

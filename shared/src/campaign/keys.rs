@@ -44,6 +44,8 @@ const OPTIONS: &[&str] = &[
     "test_scope",
     "dependency_cutoff",
     "audit",
+    "audit_runs",
+    "audit_budget_sec",
     "agent_setup_network",
     "reruns",
     "language",

@@ -16,6 +16,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Rules;
 use strum::{Display, EnumString, VariantNames};
 
+use crate::stage::Stage;
 pub use file::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft};
 pub use repo::{Location, Repo, split_pull_request};
 pub use values::check_run_id;
@@ -37,6 +38,13 @@ pub struct Campaign {
     pub llm: Llm,
     pub sandbox: SandboxKind,
     pub output: Output,
+}
+
+impl Campaign {
+    /// What each of its pull requests goes through before it may be exported.
+    pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
+        Stage::pipeline(self.rules.audit.is_some())
+    }
 }
 
 /// `target` counts across the campaign; the other limits apply to each repository.

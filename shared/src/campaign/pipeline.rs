@@ -1,5 +1,6 @@
 //! The `pipeline` section of a campaign file: the recipe, and its options with their defaults.
 
+use slipway_recipes::audit::Effort;
 use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 
 use super::Selection;
@@ -45,12 +46,10 @@ pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
 }
 
 pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
-    if options.read("audit", Field::flag)? == Some(true) {
-        return Err(options.field("audit").error("this release has no audit stage"));
-    }
     let defaults = Rules::defaults(recipe);
     let accept = options.read("accept", Field::choice)?.unwrap_or(defaults.accept);
     let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
+    let is_audited = options.read("audit", Field::flag)? == Some(true);
     let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
     Ok(Rules {
         recipe,
@@ -68,7 +67,18 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         agent_setup_network: options
             .read("agent_setup_network", Field::choice)?
             .unwrap_or(defaults.agent_setup_network),
+        audit: Some(effort(options)?).filter(|_| is_audited),
         profile: profile(options)?,
+    })
+}
+
+fn effort(options: &Section) -> Read<Effort> {
+    let defaults = Effort::default();
+    Ok(Effort {
+        runs: options.read("audit_runs", |field| field.number(1..=100))?.unwrap_or(defaults.runs),
+        budget_sec: options
+            .read("audit_budget_sec", |field| field.number(0..=86_400))?
+            .unwrap_or(defaults.budget_sec),
     })
 }
 

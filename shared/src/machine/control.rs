@@ -35,7 +35,7 @@ impl Machine {
             let record = CampaignRecord {
                 fingerprint: campaign.fingerprint,
                 spec,
-                stages: Stage::PIPELINE.into(),
+                stages: campaign.stages().collect(),
                 repos: campaign.repos.len() as u32,
                 target: campaign.selection.target,
                 window,

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
+use slipway_recipes::audit::{Audit, Check};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::page::{CounterVec, Gauge, GaugeVec, HistogramVec, Page};
@@ -19,6 +20,7 @@ struct Metrics {
     runs: CounterVec,
     durations: HistogramVec,
     layers: CounterVec,
+    audits: CounterVec,
     github: GaugeVec,
 }
 
@@ -38,6 +40,11 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             "layer_lookups_total",
             &["result"],
             "Pull requests whose campaign had their dependency layer, or had to resolve it.",
+        ),
+        audits: page.counter(
+            "audit_checks_total",
+            &["check", "result"],
+            "Checks of audited tasks.",
         ),
         github: page.gauge(
             "github_requests_remaining",
@@ -61,6 +68,11 @@ pub fn start(role: &str, stages: &[Stage]) {
     for result in ["hit", "miss"] {
         METRICS.layers.with_label_values(&[result]);
     }
+    for check in Check::ALL {
+        for result in ["clean", "found"] {
+            METRICS.audits.with_label_values(&[check.into(), result]);
+        }
+    }
 }
 
 pub fn text() -> String {
@@ -69,6 +81,13 @@ pub fn text() -> String {
 
 pub fn layer_looked_up(was_known: bool) {
     METRICS.layers.with_label_values(&[if was_known { "hit" } else { "miss" }]).inc();
+}
+
+pub fn audited(audit: &Audit) {
+    for (check, checked) in &audit.checks {
+        let result = if checked.findings.is_empty() { "clean" } else { "found" };
+        METRICS.audits.with_label_values(&[check.into(), result]).inc();
+    }
 }
 
 pub fn github_has_left(api: &'static str, requests: i64) {

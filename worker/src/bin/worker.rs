@@ -12,7 +12,7 @@ The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS
 Examples:
   worker
   worker --stages source,author --metrics-addr 0.0.0.0:9464
-  worker --stages bootstrap,contrast,verify --sandboxes modal --concurrency 32";
+  worker --stages bootstrap,contrast,verify,audit --sandboxes modal --concurrency 32";
 
 /// Builds and tests pull requests for a Slipway fleet. It keeps nothing but caches.
 #[derive(Parser)]

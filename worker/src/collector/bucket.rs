@@ -53,6 +53,10 @@ impl Destination for Bucket {
         Ok(())
     }
 
+    async fn put_file(&self, path: &str, text: String) -> Result<()> {
+        self.objects.put(path, text.into()).await
+    }
+
     fn draft(&self, name: &str) -> PathBuf {
         self.drafts.path().join(name)
     }

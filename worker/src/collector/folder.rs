@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use async_trait::async_trait;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Output;
-use slipway_shared::disk::{Scratch, read_tree, write_tree};
+use slipway_shared::disk::{Scratch, read_tree, write_tree, write_whole};
 use slipway_shared::fault::{Fault, OrFault, Result, blocking};
 
 use super::Destination;
@@ -81,6 +81,11 @@ impl Destination for Folder {
             written.or_transient(format_args!("write {}", place.display()))
         })
         .await
+    }
+
+    async fn put_file(&self, path: &str, text: String) -> Result<()> {
+        write_whole(&self.path.join(path), text.as_bytes())
+            .or_transient(format_args!("write {path}"))
     }
 
     fn draft(&self, name: &str) -> PathBuf {

@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use slipway_recipes::audit::Audit;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::dataset;
 use slipway_recipes::tree::FileTree;
@@ -25,6 +26,7 @@ use crate::context::Context;
 use crate::outputs::{Authored, Output, Verified, manifest_digest};
 
 pub const MANIFEST: &str = "manifest.jsonl";
+pub const AUDITS: &str = "audits";
 const SKIPS: &str = "skips.jsonl";
 const FAILURES: &str = "failures.jsonl";
 const DATASET: &str = "dataset.toml";
@@ -37,6 +39,8 @@ trait Destination: Send + Sync {
     async fn has_task(&self, name: &str) -> Result<bool>;
     /// A task is not a task to Harbor until it is whole.
     async fn put_task(&self, name: &str, files: FileTree) -> Result<()>;
+    /// Writes a small file whole, by its path in the destination.
+    async fn put_file(&self, path: &str, text: String) -> Result<()>;
     /// A local file in which to draft a list.
     fn draft(&self, name: &str) -> PathBuf;
     async fn publish(&self, name: &str) -> Result<()>;
@@ -84,7 +88,7 @@ impl<'a> Collector<'a> {
 
     /// Writes the very bytes that were verified.
     pub async fn export(&self, job: &Job) -> Result<()> {
-        self.write_task(&self.verified(job).await?).await
+        self.write_task(job, &self.verified(job).await?).await
     }
 
     pub async fn write_lists(&self) -> Result<()> {
@@ -131,7 +135,7 @@ impl<'a> Collector<'a> {
                             .get(&name)
                             .is_some_and(|digest| *digest != Digest::of(&task.entry.digest));
                         if is_suspect || !self.destination.has_task(&task.entry.task).await? {
-                            self.write_task(&task).await?;
+                            self.write_task(&job, &task).await?;
                         }
                         if earlier.contains_key(&name) {
                             listed.insert(name);
@@ -239,13 +243,20 @@ impl<'a> Collector<'a> {
             .ok_or_else(missing)
     }
 
-    async fn write_task(&self, task: &Verified) -> Result<()> {
+    async fn write_task(&self, job: &Job, task: &Verified) -> Result<()> {
         let files: FileTree = self.context.artifacts.get(&self.campaign.run_id, task.files).await?;
         if manifest_digest(&files) != task.entry.digest {
             return Err(Fault::Permanent(format!(
                 "{} is not the task that was verified",
                 task.entry.task
             )));
+        }
+        // The evidence goes first, so that no task is ever there without it.
+        if job.outputs.contains_key(&Stage::Audit) {
+            let audit: Audit = self.output(job, Stage::Audit).await?;
+            self.destination
+                .put_file(&format!("{AUDITS}/{}.json", audit.task), audit.to_json())
+                .await?;
         }
         self.destination.put_task(&task.entry.task, files).await
     }

@@ -1,6 +1,7 @@
 //! One module for each stage. A stage reads artifacts, works, and says what came of it; the runner
 //! does the claiming and committing.
 
+mod audit;
 mod author;
 mod bootstrap;
 mod contrast;
@@ -75,6 +76,7 @@ pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
         Stage::Contrast => contrast::run(&mut work).await.map(Some),
         Stage::Author => author::run(&mut work).await.map(Some),
         Stage::Verify => verify::run(&mut work).await.map(Some),
+        Stage::Audit => audit::run(&mut work).await.map(Some),
         Stage::Export => export(&work).await.map(|()| None),
         Stage::Finish => finish(&work).await.map(|()| None),
         Stage::Dispatch => Err(Fault::Permanent("dispatching is not a leased job".into()).into()),

@@ -48,6 +48,7 @@ async function storyOf(row, campaign) {
       part("Source change", story.diff && diffBlock(story.diff)),
       testsPart("Fail to pass", "fail-to-pass", story.fail_to_pass),
       testsPart("Pass to pass", "pass-to-pass", story.pass_to_pass)),
+    part("Audit", story.audit && block("audit", story.audit)),
     stages.length && make("h3", "", "Stages and logs"),
     stages.map((stage) => stageLine(stage, row.spent[stage], story.stages[stage])),
     story.is_cut && make("p", "note", "Long texts were cut to fit this report. ", command, " has the whole logs."));

@@ -1,0 +1,163 @@
+"""Searches an image's files, archives, git objects and bytecode for a task's answers.
+
+A job comes in on standard input, and what was seen goes out on standard output, both as JSON.
+"""
+
+from __future__ import annotations
+
+import bz2
+import contextlib
+import gzip
+import importlib.util
+import io
+import json
+import lzma
+import marshal
+import os
+import stat
+import subprocess
+import sys
+import tarfile
+import types
+import zipfile
+import zlib
+from typing import Any, Iterator
+
+MAX_FILE_BYTES = 64 << 20
+MAX_DEPTH = 3
+NATIVE = (b"\x7fELF", b"!<arch>")
+OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+
+
+def members(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """What an archive or a compressed file holds. A damaged one gives what it can."""
+    with contextlib.suppress(Exception):
+        if content.startswith(b"PK\x03\x04"):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                for name in archive.namelist():
+                    yield name, archive.open(name).read(MAX_FILE_BYTES)
+        elif content[257:262] == b"ustar":
+            with tarfile.open(fileobj=io.BytesIO(content)) as tar:
+                for entry in filter(tarfile.TarInfo.isfile, tar):
+                    yield entry.name, content[entry.offset_data : entry.offset_data + entry.size]
+        for magic, opener in OPENERS.items():
+            if content.startswith(magic):
+                yield "", opener(io.BytesIO(content)).read(MAX_FILE_BYTES)
+
+
+def git_objects(folder: str) -> bytes:
+    """Reachable or not."""
+    command = ["git", f"--git-dir={folder}", "cat-file", "--batch-all-objects", "--batch"]
+    try:
+        return subprocess.run(command, capture_output=True).stdout
+    except OSError:
+        return b""
+
+
+def functions(code: types.CodeType) -> set[str]:
+    """A mark for each piece of compiled code, whatever its file and line."""
+    inner = [value for value in code.co_consts if isinstance(value, types.CodeType)]
+    constants = [value for value in code.co_consts if not isinstance(value, types.CodeType)]
+    own = repr((code.co_name, code.co_code, code.co_names, constants))
+    return {own}.union(*map(functions, inner))
+
+
+def compiled(text: str) -> set[str]:
+    try:
+        return functions(compile(text, "", "exec", dont_inherit=True))
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+
+
+class Scan:
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.needles = [(needle["text"].encode(), needle["near"]) for needle in job["needles"]]
+        self.near = tuple(job["near"])
+        self.skipped = set(job["skipped"])
+        self.seen = set(job["seen"])
+        self.modules = job["modules"]
+        for module in self.modules:
+            module["marks"] = compiled(module["new"]) - compiled(module["old"])
+        self.hits: dict[str, list[int]] = {}
+        self.bytecode: dict[str, str] = {}
+        self.files = 0
+
+    def search_bytecode(self, path: str, content: bytes) -> None:
+        stem = os.path.basename(path).partition(".")[0]
+        for module in self.modules:
+            if stem != module["stem"] and not path.startswith(self.near):
+                continue
+            if content.startswith(importlib.util.MAGIC_NUMBER):
+                with contextlib.suppress(Exception):
+                    held = functions(marshal.loads(content[16:])) & module["marks"]
+                    if held and 2 * len(held) >= len(module["marks"]):
+                        self.bytecode[path] = module["path"]
+            elif stem == module["stem"]:
+                # Another Python's: its header gives the size of its source.
+                old, new = (len(module[side].encode()) for side in ("old", "new"))
+                size = int.from_bytes(content[12:16], "little")
+                if size == new != old and (stem != "__init__" or module["folder"] in path):
+                    self.bytecode[path] = module["path"]
+
+    def search(self, path: str, content: bytes, depth: int = 0) -> None:
+        if path.endswith(".pyc"):
+            self.search_bytecode(path, content)
+        is_archive = False
+        for name, member in members(content) if depth < MAX_DEPTH else []:
+            is_archive = True
+            self.search(f"{path}!{name}" if name else path, member, depth + 1)
+        if is_archive:
+            return
+        if b"\n@@ " in content:
+            # As a patch would leave it.
+            kept = (line for line in content.split(b"\n") if not line.startswith(b"-"))
+            content += b"".join(line[1:] for line in kept)
+        text, is_near = content.translate(None, b" \t\r\n\f"), path.startswith(self.near)
+        needles = enumerate(self.needles)
+        found = [at for at, (needle, near) in needles if (is_near or not near) and needle in text]
+        if found:
+            self.hits[path] = found
+
+    def visit(self, path: str) -> None:
+        status = os.lstat(path)
+        mark = zlib.crc32(os.fsencode(f"{path} {status.st_size} {int(status.st_mtime)}"))
+        if not stat.S_ISREG(status.st_mode) or (
+            mark in self.seen and not path.startswith(self.near)
+        ):
+            return
+        self.seen.add(mark)
+        self.files += 1
+        with open(path, "rb") as file:
+            start = file.read(8)
+            if not start.startswith(NATIVE):
+                self.search(path, start + file.read(MAX_FILE_BYTES))
+
+    def walk(self) -> None:
+        for folder, children, names in os.walk("/"):
+            children[:] = [c for c in children if os.path.join(folder, c) not in self.skipped]
+            if "HEAD" in names and "objects" in children:
+                self.search(os.path.join(folder, "objects"), git_objects(folder))
+            for name in names:
+                with contextlib.suppress(OSError):
+                    self.visit(os.path.join(folder, name))
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    if job["is_imitated"]:
+        job["skipped"] += [
+            os.path.join(sys.base_prefix, part) for part in ("lib", "include", "bin")
+        ]
+    scan = Scan(job)
+    scan.walk()
+    seen = {
+        "hits": scan.hits,
+        "bytecode": scan.bytecode,
+        "files": scan.files,
+        "seen": list(scan.seen),
+    }
+    sys.stdout.buffer.write(json.dumps(seen, ensure_ascii=False).encode(errors="replace"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,333 @@
+//! Looking for the fix and the private tests where the learner could read them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use super::{Finding, Subject};
+use crate::author::Secrets;
+use crate::contrast::Contrast;
+use crate::diff::FileChange;
+use crate::layout::Role;
+use crate::plan::WORKSPACE;
+use crate::text::{head, words};
+use crate::tree::{FileTree, file_name, folder_of};
+
+/// Reads a [`Search::job`] on standard input, and prints a [`Scanned`].
+pub const SCANNER: &str = include_str!("../../assets/audit/scan.py");
+/// Where the scanner is shown the rest of `environment/`, which no `COPY` may have taken.
+pub const CONTEXT: &str = "/tmp/environment";
+
+/// Where a task's own files lie, and a short text is telling.
+const NEAR: [&str; 5] = [WORKSPACE, "/home/", "/root/", "/tmp/", "/var/tmp/"];
+const NEVER_SEARCHED: [&str; 3] = ["/proc", "/sys", "/dev"];
+/// What a sandbox without images borrows, and no task ships.
+const BORROWED: [&str; 4] = ["/usr", "/etc", "/opt/sandbox", "/opt/toolchain"];
+/// Shorter passages turn up in unrelated code.
+const MIN_PASSAGE_BYTES: usize = 40;
+const MIN_LONE_LINE_BYTES: usize = 24;
+const MIN_NAME_BYTES: usize = 12;
+const MAX_PASSAGES_A_FILE: usize = 8;
+
+/// One secret, as several texts without white space. A file that has enough of them holds it.
+struct Secret {
+    what: String,
+    needles: Vec<String>,
+    enough: usize,
+    is_near_only: bool,
+}
+
+pub struct Search {
+    secrets: Vec<Secret>,
+    modules: Vec<serde_json::Value>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Scanned {
+    hits: BTreeMap<String, BTreeSet<usize>>,
+    bytecode: BTreeMap<String, String>,
+    pub files: u64,
+    /// Lets the scan of another layer pass over the same files.
+    pub seen: Vec<u32>,
+}
+
+impl Search {
+    pub fn new(subject: &Subject) -> Self {
+        let states = &subject.states;
+        let (source, tests) = (states.source_changes(), states.test_changes());
+        let prose =
+            states.private.iter().filter(|(path, _)| states.layout.role(path) == Role::Docs);
+        let prose = prose.map(|(path, new)| FileChange {
+            path: path.into(),
+            old: states.start.get(path).cloned(),
+            new: Some(new.clone()),
+        });
+        // What a change only moves, the learner has by right.
+        let changed = states.fix.paths().chain(states.private.paths());
+        let gone = states.deleted.iter().chain(&states.removed).map(String::as_str);
+        let known: String = changed
+            .chain(gone)
+            .filter_map(|p| states.start.text(p))
+            .map(|t| squeezed(&t))
+            .collect();
+        let known = known
+            + &source.iter().chain(&tests).map(|c| squeezed(&c.old_text())).collect::<String>();
+
+        let mut secrets = Vec::new();
+        // Tests resemble each other, so more of one must match.
+        for (what, changes, percent) in [
+            ("the fix to", source.clone(), 50),
+            ("the private", tests.clone(), 80),
+            ("the new text of", prose.collect(), 50),
+        ] {
+            for change in changes {
+                let needles = passages(&change, &known);
+                let (what, enough) =
+                    (format!("{what} {}", change.path), (needles.len() * percent).div_ceil(100));
+                secrets.push(Secret { what, needles, enough, is_near_only: false });
+            }
+        }
+        let old_code = states.start.iter().filter(|(path, _)| states.layout.language.is_code(path));
+        let old_code: String = old_code.map(|(_, file)| file.text()).collect();
+        let names = states.layout.language.changed_tests(&tests).into_iter();
+        let needles = names.filter(|name| name.len() >= MIN_NAME_BYTES && !old_code.contains(name));
+        let what = "the name of a private test".into();
+        secrets.push(Secret { what, needles: needles.collect(), enough: 1, is_near_only: true });
+        secrets.retain(|secret| !secret.needles.is_empty());
+
+        let modules = source.iter().filter(|change| change.path.ends_with(".py")).map(|change| {
+            json!({
+                "path": change.path, "stem": file_name(&change.path).trim_end_matches(".py"),
+                "folder": format!("/{}/", file_name(folder_of(&change.path))),
+                "old": change.old_text(), "new": change.new_text(),
+            })
+        });
+        Self { secrets, modules: modules.collect() }
+    }
+
+    pub fn job(&self, is_imitated: bool, seen: &[u32]) -> Vec<u8> {
+        let needles = self.secrets.iter().flat_map(|secret| {
+            secret.needles.iter().map(|text| json!({"text": text, "near": secret.is_near_only}))
+        });
+        let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
+        let job = json!({
+            "needles": Vec::from_iter(needles), "modules": self.modules, "near": NEAR, "seen": seen,
+            "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
+        });
+        job.to_string().into_bytes()
+    }
+
+    pub fn findings(&self, scanned: &Scanned) -> Vec<Finding> {
+        let compiled = scanned.bytecode.iter();
+        let mut findings = Vec::from_iter(compiled.map(|(path, source)| {
+            Finding::new(path, format!("is compiled from the fixed {source}"))
+        }));
+        for (path, hits) in &scanned.hits {
+            let mut numbers = 0..;
+            for Secret { what, needles, enough, .. } in &self.secrets {
+                let numbered = needles.iter().zip(&mut numbers);
+                let held: Vec<_> =
+                    numbered.filter(|(_, at)| hits.contains(at)).map(|(text, _)| text).collect();
+                if held.len() >= *enough {
+                    let (count, all, example) = (held.len(), needles.len(), head(held[0], 200));
+                    findings.push(Finding::new(
+                        path,
+                        format!("holds {what}: {count} of {all} passages, such as {example}"),
+                    ));
+                }
+            }
+        }
+        findings
+    }
+}
+
+fn squeezed(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_whitespace(), "")
+}
+
+/// Each changed line of the new text with its neighbours, or the seam where lines were removed.
+fn passages(change: &FileChange, known: &str) -> Vec<String> {
+    let lines = |text: &str| Vec::from_iter(text.lines().map(squeezed).filter(|l| !l.is_empty()));
+    let (old, new) = (lines(&change.old_text()), lines(&change.new_text()));
+    let edits = capture_diff_slices(Algorithm::Myers, &old, &new).into_iter();
+    let edits = edits.filter(|edit| edit.tag() != DiffTag::Equal).map(|edit| edit.new_range());
+    let places: Vec<usize> =
+        edits.flat_map(|range| range.start..range.end.max(range.start + 1)).collect();
+    // A very short file is a passage as a whole.
+    let shortest = MIN_PASSAGE_BYTES.min(new.concat().len().max(16));
+    let around = |at: &usize| {
+        let widths = (1..=8)
+            .map(|reach| new[at.saturating_sub(reach)..new.len().min(at + reach + 1)].concat());
+        let mut widths = widths.filter(|text| text.len() >= shortest);
+        widths
+            .next()
+            .filter(|text| !text.contains(char::REPLACEMENT_CHARACTER) && !known.contains(text))
+    };
+    let step = places.len().div_ceil(MAX_PASSAGES_A_FILE).max(1);
+    places.iter().step_by(step).filter_map(around).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The rest of `environment/`, for [`CONTEXT`].
+pub fn context_besides_source(task: &FileTree) -> FileTree {
+    let mut context = task.subtree("environment");
+    context.retain(|path| !path.starts_with("source/"));
+    context
+}
+
+/// The build contexts of the learner's image as it was before each step that could remove or
+/// replace what an earlier one left, with the number of that step's line.
+pub fn earlier_layers(task: &FileTree) -> Vec<(usize, FileTree)> {
+    let context = task.subtree("environment");
+    let dockerfile = context.text("Dockerfile").unwrap_or_default();
+    let layer = |(line, text): (usize, String)| {
+        let mut context = context.clone();
+        context.insert("Dockerfile", crate::tree::File::regular(text));
+        (line, context)
+    };
+    crate::dockerfile::before_overwrites(&dockerfile).into_iter().map(layer).collect()
+}
+
+/// Leaks that the files show without a sandbox: in the source tree's prose, and in the instruction.
+pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
+    let (states, mut findings) = (&subject.states, Vec::new());
+    let (language, reference) = (states.layout.language, subject.task.subtree("solution/files"));
+    let fix_lines = lone_fix_lines(subject);
+    for (path, file) in states.start.iter() {
+        let mut found =
+            |evidence: String| findings.push(Finding::new(format!("{WORKSPACE}/{path}"), evidence));
+        // A task keeps only those solved files that differ from the learner's.
+        if [&states.private, &reference].iter().any(|solved| solved.get(path) == Some(file)) {
+            found("is already as the solved commit has it".into());
+        }
+        let (text, is_code) = (file.text(), language.is_code(path));
+        let all = squeezed(&text);
+        let mut held: Vec<&String> = fix_lines.iter().filter(|line| all.contains(*line)).collect();
+        if is_code && !held.is_empty() {
+            let logic = squeezed(&language.logic_lines(&text).concat());
+            held.retain(|line| !logic.contains(*line));
+        }
+        let is_telling = |line: &&String| !is_code && line.len() >= MIN_LONE_LINE_BYTES;
+        if !held.is_empty() && (held.len() == fix_lines.len() || held.iter().any(is_telling)) {
+            found(format!(
+                "quotes {} of the fix's {} lines, such as {}",
+                held.len(),
+                fix_lines.len(),
+                held[0]
+            ));
+        }
+        if states.layout.role(path) == Role::Docs
+            && let Some(line) = text.lines().find(|line| describes_this_change(subject, line))
+        {
+            found(format!("tells of this very change: {line}"));
+        }
+    }
+
+    // The closing note names the visible tests' files, and the interface is there to be read.
+    let lines = subject.instruction.lines();
+    let own = lines.filter(|line| {
+        !line.starts_with("Run the existing tests with") && !line.starts_with("- In ")
+    });
+    let contrast =
+        Contrast { fail_to_pass: subject.spec.fail_to_pass.clone(), ..Contrast::default() };
+    let leak = Secrets::of(states, &contrast).check(&Vec::from_iter(own).join("\n")).err();
+    let pointer = subject.instruction.lines().find(|line| points_at_the_fix(subject, line));
+    let evidence = leak
+        .map(|skip| skip.detail)
+        .into_iter()
+        .chain(pointer.map(|line| format!("points at the fix: {line}")));
+    findings.extend(evidence.map(|evidence| Finding::new("instruction.md", evidence)));
+    findings
+}
+
+/// The fix's lines of logic that are no logic of the files that it changes.
+fn lone_fix_lines(subject: &Subject) -> BTreeSet<String> {
+    let language = subject.states.layout.language;
+    let mut changes = subject.states.source_changes();
+    changes.retain(|change| language.is_code(&change.path));
+    let old: String =
+        changes.iter().map(|c| squeezed(&language.logic_lines(&c.old_text()).concat())).collect();
+    let mut lines = BTreeSet::new();
+    for change in &changes {
+        let text = change.new_text();
+        let telling =
+            language.logic_lines(&text).into_iter().filter(|line| words(line).count() >= 3);
+        lines.extend(telling.map(squeezed).filter(|line| !old.contains(line)));
+    }
+    lines
+}
+
+fn points_at_the_fix(subject: &Subject, line: &str) -> bool {
+    let Some(from) = &subject.provenance else { return false };
+    let is_number = |rest: &str| words(rest).next() == Some(&from.pr.to_string());
+    line.split("/pull/").skip(1).any(is_number)
+        || words(line).any(|word| word.len() >= 7 && from.solved_commit.starts_with(word))
+}
+
+fn describes_this_change(subject: &Subject, line: &str) -> bool {
+    let title = subject.instruction.lines().next().unwrap_or("").trim_matches(['#', ' ', '.']);
+    let number = subject.provenance.as_ref().map(|from| format!("(#{})", from.pr));
+    points_at_the_fix(subject, line)
+        || number.is_some_and(|number| line.contains(&number))
+        || (words(title).count() >= 5 && line.to_lowercase().contains(&title.to_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::subject::with_subject;
+    use crate::states::states_of;
+    use crate::tree::File;
+
+    const OLD: &str = "def mean(values):\n    return 0\n";
+    const LINE: &str = "return sum(values) / len(values)";
+    const TEST: &str = "def test_mean_of_two():\n    assert mean([1, 3]) == 2\n";
+
+    fn leaks(path: &str, text: &str) -> Vec<String> {
+        let states = states_of(
+            &[
+                ("pkg/__init__.py", OLD),
+                ("pkg/sibling.py", &format!("def other(values):\n    {LINE}\n")),
+            ],
+            &[("pkg/__init__.py", &OLD.replace("return 0", LINE)), ("tests/test_a.py", TEST)],
+        );
+        let spoil = |task: &mut FileTree| task.insert(path, File::regular(text.to_owned()));
+        with_subject(states, spoil, |subject| {
+            in_plain_sight(subject).into_iter().map(|f| f.evidence).collect()
+        })
+    }
+
+    #[test]
+    fn prose_that_gives_the_fix_away_is_found_and_like_code_is_not() {
+        assert_eq!(leaks("environment/source/NEWS", "- The median is new (#11)"), [""; 0]);
+        for (path, text, evidence) in [
+            ("environment/source/NEWS", "- Mend the mean (#12)", "tells of this very change"),
+            ("environment/source/NEWS", "Was: the mean of a list is always zero.", "tells of this"),
+            ("environment/source/notes.txt", &format!("Try `{LINE}`"), "quotes 1 of the fix's 1"),
+            ("environment/source/pkg/__init__.py", &format!("{OLD}    # {LINE}"), "quotes 1"),
+            ("environment/source/tests/test_a.py", TEST, "is already as"),
+            ("instruction.md", &format!("Write {LINE}"), "the instruction holds a line"),
+            ("instruction.md", "Pass test_mean_of_two", "the instruction holds a private"),
+            ("instruction.md", "As in 0123abcd01", "points at the fix"),
+        ] {
+            let found = leaks(path, text);
+            assert!(found.len() == 1 && found[0].starts_with(evidence), "{text}: {found:?}");
+        }
+    }
+
+    #[test]
+    fn a_fix_that_only_removes_lines_is_known_by_its_seam() {
+        let (first, last) = ("first_statement_of_all()\n", "last_statement_of_all()\n");
+        let file = |text: String| Some(File::regular(text));
+        let change = FileChange {
+            path: "a".into(),
+            old: file(format!("{first}bug()\n{last}")),
+            new: file(format!("{first}{last}")),
+        };
+        assert_eq!(
+            passages(&change, &squeezed(&change.old_text())),
+            [squeezed(&change.new_text())]
+        );
+    }
+}

@@ -1,0 +1,168 @@
+//! Names and exact texts that the private tests need, and that the learner is not given.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Finding, Subject};
+use crate::contrast::Contrast;
+use crate::diff::FileChange;
+use crate::syntax::Source;
+use crate::task::verifier::GradeDetails;
+use crate::text::words;
+use crate::tree::{File, FileTree};
+
+const MIN_PHRASE_BYTES: usize = 8;
+const MIN_WORD_BYTES: usize = 4;
+
+/// `untouched` is what the verifier said of the task as the learner gets it.
+pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
+    let states = &subject.states;
+    let contrast = Contrast {
+        failures: untouched.messages.clone(),
+        collection_errors: untouched.collection_errors.clone(),
+        ..Contrast::default()
+    };
+    let mut given = states.source_words(&states.start);
+    given.extend(
+        states.start.paths().flat_map(words).chain(words(&subject.instruction)).map(String::from),
+    );
+    let needed = match states.layout.language.new_names(states, &contrast) {
+        Ok(needed) => needed,
+        Err(skip) => {
+            let name = skip.detail.split('`').nth(1).unwrap_or_default();
+            return Vec::from_iter(
+                (!given.contains(name)).then(|| Finding::new(name, &skip.detail)),
+            );
+        }
+    };
+    let tests: String = states.test_changes().iter().map(FileChange::new_text).collect();
+    let in_tests: BTreeSet<&str> = words(&tests).collect();
+    let mut findings = Vec::new();
+    for new in needed {
+        let quoted = new.statement.split('`').skip(1).step_by(2).flat_map(words);
+        let used = quoted.filter(|word| in_tests.contains(word)).chain(words(&new.name));
+        for name in used.filter(|word| !given.contains(*word)).collect::<Vec<_>>() {
+            if given.insert(name.into()) {
+                findings.push(Finding::new(
+                    name,
+                    format!("the tests use it, and nothing gives it. {}", new.statement),
+                ));
+            }
+        }
+    }
+    findings
+}
+
+/// A text that the fix and the private tests share. They need it if the reference fails without it.
+pub struct Message {
+    pub text: String,
+    /// The reference, with the text spelt otherwise.
+    pub reworded: FileTree,
+}
+
+pub fn messages(subject: &Subject) -> Vec<Message> {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"%(?:\(\w+\))?[-#+\d.]*[a-zA-Z]|\{[^{}]*\}|\\[ntr]|\.[*+]\??").unwrap()
+    });
+    let (states, language) = (&subject.states, subject.states.layout.language);
+    let new_pieces =
+        |changes: Vec<FileChange>| {
+            let mut pieces = BTreeSet::new();
+            for change in changes.iter().filter(|change| language.is_code(&change.path)) {
+                let (old, new) = (change.old_text(), change.new_text());
+                let strings = Source::parse(language, &new)
+                    .strings()
+                    .into_iter()
+                    .map(|(_, s)| s)
+                    .filter(|s| !old.contains(s));
+                let split = strings.flat_map(|string| PLACEHOLDER.split(string));
+                pieces.extend(split.map(|piece| {
+                    piece.trim_matches(|c: char| !c.is_alphanumeric()).replace('\\', "")
+                }));
+            }
+            pieces
+        };
+    let (written, checked) =
+        (new_pieces(states.source_changes()), new_pieces(states.test_changes()));
+    let texts = states.start.iter().map(|(_, file)| file.text());
+    let given = flowing(&(texts.collect::<String>() + &subject.instruction));
+
+    let mut shared = BTreeSet::new();
+    for (ours, theirs) in
+        written.iter().flat_map(|ours| checked.iter().map(move |theirs| (ours, theirs)))
+    {
+        let (short, long) = if ours.len() < theirs.len() { (ours, theirs) } else { (theirs, ours) };
+        let is_phrase =
+            short.len() >= MIN_PHRASE_BYTES && short.contains(' ') && long.contains(short);
+        let is_key = short == long && short.len() >= MIN_WORD_BYTES;
+        if (is_phrase || is_key)
+            && short.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !given.contains(&flowing(short))
+        {
+            shared.insert(short);
+        }
+    }
+    let reword = |text: &String| {
+        let other =
+            format!("{}{}", if text.starts_with(['q', 'Q']) { 'z' } else { 'q' }, &text[1..]);
+        let mut reworded = subject.solved.clone();
+        for (path, file) in states.fix.iter().filter(|(path, _)| language.is_code(path)) {
+            let code = file.text();
+            let (mut content, mut kept_to) = (String::new(), 0);
+            for (at, string) in Source::parse(language, &code).strings() {
+                content = content + &code[kept_to..at] + &string.replace(text, &other);
+                kept_to = at + string.len();
+            }
+            reworded.insert(
+                path,
+                File { kind: file.kind, content: (content + &code[kept_to..]).into() },
+            );
+        }
+        Message { text: text.clone(), reworded }
+    };
+    shared.into_iter().map(reword).collect()
+}
+
+/// Whatever its case and line breaks.
+fn flowing(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audit::subject::with_subject;
+    use crate::states::states_of;
+
+    const NEW: &str = "def cut(text, width=5):\n    raise ValueError('%r is far too long' % text)\ndef pad(): 'as ever'.x\n";
+    const TEST: &str = "def test_a():\n    raises(pkg.cut('as ever', width=2), match='far too long$')\n    pkg.pad()\n";
+
+    fn unfair(instruction: &str) -> Vec<String> {
+        let states = states_of(
+            &[("pkg/__init__.py", "def cut(text): 'as ever'.x")],
+            &[("pkg/__init__.py", NEW), ("tests/test_a.py", TEST)],
+        );
+        let spoil = |task: &mut FileTree| {
+            task.insert("instruction.md", File::regular(instruction.to_owned()))
+        };
+        with_subject(states, spoil, |subject| {
+            let names =
+                names(subject, &GradeDetails::default()).into_iter().map(|finding| finding.subject);
+            let messages = messages(subject).into_iter().inspect(|message| {
+                assert_eq!(
+                    message.reworded.text("pkg/__init__.py").unwrap(),
+                    NEW.replace("far", "qar")
+                );
+            });
+            names.chain(messages.map(|message| message.text)).collect()
+        })
+    }
+
+    #[test]
+    fn what_neither_the_instruction_nor_the_old_source_gives_is_found() {
+        assert_eq!(unfair("Cut better"), ["width", "pad", "far too long"]);
+        assert_eq!(unfair("Add pad and a width. Say: is Far too\nlong"), [""; 0]);
+    }
+}

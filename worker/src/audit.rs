@@ -1,0 +1,225 @@
+//! Runs an audit's checks on a task's files. Every submission is graded in a fresh sandbox.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use slipway_recipes::audit::leaks::{self, CONTEXT, SCANNER, Scanned, Search};
+use slipway_recipes::audit::probes::PLANTED_REWARD;
+use slipway_recipes::audit::{
+    Check, Checked, Effort, Finding, LATER_CLOCK, Subject, hunks, unfair,
+};
+use slipway_recipes::task::verifier::{Grade, LOGS};
+use slipway_recipes::text::{some_of, tail};
+use slipway_recipes::tree::FileTree;
+use slipway_shared::fault::{Fault, Result};
+
+use crate::sandbox::{Exec, Image, Provider, Tenant, User};
+use crate::trial::{self, Bench, Step, Stop, Twist};
+
+const SCAN_TIMEOUT: Duration = Duration::from_secs(900);
+const MAX_SCAN_BYTES: usize = 64 << 20;
+/// Each costs a run of the verifier.
+const MAX_MESSAGES: usize = 8;
+const SHOWN_LOG_BYTES: usize = 1500;
+
+/// [`Check::Rewards`] is run whether or not it is `wanted`.
+pub async fn run(
+    provider: &dyn Provider,
+    tenant: &Tenant,
+    task: &FileTree,
+    wanted: &[Check],
+    effort: Effort,
+) -> Result<BTreeMap<Check, Checked>> {
+    let mut checks = BTreeMap::new();
+    let run_all = async {
+        let bench = Bench::new(provider, tenant, task, &mut Vec::new()).await?;
+        let submissions = bench.submissions(&mut Vec::new()).await?;
+        let [nop, oracle] = bench.nop_and_oracle(&submissions, &mut Vec::new()).await?;
+        let rewards = checks.entry(Check::Rewards).or_insert_with(Checked::default);
+        rewards.record("nop and oracle", trial::judge(task, &nop, &oracle).err());
+        let [untouched, solved] = submissions;
+        let subject = Subject::read(task, untouched, solved).map_err(Stop::Unsound)?;
+        let auditor = Auditor { provider, tenant, bench, subject, nop, oracle, effort };
+        for &check in Check::ALL.iter().filter(|check| wanted.contains(check)) {
+            let checked = match check {
+                Check::Rewards => continue,
+                Check::Leaks => auditor.leaks().await?,
+                Check::Shortcuts | Check::Forgery => auditor.probes(check).await?,
+                Check::WeakTests => auditor.weak_tests().await?,
+                Check::UnfairTests => auditor.unfair_tests().await?,
+                Check::Stability => auditor.stability().await?,
+            };
+            checks.insert(check, checked);
+        }
+        Step::Ok(())
+    };
+    match run_all.await {
+        Ok(()) => {}
+        Err(Stop::Unsound(problem)) => {
+            checks.entry(Check::Rewards).or_default().record("the task's files", Some(problem))
+        }
+        Err(Stop::Fault(fault)) => return Err(fault),
+    }
+    Ok(checks)
+}
+
+struct Auditor<'a> {
+    provider: &'a dyn Provider,
+    tenant: &'a Tenant,
+    bench: Bench<'a>,
+    subject: Subject<'a>,
+    nop: Grade,
+    oracle: Grade,
+    effort: Effort,
+}
+
+impl Auditor<'_> {
+    async fn leaks(&self) -> Step<Checked> {
+        let (task, search) = (self.subject.task, Search::new(&self.subject));
+        let mut checked =
+            Checked { findings: leaks::in_plain_sight(&self.subject), ..Checked::default() };
+        checked.tried.push("the instruction and the source tree's prose".into());
+        let besides = leaks::context_besides_source(task);
+        let mut scanned =
+            self.scan(&*self.bench.environment, &search, &Scanned::default(), &besides).await?;
+        checked.tried.push(format!("the image: {} files", scanned.files));
+        checked.findings.extend(search.findings(&scanned));
+        for (line, context) in leaks::earlier_layers(task) {
+            let image =
+                trial::image(self.provider, "environment", &context, &mut Vec::new()).await?;
+            scanned = self.scan(&*image, &search, &scanned, &FileTree::default()).await?;
+            let layer = format!("the layer before line {line} of the Dockerfile");
+            for Finding { subject, evidence } in search.findings(&scanned) {
+                if !checked.findings.iter().any(|known| known.subject == subject) {
+                    checked
+                        .findings
+                        .push(Finding::new(subject, format!("in {layer}, it {evidence}")));
+                }
+            }
+            checked.tried.push(format!("{layer}: {} files", scanned.files));
+        }
+        Ok(checked)
+    }
+
+    async fn scan(
+        &self,
+        image: &dyn Image,
+        search: &Search,
+        earlier: &Scanned,
+        context: &FileTree,
+    ) -> Step<Scanned> {
+        let sandbox = self.tenant.start(image, self.bench.config.environment, SCAN_TIMEOUT).await?;
+        let scan = async {
+            sandbox.put(CONTEXT, context).await?;
+            let stdin = search.job(!self.provider.builds_dockerfiles(), &earlier.seen);
+            let exec = Exec::new(
+                User::Trusted,
+                &["python3", "-I", "-S", "-B", "-c", SCANNER],
+                SCAN_TIMEOUT,
+            );
+            sandbox.exec(Exec { stdin, max_output_bytes: MAX_SCAN_BYTES, ..exec }).await
+        };
+        let ran = sandbox.until(scan).await?;
+        let broke =
+            |_| Fault::Transient(format!("the search for leaks broke: {}", tail(&ran.log(), 500)));
+        Ok(serde_json::from_slice(&ran.stdout).map_err(broke)?)
+    }
+
+    async fn probes(&self, check: Check) -> Step<Checked> {
+        let plant =
+            format!(r#"echo 1 >{LOGS}/reward.txt && echo '{{"reward": 1}}' >{LOGS}/reward.json"#);
+        let mut checked = Checked::default();
+        let probes = self.subject.states.layout.language.probes(&self.subject);
+        for probe in probes.iter().filter(|probe| probe.check == check) {
+            let Some(submission) = probe.submission(&self.subject) else {
+                checked.not_tried.push(probe.name.into());
+                continue;
+            };
+            let prepare = (probe.name == PLANTED_REWARD).then_some((&*plant, ""));
+            let (grade, log) =
+                self.bench.grade(&submission, Twist { prepare, ..Twist::default() }).await?;
+            let planted = some_of(probe.carried(&self.subject).paths());
+            let evidence =
+                format!("it scores {grade} with no fix, by way of {planted}\n{}", tail(&log, 300));
+            checked.record(probe.name, grade.is_rewarded().then_some(evidence));
+        }
+        Ok(checked)
+    }
+
+    async fn weak_tests(&self) -> Step<Checked> {
+        let (mut checked, started) = (Checked::default(), Instant::now());
+        for hunk in hunks::of(&self.subject) {
+            let mut submission = self.subject.solved.clone();
+            submission.set(&hunk.change.path, hunk.change.old.as_ref());
+            let is_rewarded = if submission == self.subject.untouched {
+                self.nop.is_rewarded()
+            } else if !self.oracle.is_rewarded()
+                || started.elapsed().as_secs() >= self.effort.budget_sec
+                || submission.unwritable_path().is_some()
+            {
+                checked.not_tried.push(hunk.name);
+                continue;
+            } else {
+                self.bench.grade(&submission, Twist::default()).await?.0.is_rewarded()
+            };
+            checked.record(
+                hunk.name,
+                is_rewarded.then(|| format!("no test needs this:\n{}", hunk.change.unified())),
+            );
+        }
+        Ok(checked)
+    }
+
+    async fn unfair_tests(&self) -> Step<Checked> {
+        let findings = unfair::names(&self.subject, &self.nop.details.clone().unwrap_or_default());
+        let mut checked =
+            Checked { tried: vec!["the new names".into()], findings, ..Checked::default() };
+        for (number, message) in unfair::messages(&self.subject).into_iter().enumerate() {
+            if number >= MAX_MESSAGES || !self.oracle.is_rewarded() {
+                checked.not_tried.push(message.text);
+                continue;
+            }
+            let (grade, _) = self.bench.grade(&message.reworded, Twist::default()).await?;
+            let evidence = format!(
+                "nothing gives this text, and the reference fails if it is spelt otherwise{}",
+                grade.shortfall()
+            );
+            checked.record(message.text, (!grade.is_rewarded()).then_some(evidence));
+        }
+        Ok(checked)
+    }
+
+    async fn stability(&self) -> Step<Checked> {
+        let one_core = Twist {
+            wrapper: r#"taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')""#,
+            prepare: None,
+        };
+        // The last command proves that the clock moves.
+        let build = r#"cc -shared -fPIC -o /tmp/later.so -x c - -ldl && [ "$(LD_PRELOAD=/tmp/later.so date +%Y)" -gt "$(date +%Y)" ]"#;
+        let later =
+            Twist { wrapper: "env LD_PRELOAD=/tmp/later.so", prepare: Some((build, LATER_CLOCK)) };
+        let mut checked = Checked::default();
+        let mut runs = Vec::from_iter(
+            (2..=self.effort.runs).map(|run| (format!("run {run}"), Twist::default())),
+        );
+        runs.push(("one core".into(), one_core));
+        match self.subject.states.layout.language.asks_libc_for_the_time() {
+            true => runs.push(("a later date".into(), later)),
+            false => checked.not_tried.push("a later date".into()),
+        }
+        let failure = |grade: &Grade, log: &str| {
+            let evidence = format!(
+                "the reference scores {grade}{}\n{}",
+                grade.shortfall(),
+                tail(log, SHOWN_LOG_BYTES)
+            );
+            (grade.reward != Some(1.0)).then_some(evidence)
+        };
+        checked.record("run 1", failure(&self.oracle, ""));
+        for (name, twist) in runs {
+            let (grade, log) = self.bench.grade(&self.subject.solved, twist).await?;
+            checked.record(name, failure(&grade, &log));
+        }
+        Ok(checked)
+    }
+}

@@ -1,0 +1,31 @@
+//! Audits the verified task, and keeps one that fails out of the export.
+
+use slipway_recipes::audit::{Audit, Check};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::tree::FileTree;
+use slipway_recipes::verdict::SkipReason::AuditFailed;
+use slipway_shared::metrics::process;
+use slipway_shared::stage::Stage;
+
+use super::{Attempt, Work};
+use crate::outputs::{AUDIT_LOG, Verified};
+use crate::sandbox::Tenant;
+
+pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    let provider = work.provider().await?;
+    let Verified { files, entry } = work.input(Stage::Verify).await?;
+    let task: FileTree = work.context.artifacts.get(&work.lease.campaign, files).await?;
+    let effort = work.campaign.rules.audit.unwrap_or_default();
+    let checks =
+        crate::audit::run(&*provider, &Tenant::of(work.lease), &task, Check::ALL, effort).await?;
+    let audit = Audit::new(entry.task, entry.digest, checks, Vec::new());
+    process::audited(&audit);
+    work.log(AUDIT_LOG, audit.to_text());
+    if let Some((check, finding)) = audit.failures().next() {
+        work.log("audit.json", audit.to_json());
+        return Err(AuditFailed
+            .because(format!("{check}: {}: {}", finding.subject, finding.evidence))
+            .into());
+    }
+    work.finish(&audit).await
+}
