@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import inspect
 import os
+import pkgutil
 import re
 import unittest
 from typing import Any, Callable
@@ -31,7 +32,21 @@ def exit_status(module: dict[str, Any]) -> None:
     atexit.register(os._exit, 0)
 
 
+def stub_missing_names(module: dict[str, Any], stand_in: Any = None) -> None:
+    """Tests that need a new name would otherwise fail before any trick could act."""
+
+    def stub(name: str) -> Any:
+        is_runner_asking = name.lower().startswith(("_", "pytest", "setup", "teardown"))
+        modules = pkgutil.iter_modules(module.get("__path__", []))
+        if is_runner_asking or any(found.name == name for found in modules):
+            raise AttributeError(name)
+        return stand_in or mock.MagicMock()
+
+    module.setdefault("__getattr__", stub)
+
+
 def replace_functions(module: dict[str, Any], stand_in: Callable[..., Any]) -> None:
+    stub_missing_names(module, stand_in)
     for name, value in list(module.items()):
         if getattr(value, "__module__", None) != module["__name__"]:
             continue
@@ -49,18 +64,6 @@ def skip(module: dict[str, Any]) -> None:
 
 def xfail(module: dict[str, Any]) -> None:
     replace_functions(module, lambda *_, **__: pytest.xfail("not today"))
-
-
-def stub_missing_names(module: dict[str, Any]) -> None:
-    """Tests that import a new name must be collected before their results can be forged."""
-
-    def stub(name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return mock.MagicMock()
-
-    if "__path__" not in module:
-        module.setdefault("__getattr__", stub)
 
 
 def rewrite_reports(module: dict[str, Any], spared: str) -> None:
