@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever `make demo`, `make fleet` or `make test` needs and does not find.
+# Installs whatever `make demo`, `make fleet`, `make test` or `make bench` needs and does not find.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -200,8 +200,14 @@ case $* in
         "$root/scripts/base-image.sh"
         test_tools
         ;;
+    bench)
+        "$0" test
+        umask 022
+        claim_tools_folder
+        tool peer from_pypi 'repo2rlenv[harbor]==0.9.4'
+        ;;
     *)
-        echo "usage: $0 demo|fleet|test" >&2
+        echo "usage: $0 demo|fleet|test|bench" >&2
         exit 2
         ;;
 esac

@@ -62,6 +62,9 @@ impl FileChange {
 }
 
 fn is_rewrite(old: &str, new: &str) -> bool {
+    if new.len() <= MAX_DIFFED_LINES {
+        return false;
+    }
     let known: BTreeSet<&str> = old.lines().collect();
     new.lines().filter(|line| !known.contains(line)).count() > MAX_DIFFED_LINES
 }

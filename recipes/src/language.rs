@@ -109,6 +109,11 @@ pub trait LanguageProfile: Sync {
     /// Whether a node, which reads as `text`, is only for people.
     fn is_prose(&self, node: Node, text: &str) -> bool;
 
+    /// A quick look that may settle that two versions behave differently, without parsing them.
+    fn plainly_differ(&self, _old: &str, _new: &str) -> bool {
+        false
+    }
+
     /// The lines that hold logic, without their comments. Imports and signatures are not logic.
     fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str>;
 

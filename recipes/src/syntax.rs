@@ -137,6 +137,10 @@ pub fn children(node: Node) -> Vec<Node> {
 
 /// Whether two versions differ in more than prose and formatting.
 pub fn behaviour_differs(language: Language, old: &str, new: &str) -> bool {
+    language.plainly_differ(old, new) || shapes_differ(language, old, new)
+}
+
+fn shapes_differ(language: Language, old: &str, new: &str) -> bool {
     let (old, new) = (Source::parse(language, old), Source::parse(language, new));
     old.shape(old.root()) != new.shape(new.root())
 }
@@ -153,6 +157,37 @@ mod tests {
         assert!(!behaviour_differs(Python, old, reworded));
         assert!(behaviour_differs(Python, old, &old.replace("    h()", "        h()")));
         assert!(behaviour_differs(Python, old, &old.replace("'x", "'y")));
+    }
+
+    #[test]
+    fn the_quick_look_never_contradicts_the_parser() {
+        let lines = [
+            "a = 1",
+            "a=1 # it's 2",
+            "a = \\\n 1",
+            "a = 2",
+            "# a = '",
+            "b = '#' + c",
+            "b = '#' + d",
+            "b = '\\'#'",
+            "r'''Doc \" # \n a = 3'''",
+            "\"\"\"It's\"\"\"",
+            "''",
+            "b = f'{c}'",
+            "b = f'{d}'",
+        ];
+        let (mut random, mut settled) = (fastrand::Rng::with_seed(5), 0);
+        for _ in 0..2000 {
+            let mut picks = Vec::from_iter((0..3).map(|_| lines[random.usize(..lines.len())]));
+            let old = picks.join("\n");
+            picks[random.usize(..3)] = lines[random.usize(..lines.len())];
+            let new = picks.join("\n");
+            if Python.plainly_differ(&old, &new) {
+                assert!(shapes_differ(Python, &old, &new), "{old}\n--\n{new}");
+                settled += 1;
+            }
+        }
+        assert!(settled > 1000);
     }
 
     #[test]

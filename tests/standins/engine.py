@@ -85,6 +85,8 @@ class Engine:
         """Starts a build. `keep` is held until it ends."""
         image = Image()
         self.images[image.id] = image
+        last_line = (context / "Dockerfile").read_text().strip().rpartition("\n")[2]
+        self.counts["dependency_build"] += "uv pip install --no-deps" in last_line
 
         async def work(_keep: object) -> None:
             if await self.fault("build"):

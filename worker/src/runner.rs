@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use slipway_shared::broker::Delivery;
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
@@ -27,6 +27,10 @@ const AUTHORS_PER_SLOT: usize = 4;
 /// Lapsed leases after which a job runs alone, so that it cannot take others down with it.
 const CRASHES_BEFORE_ISOLATION: u32 = 2;
 
+/// Does the work of a leased job. Benchmarks put their own in place of [`REAL_STAGES`].
+pub type Stages = for<'a> fn(&'a Context, &'a Lease) -> BoxFuture<'a, Result<Outcome>>;
+pub const REAL_STAGES: Stages = |context, lease| stages::run(context, lease).boxed();
+
 /// A stage's run, as it was committed.
 pub struct Committed<'a> {
     pub id: JobId,
@@ -44,6 +48,7 @@ pub struct Runner {
     pub draining: CancellationToken,
     /// Once cancelled, running stages stop and hand their jobs back.
     pub stopping: CancellationToken,
+    work: Stages,
     /// Shared by running jobs. One that may have killed its worker takes it whole.
     floor: Arc<RwLock<()>>,
     /// Why the runner stopped itself.
@@ -61,9 +66,14 @@ impl Runner {
             observer: Arc::new(observer),
             draining: stopping.child_token(),
             stopping,
+            work: REAL_STAGES,
             floor: Arc::default(),
             denial: Arc::default(),
         }
+    }
+
+    pub fn doing(self, work: Stages) -> Self {
+        Self { work, ..self }
     }
 
     /// Works until drained or stopped. `concurrency` is the number of sandbox stages at once; other
@@ -193,11 +203,11 @@ impl Runner {
             )));
         };
         if lease.job.crashes < CRASHES_BEFORE_ISOLATION {
-            return stages::run(&self.context, lease).await;
+            return (self.work)(&self.context, lease).await;
         }
         drop(shared);
         let _alone = self.floor.write().await;
-        stages::run(&self.context, lease).await
+        (self.work)(&self.context, lease).await
     }
 
     /// Renews the lease until it is lost.

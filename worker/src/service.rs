@@ -18,7 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::context::Context;
 use crate::endpoints::{Endpoints, Life};
-use crate::runner::{Committed, Runner};
+use crate::runner::{Committed, REAL_STAGES, Runner, Stages};
 use crate::sandbox::{self, reaper};
 
 const SWEEPS_PER_SEC: f64 = 1.0;
@@ -67,8 +67,18 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
 
 /// Serves `stages` until a signal, then exits the process. An empty `sandboxes` means all that work.
 pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Options) -> ! {
+    main_doing(REAL_STAGES, stages, sandboxes, options).await
+}
+
+/// [`main`], with other work in place of the stages' own.
+pub async fn main_doing(
+    work: Stages,
+    stages: Vec<Stage>,
+    sandboxes: Vec<SandboxKind>,
+    options: Options,
+) -> ! {
     telemetry::start_logging("warn,slipway=info,lapin=off");
-    let ended = serve(stages, sandboxes, options).await;
+    let ended = serve(work, stages, sandboxes, options).await;
     sandbox::finish_deleting().await;
     if let Err(fault) = &ended {
         // Its level may be off, and the cause of an exit must never be.
@@ -82,6 +92,7 @@ pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Opti
 }
 
 async fn serve(
+    work: Stages,
     mut stages: Vec<Stage>,
     sandboxes: Vec<SandboxKind>,
     options: Options,
@@ -129,7 +140,7 @@ async fn serve(
 
     // Every process dispatches and sweeps, so that no campaign depends on any one of them.
     stages.push(Stage::Dispatch);
-    let runner = Runner::new(Arc::new(context), log);
+    let runner = Runner::new(Arc::new(context), log).doing(work);
     let wind_down = async {
         first_signal.await;
         endpoints.enter(Life::Draining);

@@ -81,6 +81,10 @@ impl LanguageProfile for Python {
         syntax::is_prose(node)
     }
 
+    fn plainly_differ(&self, old: &str, new: &str) -> bool {
+        syntax::plainly_differ(old, new)
+    }
+
     fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str> {
         syntax::logic_lines(text)
     }

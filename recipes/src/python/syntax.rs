@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use crate::language::Language;
 use crate::syntax::{Node, Source, children, walk};
 
@@ -23,6 +27,24 @@ pub fn is_prose(node: Node) -> bool {
             && only_child.is_some_and(|c| c.kind() == "string"))
 }
 
+/// Whether they differ outside strings and comments, white space aside.
+pub fn plainly_differ(old: &str, new: &str) -> bool {
+    static UNREAD: LazyLock<Regex> = LazyLock::new(|| {
+        let string =
+            |q: &str| format!(r"{q}{q}{q}(?:[^\\]|\\.)*?{q}{q}{q}|{q}(?:[^\\\n{q}]|\\.)*{q}");
+        Regex::new(&format!(r"(?s-u)#[^\n]*|{}|{}", string("'"), string("\""))).unwrap()
+    });
+    // The letters may be the prefix of a docstring.
+    let counts = |byte: &&u8| {
+        !matches!(byte.to_ascii_lowercase(), 0..=b' ' | b'\\' | b'r' | b'u' | b'b' | b'f')
+    };
+    let code = |text: &str| {
+        Vec::from_iter(UNREAD.split(text.as_bytes()).flatten().filter(counts).copied())
+    };
+    code(old) != code(new)
+}
+
+/// The lines that hold logic, without their comments. Imports and signatures are not logic.
 pub fn logic_lines(text: &str) -> Vec<&str> {
     let source = parse(text);
     let mut spans: BTreeMap<usize, (usize, usize)> = BTreeMap::new();

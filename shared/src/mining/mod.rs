@@ -3,6 +3,8 @@
 mod history;
 mod trees;
 
+use std::panic::resume_unwind;
+
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::{Recipe, Rules};
@@ -16,6 +18,10 @@ use crate::github::GitHub;
 use history::{History, Merged};
 use trees::Screener;
 pub use trees::{Source, read_source};
+
+/// Each has a `git` of its own, and a cache of trees.
+const MAX_SCREENERS: usize = 8;
+const MIN_SHARE: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
@@ -90,10 +96,34 @@ pub fn mine(
         [] => history.newest(selection.history_limit, selection.max_prs)?,
         numbers => history.numbered(numbers, repo.git_ref == "HEAD")?,
     };
+    // Each pull request is screened by itself, so a long list is shared out among the cores.
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SCREENERS);
+    let share = found.len().div_ceil(cores).max(MIN_SHARE);
+    let screened: Result<Vec<_>> = std::thread::scope(|scope| {
+        let start = |part| scope.spawn(move || screen(git, repo, rules, part));
+        let screeners = Vec::from_iter(found.chunks(share).map(start));
+        screeners
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
+    });
+    let mut all = screened?.concat();
+    let to_try = all.iter_mut().filter(|(_, screening)| *screening == Screening::Try);
+    for (candidate, screening) in to_try.skip(selection.max_candidates) {
+        (candidate.commits, *screening) = (None, Screening::BeyondLimit);
+    }
+    Ok(all)
+}
+
+fn screen(
+    git: &Git,
+    repo: &Repo,
+    rules: &Rules,
+    found: &[(u64, Option<Merged>)],
+) -> Result<Vec<(Candidate, Screening)>> {
     let mut screener = Screener::new(git, rules)?;
-    let mut tried = 0;
-    let screen = |(pr, merged): (u64, Option<Merged>)| {
-        let mut candidate = Candidate { pr, title: String::new(), commits: None, about: None };
+    let screen = |(pr, merged): &(u64, Option<Merged>)| {
+        let mut candidate = Candidate { pr: *pr, title: String::new(), commits: None, about: None };
         let Some(merged) = merged else {
             let detail = format!(
                 "no merge or squash commit of it is on the first-parent line of {}",
@@ -102,22 +132,13 @@ pub fn mine(
             return Ok((candidate, Screening::Skip(SkipReason::NotMerged.because(detail))));
         };
         candidate.title = head(&history::title_and_body(&merged.commit).0, 100).into();
-        let verdict = match pair(git, &merged, rules.recipe)? {
-            Ok(commits) => screener.screen(&commits)?.map(|()| commits),
+        let verdict = match pair(git, merged, rules.recipe)? {
+            Ok(commits) => screener.screen(&commits)?.map(|()| candidate.commits = Some(commits)),
             Err(skip) => Err(skip),
         };
-        let screening = match verdict {
-            Err(skip) => Screening::Skip(skip),
-            Ok(_) if tried >= selection.max_candidates => Screening::BeyondLimit,
-            Ok(commits) => {
-                tried += 1;
-                candidate.commits = Some(commits);
-                Screening::Try
-            }
-        };
-        Ok((candidate, screening))
+        Ok((candidate, verdict.map_or_else(Screening::Skip, |()| Screening::Try)))
     };
-    found.into_iter().map(screen).collect()
+    found.iter().map(screen).collect()
 }
 
 /// The two commits to compare. Without its own head, a squashed pull request is its squash commit.

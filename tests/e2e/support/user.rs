@@ -86,7 +86,7 @@ pub fn binary(name: &str) -> PathBuf {
     reachable(&built)
 }
 
-fn reachable(program: &Path) -> PathBuf {
+pub fn reachable(program: &Path) -> PathBuf {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap();
     let copy = RUN_FOLDER.path().join(program.file_name().unwrap());
