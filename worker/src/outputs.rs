@@ -15,7 +15,10 @@ use slipway_shared::campaign::SandboxKind;
 
 use crate::author::Exchange;
 
-/// The title of the log that tells an audit's findings.
+// The titles of the logs that the report shows as parts of their own.
+pub const DIFF_LOG: &str = "source change";
+pub const FAIL_TO_PASS_LOG: &str = "fail to pass";
+pub const INSTRUCTION_LOG: &str = "instruction";
 pub const AUDIT_LOG: &str = "findings";
 
 /// A stage's result, which a skip lacks, and the logs that `explain` shows.

@@ -11,15 +11,12 @@ use slipway_shared::fault::Result;
 use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
 use slipway_worker::collector::AUDITS;
-use slipway_worker::outputs::{AUDIT_LOG, Authored, Contrasted, Log, Verified};
+use slipway_worker::outputs::{
+    AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, Log, Verified,
+};
 
 use crate::commands::audit::read_audit;
 use crate::store::Found;
-
-/// Logs that the page shows as parts of their own.
-const DIFF: &str = "source change";
-const INSTRUCTION: &str = "instruction";
-const FAIL_TO_PASS: &str = "fail to pass";
 
 #[derive(Default, Serialize)]
 pub struct Story {
@@ -76,12 +73,12 @@ impl Story {
         Ok(match stage {
             Stage::Source => {
                 let mut logs = found.output::<IgnoredAny>(job, stage).await?.logs;
-                let diff = logs.extract_if(.., |log| log.title == DIFF).next();
+                let diff = logs.extract_if(.., |log| log.title == DIFF_LOG).next();
                 self.diff = diff.map(|log| self.start(&log.text));
                 logs
             }
             Stage::Contrast => {
-                let (contrasted, logs) = without(found, job, stage, FAIL_TO_PASS).await?;
+                let (contrasted, logs) = without(found, job, stage, FAIL_TO_PASS_LOG).await?;
                 if let Some(Contrasted::Found { contrast, .. }) = contrasted {
                     self.fail_to_pass = Some(self.tests(&contrast.fail_to_pass));
                     self.pass_to_pass = Some(self.tests(&contrast.pass_to_pass));
@@ -89,7 +86,7 @@ impl Story {
                 logs
             }
             Stage::Author => {
-                let (authored, logs) = without(found, job, stage, INSTRUCTION).await?;
+                let (authored, logs) = without(found, job, stage, INSTRUCTION_LOG).await?;
                 if let Some(Authored::Written(instruction)) = authored {
                     self.instruction = Some(self.start(&instruction.text));
                 }

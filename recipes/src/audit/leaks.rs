@@ -204,6 +204,12 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
         let (text, is_code) = (file.text(), language.is_code(path));
         let all = squeezed(&text);
         let mut held: Vec<&String> = fix_lines.iter().filter(|line| all.contains(*line)).collect();
+        // A script, say, whose code the change moves into the source.
+        let is_changed =
+            states.private.get(path).is_some() || states.removed.iter().any(|gone| gone == path);
+        if is_changed && states.layout.role(path) == Role::Other {
+            held.clear();
+        }
         if is_code && !held.is_empty() {
             let logic = squeezed(&language.logic_lines(&text).concat());
             held.retain(|line| !logic.contains(*line));
@@ -314,6 +320,15 @@ mod tests {
             let found = leaks(path, text);
             assert!(found.len() == 1 && found[0].starts_with(evidence), "{text}: {found:?}");
         }
+    }
+
+    #[test]
+    fn code_that_the_change_moves_out_of_a_script_is_no_leak() {
+        let states = states_of(
+            &[("pkg/__init__.py", OLD), ("bin/mean", LINE)],
+            &[("pkg/__init__.py", &OLD.replace("return 0", LINE)), ("bin/mean", "pkg.mean()")],
+        );
+        assert_eq!(with_subject(states, |_| {}, in_plain_sight), []);
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod layout;
 mod probes;
 pub mod requirements;
 pub mod settings;
+mod setup_call;
 mod syntax;
 pub mod version;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use toml::Value;
 
 use super::settings::{PytestSettings, ini_section};
-use super::syntax::SetupCall;
+use super::setup_call::SetupCall;
 use crate::toml_file::{Toml, strings};
 use crate::tree::{FileTree, ancestors};
 

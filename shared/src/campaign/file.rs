@@ -6,13 +6,12 @@ use chrono::Utc;
 use slipway_recipes::digest::Digest;
 
 use super::keys::section;
+use super::llm::llm;
 use super::pipeline::{recipe, rules, selection};
 use super::repo::absolute;
-use super::section::{Field, Read, Section};
+use super::section::{Field, Read};
 use super::source::repos;
-use super::values::{
-    check_run_id, date, endpoint, folder, key_variable, name, place, read_text, slug,
-};
+use super::values::{check_run_id, date, folder, name, place, read_text, slug};
 use super::yaml::{Node, Value};
 use super::{Campaign, CampaignError, Llm, Output, Provider, foreign};
 use crate::settings::Settings;
@@ -147,43 +146,6 @@ impl Draft {
         let campaign_dir = absolute(campaign_dir.as_deref().unwrap_or(DEFAULT_CAMPAIGN_DIR), base);
         Ok(CampaignFile { campaign, campaign_dir, notices })
     }
-}
-
-fn llm(llm: &Section, base: &Path) -> Read<Llm> {
-    let provider = llm.read("provider", Field::choice)?;
-    if provider.is_none()
-        && let Some(stray) = llm.get("model").or(llm.get("endpoint"))
-    {
-        return Err(stray.error("`provider` is missing"));
-    }
-    let provider = provider.unwrap_or(Provider::None);
-    let prices = match (llm.get("input_usd_per_mtok"), llm.get("output_usd_per_mtok")) {
-        (None, None) => None,
-        _ => Some((
-            llm.require("input_usd_per_mtok")?.dollars()?,
-            llm.require("output_usd_per_mtok")?.dollars()?,
-        )),
-    };
-    Ok(Llm {
-        provider,
-        prices,
-        api_key_env: llm.read("api_key_env", |field| field.parsed(key_variable))?,
-        max_concurrent: llm.read("max_concurrent", |field| field.number(1..=100_000))?,
-        budget_usd: llm.read("budget_usd", Field::dollars)?,
-        prompt: llm.read("prompt", |field| {
-            field.parsed(|path| {
-                read_text(&absolute(path, base)).map_err(|problem| format!("{path} {problem}"))
-            })
-        })?,
-        model: if provider == Provider::None {
-            String::new()
-        } else {
-            llm.require("model")?.text()?.into()
-        },
-        endpoint: llm.read("endpoint", |field| field.parsed(endpoint))?,
-        timeout_sec: llm.read("timeout_sec", |field| field.number(1..=86_400))?.unwrap_or(120),
-        max_tokens: llm.read("max_tokens", |field| field.number(1..=1_000_000))?.unwrap_or(4096),
-    })
 }
 
 #[cfg(test)]

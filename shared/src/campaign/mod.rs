@@ -3,6 +3,7 @@
 mod file;
 mod foreign;
 mod keys;
+mod llm;
 mod pipeline;
 mod repo;
 mod section;

@@ -11,6 +11,7 @@ mod permit;
 mod progress;
 mod records;
 mod sweep;
+mod wake;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,7 @@ use crate::codec;
 use crate::fault::{Fault, Result};
 use crate::ledger::{Batch, Ledger, Time};
 use crate::message::Message;
+use crate::stage::Stage;
 pub use control::Creation;
 pub use dispatch::WINDOW_PER_SLOT;
 pub use job::{Job, JobId, Status, Usage};
@@ -49,6 +51,7 @@ pub struct Machine {
     ledger: Arc<dyn Ledger>,
     broker: Arc<dyn Broker>,
     timing: Timing,
+    wakes: Arc<wake::Wakes>,
 }
 
 /// A campaign and some of its jobs, read at one instant.
@@ -61,7 +64,7 @@ struct View {
 
 impl Machine {
     pub fn new(ledger: Arc<dyn Ledger>, broker: Arc<dyn Broker>, timing: Timing) -> Self {
-        Self { ledger, broker, timing }
+        Self { ledger, broker, timing, wakes: Arc::default() }
     }
 
     pub fn broker(&self) -> &dyn Broker {
@@ -178,7 +181,14 @@ impl Machine {
 
     /// A failure here loses nothing, since the sweeper publishes whatever is overdue.
     async fn publish(&self, messages: &[(Message, Duration)]) {
-        let sent = messages.iter().map(|(message, delay)| self.broker.publish(message, *delay));
+        let sent = messages.iter().map(|(message, delay)| async move {
+            let send = self.broker.publish(message, *delay);
+            if message.stage == Stage::Dispatch {
+                self.wakes.share(&message.campaign, send).await
+            } else {
+                send.await
+            }
+        });
         if let Some(fault) = join_all(sent).await.into_iter().find_map(Result::err) {
             tracing::warn!(%fault, "a message was not published; the sweeper will send it");
         }

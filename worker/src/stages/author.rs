@@ -14,7 +14,7 @@ use slipway_shared::stage::Stage;
 
 use super::{Attempt, Halt, WAIT_FOR_A_TURN, Work, still};
 use crate::author::{Author, Exchange, Reply};
-use crate::outputs::Authored;
+use crate::outputs::{Authored, INSTRUCTION_LOG};
 
 /// The evidence is cut to these fractions of its usual bounds, until the model's context holds it.
 const SHRINKINGS: [usize; 3] = [1, 4, 16];
@@ -33,7 +33,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         Some(author) => ask(work, &author, &brief).await?,
         None => brief.own_words()?,
     };
-    work.log("instruction", &instruction.text);
+    work.log(INSTRUCTION_LOG, &instruction.text);
     work.finish(Authored::Written(instruction)).await
 }
 

@@ -23,7 +23,7 @@ use slipway_shared::stage::Stage;
 
 use super::bootstrap::next_environment;
 use super::{Attempt, Halt, Work, damaged};
-use crate::outputs::{Bootstrapped, Contrasted, PassedOver};
+use crate::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
 use crate::sandbox::{Exec, Exit, Sandbox, User};
 
 const MAX_REPORT_BYTES: usize = 256 << 20;
@@ -67,7 +67,7 @@ pub async fn found(work: &Work<'_>) -> Attempt<(Bootstrapped, Contrast)> {
 }
 
 fn log_lists(work: &mut Work, contrast: &Contrast) {
-    work.log("fail to pass", contrast.fail_to_pass.join("\n"));
+    work.log(FAIL_TO_PASS_LOG, contrast.fail_to_pass.join("\n"));
     if !contrast.left_out.is_empty() {
         let lines = contrast.left_out.iter().map(|(id, why)| format!("{why}: {id}\n"));
         work.log("left out", lines.collect::<String>());

@@ -10,6 +10,7 @@ use slipway_shared::mining::{Candidate, Screening, mine_with, read_source};
 use slipway_shared::stage::Stage;
 
 use super::{Attempt, Work, still};
+use crate::outputs::DIFF_LOG;
 
 pub async fn expand(work: &Work<'_>) -> Attempt<()> {
     // The list is saved first, so that a worker who takes over goes on with the same one.
@@ -54,7 +55,7 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
         open(work, Freshness::Having(vec![commits.merge.clone(), commits.solved.clone()])).await?;
     let source = blocking(move || read_source(&git, &commits, &campaign.rules)).await??;
     let diff: String = source.states.source_changes().iter().map(FileChange::unified).collect();
-    work.log("source change", head(&diff, 64 << 10));
+    work.log(DIFF_LOG, head(&diff, 64 << 10));
     work.finish(source).await
 }
 
