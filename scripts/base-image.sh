@@ -42,12 +42,14 @@ build_stand_in() {
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     # The real image lets pip install beside its Python, so Debian's marker against that goes.
+    # It also has a Python in /usr/local/bin, where other generators' tasks look for it.
     # shellcheck disable=SC2016 # mmdebstrap gives each hook the new root as $1.
     mmdebstrap --quiet --variant=apt --include="${packages[*]}" \
         --dpkgopt='path-exclude=/usr/share/doc/*' \
         --dpkgopt='path-exclude=/usr/share/locale/*' \
         --dpkgopt='path-exclude=/usr/share/man/*' \
         --customize-hook='rm "$1"/usr/lib/python3.11/EXTERNALLY-MANAGED' \
+        --customize-hook='ln -s /usr/bin/python3 "$1"/usr/local/bin/python' \
         --customize-hook="upload ${certificates@Q} $bundle" \
         --customize-hook='chmod 644 "$1"'"$bundle" \
         "$suite" "$scratch/root.tar" ${mirror:+"$mirror"}
