@@ -66,6 +66,9 @@ def make_task(job: dict[str, Any], merge: str) -> bool:
 
 def main() -> None:
     job = json.loads(sys.argv[1])
+    # Its partial clone of a shallow one makes git start itself over and over.
+    if Path(job["clone"], "shallow").exists():
+        sys.exit("the peer cannot use a shallow clone; run `git fetch --unshallow` in it")
     settings = Path(job["folder"], "gitconfig")
     settings.write_text(
         f'[url "file://{job["clone"]}"]\ninsteadOf = {URL}\n[safe]\ndirectory = *\n'
