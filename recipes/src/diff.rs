@@ -42,7 +42,8 @@ impl FileChange {
         if is_rewrite(&old, &new) {
             return old.lines().count() + new.lines().count();
         }
-        let diff = TextDiff::from_lines(&old, &new);
+        let (old, new) = without_shared_ends(&old, &new);
+        let diff = TextDiff::from_lines(old, new);
         diff.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal).count()
     }
 
@@ -61,10 +62,45 @@ impl FileChange {
     }
 }
 
+/// Drops the whole lines that both start with, and both end with.
+fn without_shared_ends<'a>(old: &'a str, new: &'a str) -> (&'a str, &'a str) {
+    fn shared<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> usize {
+        pairs.take_while(|(old, new)| old == new).map(|(line, _)| line.len()).sum()
+    }
+    let lines = |text: &'a str| text.split_inclusive('\n');
+    let start = shared(lines(old).zip(lines(new)));
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = shared(lines(old).rev().zip(lines(new).rev()));
+    (&old[..old.len() - end], &new[..new.len() - end])
+}
+
 fn is_rewrite(old: &str, new: &str) -> bool {
     if new.len() <= MAX_DIFFED_LINES {
         return false;
     }
     let known: BTreeSet<&str> = old.lines().collect();
     new.lines().filter(|line| !known.contains(line)).count() > MAX_DIFFED_LINES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edited_lines_are_those_of_the_whole_diff() {
+        let mut random = fastrand::Rng::with_seed(9);
+        let mut text = || -> String {
+            (0..random.usize(..9))
+                .map(|_| ["a", "é\n", "\n", "\r", "\r\n"][random.usize(..5)])
+                .collect()
+        };
+        for _ in 0..2000 {
+            let (old, new) = (text(), text());
+            let whole = TextDiff::from_lines(&old, &new);
+            let edited = whole.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal);
+            let [old_file, new_file] = [&old, &new].map(|text| Some(File::regular(text.clone())));
+            let change = FileChange { path: "a".into(), old: old_file, new: new_file };
+            assert_eq!(change.edited_lines(), edited.count(), "{old:?} {new:?}");
+        }
+    }
 }

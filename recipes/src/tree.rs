@@ -37,7 +37,9 @@ impl File {
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.content)
+        // The strict check is many times quicker.
+        str::from_utf8(&self.content)
+            .map_or_else(|_| String::from_utf8_lossy(&self.content), Cow::from)
     }
 
     /// The permission bits that the file gets on disk.

@@ -31,10 +31,8 @@ pub fn plainly_differ(old: &str, new: &str) -> bool {
     let counts = |byte: &&u8| {
         !matches!(byte.to_ascii_lowercase(), 0..=b' ' | b'\\' | b'r' | b'u' | b'b' | b'f')
     };
-    let code = |text: &str| {
-        Vec::from_iter(UNREAD.split(text.as_bytes()).flatten().filter(counts).copied())
-    };
-    code(old) != code(new)
+    let [old, new] = [old, new].map(|text| UNREAD.split(text.as_bytes()).flatten().filter(counts));
+    old.ne(new)
 }
 
 /// The lines that hold logic, without their comments. Imports and signatures are not logic.

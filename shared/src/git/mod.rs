@@ -1,6 +1,7 @@
 //! Git, through its plumbing commands. Nothing is checked out, so no hook, filter or line-ending
 //! setting ever touches what is read. Every call here blocks.
 
+mod folder;
 mod mirror;
 mod objects;
 mod upload;
@@ -14,8 +15,9 @@ use slipway_recipes::tree::FileTree;
 
 use crate::disk::write_tree;
 use crate::fault::{Fault, OrFault, Result};
+pub use folder::{Entry, Mode};
 pub use mirror::Freshness;
-pub use objects::{Commit, Entry, EntryChange, Mode, Objects};
+pub use objects::{Commit, EntryChange, Objects};
 
 /// Inherited from a caller that is itself run by git, these would point at another repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [

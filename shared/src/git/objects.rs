@@ -1,17 +1,21 @@
 //! Commits, trees and blobs, read through one long-lived `git cat-file`.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::collections::{BTreeSet, HashMap};
+use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 
+use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::File;
 
+use super::folder::{Entry, Folder, Mode};
 use crate::fault::{Fault, OrFault, Result};
 
 const MAX_CACHED_TREES: usize = 4096;
 const MAX_TREE_DEPTH: usize = 200;
+/// Objects asked for at once. Their names fit the smallest pipe, so asking never waits for git.
+const READ_AHEAD: usize = 48;
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -31,21 +35,6 @@ impl Commit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Mode {
-    Folder,
-    Regular,
-    Executable,
-    Link,
-    Submodule,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Entry {
-    pub mode: Mode,
-    pub id: String,
-}
-
 #[derive(Clone, Debug)]
 pub struct EntryChange {
     pub path: String,
@@ -53,14 +42,13 @@ pub struct EntryChange {
     pub new: Option<Entry>,
 }
 
-/// A name that is not UTF-8 shows with U+FFFD in it.
-type Folder = Arc<BTreeMap<String, Entry>>;
-
 pub struct Objects {
     process: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
-    folders: HashMap<String, Folder>,
+    /// What was read ahead, by id. Waiting for git costs more than most objects do.
+    ready: HashMap<String, Vec<u8>>,
+    folders: HashMap<String, Arc<Folder>>,
     shapes: HashMap<String, Digest>,
 }
 
@@ -79,8 +67,10 @@ impl Objects {
             .stderr(Stdio::null());
         let mut process = git.spawn().or_transient("start git")?;
         let requests = process.stdin.take().expect("it is piped");
-        let replies = BufReader::new(process.stdout.take().expect("it is piped"));
-        Ok(Self { process, requests, replies, folders: HashMap::new(), shapes: HashMap::new() })
+        let replies =
+            BufReader::with_capacity(64 << 10, process.stdout.take().expect("it is piped"));
+        let (ready, folders, shapes) = Default::default();
+        Ok(Self { process, requests, replies, ready, folders, shapes })
     }
 
     /// `None` beyond the end of a shallow clone.
@@ -101,8 +91,20 @@ impl Objects {
         }))
     }
 
+    /// [`Self::commit`], for a caller that will go on down the first-parent line.
+    pub fn commit_in_line(&mut self, id: &str) -> Result<Option<Commit>> {
+        if !self.ready.contains_key(id) {
+            self.read_ahead((0..READ_AHEAD).map(|steps| format!("{id}~{steps}")))?;
+        }
+        self.commit(id)
+    }
+
     pub fn known_commit(&mut self, id: &str) -> Result<Commit> {
         self.commit(id)?.ok_or_else(|| missing(id))
+    }
+
+    pub fn tree_of(&mut self, commit: &str) -> Result<String> {
+        Ok(self.known_commit(commit)?.tree)
     }
 
     /// A submodule reads as a link to its commit.
@@ -115,43 +117,63 @@ impl Objects {
         })
     }
 
+    /// Both sides of each change.
+    pub fn load(&mut self, changes: Vec<EntryChange>) -> Result<Vec<FileChange>> {
+        let mut loaded = Vec::new();
+        for round in changes.chunks(READ_AHEAD / 2) {
+            let sides = round.iter().flat_map(|change| [&change.old, &change.new]).flatten();
+            let blobs = sides.filter(|entry| entry.mode != Mode::Submodule);
+            self.read_ahead(blobs.map(|entry| entry.id.clone()))?;
+            for EntryChange { path, old, new } in round {
+                let mut read =
+                    |side: &Option<Entry>| side.as_ref().map(|e| self.file(e)).transpose();
+                loaded.push(FileChange { path: path.clone(), old: read(old)?, new: read(new)? });
+            }
+        }
+        Ok(loaded)
+    }
+
     /// An entry at the top of a tree.
     pub fn entry(&mut self, tree: &str, name: &str) -> Result<Option<Entry>> {
-        Ok(self.folder(tree)?.get(name).cloned())
+        Ok(self.folder(tree)?.get(name))
     }
 
     /// Everything in the tree but its folders.
     pub fn list(&mut self, tree: &str) -> Result<Vec<(String, Entry)>> {
-        let changes = self.changes(None, Some(tree))?.into_iter();
+        let changes = self.changes(&[[None, Some(tree)]])?.into_iter().flatten();
         Ok(changes.filter_map(|change| Some((change.path, change.new?))).collect())
     }
 
-    /// What differs between two trees, by path. A rename is a deletion and an addition.
-    pub fn changes(&mut self, old: Option<&str>, new: Option<&str>) -> Result<Vec<EntryChange>> {
-        let mut changes = Vec::new();
-        let mut pending = vec![(String::new(), old.map(String::from), new.map(String::from))];
-        while let Some((prefix, old, new)) = pending.pop() {
-            let mut open =
-                |id: Option<String>| id.map_or(Ok(Folder::default()), |id| self.folder(&id));
-            let (old, new) = (open(old)?, open(new)?);
-            let differing =
-                old.keys().chain(new.keys()).filter(|name| old.get(*name) != new.get(*name));
-            for name in differing.collect::<BTreeSet<_>>() {
-                let split = |entry: Option<&Entry>| match entry {
-                    Some(entry) if entry.mode == Mode::Folder => (Some(entry.id.clone()), None),
-                    other => (None, other.cloned()),
-                };
-                let ((old_folder, old), (new_folder, new)) =
-                    (split(old.get(name)), split(new.get(name)));
-                if old_folder.is_some() || new_folder.is_some() {
-                    pending.push((format!("{prefix}{name}/"), old_folder, new_folder));
-                }
-                if old.is_some() || new.is_some() {
-                    changes.push(EntryChange { path: format!("{prefix}{name}"), old, new });
+    /// What differs between each pair of trees, by path. A rename is a deletion and an addition.
+    pub fn changes(&mut self, pairs: &[[Option<&str>; 2]]) -> Result<Vec<Vec<EntryChange>>> {
+        let mut changes = vec![Vec::new(); pairs.len()];
+        let tops = pairs.iter().map(|ids| ids.map(|id| id.map(String::from)));
+        let mut pending =
+            Vec::from_iter(tops.enumerate().map(|(at, ids)| (at, String::new(), ids)));
+        while !pending.is_empty() {
+            let round = pending.split_off(pending.len().saturating_sub(READ_AHEAD / 2));
+            let ids = round.iter().flat_map(|(_, _, ids)| ids).flatten();
+            self.read_ahead(BTreeSet::from_iter(
+                ids.filter(|id| !self.folders.contains_key(*id)).cloned(),
+            ))?;
+            for (at, prefix, ids) in round {
+                let [old, new] = ids.map(|id| id.map_or(Ok(Arc::default()), |id| self.folder(&id)));
+                for (name, old, new) in old?.changes_to(&*new?) {
+                    let split = |entry: Option<Entry>| match entry {
+                        Some(entry) if entry.mode == Mode::Folder => (Some(entry.id), None),
+                        other => (None, other),
+                    };
+                    let ((old_folder, old), (new_folder, new)) = (split(old), split(new));
+                    if old_folder.is_some() || new_folder.is_some() {
+                        pending.push((at, format!("{prefix}{name}/"), [old_folder, new_folder]));
+                    }
+                    if old.is_some() || new.is_some() {
+                        changes[at].push(EntryChange { path: format!("{prefix}{name}"), old, new });
+                    }
                 }
             }
         }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes.iter_mut().for_each(|changes| changes.sort_by(|a, b| a.path.cmp(&b.path)));
         Ok(changes)
     }
 
@@ -164,29 +186,30 @@ impl Objects {
         if let Some(shape) = self.shapes.get(tree) {
             return Ok(*shape);
         }
-        let mut parts = Vec::new();
-        for (name, entry) in self.folder(tree)?.iter() {
-            parts.push(match entry.mode {
-                Mode::Folder if depth < MAX_TREE_DEPTH => {
-                    format!("{name}/{}", self.shape_at(&entry.id, depth + 1)?)
-                }
-                _ => name.clone(),
-            });
+        // No name holds a zero or a slash.
+        let mut listing = Vec::new();
+        for entry in self.folder(tree)?.entries() {
+            listing.extend(entry.name);
+            if entry.mode == Mode::Folder && depth < MAX_TREE_DEPTH {
+                listing.push(b'/');
+                listing.extend(self.shape_at(&entry.entry().id, depth + 1)?.as_bytes());
+            }
+            listing.push(0);
         }
-        Ok(*self.shapes.entry(tree.into()).or_insert(Digest::of_parts(parts)))
+        Ok(*self.shapes.entry(tree.into()).or_insert(Digest::of(listing)))
     }
 
-    fn folder(&mut self, id: &str) -> Result<Folder> {
+    fn folder(&mut self, id: &str) -> Result<Arc<Folder>> {
         if let Some(folder) = self.folders.get(id) {
             return Ok(folder.clone());
         }
-        let folder = parse_tree(&self.known(id)?, id.len() / 2)
+        let folder = Folder::parse(self.known(id)?, id.len() / 2)
             .ok_or_else(|| Fault::Permanent(format!("git tree {id} is damaged")))?;
         if self.folders.len() >= MAX_CACHED_TREES {
             self.folders.clear();
             self.shapes.clear();
         }
-        Ok(self.folders.entry(id.into()).or_insert(folder).clone())
+        Ok(self.folders.entry(id.into()).or_insert(folder.into()).clone())
     }
 
     fn known(&mut self, id: &str) -> Result<Vec<u8>> {
@@ -194,49 +217,47 @@ impl Objects {
     }
 
     fn read(&mut self, id: &str) -> Result<Option<Vec<u8>>> {
-        let mut exchange = || {
-            self.requests.write_all(format!("{id}\n").as_bytes())?;
-            let mut header = String::new();
-            self.replies.read_line(&mut header)?;
-            let size: usize = match header.trim_end().rsplit(' ').next() {
-                Some("missing") => return Ok(None),
-                size => size
-                    .and_then(|size| size.parse().ok())
-                    .ok_or(std::io::ErrorKind::UnexpectedEof)?,
-            };
-            let mut content = vec![0; size + 1];
-            self.replies.read_exact(&mut content)?;
-            content.pop();
-            Ok::<_, std::io::Error>(Some(content))
-        };
-        exchange().or_transient("read from git")
+        match self.ready.remove(id) {
+            Some(content) => Ok(Some(content)),
+            None => Ok(self.ask([id.to_owned()])?.pop().map(|(_, content)| content)),
+        }
     }
+
+    /// At most [`READ_AHEAD`] names, in place of whatever was read ahead before.
+    fn read_ahead(&mut self, names: impl IntoIterator<Item = String>) -> Result<()> {
+        self.ready = self.ask(names)?.into_iter().collect();
+        Ok(())
+    }
+
+    /// The id and content of each object that exists.
+    fn ask(&mut self, names: impl IntoIterator<Item = String>) -> Result<Vec<(String, Vec<u8>)>> {
+        let lines = Vec::from_iter(names.into_iter().map(|name| name + "\n"));
+        let mut exchange = || {
+            self.requests.write_all(lines.concat().as_bytes())?;
+            lines.iter().filter_map(|_| read_reply(&mut self.replies).transpose()).collect()
+        };
+        io::Result::or_transient(exchange(), "read from git")
+    }
+}
+
+fn read_reply(replies: &mut impl BufRead) -> io::Result<Option<(String, Vec<u8>)>> {
+    let mut header = String::new();
+    replies.read_line(&mut header)?;
+    let mut words = header.split_whitespace();
+    let (id, size) = match (words.next(), words.last()) {
+        (_, Some("missing")) => return Ok(None),
+        (id, size) => id
+            .zip(size.and_then(|size| size.parse::<usize>().ok()))
+            .ok_or(io::ErrorKind::UnexpectedEof)?,
+    };
+    let mut content = vec![0; size + 1];
+    replies.read_exact(&mut content)?;
+    content.pop();
+    Ok(Some((id.into(), content)))
 }
 
 fn missing(id: &str) -> Fault {
     Fault::Permanent(format!(
         "the repository lacks git object {id}; is it a partial or shallow clone?"
     ))
-}
-
-fn parse_tree(mut raw: &[u8], id_bytes: usize) -> Option<Folder> {
-    let mut entries = BTreeMap::new();
-    while !raw.is_empty() {
-        let end = raw.iter().position(|&byte| byte == 0)?;
-        let header = String::from_utf8_lossy(&raw[..end]);
-        let (mode, name) = header.split_once(' ')?;
-        let mode = match u32::from_str_radix(mode, 8).ok()? {
-            0o040000 => Mode::Folder,
-            0o120000 => Mode::Link,
-            0o160000 => Mode::Submodule,
-            bits if bits & 0o100 != 0 => Mode::Executable,
-            _ => Mode::Regular,
-        };
-        entries.insert(
-            name.to_owned(),
-            Entry { mode, id: hex::encode(raw.get(end + 1..end + 1 + id_bytes)?) },
-        );
-        raw = &raw[end + 1 + id_bytes..];
-    }
-    Some(Arc::new(entries))
 }

@@ -18,8 +18,16 @@ pub struct Merged {
     /// The last commit that it put on the branch.
     pub commit: Commit,
     /// The branch just before it; `None` if the history ends there.
-    pub before: Option<String>,
+    pub before: Option<Commit>,
     pub head: Option<String>,
+}
+
+impl Merged {
+    /// The tree of a commit, if it is one of these two.
+    pub fn tree_of(&self, id: &str) -> Option<String> {
+        let mut known = self.before.iter().chain([&self.commit]);
+        known.find(|commit| commit.id == id).map(|commit| commit.tree.clone())
+    }
 }
 
 pub struct History {
@@ -105,7 +113,8 @@ impl History {
 
     fn step(&mut self) -> Result<Option<Commit>> {
         let Some(commit) = self.next.take() else { return Ok(None) };
-        self.next = self.first_parent(&commit)?;
+        let parent = commit.parents.first();
+        self.next = parent.map_or(Ok(None), |parent| self.objects.commit_in_line(parent))?;
         self.walked += 1;
         Ok(Some(commit))
     }
@@ -132,8 +141,7 @@ impl History {
         } else if commit.parents.len() == 1 {
             self.pass_series(number, head.clone())?;
         }
-        let before = self.next.as_ref().map(|before| before.id.clone());
-        Ok(Merged { commit, before, head: head.map(|head| head.id) })
+        Ok(Merged { commit, before: self.next.clone(), head: head.map(|head| head.id) })
     }
 
     /// A rebase lands as several commits. The earlier ones carry the same number, or are copies of

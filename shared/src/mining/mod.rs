@@ -22,6 +22,8 @@ pub use trees::{Source, read_source};
 /// Each has a `git` of its own, and a cache of trees.
 const MAX_SCREENERS: usize = 8;
 const MIN_SHARE: usize = 200;
+/// Pull requests whose trees are read together.
+const PAGE: usize = 24;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
@@ -121,29 +123,37 @@ fn screen(
     rules: &Rules,
     found: &[(u64, Option<Merged>)],
 ) -> Result<Vec<(Candidate, Screening)>> {
-    let mut screener = Screener::new(git, rules)?;
-    let screen = |(pr, merged): &(u64, Option<Merged>)| {
-        let mut candidate = Candidate { pr: *pr, title: String::new(), commits: None, about: None };
-        let Some(merged) = merged else {
-            let detail = format!(
+    let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
+    for page in found.chunks(PAGE) {
+        let pair = |(_, merged): &(u64, Option<Merged>)| match merged {
+            Some(merged) => pair(git, merged, rules.recipe),
+            None => Ok(Err(SkipReason::NotMerged.because(format!(
                 "no merge or squash commit of it is on the first-parent line of {}",
                 repo.git_ref
-            );
-            return Ok((candidate, Screening::Skip(SkipReason::NotMerged.because(detail))));
+            )))),
         };
-        candidate.title = head(&history::title_and_body(&merged.commit).0, 100).into();
-        let verdict = match pair(git, merged, rules.recipe)? {
-            Ok(commits) => screener.screen(&commits)?.map(|()| candidate.commits = Some(commits)),
-            Err(skip) => Err(skip),
-        };
-        Ok((candidate, verdict.map_or_else(Screening::Skip, |()| Screening::Try)))
-    };
-    found.iter().map(screen).collect()
+        let pairs: Vec<Verdict<Commits>> = page.iter().map(pair).collect::<Result<_>>()?;
+        let paired = page.iter().zip(&pairs);
+        let paired =
+            paired.filter_map(|((_, merged), pair)| merged.as_ref().zip(pair.as_ref().ok()));
+        let mut verdicts = screener.screen(&Vec::from_iter(paired))?.into_iter();
+        for ((pr, merged), pair) in page.iter().zip(pairs) {
+            let title = merged.as_ref().map(|merged| history::title_and_body(&merged.commit).0);
+            let title = head(&title.unwrap_or_default(), 100).into();
+            let judged = |commits| verdicts.next().expect("each pair has one").map(|()| commits);
+            let (commits, screening) = match pair.and_then(judged) {
+                Ok(commits) => (Some(commits), Screening::Try),
+                Err(skip) => (None, Screening::Skip(skip)),
+            };
+            screened.push((Candidate { pr: *pr, title, commits, about: None }, screening));
+        }
+    }
+    Ok(screened)
 }
 
 /// The two commits to compare. Without its own head, a squashed pull request is its squash commit.
 fn pair(git: &Git, merged: &Merged, recipe: Recipe) -> Result<Verdict<Commits>> {
-    let Some(before) = merged.before.clone() else {
+    let Some(before) = merged.before.as_ref().map(|before| before.id.clone()) else {
         return Ok(Err(SkipReason::ReversalFailed
             .because("the commit before it is missing, or cannot be told")));
     };

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use chrono::{DateTime, NaiveDate};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Description;
-use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::layout::{Layout, SETTINGS_FILES, is_in_docs};
 use slipway_recipes::python::version::NearestTag;
@@ -17,7 +16,7 @@ use slipway_recipes::verdict::SkipReason::{TooLarge, UnsupportedChange};
 use slipway_recipes::verdict::Verdict;
 
 use super::Commits;
-use super::history::title_and_body;
+use super::history::{Merged, title_and_body};
 use crate::fault::Result;
 use crate::git::{Entry, EntryChange, Git, Mode, Objects};
 
@@ -37,8 +36,8 @@ pub struct Source {
 pub(super) struct Screener<'a> {
     objects: Objects,
     rules: &'a Rules,
-    /// The last layout, under a hash of all that it was detected from.
-    layout: Option<(Digest, Layout)>,
+    /// The last layout, under hashes of all that it was detected from.
+    layout: Option<((Digest, Digest), Layout)>,
 }
 
 impl<'a> Screener<'a> {
@@ -46,55 +45,61 @@ impl<'a> Screener<'a> {
         Ok(Self { objects: git.objects()?, rules, layout: None })
     }
 
-    pub fn screen(&mut self, commits: &Commits) -> Result<Verdict<()>> {
-        let (changes, layout) = self.compare(commits)?;
+    /// Several at once, so that git is asked for their trees together.
+    pub fn screen(&mut self, all: &[(&Merged, &Commits)]) -> Result<Vec<Verdict<()>>> {
+        let mut trees = Vec::new();
+        for (merged, commits) in all {
+            let mut tree_of = |id| merged.tree_of(id).map_or_else(|| self.objects.tree_of(id), Ok);
+            trees.push([tree_of(&commits.base)?, tree_of(&commits.solved)?]);
+        }
+        let pairs = Vec::from_iter(trees.iter().map(|[old, new]| [Some(&**old), Some(&**new)]));
+        let changes = self.objects.changes(&pairs)?.into_iter();
+        changes.zip(&trees).map(|(changes, [_, new])| self.judge(changes, new)).collect()
+    }
+
+    fn judge(&mut self, changes: Vec<EntryChange>, new: &str) -> Result<Verdict<()>> {
+        let layout = self.layout(&changes, new)?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
         if let Err(skip) = screen_paths(&paths, &layout, self.rules) {
             return Ok(Err(skip));
         }
-        let mut read =
-            |entry: Option<Entry>| entry.map(|entry| self.objects.file(&entry)).transpose();
-        let load = |EntryChange { path, old, new }| {
-            Ok(FileChange { path, old: read(old)?, new: read(new)? })
-        };
-        let changes: Vec<_> = changes.into_iter().map(load).collect::<Result<_>>()?;
-        Ok(screen_contents(&changes, &layout, self.rules))
+        Ok(screen_contents(&self.objects.load(changes)?, &layout, self.rules))
     }
 
-    fn compare(&mut self, commits: &Commits) -> Result<(Vec<EntryChange>, Layout)> {
-        let old = self.objects.known_commit(&commits.base)?.tree;
-        let new = self.objects.known_commit(&commits.solved)?.tree;
-        let changes = self.objects.changes(Some(&old), Some(&new))?;
+    fn layout(&mut self, changes: &[EntryChange], new: &str) -> Result<Layout> {
         let deleted =
             || changes.iter().filter(|c| c.new.is_none()).map(|change| change.path.as_str());
         let mut settings = Vec::new();
         for name in SETTINGS_FILES {
-            settings.extend(self.objects.entry(&new, name)?.map(|entry| (name, entry)));
+            settings.extend(self.objects.entry(new, name)?.map(|entry| (name, entry)));
         }
-        let shape = self.objects.shape(&new)?.to_string();
+        let shape = self.objects.shape(new)?;
         let ids = settings.iter().map(|(_, entry)| entry.id.as_str());
-        let key = Digest::of_parts(ids.chain([shape.as_str()]).chain(deleted()));
+        let key = (shape, Digest::of_parts(ids.chain([""]).chain(deleted())));
         if let Some((_, layout)) = self.layout.as_ref().filter(|(known, _)| *known == key) {
-            return Ok((changes, layout.clone()));
+            return Ok(layout.clone());
         }
 
-        let listing = self.objects.list(&new)?;
+        let listing = self.objects.list(new)?;
         let paths: Vec<&str> =
             listing.iter().map(|(path, _)| path.as_str()).chain(deleted()).collect();
         let files = settings.iter().map(|(name, entry)| Ok((*name, self.objects.file(entry)?)));
         let layout = Layout::detect(&paths, &files.collect::<Result<_>>()?, &self.rules.profile);
         self.layout = Some((key, layout.clone()));
-        Ok((changes, layout))
+        Ok(layout)
     }
 }
 
 pub fn read_source(git: &Git, commits: &Commits, rules: &Rules) -> Result<Verdict<Source>> {
     let mut screener = Screener::new(git, rules)?;
-    let (_, layout) = screener.compare(commits)?;
+    let (old, new) =
+        (screener.objects.tree_of(&commits.base)?, screener.objects.tree_of(&commits.solved)?);
+    let changes = screener.objects.changes(&[[Some(&old), Some(&new)]])?.concat();
+    let layout = screener.layout(&changes, &new)?;
     let mut objects = screener.objects;
     let mut loaded = HashMap::new();
-    let old = read_tree(&mut objects, &commits.base, &mut loaded)?;
-    let new = read_tree(&mut objects, &commits.solved, &mut loaded)?;
+    let old = read_tree(&mut objects, &old, &mut loaded)?;
+    let new = read_tree(&mut objects, &new, &mut loaded)?;
     let states = match old.and_then(|old| States::new(rules.recipe, layout, old, new?)) {
         Ok(states) => states,
         Err(skip) => return Ok(Err(skip)),
@@ -120,12 +125,11 @@ pub fn read_source(git: &Git, commits: &Commits, rules: &Rules) -> Result<Verdic
 /// `loaded` lets the two sides share the files that they have in common.
 fn read_tree(
     objects: &mut Objects,
-    commit: &str,
+    id: &str,
     loaded: &mut HashMap<Entry, File>,
 ) -> Result<Verdict<FileTree>> {
-    let id = objects.known_commit(commit)?.tree;
     let (mut tree, mut bytes) = (FileTree::default(), 0);
-    for (path, entry) in objects.list(&id)? {
+    for (path, entry) in objects.list(id)? {
         if path.contains(char::REPLACEMENT_CHARACTER) {
             return Ok(Err(UnsupportedChange.because(format!("the path {path} is not UTF-8"))));
         }
