@@ -11,7 +11,9 @@ use crate::fault::{Fault, OrFault, Result};
 pub const FORMAT: u8 = 1;
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = vec![FORMAT];
+    // Room for most jobs.
+    let mut bytes = Vec::with_capacity(1024);
+    bytes.push(FORMAT);
     rmp_serde::encode::write_named(&mut bytes, value).expect("stored types are plain data");
     bytes
 }

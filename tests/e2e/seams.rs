@@ -88,6 +88,40 @@ async fn ledger_conformance(ledger: &dyn Ledger) {
     tokio::time::sleep(Duration::from_millis(40)).await;
     assert_eq!(ledger.holders("p").await.unwrap(), 1);
     assert!(take(4, LONG).await && !take(3, LONG).await);
+    batches_sent_together_stand_or_fall_alone(ledger).await;
+}
+
+async fn batches_sent_together_stand_or_fall_alone(ledger: &dyn Ledger) {
+    let creating = |members: std::ops::Range<u64>| Batch {
+        expect: members.clone().map(|member| (member.to_string(), None)).collect(),
+        put: members.clone().map(|member| (member.to_string(), vec![member as u8])).collect(),
+        count: [("made".into(), members.clone().count() as i64)].into(),
+        index: members.map(|member| (("i", member), Some(member as i64))).collect(),
+        ..Batch::default()
+    };
+    let together = async |batches: &[&Batch]| {
+        let applied = join_all(batches.iter().map(|batch| ledger.apply("u", batch))).await;
+        Vec::from_iter(applied.into_iter().map(Result::unwrap))
+    };
+    let (first, second, many) = (creating(0..1), creating(1..2), creating(2..9_000));
+    assert_eq!(together(&[&first, &second, &many]).await, [true; 3]);
+    assert_eq!(together(&[&first, &creating(9_000..9_001)]).await, [true, true], "one is a repeat");
+    let fresh = creating(9_001..9_002);
+    assert_eq!(together(&[&fresh, &creating(0..1), &second]).await, [true, false, true]);
+
+    assert_eq!(ledger.counters("u").await.unwrap()["made"], 9_002);
+    let members = ledger.range("u", "i", 0..=MAX_SCORE, 10_000).await.unwrap();
+    assert!(members.into_iter().eq(0..9_002));
+    let lists = [vec!["8999", "0"], vec![], vec!["none", "1", "0"]];
+    let lists = lists.map(|keys| Vec::from_iter(keys.into_iter().map(String::from)));
+    let read = join_all(lists.iter().map(|keys| ledger.read("u", keys))).await;
+    let records = read.into_iter().flat_map(|snapshot| snapshot.unwrap().records);
+    let found = records.map(|record| record.map(|record| (record.revision, record.value[0])));
+    let (zero, one) = (Some((first.revision, 0)), Some((second.revision, 1)));
+    assert_eq!(
+        Vec::from_iter(found),
+        [Some((many.revision, 8_999u64 as u8)), zero, None, one, zero]
+    );
 }
 
 #[tokio::test]

@@ -11,22 +11,35 @@ const SPENT: &str = "ms";
 const SANDBOX_SPENT: &str = "sandbox_ms";
 const USAGE: [&str; 3] = ["input_tokens", "output_tokens", "micro_usd"];
 
-/// What a job in this state adds to the counters, each named `state:stage[:reason]`.
-pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (String, i64)> {
-    let state = match &job.status {
-        Status::Skipped(skip) => format!("skipped:{}:{}", job.stage, skip.reason),
-        status => format!("{}:{}", status.name(), job.stage),
+/// A counter. The ledger knows it as `state:stage[:reason]`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Counter(&'static str, Stage, Option<SkipReason>);
+
+impl Counter {
+    pub fn name(self) -> String {
+        match self {
+            Self(state, stage, Some(reason)) => format!("{state}:{stage}:{reason}"),
+            Self(state, stage, None) => [state, stage.into()].join(":"),
+        }
+    }
+}
+
+/// What a job in this state adds to the counters.
+pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
+    let reason = match &job.status {
+        Status::Skipped(skip) => Some(skip.reason),
+        _ => None,
     };
     let times = [(SPENT, &job.spent), (SANDBOX_SPENT, &job.sandbox_ms)].into_iter();
     let times = times.flat_map(|(name, by_stage)| {
-        by_stage.iter().map(move |(stage, ms)| (format!("{name}:{stage}"), *ms as i64))
+        by_stage.iter().map(move |(stage, ms)| (Counter(name, *stage, None), *ms as i64))
     });
     let amounts = job.usage.into_iter().flat_map(|usage| {
         USAGE.into_iter().zip([usage.input_tokens, usage.output_tokens, usage.micro_usd])
     });
     times
-        .chain(amounts.map(|(name, amount)| (format!("{name}:{}", Stage::Author), amount as i64)))
-        .chain([(state, 1)])
+        .chain(amounts.map(|(name, amount)| (Counter(name, Stage::Author, None), amount as i64)))
+        .chain([(Counter(job.status.name(), job.stage, reason), 1)])
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,13 +1,14 @@
 //! Writing records. Counters, indexes and messages all follow from a job's state, here and nowhere
 //! else, so they cannot drift from it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
-use super::progress::counters_of;
+use super::progress::{Counter, counters_of};
 use super::{Job, JobId, Status, Timing, millis};
 use crate::codec;
 use crate::fault::Result;
@@ -120,12 +121,14 @@ pub struct Change<'a> {
     now: Time,
     timing: Timing,
     batch: Batch,
+    counts: BTreeMap<Counter, i64>,
     messages: Vec<(Message, Duration)>,
 }
 
 impl<'a> Change<'a> {
     pub fn new(campaign: &'a str, now: Time, timing: Timing) -> Self {
-        Self { campaign, now, timing, batch: Batch::default(), messages: Vec::new() }
+        let (batch, counts, messages) = Default::default();
+        Self { campaign, now, timing, batch, counts, messages }
     }
 
     pub fn revision(&self) -> Revision {
@@ -148,7 +151,7 @@ impl<'a> Change<'a> {
         let signed = old.map(|old| (&old.value, -1)).into_iter().chain([(new, 1)]);
         for (job, sign) in signed {
             for (counter, amount) in counters_of(job) {
-                *self.batch.count.entry(counter).or_default() += sign * amount;
+                *self.counts.entry(counter).or_default() += sign * amount;
             }
         }
         let before = old.map(|old| self.indexes_of(id, &old.value)).unwrap_or_default();
@@ -177,7 +180,8 @@ impl<'a> Change<'a> {
     }
 
     pub fn into_parts(mut self) -> (&'a str, Batch, Vec<(Message, Duration)>) {
-        self.batch.count.retain(|_, amount| *amount != 0);
+        let changed = self.counts.into_iter().filter(|(_, amount)| *amount != 0);
+        self.batch.count = changed.map(|(counter, amount)| (counter.name(), amount)).collect();
         (self.campaign, self.batch, self.messages)
     }
 
