@@ -45,10 +45,7 @@ impl Found {
         job: &Job,
         stage: Stage,
     ) -> fault::Result<Output<T>> {
-        match job.outputs.get(&stage) {
-            Some(artifact) => self.context.artifacts.get(&self.run_id, *artifact).await,
-            None => Ok(Output { value: None, logs: Vec::new() }),
-        }
+        Output::read(&self.context.artifacts, &self.run_id, job, stage).await
     }
 
     pub async fn load(

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
@@ -11,7 +12,11 @@ use slipway_recipes::environment::Environment;
 use slipway_recipes::language::Language;
 use slipway_recipes::rules::{Accept, Recipe};
 use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_shared::artifacts::Artifacts;
 use slipway_shared::campaign::SandboxKind;
+use slipway_shared::fault::Result;
+use slipway_shared::machine::Job;
+use slipway_shared::stage::Stage;
 
 use crate::author::Exchange;
 
@@ -26,6 +31,21 @@ pub const AUDIT_LOG: &str = "findings";
 pub struct Output<T> {
     pub value: Option<T>,
     pub logs: Vec<Log>,
+}
+
+impl<T: DeserializeOwned + Send + 'static> Output<T> {
+    /// What the stage has left for this job, which may be nothing.
+    pub async fn read(
+        artifacts: &Artifacts,
+        run_id: &str,
+        job: &Job,
+        stage: Stage,
+    ) -> Result<Self> {
+        match job.outputs.get(&stage) {
+            Some(artifact) => artifacts.get(run_id, *artifact).await,
+            None => Ok(Self { value: None, logs: Vec::new() }),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -68,9 +68,11 @@ impl<'a> Summary<'a> {
 
     /// An upper bound: a reason's count does not say which of its causes applied.
     fn wide_might_recover(&self) -> u64 {
+        if self.campaign.rules.accept != Accept::Strict {
+            return 0;
+        }
         let skips = self.skips().into_iter().filter(|(reason, _)| reason.is_eased_by_wide());
-        let is_strict = self.campaign.rules.accept == Accept::Strict;
-        skips.map(|(_, count)| count * u64::from(is_strict)).sum()
+        skips.map(|(_, count)| count).sum()
     }
 
     fn pending(&self) -> u64 {

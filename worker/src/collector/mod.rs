@@ -2,36 +2,26 @@
 
 mod bucket;
 mod folder;
+mod lists;
 mod swe_bench;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufWriter, Write};
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use slipway_recipes::audit::Audit;
-use slipway_recipes::digest::Digest;
-use slipway_recipes::task::dataset;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::machine::{Job, Status};
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
 
 use crate::context::Context;
-use crate::outputs::{Authored, Output, Verified, manifest_digest};
+use crate::outputs::{Output, Verified, manifest_digest};
+pub use lists::{Listed, MANIFEST, listed_in};
 
-pub const MANIFEST: &str = "manifest.jsonl";
 pub const AUDITS: &str = "audits";
-const SKIPS: &str = "skips.jsonl";
-const FAILURES: &str = "failures.jsonl";
-const DATASET: &str = "dataset.toml";
-const CARD: &str = "README.md";
-const SWE_BENCH: &str = "swe-bench.jsonl";
 
 /// Where tasks go. Every write is safe to repeat, and to run beside another collector's.
 #[async_trait]
@@ -46,17 +36,6 @@ trait Destination: Send + Sync {
     async fn publish(&self, name: &str) -> Result<()>;
     /// A published list, if there is one.
     async fn read(&self, name: &str) -> Result<Option<Box<dyn BufRead + Send>>>;
-}
-
-/// A line of `skips.jsonl` or `failures.jsonl`.
-#[derive(Serialize)]
-struct Setback<'a> {
-    repo: &'a str,
-    /// `None` for a repository that could not be read at all.
-    pr: Option<u64>,
-    stage: Stage,
-    reason: String,
-    detail: &'a str,
 }
 
 pub struct Collector<'a> {
@@ -91,139 +70,6 @@ impl<'a> Collector<'a> {
         self.write_task(job, &self.verified(job).await?).await
     }
 
-    pub async fn write_lists(&self) -> Result<()> {
-        self.draft_lists().await?;
-        self.publish_lists().await
-    }
-
-    /// Drafts the lists from the ledger, in candidate order, and writes any task that is missing.
-    pub async fn draft_lists(&self) -> Result<()> {
-        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
-        let (mut manifest, mut skips, mut failures) =
-            (self.list(MANIFEST)?, self.list(SKIPS)?, self.list(FAILURES)?);
-        let (output, recipe) = (&self.campaign.output, self.campaign.rules.recipe);
-        let dataset_name = format!("{}/{}", output.org, output.dataset_name);
-        let (mut registry, mut card, mut sources) =
-            (self.list(DATASET)?, self.list(CARD)?, BTreeMap::new());
-        registry.add_line(&dataset::manifest_header(&dataset_name, recipe))?;
-        let earlier = self.earlier_tasks().await?;
-        let mut listed = HashSet::new();
-        let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
-        for (position, repo) in (0..started).zip(&self.campaign.repos) {
-            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
-            while let Some((_, job)) = jobs.try_next().await? {
-                let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
-                let setback = |reason, detail| Setback {
-                    repo: &repo.name,
-                    pr,
-                    stage: job.stage,
-                    reason,
-                    detail,
-                };
-                match &job.status {
-                    Status::Skipped(skip) => {
-                        skips.add(&setback(skip.reason.to_string(), &skip.detail))?
-                    }
-                    Status::Failed(detail) => {
-                        failures.add(&setback("infrastructure".into(), detail))?
-                    }
-                    Status::Done if job.stage == Stage::Export => {
-                        let task = self.verified(&job).await?;
-                        let name = Digest::of(&task.entry.task);
-                        // Another campaign may have put its own version of the task there since.
-                        let is_suspect = earlier
-                            .get(&name)
-                            .is_some_and(|digest| *digest != Digest::of(&task.entry.digest));
-                        if is_suspect || !self.destination.has_task(&task.entry.task).await? {
-                            self.write_task(&job, &task).await?;
-                        }
-                        if earlier.contains_key(&name) {
-                            listed.insert(name);
-                        }
-                        manifest.add(&task.entry)?;
-                        let entry = task.entry;
-                        registry.add_line(&dataset::manifest_entry(
-                            &format!("{}/{}", output.org, entry.task),
-                            &entry.harbor_digest,
-                        ))?;
-                        *sources.entry((entry.repo, entry.licence)).or_default() += 1;
-                    }
-                    _ => {}
-                }
-            }
-        }
-
-        // Campaigns may share a destination, and the manifest describes all of it.
-        for (entry, line) in self.published_manifest().await? {
-            let name = Digest::of(&entry.task);
-            if earlier.contains_key(&name)
-                && listed.insert(name)
-                && self.destination.has_task(&entry.task).await?
-            {
-                manifest.add_line(&line)?;
-            }
-        }
-        card.add_line(
-            dataset::card(&dataset_name, recipe, &self.campaign.llm.author(), &sources).trim_end(),
-        )?;
-        [manifest, skips, failures, registry, card].into_iter().try_for_each(List::close)
-    }
-
-    pub async fn publish_lists(&self) -> Result<()> {
-        for name in [DATASET, CARD] {
-            let first_line = self.destination.read(name).await?.map(|file| file.lines().next());
-            if first_line
-                .is_none_or(|line| matches!(line, Some(Ok(line)) if line.contains(dataset::MARK)))
-            {
-                self.destination.publish(name).await?;
-            }
-        }
-        for name in [SKIPS, FAILURES, MANIFEST] {
-            self.destination.publish(name).await?;
-        }
-        Ok(())
-    }
-
-    /// Writes the exported tasks as `swe-bench.jsonl`, and nothing else.
-    pub async fn write_swe_bench(&self) -> Result<()> {
-        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
-        let mut list = self.list(SWE_BENCH)?;
-        for position in 0..machine.campaign(run_id).await?.map_or(0, |record| record.repos_started)
-        {
-            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
-            while let Some((_, job)) = jobs.try_next().await? {
-                if job.state() == "exported"
-                    && let Authored::Written(instruction) = self.output(&job, Stage::Author).await?
-                {
-                    let (task, source) =
-                        (self.verified(&job).await?, self.output(&job, Stage::Source).await?);
-                    list.add(&swe_bench::instance(&task.entry, source, &instruction.text).await?)?;
-                }
-            }
-        }
-        list.close()?;
-        self.destination.publish(SWE_BENCH).await
-    }
-
-    /// The tasks of the published manifest, as hashes of their names and of their digests.
-    async fn earlier_tasks(&self) -> Result<HashMap<Digest, Digest>> {
-        let entries = self.published_manifest().await?;
-        Ok(entries.map(|(entry, _)| (Digest::of(entry.task), Digest::of(entry.digest))).collect())
-    }
-
-    async fn published_manifest(
-        &self,
-    ) -> Result<impl Iterator<Item = (Listed, String)> + Send + use<>> {
-        let manifest = self.destination.read(MANIFEST).await?.unwrap_or(Box::new(std::io::empty()));
-        Ok(listed_in(manifest))
-    }
-
-    fn list(&self, name: &'static str) -> Result<List> {
-        let file = File::create(self.destination.draft(name))
-            .or_transient(format_args!("write {name}"))?;
-        Ok(List { name, file: BufWriter::new(file) })
-    }
-
     async fn verified(&self, job: &Job) -> Result<Verified> {
         self.output(job, Stage::Verify).await
     }
@@ -234,13 +80,9 @@ impl<'a> Collector<'a> {
         stage: Stage,
     ) -> Result<T> {
         let missing = || Fault::Permanent(format!("the job has no result of {stage}"));
-        let artifact = *job.outputs.get(&stage).ok_or_else(missing)?;
-        self.context
-            .artifacts
-            .get::<Output<T>>(&self.campaign.run_id, artifact)
-            .await?
-            .value
-            .ok_or_else(missing)
+        let output =
+            Output::read(&self.context.artifacts, &self.campaign.run_id, job, stage).await?;
+        output.value.ok_or_else(missing)
     }
 
     async fn write_task(&self, job: &Job, task: &Verified) -> Result<()> {
@@ -259,42 +101,5 @@ impl<'a> Collector<'a> {
                 .await?;
         }
         self.destination.put_task(&task.entry.task, files).await
-    }
-}
-
-/// The part of a manifest's line that every release has.
-#[derive(Deserialize)]
-pub struct Listed {
-    pub task: String,
-    pub digest: String,
-}
-
-/// Each entry of a manifest, with its line.
-pub fn listed_in(manifest: impl BufRead) -> impl Iterator<Item = (Listed, String)> {
-    manifest
-        .lines()
-        .map_while(std::io::Result::ok)
-        .filter_map(|line| Some((serde_json::from_str(&line).ok()?, line)))
-}
-
-struct List {
-    name: &'static str,
-    file: BufWriter<File>,
-}
-
-impl List {
-    fn add(&mut self, entry: &impl Serialize) -> Result<()> {
-        self.add_line(&serde_json::to_string(entry).or_permanent("write JSON")?)
-    }
-
-    fn add_line(&mut self, line: &str) -> Result<()> {
-        writeln!(self.file, "{line}").or_transient(format_args!("write {}", self.name))
-    }
-
-    fn close(mut self) -> Result<()> {
-        self.file
-            .flush()
-            .and_then(|()| self.file.get_ref().sync_all())
-            .or_transient(format_args!("write {}", self.name))
     }
 }

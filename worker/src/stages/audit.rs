@@ -7,7 +7,7 @@ use slipway_recipes::verdict::SkipReason::AuditFailed;
 use slipway_shared::metrics::process;
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Work};
+use super::work::{Attempt, Work};
 use crate::outputs::{AUDIT_LOG, Verified};
 use crate::sandbox::Tenant;
 

@@ -12,7 +12,7 @@ use slipway_shared::mining::Source;
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Halt, WAIT_FOR_A_TURN, Work, still};
+use super::work::{Attempt, Halt, WAIT_FOR_A_TURN, Work, still};
 use crate::author::{Author, Exchange, Reply};
 use crate::outputs::{Authored, INSTRUCTION_LOG};
 

@@ -11,7 +11,7 @@ use slipway_shared::metrics::process;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Halt, Work, damaged};
+use super::work::{Attempt, Halt, Work, damaged};
 use crate::outputs::{Bootstrapped, Log, PassedOver};
 
 const WAIT_FOR_BUILDER: Duration = Duration::from_millis(500);

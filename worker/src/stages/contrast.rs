@@ -22,7 +22,7 @@ use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
 use super::bootstrap::next_environment;
-use super::{Attempt, Halt, Work, damaged};
+use super::work::{Attempt, Halt, Work, damaged};
 use crate::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
 use crate::sandbox::{Exec, Exit, Sandbox, User};
 

@@ -7,68 +7,22 @@ mod bootstrap;
 mod contrast;
 mod source;
 mod verify;
+mod work;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::is_outage;
-use slipway_recipes::task::config::Resources;
-use slipway_recipes::text::tail;
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::campaign::{Campaign, Repo};
 use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Held, Lease, Outcome, Permit, Usage};
-use slipway_shared::mining::{Candidate, Commits};
-use slipway_shared::retry;
+use slipway_shared::machine::{Lease, Outcome};
 use slipway_shared::stage::Stage;
 
 use crate::collector::Collector;
 use crate::context::Context;
-use crate::outputs::{Log, Output};
-use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
-
-const WAIT_FOR_A_TURN: Duration = Duration::from_secs(1);
-
-/// Why a stage has no result. `?` makes one from a skip or a fault, and the two never mix.
-pub enum Halt {
-    Skip(Skip),
-    Wait(Duration),
-    Fault(Fault),
-}
-
-impl From<Skip> for Halt {
-    fn from(skip: Skip) -> Self {
-        Self::Skip(skip)
-    }
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
-}
-
-pub type Attempt<T> = std::result::Result<T, Halt>;
-
-/// One run of one stage.
-pub struct Work<'a> {
-    context: &'a Context,
-    lease: &'a Lease,
-    campaign: Arc<Campaign>,
-    logs: Vec<Log>,
-    /// A stage has one sandbox at a time, so one permit covers it.
-    sandbox_permit: Option<Permit>,
-}
+use work::{Attempt, Halt, Work, still};
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
     if let Some(repo) = campaign.repos.get(lease.id.repo() as usize) {
         tracing::Span::current().record("repo", &repo.name);
     }
-    let mut work = Work { context, lease, campaign, logs: Vec::new(), sandbox_permit: None };
+    let mut work = Work::new(context, lease, campaign);
     let attempt = match lease.stage() {
         Stage::Expand => source::expand(&work).await.map(|()| None),
         Stage::Source => source::read(&mut work).await.map(Some),
@@ -100,132 +54,4 @@ async fn finish(work: &Work<'_>) -> Attempt<()> {
     // A collector that froze must not put its old lists over a later one's.
     still(work.lease.renew().await?)?;
     Ok(collector.publish_lists().await?)
-}
-
-impl Work<'_> {
-    fn log(&mut self, title: impl Into<String>, text: impl Into<String>) {
-        self.logs.push(Log::new(title, text));
-    }
-
-    async fn store(&self, value: Option<impl Serialize>) -> Result<Digest> {
-        let output = Output { value, logs: self.logs.clone() };
-        self.context.artifacts.put(&self.lease.campaign, &output).await
-    }
-
-    /// Stores the stage's result with its logs.
-    async fn finish(&self, value: impl Serialize) -> Attempt<Digest> {
-        Ok(self.store(Some(value)).await?)
-    }
-
-    /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
-    async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
-        let artifact = self.store(Some(value)).await?;
-        still(retry::through_outage(|| self.lease.checkpoint(artifact, Usage::default())).await?)
-    }
-
-    async fn saved<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<Option<T>> {
-        let Some(artifact) = self.lease.job.outputs.get(&stage) else { return Ok(None) };
-        Ok(self.context.artifacts.get::<Output<T>>(&self.lease.campaign, *artifact).await?.value)
-    }
-
-    /// [`Self::saved`], for this stage's own checkpoint. Its logs are taken up again.
-    async fn resume<T: DeserializeOwned + Send + 'static>(
-        &mut self,
-        stage: Stage,
-    ) -> Result<Option<T>> {
-        let Some(artifact) = self.lease.job.outputs.get(&stage) else { return Ok(None) };
-        let output: Output<T> = self.context.artifacts.get(&self.lease.campaign, *artifact).await?;
-        self.logs = output.logs;
-        Ok(output.value)
-    }
-
-    /// The result of an earlier stage.
-    async fn input<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<T> {
-        self.saved(stage).await?.ok_or_else(|| damaged(&format!("the result of {stage}")))
-    }
-
-    fn repo(&self) -> Result<&Repo> {
-        self.campaign
-            .repos
-            .get(self.lease.id.repo() as usize)
-            .ok_or_else(|| damaged("its repository"))
-    }
-
-    fn candidate(&self) -> Result<(&Candidate, &Commits)> {
-        let candidate = self.lease.job.candidate.as_ref();
-        candidate.and_then(|c| Some((c, c.commits.as_ref()?))).ok_or_else(|| damaged("its commits"))
-    }
-
-    /// The campaign's sandbox provider, once the fleet's limit has room.
-    async fn provider(&mut self) -> Attempt<Arc<dyn Provider>> {
-        let (context, kind) = (self.context, self.campaign.sandbox);
-        let wait = || Halt::Wait(retry::jittered(WAIT_FOR_A_TURN));
-        if !context.offered.contains(&kind) {
-            return Err(wait());
-        }
-        if let Some(&limit) = context.settings.max_sandboxes.get(&kind.to_string())
-            && self.sandbox_permit.is_none()
-        {
-            let permit = context.machine.try_permit(format!("sandbox:{kind}"), limit).await?;
-            self.sandbox_permit = Some(permit.ok_or_else(wait)?);
-        }
-        self.pace(&kind.to_string()).await?;
-        Ok(context.provider(kind)?)
-    }
-
-    /// Uses an outside service. If it asks for a wait, that holds for the whole fleet.
-    async fn call<T>(&self, service: &str, request: impl Future<Output = Result<T>>) -> Attempt<T> {
-        let machine = &self.context.machine;
-        if machine.is_held_off(service).await? {
-            return Err(Halt::Wait(retry::jittered(WAIT_FOR_A_TURN * 2)));
-        }
-        self.pace(service).await?;
-        let answer = request.await;
-        if let Err(Fault::Busy(_, wait)) = &answer {
-            machine.hold_off(service, *wait).await?;
-        }
-        Ok(answer?)
-    }
-
-    /// Takes one request from the fleet's allowance for an outside service.
-    async fn pace(&self, service: &str) -> Attempt<()> {
-        match self.context.settings.requests_per_sec.get(service) {
-            Some(&rate) if !self.context.machine.try_request(service, rate).await? => {
-                Err(Halt::Wait(retry::jittered(WAIT_FOR_A_TURN.div_f64(rate.min(1.0)))))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Starts a sandbox whose commands take at most `busy_for` in all.
-    async fn start(&self, image: &dyn Image, busy_for: Duration) -> Result<Rented> {
-        let limits = self.campaign.rules.profile.limits;
-        Tenant::of(self.lease)
-            .start(image, Resources { cpus: limits.cpus, memory_mb: limits.memory_mb }, busy_for)
-            .await
-    }
-
-    /// A failed build is the project's own doing, unless its log shows an outage.
-    fn built(&mut self, what: &str, build: Build) -> Attempt<Box<dyn Image>> {
-        match build {
-            Build::Ready(image) => Ok(image),
-            Build::Failed(log) => {
-                let detail = format!("{what} failed: {}", tail(&log, 400));
-                if is_outage(&log) {
-                    return Err(Fault::Transient(detail).into());
-                }
-                self.log(what, log);
-                Err(SkipReason::BootstrapFailed.because(detail).into())
-            }
-        }
-    }
-}
-
-/// Stops a stage whose lease is gone. What it then commits is refused, so the kind of halt is moot.
-fn still(held: Held) -> Attempt<()> {
-    if held == Held::Yes { Ok(()) } else { Err(Halt::Wait(Duration::ZERO)) }
-}
-
-fn damaged(missing: &str) -> Fault {
-    Fault::Permanent(format!("the job's record lacks {missing}"))
 }

@@ -9,7 +9,7 @@ use slipway_shared::github::{self, GitHub};
 use slipway_shared::mining::{Candidate, Screening, mine_with, read_source};
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Work, still};
+use super::work::{Attempt, Work, still};
 use crate::outputs::DIFF_LOG;
 
 pub async fn expand(work: &Work<'_>) -> Attempt<()> {

@@ -6,7 +6,7 @@ use slipway_recipes::verdict::SkipReason;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::{Attempt, Work, damaged};
+use super::work::{Attempt, Work, damaged};
 use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, manifest_digest};
 use crate::sandbox::Tenant;
 use crate::trial;

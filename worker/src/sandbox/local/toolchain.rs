@@ -1,5 +1,6 @@
 //! What a base image provides, and how the `local` sandbox gets it where the host has none.
 
+use slipway_recipes::plan::INSTALLER;
 use slipway_recipes::text::shell_words;
 use slipway_shared::fault::{Fault, Result};
 
@@ -56,7 +57,7 @@ impl Toolchain {
         let arguments = shell_words([include_str!("download.py"), TOOLCHAIN, &spec]);
         format!(
             "export HOME=/tmp PYTHONPATH=/tmp/rattler && python=$(command -v python3) \
-             && /opt/uv/bin/uv pip install --quiet --python $python --target $PYTHONPATH {RATTLER_PIN} \
+             && {INSTALLER}/bin/uv pip install --quiet --python $python --target $PYTHONPATH {RATTLER_PIN} \
              && $python -c {arguments} && rm -rf {TOOLCHAIN}/share/doc"
         )
     }
