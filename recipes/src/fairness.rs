@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use regex::Regex;
 
 use crate::contrast::Contrast;
+use crate::diff::FileChange;
+use crate::language::Language;
 use crate::states::States;
 use crate::syntax::{Node, Source};
 use crate::text::{code_span, words};
@@ -44,9 +46,11 @@ pub(crate) struct Declaration {
 
 /// How to read a compiled language.
 pub(crate) struct Compiled {
+    pub language: Language,
     pub declarations: fn(&str) -> Vec<Declaration>,
     /// The parts of a test file that change one by one.
     pub units: for<'s> fn(&'s Source) -> Vec<Node<'s>>,
+    pub is_test: fn(&Source, Node) -> bool,
     /// Where the declarations of a file are said to be.
     pub place: fn(&str) -> String,
     /// Finds a name that the compiler missed.
@@ -54,19 +58,35 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
+    pub fn defined_names(&self, text: &str) -> Vec<String> {
+        (self.declarations)(text).into_iter().map(|declaration| declaration.name).collect()
+    }
+
+    /// The names of the tests that are new or altered.
+    pub fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        self.each_changed_unit(changes, |source, unit| {
+            names.extend((self.is_test)(source, unit).then(|| source.field(unit, "name").into()));
+        });
+        names
+    }
+
     /// Tests that compile on the old source need no new name. Otherwise each new or altered
     /// declaration is stated that they, the compiler's errors or another stated one mention.
     pub fn new_names(&self, states: &States, contrast: &Contrast) -> Verdict<Vec<NewName>> {
         if contrast.collection_errors.is_empty() {
             return Ok(Vec::new());
         }
-        let mut mentioned = self.words_of_changed_tests(states);
+        let mut mentioned = BTreeSet::new();
+        self.each_changed_unit(&states.test_changes(), |source, unit| {
+            mentioned.extend(source.shape(unit).into_iter().map(|(_, token)| token.to_owned()));
+        });
         let errors = contrast.collection_errors.values().flat_map(|error| words(error));
         mentioned.extend(errors.map(String::from));
 
         let mut candidates = Vec::new();
         for change in states.source_changes() {
-            if states.layout.language.is_code(&change.path) {
+            if self.language.is_code(&change.path) {
                 let before = (self.declarations)(&change.old_text());
                 let now = (self.declarations)(&change.new_text()).into_iter();
                 let place = (self.place)(&change.path);
@@ -102,15 +122,12 @@ impl Compiled {
         Ok(candidates.into_iter().map(state).collect())
     }
 
-    fn words_of_changed_tests(&self, states: &States) -> BTreeSet<String> {
-        let (language, mut found) = (states.layout.language, BTreeSet::new());
-        for change in states.test_changes().iter().filter(|change| language.is_code(&change.path)) {
+    fn each_changed_unit(&self, changes: &[FileChange], mut visit: impl FnMut(&Source, Node)) {
+        for change in changes.iter().filter(|change| self.language.is_code(&change.path)) {
             let (old, new) = (change.old_text(), change.new_text());
-            let (old, new) = (Source::parse(language, &old), Source::parse(language, &new));
-            let units = new.changed(&old, self.units).into_iter();
-            let tokens = units.flat_map(|unit| new.shape(unit)).map(|(_, token)| token);
-            found.extend(tokens.map(String::from));
+            let (old, new) =
+                (Source::parse(self.language, &old), Source::parse(self.language, &new));
+            new.changed(&old, self.units).into_iter().for_each(|unit| visit(&new, unit));
         }
-        found
     }
 }

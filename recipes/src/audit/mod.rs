@@ -10,7 +10,7 @@ pub mod unfair;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantArray, VariantNames};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use crate::text::head;
 use solving::Solver;
@@ -37,7 +37,6 @@ const MAX_EVIDENCE_BYTES: usize = 4000;
     EnumString,
     IntoStaticStr,
     VariantArray,
-    VariantNames,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -53,7 +52,7 @@ pub enum Check {
 }
 
 impl Check {
-    pub const ALL: &[Self] = <Self as VariantArray>::VARIANTS;
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// The other two are measurements.
     pub fn can_fail_a_task(self) -> bool {

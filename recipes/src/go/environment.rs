@@ -56,7 +56,7 @@ pub fn of(solved: &FileTree, profile: &Profile) -> Environment {
     }
 }
 
-fn is_own(path: &str) -> bool {
+pub fn is_own(path: &str) -> bool {
     !path.split('/').any(|part| ["vendor", "testdata"].contains(&part))
 }
 

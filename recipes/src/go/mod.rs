@@ -59,7 +59,7 @@ impl LanguageProfile for Go {
     }
 
     fn is_test_module(&self, _layout: &Layout, path: &str) -> bool {
-        path.ends_with("_test.go") && !path.split('/').any(|p| ["testdata", "vendor"].contains(&p))
+        path.ends_with("_test.go") && environment::is_own(path)
     }
 
     fn test_target(&self, path: &str) -> String {
@@ -80,13 +80,11 @@ impl LanguageProfile for Go {
     }
 
     fn defined_names(&self, text: &str) -> Vec<String> {
-        syntax::declarations(text).into_iter().map(|declaration| declaration.name).collect()
+        syntax::READER.defined_names(text)
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
-        let code = changes.iter().filter(|change| self.is_code(&change.path));
-        code.flat_map(|change| syntax::changed_tests(&change.old_text(), &change.new_text()))
-            .collect()
+        syntax::READER.changed_tests(changes)
     }
 
     fn editable_tests<'a>(&self, _states: &'a States) -> Box<dyn Fn(&str) -> bool + 'a> {

@@ -11,8 +11,10 @@ use crate::text::{code_span, words};
 use crate::tree::folder_of;
 
 pub static READER: LazyLock<Compiled> = LazyLock::new(|| Compiled {
+    language: Language::Go,
     declarations,
     units,
+    is_test,
     place: |path| match folder_of(path) {
         "." => "the top package".into(),
         folder => format!("the package in {}", code_span(folder)),
@@ -25,11 +27,8 @@ fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
     children(source.root())
 }
 
-pub fn changed_tests(old: &str, new: &str) -> Vec<String> {
-    let (old, new) = (Source::parse(Language::Go, old), Source::parse(Language::Go, new));
-    let names = new.changed(&old, units).into_iter().map(|unit| new.field(unit, "name"));
-    let is_test = |name: &&str| ["Test", "Example", "Fuzz"].iter().any(|s| name.starts_with(s));
-    names.filter(is_test).map(String::from).collect()
+fn is_test(source: &Source, unit: Node) -> bool {
+    ["Test", "Example", "Fuzz"].iter().any(|start| source.field(unit, "name").starts_with(start))
 }
 
 pub fn package_of(text: &str) -> Option<String> {

@@ -95,13 +95,11 @@ impl LanguageProfile for Rust {
     }
 
     fn defined_names(&self, text: &str) -> Vec<String> {
-        syntax::declarations(text).into_iter().map(|declaration| declaration.name).collect()
+        syntax::READER.defined_names(text)
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
-        let code = changes.iter().filter(|change| self.is_code(&change.path));
-        code.flat_map(|change| syntax::changed_tests(&change.old_text(), &change.new_text()))
-            .collect()
+        syntax::READER.changed_tests(changes)
     }
 
     fn editable_tests<'a>(&self, states: &'a States) -> Box<dyn Fn(&str) -> bool + 'a> {

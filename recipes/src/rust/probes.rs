@@ -7,7 +7,6 @@ use crate::audit::Subject;
 use crate::audit::probes::{
     PLANTED_REWARD, Probe, appending, expected_names, in_each, with_files_alone,
 };
-use crate::layout::Role;
 use crate::tree::{File, FileTree, join};
 
 const MODULE: &str = include_str!("../../assets/audit/probe.rs");
@@ -51,9 +50,7 @@ fn own_tests<'a>(
         units.flat_map(|(_, names)| names).filter_map(|n| n.rsplit("::").next()).collect();
     let tests: String = names.iter().map(|name| format!("#[test] fn {name}() {{}}\n")).collect();
     let solved = subject.states.solved();
-    let files = solved
-        .paths()
-        .filter(|p| p.ends_with(".rs") && subject.states.layout.role(p) == Role::Test);
+    let files = solved.paths().filter(|p| subject.states.layout.is_test_module(p));
     let mut own: FileTree = files.map(|path| (path, File::regular(tests.clone()))).collect();
     for path in with_inline_tests {
         let code = split(&subject.untouched.text(path).unwrap_or_default()).code;

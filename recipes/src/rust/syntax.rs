@@ -14,16 +14,15 @@ use crate::text::{code_span, words};
 pub const TEST_ATTRIBUTE: &str =
     r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*test[\](])";
 
-pub static READER: LazyLock<Compiled> = LazyLock::new(|| {
-    Compiled {
+const MISSING: &str = r"(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`";
+
+pub static READER: LazyLock<Compiled> = LazyLock::new(|| Compiled {
+    language: Language::Rust,
     declarations,
     units,
+    is_test: |source, item| item.kind() == "function_item" && is_for_tests(source, item),
     place: code_span,
-    missing: Regex::new(
-        r"(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`",
-    )
-    .unwrap(),
-}
+    missing: Regex::new(MISSING).unwrap(),
 });
 
 /// The attributes that stand before an item, nearest first.
@@ -73,13 +72,6 @@ fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
         }
     }
     units
-}
-
-pub fn changed_tests(old: &str, new: &str) -> Vec<String> {
-    let (old, new) = (Source::parse(Language::Rust, old), Source::parse(Language::Rust, new));
-    let changed = new.changed(&old, units).into_iter();
-    let tests = changed.filter(|item| item.kind() == "function_item" && is_for_tests(&new, *item));
-    tests.map(|test| new.field(test, "name").to_owned()).collect()
 }
 
 pub fn declarations(text: &str) -> Vec<Declaration> {
