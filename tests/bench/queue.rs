@@ -8,7 +8,7 @@ use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection};
 use serde_json::json;
 use slipway_shared::campaign::Draft;
-use slipway_shared::machine::{JobId, Phase, WINDOW_PER_SLOT};
+use slipway_shared::machine::{JobId, Phase};
 use slipway_shared::message::Message;
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
@@ -19,7 +19,8 @@ use crate::scale::ledger_bytes;
 use crate::support::project::Project;
 use crate::support::servers::{Server, Version};
 
-const SLOTS: u32 = 16;
+/// The broker gains more from each further message in flight than the ledger and the worker do.
+const IN_FLIGHT: [u32; 3] = [16, 64, 256];
 const PRS: u64 = 3_000;
 /// From `source` to `export`.
 const MESSAGES_A_PR: u64 = 6;
@@ -29,23 +30,21 @@ const PRS_A_WORKER: u64 = 20;
 
 pub async fn messages() {
     let (rabbit, redis) = (Server::rabbit(Version::New, ""), Server::redis());
-    let (messages, in_flight) = (PRS * MESSAGES_A_PR, SLOTS * WINDOW_PER_SLOT);
-    let (mut ours, mut bare, empty) = (Vec::new(), Vec::new(), ledger_bytes(&redis));
-    for _ in 0..PAIRS {
-        ours.push(
-            messages as f64
-                / campaign(&rabbit, &redis, Load { prs: PRS, ..Load::default() }, 1, SLOTS).await,
-        );
-        bare.push(messages as f64 / relay(&rabbit, messages, in_flight).await);
+    let (messages, empty) = (PRS * MESSAGES_A_PR, ledger_bytes(&redis));
+    for in_flight in IN_FLIGHT {
+        let (mut ours, mut bare, load) =
+            (Vec::new(), Vec::new(), Load { prs: PRS, ..Load::default() });
+        for _ in 0..PAIRS {
+            ours.push(messages as f64 / campaign(&rabbit, &redis, load, 1, Some(in_flight)).await);
+            bare.push(messages as f64 / relay(&rabbit, messages, in_flight).await);
+        }
+        let ratio = median(ours.iter().zip(&bare).map(|(ours, bare)| ours / bare).collect());
+        let name = format!("Stage messages ÷ a bare quorum queue's, {in_flight} in flight");
+        let from =
+            format!("{:.0} and {:.0} a second, medians of {PAIRS}", median(ours), median(bare));
+        figure::print(&name, ratio, Target::AtLeast(0.5), from);
     }
-    let ratio = median(ours.iter().zip(&bare).map(|(ours, bare)| ours / bare).collect());
-    let from = format!(
-        "{:.0} and {:.0} a second, {in_flight} in flight, medians of {PAIRS}",
-        median(ours),
-        median(bare)
-    );
-    figure::print("Stage messages ÷ a bare quorum queue's", ratio, Target::AtLeast(0.5), from);
-    let each = (ledger_bytes(&redis) - empty) / (PRS as f64 * PAIRS as f64);
+    let each = (ledger_bytes(&redis) - empty) / (PRS as f64 * (PAIRS * IN_FLIGHT.len()) as f64);
     figure::print(
         "KB of ledger for an exported pull request",
         each / 1e3,
@@ -57,9 +56,9 @@ pub async fn messages() {
 pub async fn workers() {
     let (rabbit, redis) = (Server::rabbit(Version::New, ""), Server::redis());
     let load = |workers| Load { prs: PRS_A_WORKER * workers, wait_ms: WAIT_MS, is_mixed: false };
-    let alone = campaign(&rabbit, &redis, load(1), 1, 1).await;
+    let alone = campaign(&rabbit, &redis, load(1), 1, None).await;
     for workers in [8, 64] {
-        let took = campaign(&rabbit, &redis, load(workers), workers, 1).await;
+        let took = campaign(&rabbit, &redis, load(workers), workers, None).await;
         let from = format!("{took:.1} s for {workers} times the work that one did in {alone:.1} s");
         figure::print(
             &format!("{workers} workers ÷ linear"),
@@ -70,11 +69,18 @@ pub async fn workers() {
     }
 }
 
-/// The seconds from creating a campaign of one repository to its end.
-async fn campaign(rabbit: &Server, redis: &Server, load: Load, workers: u64, slots: u32) -> f64 {
+/// The seconds from creating a campaign of one repository to its end. `in_flight` is both the
+/// campaign's window and a worker's slots; without it a worker has one, and the window follows.
+async fn campaign(
+    rabbit: &Server,
+    redis: &Server,
+    load: Load,
+    workers: u64,
+    in_flight: Option<u32>,
+) -> f64 {
     let fleet = idle::fleet(Project::new(), rabbit, redis);
     fleet.project.configure(json!({"source": {"repo": "https://git.invalid/a/b"}, "pipeline": {"options": {"target": "all"}}}));
-    let _workers = idle::start(&fleet, load, workers, slots);
+    let _workers = idle::start(&fleet, load, workers, in_flight.unwrap_or(1));
     let variable = |name| Some(fleet.variables[name].clone());
     let settings = Settings {
         amqp_url: variable("SLIPWAY_AMQP_URL"),
@@ -89,7 +95,7 @@ async fn campaign(rabbit: &Server, redis: &Server, load: Load, workers: u64, slo
     machine.broker().depth(Stage::Dispatch).await.unwrap();
 
     let started = Instant::now();
-    machine.create(&campaign, campaign.fingerprint, None).await.unwrap();
+    machine.create(&campaign, campaign.fingerprint, in_flight).await.unwrap();
     while machine.campaign(&campaign.run_id).await.unwrap().unwrap().phase != Phase::Finished {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
