@@ -133,6 +133,20 @@ fn a_real_campaign_is_shown_whole_and_its_text_stays_text() {
 }
 
 #[test]
+fn a_skip_that_wide_admits_is_not_called_beyond_any_setting() {
+    let project = Project::new();
+    let added = SOURCE.replace(".py", "_more.py");
+    let files = [(SOURCE, FIXED), (&*added, "A = 1\n"), (TESTS, NEW_TEST)];
+    Repo::calc(&project.path("repo")).squash(1, TITLE, &files);
+    project.configure(json!({}));
+    project.run();
+    project.assert_outcomes(&[(1, "unsupported_change")]);
+    report(&project, &[]);
+    let mut page = Browser::open(&project.path("report.html"));
+    assert_eq!(page.text("#reasons .advice"), "accept: wide admits some of these.");
+}
+
+#[test]
 fn a_hundred_thousand_pull_requests_are_paged_and_their_details_bounded() {
     let project = Project::new();
     ledger::fill(&project, 100_000, 40);

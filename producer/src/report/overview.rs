@@ -1,6 +1,7 @@
 //! What the report says of the campaign as a whole, from the ledger's counters.
 
 use serde_json::{Value, json};
+use slipway_recipes::rules::Accept;
 use slipway_recipes::text::printable;
 use slipway_shared::campaign::Campaign;
 use slipway_shared::stage::Stage;
@@ -20,8 +21,10 @@ pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
     });
     let reasons = commonest_first(&summary.skips()).into_iter().map(|(reason, number)| {
         let stages = progress.skips.keys().filter(|key| key.1 == reason).map(|key| key.0);
+        let wide = (campaign.rules.accept == Accept::Strict && reason.is_eased_by_wide())
+            .then_some("`accept: wide` admits some of these");
         json!({
-            "reason": reason, "number": number, "advice": reason.advice(),
+            "reason": reason, "number": number, "advice": reason.advice().or(wide),
             "stages": Vec::from_iter(stages),
         })
     });
