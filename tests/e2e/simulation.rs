@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -38,6 +38,7 @@ struct World {
     /// Each message, with the time from which it may be delivered.
     queue: Mutex<Vec<(i64, Message)>>,
     stormy: AtomicBool,
+    batches: AtomicUsize,
 }
 
 impl World {
@@ -45,8 +46,8 @@ impl World {
         let clock = Arc::new(AtomicI64::new(0));
         let time = clock.clone();
         let ledger = SqliteLedger::in_memory(move || time.load(SeqCst)).unwrap();
-        let world =
-            Arc::new(Self { clock, ledger, queue: Mutex::default(), stormy: stormy.into() });
+        let (queue, batches) = Default::default();
+        let world = Arc::new(Self { clock, ledger, queue, stormy: stormy.into(), batches });
         (world.clone(), Machine::new(world.clone(), world, Settings::default().timing()))
     }
 
@@ -95,6 +96,7 @@ impl Ledger for World {
         self.call("read", self.ledger.read(scope, keys)).await
     }
     async fn apply(&self, scope: &str, batch: &Batch) -> Result<bool> {
+        self.batches.fetch_add(1, SeqCst);
         self.call("apply", self.ledger.apply(scope, batch)).await
     }
     async fn range(
@@ -164,7 +166,7 @@ impl Story {
     async fn work(&self, world: &World, machine: &Machine, message: Message) -> Result<()> {
         if message.stage == Stage::Dispatch {
             doing("dispatch");
-            return machine.dispatch(NAME).await;
+            return machine.dispatch_or_give_way(NAME).await;
         }
         doing("claim");
         let Claim::Granted(lease) = machine.claim(&message).await? else { return Ok(()) };
@@ -418,4 +420,25 @@ async fn by_default_a_dead_worker_s_job_can_run_again_well_within_a_minute() {
     }
     assert!(seconds >= 30, "a live lease is respected");
     assert_eq!(dead.commit(&Outcome::Passed(None)).await, Ok(None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_many_workers_woken_at_once_one_takes_all_the_steps() {
+    const WORKERS: usize = 16;
+    // Too many to be admitted in one step.
+    const PRS: usize = 2000;
+    let (world, machine) = World::new(false);
+    machine.create(&campaign(1, None), Digest::of(""), Some(PRS as u32)).await.unwrap();
+    machine.dispatch(NAME).await.unwrap();
+    let fates = vec![vec![None; PRS]];
+    let story = Story { fates, written: RefCell::default(), committed: RefCell::default() };
+    let expansion = machine.open_expansions(NAME).await.unwrap().remove(0);
+    story.work(&world, &machine, expansion).await.unwrap();
+
+    world.batches.store(0, SeqCst);
+    let woken = (0..WORKERS).map(|_| story.work(&world, &machine, Message::dispatch(NAME)));
+    futures::future::try_join_all(woken).await.unwrap();
+    assert_eq!(machine.progress(NAME).await.unwrap().prs("queued"), PRS as u64);
+    let batches = world.batches.load(SeqCst);
+    assert!((WORKERS + 1..2 * WORKERS).contains(&batches), "{batches} batches were tried");
 }

@@ -150,7 +150,7 @@ impl Runner {
     pub async fn handle(&self, message: &Message) -> Result<()> {
         let machine = &self.context.machine;
         if message.stage == Stage::Dispatch {
-            return self.persist(|| machine.dispatch(&message.campaign)).await;
+            return self.persist(|| machine.dispatch_or_give_way(&message.campaign)).await;
         }
         let Claim::Granted(lease) = self.persist(|| machine.claim(message)).await? else {
             return Ok(());

@@ -18,11 +18,27 @@ const WINDOW_PER_EXPANSION: u64 = 8;
 impl Machine {
     /// Takes every step that the campaign's state allows. Safe to call at any time, from anywhere.
     pub async fn dispatch(&self, campaign: &str) -> Result<()> {
+        self.take_steps(campaign, WhenOvertaken::GoOn).await
+    }
+
+    /// [`Self::dispatch`], as asked for by a message. It stops once another has rewritten the
+    /// campaign's record first, since whoever does that takes a further step or sends a message.
+    /// Were all to go on, each step would be worked out by every process of the fleet.
+    pub async fn dispatch_or_give_way(&self, campaign: &str) -> Result<()> {
+        self.take_steps(campaign, WhenOvertaken::GiveWay).await
+    }
+
+    async fn take_steps(&self, campaign: &str, when_overtaken: WhenOvertaken) -> Result<()> {
+        let mut refused_at = None;
         loop {
             let view = self.view(campaign, &[]).await?;
             let Some(old) = view.campaign.filter(|old| old.value.phase != Phase::Finished) else {
                 return Ok(());
             };
+            let is_overtaken = refused_at.is_some_and(|revision| revision != old.revision);
+            if is_overtaken && when_overtaken == WhenOvertaken::GiveWay {
+                return Ok(());
+            }
             let mut step = Step {
                 machine: self,
                 campaign,
@@ -37,9 +53,15 @@ impl Machine {
                 return Ok(());
             }
             change.put_campaign(Some(old.revision), &record);
-            self.enact(change).await?;
+            refused_at = (!self.enact(change).await?).then_some(old.revision);
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WhenOvertaken {
+    GoOn,
+    GiveWay,
 }
 
 struct Step<'a> {
