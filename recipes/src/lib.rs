@@ -1,30 +1,39 @@
 //! The rules that turn a pull request into a Harbor task. Nothing here does I/O.
 //!
-//! In the order a pull request meets them: [`layout`], [`screen`], [`states`], [`environment`],
-//! [`contrast`], [`fairness`], [`author`], [`task`], [`audit`]. What differs by [`language`] is in [`python`],
-//! [`rust`] and [`go`].
+//! Each folder is a layer, and imports only from those listed before it:
+//!
+//! | folder | holds |
+//! |---|---|
+//! | `base` | File trees, diffs, hashes, and reading text, TOML and Markdown |
+//! | `vocabulary` | The plain data that all rules share: options, skips, test reports |
+//! | `project` | What a language must say about its files: layout, syntax and fairness |
+//! | `builds` | Build plans, Dockerfiles, and what a language must say about its environment |
+//! | `languages` | Python, Rust and Go |
+//! | `change` | A pull request's files: their roles, the screen, and the two states of a task |
+//! | `runners` | pytest, `cargo test` and `go test` |
+//! | `contrast` | Comparing test runs on the old and the new source |
+//! | `author` | Writing the instruction |
+//! | `task` | Assembling the Harbor task |
+//! | `audit` | Judging a finished task |
+//! | `compat` | Public paths that gather items from several layers |
+//!
+//! Other crates use the flat paths below. Code in this crate imports by the real path.
 
 pub mod audit;
 pub mod author;
+mod base;
+mod builds;
+mod change;
+mod compat;
 pub mod contrast;
-pub mod diff;
-pub mod digest;
-pub mod dockerfile;
-pub mod environment;
-pub mod fairness;
-pub mod go;
-pub mod language;
-pub mod layout;
-pub mod plan;
-pub mod python;
-pub mod report;
-pub mod rules;
-pub mod rust;
-pub mod screen;
-pub mod states;
-pub mod syntax;
+mod languages;
+mod project;
+mod runners;
 pub mod task;
-pub mod text;
-pub mod toml_file;
-pub mod tree;
-pub mod verdict;
+mod vocabulary;
+
+pub use base::{diff, digest, text, toml_file, tree};
+pub use builds::{dockerfile, plan};
+pub use change::{screen, states};
+pub use compat::{environment, fairness, go, language, layout, python, rust, syntax};
+pub use vocabulary::{report, rules, verdict};

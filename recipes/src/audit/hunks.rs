@@ -3,9 +3,9 @@
 use similar::{DiffOp, TextDiff};
 
 use super::Subject;
-use crate::diff::FileChange;
-use crate::syntax::behaviour_differs;
-use crate::tree::File;
+use crate::base::diff::FileChange;
+use crate::base::tree::File;
+use crate::languages::behaviour_differs;
 
 /// As in git: changes with fewer than twice this many lines between them are one hunk.
 const CONTEXT_LINES: usize = 3;
@@ -18,7 +18,7 @@ pub struct Hunk {
 }
 
 pub fn of(subject: &Subject) -> Vec<Hunk> {
-    let language = subject.states.layout.language;
+    let layout = &subject.states.layout;
     let paths = subject.states.fix.paths().chain(subject.states.deleted.iter().map(String::as_str));
     let whole = |path: &str| FileChange {
         path: path.into(),
@@ -26,11 +26,11 @@ pub fn of(subject: &Subject) -> Vec<Hunk> {
         new: subject.solved.get(path).cloned(),
     };
     let matters = |Hunk { change, .. }: &Hunk| {
-        let [old, new] =
-            [change.old_text(), change.new_text()].map(|text| language.split(&text).code);
-        !language.is_code(&change.path)
+        let [old, new] = [change.old_text(), change.new_text()]
+            .map(|text| layout.support().syntax.split(&text).code);
+        !layout.is_code(&change.path)
             || change.old.is_some() != change.new.is_some()
-            || behaviour_differs(language, &old, &new)
+            || behaviour_differs(layout.language, &old, &new)
     };
     paths.map(whole).flat_map(split).filter(matters).collect()
 }
@@ -64,7 +64,7 @@ fn split(change: FileChange) -> Vec<Hunk> {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::states::states_of;
+    use crate::change::states::states_of;
 
     #[test]
     fn each_hunk_is_left_out_alone_and_a_comment_is_no_hunk() {

@@ -8,22 +8,23 @@ use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{Finding, Subject};
 use crate::author::Secrets;
+use crate::base::diff::FileChange;
+use crate::base::text::{head, words};
+use crate::base::tree::{FileTree, file_name, folder_of};
+use crate::builds::plan::WORKSPACE;
+use crate::change::roles::Divided;
 use crate::contrast::Contrast;
-use crate::diff::FileChange;
-use crate::layout::Role;
-use crate::plan::WORKSPACE;
-use crate::text::{head, words};
-use crate::tree::{FileTree, file_name, folder_of};
+use crate::project::layout::{Layout, Role};
 
 /// Reads a [`Search::job`] on standard input, and prints a [`Scanned`].
 pub const SCANNER: &str = include_str!("../../assets/audit/scan.py");
 /// Where the scanner is shown the rest of `environment/`, which no `COPY` may have taken.
 pub const CONTEXT: &str = "/tmp/environment";
 
-/// Where a task's own files lie, and a short text is telling.
+/// Where a task's own files lie. Only there does a short text count as a leak.
 const NEAR: [&str; 5] = [WORKSPACE, "/home/", "/root/", "/tmp/", "/var/tmp/"];
 const NEVER_SEARCHED: [&str; 3] = ["/proc", "/sys", "/dev"];
-/// What a sandbox without images borrows, and no task ships.
+/// Folders that a sandbox without images takes from the host. No task ships them.
 const BORROWED: [&str; 4] = ["/usr", "/etc", "/opt/sandbox", "/opt/toolchain"];
 /// Shorter passages turn up in unrelated code.
 const MIN_PASSAGE_BYTES: usize = 40;
@@ -56,7 +57,7 @@ pub struct Scanned {
 impl Search {
     pub fn new(subject: &Subject) -> Self {
         let states = &subject.states;
-        let (source, tests) = (states.source_changes(), states.test_changes());
+        let Divided { source, tests } = states.divided();
         let prose =
             states.private.iter().filter(|(path, _)| states.layout.role(path) == Role::Docs);
         let prose = prose.map(|(path, new)| FileChange {
@@ -64,7 +65,7 @@ impl Search {
             old: states.start.get(path).cloned(),
             new: Some(new.clone()),
         });
-        // What a change only moves, the learner has by right.
+        // Text that a change only moves is no secret: the learner has it already.
         let changed = states.fix.paths().chain(states.private.paths());
         let gone = states.deleted.iter().chain(&states.removed).map(String::as_str);
         let known: String = changed
@@ -89,9 +90,9 @@ impl Search {
                 secrets.push(Secret { what, needles, enough, is_near_only: false });
             }
         }
-        let old_code = states.start.iter().filter(|(path, _)| states.layout.language.is_code(path));
+        let old_code = states.start.iter().filter(|(path, _)| states.layout.is_code(path));
         let old_code: String = old_code.map(|(_, file)| file.text()).collect();
-        let names = states.layout.language.changed_tests(&tests).into_iter();
+        let names = states.layout.support().fairness.changed_tests(&tests).into_iter();
         let needles = names.filter(|name| name.len() >= MIN_NAME_BYTES && !old_code.contains(name));
         let what = "the name of a private test".into();
         secrets.push(Secret { what, needles: needles.collect(), enough: 1, is_near_only: true });
@@ -143,6 +144,7 @@ impl Search {
     }
 }
 
+/// Without any white space.
 fn squeezed(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_whitespace(), "")
 }
@@ -183,17 +185,18 @@ pub fn earlier_layers(task: &FileTree) -> Vec<(usize, FileTree)> {
     let dockerfile = context.text("Dockerfile").unwrap_or_default();
     let layer = |(line, text): (usize, String)| {
         let mut context = context.clone();
-        context.insert("Dockerfile", crate::tree::File::regular(text));
+        context.insert("Dockerfile", crate::base::tree::File::regular(text));
         (line, context)
     };
-    crate::dockerfile::before_overwrites(&dockerfile).into_iter().map(layer).collect()
+    crate::builds::dockerfile::before_overwrites(&dockerfile).into_iter().map(layer).collect()
 }
 
 /// Leaks that the files show without a sandbox: in the source tree's prose, and in the instruction.
 pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
     let (states, mut findings) = (&subject.states, Vec::new());
-    let (language, reference) = (states.layout.language, subject.task.subtree("solution/files"));
-    let fix_lines = lone_fix_lines(subject);
+    let (layout, reference) = (&states.layout, subject.task.subtree("solution/files"));
+    let changes = states.divided();
+    let fix_lines = new_logic_lines(layout, &changes.source);
     for (path, file) in states.start.iter() {
         let mut found =
             |evidence: String| findings.push(Finding::new(format!("{WORKSPACE}/{path}"), evidence));
@@ -201,7 +204,7 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
         if [&states.private, &reference].iter().any(|solved| solved.get(path) == Some(file)) {
             found("is already as the solved commit has it".into());
         }
-        let (text, is_code) = (file.text(), language.is_code(path));
+        let (text, is_code) = (file.text(), layout.is_code(path));
         let all = squeezed(&text);
         let mut held: Vec<&String> = fix_lines.iter().filter(|line| all.contains(*line)).collect();
         // A script, say, whose code the change moves into the source.
@@ -211,11 +214,11 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
             held.clear();
         }
         if is_code && !held.is_empty() {
-            let logic = squeezed(&language.logic_lines(&text).concat());
+            let logic = squeezed(&layout.support().syntax.logic_lines(&text).concat());
             held.retain(|line| !logic.contains(*line));
         }
-        let is_telling = |line: &&String| !is_code && line.len() >= MIN_LONE_LINE_BYTES;
-        if !held.is_empty() && (held.len() == fix_lines.len() || held.iter().any(is_telling)) {
+        let is_long_prose = |line: &&String| !is_code && line.len() >= MIN_LONE_LINE_BYTES;
+        if !held.is_empty() && (held.len() == fix_lines.len() || held.iter().any(is_long_prose)) {
             found(format!(
                 "quotes {} of the fix's {} lines, such as {}",
                 held.len(),
@@ -237,7 +240,8 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
     });
     let contrast =
         Contrast { fail_to_pass: subject.spec.fail_to_pass.clone(), ..Contrast::default() };
-    let leak = Secrets::of(states, &contrast).check(&Vec::from_iter(own).join("\n")).err();
+    let leak =
+        Secrets::of(states, &changes, &contrast).check(&Vec::from_iter(own).join("\n")).err();
     let pointer = subject.instruction.lines().find(|line| points_at_the_fix(subject, line));
     let evidence = leak
         .map(|skip| skip.detail)
@@ -247,19 +251,17 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// The fix's lines of logic that are no logic of the files that it changes.
-fn lone_fix_lines(subject: &Subject) -> BTreeSet<String> {
-    let language = subject.states.layout.language;
-    let mut changes = subject.states.source_changes();
-    changes.retain(|change| language.is_code(&change.path));
+/// The fix's lines of logic that none of the files that it changes had before.
+fn new_logic_lines(layout: &Layout, fix: &[FileChange]) -> BTreeSet<String> {
+    let syntax = layout.support().syntax;
+    let changes = Vec::from_iter(fix.iter().filter(|change| layout.is_code(&change.path)));
     let old: String =
-        changes.iter().map(|c| squeezed(&language.logic_lines(&c.old_text()).concat())).collect();
+        changes.iter().map(|c| squeezed(&syntax.logic_lines(&c.old_text()).concat())).collect();
     let mut lines = BTreeSet::new();
     for change in &changes {
         let text = change.new_text();
-        let telling =
-            language.logic_lines(&text).into_iter().filter(|line| words(line).count() >= 3);
-        lines.extend(telling.map(squeezed).filter(|line| !old.contains(line)));
+        let long = syntax.logic_lines(&text).into_iter().filter(|line| words(line).count() >= 3);
+        lines.extend(long.map(squeezed).filter(|line| !old.contains(line)));
     }
     lines
 }
@@ -283,8 +285,8 @@ fn describes_this_change(subject: &Subject, line: &str) -> bool {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::states::states_of;
-    use crate::tree::File;
+    use crate::base::tree::File;
+    use crate::change::states::states_of;
 
     const OLD: &str = "def mean(values):\n    return 0\n";
     const LINE: &str = "return sum(values) / len(values)";

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use crate::text::head;
+use crate::base::text::head;
+pub use crate::vocabulary::effort::Effort;
 use solving::Solver;
 pub use subject::Subject;
 
@@ -54,23 +55,9 @@ pub enum Check {
 impl Check {
     pub const ALL: &[Self] = Self::VARIANTS;
 
-    /// The other two are measurements.
+    /// Forgery and weak tests are only measured.
     pub fn can_fail_a_task(self) -> bool {
         !matches!(self, Self::Forgery | Self::WeakTests)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Effort {
-    /// How many plain runs the reference must pass.
-    pub runs: u32,
-    /// For leaving out hunks. No further one is begun after it.
-    pub budget_sec: u64,
-}
-
-impl Default for Effort {
-    fn default() -> Self {
-        Self { runs: 3, budget_sec: 300 }
     }
 }
 

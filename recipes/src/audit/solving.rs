@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tree::file_name;
+use crate::base::tree::file_name;
 
 /// These two say nothing of how hard a task is.
-const NOT_BLIND: [&str; 2] = ["nop", "oracle"];
+const BUILT_IN_AGENTS: [&str; 2] = ["nop", "oracle"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Solver {
@@ -50,8 +50,8 @@ impl Trials {
 }
 
 pub(super) fn rate(solvers: &[Solver]) -> Option<f64> {
-    let blind = solvers.iter().filter(|solver| !NOT_BLIND.contains(&&*solver.agent));
-    let (solved, attempts) = blind.fold((0, 0), |sums, s| (sums.0 + s.solved, sums.1 + s.attempts));
+    let real = solvers.iter().filter(|solver| !BUILT_IN_AGENTS.contains(&&*solver.agent));
+    let (solved, attempts) = real.fold((0, 0), |sums, s| (sums.0 + s.solved, sums.1 + s.attempts));
     (attempts > 0).then(|| f64::from(solved) / f64::from(attempts))
 }
 

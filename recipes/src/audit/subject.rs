@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::diff::FileChange;
-use crate::layout::Role;
-use crate::states::States;
+use crate::base::diff::FileChange;
+use crate::base::tree::{FileTree, is_within};
+use crate::change::states::States;
+use crate::project::layout::Role;
 use crate::task::Provenance;
 use crate::task::verifier::{SPEC_FILE, Spec};
-use crate::tree::{FileTree, is_within};
 
 pub struct Subject<'a> {
     pub task: &'a FileTree,
@@ -71,7 +71,7 @@ pub(super) fn with_subject<T>(
     spoil: impl FnOnce(&mut FileTree),
     act: impl FnOnce(&Subject) -> T,
 ) -> T {
-    use crate::rules::{Recipe, Rules};
+    use crate::vocabulary::rules::{Recipe, Rules};
     let (rules, contrast) = (Rules::defaults(Recipe::SweNext), Default::default());
     let mut task = crate::task::assemble(&crate::task::Parts {
         org: "o",
@@ -82,7 +82,7 @@ pub(super) fn with_subject<T>(
         },
         rules: &rules,
         states: &states,
-        environment: &crate::environment::Environment {
+        environment: &crate::builds::environment::Environment {
             language: states.layout.language,
             base_image: "image".into(),
             as_of: None,

@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Finding, Subject};
+use crate::base::diff::FileChange;
+use crate::base::markdown::code_spans;
+use crate::base::text::words;
+use crate::base::tree::{File, FileTree};
 use crate::contrast::Contrast;
-use crate::diff::FileChange;
-use crate::syntax::Source;
+use crate::project::syntax::Source;
 use crate::task::verifier::GradeDetails;
-use crate::text::words;
-use crate::tree::{File, FileTree};
+use crate::vocabulary::verdict::Skip;
 
 const MIN_PHRASE_BYTES: usize = 8;
 const MIN_WORD_BYTES: usize = 4;
@@ -28,20 +30,20 @@ pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
     given.extend(
         states.start.paths().flat_map(words).chain(words(&subject.instruction)).map(String::from),
     );
-    let needed = match states.layout.language.new_names(states, &contrast) {
+    let changes = states.divided();
+    let needed = match contrast.new_names(states, &changes) {
         Ok(needed) => needed,
-        Err(skip) => {
-            let name = skip.detail.split('`').nth(1).unwrap_or_default();
-            return Vec::from_iter(
-                (!given.contains(name)).then(|| Finding::new(name, &skip.detail)),
-            );
+        Err(undefined) if given.contains(&undefined.0) => return Vec::new(),
+        Err(undefined) => {
+            return vec![Finding::new(undefined.0.clone(), Skip::from(undefined).detail)];
         }
     };
-    let tests: String = states.test_changes().iter().map(FileChange::new_text).collect();
+    let tests: String = changes.tests.iter().map(FileChange::new_text).collect();
     let in_tests: BTreeSet<&str> = words(&tests).collect();
     let mut findings = Vec::new();
     for new in needed {
-        let quoted = new.statement.split('`').skip(1).step_by(2).flat_map(words);
+        let spans = code_spans(&new.statement);
+        let quoted = spans.iter().flat_map(|span| words(span));
         let used = quoted.filter(|word| in_tests.contains(word)).chain(words(&new.name));
         for name in used.filter(|word| !given.contains(*word)).collect::<Vec<_>>() {
             if given.insert(name.into()) {
@@ -70,7 +72,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
     let new_pieces =
         |changes: Vec<FileChange>| {
             let mut pieces = BTreeSet::new();
-            for change in changes.iter().filter(|change| language.is_code(&change.path)) {
+            for change in changes.iter().filter(|change| states.layout.is_code(&change.path)) {
                 let (old, new) = (change.old_text(), change.new_text());
                 let strings = Source::parse(language, &new)
                     .strings()
@@ -84,10 +86,10 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
             }
             pieces
         };
-    let (written, checked) =
-        (new_pieces(states.source_changes()), new_pieces(states.test_changes()));
+    let changes = states.divided();
+    let (written, checked) = (new_pieces(changes.source), new_pieces(changes.tests));
     let texts = states.start.iter().map(|(_, file)| file.text());
-    let given = flowing(&(texts.collect::<String>() + &subject.instruction));
+    let given = normalised(&(texts.collect::<String>() + &subject.instruction));
 
     let mut shared = BTreeSet::new();
     for (ours, theirs) in
@@ -99,7 +101,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
         let is_key = short == long && short.len() >= MIN_WORD_BYTES;
         if (is_phrase || is_key)
             && short.starts_with(|c: char| c.is_ascii_alphabetic())
-            && !given.contains(&flowing(short))
+            && !given.contains(&normalised(short))
         {
             shared.insert(short);
         }
@@ -108,7 +110,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
         let other =
             format!("{}{}", if text.starts_with(['q', 'Q']) { 'z' } else { 'q' }, &text[1..]);
         let mut reworded = subject.solved.clone();
-        for (path, file) in states.fix.iter().filter(|(path, _)| language.is_code(path)) {
+        for (path, file) in states.fix.iter().filter(|(path, _)| states.layout.is_code(path)) {
             let code = file.text();
             let (mut content, mut kept_to) = (String::new(), 0);
             for (at, string) in Source::parse(language, &code).strings() {
@@ -125,8 +127,8 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
     shared.into_iter().map(reword).collect()
 }
 
-/// Whatever its case and line breaks.
-fn flowing(text: &str) -> String {
+/// In lower case, and with single spaces.
+fn normalised(text: &str) -> String {
     Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase()
 }
 
@@ -134,7 +136,7 @@ fn flowing(text: &str) -> String {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::states::states_of;
+    use crate::change::states::states_of;
 
     const NEW: &str = "def cut(text, width=5):\n    raise ValueError('%r is far too long' % text)\ndef pad(): 'as ever'.x\n";
     const TEST: &str = "def test_a():\n    raises(pkg.cut('as ever', width=2), match='far too long$')\n    pkg.pad()\n";

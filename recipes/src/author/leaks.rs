@@ -1,14 +1,16 @@
-//! What an instruction must not hold: the way to the fix, the fix, or the private tests' names.
+//! What an instruction must not hold: a link to the fix, the fix, or the private tests' names.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::base::markdown::without_fenced_blocks;
+use crate::base::tree::file_name;
+use crate::change::roles::Divided;
+use crate::change::states::States;
 use crate::contrast::Contrast;
-use crate::states::States;
-use crate::tree::file_name;
-use crate::verdict::{SkipReason, Verdict};
+use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 /// Shorter lines, such as `return None`, are in any description and give nothing away.
 const MIN_FIX_TOKENS: usize = 4;
@@ -20,20 +22,24 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn of(states: &States, contrast: &Contrast) -> Self {
-        let (language, mut fix_lines) = (states.layout.language, BTreeSet::new());
-        for change in states.source_changes().iter().filter(|c| language.is_code(&c.path)) {
+    pub fn of(states: &States, changes: &Divided, contrast: &Contrast) -> Self {
+        let (support, mut fix_lines) = (states.layout.support(), BTreeSet::new());
+        for change in changes.source.iter().filter(|c| states.layout.is_code(&c.path)) {
             let (old, new) = (spaced(&change.old_text()), change.new_text());
             // A line that is only a string is a message, which an instruction may need to give.
             let is_message =
                 |line: &&str| line.trim_start_matches(['f', 'r']).starts_with(['"', '\'']);
-            let lines =
-                language.logic_lines(&new).into_iter().filter(|line| !is_message(line)).map(spaced);
+            let lines = support
+                .syntax
+                .logic_lines(&new)
+                .into_iter()
+                .filter(|line| !is_message(line))
+                .map(spaced);
             let long = lines.filter(|line| line.split_whitespace().count() >= MIN_FIX_TOKENS);
             fix_lines.extend(long.filter(|line| !old.contains(line)));
         }
 
-        let functions = language.changed_tests(&states.test_changes()).into_iter();
+        let functions = support.fairness.changed_tests(&changes.tests).into_iter();
         let failing = contrast.fail_to_pass.iter().flat_map(|id| {
             let parts = id.split('[').next().unwrap_or(id).split("::").skip(1);
             parts.map(|part| part.split('/').next().unwrap_or(part).to_owned())
@@ -66,9 +72,6 @@ impl Secrets {
 
     /// Drops the sentences that would leak, and every quoted diff.
     pub fn redact(&self, text: &str) -> String {
-        static DIFF: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?ms)^```(?:diff|patch|suggestion)\b.*?(?:^```|\z)").unwrap()
-        });
         let line = |line: &str| {
             let kept: String =
                 line.split_inclusive(". ").filter(|part| self.check(part).is_ok()).collect();
@@ -79,7 +82,7 @@ impl Secrets {
             let kept = text.lines().filter_map(line).collect::<Vec<_>>().join("\n");
             (!kept.trim().is_empty() && self.check(&kept).is_ok()).then_some(kept)
         };
-        let text = DIFF.replace_all(text, "").replace('\r', "");
+        let text = without_fenced_blocks(text, &["diff", "patch", "suggestion"]).replace('\r', "");
         text.split("\n\n").filter_map(paragraph).collect::<Vec<_>>().join("\n\n")
     }
 }

@@ -1,99 +1,22 @@
 //! Writing a task's instruction, with a model or from the pull request's own words.
 
+mod brief;
 mod leaks;
 mod own_words;
 mod prompt;
 mod reply;
 
-use serde::{Deserialize, Serialize};
-
-use crate::contrast::Contrast;
-use crate::fairness::NewName;
-use crate::rules::Rules;
-use crate::states::States;
-use crate::verdict::Verdict;
+pub use brief::{Brief, Description, Instruction, Issue};
 pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
-
-/// As much as GitHub allows in a description.
-const MAX_TEXT_BYTES: usize = 256 << 10;
-
-/// What people wrote about a pull request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Description {
-    pub title: String,
-    pub body: String,
-    /// The messages of its commits, oldest first.
-    pub commits: Vec<String>,
-    /// The issues that it closes.
-    #[serde(default)]
-    pub issues: Vec<Issue>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Issue {
-    pub title: String,
-    pub body: String,
-}
-
-/// An instruction that has passed every check, without the note that ends all of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Instruction {
-    pub text: String,
-    pub tags: Vec<String>,
-}
-
-/// All that is known of a pull request once its contrast is established.
-pub struct Brief<'a> {
-    rules: &'a Rules,
-    description: &'a Description,
-    states: &'a States,
-    contrast: &'a Contrast,
-    names: Vec<NewName>,
-    secrets: Secrets,
-}
-
-impl<'a> Brief<'a> {
-    /// Skips a pull request for which no instruction could be fair, before any model is paid.
-    pub fn new(
-        rules: &'a Rules,
-        description: &'a Description,
-        states: &'a States,
-        contrast: &'a Contrast,
-    ) -> Verdict<Self> {
-        let issues = description.issues.iter().map(|issue| &issue.body);
-        if [&description.body]
-            .into_iter()
-            .chain(&description.commits)
-            .chain(issues)
-            .any(|text| text.len() > MAX_TEXT_BYTES)
-        {
-            let detail =
-                format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
-            return Err(crate::verdict::SkipReason::TooLarge.because(detail));
-        }
-        let names = states.layout.language.new_names(states, contrast)?;
-        let secrets = Secrets::of(states, contrast);
-        Ok(Self { rules, description, states, contrast, names, secrets })
-    }
-
-    fn finish(&self, mut text: String, tags: Vec<String>) -> Verdict<Instruction> {
-        self.secrets.check(&text)?;
-        if !self.names.is_empty() {
-            text +=
-                "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
-            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement)));
-        }
-        Ok(Instruction { text, tags })
-    }
-}
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::Recipe;
-    use crate::states::states_of;
-    use crate::verdict::SkipReason;
+    use crate::change::states::states_of;
+    use crate::contrast::Contrast;
+    use crate::vocabulary::rules::{Recipe, Rules};
+    use crate::vocabulary::verdict::{SkipReason, Verdict};
 
     const FIX_LINE: &str = "return sum(values) / len(values)";
 

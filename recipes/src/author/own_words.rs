@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::brief::{Brief, Instruction};
 use super::leaks::without_references;
-use super::{Brief, Instruction};
-use crate::text::head;
-use crate::verdict::{SkipReason, Verdict};
+use crate::base::text::head;
+use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 const MAX_BYTES: usize = 6_000;
 
@@ -41,7 +41,7 @@ impl Brief<'_> {
                 let gist = paragraph.trim_start_matches("* ").trim_end_matches('.');
                 let is_repeat = paragraphs.iter().any(|earlier| earlier.contains(gist));
                 if !is_repeat
-                    && (telling_words(paragraph).next().is_some() || paragraph.contains("```"))
+                    && (informative_words(paragraph).next().is_some() || paragraph.contains("```"))
                 {
                     paragraphs.push(paragraph.to_owned());
                 }
@@ -49,7 +49,7 @@ impl Brief<'_> {
         }
         let text = paragraphs.join("\n\n").trim_start().to_owned();
         if !self.describes_something(&text) {
-            // If only a leak made it empty, that is the more telling reason.
+            // If only a leak made it empty, that is the more useful reason.
             self.secrets.check(&texts.join("\n"))?;
             return Err(SkipReason::NoDescription
                 .because("neither the pull request nor its commits say what should change"));
@@ -61,14 +61,15 @@ impl Brief<'_> {
         )
     }
 
-    /// Two telling words are enough, or one that names something in the changed source.
+    /// Two informative words are enough, or one that names something in the changed source.
     fn describes_something(&self, text: &str) -> bool {
-        match telling_words(text).collect::<Vec<_>>()[..] {
+        match informative_words(text).collect::<Vec<_>>()[..] {
             [] => false,
             [word] => self.states.fix.iter().any(|(_, file)| {
                 self.states
                     .layout
-                    .language
+                    .support()
+                    .fairness
                     .defined_names(&file.text())
                     .iter()
                     .any(|name| name == word)
@@ -78,7 +79,7 @@ impl Brief<'_> {
     }
 }
 
-fn telling_words(text: &str) -> impl Iterator<Item = &str> {
+fn informative_words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
     words.filter(|word| {
         word.contains(char::is_alphabetic)

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Brief;
-use crate::diff::FileChange;
-use crate::rules::Recipe;
-use crate::text::head;
+use super::brief::Brief;
+use crate::base::diff::FileChange;
+use crate::base::text::head;
+use crate::vocabulary::rules::Recipe;
 
 const MAX_DIFF_BYTES: usize = 24_000;
 const MAX_PROSE_BYTES: usize = 8_000;
@@ -53,14 +53,14 @@ impl Brief<'_> {
             "linked_issues": prose(&issues.join("\n\n---\n\n")),
             "language": layout.language,
             "failing_tests": self.contrast.failures.len(),
-            "test_diff": diff(&self.states.test_changes()),
+            "test_diff": diff(&self.changes.tests),
             "failing_before": failures,
             "new_names": names,
         });
         let text = json!({"type": "string"});
         let (system, properties) = match recipe {
             Recipe::SweNext => {
-                evidence["source_diff"] = diff(&self.states.source_changes()).into();
+                evidence["source_diff"] = diff(&self.changes.source).into();
                 evidence["profile"] =
                     json!({"source": layout.source_roots, "tests": layout.test_roots});
                 (
@@ -69,7 +69,7 @@ impl Brief<'_> {
                 )
             }
             Recipe::SweGen => {
-                evidence["source_files_changed"] = self.states.source_changes().len().into();
+                evidence["source_files_changed"] = self.changes.source.len().into();
                 let properties = json!({
                     "reason": text,
                     "is_substantial": {"type": "boolean"},

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::brief::{Brief, Instruction};
 use super::leaks::without_references;
-use super::{Brief, Instruction};
-use crate::rules::Recipe;
-use crate::text::{head, printable};
-use crate::verdict::SkipReason::{BadAuthorReply, NotSubstantial};
-use crate::verdict::Verdict;
+use crate::base::text::{head, printable};
+use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::verdict::SkipReason::{BadAuthorReply, NotSubstantial};
+use crate::vocabulary::verdict::Verdict;
 
 #[derive(Deserialize)]
 struct NextReply {

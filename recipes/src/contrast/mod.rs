@@ -8,12 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Ending, TestReport};
-use crate::text::{some_of, tail};
-use crate::verdict::SkipReason::{
+use crate::base::text::{some_of, tail};
+use crate::change::roles::Divided;
+use crate::change::states::States;
+use crate::project::fairness::{Evidence, NewName, UndefinedName};
+use crate::vocabulary::report::{Ending, TestReport};
+use crate::vocabulary::verdict::SkipReason::{
     BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
 };
-use crate::verdict::{Skip, Verdict};
+use crate::vocabulary::verdict::{Skip, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {
@@ -29,6 +32,24 @@ pub struct Contrast {
     pub cut: Option<Cut>,
 }
 
+impl Contrast {
+    /// The new names that the private tests need. `changes` are those of `states`.
+    pub(crate) fn new_names(
+        &self,
+        states: &States,
+        changes: &Divided,
+    ) -> Result<Vec<NewName>, UndefinedName> {
+        states.layout.support().fairness.new_names(&Evidence {
+            layout: &states.layout,
+            start: &states.start,
+            source_changes: &changes.source,
+            test_changes: &changes.tests,
+            failures: &self.failures,
+            collection_errors: &self.collection_errors,
+        })
+    }
+}
+
 /// Why a test is in neither list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -41,7 +62,7 @@ pub enum LeftOut {
     Editable,
 }
 
-/// The part of the suite that stands for it, because the whole did not finish.
+/// The part of a suite that is run in its place, because the whole did not finish.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cut {
     /// How the whole suite's run ended.
@@ -96,7 +117,7 @@ fn check_collected(side: Side, report: &TestReport) -> Verdict<()> {
     Ok(())
 }
 
-/// What a skip means when an earlier run of the same side had none.
+/// Turns a rerun's skip into `flaky`, since the first run had none. A timeout stays a timeout.
 pub fn in_a_rerun(skip: Skip) -> Skip {
     match skip.reason {
         TestTimeout => skip,
@@ -124,7 +145,7 @@ pub fn ids_lost_later(now: &TestReport, later: &TestReport) -> BTreeSet<String> 
     lost.cloned().collect()
 }
 
-/// The ids that spell out the date, for a language whose clock cannot be moved.
+/// The ids that spell out the date, for a test runner whose clock cannot be moved.
 pub fn ids_showing(today: NaiveDate, report: &TestReport) -> BTreeSet<String> {
     let days = [today.pred_opt(), Some(today), today.succ_opt()].into_iter().flatten();
     let forms = |day: NaiveDate| ["%F", "%Y/%m/%d", "%Y%m%d"].map(|f| day.format(f).to_string());
@@ -133,7 +154,7 @@ pub fn ids_showing(today: NaiveDate, report: &TestReport) -> BTreeSet<String> {
 }
 
 #[cfg(test)]
-fn report_of(outcomes: &[(&str, crate::report::Outcome)]) -> TestReport {
+fn report_of(outcomes: &[(&str, crate::vocabulary::report::Outcome)]) -> TestReport {
     let outcomes = outcomes.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect();
     TestReport { outcomes, ..TestReport::default() }
 }

@@ -7,11 +7,11 @@ use chrono::{Datelike, NaiveDate};
 use super::{
     Contrast, Side, check_collected, check_finished, check_unbroken, in_a_rerun, no_contrast,
 };
-use crate::report::TestReport;
-use crate::states::States;
-use crate::text::some_of;
-use crate::verdict::SkipReason::{Flaky, IdentityMismatch, UnhealthyHead};
-use crate::verdict::Verdict;
+use crate::base::text::some_of;
+use crate::change::states::States;
+use crate::vocabulary::report::TestReport;
+use crate::vocabulary::verdict::SkipReason::{Flaky, IdentityMismatch, UnhealthyHead};
+use crate::vocabulary::verdict::Verdict;
 
 /// Checks that a run can be compared at all. After a skip, further runs would tell nothing.
 pub fn check_run(side: Side, report: &TestReport) -> Verdict<()> {
@@ -63,7 +63,7 @@ pub fn compare(old: &TestReport, new: &TestReport, states: &States) -> Verdict<C
         return Err(IdentityMismatch.because(format!("only one side has {}", some_of(unmatched))));
     }
 
-    let is_editable = states.layout.language.editable_tests(states);
+    let is_editable = states.runner().editable_tests(states);
     let mut contrast = Contrast { canaries: new.canaries.clone(), ..Contrast::default() };
     for (id, before) in old.outcomes.iter().filter(|(id, _)| new.passed(id)) {
         if old.passed(id) {
@@ -87,10 +87,10 @@ fn unmatched_ids<'a>(one: &'a TestReport, other: &'a TestReport) -> Vec<&'a Stri
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::change::states::states_of;
     use crate::contrast::report_of as report;
-    use crate::report::Outcome::{self, *};
-    use crate::states::states_of;
-    use crate::verdict::SkipReason::{NoContrast, Regression};
+    use crate::vocabulary::report::Outcome::{self, *};
+    use crate::vocabulary::verdict::SkipReason::{NoContrast, Regression};
 
     fn judge(pairs: &[(&str, Outcome, Outcome)]) -> Verdict<Contrast> {
         let old: Vec<_> = pairs.iter().map(|(id, old, _)| (*id, *old)).collect();

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use super::{
     Contrast, Cut, LeftOut, Side, check_collected, check_finished, check_unbroken, no_contrast,
 };
-use crate::report::{Ending, Outcome, TestReport};
-use crate::rules::TestScope;
-use crate::states::States;
-use crate::text::{some_of, tail, words};
-use crate::verdict::SkipReason::{Flaky, NoContrast};
-use crate::verdict::{Skip, Verdict};
+use crate::base::text::{some_of, tail, words};
+use crate::change::states::States;
+use crate::vocabulary::report::{Ending, Outcome, TestReport};
+use crate::vocabulary::rules::TestScope;
+use crate::vocabulary::verdict::SkipReason::{Flaky, NoContrast};
+use crate::vocabulary::verdict::{Skip, Verdict};
 
 /// Checks that a run can be compared at all. The old side may well collect nothing.
 pub fn check_run(side: Side, report: &TestReport) -> Verdict<()> {
@@ -22,8 +22,11 @@ pub fn check_run(side: Side, report: &TestReport) -> Verdict<()> {
 
 /// What to try in place of a suite that did not finish, the larger first.
 pub fn cuts(states: &States, suite: &TestReport) -> Vec<Cut> {
+    if suite.ending == Ending::Finished {
+        return Vec::new();
+    }
     let changed = states.test_targets(TestScope::Changed);
-    if suite.ending == Ending::Finished || changed.is_empty() {
+    if changed.is_empty() {
         return Vec::new();
     }
     let with_early: BTreeSet<_> = changed.iter().chain(&suite.early_units).cloned().collect();
@@ -64,7 +67,7 @@ pub fn compare(
     states: &States,
 ) -> Verdict<Contrast> {
     use Seen::{Absent, Steady, Uncollectable, Unsteady};
-    let is_editable = states.layout.language.editable_tests(states);
+    let is_editable = states.runner().editable_tests(states);
     let mut canaries = new[0].canaries.clone();
     canaries.retain(|canary| new.iter().all(|run| run.canaries.contains(canary)));
     let mut contrast = Contrast { canaries, ..Contrast::default() };
@@ -106,14 +109,14 @@ pub fn compare(
             // Skipped, or expected to fail, on one side at least.
             _ => continue,
         };
-        // An id that may never be seen again is recorded by the part of it that lasts.
-        let is_lasting = !matches!(why, LeftOut::UnstableId | LeftOut::OnOneSide);
-        let name = if is_lasting { id } else { id.split('[').next().unwrap_or(id) };
+        // An id that may differ in the next run is recorded without its parameters.
+        let is_stable = !matches!(why, LeftOut::UnstableId | LeftOut::OnOneSide);
+        let name = if is_stable { id } else { id.split('[').next().unwrap_or(id) };
         contrast.left_out.insert(name.into(), why);
     }
     check_unbroken(broken)?;
 
-    let changed = states.layout.language.changed_tests(&states.test_changes());
+    let changed = states.layout.support().fairness.changed_tests(&states.test_changes());
     let is_changed = |id: &&String| {
         words(id.split_once("::").map_or("", |(_, name)| name)).any(|word| changed.contains(word))
     };
@@ -148,10 +151,10 @@ fn why_none(contrast: &Contrast, new: &TestReport, is_changed: impl Fn(&&String)
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::change::states::states_of;
     use crate::contrast::report_of as report;
-    use crate::report::Outcome::*;
-    use crate::states::states_of;
-    use crate::verdict::SkipReason::{Regression, UnhealthyHead};
+    use crate::vocabulary::report::Outcome::*;
+    use crate::vocabulary::verdict::SkipReason::{Regression, UnhealthyHead};
 
     const NEW: &str = "tests/test_a.py::test_new";
 

@@ -1,10 +1,11 @@
 //! `task.toml`: written for Harbor, and read back by `verify`.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use super::{Parts, task_name};
-use crate::plan::{LEARNER, WORKSPACE};
-use crate::rules::SetupNetwork;
+pub use super::parts::Provenance;
+use super::parts::{Parts, task_name};
+use crate::builds::plan::{LEARNER, WORKSPACE};
+use crate::vocabulary::rules::SetupNetwork;
 
 /// The version of the task layout that this release writes.
 const TASK_FORMAT: u32 = 1;
@@ -12,18 +13,6 @@ const AGENT_TIMEOUT_SEC: f64 = 3600.0;
 const BUILD_TIMEOUT_SEC: f64 = 1800.0;
 /// Time for the verifier to build the tree and clean up, on top of the tests' own.
 pub const VERIFIER_OVERHEAD_SEC: u64 = 60;
-
-/// Where a task comes from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Provenance {
-    pub repo: String,
-    pub pr: u64,
-    pub base_commit: String,
-    pub solved_commit: String,
-    /// `none`, or `provider/model`.
-    #[serde(alias = "instruction_author")]
-    pub author: String,
-}
 
 pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
     let Provenance { repo, pr, base_commit, solved_commit, author } = parts.provenance.clone();

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::digest::Digest;
-use crate::rules::Recipe;
-use crate::toml_file::Toml;
-use crate::tree::{FileTree, file_name};
+use crate::base::digest::Digest;
+use crate::base::toml_file::Toml;
+use crate::base::tree::{FileTree, file_name};
+use crate::vocabulary::rules::Recipe;
 
 /// The first line of both files. A file without it is someone else's, and is not overwritten.
 pub const MARK: &str = "Written by Slipway.";
@@ -117,7 +117,7 @@ pub fn card(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tree::tree_of;
+    use crate::base::tree::tree_of;
 
     #[test]
     fn a_licence_is_declared_recognised_or_admitted_unknown() {

@@ -2,38 +2,15 @@
 
 pub mod config;
 pub mod dataset;
+mod parts;
 pub mod verifier;
 
-use crate::author::Instruction;
-use crate::contrast::Contrast;
-use crate::environment::Environment;
-use crate::plan::{Step, WORKSPACE};
-use crate::rules::{Recipe, Rules};
-use crate::states::States;
-use crate::text::{code_span, shell_word};
-use crate::tree::{File, FileTree};
-pub use config::Provenance;
+use crate::base::text::{code_span, shell_word};
+use crate::base::tree::{File, FileTree};
+use crate::builds::plan::{Step, WORKSPACE};
+use crate::change::states::States;
+pub use parts::{Parts, Provenance, task_name};
 use verifier::Spec;
-
-/// Everything that goes into one task.
-pub struct Parts<'a> {
-    pub org: &'a str,
-    pub provenance: &'a Provenance,
-    pub rules: &'a Rules,
-    pub states: &'a States,
-    pub environment: &'a Environment,
-    pub contrast: &'a Contrast,
-    pub instruction: &'a Instruction,
-}
-
-/// The task's folder name, which is also its name within its Harbor organisation.
-pub fn task_name(repo: &str, pr: u64, recipe: Recipe) -> String {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let repo = repo.replace('/', "__").replace(|c| !is_allowed(c), "-").replace("..", "-");
-    let repo = repo.trim_start_matches(['-', '_', '.']);
-    let suffix = if recipe == Recipe::SweGen { "-gen" } else { "" };
-    format!("{}-{pr}{suffix}", if repo.is_empty() { "repo" } else { repo })
-}
 
 pub fn assemble(parts: &Parts) -> FileTree {
     let project = parts.environment.project(&parts.states.start);
@@ -60,7 +37,7 @@ fn instruction(parts: &Parts) -> String {
          Run the existing tests with {}.\n",
         parts.instruction.text,
         Vec::from_iter(layout.source_roots.iter().map(root)).join(", "),
-        code_span(&layout.language.test_command(parts.states))
+        code_span(&parts.states.runner().test_command(parts.states))
     )
 }
 
@@ -76,16 +53,4 @@ fn solve_script(states: &States) -> String {
     };
     let lines = states.deleted.iter().map(delete).chain(states.fix.iter().map(install));
     format!("#!/bin/sh\nset -eu\n{}", lines.collect::<String>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_are_valid_for_harbor_and_differ_by_recipe() {
-        assert_eq!(task_name("a/b.js", 7, Recipe::SweNext), "a__b.js-7");
-        assert_eq!(task_name("../my repo", 7, Recipe::SweGen), "my-repo-7-gen");
-        assert_eq!(task_name("é", 7, Recipe::SweNext), "repo-7");
-    }
 }

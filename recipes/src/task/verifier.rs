@@ -1,26 +1,28 @@
-//! The verifier's files. The same runner observes the contrast and grades the task, so a test's
+//! The verifier's files. The same code observes the contrast and grades the task, so a test's
 //! identity means the same in both.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::some_of;
+use crate::base::tree::{File, FileTree};
+use crate::builds::plan::{BuildPlan, Step};
+use crate::change::states::States;
 use crate::contrast::{Contrast, Cut};
-use crate::language::Language;
-use crate::layout::Layout;
-use crate::plan::{BuildPlan, Step};
-use crate::report::TestReport;
-use crate::rules::Rules;
-use crate::states::States;
-use crate::text::some_of;
-use crate::tree::{File, FileTree};
+use crate::project::layout::Layout;
+pub use crate::runners::test_runner::Launcher;
+use crate::vocabulary::language::Language;
+use crate::vocabulary::report::TestReport;
+use crate::vocabulary::rules::Rules;
 
 pub const TESTS: &str = "/tests";
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
 pub const SPEC_FILE: &str = "tests/verifier/spec.json";
 pub const LOGS: &str = "/logs/verifier";
 
-const RUNNER: [(&str, &str); 6] = [
+/// The scripts that every test runner shares.
+const SHARED_SCRIPTS: [(&str, &str); 6] = [
     ("__main__.py", include_str!("../../assets/verifier/__main__.py")),
     ("confine.py", include_str!("../../assets/verifier/confine.py")),
     ("results.py", include_str!("../../assets/verifier/results.py")),
@@ -28,19 +30,6 @@ const RUNNER: [(&str, &str); 6] = [
     ("verifier_link.py", include_str!("../../assets/verifier/verifier_link.py")),
     ("workspace.py", include_str!("../../assets/verifier/workspace.py")),
 ];
-
-/// A language's part of the verifier.
-#[derive(Default)]
-pub struct Launcher {
-    /// The script that runs the tests, and then any that it imports.
-    pub files: &'static [(&'static str, &'static str)],
-    /// Patterns, in lower case, for names that a submission may not add.
-    pub hooks: Vec<&'static str>,
-    pub import_roots: Vec<String>,
-    pub modules: BTreeSet<String>,
-    /// Handed to the script as they are.
-    pub options: serde_json::Value,
-}
 
 /// [`SPEC_FILE`]. `assets/verifier/spec.py` describes the fields.
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,7 +59,7 @@ pub struct Spec {
 impl Spec {
     fn observing(states: &States, rules: &Rules, cut: Option<&Cut>) -> Self {
         let layout = &states.layout;
-        let launcher = layout.language.launcher(states, &rules.profile);
+        let launcher = states.runner().launcher(states, &rules.profile);
         Self {
             format: 1,
             language: layout.language,
@@ -119,7 +108,7 @@ impl Spec {
     fn files(&self, states: &States) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));
-        for (name, text) in RUNNER.iter().chain(self.launcher_files) {
+        for (name, text) in SHARED_SCRIPTS.iter().chain(self.launcher_files) {
             files.insert(format!("verifier/{name}"), File::regular(*text));
         }
         let spec = serde_json::to_string_pretty(self).expect("a spec is plain data");
@@ -180,7 +169,7 @@ impl std::fmt::Display for Grade {
 impl Grade {
     pub const FILES: [&str; 3] = ["reward.json", "reward.txt", "reward-details.json"];
 
-    /// Anything but a plain 0 is worth having to a learner.
+    /// Any reward above 0 counts.
     pub fn is_rewarded(&self) -> bool {
         self.reward.is_some_and(|reward| reward > 0.0)
     }

@@ -1,0 +1,86 @@
+//! What an author is given, and what it gives back.
+
+use serde::{Deserialize, Serialize};
+
+use super::leaks::Secrets;
+use crate::change::roles::Divided;
+use crate::change::states::States;
+use crate::contrast::Contrast;
+use crate::project::fairness::NewName;
+use crate::vocabulary::rules::Rules;
+use crate::vocabulary::verdict::{SkipReason, Verdict};
+
+/// As much as GitHub allows in a description.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+
+/// What people wrote about a pull request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    pub title: String,
+    pub body: String,
+    /// The messages of its commits, oldest first.
+    pub commits: Vec<String>,
+    /// The issues that it closes.
+    #[serde(default)]
+    pub issues: Vec<Issue>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Issue {
+    pub title: String,
+    pub body: String,
+}
+
+/// An instruction that has passed every check, without the note that ends all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Instruction {
+    pub text: String,
+    pub tags: Vec<String>,
+}
+
+/// All that is known of a pull request once its contrast is established.
+pub struct Brief<'a> {
+    pub(super) rules: &'a Rules,
+    pub(super) description: &'a Description,
+    pub(super) states: &'a States,
+    pub(super) changes: Divided,
+    pub(super) contrast: &'a Contrast,
+    pub(super) names: Vec<NewName>,
+    pub(super) secrets: Secrets,
+}
+
+impl<'a> Brief<'a> {
+    /// Skips a pull request for which no instruction could be fair, before any model is paid.
+    pub fn new(
+        rules: &'a Rules,
+        description: &'a Description,
+        states: &'a States,
+        contrast: &'a Contrast,
+    ) -> Verdict<Self> {
+        let issues = description.issues.iter().map(|issue| &issue.body);
+        if [&description.body]
+            .into_iter()
+            .chain(&description.commits)
+            .chain(issues)
+            .any(|text| text.len() > MAX_TEXT_BYTES)
+        {
+            let detail =
+                format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
+            return Err(SkipReason::TooLarge.because(detail));
+        }
+        let changes = states.divided();
+        let names = contrast.new_names(states, &changes)?;
+        let secrets = Secrets::of(states, &changes, contrast);
+        Ok(Self { rules, description, states, changes, contrast, names, secrets })
+    }
+
+    pub(super) fn finish(&self, mut text: String, tags: Vec<String>) -> Verdict<Instruction> {
+        self.secrets.check(&text)?;
+        if !self.names.is_empty() {
+            text +=
+                "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
+            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement)));
+        }
+        Ok(Instruction { text, tags })
+    }
+}

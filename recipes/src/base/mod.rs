@@ -1,0 +1,8 @@
+//! Files and text. Nothing here knows of pull requests, languages or tasks.
+
+pub mod diff;
+pub mod digest;
+pub mod markdown;
+pub mod text;
+pub mod toml_file;
+pub mod tree;

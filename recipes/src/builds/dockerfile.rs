@@ -1,0 +1,215 @@
+//! A [`BuildPlan`] as a Dockerfile, and back again.
+//!
+//! Reading it back lets a sandbox without images verify the Dockerfile that a task really holds.
+
+use super::plan::{BuildPlan, INSTALLER, LEARNER, PRISTINE, Step, VENV, WORKSPACE};
+use crate::base::tree::{FileTree, is_plain_path};
+
+const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line} is not an instruction that Slipway can run without Docker: {text}")]
+pub struct UnknownInstruction {
+    pub line: usize,
+    pub text: String,
+}
+
+impl Step {
+    pub(crate) fn instructions(&self) -> String {
+        match self {
+            // Login shells reset PATH, and terminal agents use them.
+            Self::System => format!(
+                "RUN {} && useradd --create-home --shell /bin/bash {LEARNER} \
+                 && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}",
+                ensure_packages(SYSTEM_PACKAGES)
+            ),
+            Self::Python => format!("RUN {}", ensure_packages("python3")),
+            Self::Installer(pin) => format!("RUN {}{pin}", installer_command()),
+            Self::Env(variables) => variables
+                .iter()
+                .fold("ENV".into(), |line, (name, value)| format!("{line} {name}={value}")),
+            Self::Run { command, .. } if fits_shell_form(command) => format!("RUN {command}"),
+            Self::Run { command, .. } => {
+                format!("RUN {}", serde_json::json!(["/bin/sh", "-c", command]))
+            }
+            Self::Copy { from, to, .. } => format!("COPY {from}/ {to}/"),
+            Self::KeepPristine => format!("RUN cp -a {WORKSPACE} {PRISTINE}"),
+            Self::HandOver => format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}"),
+        }
+    }
+}
+
+/// A Dockerfile's lines before its first `COPY`, which tasks share, and the rest.
+pub fn split_at_source(dockerfile: &str) -> (Vec<&str>, Vec<&str>) {
+    let mut shared: Vec<&str> = dockerfile.lines().collect();
+    let is_copy = |line: &&str| {
+        ["COPY ", "ADD "]
+            .iter()
+            .any(|keyword| line.trim_start().to_uppercase().starts_with(keyword))
+    };
+    let own = shared.split_off(shared.iter().position(is_copy).unwrap_or(shared.len()));
+    (shared, own)
+}
+
+/// For each instruction that could remove or replace what an earlier one of the task wrote: its line
+/// number, and the Dockerfile up to it.
+pub fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
+    let (mut prefixes, mut prefix) = (Vec::new(), String::new());
+    let (mut has_own_step, mut has_copy) = (false, false);
+    for (index, line) in dockerfile.lines().enumerate() {
+        let keyword = line.split_whitespace().next().unwrap_or("").to_uppercase();
+        let is_copy = ["COPY", "ADD"].contains(&&*keyword);
+        let step = parse_step(line.trim(), &FileTree::default(), false);
+        let is_own_run = keyword == "RUN" && matches!(step, None | Some(Step::Run { .. }));
+        if (is_copy || is_own_run) && !prefix.ends_with("\\\n") {
+            if (is_own_run && has_own_step) || (is_copy && has_copy) {
+                prefixes.push((index + 1, prefix.clone()));
+            }
+            (has_own_step, has_copy) = (true, has_copy || is_copy);
+        }
+        prefix = prefix + line + "\n";
+    }
+    prefixes
+}
+
+fn ensure_packages(packages: &str) -> String {
+    format!(
+        "(dpkg -s {packages} >/dev/null 2>&1 || (apt-get update \
+         && apt-get install -y --no-install-recommends {packages} && rm -rf /var/lib/apt/lists/*))"
+    )
+}
+
+/// uv is a binary, and serves older Pythons than its package admits.
+fn installer_command() -> String {
+    format!(
+        "python3 -m pip install --quiet --no-cache-dir --ignore-requires-python --target {INSTALLER} "
+    )
+}
+
+/// Whether Docker's own parser would leave the command alone.
+fn fits_shell_form(command: &str) -> bool {
+    command.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !command.ends_with(['\\', ' '])
+        && !command.contains(char::is_control)
+        && !command.contains("<<")
+}
+
+impl BuildPlan {
+    /// The build context: the Dockerfile, and the folders that it copies.
+    pub fn context(&self) -> FileTree {
+        let mut context = FileTree::default();
+        let mut dockerfile = format!("FROM {}\n", self.base_image);
+        for step in &self.steps {
+            dockerfile += &step.instructions();
+            dockerfile.push('\n');
+            if let Step::Copy { from, files, .. } = step {
+                context.graft(from, files);
+            }
+        }
+        context.insert("Dockerfile", crate::base::tree::File::regular(dockerfile));
+        context
+    }
+
+    /// Reads the plan of a build context. Commands that follow the first `COPY` get no network.
+    pub fn from_context(context: &FileTree) -> Result<Self, UnknownInstruction> {
+        let dockerfile = context.text("Dockerfile").unwrap_or_default();
+        let mut plan = Self { base_image: String::new(), steps: Vec::new() };
+        for (index, line) in dockerfile.lines().map(str::trim).enumerate() {
+            if line.is_empty() || line.starts_with('#') || line == format!("WORKDIR {WORKSPACE}") {
+                continue;
+            }
+            let unknown = || UnknownInstruction { line: index + 1, text: line.to_owned() };
+            if plan.base_image.is_empty() {
+                plan.base_image = line.strip_prefix("FROM ").ok_or_else(unknown)?.to_owned();
+                continue;
+            }
+            let network = !plan.steps.iter().any(|step| matches!(step, Step::Copy { .. }));
+            plan.steps.push(parse_step(line, context, network).ok_or_else(unknown)?);
+        }
+        if plan.base_image.is_empty() {
+            return Err(UnknownInstruction { line: 1, text: "(no FROM line)".into() });
+        }
+        Ok(plan)
+    }
+}
+
+fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
+    let mut fixed = [Step::System, Step::Python, Step::KeepPristine, Step::HandOver].into_iter();
+    if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
+        return Some(step);
+    }
+    let (keyword, rest) = line.split_once(' ').filter(|_| !line.ends_with('\\'))?;
+    let is_literal = |text: &str| !text.contains([' ', '"', '\'', '$', '*', '\\']);
+    match keyword {
+        "ENV" => {
+            let variable = |word: &str| {
+                word.split_once('=')
+                    .filter(|_| is_literal(word))
+                    .map(|(name, value)| (name.into(), value.into()))
+            };
+            rest.split_whitespace().map(variable).collect::<Option<_>>().map(Step::Env)
+        }
+        "COPY" => {
+            let (from, to) = rest.split_once(' ')?;
+            let (from, to) = (from.trim_end_matches('/'), to.trim_end_matches('/'));
+            let files = context.subtree(from);
+            let plain = is_literal(from) && is_literal(to) && is_plain_path(to.strip_prefix('/')?);
+            (plain && !files.is_empty()).then(|| Step::Copy {
+                from: from.into(),
+                to: to.into(),
+                files,
+            })
+        }
+        "RUN" if rest.starts_with('[') => match serde_json::from_str::<[String; 3]>(rest).ok()? {
+            [shell, flag, command] if shell == "/bin/sh" && flag == "-c" => {
+                Some(Step::Run { command, network })
+            }
+            _ => None,
+        },
+        "RUN" if !rest.starts_with("--") => match rest.strip_prefix(&installer_command()) {
+            Some(pin) if pin.starts_with("uv==") && is_literal(pin) => {
+                Some(Step::Installer(pin.into()))
+            }
+            _ => Some(Step::Run { command: rest.into(), network }),
+        },
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    #[test]
+    fn any_command_stays_one_instruction_and_reads_back() {
+        let pieces = ["a", " ", "\n", "\r", "\\", "\"", "<<E", "#", "[", "FROM x", "--mount"];
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let command = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]);
+            let files = tree_of(&[("a.py", "")]);
+            let plan = BuildPlan {
+                base_image: "python:3.12-slim".into(),
+                steps: vec![
+                    Step::System,
+                    Step::Python,
+                    Step::Installer("uv==1".into()),
+                    Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
+                    Step::Run { command: "true".into(), network: true },
+                    Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
+                    Step::Run { command: command.collect(), network: false },
+                    Step::KeepPristine,
+                    Step::HandOver,
+                ],
+            };
+            assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));
+        }
+    }
+
+    #[test]
+    fn an_instruction_that_cannot_be_imitated_is_named() {
+        let context = tree_of(&[("Dockerfile", "FROM python:3.12\n\nUSER nobody\n")]);
+        let expected = UnknownInstruction { line: 3, text: "USER nobody".into() };
+        assert_eq!(BuildPlan::from_context(&context), Err(expected));
+    }
+}

@@ -1,0 +1,7 @@
+//! Describing a build. Nothing here runs one.
+
+pub mod dockerfile;
+pub mod environment;
+pub mod outage;
+pub mod plan;
+pub mod steps;

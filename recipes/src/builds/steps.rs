@@ -1,0 +1,90 @@
+//! Build steps that several languages use.
+
+use super::plan::{BuildPlan, Step, VENV, WORKSPACE};
+use crate::base::text::shell_word;
+use crate::base::tree::{FileTree, folder_of};
+use crate::vocabulary::rules::Profile;
+
+/// Holds a project's manifests without its code, for building the dependencies alone.
+pub(crate) const SKELETON: &str = "/opt/venv/skeleton";
+pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Docker reads at most 64 KiB on a line, and quoting makes text longer.
+const MAX_WRITTEN_BYTES: usize = 20_000;
+
+pub(crate) fn online(commands: Vec<String>) -> impl Iterator<Item = Step> {
+    commands.into_iter().map(|command| Step::Run { command, network: true })
+}
+
+pub(crate) fn copy_source(files: &FileTree) -> Step {
+    Step::Copy { from: "source".into(), to: WORKSPACE.into(), files: files.clone() }
+}
+
+/// Commands that write text files below [`SKELETON`]. Tasks share no layer after a `COPY`.
+pub(crate) fn write_skeleton(files: &FileTree) -> Vec<String> {
+    let mut commands = vec![format!("mkdir -p {SKELETON}")];
+    for (path, file) in files.iter() {
+        let path = format!("{SKELETON}/{path}");
+        let (folder, path) = (shell_word(folder_of(&path)), shell_word(&path));
+        let mut parts = vec![String::new()];
+        for character in file.text().chars() {
+            match parts.last_mut() {
+                Some(part) if part.len() < MAX_WRITTEN_BYTES / 2 => part.push(character),
+                _ => parts.push(character.into()),
+            }
+        }
+        for part in parts {
+            let write = format!("mkdir -p {folder} && printf %s {} >>{path}", shell_word(&part));
+            match commands.last_mut() {
+                Some(last) if last.len() + write.len() < MAX_WRITTEN_BYTES => {
+                    *last += &format!(" && {write}");
+                }
+                _ => commands.push(write),
+            }
+        }
+    }
+    commands
+}
+
+/// The base for a compiler that the image keeps in `tools`. `wrapper` goes on the path as `name`,
+/// once `prepare` has run. The verifier needs a Python too.
+pub(crate) fn compiler_base(
+    image: &str,
+    tools: &str,
+    prepare: &str,
+    wrapper: (&str, &str),
+) -> BuildPlan {
+    let variables =
+        [("PATH", format!("{VENV}/bin:{tools}:{SYSTEM_PATH}")), ("LANG", "C.UTF-8".into())];
+    let (path, script) = (format!("{VENV}/bin/{}", wrapper.0), shell_word(wrapper.1));
+    let command = format!(
+        "mkdir -p {VENV}/bin {VENV}/seed && ln -s \"$(command -v python3)\" {VENV}/bin/python \
+         && {prepare} && printf %s {script} >{path} && chmod 755 {path}"
+    );
+    let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
+    BuildPlan { base_image: image.into(), steps: vec![Step::System, Step::Python, variables] }
+        .then(online(vec![command]))
+}
+
+/// `install`, and then the profile's own command if it has one.
+pub(crate) fn with_own_command(install: String, profile: &Profile) -> String {
+    match &profile.install_command {
+        Some(command) => format!("{install} && sh -ec {}", shell_word(command)),
+        None => install,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    #[test]
+    fn a_long_file_is_written_whole_in_lines_that_docker_reads() {
+        let text = "name = \"it's $(é)\"\n".repeat(9_000);
+        let commands = write_skeleton(&tree_of(&[("a b/Cargo.lock", &text)]));
+        assert!(online(commands.clone()).all(|step| step.instructions().len() < 65_000));
+        let words = shlex::split(&commands.join(" && ")).unwrap();
+        let written = words.windows(2).filter(|pair| pair[0] == "%s").map(|pair| pair[1].as_str());
+        assert!(written.collect::<String>() == text);
+    }
+}

@@ -1,0 +1,112 @@
+//! What Go source declares.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::layout::GoLayout;
+use super::syntax::{GoSyntax, parse};
+use crate::base::text::{code_span, words};
+use crate::base::tree::folder_of;
+use crate::project::compiled::{Compiled, Declaration};
+use crate::project::syntax::{Node, Source, children, walk};
+
+const MISSING: &str = r"(?:undefined:|no field or method|unknown field) (?:\w+\.)?(\w+)";
+
+pub static GO_FAIRNESS: Compiled = Compiled {
+    layout: &GoLayout,
+    syntax: &GoSyntax,
+    declarations,
+    units,
+    is_test,
+    place: |path| match folder_of(path) {
+        "." => "the top package".into(),
+        folder => format!("the package in {}", code_span(folder)),
+    },
+    missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
+};
+
+fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
+    children(source.root())
+}
+
+fn is_test(source: &Source, unit: Node) -> bool {
+    ["Test", "Example", "Fuzz"].iter().any(|start| source.field(unit, "name").starts_with(start))
+}
+
+fn declarations(text: &str) -> Vec<Declaration> {
+    let source = parse(text);
+    let (mut found, mut owner) = (Vec::new(), String::new());
+    walk(source.root(), |node, _| {
+        let kind = node.kind();
+        let members = node.child_by_field_name("type").and_then(|t| t.kind().strip_suffix("_type"));
+        let members =
+            members.filter(|of| kind == "type_spec" && ["struct", "interface"].contains(of));
+        let header = match (kind, members) {
+            (_, Some(of)) => format!("type {} {of}", source.header(node, "type")),
+            ("type_spec" | "type_alias", _) => format!("type {}", source.header(node, "")),
+            ("const_spec" | "var_spec", _) => {
+                format!("{} {}", kind.trim_end_matches("_spec"), source.header(node, "value"))
+            }
+            ("function_declaration" | "method_declaration", _) => source.header(node, "body"),
+            ("package_clause" | "field_declaration" | "method_elem", _) => source.header(node, ""),
+            _ => return true,
+        };
+        let mut cursor = node.walk();
+        let named = node.children_by_field_name("name", &mut cursor).filter(Node::is_named);
+        let mut names: Vec<&str> = named.map(|name| source.text(name)).collect();
+        // A package, or an embedded field.
+        names.extend(words(&header).last().filter(|_| names.is_empty()));
+        let is_member = matches!(kind, "field_declaration" | "method_elem");
+        found.extend(names.into_iter().map(|name| Declaration {
+            owner: if is_member { owner.clone() } else { String::new() },
+            name: name.into(),
+            shown: code_span(&header),
+        }));
+        if members.is_some() {
+            owner = header;
+        }
+        members.is_some()
+    });
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::states::states_of;
+    use crate::contrast::Contrast;
+    use crate::project::fairness::Fairness;
+    use crate::vocabulary::verdict::{SkipReason, Verdict};
+
+    #[test]
+    fn what_the_tests_need_to_compile_is_stated_and_no_more() {
+        let new = "package a\ntype Pad struct {\n Left int\n Up, Down int `json:\"up\"`\n}\n\
+                   func (p *Pad) Flip(times int) error { return secret }\nvar secret error\nconst (\n Most = 3\n)\n";
+        let test =
+            "package a_test\nfunc TestFlip(t *T) { Pad{Up: Most}.Flip(1) }\nfunc help() {}\n";
+        let states = states_of(
+            &[("go.mod", ""), ("a/a.go", "package a\ntype Pad struct { Left int }\n")],
+            &[("a/a.go", new), ("a/a_test.go", test)],
+        );
+        assert_eq!(
+            GO_FAIRNESS.changed_tests(&states.test_changes()),
+            ["TestFlip".to_owned()].into()
+        );
+        let stated = |error: &str| {
+            let collection_errors = [("a".into(), error.into())].into();
+            let names = Contrast { collection_errors, ..Contrast::default() }
+                .new_names(&states, &states.divided())?;
+            Verdict::Ok(Vec::from_iter(names.into_iter().map(|name| name.statement)))
+        };
+        assert_eq!(
+            stated("undefined: a.Most").unwrap(),
+            [
+                "In the package in `a`, in `type Pad struct`: `` Up, Down int `json:\"up\"` ``",
+                "In the package in `a`: `func (p *Pad) Flip(times int) error`",
+                "In the package in `a`: `const Most`"
+            ]
+        );
+        assert_eq!(stated("undefined: Least").unwrap_err().reason, SkipReason::Unfair);
+    }
+}

@@ -1,0 +1,260 @@
+//! Where a Python project keeps its source and its tests, and how they are imported.
+
+use std::collections::BTreeSet;
+
+use wildmatch::WildMatch;
+
+use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
+use crate::base::tree::{FileTree, ancestors, file_name, is_within};
+use crate::project::layout::{Layout, LayoutRules, Role, given_roots, is_in_docs, outermost};
+use crate::vocabulary::language::Language;
+use crate::vocabulary::rules::Profile;
+
+const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
+/// Folders that always hold tests, and folders that do only if a test module is inside.
+const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "test_data", "unittests"];
+const MAYBE_TEST_FOLDERS: [&str; 3] = ["test", "testing", "_tests"];
+const TOOLING_FOLDERS: [&str; 13] = [
+    "bench",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "ci",
+    "demo",
+    "example",
+    "examples",
+    "misc",
+    "samples",
+    "scripts",
+    "tasks",
+    "tools",
+];
+const TOOLING_MODULES: [&str; 11] = [
+    "build.py",
+    "ez_setup.py",
+    "fabfile.py",
+    "hatch_build.py",
+    "manage.py",
+    "noxfile.py",
+    "run_tests.py",
+    "runtests.py",
+    "setup.py",
+    "tasks.py",
+    "versioneer.py",
+];
+
+pub struct PythonLayout;
+
+impl LayoutRules for PythonLayout {
+    fn manifests(&self) -> &'static [&'static str] {
+        &["pyproject.toml", "setup.py"]
+    }
+
+    fn settings_files(&self) -> &'static [&'static str] {
+        &SETTINGS_FILES
+    }
+
+    fn is_code(&self, path: &str) -> bool {
+        is_code(path)
+    }
+
+    fn serves_tests(&self, name: &str) -> bool {
+        name == "conftest.py"
+    }
+
+    fn detect(&self, paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout {
+        let pytest = PytestSettings::read(settings);
+        let mut layout = Layout {
+            language: Language::Python,
+            test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
+            ..Layout::default()
+        };
+        // A pattern such as `*.py` says how to collect, not which files are private.
+        let patterns = pytest.words("python_files").iter().map(|pattern| file_name(pattern));
+        let patterns = patterns.filter(|pattern| !WildMatch::new(pattern).matches("module.py"));
+        layout.test_patterns.extend(patterns.map(String::from));
+
+        let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
+        let given_tests = given_roots(&profile.test_paths, paths);
+        layout.test_roots = find_test_roots(&layout, paths);
+        layout.source_roots = given_roots(&profile.source_paths, paths)
+            .unwrap_or_else(|| find_source_roots(&layout, paths, given_tests.as_deref()));
+
+        // A path that holds a whole source root holds tests among the source, not only tests.
+        let source_roots = layout.source_roots.clone();
+        let holds_source = |root: &str| source_roots.iter().any(|source| is_within(source, root));
+        let named = given_tests.clone().unwrap_or_else(|| {
+            let roots = pytest.words("testpaths").iter().filter(exists);
+            roots.filter(|root| self.role(&layout, root) == Role::Other).cloned().collect()
+        });
+        let roots = layout.test_roots.iter().chain(&named).map(String::as_str);
+        layout.test_roots = outermost(roots.filter(|root| !holds_source(root)));
+
+        layout.suite = match given_tests {
+            _ if !profile.test_selectors.is_empty() => profile.test_selectors.clone(),
+            Some(roots) => roots,
+            None if !pytest.words("testpaths").is_empty() => Vec::new(),
+            None => find_suite(&layout, paths),
+        };
+        layout
+    }
+
+    fn is_test_module(&self, layout: &Layout, path: &str) -> bool {
+        let name = file_name(path);
+        let is_own_root = layout.test_roots.iter().any(|root| root == path);
+        let plainly_named =
+            ["test.py", "tests.py"].contains(&name) && self.role(layout, path) == Role::Test;
+        self.is_test_name(layout, name) || plainly_named || (is_own_root && name.ends_with(".py"))
+    }
+}
+
+/// The folders that Python must search to import the source, relative to the project.
+pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
+    let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
+    let import_root = |root: &String| {
+        if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
+            return root.clone();
+        }
+        ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
+    };
+    layout.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The dotted name under which a source file is imported.
+pub fn module_name(layout: &Layout, path: &str, tree: &FileTree) -> String {
+    let roots = import_roots(layout, tree);
+    let below_root = roots.iter().rev().find_map(|root| path.strip_prefix(&format!("{root}/")));
+    let stem = below_root.unwrap_or(path).trim_end_matches(".pyi").trim_end_matches(".py");
+    stem.trim_end_matches("/__init__").replace('/', ".")
+}
+
+fn find_test_roots(layout: &Layout, paths: &[&str]) -> Vec<String> {
+    let test_root = |path| {
+        let name = file_name(path);
+        let folder = ancestors(path).find(|folder| {
+            TEST_FOLDERS.contains(&file_name(folder))
+                || (MAYBE_TEST_FOLDERS.contains(&file_name(folder))
+                    && PythonLayout.is_test_name(layout, name))
+        });
+        folder.or((name == "tests.py" || path == "test.py").then_some(path))
+    };
+    outermost(paths.iter().copied().filter_map(test_root))
+}
+
+fn find_source_roots(
+    layout: &Layout,
+    paths: &[&str],
+    given_tests: Option<&[String]>,
+) -> Vec<String> {
+    let top = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
+    let is_given_test = |path: &str| given_tests.into_iter().flatten().any(|root| root == path);
+    let code =
+        paths.iter().copied().filter(|p| is_code(p) && PythonLayout.role(layout, p) == Role::Other);
+    let code: Vec<&str> = code
+        .filter(|path| !path.starts_with('.') && !TOOLING_MODULES.contains(path))
+        .filter(|path| !TOOLING_FOLDERS.contains(&top(path).as_str()))
+        .collect();
+    let tops = |keep: &dyn Fn(&str) -> bool| -> BTreeSet<String> {
+        code.iter().filter(|path| keep(path)).map(|path| top(path)).collect()
+    };
+    let in_package =
+        |path: &str| path.split_once('/').is_some_and(|(_, rest)| rest == "__init__.py");
+    let mut roots = tops(&|path| path.starts_with("src/"));
+    if roots.is_empty() {
+        roots = tops(&|path| in_package(path) || path.starts_with("lib/"));
+        if roots.is_empty() {
+            roots = tops(&|_| true);
+        }
+        roots.extend(tops(&|path| !path.contains('/')));
+    }
+    if !roots.iter().all(|root| is_given_test(root)) {
+        roots.retain(|root| !is_given_test(root));
+    }
+    roots.into_iter().collect()
+}
+
+fn find_suite(layout: &Layout, paths: &[&str]) -> Vec<String> {
+    let modules = paths.iter().copied().filter(|path| PythonLayout.is_test_module(layout, path));
+    let own = modules.filter(|path| {
+        !is_in_docs(path) && !TOOLING_FOLDERS.iter().any(|folder| is_within(path, folder))
+    });
+    outermost(own.map(|path| {
+        let mut roots = layout.test_roots.iter().chain(&layout.source_roots);
+        roots.find(|root| is_within(path, root)).map_or(path, String::as_str)
+    }))
+}
+
+pub fn is_code(path: &str) -> bool {
+    path.ends_with(".py") || path.ends_with(".pyi")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+    use crate::change::roles::layout_of;
+
+    fn detect(paths: &str, profile: &Profile) -> Layout {
+        Layout::detect(&paths.split(' ').collect::<Vec<_>>(), &FileTree::default(), profile)
+    }
+
+    #[test]
+    fn ordinary_layouts_are_detected() {
+        for (paths, source, suite) in [
+            ("setup.py src/a/__init__.py tests/test_a.py docs/conf.py", "src", "tests"),
+            ("a/__init__.py a/tests/test_a.py b/__init__.py bench/test_b.py", "a b", "a/tests"),
+            ("setup.py one.py test_one.py", "one.py", "test_one.py"),
+            ("space/a/b.py test/test_b.py scripts/x.py", "space", "test"),
+            ("a/__init__.py a/b_test.py examples/__init__.py", "a", "a"),
+        ] {
+            let layout = detect(paths, &Profile::default());
+            assert_eq!(layout.source_roots.join(" "), source, "{paths}");
+            assert_eq!(layout.suite.join(" "), suite, "{paths}");
+        }
+    }
+
+    #[test]
+    fn roles_follow_the_layout() {
+        let layout = detect("a/__init__.py a/testing/help.py a/tests/x.bin", &Profile::default());
+        for (path, role) in [
+            ("a/testing/help.py", Role::Source),
+            ("a/history.py", Role::Source),
+            ("a/tests/x.bin", Role::Test),
+            ("a/conftest.py", Role::Test),
+            ("CHANGES", Role::Docs),
+            ("docs/conf.py", Role::Docs),
+            ("setup.py", Role::Other),
+            ("ab/c.py", Role::Other),
+        ] {
+            assert_eq!(layout.role(path), role, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_test_path_that_is_the_package_does_not_swallow_its_source() {
+        let profile = Profile { test_paths: Some(vec!["a".into()]), ..Profile::default() };
+        let layout = detect("a/__init__.py a/tests/test_a.py", &profile);
+        assert_eq!(layout.role("a/__init__.py"), Role::Source);
+        assert_eq!(layout.role("a/tests/data.txt"), Role::Test);
+        assert_eq!(layout.suite, ["a"]);
+    }
+
+    #[test]
+    fn pytest_settings_name_further_tests() {
+        let layout = layout_of(&tree_of(&[
+            ("pytest.ini", "[pytest]\ntestpaths = checks\npython_files = check_*.py"),
+            ("src/a/__init__.py", ""),
+            ("checks/check_a.py", ""),
+        ]));
+        assert!(layout.is_test_module("checks/check_a.py"));
+        assert_eq!(layout.role("checks/data.txt"), Role::Test);
+        assert!(layout.suite.is_empty());
+    }
+
+    #[test]
+    fn modules_are_named_as_they_are_imported() {
+        let tree = tree_of(&[("src/a/__init__.py", ""), ("src/a/b.py", "")]);
+        assert_eq!(module_name(&layout_of(&tree), "src/a/b.py", &tree), "a.b");
+        assert_eq!(module_name(&layout_of(&tree), "src/a/__init__.py", &tree), "a");
+    }
+}

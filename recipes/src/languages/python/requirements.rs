@@ -1,0 +1,354 @@
+//! What a project says it needs to build, to run and to be tested. Nothing is executed to find out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use toml::Value;
+
+use super::ini::ini_section;
+use super::pytest_settings::PytestSettings;
+use super::requirement_text::{is_requirement, package_name};
+use super::setup_call::SetupCall;
+use crate::base::toml_file::{Toml, strings};
+use crate::base::tree::{FileTree, ancestors};
+
+const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];
+const DEVELOPMENT_SETS: [&str; 3] = ["dev", "develop", "development"];
+
+/// Linters, doc builders and release tools: slow to install, and tests do not import them.
+const NOT_FOR_TESTS: [&str; 24] = [
+    "black",
+    "build",
+    "bump2version",
+    "bumpversion",
+    "codecov",
+    "coveralls",
+    "flake8",
+    "furo",
+    "hatch",
+    "ipython",
+    "isort",
+    "jupyter",
+    "mkdocs",
+    "mypy",
+    "nox",
+    "pre-commit",
+    "pylint",
+    "pyright",
+    "ruff",
+    "sphinx",
+    "tox",
+    "twine",
+    "types",
+    "uv",
+];
+
+/// Options in `addopts`, and the plugin that pytest needs to accept each.
+const PLUGIN_OPTIONS: [(&str, &str); 5] = [
+    ("--cov", "pytest-cov"),
+    ("--numprocesses", "pytest-xdist"),
+    ("-n", "pytest-xdist"),
+    ("--timeout", "pytest-timeout"),
+    ("--benchmark", "pytest-benchmark"),
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Requirements {
+    /// The project's normalised name, where it is written down.
+    pub name: Option<String>,
+    /// Whether the project has build files.
+    pub installable: bool,
+    /// Whether only a real install can tell what the project needs at run time.
+    pub dynamic: bool,
+    pub build: BTreeSet<String>,
+    pub runtime: BTreeSet<String>,
+    pub test: BTreeSet<String>,
+}
+
+impl Requirements {
+    pub fn read(tree: &FileTree) -> Self {
+        let mut declared = Declared::default();
+        declared.read_setup_files(tree);
+        declared.read_pyproject(tree);
+        declared.read_requirements_files(tree);
+
+        let sets =
+            |names: &[&str]| declared.expand(names.iter().flat_map(|name| declared.set(name)));
+        let mut test = sets(&TEST_SETS);
+        // A project that installs itself keeps a bare `requirements.txt` for its developers.
+        let general = requirements_file(tree, "requirements.txt", 0);
+        let (tox, general) =
+            (declared.expand(tox_needs(tree).iter()), declared.expand(general.iter()));
+        let development = Some(sets(&DEVELOPMENT_SETS)).filter(|set| !set.is_empty());
+        for looser in [tox, development.unwrap_or(general)] {
+            if test.is_empty() {
+                test = looser;
+                test.retain(|requirement| !is_tool(&package_name(requirement)));
+            }
+        }
+        for word in PytestSettings::read(tree).words("addopts") {
+            let plugins = PLUGIN_OPTIONS.iter().filter(|(option, _)| word.starts_with(option));
+            test.extend(plugins.map(|(_, plugin)| plugin.to_string()));
+        }
+        let mut runtime = declared.runtime.clone();
+        if !declared.installable {
+            runtime.extend(requirements_file(tree, "requirements.txt", 0));
+        }
+        Self {
+            build: declared.expand(declared.build.iter()),
+            runtime: declared.expand(runtime.iter()),
+            test,
+            installable: declared.installable,
+            dynamic: declared.dynamic || (declared.installable && declared.name.is_none()),
+            name: declared.name,
+        }
+    }
+}
+
+fn is_tool(name: &str) -> bool {
+    NOT_FOR_TESTS.iter().any(|tool| name == *tool || name.starts_with(&format!("{tool}-")))
+}
+
+#[derive(Default)]
+struct Declared {
+    name: Option<String>,
+    installable: bool,
+    dynamic: bool,
+    build: Vec<String>,
+    runtime: Vec<String>,
+    /// Extras, groups and requirements files, merged by name.
+    sets: BTreeMap<String, Vec<String>>,
+}
+
+impl Declared {
+    fn set(&self, name: &str) -> &[String] {
+        self.sets.get(&package_name(name)).map_or(&[], Vec::as_slice)
+    }
+
+    fn add_set(&mut self, name: &str, requirements: impl IntoIterator<Item = String>) {
+        self.sets.entry(package_name(name)).or_default().extend(requirements);
+    }
+
+    /// Replaces mentions of the project itself by the extras that they ask for.
+    fn expand<'a>(&'a self, requirements: impl Iterator<Item = &'a String>) -> BTreeSet<String> {
+        let mut pending: Vec<&String> = requirements.collect();
+        let (mut seen, mut expanded) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(requirement) = pending.pop() {
+            let text = requirement.trim();
+            if text.starts_with(".[") || Some(package_name(text)) == self.name {
+                let extras = text.split(['[', ']']).nth(1).unwrap_or("").split(',');
+                pending.extend(extras.filter(|e| seen.insert(*e)).flat_map(|e| self.set(e)));
+            } else if is_requirement(text) {
+                expanded.insert(text.to_owned());
+            }
+        }
+        expanded
+    }
+
+    fn read_setup_files(&mut self, tree: &FileTree) {
+        let section = |name| ini_section(tree, "setup.cfg", name).unwrap_or_default();
+        let lines = |text: &str| text.lines().map(without_comment).collect::<Vec<_>>();
+        let options = section("options");
+        let option = |key: &str| options.get(key).map(|text| lines(text)).unwrap_or_default();
+        self.name = section("metadata").get("name").map(|name| package_name(name));
+        self.runtime = option("install_requires");
+        self.dynamic = self.runtime.iter().any(|line| line.starts_with("file:"));
+        self.build = option("setup_requires");
+        self.add_set("test", option("tests_require"));
+        for (extra, text) in section("options.extras_require") {
+            self.add_set(&extra, lines(&text));
+        }
+        let Some(script) = tree.text("setup.py") else { return };
+        let call = SetupCall::find(&script);
+        self.installable = true;
+        self.dynamic |= call.dynamic;
+        self.name = call.name.map(|name| package_name(&name)).or(self.name.take());
+        self.runtime.extend(call.install_requires);
+        self.build.extend(call.setup_requires);
+        self.add_set("test", call.tests_require);
+        call.extras.into_iter().for_each(|(extra, list)| self.add_set(&extra, list));
+    }
+
+    fn read_pyproject(&mut self, tree: &FileTree) {
+        let toml = Toml::read(tree, "pyproject.toml");
+        self.installable |= ["project", "build-system"].iter().any(|key| toml.get(key).is_some());
+        let name =
+            toml.get("project.name").or(toml.get("tool.poetry.name")).and_then(Value::as_str);
+        self.name = name.map(package_name).or(self.name.take());
+        self.runtime.extend(strings(toml.get("project.dependencies")));
+        self.dynamic |=
+            strings(toml.get("project.dynamic")).iter().any(|key| key == "dependencies")
+                || toml.table("tool.poetry.dependencies").any(|(name, _)| name != "python");
+
+        self.build.extend(strings(toml.get("build-system.requires")));
+        // Backends ask for these only once they run, and the install runs offline.
+        let backend = toml.get("build-system.build-backend").and_then(Value::as_str);
+        match backend.unwrap_or("setuptools").split('.').next() {
+            _ if !self.installable => {}
+            Some("setuptools") => self.build.extend(["setuptools".into(), "wheel".into()]),
+            Some("hatchling" | "pdm") => self.build.push("editables".into()),
+            _ => {}
+        }
+
+        for table in ["project.optional-dependencies", "tool.pdm.dev-dependencies"] {
+            toml.table(table).for_each(|(name, list)| self.add_set(name, strings(Some(list))));
+        }
+        for (group, members) in toml.table("dependency-groups") {
+            let member = |value: &Value| match value.get("include-group") {
+                Some(other) => Some(format!(".[{}]", other.as_str()?)),
+                None => value.as_str().map(String::from),
+            };
+            self.add_set(group, members.as_array().into_iter().flatten().filter_map(member));
+        }
+        self.add_set("dev", strings(toml.get("tool.uv.dev-dependencies")));
+        self.add_set("test", strings(toml.get("tool.hatch.envs.test.dependencies")));
+        // Poetry has its own syntax for bounds, so only the names carry over.
+        let names =
+            |table: &str| toml.table(table).map(|(name, _)| name.clone()).collect::<Vec<_>>();
+        self.add_set("dev", names("tool.poetry.dev-dependencies"));
+        for (group, _) in toml.table("tool.poetry.group") {
+            self.add_set(group, names(&format!("tool.poetry.group.{group}.dependencies")));
+        }
+    }
+
+    fn read_requirements_files(&mut self, tree: &FileTree) {
+        for set in TEST_SETS.into_iter().chain(DEVELOPMENT_SETS) {
+            for path in [
+                format!("requirements-{set}.txt"),
+                format!("requirements_{set}.txt"),
+                format!("requirements.{set}.txt"),
+                format!("{set}-requirements.txt"),
+                format!("{set}_requirements.txt"),
+                format!("requirements/{set}.txt"),
+                format!("{set}/requirements.txt"),
+            ] {
+                self.add_set(set, requirements_file(tree, &path, 0));
+            }
+        }
+    }
+}
+
+/// What tox installs for every test environment. Lines meant for only some of them are left out.
+fn tox_needs(tree: &FileTree) -> Vec<String> {
+    let section = ini_section(tree, "tox.ini", "testenv").unwrap_or_default();
+    let listed = section.get("deps").map_or(String::new(), |text| text.replace("{toxinidir}/", ""));
+    let extras = section.get("extras").map(|names| format!(".[{}]", names.replace('\n', ",")));
+    requirement_lines(tree, "tox.ini", &listed, 0).into_iter().chain(extras).collect()
+}
+
+fn requirements_file(tree: &FileTree, path: &str, depth: u8) -> Vec<String> {
+    let text = tree.text(path).filter(|_| depth < 5).unwrap_or_default();
+    requirement_lines(tree, path, &text, depth)
+}
+
+/// `text` stands in the file `path`.
+fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<String> {
+    let mut found = Vec::new();
+    for line in text.trim_start_matches('\u{feff}').lines().map(without_comment) {
+        match line.strip_prefix("--requirement").or(line.strip_prefix("-r")) {
+            Some(included) => {
+                let included = beside(path, included.trim_start_matches([' ', '=']));
+                found.extend(requirements_file(tree, &included, depth + 1));
+            }
+            None => {
+                let line = line.trim_start_matches("-e ").trim_end_matches('\\');
+                found.extend(line.split(" --hash").next().map(String::from));
+            }
+        }
+    }
+    found
+}
+
+/// Resolves `relative` from the folder of the file `path`.
+fn beside(path: &str, relative: &str) -> String {
+    let mut parts: Vec<&str> =
+        ancestors(path).last().into_iter().flat_map(|f| f.split('/')).collect();
+    for part in relative.split('/').filter(|part| *part != ".") {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
+}
+
+fn without_comment(line: &str) -> String {
+    line.split(" #").next().unwrap_or("").trim().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    fn read(files: &[(&str, &str)]) -> Requirements {
+        Requirements::read(&tree_of(files))
+    }
+
+    fn joined(set: &BTreeSet<String>) -> String {
+        Vec::from_iter(set.iter().cloned()).join(" ")
+    }
+
+    #[test]
+    fn extras_and_groups_are_followed_but_the_project_is_never_its_own_dependency() {
+        let found = read(&[(
+            "pyproject.toml",
+            r#"
+            build-system = { requires = ["hatchling"], build-backend = "hatchling.build" }
+            [project]
+            name = "My_Tool"
+            dependencies = ["six"]
+            optional-dependencies = { test = ["my-tool[fast,test]"], fast = ["lxml"], doc = ["x"] }
+            [dependency-groups]
+            tests = ["mock", { include-group = "base" }]
+            base = ["attrs>=20"]
+            dev = ["unwanted"]
+            "#,
+        )]);
+        assert_eq!(joined(&found.test), "attrs>=20 lxml mock");
+        assert_eq!(joined(&found.runtime), "six");
+        assert_eq!(joined(&found.build), "editables hatchling");
+        assert!(found.installable && !found.dynamic);
+    }
+
+    #[test]
+    fn requirements_files_give_packages_and_never_options() {
+        let found = read(&[
+            ("requirements/dev.txt", "-r ../base.txt\nsphinx-rtd-theme\n--index-url x\n-e .\n"),
+            ("base.txt", "six==1.0 \\\n  --hash=sha256:0\ngit+https://x/y\nmock  # why\n"),
+        ]);
+        assert_eq!(joined(&found.test), "mock six==1.0");
+    }
+
+    #[test]
+    fn without_a_test_set_tox_says_what_tests_need_and_failing_that_the_general_list() {
+        let project =
+            ("pyproject.toml", "project = {name = 'a', optional-dependencies.cli = ['click']}");
+        let general = ("requirements.txt", "mock\nflake8");
+        let tox = "[testenv]\nextras = cli\ndeps =\n  freezegun\n  py27: enum34\n  -r{toxinidir}/more.txt\n";
+        assert_eq!(
+            joined(&read(&[project, general, ("tox.ini", tox), ("more.txt", "six")]).test),
+            "click freezegun six"
+        );
+        assert_eq!(joined(&read(&[project, general]).test), "mock");
+    }
+
+    #[test]
+    fn setup_py_is_static_only_while_its_lists_are_literal() {
+        let literal = "NEEDS = ['six', 'attrs']\nsetup(name='a', install_requires=NEEDS,\n\
+                       extras_require={'test': ['mock']})";
+        let found = read(&[("setup.py", literal)]);
+        assert_eq!(
+            (joined(&found.runtime), joined(&found.test)),
+            ("attrs six".into(), "mock".into())
+        );
+        assert!(!found.dynamic);
+        for script in [
+            "setup(name='a', install_requires=open('r.txt').readlines())",
+            "setup(name='a', **more)",
+            "NEEDS = ['six']\nif old:\n    NEEDS.append('mock')\nsetup(name='a', install_requires=NEEDS)",
+        ] {
+            assert!(read(&[("setup.py", script)]).dynamic, "{script}");
+        }
+    }
+}

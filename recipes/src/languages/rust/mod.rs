@@ -1,0 +1,6 @@
+//! Cargo packages and workspaces.
+
+pub mod environment;
+pub mod fairness;
+pub mod layout;
+pub mod syntax;

@@ -1,0 +1,91 @@
+//! Reading Rust source, and telling which parts of it are tests.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::project::syntax::{Grammar, Node, Source, Split, Syntax, children};
+
+/// Matches an attribute that marks an item as test-only, once its white space is removed. The
+/// verifier uses it too.
+pub const TEST_ATTRIBUTE: &str =
+    r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*test[\](])";
+
+pub struct RustSyntax;
+
+impl Syntax for RustSyntax {
+    fn grammar(&self) -> Grammar {
+        tree_sitter_rust::LANGUAGE.into()
+    }
+
+    fn is_prose(&self, node: Node, _text: &str) -> bool {
+        node.kind().ends_with("_comment")
+    }
+
+    fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        parse(text).body_lines(&["function_item"])
+    }
+
+    fn has_tests_in_source(&self) -> bool {
+        true
+    }
+
+    fn split(&self, text: &str) -> Split {
+        split(text)
+    }
+}
+
+pub fn parse(text: &str) -> Source<'_> {
+    Source::new(&RustSyntax, text)
+}
+
+/// The attributes that stand before an item, nearest first.
+pub fn attributes(item: Node) -> impl Iterator<Item = Node> {
+    let before = std::iter::successors(item.prev_named_sibling(), Node::prev_named_sibling);
+    before
+        .filter(|node| !node.kind().ends_with("comment"))
+        .take_while(|n| n.kind() == "attribute_item")
+}
+
+pub fn is_for_tests(source: &Source, item: Node) -> bool {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(TEST_ATTRIBUTE).unwrap());
+    if item.kind() == "attribute_item" {
+        return false;
+    }
+    let texts = attributes(item).map(|node| source.text(node).replace(char::is_whitespace, ""));
+    let texts: Vec<String> = texts.collect();
+    // Private tests go at the end of their file, and a macro must be defined before its use.
+    let gives_macros = item.kind() == "macro_definition"
+        || (item.kind() == "mod_item" && texts.iter().any(|text| text == "#[macro_use]"));
+    !gives_macros && texts.iter().any(|text| MARK.is_match(text))
+}
+
+/// Takes out the outermost items that only tests have.
+pub fn split(text: &str) -> Split {
+    let source = parse(text);
+    let (mut split, mut kept_to) = (Split { code: String::new(), tests: String::new() }, 0);
+    for item in children(source.root()).into_iter().filter(|item| is_for_tests(&source, *item)) {
+        let start = attributes(item).last().unwrap_or(item).start_byte();
+        split.code += text[kept_to..start].trim_end();
+        split.tests += &text[start..item.end_byte()];
+        split.tests.push('\n');
+        kept_to = item.end_byte();
+    }
+    split.code += text[kept_to..].trim_end();
+    split.code.push('\n');
+    split
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_outermost_test_items_that_can_move_are_taken_out() {
+        let kept = "#[cfg(not(test))] fn a() {}\n#[cfg(test)] #[macro_use] mod help;\n\
+                    const S: &str = \"#[test] fn b() {}\";\nmod inner { #[test] fn c() {} }\n";
+        let tests = "#[allow(x)]\n// why\n#[cfg( all(unix, test) )]\nmod tests {}\n#[tokio::test] async fn d() {}\n";
+        let split = split(&format!("{kept}\n{tests}"));
+        assert_eq!((&*split.code, &*split.tests), (kept, tests));
+    }
+}

@@ -1,0 +1,113 @@
+//! Which files of a project are source, which are tests and which are neither.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::base::tree::{FileTree, ancestors, file_name, is_within};
+use crate::vocabulary::language::Language;
+use crate::vocabulary::rules::Profile;
+
+const DOC_FOLDERS: [&str; 7] =
+    ["doc", "docs", "changelog", "changelog.d", "changes", "news", "newsfragments"];
+const DOC_NAMES: [&str; 6] = ["readme", "change", "news", "history", "release", "whatsnew"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Source,
+    Test,
+    /// Prose that could describe the fix.
+    Docs,
+    Other,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    #[serde(default)]
+    pub language: Language,
+    /// The folders and single files that a learner submits.
+    pub source_roots: Vec<String>,
+    /// Folders and files that hold only tests. They may lie inside a source root.
+    pub test_roots: Vec<String>,
+    /// Patterns for the names of test modules.
+    pub test_patterns: Vec<String>,
+    /// The targets that make up the whole suite. Empty if the test runner finds it by itself.
+    pub suite: Vec<String>,
+}
+
+/// How a language lays out its files.
+pub(crate) trait LayoutRules: Sync {
+    /// Files whose presence at the top of a repository shows the language.
+    fn manifests(&self) -> &'static [&'static str];
+
+    /// The names of files that can configure its tests. A fix may not change one.
+    fn settings_files(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Detects what `profile` leaves out. `paths` are those of both sides of a change, and
+    /// `settings` holds the [`Self::settings_files`] at the top of the new side.
+    fn detect(&self, paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout;
+
+    fn is_code(&self, path: &str) -> bool;
+
+    /// Whether a file that lies in a source root may count as source.
+    fn may_be_source(&self, _path: &str) -> bool {
+        true
+    }
+
+    /// Whether a file of this name belongs to the tests wherever it lies.
+    fn serves_tests(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether a test runner would look for tests in this file.
+    fn is_test_module(&self, layout: &Layout, path: &str) -> bool;
+
+    fn is_test_name(&self, layout: &Layout, name: &str) -> bool {
+        self.is_code(name)
+            && layout.test_patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+    }
+
+    fn role(&self, layout: &Layout, path: &str) -> Role {
+        let name = file_name(path);
+        let under = |roots: &[String]| roots.iter().any(|root| is_within(path, root));
+        let is_named_as_docs = !self.is_code(name) && has_doc_name(name);
+        if under(&layout.test_roots) || self.serves_tests(name) || self.is_test_name(layout, name) {
+            Role::Test
+        } else if under(&layout.source_roots) && self.may_be_source(path) {
+            if is_prose(name) { Role::Docs } else { Role::Source }
+        } else if is_in_docs(path) || is_prose(name) || is_named_as_docs {
+            Role::Docs
+        } else {
+            Role::Other
+        }
+    }
+}
+
+pub fn is_in_docs(path: &str) -> bool {
+    DOC_FOLDERS.iter().any(|folder| is_within(path, folder))
+}
+
+fn is_prose(name: &str) -> bool {
+    name.ends_with(".md") || name.ends_with(".rst")
+}
+
+fn has_doc_name(name: &str) -> bool {
+    DOC_NAMES.iter().any(|start| name.to_lowercase().starts_with(start))
+}
+
+/// Those of a profile's roots that exist. `None` if it names none, or the whole repository.
+pub(crate) fn given_roots(roots: &Option<Vec<String>>, paths: &[&str]) -> Option<Vec<String>> {
+    let roots = roots.as_ref().filter(|roots| !roots.iter().any(|root| root == "."))?;
+    let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
+    Some(outermost(roots.iter().filter(exists).map(String::as_str)))
+}
+
+/// Sorted, without repeats, and without paths that lie inside another.
+pub(crate) fn outermost<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let all: BTreeSet<&str> = paths.collect();
+    let outer = all.iter().filter(|path| !ancestors(path).any(|folder| all.contains(folder)));
+    outer.map(|path| path.to_string()).collect()
+}

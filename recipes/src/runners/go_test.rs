@@ -1,0 +1,31 @@
+//! `go test`.
+
+use super::test_runner::{Launcher, TestRunner};
+use crate::base::tree::folder_of;
+use crate::change::states::States;
+use crate::languages::go::layout::HOOKS;
+use crate::vocabulary::rules::Profile;
+
+pub struct GoTest;
+
+impl TestRunner for GoTest {
+    fn test_target(&self, path: &str) -> String {
+        folder_of(path).into()
+    }
+
+    fn editable_tests<'a>(&self, _states: &'a States) -> Box<dyn Fn(&str) -> bool + 'a> {
+        Box::new(|_| false)
+    }
+
+    fn launcher(&self, _states: &States, _profile: &Profile) -> Launcher {
+        Launcher {
+            files: &[("run_go.py", include_str!("../../assets/verifier/run_go.py"))],
+            hooks: HOOKS.into(),
+            ..Launcher::default()
+        }
+    }
+
+    fn test_command(&self, _states: &States) -> String {
+        "go test ./...".into()
+    }
+}

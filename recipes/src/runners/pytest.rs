@@ -1,0 +1,66 @@
+//! pytest.
+
+use serde_json::json;
+
+use super::test_runner::{Launcher, TestRunner};
+use crate::base::text::shell_word;
+use crate::base::tree::is_within;
+use crate::change::states::States;
+use crate::languages::python::layout::{import_roots, is_code, module_name};
+use crate::languages::python::pytest_settings::SETTINGS_FILES;
+use crate::project::layout::Role;
+use crate::vocabulary::report::unit_of;
+use crate::vocabulary::rules::Profile;
+
+/// Names, besides the settings files, that pytest or Python load without being asked to.
+const HOOKS: [&str; 13] = [
+    "conftest",
+    "conftest.*",
+    "sitecustomize*",
+    "usercustomize*",
+    "*.pth",
+    "*.dist-info",
+    "*.egg-info",
+    "*.egg-link",
+    "*.egg",
+    "__pycache__",
+    "*.pyc",
+    "*.pyo",
+    "*.so",
+];
+
+pub struct Pytest;
+
+impl TestRunner for Pytest {
+    fn editable_tests<'a>(&self, states: &'a States) -> Box<dyn Fn(&str) -> bool + 'a> {
+        Box::new(|id| states.layout.role(unit_of(id)) == Role::Source)
+    }
+
+    fn launcher(&self, states: &States, profile: &Profile) -> Launcher {
+        let top_module = |path: &String| {
+            let module = module_name(&states.layout, path, &states.start);
+            module.split('.').next().unwrap_or(&module).to_owned()
+        };
+        let files = states.editable_files();
+        let neighbour = states.private.paths().chain(states.start.paths()).find(|path| {
+            states.layout.is_test_module(path) && !states.removed.iter().any(|gone| gone == path)
+        });
+        Launcher {
+            files: &[("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py"))],
+            hooks: [&HOOKS[..], &SETTINGS_FILES].concat(),
+            import_roots: import_roots(&states.layout, &states.start),
+            modules: files.iter().filter(|path| is_code(path)).map(top_module).collect(),
+            options: json!({"arguments": profile.pytest_args, "canaries_beside": neighbour}),
+        }
+    }
+
+    fn can_list_tests_later(&self) -> bool {
+        true
+    }
+
+    fn test_command(&self, states: &States) -> String {
+        let exists = |root: &&String| states.start.paths().any(|path| is_within(path, root));
+        let suite = states.layout.suite.iter().filter(exists);
+        suite.fold("python -m pytest".into(), |command, root| command + " " + &shell_word(root))
+    }
+}

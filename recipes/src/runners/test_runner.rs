@@ -1,0 +1,40 @@
+//! What the rules need to know of a test runner.
+
+use std::collections::BTreeSet;
+
+use crate::change::states::States;
+use crate::vocabulary::rules::Profile;
+
+pub(crate) trait TestRunner: Sync {
+    /// What to give it to run the tests in this file.
+    fn test_target(&self, path: &str) -> String {
+        path.into()
+    }
+
+    /// Picks out the ids of tests that the learner could edit. Those cannot prove a fix.
+    fn editable_tests<'a>(&self, states: &'a States) -> Box<dyn Fn(&str) -> bool + 'a>;
+
+    /// The verifier's script that runs the tests and parses their report.
+    fn launcher(&self, states: &States, profile: &Profile) -> Launcher;
+
+    /// Whether the launcher can list the tests as if it were a later day.
+    fn can_list_tests_later(&self) -> bool {
+        false
+    }
+
+    /// How the learner runs the tests that they can see.
+    fn test_command(&self, states: &States) -> String;
+}
+
+/// A test runner's part of the verifier.
+#[derive(Default)]
+pub struct Launcher {
+    /// The script that runs the tests, and then any that it imports.
+    pub files: &'static [(&'static str, &'static str)],
+    /// Patterns, in lower case, for names that a submission may not add.
+    pub hooks: Vec<&'static str>,
+    pub import_roots: Vec<String>,
+    pub modules: BTreeSet<String>,
+    /// Handed to the script as they are.
+    pub options: serde_json::Value,
+}

@@ -1,0 +1,83 @@
+//! What one run of the tests showed, as the verifier's runner writes it to `report.json`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Xpassed,
+    Skipped,
+    Xfailed,
+    Failed,
+    /// Its set-up or teardown failed.
+    Error,
+}
+
+impl Outcome {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Error)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The test runner went through its whole session.
+    #[default]
+    Finished,
+    /// It did not start, stopped early or died.
+    Aborted,
+    TimedOut,
+    OutOfMemory,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestReport {
+    pub ending: Ending,
+    /// The worst outcome of each test id.
+    pub outcomes: BTreeMap<String, Outcome>,
+    /// Why each failing test failed.
+    pub messages: BTreeMap<String, String>,
+    /// Why each unit or folder could not be imported or compiled. An empty key stands for all.
+    pub collection_errors: BTreeMap<String, String>,
+    /// The planted tests that must fail, and did.
+    pub canaries: BTreeSet<String>,
+    /// The units that were done in the first half of the time allowed.
+    pub early_units: Vec<String>,
+    /// Modules of the project that were imported from outside the working tree.
+    pub foreign_imports: Vec<String>,
+    /// Whether something failed, and the disk has no room left. Then the run proves nothing.
+    pub full_disk: bool,
+    /// The end of what the tests printed. It is for people: no verdict depends on it.
+    pub output: String,
+}
+
+/// The start of a test's id: its file in Python, its target in Rust, and its package in Go.
+pub fn unit_of(id: &str) -> &str {
+    id.split("::").next().unwrap_or(id)
+}
+
+impl TestReport {
+    /// The entry of `collection_errors` that explains why the report lacks a test.
+    pub fn kept_from_running(&self, id: &str) -> Option<(&String, &String)> {
+        let unit = unit_of(id);
+        let first = self.outcomes.range(format!("{unit}::")..).next();
+        let has_run = first.is_some_and(|(other, _)| unit_of(other) == unit);
+        self.collection_errors.iter().find(|(key, _)| {
+            id.strip_prefix(key.as_str()).is_some_and(|rest| rest.starts_with("::"))
+                || (!has_run && (key.is_empty() || crate::base::tree::is_within(unit, key)))
+        })
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &String> {
+        self.outcomes.iter().filter(|(_, outcome)| outcome.is_failure()).map(|(id, _)| id)
+    }
+
+    pub fn passed(&self, id: &str) -> bool {
+        self.outcomes.get(id) == Some(&Outcome::Passed)
+    }
+}

@@ -1,0 +1,138 @@
+//! The options of a campaign that decide what becomes a task.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use super::effort::Effort;
+use super::language::Language;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Recipe {
+    SweNext,
+    SweGen,
+}
+
+impl Recipe {
+    /// The name of the pipeline that the recipe belongs to in a campaign file.
+    pub fn pipeline(self) -> &'static str {
+        match self {
+            Self::SweNext => "pr_runtime",
+            Self::SweGen => "pr_to_env",
+        }
+    }
+
+    /// Whose method the recipe follows.
+    pub fn credit(self) -> &'static str {
+        match self {
+            Self::SweNext => "SWE-Next, as adapted by Repo2RLEnv",
+            Self::SweGen => "SWE-gen, as adapted by Repo2RLEnv",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum TestScope {
+    Changed,
+    Suite,
+}
+
+/// Which contrast rules apply, and which kinds of change are tried.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Accept {
+    #[default]
+    Strict,
+    Wide,
+}
+
+/// The network that Harbor gives an agent while it installs itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SetupNetwork {
+    Public,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rules {
+    pub recipe: Recipe,
+    pub max_non_test_files: usize,
+    pub max_non_test_edited_lines: usize,
+    /// Bytes of the whole change, as a unified diff.
+    pub max_patch_length: usize,
+    pub force_generate_instruction: bool,
+    #[serde(default)]
+    pub accept: Accept,
+    pub test_scope: TestScope,
+    /// Extra runs of each side.
+    pub reruns: u32,
+    pub agent_setup_network: SetupNetwork,
+    /// With it, a task must pass an audit to be exported.
+    #[serde(default)]
+    pub audit: Option<Effort>,
+    pub profile: Profile,
+}
+
+impl Rules {
+    pub fn defaults(recipe: Recipe) -> Self {
+        let (files, lines, patch, test_scope) = match recipe {
+            Recipe::SweNext => (5, 200, 10_000, TestScope::Changed),
+            Recipe::SweGen => (50, 5_000, 500_000, TestScope::Suite),
+        };
+        Self {
+            recipe,
+            max_non_test_files: files,
+            max_non_test_edited_lines: lines,
+            max_patch_length: patch,
+            force_generate_instruction: false,
+            accept: Accept::Strict,
+            test_scope,
+            reruns: 1,
+            agent_setup_network: SetupNetwork::Public,
+            audit: None,
+            profile: Profile::default(),
+        }
+    }
+}
+
+/// How to build and test a project. What is `None` is detected from each commit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    #[serde(default)]
+    pub language: Option<Language>,
+    pub source_paths: Option<Vec<String>>,
+    pub test_paths: Option<Vec<String>>,
+    pub base_image: Option<String>,
+    pub dependencies: Option<Vec<String>>,
+    pub install_command: Option<String>,
+    /// Further options for pytest. No other test runner reads them.
+    #[serde(default)]
+    pub pytest_args: Vec<String>,
+    /// Paths or test ids to run in place of the whole suite.
+    #[serde(default)]
+    pub test_selectors: Vec<String>,
+    pub limits: TestLimits,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestLimits {
+    pub timeout_sec: u64,
+    pub cpus: u32,
+    pub memory_mb: u64,
+}
+
+impl Default for TestLimits {
+    fn default() -> Self {
+        Self { timeout_sec: 90, cpus: 1, memory_mb: 2048 }
+    }
+}

@@ -1,0 +1,96 @@
+//! Why a pull request gives no task. A skip is a fact about the pull request, never an outage.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+/// Part of the output contract: values may be added, never removed.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SkipReason {
+    NotMerged,
+    NoSourceChange,
+    NoTestChange,
+    TooLarge,
+    UnsupportedChange,
+    ReversalFailed,
+    BootstrapFailed,
+    UnhealthyHead,
+    TestTimeout,
+    IdentityMismatch,
+    NoContrast,
+    Regression,
+    Flaky,
+    NotSubstantial,
+    NoDescription,
+    InstructionLeak,
+    Unfair,
+    BadAuthorReply,
+    VerifyFailed,
+    AuditFailed,
+}
+
+impl SkipReason {
+    pub fn because(self, detail: impl AsRef<str>) -> Skip {
+        // The ledger keeps a detail for every skipped pull request; logs are artifacts.
+        Skip { reason: self, detail: crate::base::text::head(detail.as_ref(), 480).into_owned() }
+    }
+
+    /// What a user can change to get more tasks, where anything helps.
+    pub fn advice(self) -> Option<&'static str> {
+        Some(match self {
+            Self::NotMerged => {
+                "check the numbers, and that `ref` is the branch they were merged into"
+            }
+            Self::NoSourceChange => "if these do change code, set `source_paths`",
+            Self::NoTestChange => "if these do change tests, set `test_paths`",
+            Self::TooLarge => {
+                "raise `max_non_test_files`, `max_non_test_edited_lines` or `max_patch_length`"
+            }
+            Self::ReversalFailed => "use a full clone, or the `swe_next` recipe",
+            Self::BootstrapFailed => "set `dependencies`, `install_command` or `base_image`",
+            Self::UnhealthyHead => "try more `dependencies`, or another `base_image`",
+            Self::TestTimeout => "raise `test_timeout_sec`",
+            Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",
+            Self::NoDescription => "set `llm` to have a model write the instruction",
+            Self::InstructionLeak | Self::BadAuthorReply => "set `llm` to a stronger model",
+            Self::AuditFailed => "set `llm`, if the instructions lack names or messages",
+            Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
+            Self::UnsupportedChange
+            | Self::IdentityMismatch
+            | Self::NoContrast
+            | Self::Regression
+            | Self::Flaky
+            | Self::Unfair => return None,
+        })
+    }
+
+    /// Whether `accept: wide` admits some of what the strict rules skip for this reason.
+    pub fn is_eased_by_wide(self) -> bool {
+        use SkipReason::{Flaky, IdentityMismatch, TestTimeout, UnhealthyHead, UnsupportedChange};
+        matches!(self, UnsupportedChange | UnhealthyHead | IdentityMismatch | Flaky | TestTimeout)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skip {
+    pub reason: SkipReason,
+    pub detail: String,
+}
+
+/// What a rule decided.
+pub type Verdict<T> = Result<T, Skip>;
