@@ -18,6 +18,7 @@ mod history;
 mod image;
 mod monitoring;
 mod profiles;
+mod released;
 mod remote;
 mod report;
 mod resume;

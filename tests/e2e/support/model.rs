@@ -29,7 +29,9 @@ impl Model {
             for mut request in server.incoming_requests() {
                 let (requests, script) = (requests.clone(), script.clone());
                 std::thread::spawn(move || {
-                    let key_header = match request.url() {
+                    // As a proxy, it is asked for the whole URL.
+                    let path = request.url().trim_start_matches("http://model.example.invalid");
+                    let key_header = match path {
                         "/v1/chat/completions" => "authorization",
                         "/v1/messages"
                             if request
