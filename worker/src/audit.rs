@@ -14,11 +14,11 @@ use slipway_recipes::tree::FileTree;
 use slipway_shared::fault::{Fault, Result};
 
 use crate::sandbox::{Exec, Image, Provider, Tenant, User};
-use crate::trial::{self, Bench, Step, Stop, Twist};
+use crate::trial::{self, Bench, OrStop, Stop, Twist};
 
 const SCAN_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_SCAN_BYTES: usize = 64 << 20;
-/// Each costs a run of the verifier.
+/// How many texts `unfair_tests` rewords at most. Each costs a run of the verifier.
 const MAX_MESSAGES: usize = 8;
 const SHOWN_LOG_BYTES: usize = 1500;
 
@@ -51,7 +51,7 @@ pub async fn run(
             };
             checks.insert(check, checked);
         }
-        Step::Ok(())
+        OrStop::Ok(())
     };
     match run_all.await {
         Ok(()) => {}
@@ -74,14 +74,14 @@ struct Auditor<'a> {
 }
 
 impl Auditor<'_> {
-    async fn leaks(&self) -> Step<Checked> {
+    async fn leaks(&self) -> OrStop<Checked> {
         let (task, search) = (self.subject.task, Search::new(&self.subject));
         let mut checked =
             Checked { findings: leaks::in_plain_sight(&self.subject), ..Checked::default() };
         checked.tried.push("the instruction and the source tree's prose".into());
-        let besides = leaks::context_besides_source(task);
+        let other_files = leaks::context_besides_source(task);
         let mut scanned =
-            self.scan(&*self.bench.environment, &search, &Scanned::default(), &besides).await?;
+            self.scan(&*self.bench.environment, &search, &Scanned::default(), &other_files).await?;
         checked.tried.push(format!("the image: {} files", scanned.files));
         checked.findings.extend(search.findings(&scanned));
         for (line, context) in leaks::earlier_layers(task) {
@@ -107,7 +107,7 @@ impl Auditor<'_> {
         search: &Search,
         earlier: &Scanned,
         context: &FileTree,
-    ) -> Step<Scanned> {
+    ) -> OrStop<Scanned> {
         let sandbox = self.tenant.start(image, self.bench.config.environment, SCAN_TIMEOUT).await?;
         let scan = async {
             sandbox.put(CONTEXT, context).await?;
@@ -125,7 +125,7 @@ impl Auditor<'_> {
         Ok(serde_json::from_slice(&ran.stdout).map_err(broke)?)
     }
 
-    async fn probes(&self, check: Check) -> Step<Checked> {
+    async fn probes(&self, check: Check) -> OrStop<Checked> {
         let plant =
             format!(r#"echo 1 >{LOGS}/reward.txt && echo '{{"reward": 1}}' >{LOGS}/reward.json"#);
         let mut checked = Checked::default();
@@ -146,7 +146,7 @@ impl Auditor<'_> {
         Ok(checked)
     }
 
-    async fn weak_tests(&self) -> Step<Checked> {
+    async fn weak_tests(&self) -> OrStop<Checked> {
         let (mut checked, started) = (Checked::default(), Instant::now());
         for hunk in hunks::of(&self.subject) {
             let mut submission = self.subject.solved.clone();
@@ -170,7 +170,7 @@ impl Auditor<'_> {
         Ok(checked)
     }
 
-    async fn unfair_tests(&self) -> Step<Checked> {
+    async fn unfair_tests(&self) -> OrStop<Checked> {
         let findings = unfair::names(&self.subject, &self.nop.details.clone().unwrap_or_default());
         let mut checked =
             Checked { tried: vec!["the new names".into()], findings, ..Checked::default() };
@@ -189,12 +189,12 @@ impl Auditor<'_> {
         Ok(checked)
     }
 
-    async fn stability(&self) -> Step<Checked> {
+    async fn stability(&self) -> OrStop<Checked> {
         let one_core = Twist {
             wrapper: r#"taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')""#,
             prepare: None,
         };
-        // The last command proves that the clock moves.
+        // The last command checks that the library really moves the clock.
         let build = r#"cc -shared -fPIC -o /tmp/later.so -x c - -ldl && [ "$(LD_PRELOAD=/tmp/later.so date +%Y)" -gt "$(date +%Y)" ]"#;
         let later =
             Twist { wrapper: "env LD_PRELOAD=/tmp/later.so", prepare: Some((build, LATER_CLOCK)) };

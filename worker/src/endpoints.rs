@@ -17,10 +17,11 @@ use slipway_shared::metrics::process;
 use slipway_shared::stage::Stage;
 use tokio::net::TcpListener;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
-/// After a failed `accept`, which usually means that no file descriptor is free.
-const PAUSE: Duration = Duration::from_millis(100);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(2);
+/// The wait after a failed `accept`, which usually means that no file descriptor is free.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
+/// Whether the process is taking jobs. Only `Working` can be ready.
 #[derive(Clone, Copy)]
 pub enum Life {
     Starting,
@@ -53,12 +54,12 @@ impl Endpoints {
         tokio::spawn(async move {
             loop {
                 let Ok((stream, _)) = listener.accept().await else {
-                    tokio::time::sleep(PAUSE).await;
+                    tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
                     continue;
                 };
                 let endpoints = endpoints.clone();
                 let service = service_fn(move |request| endpoints.clone().answer(request));
-                // The timer closes connections that say nothing.
+                // The timer closes connections that send no request.
                 let mut server = http1::Builder::new();
                 server.timer(TokioTimer::new());
                 tokio::spawn(server.serve_connection(TokioIo::new(stream), service));
@@ -81,7 +82,7 @@ impl Endpoints {
             },
             // An outage elsewhere is no reason to restart a process that holds finished work.
             "/healthz" => (StatusCode::OK, "ok\n".into()),
-            "/readyz" => match self.hindrance().await {
+            "/readyz" => match self.why_not_ready().await {
                 None => (StatusCode::OK, "ok\n".into()),
                 Some(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause + "\n"),
             },
@@ -93,20 +94,20 @@ impl Endpoints {
         Ok(response.body(text).expect("the header is valid"))
     }
 
-    async fn hindrance(&self) -> Option<String> {
+    async fn why_not_ready(&self) -> Option<String> {
         let life = *self.life.lock().unwrap_or_else(PoisonError::into_inner);
         match life {
             Life::Starting => return Some("starting".into()),
             Life::Draining => return Some("draining".into()),
             Life::Working => {}
         }
-        // A task of its own, so that giving up on it does not cut a reconnection short.
+        // Spawned, so that the timeout below does not cancel a reconnection in progress.
         let machine = self.machine.clone();
         let check = tokio::spawn(async move {
             machine.offers(Offer::Slot).await?;
             machine.broker().depth(Stage::Dispatch).await
         });
-        match tokio::time::timeout(PROBE_PATIENCE, check).await {
+        match tokio::time::timeout(READINESS_TIMEOUT, check).await {
             Ok(Ok(answer)) => answer.err().map(|fault| fault.to_string()),
             _ => Some("Redis or RabbitMQ gives no answer".into()),
         }

@@ -13,10 +13,11 @@ use slipway_shared::fault::{Fault, Result};
 use crate::outputs::Log;
 use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
 
-/// An agent may take an hour, but a reference only copies files, and a sandbox's lifetime is money.
-const LONGEST_SOLUTION: Duration = Duration::from_secs(600);
+/// The time allowed for `solve.sh`. An agent may need an hour, but the reference only copies files,
+/// and providers charge for a sandbox's lifetime.
+const MAX_SOLUTION_TIME: Duration = Duration::from_secs(600);
 
-const REQUIRED: [&str; 6] = [
+const REQUIRED_FILES: [&str; 6] = [
     "task.toml",
     "instruction.md",
     "environment/Dockerfile",
@@ -34,7 +35,7 @@ pub struct Trial {
     pub logs: Vec<Log>,
 }
 
-/// Why a task cannot be run on.
+/// Why a trial ended early: the task is at fault, or our infrastructure is.
 pub enum Stop {
     Unsound(String),
     Fault(Fault),
@@ -46,7 +47,11 @@ impl From<Fault> for Stop {
     }
 }
 
-pub type Step<T> = std::result::Result<T, Stop>;
+pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
+
+/// The public name of `Result<T, Stop>`, kept for programs that use it.
+#[doc(hidden)]
+pub type Step<T> = OrStop<T>;
 
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
     let mut trial = Trial::default();
@@ -65,7 +70,7 @@ pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> R
     }
 }
 
-/// A task with its two images built.
+/// A task that is ready to grade submissions: its learner and verifier images are built.
 pub struct Bench<'a> {
     tenant: &'a Tenant,
     pub config: RunConfig,
@@ -74,12 +79,12 @@ pub struct Bench<'a> {
     solution: FileTree,
 }
 
-/// What is different about one run of the verifier.
+/// Changes to one run of the verifier, such as a later clock. The default is a plain run.
 #[derive(Clone, Copy, Default)]
 pub struct Twist<'a> {
-    /// A shell script that runs first, with its input.
+    /// A shell script to run before the verifier, and its standard input.
     pub prepare: Option<(&'a str, &'a str)>,
-    /// Shell words that stand before the verifier's own script.
+    /// A command prefix for the verifier's script, such as `env NAME=value`.
     pub wrapper: &'a str,
 }
 
@@ -89,8 +94,8 @@ impl<'a> Bench<'a> {
         tenant: &'a Tenant,
         task: &FileTree,
         logs: &mut Vec<Log>,
-    ) -> Step<Self> {
-        if let Some(missing) = REQUIRED.iter().find(|path| task.get(path).is_none()) {
+    ) -> OrStop<Self> {
+        if let Some(missing) = REQUIRED_FILES.iter().find(|path| task.get(path).is_none()) {
             return Err(Stop::Unsound(format!("{missing} is missing")));
         }
         let config = RunConfig::parse(&task.text("task.toml").unwrap_or_default())
@@ -101,9 +106,9 @@ impl<'a> Bench<'a> {
         Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
     }
 
-    /// What a learner submits who does nothing, and one who runs the reference.
-    pub async fn submissions(&self, logs: &mut Vec<Log>) -> Step<[FileTree; 2]> {
-        let solving = seconds(self.config.agent.timeout_sec).min(LONGEST_SOLUTION);
+    /// Two submissions: the untouched source, and the source after the reference solution has run.
+    pub async fn submissions(&self, logs: &mut Vec<Log>) -> OrStop<[FileTree; 2]> {
+        let solving = seconds(self.config.agent.timeout_sec).min(MAX_SOLUTION_TIME);
         let learner =
             self.tenant.start(&*self.environment, self.config.environment, solving).await?;
         let solve = async {
@@ -112,7 +117,7 @@ impl<'a> Bench<'a> {
             let solved =
                 learner.exec(script(User::Learner, "", "/solution/solve.sh", solving)).await?;
             logs.push(Log::new("solve.sh", solved.log()));
-            Step::Ok([untouched, submission(&*learner, &self.config).await?])
+            OrStop::Ok([untouched, submission(&*learner, &self.config).await?])
         };
         learner.until(solve).await
     }
@@ -121,7 +126,7 @@ impl<'a> Bench<'a> {
         &self,
         submissions: &[FileTree; 2],
         logs: &mut Vec<Log>,
-    ) -> Step<[Grade; 2]> {
+    ) -> OrStop<[Grade; 2]> {
         let mut grades = <[Grade; 2]>::default();
         for ((grade, files), name) in grades.iter_mut().zip(submissions).zip(["nop", "oracle"]) {
             let log;
@@ -131,8 +136,8 @@ impl<'a> Bench<'a> {
         Ok(grades)
     }
 
-    /// Grades in a fresh sandbox. It also gives what the verifier printed.
-    pub async fn grade(&self, submission: &FileTree, twist: Twist<'_>) -> Step<(Grade, String)> {
+    /// Grades a submission in a fresh sandbox. Returns the grade and the verifier's output.
+    pub async fn grade(&self, submission: &FileTree, twist: Twist<'_>) -> OrStop<(Grade, String)> {
         let (phase, timeout) = (&self.config.verifier, seconds(self.config.verifier.timeout_sec));
         let sandbox = self.tenant.start(&*self.verifier, phase.environment, timeout).await?;
         let grade = async {
@@ -152,13 +157,14 @@ impl<'a> Bench<'a> {
         sandbox.until(grade).await
     }
 
-    /// Harbor empties each folder that it transfers, and leaves the logs open to all.
+    /// Copies the submission in as Harbor does: each transferred folder is emptied first, and the
+    /// log folder is writable by everyone.
     async fn transfer(
         &self,
         sandbox: &dyn Sandbox,
         submission: &FileTree,
         twist: Twist<'_>,
-    ) -> Step<()> {
+    ) -> OrStop<()> {
         let (more, input) = twist.prepare.unwrap_or(("true", ""));
         let prepare = format!(
             r#"mkdir -p {LOGS} && chmod 777 {LOGS} && for root; do [ ! -d "$root" ] || find "$root" -mindepth 1 -delete; done && {more}"#
@@ -187,14 +193,18 @@ pub async fn image(
     name: &str,
     context: &FileTree,
     logs: &mut Vec<Log>,
-) -> Step<Box<dyn Image>> {
+) -> OrStop<Box<dyn Image>> {
     match provider.ensure_task_image(context).await? {
         Build::Ready(image) => Ok(image),
         Build::Failed(log) => {
             let problem = format!("{name}/Dockerfile does not build: {}", tail(&log, 300));
-            let is_ours = is_outage(&log);
+            let is_our_fault = is_outage(&log);
             logs.push(Log::new(format!("building {name}"), log));
-            Err(if is_ours { Fault::Transient(problem).into() } else { Stop::Unsound(problem) })
+            Err(if is_our_fault {
+                Fault::Transient(problem).into()
+            } else {
+                Stop::Unsound(problem)
+            })
         }
     }
 }
@@ -203,18 +213,18 @@ fn seconds(given: f64) -> Duration {
     Duration::try_from_secs_f64(given.min(1e6)).unwrap_or_default()
 }
 
-/// Runs a script by its own `#!` line, whether or not a download kept its mode.
+/// Runs a script by its own `#!` line, even if a download lost its executable bit.
 fn script(user: User, wrapper: &str, path: &str, timeout: Duration) -> Exec {
     let command = format!(r#"[ -x "$0" ] || chmod +x "$0"; exec {wrapper} "$0""#);
     Exec::new(user, &["sh", "-c", &command, path], timeout)
 }
 
-async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> Step<FileTree> {
+async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
     Ok(learner.get(WORKSPACE, &roots(config)?).await?)
 }
 
-/// The artifacts, relative to the workspace.
-fn roots(config: &RunConfig) -> Step<Vec<&str>> {
+/// The folders that make up a submission (`artifacts` in `task.toml`), relative to the workspace.
+fn roots(config: &RunConfig) -> OrStop<Vec<&str>> {
     let roots = config.artifacts.iter().map(|path| match path.strip_prefix(WORKSPACE)? {
         "" => Some("."),
         below => below.strip_prefix('/').filter(|root| is_plain_path(root)),
@@ -231,7 +241,8 @@ pub fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Resul
     if oracle.reward != Some(1.0) {
         return Err(format!("solved, the task scores {oracle}, not 1{}", oracle.shortfall()));
     }
-    // The 0 must have the reason that the task claims, or the lists are wrong in a fresh sandbox.
+    // Untouched, exactly the fail-to-pass tests must fail. Otherwise the task's lists of tests do
+    // not hold in a fresh sandbox.
     match (Grade::expected_to_fail(task), &nop.details) {
         (Some(expected), Some(details)) if !details.not_passed.keys().eq(&expected) => {
             Err(format!(

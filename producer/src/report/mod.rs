@@ -20,16 +20,16 @@ use crate::ui::summary::Summary;
 use page::Chunk;
 use story::Story;
 
-/// Stories read at once, which hides an object store's latency.
+/// How many stories (the details of one pull request) are read at once, to hide storage latency.
 const READ_AHEAD: usize = 8;
-/// Repositories that could not be read are named up to here, and then counted.
+/// How many unreadable repositories are named. The rest are only counted.
 const MAX_NAMED_REPOS: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// For each log, diff, instruction and list of tests.
+    /// The limit for each log, diff, instruction and list of tests.
     pub text_bytes: usize,
-    /// For all stories together, as they stand in the file.
+    /// The limit for all stories together, as compressed and encoded in the file.
     pub details_bytes: usize,
 }
 

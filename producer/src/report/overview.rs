@@ -10,7 +10,7 @@ use crate::ui::summary::{Summary, commonest_first};
 
 pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
     let (progress, mut counts) = (summary.progress(), summary.to_json());
-    // A report is passed around, and this path means nothing elsewhere.
+    // Reports get shared, and a local path means nothing on another machine.
     counts["destination"].take();
     let stages = [Stage::Expand].into_iter().chain(summary.stages()).map(|stage| {
         let micro_usd = progress.at("micro_usd", stage);

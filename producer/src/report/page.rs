@@ -1,7 +1,7 @@
 //! The report's file: a fixed page, then its data in chunks.
 //!
-//! A chunk is a JSON array, gzipped, in base64. No text from a repository thus ever meets the
-//! browser's HTML parser.
+//! A chunk is a JSON array, gzipped, in base64. The browser's HTML parser therefore never sees
+//! text from a repository.
 
 use std::io::{self, Write};
 
@@ -27,7 +27,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 
 pub const END: &str = "</body>\n</html>\n";
 
-/// All that comes before the chunks. A module runs only once they have all been parsed.
+/// The page up to the first chunk. Its script is a module, so it runs only after every chunk has
+/// been parsed.
 pub fn start() -> String {
     let [style, script] = [STYLE, SCRIPT].map(|text| STANDARD.encode(Digest::of(text).as_bytes()));
     format!(
@@ -41,7 +42,7 @@ pub fn start() -> String {
     )
 }
 
-/// Items of one kind, on their way into the page.
+/// Collects items of one kind until they are written to the page.
 pub struct Chunk {
     kind: &'static str,
     json: Vec<u8>,
@@ -68,7 +69,7 @@ impl Chunk {
         self.json.len() >= CHUNK_BYTES
     }
 
-    /// Empties the chunk into an element. An empty chunk gives none.
+    /// Returns the items as one HTML element, and empties the chunk. With no items, returns "".
     pub fn take(&mut self) -> io::Result<String> {
         let Self { kind, json, first, items } = std::mem::replace(self, Self::new(self.kind));
         if items == 0 {

@@ -20,7 +20,7 @@ use slipway_shared::settings::Settings;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
-use super::remote::{Backend, Built, Context, Session, persistently};
+use super::remote::{Backend, Built, Context, Session, with_retries};
 use super::{Listed, OURS, Spec};
 
 const SHARED_IMAGES: &str = "slipway-layer";
@@ -128,7 +128,7 @@ impl Backend for Docker {
         let memory = Some(spec.resources.memory_mb as i64 * 1024 * 1024);
         let container = ContainerCreateBody {
             image: Some(image.into()),
-            // When this ends the engine removes the container, whatever became of its worker.
+            // When this ends the engine removes the container, even if its worker has died.
             entrypoint: Some(vec!["sleep".into()]),
             cmd: Some(vec![spec.lifetime.as_secs().to_string()]),
             labels: Some(spec.labels.clone().into_iter().collect()),
@@ -175,10 +175,10 @@ impl Backend for Docker {
     }
 
     async fn delete(&self, id: &str) -> Result<()> {
-        persistently(|| async {
+        with_retries(|| async {
             let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
             match self.engine().await?.remove_container(id, Some(options)).await {
-                // Gone, or already being removed.
+                // It is already gone, or is being removed.
                 Err(error) if matches!(status(&error), Some(404 | 409)) => Ok(()),
                 removed => removed.or_transient("remove a container"),
             }
@@ -198,7 +198,7 @@ impl Backend for Docker {
             .filter(|image| image.created < chrono::Utc::now().timestamp() - TASK_IMAGE_LIFE_SEC);
         for tag in old.flat_map(|image| image.repo_tags).filter(|tag| tag.starts_with(TASK_IMAGES))
         {
-            // The engine refuses while a container uses it.
+            // The engine refuses to remove an image that a container uses, which is fine.
             let _ = engine.remove_image(&tag, None::<RemoveImageOptions>, None).await;
         }
         Ok(())

@@ -1,6 +1,7 @@
-//! The sandbox seam. A project's code, its build included, runs nowhere else.
+//! The interface that every kind of sandbox implements. A project's code, its build included,
+//! runs nowhere else.
 //!
-//! No host path crosses it, and a started sandbox never has a network.
+//! Files go in and out as data, never as paths on the host. A started sandbox has no network.
 
 mod daytona;
 mod docker;
@@ -54,7 +55,8 @@ pub fn default_base_image(kind: SandboxKind, settings: &Settings) -> Result<Stri
     }
 }
 
-/// Call before the process exits. What is left after a few seconds is the reaper's.
+/// Call before the process exits. It waits a few seconds for pending deletions, and leaves any
+/// that remain to the [`reaper`].
 pub async fn finish_deleting() {
     CLEAN_UP.close();
     let _ = tokio::time::timeout(Duration::from_secs(10), CLEAN_UP.wait()).await;
@@ -62,19 +64,19 @@ pub async fn finish_deleting() {
 
 #[async_trait]
 pub trait Provider: Send + Sync {
-    /// Proves that this process can use the provider, and that it can run `base_image`.
+    /// Checks that this process can use the provider, and that it can run `base_image`.
     async fn check(&self, base_image: Option<&str>) -> Result<()>;
 
-    /// Builds the plan, or finds it built.
+    /// Builds the plan's image, unless it has been built already.
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build>;
 
-    /// The same for a folder of a task, which holds a Dockerfile.
+    /// Like [`Self::ensure_image`], for a folder of a task that holds a Dockerfile.
     async fn ensure_task_image(&self, context: &FileTree) -> Result<Build>;
 
-    /// Whether it builds from Dockerfiles, and does not imitate them.
+    /// True if it really builds Dockerfiles; false if it imitates their steps with the host's tools.
     fn builds_dockerfiles(&self) -> bool;
 
-    /// Slipway's sandboxes that could outlive the process that started them.
+    /// Lists Slipway's sandboxes that could outlive the process that started them.
     async fn list(&self) -> Result<Vec<Listed>> {
         Ok(Vec::new())
     }
@@ -83,7 +85,7 @@ pub trait Provider: Send + Sync {
         Ok(())
     }
 
-    /// Removes old images of single pull requests, where the provider does not.
+    /// Removes old images that were built for one pull request, if the provider does not expire them.
     async fn prune_images(&self) -> Result<()> {
         Ok(())
     }
@@ -98,7 +100,7 @@ pub struct Listed {
 #[derive(Clone)]
 pub struct Spec {
     pub resources: Resources,
-    /// After this the provider deletes the sandbox, whatever became of its worker.
+    /// After this the provider deletes the sandbox, even if its worker has died.
     pub lifetime: Duration,
     pub labels: BTreeMap<String, String>,
 }
@@ -174,7 +176,8 @@ impl Ran {
 /// Dropping a sandbox deletes it.
 #[async_trait]
 pub trait Sandbox: Send + Sync {
-    /// Runs in the workspace. Files outlast the command; processes need not.
+    /// Runs a command in the workspace. Files that it writes stay for later commands; processes
+    /// that it leaves running may be killed.
     async fn exec(&self, exec: Exec) -> Result<Ran>;
 
     /// Deletes it now, and waits for that.
@@ -184,19 +187,20 @@ pub trait Sandbox: Send + Sync {
     async fn put(&self, folder: &str, files: &FileTree) -> Result<()> {
         let unpack = ["sh", "-c", r#"mkdir -p "$1" && tar -xf - -C "$1""#, "sh", folder];
         let stdin = archive::pack(files).or_permanent("pack files")?;
-        transfer(
+        output_of_transfer(
             self.exec(Exec { stdin, ..Exec::new(User::Trusted, &unpack, TRANSFER_TIMEOUT) })
                 .await?,
         )
         .map(drop)
     }
 
-    /// Reads those of `paths` that exist, with all below them. Paths are relative to `folder`.
+    /// Reads `paths` recursively, ignoring any that do not exist. They are relative to `folder`.
     async fn get(&self, folder: &str, paths: &[&str]) -> Result<FileTree> {
         let pack = ["tar", "-cf", "-", "--ignore-failed-read", "-C", folder, "--"];
         let exec = Exec::new(User::Trusted, &[&pack, paths].concat(), TRANSFER_TIMEOUT);
-        let archive =
-            transfer(self.exec(Exec { max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?)?;
+        let archive = output_of_transfer(
+            self.exec(Exec { max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?,
+        )?;
         if archive.len() >= MAX_TRANSFER_BYTES {
             return Err(Fault::Permanent(format!(
                 "a sandbox's files are over {} GiB",
@@ -207,7 +211,7 @@ pub trait Sandbox: Send + Sync {
     }
 }
 
-fn transfer(ran: Ran) -> Result<Vec<u8>> {
+fn output_of_transfer(ran: Ran) -> Result<Vec<u8>> {
     if ran.succeeded() {
         return Ok(ran.stdout);
     }

@@ -1,4 +1,4 @@
-//! Deleting sandboxes whose lease is gone.
+//! Deletes abandoned sandboxes: those whose worker no longer holds the job's lease.
 //!
 //! A sandbox's labels name its campaign, job and lease. Only one whose campaign is in this ledger
 //! is ever touched, since other fleets and other people may share the provider's account.
@@ -19,7 +19,8 @@ pub fn labels_of(lease: &Lease) -> [(String, String); 2] {
 
 /// Returns how many sandboxes it deleted.
 pub async fn reap(machine: &Machine, provider: &dyn Provider) -> Result<usize> {
-    // Listed before the ledger is read: a lease is taken before its sandbox is made.
+    // List first, and read the ledger second. A lease is taken before its sandbox is made, so in
+    // this order a sandbox that has just started cannot look abandoned.
     let sandboxes = provider.list().await?;
     let mut campaigns = HashMap::new();
     for name in if sandboxes.is_empty() { Vec::new() } else { machine.campaigns().await? } {

@@ -1,4 +1,4 @@
-//! Who a sandbox belongs to, and how long it ran for them.
+//! Labels each sandbox with the job that owns it, and adds its running time to that job's total.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -12,10 +12,11 @@ use slipway_shared::machine::Lease;
 
 use super::{Image, OURS, Sandbox, Spec, reaper};
 
-/// For starting up, moving files and being slow, on top of the commands' own time.
+/// Added to the commands' own time, to allow for start-up, file transfers and slow machines.
 const SPARE_LIFETIME: Duration = Duration::from_secs(600);
 
-/// The default belongs to no campaign, so only its lifetime guards a sandbox of it.
+/// The job that owns a sandbox. The default value belongs to no campaign, so the reaper ignores its
+/// sandboxes, and one that is abandoned is deleted only when its lifetime ends.
 #[derive(Default)]
 pub struct Tenant {
     labels: BTreeMap<String, String>,
@@ -36,21 +37,22 @@ impl Tenant {
     ) -> Result<Rented> {
         let mut labels = self.labels.clone();
         labels.insert(OURS.0.into(), OURS.1.into());
-        let meter = Meter { since: Instant::now(), milliseconds: self.milliseconds.clone() };
+        let stopwatch =
+            Stopwatch { since: Instant::now(), milliseconds: self.milliseconds.clone() };
         let sandbox =
             image.start(&Spec { resources, lifetime: busy_for + SPARE_LIFETIME, labels }).await?;
-        Ok(Rented { sandbox, _meter: meter })
+        Ok(Rented { sandbox, _stopwatch: stopwatch })
     }
 }
 
-/// A running sandbox, whose time is being counted.
+/// A running sandbox. The time until this is dropped is added to its owner's sandbox time.
 pub struct Rented {
     sandbox: Box<dyn Sandbox>,
-    _meter: Meter,
+    _stopwatch: Stopwatch,
 }
 
 impl Rented {
-    /// Runs `work`, and has deleted the sandbox by the time that it returns.
+    /// Awaits `work`, deletes the sandbox, and then returns the result.
     pub async fn until<T>(&self, work: impl Future<Output = T>) -> T {
         let outcome = work.await;
         self.sandbox.delete().await;
@@ -66,12 +68,12 @@ impl Deref for Rented {
     }
 }
 
-struct Meter {
+struct Stopwatch {
     since: Instant,
     milliseconds: Arc<AtomicU64>,
 }
 
-impl Drop for Meter {
+impl Drop for Stopwatch {
     fn drop(&mut self) {
         self.milliseconds.fetch_add(self.since.elapsed().as_millis() as u64, Ordering::Relaxed);
     }

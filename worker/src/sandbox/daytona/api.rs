@@ -1,4 +1,4 @@
-//! Daytona's v2 HTTP API: credentials, and what its refusals mean.
+//! Daytona's v2 HTTP API: credentials, and what its error responses mean.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use slipway_recipes::text::head;
 use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::retry;
 
-use crate::sandbox::remote::{persistently, require_tls, variable};
+use crate::sandbox::remote::{require_tls, variable, with_retries};
 
 const DEFAULT_URL: &str = "https://api.daytona.com";
 const KEY_VARIABLE: &str = "DAYTONA_API_KEY";
-/// Above the longest poll, which is a minute.
+/// Longer than the longest poll, which takes a minute.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
-/// A quota frees up only as other sandboxes end.
+/// The wait when the quota is full. It frees up only as other sandboxes end.
 const QUOTA_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Api {
     key: String,
 }
 
-/// A refusal that the caller may be able to use, such as a 404.
+/// An error response that the caller may want to handle itself, such as a 404.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Refusal {
@@ -45,7 +45,7 @@ impl Api {
         let key = variable(KEY_VARIABLE)
             .ok_or_else(|| Fault::Denied(format!("the daytona sandbox needs {KEY_VARIABLE}")))?;
         let url = variable("DAYTONA_V2_API_URL");
-        // Ignoring it would send a self-hosted server's key to the public service.
+        // Ignoring `DAYTONA_API_URL` would send a self-hosted server's key to the public service.
         if url.is_none() && variable("DAYTONA_API_URL").is_some() {
             return Err(Fault::Denied(
                 "DAYTONA_API_URL is for Daytona's older API; set DAYTONA_V2_API_URL, or unset it"
@@ -102,12 +102,13 @@ impl Refusal {
 }
 
 pub async fn repeat(request: RequestBuilder) -> Result<Answer> {
-    persistently(|| send(request.try_clone().expect("its body is in memory"))).await
+    with_retries(|| send(request.try_clone().expect("its body is in memory"))).await
 }
 
-/// Sends a request once. Trouble that may pass is a fault; any other refusal is the caller's to read.
+/// Sends a request once. A temporary failure becomes a `Fault`; any other error response is
+/// returned for the caller to handle.
 pub async fn send(request: RequestBuilder) -> Result<Answer> {
-    // A signed URL is a credential.
+    // A signed URL is a credential, so it is kept out of the error.
     let response =
         request.send().await.map_err(reqwest::Error::without_url).or_transient("reach Daytona")?;
     let status = response.status();

@@ -1,5 +1,5 @@
 //! Building an image on Daytona. Dependency images are named by their hash, and so are permanent;
-//! a pull request's own have no name, and expire.
+//! the images of a single pull request have no name, and expire.
 
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
@@ -50,7 +50,7 @@ pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
         return Ok(Built::Image(image.id));
     }
     let (log, error) = (log(api, &image.id).await?, image.error.unwrap_or_default());
-    // Daytona has one status for a command that failed and for a builder that did.
+    // Daytona reports the same status whether a command failed or its builder broke.
     if [&log, &error]
         .iter()
         .any(|text| text.contains("exit code") || text.contains("non-zero code"))
@@ -60,7 +60,7 @@ pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
     Err(Fault::Transient(format!("Daytona could not build an image: {}", tail(&error, 300))))
 }
 
-/// An image that failed keeps its name, so it is deleted to make way.
+/// An image that failed keeps its name, so it is deleted to free the name for a new build.
 async fn find(api: &Api, name: Option<&str>) -> Result<Option<Image>> {
     let Some(name) = name else { return Ok(None) };
     let image: Image = match api.ask(api.request(Method::GET, &format!("/images/{name}"))).await? {

@@ -16,7 +16,7 @@ use api::Api;
 use toolbox::Toolbox;
 
 const STARTING: [&str; 4] = ["queued", "pending", "assigned", "booting"];
-/// Polls of a minute each.
+/// Each poll takes up to a minute.
 const MAX_START_POLLS: usize = 10;
 const DISK_MIB: u32 = 10_240;
 
@@ -28,7 +28,7 @@ struct Sandbox {
     status: String,
     labels: Option<Labels>,
     toolbox_proxy_url: Option<String>,
-    /// Given once, and not when a creation is repeated.
+    /// Sent in reply to the first request to create the sandbox, but not to a repeat of it.
     access_token: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl Backend for Daytona {
     }
 
     async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
-        // One of Daytona's cores is two of everyone else's CPUs.
+        // One Daytona core counts as two CPUs at the other providers.
         let (name, cores, memory) =
             (unique_name(), f64::from(spec.resources.cpus) / 2.0, spec.resources.memory_mb);
         let request = self.0.request(Method::POST, "/sandboxes").header("Idempotency-Key", &name).json(&json!({
@@ -104,7 +104,7 @@ impl Backend for Daytona {
                 query.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
             let page: Page =
                 match self.0.ask(self.0.request(Method::GET, path).query(&query)).await? {
-                    // Not every deployment has search.
+                    // Not every Daytona server has the search endpoint.
                     Err(refusal)
                         if [404, 501].contains(&refusal.status.as_u16())
                             && path != "/sandboxes" =>

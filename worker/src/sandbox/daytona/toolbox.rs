@@ -13,7 +13,7 @@ use slipway_shared::fault::{OrFault, Result};
 use tokio::sync::Mutex;
 
 use super::api::{self, Answer, Api, Refusal};
-use crate::sandbox::remote::{Session, persistently, require_tls, unique_name};
+use crate::sandbox::remote::{Session, require_tls, unique_name, with_retries};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -57,7 +57,8 @@ impl Toolbox {
         Ok(token.clone().unwrap_or_default())
     }
 
-    /// Sends once; and once more with a new token, since a request that was refused did nothing.
+    /// Sends a request. If the token is refused, sends it again with a new one, which is safe
+    /// because a refused request had no effect.
     async fn send(
         &self,
         method: Method,
@@ -78,7 +79,7 @@ impl Toolbox {
     }
 
     async fn fetch(&self, path: &str) -> Result<bytes::Bytes> {
-        persistently(|| async {
+        with_retries(|| async {
             let response = self
                 .send(Method::GET, path, |request| request)
                 .await?
@@ -104,20 +105,21 @@ impl Session for Toolbox {
                     Form::new().part("file", Part::bytes(stdin.to_vec()).file_name("in")),
                 )
             };
-            persistently(|| self.send(Method::POST, &path, form))
+            with_retries(|| self.send(Method::POST, &path, form))
                 .await?
                 .map_err(Refusal::into_fault)?;
         }
-        // Starting a process cannot be repeated safely, so only the first copy runs, and any other waits for it.
+        // A retried request could start the command twice. With this lock only the first copy runs
+        // it, and any other waits for that one.
         let once = r#"umask 077; touch "$0.in"; flock "$0.lock" sh -c '[ -e "$0.out" ] || { exec >"$0.out"; umask 022; "$@" <"$0.in"; rm "$0.in"; }' "$0" "$@""#;
         let argv: Vec<String> =
             ["sh", "-c", once, &files].map(String::from).into_iter().chain(argv).collect();
         let start = json!({"kind": "exec", "argv": argv, "user": "root", "stdin": "closed", "timeoutMs": limit.as_millis() as u64, "keepLogs": "on_exit_ttl"});
         let started =
-            persistently(|| self.send(Method::POST, "/processes", |request| request.json(&start)))
+            with_retries(|| self.send(Method::POST, "/processes", |request| request.json(&start)))
                 .await?;
         let mut process: Process = api::read(started).await?;
-        // The wait's own `timed_out` may mean only that the poll did, so the process is asked.
+        // The reply's `timed_out` may refer to the poll itself, so go by the process's state.
         while process.state != "terminal" {
             self.fetch(&format!("/processes/{}/wait?timeoutMs=30000", process.id)).await?;
             let state = self.fetch(&format!("/processes/{}", process.id)).await?;
@@ -126,7 +128,7 @@ impl Session for Toolbox {
         Ok(self.fetch(&format!("/files/download?path={files}.out")).await?.into())
     }
 
-    /// Daytona's API has no word for it; the kernel's count inside the sandbox has to do.
+    /// Daytona's API does not report this. Only the kernel's counter inside the sandbox shows it.
     async fn died_of_memory(&self) -> bool {
         false
     }

@@ -38,7 +38,7 @@ pub struct Python {
 }
 
 impl Python {
-    /// The host's own.
+    /// The host's default Python, of whatever version.
     pub fn any(preferred: Option<&Path>) -> Result<Self> {
         Self::find(None, preferred).ok_or_else(|| {
             Fault::Permanent(format!(
@@ -52,7 +52,7 @@ impl Python {
     pub fn find(wanted: Option<&str>, preferred: Option<&Path>) -> Option<Self> {
         let mut candidates: Vec<PathBuf> = preferred.into_iter().map(PathBuf::from).collect();
         if let Some(minor) = &wanted {
-            // The system's comes first, so that nothing of the home folder needs to be shown.
+            // Prefer the system's Python, so that no part of the home folder has to be mounted.
             candidates.extend(
                 [format!("/usr/bin/python{minor}"), format!("python{minor}")].map(PathBuf::from),
             );
@@ -77,7 +77,8 @@ impl Python {
         serde_json::from_slice(&output.stdout).ok()
     }
 
-    /// What must be mounted for it to run. A prefix may be a whole home folder, so not all of it.
+    /// The paths to mount for this Python to run. Its prefix may be a whole home folder, so only
+    /// parts of the prefix are listed.
     pub fn parts_outside_usr(&self) -> Vec<PathBuf> {
         let parts = ["lib", "lib64", "include"].map(|part| self.prefix.join(part));
         let parts = parts.into_iter().chain([self.executable.clone()]);
@@ -104,7 +105,7 @@ pub fn certificate_bundle() -> Option<PathBuf> {
     chosen.chain(CERTIFICATE_BUNDLES.map(PathBuf::from)).find(|path| path.is_file())
 }
 
-/// The user's proxy and package index, unless naming them would show a build their credentials.
+/// The variables that name the user's proxy and package index, except any that holds credentials.
 pub fn network_variables() -> Vec<(String, String)> {
     let mut variables = Vec::new();
     for name in NETWORK_VARIABLES {

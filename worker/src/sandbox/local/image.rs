@@ -1,7 +1,7 @@
 //! Images without an image store: a set of folders, each mounted where the Dockerfile would put it.
 //!
 //! Steps that come before any source are kept in the user's cache. Later ones belong to one pull
-//! request, and are kept only for a while.
+//! request, and only the most recent of those are kept.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -24,12 +24,13 @@ use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
-/// Enough for a pull request's install to last from its contrast to its verification.
+/// How many installs are kept: enough that `verify` can reuse the one that `contrast` built.
 const RECENT_INSTALLS: usize = 24;
 
 #[derive(Clone)]
 enum Content {
-    /// Never written to again. The second part keeps a temporary folder from being removed.
+    /// A step's output, which is never written to again. The second field keeps a temporary folder
+    /// from being removed.
     Built(PathBuf, Option<Arc<Folder>>),
     Files(FileTree),
 }
@@ -47,7 +48,7 @@ pub struct LocalImage {
 #[derive(Clone)]
 pub struct Tools {
     pub python: Arc<Python>,
-    /// What the image has and the host lacks.
+    /// The toolchain to download, if the image has one that the host lacks.
     pub download: Option<Toolchain>,
 }
 
@@ -59,8 +60,8 @@ pub struct Builder {
     recent: Mutex<VecDeque<(Digest, Install)>>,
 }
 
-/// A step's folder, or the log of its failure.
-type Stepped<T> = Result<std::result::Result<T, String>>;
+/// The output of a build step, or the log of its failure. The outer error is a fault of ours.
+type BuildOutcome<T> = Result<std::result::Result<T, String>>;
 
 impl Builder {
     pub fn new(cache: PathBuf, scratch: Scratch) -> Self {
@@ -80,7 +81,7 @@ impl Builder {
         for step in steps {
             key = step.key_after(key);
             match step {
-                // The host has the tools, and its one user owns everything.
+                // Nothing to do: the host has the tools, and the sandbox's only user owns every file.
                 Step::System | Step::Python | Step::HandOver => {}
                 Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
                 Step::KeepPristine => {
@@ -100,7 +101,7 @@ impl Builder {
                     let run = image.run_step(command, writable, *network);
                     let built = match has_source {
                         true => self
-                            .keep_a_while(key, run)
+                            .keep_recent(key, run)
                             .await?
                             .map(|kept| (kept.path().into(), Some(kept))),
                         false => self.keep_cached(key, run).await?.map(|folder| (folder, None)),
@@ -115,7 +116,7 @@ impl Builder {
         Ok(Build::Ready(Box::new(image)))
     }
 
-    /// uv is one binary, whichever Python fetched it. Debian's Python has pip only inside a venv.
+    /// uv is the same binary whichever Python fetched it. Debian's Python has pip only inside a venv.
     async fn installer(&self, image: &LocalImage, pin: &str) -> Result<PathBuf> {
         let command = format!(
             "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
@@ -145,8 +146,8 @@ impl Builder {
     async fn keep_cached(
         &self,
         key: Digest,
-        run: impl Future<Output = Stepped<Folder>>,
-    ) -> Stepped<PathBuf> {
+        run: impl Future<Output = BuildOutcome<Folder>>,
+    ) -> BuildOutcome<PathBuf> {
         let folder = self.cache.join("layers").join(key.to_string());
         if folder.exists() {
             return Ok(Ok(folder));
@@ -165,11 +166,11 @@ impl Builder {
         Ok(Ok(folder))
     }
 
-    async fn keep_a_while(
+    async fn keep_recent(
         &self,
         key: Digest,
-        run: impl Future<Output = Stepped<Folder>>,
-    ) -> Stepped<Arc<Folder>> {
+        run: impl Future<Output = BuildOutcome<Folder>>,
+    ) -> BuildOutcome<Arc<Folder>> {
         let install = {
             let mut recent = self.recent.lock().await;
             let known =
@@ -242,7 +243,12 @@ impl LocalImage {
         .await
     }
 
-    async fn run_step(&self, command: &str, writable: &[&str], network: bool) -> Stepped<Folder> {
+    async fn run_step(
+        &self,
+        command: &str,
+        writable: &[&str],
+        network: bool,
+    ) -> BuildOutcome<Folder> {
         let jail = self.jail(writable, network).await?;
         let exec = Exec::new(User::Trusted, &["/bin/sh", "-c", command], STEP_TIMEOUT);
         let ran = jail.run(exec, Some(STEP_MEMORY_MB)).await?;

@@ -1,4 +1,5 @@
-//! One sandbox's view of the world, and running a command in it. The only user of bubblewrap.
+//! The mounts and environment of one sandbox, and running a command in it. The only user of
+//! bubblewrap.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -36,9 +37,10 @@ const SHOWN_FROM_ETC: [&str; 12] = [
 const OWN_FILES: &str = "/opt/sandbox";
 const CERTIFICATES: &str = "/etc/ca-bundle.pem";
 
-/// Standard input is a pipe from Slipway. When it closes, Slipway is gone, and so must all here be:
-/// bubblewrap's own guard misses a parent that dies while the sandbox is starting.
-const LIFELINE: &str = r#"exec 3<&0; ( (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 & )
+/// Wraps each command. Standard input is a pipe from Slipway; when it closes, Slipway has exited,
+/// and this kills every process in the sandbox. bubblewrap's own guard is not enough, because it
+/// misses a parent that dies while the sandbox is starting.
+const DIE_WITH_PARENT: &str = r#"exec 3<&0; ( (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 & )
 ulimit -c 0; ulimit -f 8388608 2>/dev/null; exec "$@" <"$0" 3<&-"#;
 
 /// A temporary folder, removed when dropped.
@@ -69,11 +71,11 @@ pub fn folder_name(place: &str) -> String {
 pub struct Jail {
     folder: Folder,
     python: Arc<Python>,
-    /// Folders of the user's that could lie inside `/usr`.
+    /// The user's folders, which must be hidden in case they lie inside `/usr`.
     hidden: Vec<PathBuf>,
     variables: BTreeMap<String, String>,
     network: bool,
-    /// Each place, with its folder on the host and whether it is writable.
+    /// Each mount point, with its folder on the host and whether it is writable.
     mounts: BTreeMap<String, (PathBuf, bool)>,
     kept: Vec<Arc<Folder>>,
 }
@@ -145,15 +147,15 @@ impl Jail {
         fs::write(&input, &exec.stdin).or_transient("pass input to a sandbox")?;
         let mut command = self.command(exec.user);
         command
-            .args(["--", "/bin/sh", "-c", LIFELINE, &format!("{OWN_FILES}/{input_name}")])
+            .args(["--", "/bin/sh", "-c", DIE_WITH_PARENT, &format!("{OWN_FILES}/{input_name}")])
             .args(&exec.argv);
         let mut child = command.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Fault::Permanent("bwrap is not installed".into()),
             _ => Fault::Transient(format!("cannot start bwrap: {error}")),
         })?;
         let (pid, lifeline) = (child.id().unwrap_or(0), child.stdin.take());
-        let stdout = read_end(child.stdout.take(), exec.max_output_bytes);
-        let stderr = read_end(child.stderr.take(), exec.max_output_bytes);
+        let stdout = read_tail(child.stdout.take(), exec.max_output_bytes);
+        let stderr = read_tail(child.stderr.take(), exec.max_output_bytes);
         let supervise = async {
             let exit = tokio::select! {
                 status = child.wait() => status.ok().and_then(|status| status.code()).map(Exit::Code),
@@ -164,7 +166,7 @@ impl Jail {
             let _ = child.kill().await;
             exit
         };
-        // The pipes end only when the last process in the sandbox has.
+        // The pipes close only when the last process in the sandbox has exited.
         let (exit, stdout, stderr) = tokio::join!(supervise, stdout, stderr);
         let _ = fs::remove_file(input);
         match exit {
@@ -180,7 +182,7 @@ impl Jail {
         let (name, id) = account(user);
         let mut command = Command::new(find_bubblewrap());
         // bubblewrap's own environment is readable from inside, as that of process 1. It must not
-        // get the image's either, where LD_PRELOAD would act on the host.
+        // get the image's variables either, since an LD_PRELOAD among them would act on the host.
         command.env_clear();
         for (variable, value) in self.environment(name) {
             command.args(["--setenv", &variable, &value]);
@@ -231,7 +233,7 @@ impl Jail {
     fn environment(&self, user: &str) -> BTreeMap<String, String> {
         let mut variables = self.variables.clone();
         let path = variables.remove("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
-        // The chosen tools stand where an image's would: ahead of the system's.
+        // As in a real image, the chosen toolchain comes before the system's on PATH.
         let is_downloaded = self.mounts.contains_key(TOOLCHAIN);
         let downloaded = if is_downloaded { format!("{TOOLCHAIN}/bin:") } else { String::new() };
         let (ahead, system) = path.split_at(path.find("/usr/").unwrap_or(path.len()));
@@ -247,12 +249,12 @@ impl Jail {
         variables
     }
 
-    /// Shows the interpreter, after all else, since it may lie below `/tmp` or `/home`.
+    /// Mounts the interpreter. This must come last, since it may lie below `/tmp` or `/home`.
     fn mount_python(&self, command: &mut Command) {
         for part in self.python.parts_outside_usr() {
             command.arg("--ro-bind").arg(&part).arg(&part);
         }
-        // Once uv is there, the host's own packages are only a way for an answer to leak.
+        // Once uv is installed the host's packages are not needed. Hide them: one may hold the fix.
         let packages =
             self.python.prefix.join(format!("lib/python{}/site-packages", self.python.minor));
         let debian =
@@ -269,7 +271,8 @@ impl Jail {
     }
 }
 
-/// Neither is root: without privileges, root could not make the verifier's nested namespace.
+/// Neither account is root, because an unprivileged root could not make the verifier's nested
+/// namespace.
 fn account(user: User) -> (&'static str, u32) {
     match user {
         User::Trusted => ("verifier", 999),
@@ -277,7 +280,7 @@ fn account(user: User) -> (&'static str, u32) {
     }
 }
 
-/// Looked up here, because the command itself gets no `PATH`.
+/// Searches `PATH` here, because bubblewrap is started with an empty environment.
 fn find_bubblewrap() -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut candidates = std::env::split_paths(&path).map(|folder| folder.join("bwrap"));
@@ -287,7 +290,7 @@ fn find_bubblewrap() -> PathBuf {
 }
 
 /// Reads a stream to its end, and keeps the last `max_bytes`.
-async fn read_end(stream: Option<impl AsyncRead + Unpin>, max_bytes: usize) -> Vec<u8> {
+async fn read_tail(stream: Option<impl AsyncRead + Unpin>, max_bytes: usize) -> Vec<u8> {
     let (mut kept, Some(mut stream)) = (Vec::with_capacity(8192), stream) else {
         return Vec::new();
     };

@@ -1,4 +1,4 @@
-//! Memory and process limits. An ordinary user has no cgroup to rely on, so these are watched.
+//! Memory and process limits. An ordinary user has no cgroup to rely on, so usage is polled.
 
 use std::fs;
 use std::time::Duration;
@@ -19,7 +19,8 @@ pub async fn exceeded(root: u32, memory_mb: Option<u64>) -> Exit {
                 processes.iter().map(|pid| sum_of(&format!("/proc/{pid}/{file}"), fields)).sum();
             memory_mb.is_some_and(|limit| kilobytes > limit * 1024)
         };
-        // The cheap figure counts pages that forks share once for each of them.
+        // `status` is cheap to read, but counts a shared page once for each process. So an excess
+        // there is confirmed with `smaps_rollup`.
         if over("status", &["RssAnon:", "RssShmem:"]) && over("smaps_rollup", &["Pss:"]) {
             return Exit::OutOfMemory;
         }

@@ -19,7 +19,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Only the official Debian images are enough like a host to be imitated by one.
+    /// Only the official Debian images are close enough to a host for `local` to imitate them.
     pub fn of(image: &str) -> Result<Self> {
         let refusal = || {
             Fault::Permanent(format!(

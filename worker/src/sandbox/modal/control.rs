@@ -1,4 +1,4 @@
-//! Modal's control service: who is calling, and to which app things belong.
+//! Modal's control service: authentication, and the app that owns our images and sandboxes.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -11,17 +11,17 @@ use tokio::sync::{Mutex, OnceCell};
 use super::credentials::{ADVICE, Credentials};
 use super::grpc::{Answer, Headers, Refusal, Server};
 use super::messages::*;
-use crate::sandbox::remote::{persistently, uuid};
+use crate::sandbox::remote::{uuid, with_retries};
 
 pub const APP_NAME: &str = "slipway";
-/// Far below any token's life, which spares reading its expiry.
+/// Far shorter than any token's lifetime, so its expiry need not be parsed.
 const AUTH_TOKEN_REUSE: Duration = Duration::from_secs(60);
 
 pub struct Control {
     pub credentials: Credentials,
     client_version: String,
     servers: Vec<Server>,
-    /// Moves on to the next server after each failure.
+    /// The index of the server in use. It moves to the next after each failure.
     current: AtomicUsize,
     app_id: OnceCell<String>,
     auth_token: Mutex<Option<(Instant, String)>>,
@@ -80,7 +80,8 @@ impl Control {
             (!sandbox_token.is_empty()).then(|| ("x-modal-sandbox-token", sandbox_token.into())),
         );
         let answer = self.ask(method, request, more).await;
-        // The account's token is proved whenever a new one of these is fetched.
+        // The short-lived token may just have expired. Fetching a new one checks the account's
+        // token, and if that works the call can be retried.
         if let Err(Fault::Denied(problem)) = answer {
             *self.auth_token.lock().await = None;
             return self.auth_token().await.and(Err(Fault::Transient(problem)));
@@ -116,7 +117,7 @@ impl Control {
     {
         let headers = [self.headers(), more, vec![("x-idempotency-key", uuid())]].concat();
         let attempts = AtomicUsize::new(0);
-        let answer = persistently(|| async {
+        let answer = with_retries(|| async {
             let attempt = ("x-retry-attempt", attempts.fetch_add(1, Ordering::Relaxed).to_string());
             let answer = self
                 .server()

@@ -1,4 +1,4 @@
-//! Modal's usual configuration: the environment, over a profile in `~/.modal.toml`.
+//! Modal's usual configuration: environment variables, which override a profile in `~/.modal.toml`.
 
 use std::path::PathBuf;
 

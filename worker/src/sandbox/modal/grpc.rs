@@ -15,15 +15,15 @@ use tonic_prost::ProstCodec;
 use super::messages::{Method, RPCRetryPolicy, RPCStatus, Streamed};
 use crate::sandbox::remote::require_tls;
 
-/// Above the longest poll, which is under a minute.
+/// Longer than the longest poll, which takes under a minute.
 const CALL_TIMEOUT: Duration = Duration::from_secs(90);
-/// A quota frees up only as other sandboxes end.
+/// The wait when the quota is full. It frees up only as other sandboxes end.
 const QUOTA_WAIT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_BYTES: usize = 100 << 20;
 
 pub type Headers = Vec<(&'static str, String)>;
 
-/// A refusal that the caller may be able to use.
+/// An error status that the caller may want to handle itself.
 #[derive(Clone, Debug)]
 pub enum Refusal {
     NotFound(String),
@@ -42,7 +42,7 @@ impl From<Refusal> for Fault {
     }
 }
 
-/// Connects on first use, and again after a break.
+/// Connects on first use, and again if the connection is lost.
 #[derive(Clone)]
 pub struct Server(Channel);
 

@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;
 use super::messages::*;
-use crate::sandbox::remote::{Built, persistently, require_tls};
+use crate::sandbox::remote::{Built, require_tls, with_retries};
 
 const MAX_INLINE_BYTES: usize = 4 << 20;
 const HASHES_PER_CHECK: usize = 64;
@@ -78,7 +78,7 @@ impl Builder {
         match found.result.as_ref().map_or(GENERIC_STATUS_UNSPECIFIED, |result| result.status) {
             GENERIC_STATUS_SUCCESS => return Ok(Built::Image(found.image_id)),
             GENERIC_STATUS_UNSPECIFIED => {}
-            // An earlier failure may have been an outage's.
+            // Modal remembers a failed build. An outage may have caused it, so build again.
             _ => {
                 request.force_build = true;
                 found = control.call(&ImageGetOrCreate, request).await?;
@@ -116,7 +116,7 @@ impl Builder {
     }
 }
 
-/// Follows a build to its end, going on from the last entry whenever the stream stops.
+/// Follows a build to its end, resuming from the last log entry whenever the stream stops.
 async fn follow(control: &Control, image_id: &str) -> Result<(GenericResult, String)> {
     let seen = Mutex::new((String::new(), String::new()));
     let join = || async {
@@ -146,7 +146,7 @@ async fn follow(control: &Control, image_id: &str) -> Result<(GenericResult, Str
         Ok(None)
     };
     loop {
-        if let Some(ended) = persistently(join).await? {
+        if let Some(ended) = with_retries(join).await? {
             return Ok(ended);
         }
     }
@@ -191,7 +191,7 @@ async fn put_file(control: &Control, sha256_hex: String, content: Bytes) -> Resu
             data_blob_id: Some(put_blob(control, content).await?),
         },
     };
-    persistently(|| async {
+    with_retries(|| async {
         let is_stored = control.call(&MountPutFile, request.clone()).await?.exists;
         is_stored
             .then_some(())
@@ -213,14 +213,14 @@ async fn put_blob(control: &Control, content: Bytes) -> Result<String> {
         Fault::Permanent("a file is too large to send to Modal in one part".into())
     })?;
     let (http, url) = (crate::http::client()?, require_tls(&url)?);
-    persistently(|| async {
+    with_retries(|| async {
         let put = http
             .put(url.clone())
             .header("Content-MD5", &md5)
             .header("Content-Type", "application/octet-stream");
         let stored =
             put.body(content.clone()).send().await.and_then(reqwest::Response::error_for_status);
-        // A signed URL is a credential.
+        // A signed URL is a credential, so it is kept out of the error.
         stored.map(drop).map_err(reqwest::Error::without_url).or_transient("upload a file to Modal")
     })
     .await?;

@@ -1,5 +1,5 @@
 //! Running commands in one Modal sandbox, through its command router. Every call is safe to repeat:
-//! the command's id is ours, and input and output go by offset.
+//! Slipway chooses the command's id, and input and output are addressed by offset.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::control::Control;
 use super::grpc::{Answer, Headers, Refusal, Server};
 use super::messages::*;
-use crate::sandbox::remote::{Session, persistently, uuid};
+use crate::sandbox::remote::{Session, uuid, with_retries};
 
 const INPUT_CHUNK_BYTES: usize = 1 << 20;
 const START_POLL: Duration = Duration::from_millis(500);
@@ -95,7 +95,7 @@ impl Router {
         Q: Message + Clone + 'static,
         R: Message + Default + 'static,
     {
-        persistently(|| async {
+        with_retries(|| async {
             let (server, headers) = self.access().await?;
             self.accept(server.call(method, request.clone(), &headers).await?).await
         })
@@ -130,7 +130,7 @@ impl Session for Router {
             self.call(&TaskExecStdinWrite, write).await?;
         }
         let output = Mutex::new(Vec::new());
-        persistently(|| async {
+        with_retries(|| async {
             let mut output = output.lock().await;
             let request = TaskExecStdioReadRequest {
                 task_id: task_id(),

@@ -1,4 +1,4 @@
-//! What Docker, Modal and Daytona have in common. Each is a small [`Backend`]; the rest of the seam
+//! What Docker, Modal and Daytona have in common. Each is a small [`Backend`]; everything else
 //! is written once, here, so that a timeout or a memory kill means the same on all three.
 
 use std::collections::BTreeMap;
@@ -18,11 +18,11 @@ use slipway_shared::retry;
 use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, Spec, User};
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
-/// For moving a command's input and output, on top of its own time.
+/// Added to a command's timeout, to allow for moving its input and output.
 const EXEC_OVERHEAD: Duration = Duration::from_secs(300);
 const TRIES: u32 = 4;
-/// A longer wait is spent in the queue, where it holds no slot and no sandbox.
-const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(5);
+/// For a longer wait the job goes back to the queue, where it holds no slot and no sandbox.
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(5);
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -37,13 +37,13 @@ pub struct Context<'a> {
 pub enum Built {
     /// The provider's name for the image.
     Image(String),
-    /// One of the Dockerfile's own commands failed, with this log. All else is a fault.
+    /// One of the Dockerfile's own commands failed, with this log. Any other failure is a `Fault`.
     Failed(String),
 }
 
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
-    /// A cheap call that proves the credentials.
+    /// A cheap call that checks the credentials.
     async fn check(&self) -> Result<()>;
     async fn build(&self, context: Context<'_>) -> Result<Built>;
     /// Starts an idle sandbox with no network.
@@ -62,7 +62,7 @@ pub trait Session: Send + Sync {
     fn id(&self) -> &str;
     /// Runs as root, and returns standard output. The command reads exactly `stdin`, and needs no end of file.
     async fn run(&self, argv: Vec<String>, stdin: &[u8], limit: Duration) -> Result<Vec<u8>>;
-    /// Asked after a command has vanished: did its whole sandbox run out of memory?
+    /// Whether the whole sandbox ran out of memory. Asked when a command ends without a report.
     async fn died_of_memory(&self) -> bool;
 }
 
@@ -86,14 +86,16 @@ impl Provider for Remote {
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
         let build = self.ensure_task_image(&plan.context()).await?;
         // If the steps that every task starts with fail too, the project is not to blame.
-        let ours = plan
+        let common_steps = plan
             .steps
             .iter()
             .take_while(|step| matches!(step, Step::System | Step::Python | Step::Installer(_)));
-        let ours =
-            BuildPlan { base_image: plan.base_image.clone(), steps: ours.cloned().collect() };
+        let common_plan = BuildPlan {
+            base_image: plan.base_image.clone(),
+            steps: common_steps.cloned().collect(),
+        };
         if matches!(build, Build::Failed(_))
-            && let Built::Failed(log) = self.build(&ours.context()).await?
+            && let Built::Failed(log) = self.build(&common_plan.context()).await?
         {
             let image = &plan.base_image;
             return Err(Fault::Transient(format!(
@@ -139,7 +141,7 @@ struct RemoteImage {
 impl Image for RemoteImage {
     async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
         let (backend, image, spec) = (self.backend.clone(), self.name.clone(), spec.clone());
-        // Creation runs to its end even if the stage is stopped, so that its result is deleted.
+        // Creation finishes even if the stage is stopped, so that the new sandbox can be deleted.
         let create = super::CLEAN_UP.spawn(async move {
             let session = backend.create(&image, &spec).await?;
             Ok(Box::new(RemoteSandbox { backend, session, is_deleted: false.into() })
@@ -211,7 +213,8 @@ impl Sandbox for RemoteSandbox {
     }
 }
 
-/// `None` unless the report is whole, so that a cut stream can never pass for a test result.
+/// Parses what `wrapper.sh` prints. Returns `None` if it is incomplete, so that truncated output is
+/// never taken for a test result.
 fn read_report(report: &[u8]) -> Option<Ran> {
     let (header, body) = report.split_at(report.iter().position(|&byte| byte == b'\n')? + 1);
     let ["ran", ending, errors, output] =
@@ -232,8 +235,9 @@ fn read_report(report: &[u8]) -> Option<Ran> {
     })
 }
 
-/// Repeats a call that is safe to repeat, so that one hiccup does not cost a whole stage.
-pub async fn persistently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
+/// Retries `call` after a brief failure, so that the whole stage need not run again. The call must
+/// be safe to repeat.
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
     let mut failures = 0;
     loop {
         failures += 1;
@@ -241,14 +245,14 @@ pub async fn persistently<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F
             Err(Fault::Transient(_)) if failures < TRIES => {
                 retry::delay(Duration::from_millis(200), failures)
             }
-            Err(Fault::Busy(_, wait)) if failures < TRIES && wait <= LONGEST_WAIT_IN_PLACE => wait,
+            Err(Fault::Busy(_, wait)) if failures < TRIES && wait <= MAX_RETRY_WAIT => wait,
             settled => return settled,
         };
         tokio::time::sleep(wait).await;
     }
 }
 
-/// Credentials go only over TLS, or to this machine.
+/// Refuses a URL that would send credentials unencrypted to another machine.
 pub fn require_tls(url: &str) -> Result<url::Url> {
     let parsed = url::Url::parse(url)
         .map_err(|_| Fault::Permanent("a provider's URL is not valid".into()))?;
@@ -284,7 +288,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_part_of_a_report_passes_for_the_whole() {
+    fn a_truncated_report_is_rejected() {
         let report = b"ran 3 2 4\ne\nout\n";
         let ran = read_report(report).unwrap();
         assert_eq!(
@@ -295,7 +299,7 @@ mod tests {
     }
 
     #[test]
-    fn plain_http_is_for_loopback_alone() {
+    fn plain_http_is_allowed_only_on_loopback() {
         assert!(
             ["https://a.example", "http://127.0.0.1:1", "http://localhost"]
                 .iter()
