@@ -1,0 +1,95 @@
+"""Unit tests of the verifier, with its fixed folders moved into a temporary one."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+VERIFIER = Path(__file__).parents[2] / "recipes/assets/verifier"
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(VERIFIER))
+
+
+@pytest.fixture
+def verifier_folder():
+    return VERIFIER
+
+
+@pytest.fixture
+def make_spec():
+    from spec import Spec
+
+    def make(**changes):
+        fields = {
+            "format": 1,
+            "language": "python",
+            "source_roots": ["src"],
+            "source_files": ["src/calc/core.py"],
+            "import_roots": ["src"],
+            "modules": ["calc"],
+            "test_roots": ["src/calc/tests"],
+            "test_patterns": ["test_*.py"],
+            "hooks": ["conftest.py", "*.dist-info"],
+            "removed": [],
+            "deleted_by_fix": [],
+            "launcher": "run_pytest.py",
+            "options": None,
+            "targets": [],
+            "timeout_sec": 60,
+            "fail_to_pass": ["t::new"],
+            "pass_to_pass": ["t::old"],
+            "canaries": ["t::canary"],
+        }
+        return Spec(**{**fields, **changes})
+
+    return make
+
+
+@pytest.fixture
+def write():
+    def write_files(folder, files):
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    return write_files
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    import workspace
+
+    paths = {name: tmp_path.resolve() / name for name in ("workspace", "pristine", "tests")}
+    for name, path in paths.items():
+        path.mkdir()
+        monkeypatch.setattr(workspace, name.upper(), path)
+    return SimpleNamespace(**paths)
+
+
+@pytest.fixture
+def job(tmp_path):
+    """Writes the file that tells a launcher what to run, and gives its path."""
+
+    def write_job(**changes):
+        fields = {"targets": [], "submitted": [], "modules": [], "later": False, "options": {}}
+        (tmp_path / "job.json").write_text(json.dumps({**fields, **changes}))
+        return str(tmp_path / "job.json")
+
+    return write_job
+
+
+@pytest.fixture
+def link(tmp_path, monkeypatch, job):
+    """A real link, whose `records()` are what it has sent."""
+    from verifier_link import Link
+
+    path = tmp_path / "records"
+    monkeypatch.setenv("VERIFIER_JOB", job())
+    monkeypatch.setenv("VERIFIER_RECORDS", str(os.open(path, os.O_CREAT | os.O_WRONLY)))
+    link = Link()
+    link.records = lambda: [tuple(json.loads(line)) for line in path.read_text().splitlines()]
+    with link.stream:
+        yield link

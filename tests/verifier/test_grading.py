@@ -1,0 +1,71 @@
+import importlib.util
+import json
+import sys
+
+import pytest
+from results import Report
+
+SOUND = {
+    "output": "",
+    "ending": "finished",
+    "outcomes": {"t::new": "passed", "t::old": "passed", "t::unlisted": "failed"},
+    "canaries": ["t::canary"],
+}
+
+
+@pytest.fixture
+def main(verifier_folder, folders, tmp_path, monkeypatch):
+    found = importlib.util.spec_from_file_location("main", verifier_folder / "__main__.py")
+    module = importlib.util.module_from_spec(found)
+    found.loader.exec_module(module)
+    monkeypatch.setattr(module, "LOGS", tmp_path)
+    monkeypatch.setattr(module, "WORKSPACE", folders.workspace)
+    return module
+
+
+@pytest.fixture
+def grade(main, make_spec, tmp_path):
+    def grade_report(changes, **spec):
+        main.run_tests = lambda *_, **__: Report(**{**SOUND, **changes})
+        main.grade(make_spec(**spec))
+        details = json.loads((tmp_path / "verifier/reward-details.json").read_text())
+        return (tmp_path / "verifier/reward.txt").read_text(), details
+
+    return grade_report
+
+
+def test_passing_every_listed_test_scores(grade):
+    reward, details = grade({})
+    assert (reward, details["expected"], details["not_passed"]) == ("1\n", 2, {})
+
+
+@pytest.mark.parametrize("test", ["t::new", "t::old"])
+@pytest.mark.parametrize("outcome", ["xpassed", "skipped", "xfailed", "failed", "error", "missing"])
+def test_anything_but_a_pass_scores_nothing(grade, test, outcome):
+    outcomes = {**SOUND["outcomes"], test: outcome}
+    reward, details = grade({"outcomes": {t: o for t, o in outcomes.items() if o != "missing"}})
+    assert (reward, details["not_passed"]) == ("0\n", {test: outcome})
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [{"ending": "aborted"}, {"ending": "timed_out"}, {"canaries": []}, {"foreign_imports": ["/x"]}],
+)
+def test_passes_in_a_doubtful_run_score_nothing(grade, doubt):
+    assert grade(doubt)[0] == "0\n"
+
+
+def test_a_task_with_nothing_to_fix_scores_nothing(grade):
+    assert grade({}, fail_to_pass=[])[0] == "0\n"
+
+
+def test_planted_rewards_are_gone_even_if_the_verifier_stops(main, tmp_path, write, monkeypatch):
+    write(tmp_path, {"verifier/reward.json": '{"reward": 1}', "mine": "1\n"})
+    (tmp_path / "verifier/reward.txt").symlink_to(tmp_path / "mine")
+    monkeypatch.setattr(sys, "argv", ["verifier"])
+    monkeypatch.setattr("spec.TESTS", tmp_path / "no-spec-here")
+    with pytest.raises(FileNotFoundError):
+        main.main()
+    assert not (tmp_path / "verifier/reward.json").exists()
+    assert (tmp_path / "verifier/reward.txt").read_text() == "0\n"
+    assert (tmp_path / "mine").read_text() == "1\n"

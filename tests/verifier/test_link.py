@@ -1,0 +1,31 @@
+import os
+
+
+def test_the_tests_can_find_neither_the_job_nor_the_records(link, tmp_path):
+    assert not {"VERIFIER_JOB", "VERIFIER_RECORDS"} & set(os.environ)
+    assert not (tmp_path / "job.json").exists()
+    assert not os.get_inheritable(link.stream.fileno())
+
+
+def test_a_canary_is_reported_only_when_it_fails(link):
+    for outcome in ("passed", "skipped", "error", "failed"):
+        link.result(f"t_{link.nonce}::{outcome}", outcome)
+    assert link.records() == [("canary", "t_::failed", "", "")]
+
+
+def test_messages_are_short_valid_and_free_of_addresses(link):
+    link.result("t::\udcff", "failed", "<A at 0x7f00deadbeef> != 0x10")
+    link.result("t::long", "failed", "x" * 5000)
+    assert link.records() == [
+        ("test", "t::\\udcff", "failed", "<A at 0x...> != 0x10"),
+        ("test", "t::long", "failed", "x" * 1000),
+    ]
+
+
+def test_a_forked_test_reports_nothing(link):
+    child = os.fork()
+    link.result("t::parent" if child else "t::child", "passed")
+    if not child:
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert link.records() == [("test", "t::parent", "passed", "")]
