@@ -1,6 +1,8 @@
 //! A fleet on a bad day, on real servers. Each pull request must still be exported, once and whole.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -14,7 +16,8 @@ use slipway_shared::stage::Stage;
 
 use crate::support::fleet::{Fleet, project};
 use crate::support::model::{self, Gate, Model};
-use crate::support::servers::{REDIS, Server, Version};
+use crate::support::project::Project;
+use crate::support::servers::{OLD_RABBIT, REDIS, Server, Version};
 use crate::support::wait_until;
 
 async fn channel(fleet: &Fleet) -> (Connection, Channel) {
@@ -134,6 +137,66 @@ async fn queues_are_purged_and_deleted() {
     let _staff = fleet.staff();
     channel.queue_delete(queue(Stage::Verify), Default::default()).await.unwrap();
     fleet.assert_all_exported(2);
+}
+
+/// The class and method that open a frame, as AMQP 0-9-1 numbers them.
+const CONSUME_OK: [u8; 4] = [0, 60, 0, 21];
+const CANCEL: [u8; 4] = [0, 60, 0, 30];
+
+/// The URL of a relay to `rabbit` that keeps back each notice that a subscription has ended.
+/// `see` is given the start of every method that the broker sends.
+fn relay_without_cancels(rabbit: &Server, see: impl Fn(&[u8]) + Clone + Send + 'static) -> String {
+    let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), rabbit.port);
+    let url = format!("amqp://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let (mut broker, see) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), see.clone());
+            let (mut from, mut to) = (client.try_clone().unwrap(), broker.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            std::thread::spawn(move || -> std::io::Result<()> {
+                loop {
+                    // A type, a channel and a size; then the payload, and one closing byte.
+                    let mut head = [0; 7];
+                    broker.read_exact(&mut head)?;
+                    let size = u32::from_be_bytes(head[3..].try_into().unwrap());
+                    let mut rest = vec![0; size as usize + 1];
+                    broker.read_exact(&mut rest)?;
+                    let method = if head[0] == 1 { &rest[..4] } else { &[] };
+                    if method != CANCEL {
+                        client.write_all(&[&head[..], &rest].concat())?;
+                    }
+                    see(method);
+                }
+            });
+        }
+    });
+    url
+}
+
+/// On RabbitMQ 3.10, a subscription made while its queue is deleted and declared again may fall
+/// silent, with no notice. That is a race, so the relay gives the same silence every time.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_subscription_that_dies_unannounced_is_replaced() {
+    let (methods, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    let relay =
+        relay_without_cancels(&OLD_RABBIT, move |method| drop(methods.send(method.to_vec())));
+    let fleet = Fleet::new(Project::new());
+    let broker = |url: &str| RabbitBroker::new(url, fleet.namespace()).unwrap();
+    let mut consumer = broker(&relay).consume(&[Stage::Verify], 1).await.unwrap();
+    let story = async {
+        let waiting = tokio::spawn(async move { consumer.next().await.body().to_vec() });
+        while seen.recv().await.unwrap() != CONSUME_OK {}
+        let (_connection, channel) = channel(&fleet).await;
+        let queue = format!("{}.verify", fleet.namespace()).into();
+        channel.queue_delete(queue, Default::default()).await.unwrap();
+        while seen.recv().await.unwrap() != CANCEL {}
+        // A new connection declares the queue again.
+        let other = broker(&OLD_RABBIT.url("amqp"));
+        other.send(Stage::Verify, "due".into(), Duration::ZERO).await.unwrap();
+        waiting.await.unwrap()
+    };
+    let body = tokio::time::timeout(Duration::from_secs(240), story).await;
+    assert_eq!(body.expect("the consumer still trusts its subscription"), b"due");
 }
 
 #[tokio::test(flavor = "multi_thread")]

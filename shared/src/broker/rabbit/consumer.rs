@@ -26,7 +26,8 @@ use crate::retry;
 use crate::stage::Stage;
 
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
-/// A subscription that died unannounced looks like an empty queue, so none is trusted for longer.
+/// On RabbitMQ 3.10, a subscription made while its queue is deleted and declared again may stay open
+/// and deliver nothing. That looks like an empty queue, so none is trusted for longer than this.
 const RENEW_AFTER: Duration = Duration::from_secs(15);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(20);
 
