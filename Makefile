@@ -1,14 +1,20 @@
 export SLIPWAY_TEST_TOOLS ?= /var/tmp/slipway-test-tools
 
-RUFF := "$(SLIPWAY_TEST_TOOLS)/lint/bin/ruff"
-MYPY := "$(SLIPWAY_TEST_TOOLS)/lint/bin/mypy" --strict
+RUFF := "$(SLIPWAY_TEST_TOOLS)/check/bin/ruff"
+MYPY := "$(SLIPWAY_TEST_TOOLS)/check/bin/mypy" --strict
+PYTEST := "$(SLIPWAY_TEST_TOOLS)/check/bin/pytest" --quiet -p no:cacheprovider
+CARGO_TEST := cargo test --workspace --locked --no-fail-fast
+
+# A test's module decides its tier. `make test` runs all but the HEAVY ones, so none is left out.
+QUICK := docs:: simulation:: structure::
+HEAVY := needs_docker:: needs_model::
 
 # Tracked files that still exist, and new ones, so that lint passes or fails before a commit as after it.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 PYTHON = $(call sources,'*.py')
-STANDINS = $(filter tests/standins/%,$(PYTHON))
 
-.PHONY: demo fleet bench test lint lint-rust lint-python lint-shell test-tools
+.PHONY: demo fleet bench check test test-all test-heavy test-verifier
+.PHONY: lint lint-rust lint-python lint-python-tools lint-shell check-tools test-tools
 
 demo:
 	scripts/setup.sh demo
@@ -26,28 +32,48 @@ bench:
 	cargo build --release --locked --workspace --bins --bench bench
 	cargo bench --locked --workspace --bench bench -- $(if $(CLONE),--clone "$(abspath $(CLONE))") $(if $(ONLY),--only $(ONLY))
 
-# One more thread than a small machine has cores, since the fleet's tests mostly wait.
-test: export RUST_TEST_THREADS ?= 3
-test: lint
-	cargo test --workspace --locked --no-fail-fast
+check: lint-python lint-shell lint-rust test-verifier
+	$(CARGO_TEST) --lib --bins --test usage --test completions -- --quiet
+	$(CARGO_TEST) --test e2e -- $(QUICK)
 
-lint: lint-python lint-shell lint-rust
+# More threads than a small machine has cores, since the fleet's tests mostly wait.
+test test-heavy: export RUST_TEST_THREADS ?= 3
 
-lint-rust: test-tools
+test: lint test-verifier
+	$(CARGO_TEST) -- $(addprefix --skip ,$(HEAVY))
+
+test-heavy:
+	scripts/setup.sh test-all
+	$(CARGO_TEST) --tests -- $(HEAVY)
+
+test-all: test test-heavy
+
+test-verifier: check-tools
+	$(PYTEST) tests/verifier
+
+lint: lint-python lint-python-tools lint-shell lint-rust
+
+lint-rust: check-tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-lint-python: test-tools
+lint-python: check-tools
 	@echo ruff check, ruff format --check
 	@$(RUFF) check $(PYTHON)
 	@$(RUFF) format --check $(PYTHON)
-	$(MYPY) examples/demo/base/src scripts $(filter recipes/assets/% worker/% tests/bench/%,$(PYTHON))
+	$(MYPY) examples/demo/base/src $(filter recipes/assets/% scripts/% worker/% tests/bench/%,$(PYTHON))
+
+# These scripts are checked against the large libraries that they import.
+lint-python-tools: check-tools test-tools
 	$(MYPY) --cache-dir .mypy_cache/harbor --python-executable "$(SLIPWAY_TEST_TOOLS)/harbor/bin/python" tests/tools/check_harbor.py tests/harbor
 	$(MYPY) --cache-dir .mypy_cache/converter --python-executable "$(SLIPWAY_TEST_TOOLS)/converter/bin/python" tests/tools/to_gguf.py
-	$(if $(STANDINS),$(MYPY) --cache-dir .mypy_cache/providers --python-executable "$(SLIPWAY_TEST_TOOLS)/providers/bin/python" $(STANDINS))
+	$(MYPY) --cache-dir .mypy_cache/providers --python-executable "$(SLIPWAY_TEST_TOOLS)/providers/bin/python" tests/standins
 
-lint-shell: test-tools
+lint-shell: check-tools
 	shellcheck $(call sources,'*.sh') .ci/run
+
+check-tools:
+	scripts/setup.sh check
 
 test-tools:
 	scripts/setup.sh test

@@ -1,30 +1,39 @@
 #!/usr/bin/env bash
-# Installs whatever `make demo`, `make fleet`, `make test` or `make bench` needs and does not find.
+# Installs whatever a target of the Makefile needs and does not find.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${SLIPWAY_TEST_TOOLS:-/var/tmp/slipway-test-tools}
 missing=()
 
-demo_packages() {
+base_packages() {
     #    check            apt                        dnf                   pacman
     need "has git"        git                        git                   git
     need "has cc"         "gcc libc6-dev"            gcc                   gcc
-    need "has bwrap"      bubblewrap                 bubblewrap            bubblewrap
     need has_python       "python3-venv python3-pip" "python3 python3-pip" "python python-pip"
+}
+
+demo_packages() {
+    need "has bwrap"      bubblewrap                 bubblewrap            bubblewrap
 }
 
 fleet_packages() {
     need "has redis-server" redis-server             redis                 valkey
 }
 
-test_packages() {
+check_packages() {
     need "has make"       make                       make                  make
     need "has shellcheck" shellcheck                 ShellCheck            shellcheck
+}
+
+test_packages() {
     need "has openssl"    openssl                    openssl               openssl
     need "has promtool"   prometheus                 prometheus            prometheus
     need "has chromium"   chromium                   chromium              chromium
     need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
+}
+
+docker_packages() {
     # Only Debian and its relatives package it, and only a machine with no registry needs it.
     if has apt-get; then need "has mmdebstrap" mmdebstrap "" ""; fi
 }
@@ -34,17 +43,34 @@ fleet_tools() {
     tool rabbitmq   from_conda rabbitmq-server=4.2
 }
 
+check_tools() {
+    rust_component rustfmt rustfmt
+    rust_component clippy cargo-clippy
+    tool check      from_system_python ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
+}
+
 test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
     tool providers  from_pypi modal==1.7.1 daytona==2.17.0 types-protobuf
-    tool lint       from_pypi ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
-    tool llama      from_conda 'llama.cpp ==9222 cpu*'
+    tool converter  from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
     tool seaweedfs  from_conda seaweedfs
     tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
-    tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
     # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
     tool docker-config as_docker_plugins docker-compose=5.5
+}
+
+docker_tools() {
+    "$root/scripts/base-image.sh"
+}
+
+model_tools() {
+    tool llama      from_conda 'llama.cpp ==9222 cpu*'
+    tool model.gguf from_hugging_face HuggingFaceTB/SmolLM2-135M-Instruct
+}
+
+bench_tools() {
+    tool peer       from_pypi 'repo2rlenv[harbor]==0.9.4'
 }
 
 say() { echo "setup: $*" >&2; }
@@ -154,7 +180,7 @@ from_conda() {
         micromamba create --quiet --yes --prefix "$path" --override-channels -c conda-forge "$@"
     else
         tool rattler from_system_python py-rattler==0.30.0
-        "$tools/rattler/bin/python" "$root/scripts/conda_install.py" "$path" "$@"
+        "$tools/rattler/bin/python" "$root/worker/src/sandbox/local/download.py" "$path" "$@"
     fi
 }
 
@@ -170,44 +196,26 @@ as_docker_plugins() {
 }
 
 from_hugging_face() {
-    tool converter from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
     "$tools/converter/bin/python" "$root/tests/tools/to_gguf.py" "$2" "$1"
 }
 
 case $* in
-    demo)
-        demo_packages
-        install_packages
-        ;;
-    fleet)
-        demo_packages
-        fleet_packages
-        install_packages
-        umask 022
-        claim_tools_folder
-        fleet_tools
-        ;;
-    test)
-        demo_packages
-        fleet_packages
-        test_packages
-        install_packages
-        rust_component rustfmt rustfmt
-        rust_component clippy cargo-clippy
-        umask 022
-        claim_tools_folder
-        fleet_tools
-        "$root/scripts/base-image.sh"
-        test_tools
-        ;;
-    bench)
-        "$0" test
-        umask 022
-        claim_tools_folder
-        tool peer from_pypi 'repo2rlenv[harbor]==0.9.4'
-        ;;
+    demo) packages=(demo) groups=() ;;
+    fleet) packages=(demo fleet) groups=(fleet) ;;
+    check) packages=(check) groups=(check) ;;
+    test) packages=(demo fleet check test) groups=(fleet check test) ;;
+    test-all) packages=(demo fleet check test docker) groups=(fleet check test docker model) ;;
+    bench) packages=(demo fleet check test docker) groups=(fleet check test docker bench) ;;
     *)
-        echo "usage: $0 demo|fleet|test|bench" >&2
+        echo "usage: $0 demo|fleet|check|test|test-all|bench" >&2
         exit 2
         ;;
 esac
+
+for group in base "${packages[@]}"; do "${group}_packages"; done
+install_packages
+if ((${#groups[@]} > 0)); then
+    umask 022
+    claim_tools_folder
+    for group in "${groups[@]}"; do "${group}_tools"; done
+fi

@@ -129,8 +129,7 @@ fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_an_unfair_one()
     assert_eq!([count("unfair_tests", "found"), count("leaks", "clean")], [Some(1.0), Some(2.0)]);
 }
 
-#[test]
-fn the_answer_is_found_wherever_it_lies() {
+fn assert_every_hidden_answer_is_found(remote: Option<&Remote>) {
     let hide = "RUN cp answer $(echo /opt/venv/lib/*/site-packages)/released.py \
                 && python -m zipfile -c /opt/venv/cached.whl answer && tar -czf /opt/venv/cached.tgz answer \
                 && python -c \"import py_compile; py_compile.compile('answer', '/opt/venv/__init__.pyc')\" \
@@ -144,17 +143,18 @@ fn the_answer_is_found_wherever_it_lies() {
         .edit("environment/source/checks.txt", |_| TEST.into())
         .edit("environment/source/NEWS.md", |_| NEWS.into())
         .edit("instruction.md", |text| text + "Hint: `return sum(n for _ in range(2))`");
-    // In Docker the layers are real ones, and the search covers the whole system.
-    let docker = Remote::start("docker");
-    for remote in [None, Some(&docker)] {
-        let audit = spoiled.audit("leaks", remote, 1);
-        assert_eq!(
-            subjects(&audit, "leaks"),
-            "/opt/venv/__init__.pyc /opt/venv/cached.tgz!answer /opt/venv/cached.whl!answer \
-             /opt/venv/lib/python3.11/site-packages/released.py /tmp/environment/unused.patch \
-             /workspace/.git/objects /workspace/NEWS.md /workspace/answer /workspace/checks.txt instruction.md"
-        );
-    }
+    let audit = spoiled.audit("leaks", remote, 1);
+    assert_eq!(
+        subjects(&audit, "leaks"),
+        "/opt/venv/__init__.pyc /opt/venv/cached.tgz!answer /opt/venv/cached.whl!answer \
+         /opt/venv/lib/python3.11/site-packages/released.py /tmp/environment/unused.patch \
+         /workspace/.git/objects /workspace/NEWS.md /workspace/answer /workspace/checks.txt instruction.md"
+    );
+}
+
+#[test]
+fn the_answer_is_found_wherever_it_lies() {
+    assert_every_hidden_answer_is_found(None);
     let removed = Copy::new().edit("environment/more/answer", |_| FIXED.into()).edit(
         "environment/Dockerfile",
         |text| {
@@ -249,4 +249,14 @@ fn a_task_that_cannot_be_run_fails_and_bad_results_are_bad_usage() {
     );
     let refused = broken.0.producer(&["audit", "task", "--harbor-results", "task"]).expect(2);
     assert!(refused.stderr.contains("holds no result of a Harbor trial"));
+}
+
+mod needs_docker {
+    use super::*;
+
+    /// The layers are real ones there, and the search covers the whole system.
+    #[test]
+    fn the_answer_is_found_in_a_real_image() {
+        assert_every_hidden_answer_is_found(Some(&Remote::start("docker")));
+    }
 }

@@ -86,40 +86,6 @@ fn a_missing_key_is_refused_before_any_work() {
 }
 
 #[test]
-fn llama_cpp_answers_in_the_schema() {
-    let (project, port) = (project(), free_port());
-    let mut server = Command::new(tool("llama/bin/llama-server"));
-    server.arg("-m").arg(tool("model.gguf")).args([
-        "--host",
-        "127.0.0.1",
-        "--port",
-        &port.to_string(),
-    ]);
-    // The penalties keep so small a model from repeating itself for ever.
-    server.args(
-        "-c 4096 -np 1 -t 1 --seed 1 --temp 0 --repeat-penalty 1.15 --dry-multiplier 0.8"
-            .split(' '),
-    );
-    let _server = project.spawn(&mut server, "llama.log");
-    wait_until("llama-server is healthy", || {
-        matches!(http("GET", port, "/health"), Some((200, _)))
-    });
-    let endpoint = format!("http://127.0.0.1:{port}/v1");
-    let llm = json!({"provider": "openai", "model": "small", "endpoint": endpoint, "timeout_sec": 600, "max_tokens": 600});
-    project.configure(json!({"llm": llm}));
-    project.run();
-
-    // This proves the protocol, not the writing: the model may well quote what it was shown.
-    let story = project.producer(&["explain", "1", "--json"]).expect(0).last_event();
-    let logs = story["stages"][3]["logs"].as_array().unwrap();
-    let reply = logs.iter().find(|log| log["title"] == "reply").unwrap()["text"].as_str().unwrap();
-    let reply: serde_json::Value =
-        serde_json::from_str(reply).unwrap_or_else(|_| panic!("not JSON: {reply}"));
-    assert_eq!(reply.as_object().unwrap().keys().collect::<Vec<_>>(), ["analysis", "instruction"]);
-    assert!(story["state"] == "exported" || story["stage"] == "author", "{story}");
-}
-
-#[test]
 fn anthropic_waits_as_told_and_shortens_what_does_not_fit() {
     let project = project();
     let calls = std::sync::atomic::AtomicUsize::new(0);
@@ -198,4 +164,46 @@ fn a_spent_budget_pauses_the_campaign_until_it_is_raised() {
     }
     Finished::of(project.run_command().args(["--budget-usd", "1"])).expect(0);
     assert_eq!((project.list("manifest").len(), model.requests().len()), (3, 3));
+}
+
+mod needs_model {
+    use super::*;
+
+    #[test]
+    fn llama_cpp_answers_in_the_schema() {
+        let (project, port) = (project(), free_port());
+        let mut server = Command::new(tool("llama/bin/llama-server"));
+        server.arg("-m").arg(tool("model.gguf")).args([
+            "--host",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+        ]);
+        // The penalties keep so small a model from repeating itself for ever.
+        server.args(
+            "-c 4096 -np 1 -t 1 --seed 1 --temp 0 --repeat-penalty 1.15 --dry-multiplier 0.8"
+                .split(' '),
+        );
+        let _server = project.spawn(&mut server, "llama.log");
+        wait_until("llama-server is healthy", || {
+            matches!(http("GET", port, "/health"), Some((200, _)))
+        });
+        let endpoint = format!("http://127.0.0.1:{port}/v1");
+        let llm = json!({"provider": "openai", "model": "small", "endpoint": endpoint, "timeout_sec": 600, "max_tokens": 600});
+        project.configure(json!({"llm": llm}));
+        project.run();
+
+        // This proves the protocol, not the writing: the model may well quote what it was shown.
+        let story = project.producer(&["explain", "1", "--json"]).expect(0).last_event();
+        let logs = story["stages"][3]["logs"].as_array().unwrap();
+        let reply =
+            logs.iter().find(|log| log["title"] == "reply").unwrap()["text"].as_str().unwrap();
+        let reply: serde_json::Value =
+            serde_json::from_str(reply).unwrap_or_else(|_| panic!("not JSON: {reply}"));
+        assert_eq!(
+            reply.as_object().unwrap().keys().collect::<Vec<_>>(),
+            ["analysis", "instruction"]
+        );
+        assert!(story["state"] == "exported" || story["stage"] == "author", "{story}");
+    }
 }

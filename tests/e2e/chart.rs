@@ -259,71 +259,80 @@ fn an_api_server_admits_every_pod_as_restricted_and_upgrades_keep_the_passwords(
     assert_eq!(secret("trial"), first);
 }
 
-#[test]
-fn the_chart_s_own_commands_finish_a_campaign() {
-    let (project, remote) = (Project::new(), Remote::start("daytona"));
-    Repo::with_fixes(&project.path("clones/calc"), 1);
-    let secret = |name, keys: &[(&str, String)], prefix| {
-        let keys = keys.iter().filter(|(key, _)| key.starts_with(prefix)).cloned();
-        json!({"kind": "Secret", "metadata": {"name": name}, "stringData": Value::from_iter(keys)})
-    };
-    let urls = [("amqp-url", OLD_RABBIT.url("amqp")), ("redis-url", REDIS.url("redis"))];
-    let secrets = [
-        secret("slipway-services", &urls, ""),
-        secret("s3", &S3.s3_variables(), "AWS_"),
-        secret("credentials", &remote.variables, "DAYTONA_"),
-    ];
-    let namespace = format!("test{}", fastrand::u32(..));
-    let options = json!({
-        "base_image": BASE_IMAGE, "dependency_cutoff": "2026-12-01", "reruns": 0, "max_patch_length": 2_000_000,
-    });
-    let values = json!({
-        "sandbox": "daytona",
-        "existingSecrets": ["credentials"],
-        "s3": {"artifactsUrl": format!("s3://{BUCKET}/{namespace}"), "endpoint": S3.url("http"), "existingSecret": "s3"},
-        "settings": {"namespace": namespace, "retry_sec": 0.05, "max_sandboxes": {"daytona": 1_000_000}},
-        "collector": {"exportClaim": "out"},
-        "enqueue": {"enabled": true, "campaign": {
-            "source": {"repo": "/clones/calc"}, "pipeline": {"options": options}, "output": {"destination": "."},
-        }},
-        "volumes": [{"name": "clones", "persistentVolumeClaim": {"claimName": "clones"}}],
-        "volumeMounts": [{"name": "clones", "mountPath": "/clones", "readOnly": true}],
-    });
-    // These pods share one network, so each is rendered with a port of its own.
-    let objects = || {
-        let metrics = json!({"metrics": {"host": "127.0.0.1", "port": free_port()}});
-        [render(&with(values.clone(), metrics)), secrets.to_vec()].concat()
-    };
+mod needs_docker {
+    use super::*;
 
-    let (first, mut running) = (objects(), Vec::new());
-    for log in of_kind(&first, "Deployment").into_iter().map(name) {
-        let objects = objects();
-        let deployment = find(&objects, "Deployment", log);
-        let mut process = project.spawn(&mut pod::command(deployment, &objects, &project), log);
-        for probe in ["livenessProbe", "readinessProbe"] {
-            let (port, path) = pod::probe(deployment, probe);
-            wait_until(&format!("{log} passes its {probe}"), || {
-                assert!(process.0.try_wait().unwrap().is_none(), "{}", project.read(log));
-                http("GET", port, path).is_some_and(|(status, _)| status == 200)
-            });
+    #[test]
+    fn the_chart_s_own_commands_finish_a_campaign() {
+        let (project, remote) = (Project::new(), Remote::start("daytona"));
+        Repo::with_fixes(&project.path("clones/calc"), 1);
+        let secret = |name, keys: &[(&str, String)], prefix| {
+            let keys = keys.iter().filter(|(key, _)| key.starts_with(prefix)).cloned();
+            json!({"kind": "Secret", "metadata": {"name": name}, "stringData": Value::from_iter(keys)})
+        };
+        let urls = [("amqp-url", OLD_RABBIT.url("amqp")), ("redis-url", REDIS.url("redis"))];
+        let secrets = [
+            secret("slipway-services", &urls, ""),
+            secret("s3", &S3.s3_variables(), "AWS_"),
+            secret("credentials", &remote.variables, "DAYTONA_"),
+        ];
+        let namespace = format!("test{}", fastrand::u32(..));
+        let options = json!({
+            "base_image": BASE_IMAGE, "dependency_cutoff": "2026-12-01", "reruns": 0, "max_patch_length": 2_000_000,
+        });
+        let values = json!({
+            "sandbox": "daytona",
+            "existingSecrets": ["credentials"],
+            "s3": {"artifactsUrl": format!("s3://{BUCKET}/{namespace}"), "endpoint": S3.url("http"), "existingSecret": "s3"},
+            "settings": {"namespace": namespace, "retry_sec": 0.05, "max_sandboxes": {"daytona": 1_000_000}},
+            "collector": {"exportClaim": "out"},
+            "enqueue": {"enabled": true, "campaign": {
+                "source": {"repo": "/clones/calc"}, "pipeline": {"options": options}, "output": {"destination": "."},
+            }},
+            "volumes": [{"name": "clones", "persistentVolumeClaim": {"claimName": "clones"}}],
+            "volumeMounts": [{"name": "clones", "mountPath": "/clones", "readOnly": true}],
+        });
+        // These pods share one network, so each is rendered with a port of its own.
+        let objects = || {
+            let metrics = json!({"metrics": {"host": "127.0.0.1", "port": free_port()}});
+            [render(&with(values.clone(), metrics)), secrets.to_vec()].concat()
+        };
+
+        let (first, mut running) = (objects(), Vec::new());
+        for log in of_kind(&first, "Deployment").into_iter().map(name) {
+            let objects = objects();
+            let deployment = find(&objects, "Deployment", log);
+            let mut process = project.spawn(&mut pod::command(deployment, &objects, &project), log);
+            for probe in ["livenessProbe", "readinessProbe"] {
+                let (port, path) = pod::probe(deployment, probe);
+                wait_until(&format!("{log} passes its {probe}"), || {
+                    assert!(process.0.try_wait().unwrap().is_none(), "{}", project.read(log));
+                    http("GET", port, path).is_some_and(|(status, _)| status == 200)
+                });
+            }
+            running.push((pod::probe(deployment, "readinessProbe").0, process));
         }
-        running.push((pod::probe(deployment, "readinessProbe").0, process));
+
+        let enqueue = || {
+            Finished::of(&mut pod::command(of_kind(&first, "Job")[0], &first, &project)).expect(0)
+        };
+        let enqueued = enqueue();
+        assert_eq!(enqueued.last_event()["created"], true);
+        assert!(
+            !enqueued.stderr.contains("warning"),
+            "the fleet lacks something: {}",
+            enqueued.stderr
+        );
+        wait_until("the campaign ends", || {
+            project.path("out/manifest.jsonl").exists() && {
+                let finished = r#"slipway_campaigns{state="finished"} 1"#;
+                running
+                    .iter()
+                    .any(|(port, _)| http("GET", *port, "/metrics").unwrap().1.contains(finished))
+            }
+        });
+        project.assert_outcomes(&[(1, "exported")]);
+        assert_eq!(project.list("manifest")[0]["sandbox"], "daytona");
+        assert_eq!(enqueue().last_event()["created"], false, "a repeated Job starts nothing new");
     }
-
-    let enqueue =
-        || Finished::of(&mut pod::command(of_kind(&first, "Job")[0], &first, &project)).expect(0);
-    let enqueued = enqueue();
-    assert_eq!(enqueued.last_event()["created"], true);
-    assert!(!enqueued.stderr.contains("warning"), "the fleet lacks something: {}", enqueued.stderr);
-    wait_until("the campaign ends", || {
-        project.path("out/manifest.jsonl").exists() && {
-            let finished = r#"slipway_campaigns{state="finished"} 1"#;
-            running
-                .iter()
-                .any(|(port, _)| http("GET", *port, "/metrics").unwrap().1.contains(finished))
-        }
-    });
-    project.assert_outcomes(&[(1, "exported")]);
-    assert_eq!(project.list("manifest")[0]["sandbox"], "daytona");
-    assert_eq!(enqueue().last_event()["created"], false, "a repeated Job starts nothing new");
 }

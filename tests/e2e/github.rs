@@ -58,8 +58,6 @@ fn three_kinds_of_merge(project: &Project) -> (GitHub, [String; 3]) {
 fn point_at(github: &GitHub, project: &Project, cache: &str) -> [(&'static str, String); 2] {
     let (own, layers) = (project.path(cache), user::shared_cache().join("layers"));
     if fs::create_dir(&own).is_ok() {
-        fs::create_dir_all(&layers).unwrap();
-        user::hand_over_one(&layers);
         std::os::unix::fs::symlink(layers, own.join("layers")).unwrap();
         user::hand_over(&own);
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
+use crate::snapshot::assert_task;
 use crate::support::project::{Finished, Project};
 use crate::support::repo::{Repo, TITLE};
 use crate::support::{Process, free_port, http, wait_until};
@@ -112,6 +113,7 @@ fn a_module_gives_tasks_and_a_compile_error_is_a_contrast_only_under_wide() {
         instruction.contains("In the package in `text`: `func Loud(s string) string`"),
         "{instruction}"
     );
+    assert_task("go", &project.path("out/tasks/repo-1"));
 
     let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
     let audit = &project.producer(&audit).expect(0).events()[0];

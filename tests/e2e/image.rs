@@ -12,8 +12,7 @@ use crate::support::repo::Repo;
 use crate::support::servers::S3;
 use crate::support::{checkout, free_port, tool, user, wait_until};
 
-/// A copy of `deploy/`, so that a developer's own `.env` is never read. Its containers, volumes and
-/// images go when it does.
+/// A copy of `deploy/`, so that a developer's own `.env` is never read.
 struct Stack {
     name: String,
     folder: tempfile::TempDir,
@@ -41,10 +40,10 @@ impl Stack {
     }
 
     fn compose(&self, arguments: &[&str]) -> Finished {
-        let mut command = Command::new("docker");
+        let mut command = Command::new(tool("docker-config/cli-plugins/docker-compose"));
         let kept = std::env::vars().filter(|(name, _)| name == "PATH" || name == "DOCKER_HOST");
         command.env_clear().envs(kept).env("DOCKER_CONFIG", tool("docker-config"));
-        Finished::of(command.arg("compose").args(arguments).current_dir(self.folder.path()))
+        Finished::of(command.args(arguments).current_dir(self.folder.path()))
     }
 
     /// Builds the real Dockerfile, from a builder that brings the binaries under test.
@@ -83,7 +82,10 @@ impl Stack {
     }
 }
 
-impl Drop for Stack {
+/// Removes a stack's containers, volumes and images when it is dropped.
+struct Cleanup<'a>(&'a Stack);
+
+impl Drop for Cleanup<'_> {
     fn drop(&mut self) {
         let script = r#"
             label=label=com.docker.compose.project=$0
@@ -92,7 +94,7 @@ impl Drop for Stack {
             docker rmi "$0" "$0:builder"
             docker image prune --force --filter "label=slipway.test=$0"
         "#;
-        let _ = Command::new("sh").args(["-c", script, &self.name]).output();
+        let _ = Command::new("sh").args(["-c", script, &self.0.name]).output();
     }
 }
 
@@ -102,61 +104,6 @@ fn inspect(container: &str, field: &str) -> String {
 
 fn logs(container: &str) -> String {
     Finished::of(Command::new("docker").args(["logs", container])).expect(0).stderr
-}
-
-#[test]
-fn worker_containers_finish_a_campaign_on_a_stand_in() {
-    let (remote, project) = (Remote::start("daytona"), Project::new());
-    Repo::with_fixes(&project.path("repo"), 2);
-    project.options(json!({"base_image": BASE_IMAGE, "target": "all"}));
-    let mut fleet = Fleet::new(project);
-    fleet.use_s3(&S3);
-    fleet.variables.retain(|name, _| !["SLIPWAY_SANDBOXES", "SLIPWAY_LEASE_SEC"].contains(name));
-    let own = [("STACK_PASSWORD", "unused".into()), ("SLIPWAY_CONCURRENCY", "1".into())];
-    let stack = Stack::new(&[&own, &remote.variables[..]].concat());
-    // The servers' images cannot be pulled everywhere, so the tests' own take their place.
-    let moved = json!({"network_mode": "host", "environment": fleet.variables});
-    let services = json!({"services": {"worker": moved, "collector": moved, "producer": moved}});
-    stack.write("compose.override.yaml", &services.to_string());
-    stack.build_image();
-
-    let staff = ["collector", "worker", "worker"].map(|service| stack.start(service));
-    for container in &staff {
-        wait_until("a container is healthy", || {
-            std::thread::sleep(std::time::Duration::from_millis(300));
-            let state = inspect(container, ".State.Health.Status");
-            assert_ne!(state, "unhealthy", "{}", logs(container));
-            assert_eq!(inspect(container, ".RestartCount"), "0", "{}", logs(container));
-            state == "healthy"
-        });
-    }
-    let mount = format!("--volume={}:/work:ro", fleet.project.path("").display());
-    let producer = ["run", "--rm", "--no-deps", &mount, "--workdir=/work", "producer"];
-    stack.compose(&[&producer[..], &["enqueue", "--config=campaign.yaml"]].concat()).expect(0);
-    wait_until("the campaign ends", || {
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        fleet.producer(&["list"]).expect(0).stdout.contains("finished")
-    });
-    docker(&[
-        "cp",
-        &format!("{}:/exports/out", staff[0]),
-        fleet.project.path("").to_str().unwrap(),
-    ]);
-    fleet.project.assert_outcomes(&[(1, "exported"), (2, "exported")]);
-    assert_eq!(fleet.project.task_names(), ["repo-1", "repo-2"]);
-    assert_eq!(fleet.project.list("manifest")[0]["sandbox"], "daytona");
-
-    for container in &staff {
-        let facts = "id -u; id -g; cat /proc/1/comm; test -w ~ || echo read-only";
-        let facts = docker(&["exec", container, "sh", "-c", facts]);
-        assert_eq!(facts, "10001\n10001\ndocker-init\nread-only\n");
-        docker(&["stop", container]);
-        let log = logs(container);
-        assert_eq!(inspect(container, ".State.ExitCode"), "0", "{log}");
-        let mut lines = log.lines().map(|line| serde_json::from_str::<Value>(line).expect(line));
-        assert!(lines.any(|line| line["message"] == "passed"), "it took no part: {log}");
-    }
-    assert_eq!(remote.live(), Vec::<String>::new());
 }
 
 #[test]
@@ -182,5 +129,69 @@ fn the_compose_file_needs_a_password_and_listens_only_on_loopback() {
         let url = services["worker"]["environment"][name].as_str().unwrap();
         let host = url.rsplit(['@', '/']).next().unwrap().split(':').next().unwrap();
         assert!(host == service && services[host].to_string().contains("secret"), "{url}");
+    }
+}
+
+mod needs_docker {
+    use super::*;
+
+    #[test]
+    fn worker_containers_finish_a_campaign_on_a_stand_in() {
+        let (remote, project) = (Remote::start("daytona"), Project::new());
+        Repo::with_fixes(&project.path("repo"), 2);
+        project.options(json!({"base_image": BASE_IMAGE, "target": "all"}));
+        let mut fleet = Fleet::new(project);
+        fleet.use_s3(&S3);
+        fleet
+            .variables
+            .retain(|name, _| !["SLIPWAY_SANDBOXES", "SLIPWAY_LEASE_SEC"].contains(name));
+        let own = [("STACK_PASSWORD", "unused".into()), ("SLIPWAY_CONCURRENCY", "1".into())];
+        let stack = Stack::new(&[&own, &remote.variables[..]].concat());
+        // The servers' images cannot be pulled everywhere, so the tests' own take their place.
+        let moved = json!({"network_mode": "host", "environment": fleet.variables});
+        let services =
+            json!({"services": {"worker": moved, "collector": moved, "producer": moved}});
+        stack.write("compose.override.yaml", &services.to_string());
+        let _cleanup = Cleanup(&stack);
+        stack.build_image();
+
+        let staff = ["collector", "worker", "worker"].map(|service| stack.start(service));
+        for container in &staff {
+            wait_until("a container is healthy", || {
+                std::thread::sleep(std::time::Duration::from_millis(300));
+                let state = inspect(container, ".State.Health.Status");
+                assert_ne!(state, "unhealthy", "{}", logs(container));
+                assert_eq!(inspect(container, ".RestartCount"), "0", "{}", logs(container));
+                state == "healthy"
+            });
+        }
+        let mount = format!("--volume={}:/work:ro", fleet.project.path("").display());
+        let producer = ["run", "--rm", "--no-deps", &mount, "--workdir=/work", "producer"];
+        stack.compose(&[&producer[..], &["enqueue", "--config=campaign.yaml"]].concat()).expect(0);
+        wait_until("the campaign ends", || {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            fleet.producer(&["list"]).expect(0).stdout.contains("finished")
+        });
+        docker(&[
+            "cp",
+            &format!("{}:/exports/out", staff[0]),
+            fleet.project.path("").to_str().unwrap(),
+        ]);
+        fleet.project.assert_outcomes(&[(1, "exported"), (2, "exported")]);
+        assert_eq!(fleet.project.task_names(), ["repo-1", "repo-2"]);
+        assert_eq!(fleet.project.list("manifest")[0]["sandbox"], "daytona");
+
+        for container in &staff {
+            let facts = "id -u; id -g; cat /proc/1/comm; test -w ~ || echo read-only";
+            let facts = docker(&["exec", container, "sh", "-c", facts]);
+            assert_eq!(facts, "10001\n10001\ndocker-init\nread-only\n");
+            docker(&["stop", container]);
+            let log = logs(container);
+            assert_eq!(inspect(container, ".State.ExitCode"), "0", "{log}");
+            let mut lines =
+                log.lines().map(|line| serde_json::from_str::<Value>(line).expect(line));
+            assert!(lines.any(|line| line["message"] == "passed"), "it took no part: {log}");
+        }
+        assert_eq!(remote.live(), Vec::<String>::new());
     }
 }

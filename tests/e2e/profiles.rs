@@ -160,6 +160,7 @@ fn a_layer_is_built_once_and_an_outage_is_a_failure_not_a_skip() {
     let run = || {
         let mut command = project.run_command();
         command.args(["-j", "3"]).env("SLIPWAY_LOG", "info").env("UV_HTTP_RETRIES", "0");
+        command.env("SLIPWAY_CACHE_DIR", project.path("empty-cache"));
         command
     };
     let closed = format!("http://127.0.0.1:{}/simple", crate::support::free_port());

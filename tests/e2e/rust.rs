@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
+use crate::snapshot::assert_task;
 use crate::support::project::{Project, files_holding};
 use crate::support::repo::{Repo, TITLE};
 
@@ -104,6 +105,7 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
     assert!(
         project.read("out/tasks/repo-2/instruction.md").contains("`pub fn half(n: u32) -> u32`")
     );
+    assert_task("rust", &project.path("out/tasks/repo-1"));
 
     let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
     let audit = &project.producer(&audit).expect(0).events()[0];

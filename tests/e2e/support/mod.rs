@@ -17,11 +17,13 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// A program or file that `scripts/setup.sh test` installs.
+/// A program or file that `scripts/setup.sh` installs.
 pub fn tool(path: &str) -> PathBuf {
     let tools = std::env::var("SLIPWAY_TEST_TOOLS").unwrap_or("/var/tmp/slipway-test-tools".into());
     let tool = Path::new(&tools).join(path);
-    assert!(tool.exists(), "{} is missing: run `scripts/setup.sh test`", tool.display());
+    let is_heavy = std::thread::current().name().is_some_and(|test| test.contains("needs_model::"));
+    let tier = if is_heavy { "test-all" } else { "test" };
+    assert!(tool.exists(), "{} is missing: run `scripts/setup.sh {tier}`", tool.display());
     tool
 }
 

@@ -21,11 +21,17 @@ pub struct Remote {
 }
 
 pub fn docker(arguments: &[&str]) -> String {
+    // A test's thread bears its name. The benchmarks run on the main one.
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    assert!(
+        test == "main" || test.contains("needs_docker::"),
+        "{test} uses Docker, so it belongs in a module named needs_docker"
+    );
     let answer = Finished::of(Command::new("docker").args(arguments));
     assert_eq!(
         answer.code,
         Some(0),
-        "start Docker and run `scripts/setup.sh test`: {}",
+        "start Docker and run `scripts/setup.sh test-all`: {}",
         answer.stderr
     );
     answer.stdout

@@ -1,7 +1,7 @@
 //! Users are not root, so when the tests are, what they start runs as `nobody`.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -45,7 +45,7 @@ pub fn hand_over(folder: &Path) {
         .for_each(|entry| hand_over_one(entry.path()));
 }
 
-pub fn hand_over_one(path: &Path) {
+fn hand_over_one(path: &Path) {
     if is_root() {
         let _ = lchown(path, Some(NOBODY), Some(NOBODY));
     }
@@ -57,10 +57,28 @@ pub fn new_folder() -> tempfile::TempDir {
     folder
 }
 
-/// Shared by the tests of a run, so that each dependency layer is built once.
+/// Shared by the tests of a run. Only its layers are kept for the next.
 pub fn shared_cache() -> PathBuf {
-    static CACHE: LazyLock<tempfile::TempDir> = LazyLock::new(new_folder);
+    static CACHE: LazyLock<tempfile::TempDir> = LazyLock::new(|| {
+        let cache = new_folder();
+        symlink(kept_layers(), cache.path().join("layers")).unwrap();
+        cache
+    });
     CACHE.path().into()
+}
+
+/// Toolchains and dependencies. Each is named by a hash of the commands that build it, so a change
+/// to those builds a new one. They lie beside the run's folder because a layer arrives by a rename.
+fn kept_layers() -> PathBuf {
+    let parent = std::env::temp_dir().join(format!("slipway-test-layers-{}", own_id()));
+    let layers = parent.join("layers");
+    fs::DirBuilder::new().recursive(true).mode(0o755).create(&layers).unwrap();
+    // The tests run what they find there.
+    let owner = fs::symlink_metadata(&parent).unwrap().uid();
+    assert_eq!(owner, own_id(), "{} belongs to another user; set TMPDIR", parent.display());
+    fs::set_permissions(&parent, fs::Permissions::from_mode(0o755)).unwrap();
+    hand_over_one(&layers);
+    layers
 }
 
 /// Runs `program` as the ordinary user, at home in `home`, with none of our environment.

@@ -10,7 +10,7 @@ use crate::support::fleet::Fleet;
 use crate::support::project::{Finished, Project, files_holding};
 use crate::support::providers::{BASE_IMAGE, Remote, SECRET, docker, stand_in_script};
 use crate::support::repo::{FIXED, NEW_TEST, Repo, SOURCE, TESTS, TITLE};
-use crate::support::{checkout, is_running, user, wait_until};
+use crate::support::{is_running, user, wait_until};
 use crate::{demo, sandbox::conformance};
 
 async fn conforms(name: &'static str) {
@@ -139,22 +139,6 @@ fn the_official_sdks_drive_the_stand_ins_and_only_on_loopback() {
         let refusal = Finished::of(drive.env_clear().env("HOME", home.path())).expect(1).stderr;
         assert!(refusal.contains(&format!("refusing to start: {url}")), "{refusal}");
     }
-}
-
-#[test]
-fn modal_s_messages_match_its_descriptors() {
-    let (script, folder) = (stand_in_script("check_modal_messages.py"), user::new_folder());
-    let check = |path| Finished::of(Command::new(&script[0]).arg(&script[1]).arg(path));
-    let messages = checkout().join("worker/src/sandbox/modal/messages.rs");
-    assert!(check(messages.clone()).expect(0).last_event().as_u64() > Some(150));
-
-    let spoiled = folder.path().join("messages.rs");
-    std::fs::write(
-        &spoiled,
-        std::fs::read_to_string(messages).unwrap().replace(r#"tag = "22""#, r#"tag = "11""#),
-    )
-    .unwrap();
-    assert!(check(spoiled).expect(1).stderr.contains("Sandbox.network_access"));
 }
 
 /// Kills a worker in mid-test. Another must delete its sandbox, and none that is not this fleet's.

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::remote::run_demo;
+use super::remote::run_demo;
 use crate::shortcuts::assert_only_a_fix_scores;
 use crate::support::project::Finished;
 use crate::support::providers::Remote;

@@ -1,0 +1,4 @@
+//! Tests that need a Docker engine. `make test` leaves out every module of this name.
+
+mod harbor;
+mod remote;
