@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::artifacts::Artifacts;
 use slipway_shared::broker::MemoryBroker;
@@ -13,12 +13,12 @@ use slipway_shared::campaign::{Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
 use slipway_shared::disk::lock_file;
 use slipway_shared::fault;
 use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{CampaignRecord, Job, Machine, Status};
-use slipway_shared::objects::Objects;
+use slipway_shared::machine::{CampaignRecord, Job, Machine, Round, Status};
+use slipway_shared::objects::BlobStore;
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
-use slipway_worker::outputs::Output;
+use slipway_worker::outputs::{Log, Output};
 
 use crate::cli::{self, SelectorFlags};
 use crate::usage;
@@ -48,6 +48,12 @@ impl Found {
         Output::read(&self.context.artifacts, &self.run_id, job, stage).await
     }
 
+    /// The logs that a stage left in one of a job's earlier rounds.
+    pub async fn logs_in(&self, round: &Round, stage: Stage) -> fault::Result<Vec<Log>> {
+        let Some(artifact) = round.outputs.get(&stage) else { return Ok(Vec::new()) };
+        Ok(self.context.artifacts.get::<Output<IgnoredAny>>(&self.run_id, *artifact).await?.logs)
+    }
+
     pub async fn load(
         context: &Arc<Context>,
         run_id: &str,
@@ -74,7 +80,7 @@ pub fn verdict(job: &Job) -> (Option<SkipReason>, Option<&str>) {
 
 /// The embedded side of every seam, over one campaign's folder.
 pub fn embedded(folder: &Path, settings: Settings) -> anyhow::Result<Arc<Context>> {
-    let artifacts = Artifacts(Objects::in_folder(&folder.join("artifacts"))?);
+    let artifacts = Artifacts(BlobStore::in_folder(&folder.join("artifacts"))?);
     let ledger = Arc::new(SqliteLedger::open(&folder.join(LEDGER))?);
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
     Ok(Arc::new(Context::new(machine, artifacts, settings)?))

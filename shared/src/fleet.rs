@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::artifacts::Artifacts;
-use crate::broker::RabbitBroker;
-use crate::fault::{Fault, Result};
-use crate::ledger::RedisLedger;
-use crate::machine::Machine;
-use crate::objects::Objects;
-use crate::settings::Settings;
+use crate::data::settings::Settings;
+use crate::queue::broker::RabbitBroker;
+use crate::queue::machine::Machine;
+use crate::storage::artifacts::Artifacts;
+use crate::storage::ledger::RedisLedger;
+use crate::storage::objects::BlobStore;
+use crate::support::fault::{Fault, Result};
 
 /// Each service is reached on first use, so a command needs only those that it touches to be up.
 pub fn connect(settings: &Settings) -> Result<(Machine, Artifacts)> {
@@ -26,7 +26,7 @@ pub fn ledger(settings: &Settings) -> Result<RedisLedger> {
 }
 
 pub fn artifacts(settings: &Settings) -> Result<Artifacts> {
-    let objects = Objects::open(required(&settings.artifacts_url, "SLIPWAY_ARTIFACTS_URL")?);
+    let objects = BlobStore::open(required(&settings.artifacts_url, "SLIPWAY_ARTIFACTS_URL")?);
     objects
         .map(Artifacts)
         .map_err(|fault| Fault::Permanent(format!("SLIPWAY_ARTIFACTS_URL: {fault}")))

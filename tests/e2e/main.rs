@@ -30,5 +30,6 @@ mod shortcuts;
 mod simulation;
 mod skips;
 mod snapshot;
+mod structure;
 mod support;
 mod wide;

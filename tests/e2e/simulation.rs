@@ -12,13 +12,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
+use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::broker::{Broker, Consumer};
 use slipway_shared::campaign::{Campaign, Draft};
+use slipway_shared::codec;
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::ledger::{Batch, Ledger, Snapshot, SqliteLedger};
-use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Machine, Outcome, Phase, Status};
+use slipway_shared::machine::{
+    Claim, Held, Job, JobId, Lease, Machine, Outcome, Phase, Revise, Status,
+};
 use slipway_shared::message::Message;
 use slipway_shared::mining::{Candidate, Screening};
 use slipway_shared::settings::Settings;
@@ -26,6 +30,10 @@ use slipway_shared::stage::Stage;
 
 const SCHEDULES: u64 = 2000;
 const NAME: &str = "simulated";
+/// The stages that may send a job back, and where to. The second goes back past the first.
+const REVISES: [(Stage, Stage); 2] =
+    [(Stage::Contrast, Stage::Bootstrap), (Stage::Verify, Stage::Source)];
+const MAX_ROUNDS: usize = 2;
 
 thread_local! {
     /// What the running actor is doing, and the call that it has paused before or after.
@@ -152,15 +160,39 @@ impl Broker for World {
 
 /// What is true of the pull requests, and what the workers have done about it.
 struct Story {
-    /// For each repository and pull request, the stage that skips it; `Expand` means screening.
-    fates: Vec<Vec<Option<Stage>>>,
+    /// By repository and pull request.
+    fates: Vec<Vec<Fate>>,
     written: RefCell<BTreeSet<JobId>>,
-    committed: RefCell<BTreeSet<(JobId, Stage)>>,
+    /// With the number of rounds that had ended before.
+    committed: RefCell<BTreeSet<(JobId, Stage, usize)>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Fate {
+    /// The stage that skips it; `Expand` means screening.
+    skipped_at: Option<Stage>,
+    /// How often each stage of [`REVISES`] sends it back before it lets it pass.
+    revises: [usize; 2],
+}
+
+impl Fate {
+    fn is_sound(self) -> bool {
+        self.skipped_at.is_none() && self.revises.iter().all(|times| *times <= MAX_ROUNDS)
+    }
+}
+
+/// The artifact that a stage leaves in a round.
+fn artifact(stage: Stage, round: usize) -> Digest {
+    Digest::of(format!("{stage} {round}"))
 }
 
 impl Story {
-    fn fate(&self, id: JobId, job: &Job) -> Option<Stage> {
-        self.fates[id.repo() as usize][job.candidate.as_ref()?.pr as usize]
+    fn new(fates: Vec<Vec<Fate>>) -> Self {
+        Self { fates, written: RefCell::default(), committed: RefCell::default() }
+    }
+
+    fn fate(&self, id: JobId, job: &Job) -> Fate {
+        self.fates[id.repo() as usize][job.candidate.as_ref().unwrap().pr as usize]
     }
 
     async fn work(&self, world: &World, machine: &Machine, message: Message) -> Result<()> {
@@ -172,18 +204,22 @@ impl Story {
         let Claim::Granted(lease) = machine.claim(&message).await? else { return Ok(()) };
         doing("stage");
         let outcome = self.stage(world, &lease).await.unwrap_or_else(Outcome::Faulted);
-        doing("commit");
+        doing(if matches!(outcome, Outcome::Revised(..)) { "revise" } else { "commit" });
         let committed = match lease.commit(&outcome).await {
             Err(_) => lease.commit(&outcome).await?,
             Ok(job) => job,
         };
         if committed.is_some()
             && lease.stage().is_per_pr()
-            && matches!(outcome, Outcome::Passed(_) | Outcome::Skipped(..))
+            && matches!(outcome, Outcome::Passed(_) | Outcome::Skipped(..) | Outcome::Revised(..))
         {
             assert!(
-                self.committed.borrow_mut().insert((lease.id, lease.stage())),
-                "a stage was committed twice"
+                self.committed.borrow_mut().insert((
+                    lease.id,
+                    lease.stage(),
+                    lease.job.rounds.len()
+                )),
+                "a stage was committed twice in a round"
             );
         }
         Ok(())
@@ -201,7 +237,7 @@ impl Story {
             Stage::Expand => {
                 let found =
                     self.fates[lease.id.repo() as usize].iter().zip(0..).map(|(fate, pr)| {
-                        let screening = if *fate == Some(Stage::Expand) {
+                        let screening = if fate.skipped_at == Some(Stage::Expand) {
                             Screening::Skip(skip.clone())
                         } else {
                             Screening::Try
@@ -215,12 +251,32 @@ impl Story {
             }
             Stage::Export => drop(self.written.borrow_mut().insert(lease.id)),
             Stage::Finish => {}
-            stage if self.fate(lease.id, &lease.job) == Some(stage) => {
-                return Ok(Outcome::Skipped(skip, None));
-            }
-            _ => {}
+            _ => return Ok(self.judge(lease.id, &lease.job, skip)),
         }
         Ok(Outcome::Passed(None))
+    }
+
+    fn judge(&self, id: JobId, job: &Job, skip: Skip) -> Outcome {
+        let inputs =
+            Stage::PIPELINE.into_iter().take_while(|stage| *stage < job.stage).map(|stage| {
+                let last_redone = job.rounds.iter().rposition(|round| round.to <= stage);
+                (stage, artifact(stage, last_redone.map_or(0, |at| at + 1)))
+            });
+        assert_eq!(job.outputs, inputs.collect(), "an artifact is of the wrong round");
+
+        let (fate, left) = (self.fate(id, job), Some(artifact(job.stage, job.rounds.len())));
+        for ((from, to), times) in REVISES.into_iter().zip(fate.revises) {
+            let so_far = job.rounds.iter().filter(|round| round.from == from).count();
+            assert!(so_far <= MAX_ROUNDS, "it had too many rounds");
+            if job.stage == from && so_far < times {
+                let revise = Revise { to, evidence: skip, max_rounds: MAX_ROUNDS as u32 };
+                return Outcome::Revised(revise, left);
+            }
+        }
+        match fate.skipped_at == Some(job.stage) {
+            true => Outcome::Skipped(skip, left),
+            false => Outcome::Passed(left),
+        }
     }
 }
 
@@ -317,17 +373,16 @@ async fn jobs(machine: &Machine, story: &Story) -> Vec<(JobId, Job)> {
 
 async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
     fastrand::seed(seed);
-    let fate = || {
-        fastrand::bool()
-            .then(|| {
-                fastrand::choice([Stage::Expand, Stage::Source, Stage::Contrast, Stage::Verify])
-            })
-            .flatten()
+    let skipping = [Stage::Expand, Stage::Source, Stage::Contrast, Stage::Verify];
+    let times = |_| if fastrand::u8(..5) == 0 { fastrand::usize(1..=MAX_ROUNDS + 1) } else { 0 };
+    let fate = || Fate {
+        skipped_at: fastrand::choice(skipping).filter(|_| fastrand::bool()),
+        revises: REVISES.map(times),
     };
     let fates = Vec::from_iter(
         (0..fastrand::u8(1..=3)).map(|_| Vec::from_iter((0..fastrand::u8(0..=4)).map(|_| fate()))),
     );
-    let story = Story { fates, written: RefCell::default(), committed: RefCell::default() };
+    let story = Story::new(fates);
     let target = fastrand::choice([None, Some(1), Some(2), Some(3), Some(5)]).flatten();
     let (wanted, (world, machine)) = (target.unwrap_or(u64::MAX) as usize, World::new(false));
     machine
@@ -344,7 +399,7 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
         for (id, job) in &jobs {
             assert!(job.status.has_ended(), "seed {seed}: {job:?}");
             assert!(
-                !matches!(job.status, Status::Skipped(_)) || story.fate(*id, job).is_some(),
+                !matches!(job.status, Status::Skipped(_)) || !story.fate(*id, job).is_sound(),
                 "seed {seed}: a false skip"
             );
         }
@@ -353,6 +408,14 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
         {
             let count = jobs.iter().filter(|(_, job)| job.status.name() == state).count();
             assert_eq!(progress.prs(state), count as u64, "seed {seed}: the {state} counter");
+        }
+        for stage in Stage::pipeline(false) {
+            let went_beyond = |job: &Job| {
+                let mut reached = job.rounds.iter().map(|round| round.from).chain([job.stage]);
+                reached.any(|reached| reached > stage)
+            };
+            let count = jobs.iter().filter(|(_, job)| went_beyond(job)).count();
+            assert_eq!(progress.passed(stage), count as u64, "seed {seed}: those past {stage}");
         }
         let ids = |keep: &dyn Fn(JobId, &Job) -> bool| {
             Vec::from_iter(jobs.iter().filter(|(id, job)| keep(*id, job)).map(|(id, _)| *id))
@@ -364,7 +427,7 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
         );
         if stormy {
             let gave_up = |job: &Job| job.status.name() == "failed" && job.stage != Stage::Export;
-            let successes = ids(&|id, job| story.fate(id, job).is_none() && !gave_up(job));
+            let successes = ids(&|id, job| story.fate(id, job).is_sound() && !gave_up(job));
             assert_eq!(
                 accepted,
                 successes[..wanted.min(successes.len())],
@@ -372,7 +435,7 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
             );
             machine.retry(NAME).await.unwrap();
         } else {
-            let sound = story.fates.iter().flatten().filter(|fate| fate.is_none()).count();
+            let sound = story.fates.iter().flatten().filter(|fate| fate.is_sound()).count();
             assert_eq!(
                 (progress.exported() as usize, progress.failed()),
                 (wanted.min(sound), 0),
@@ -389,7 +452,7 @@ async fn no_schedule_loses_a_pull_request_or_misses_the_target() {
     for seed in 0..SCHEDULES {
         simulate(seed, &mut crashed_at).await;
     }
-    for step in ["claim", "stage", "commit", "dispatch", "sweep", "steer"] {
+    for step in ["claim", "stage", "commit", "revise", "dispatch", "sweep", "steer"] {
         for call in ["read", "apply", "publish"]
             .into_iter()
             .filter(|call| !(*call == "publish" && ["claim", "stage"].contains(&step)))
@@ -430,8 +493,8 @@ async fn of_many_workers_woken_at_once_one_takes_all_the_steps() {
     let (world, machine) = World::new(false);
     machine.create(&campaign(1, None), Digest::of(""), Some(PRS as u32)).await.unwrap();
     machine.dispatch(NAME).await.unwrap();
-    let fates = vec![vec![None; PRS]];
-    let story = Story { fates, written: RefCell::default(), committed: RefCell::default() };
+    let fates = vec![vec![Fate::default(); PRS]];
+    let story = Story::new(fates);
     let expansion = machine.open_expansions(NAME).await.unwrap().remove(0);
     story.work(&world, &machine, expansion).await.unwrap();
 
@@ -441,4 +504,55 @@ async fn of_many_workers_woken_at_once_one_takes_all_the_steps() {
     assert_eq!(machine.progress(NAME).await.unwrap().prs("queued"), PRS as u64);
     let batches = world.batches.load(SeqCst);
     assert!((WORKERS + 1..2 * WORKERS).contains(&batches), "{batches} batches were tried");
+}
+
+/// A campaign of two queued pull requests. A newer release has then rewritten `field` of the first,
+/// and moved it to the counter `counter`.
+async fn touched_by_a_newer_release(
+    field: &str,
+    value: Value,
+    counter: &str,
+) -> (Arc<World>, Machine) {
+    let (world, machine) = World::new(false);
+    machine.create(&campaign(1, None), Digest::of(""), Some(2)).await.unwrap();
+    machine.dispatch(NAME).await.unwrap();
+    let expansion = machine.open_expansions(NAME).await.unwrap().remove(0);
+    Story::new(vec![vec![Fate::default(); 2]]).work(&world, &machine, expansion).await.unwrap();
+    machine.dispatch(NAME).await.unwrap();
+
+    let stored = world.read(NAME, &["1".into()]).await.unwrap().records.remove(0).unwrap();
+    let mut job: Value = codec::decode("a job", &stored.value).unwrap();
+    job[field] = value;
+    let put = vec![("1".into(), codec::encode(&job))];
+    let count = [("queued:source".into(), -1), (counter.into(), 1)].into();
+    assert!(world.apply(NAME, &Batch { put, count, ..Batch::default() }).await.unwrap());
+    (world, machine)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_with_a_value_from_a_newer_release_is_left_to_one() {
+    let newer = Fault::Newer("a job".into());
+    for (field, value, counter) in [
+        ("stage", json!("later"), "queued:later"),
+        ("status", json!("parked"), "parked:source"),
+        ("status", json!({"skipped": {"reason": "later", "detail": ""}}), "skipped:source:later"),
+    ] {
+        let (world, machine) = touched_by_a_newer_release(field, value, counter).await;
+        let message =
+            |position| Message::new(NAME, Stage::Source, JobId::pull_request(0, position));
+        assert_eq!(machine.claim(&message(0)).await.err(), Some(newer.clone()));
+
+        // The sweeper still restarts the other job, whose message is lost here.
+        world.queue.lock().unwrap().clear();
+        world.clock.fetch_add(60_000, SeqCst);
+        let has_ended = counter.starts_with("skipped");
+        assert_eq!(machine.sweep(NAME).await.err(), (!has_ended).then(|| newer.clone()));
+        assert_eq!(world.take(), Some(message(1)));
+
+        let Claim::Granted(lease) = machine.claim(&message(1)).await.unwrap() else { panic!() };
+        lease.commit(&Outcome::Skipped(SkipReason::Flaky.because(""), None)).await.unwrap();
+        let _ = machine.dispatch(NAME).await;
+        let phase = machine.campaign(NAME).await.unwrap().unwrap().phase;
+        assert_eq!(phase, if has_ended { Phase::Closing } else { Phase::Running }, "{counter}");
+    }
 }

@@ -10,7 +10,7 @@ use slipway_shared::fault::Result;
 use slipway_shared::machine::Machine;
 use slipway_shared::settings::Settings;
 
-use crate::author::{self, Author};
+use crate::model::{self, Model};
 use crate::sandbox::{self, Provider};
 
 const MAX_CACHED_CAMPAIGNS: usize = 64;
@@ -49,8 +49,14 @@ impl Context {
         Ok(providers.entry(kind).or_insert(provider).clone())
     }
 
-    pub fn author(&self, campaign: &Campaign) -> Result<Option<Author>> {
-        author::connect(&campaign.llm, &self.http)
+    #[cfg(test)]
+    pub(crate) fn use_provider(&self, kind: SandboxKind, provider: Arc<dyn Provider>) {
+        self.providers.lock().unwrap().insert(kind, provider);
+    }
+
+    /// The campaign's model, if it has one.
+    pub fn author(&self, campaign: &Campaign) -> Result<Option<Model>> {
+        model::connect(&campaign.llm, &self.http)
     }
 
     /// The campaign that is stored as the artifact `spec`.

@@ -2,14 +2,20 @@
 //! `producer run` and a fleet.
 
 pub mod audit;
-pub mod author;
 pub mod collector;
 pub mod context;
 mod endpoints;
 pub mod http;
+mod model;
 pub mod outputs;
 pub mod runner;
 pub mod sandbox;
 pub mod service;
 mod stages;
 pub mod trial;
+mod work;
+
+/// The client of a model, under its first name.
+pub mod author {
+    pub use crate::model::{Exchange, Model as Author, Reply, connect};
+}

@@ -18,7 +18,7 @@ use slipway_shared::fault::Result;
 use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
 
-use crate::author::Exchange;
+use crate::model::Exchange;
 
 // The titles of the logs that the report shows as parts of their own.
 pub const DIFF_LOG: &str = "source change";
@@ -78,7 +78,7 @@ pub struct PassedOver {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Contrasted {
-    /// Saved when an environment is given up, since the next one's layer may mean a wait.
+    /// The evidence of a revise: every environment that has been given up so far.
     FellBack(Vec<PassedOver>),
     Found {
         bootstrapped: Box<Bootstrapped>,
@@ -89,7 +89,7 @@ pub enum Contrasted {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Authored {
-    /// Saved the moment it arrives, so that a repeat of the stage does not pay again.
+    /// Only read. The first release kept a reply here until the stage had finished.
     Replied(Exchange),
     Written(Instruction),
 }

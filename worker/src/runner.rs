@@ -49,8 +49,8 @@ pub struct Runner {
     /// Once cancelled, running stages stop and hand their jobs back.
     pub stopping: CancellationToken,
     work: Stages,
-    /// Shared by running jobs. One that may have killed its worker takes it whole.
-    floor: Arc<RwLock<()>>,
+    /// Running jobs hold it for reading. One that may have killed its worker writes, to run alone.
+    isolation: Arc<RwLock<()>>,
     /// Why the runner stopped itself.
     denial: Arc<OnceLock<Fault>>,
 }
@@ -67,7 +67,7 @@ impl Runner {
             draining: stopping.child_token(),
             stopping,
             work: REAL_STAGES,
-            floor: Arc::default(),
+            isolation: Arc::default(),
             denial: Arc::default(),
         }
     }
@@ -123,9 +123,7 @@ impl Runner {
     async fn receive(self, delivery: Box<dyn Delivery>) {
         let handled = match Message::decode(delivery.body()) {
             Ok(message) => self.handle(&message).await,
-            Err(Unreadable::Newer(version)) => {
-                Err(Fault::Newer(format!("a message of version {version}")))
-            }
+            Err(Unreadable::Newer(_)) => Err(Fault::Newer("a message".into())),
             Err(unreadable) => Err(Fault::Permanent(unreadable.to_string())),
         };
         // A delivery that is dropped unsettled goes back to its queue.
@@ -150,9 +148,11 @@ impl Runner {
     pub async fn handle(&self, message: &Message) -> Result<()> {
         let machine = &self.context.machine;
         if message.stage == Stage::Dispatch {
-            return self.persist(|| machine.dispatch_or_give_way(&message.campaign)).await;
+            return self
+                .through_outage(|| machine.scheduler(&message.campaign).dispatch_or_give_way())
+                .await;
         }
-        let Claim::Granted(lease) = self.persist(|| machine.claim(message)).await? else {
+        let Claim::Granted(lease) = self.through_outage(|| machine.claim(message)).await? else {
             return Ok(());
         };
         // At this level the span's fields reach every line, whatever `SLIPWAY_LOG` says.
@@ -175,7 +175,7 @@ impl Runner {
                 ran.unwrap_or_else(panicked).unwrap_or_else(Outcome::Faulted)
             }
             () = self.stopping.cancelled() => Outcome::Deferred(Duration::ZERO),
-            () = self.keep(lease) => {
+            () = self.renew_until_lost(lease) => {
                 tracing::info!("the lease was lost, so the stage stops");
                 return Ok(());
             }
@@ -184,7 +184,7 @@ impl Runner {
             let _ = self.denial.set(denial.clone());
             self.stopping.cancel();
         }
-        match self.persist(|| lease.commit(&outcome)).await? {
+        match self.through_outage(|| lease.commit(&outcome)).await? {
             Some(job) => {
                 run.committed(&outcome, &job);
                 let (id, stage) = (lease.id, lease.stage());
@@ -197,7 +197,7 @@ impl Runner {
 
     async fn run_stage(&self, lease: &Lease) -> Result<Outcome> {
         // Waiting here would make this job a suspect too, should the one running alone kill us.
-        let Ok(shared) = self.floor.try_read() else {
+        let Ok(shared) = self.isolation.try_read() else {
             return Ok(Outcome::Deferred(retry::jittered(
                 self.context.machine.timing().lease / 10,
             )));
@@ -206,12 +206,11 @@ impl Runner {
             return (self.work)(&self.context, lease).await;
         }
         drop(shared);
-        let _alone = self.floor.write().await;
+        let _alone = self.isolation.write().await;
         (self.work)(&self.context, lease).await
     }
 
-    /// Renews the lease until it is lost.
-    async fn keep(&self, lease: &Lease) {
+    async fn renew_until_lost(&self, lease: &Lease) {
         loop {
             tokio::time::sleep(self.context.machine.timing().lease / 4).await;
             match lease.renew().await {
@@ -223,7 +222,7 @@ impl Runner {
     }
 
     /// Waits out an outage of the ledger, unless the worker is stopping.
-    async fn persist<T, F: Future<Output = Result<T>>>(
+    async fn through_outage<T, F: Future<Output = Result<T>>>(
         &self,
         operation: impl Fn() -> F,
     ) -> Result<T> {

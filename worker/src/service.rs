@@ -23,7 +23,7 @@ use crate::sandbox::{self, reaper};
 
 const SWEEPS_PER_SEC: f64 = 1.0;
 /// For handing jobs back, once the grace period is over.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+const HAND_BACK_TIME: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -148,7 +148,7 @@ async fn serve(
         runner.draining.cancel();
         let _ = tokio::time::timeout(Duration::from_secs(options.grace_sec), interruption()?).await;
         runner.stopping.cancel();
-        tokio::time::sleep(LAST_WORDS).await;
+        tokio::time::sleep(HAND_BACK_TIME).await;
         Ok(())
     };
     let ended = tokio::select! {
@@ -157,9 +157,11 @@ async fn serve(
         never = sweep(&machine) => match never {},
         never = reap(&runner.context) => match never {},
     };
-    let _ =
-        tokio::time::timeout(LAST_WORDS / 3, join_all(permits.into_iter().map(Permit::give_back)))
-            .await;
+    let _ = tokio::time::timeout(
+        HAND_BACK_TIME / 3,
+        join_all(permits.into_iter().map(Permit::give_back)),
+    )
+    .await;
     ended
 }
 
@@ -192,7 +194,7 @@ async fn join(machine: &Machine, offers: &[Offer]) -> Result<Vec<Permit>> {
     loop {
         let joined = async {
             machine.broker().depth(Stage::Dispatch).await?;
-            try_join_all(offers.iter().map(|offer| machine.offer(*offer))).await
+            try_join_all(offers.iter().map(|offer| machine.limits().offer(*offer))).await
         };
         match joined.await {
             Err(Fault::Transient(problem)) => tracing::warn!(problem, "waiting for a service"),
@@ -207,11 +209,11 @@ async fn join(machine: &Machine, offers: &[Offer]) -> Result<Vec<Permit>> {
 async fn sweep(machine: &Machine) -> std::convert::Infallible {
     loop {
         tokio::time::sleep(retry::jittered(Duration::from_secs_f64(1.0 / SWEEPS_PER_SEC))).await;
-        if machine.try_request("sweep", SWEEPS_PER_SEC).await != Ok(true) {
+        if machine.limits().try_request("sweep", SWEEPS_PER_SEC).await != Ok(true) {
             continue;
         }
         for campaign in machine.campaigns().await.unwrap_or_default() {
-            if let Err(fault) = machine.sweep(&campaign).await {
+            if let Err(fault) = machine.scheduler(&campaign).sweep().await {
                 tracing::warn!(campaign, %fault, "a sweep failed");
             }
         }
@@ -223,7 +225,10 @@ async fn reap(context: &Context) -> std::convert::Infallible {
     let (machine, interval) = (&context.machine, context.machine.timing().lease);
     loop {
         for &kind in &context.offered {
-            if machine.try_request(&format!("reap:{kind}"), 1.0 / interval.as_secs_f64()).await
+            if machine
+                .limits()
+                .try_request(&format!("reap:{kind}"), 1.0 / interval.as_secs_f64())
+                .await
                 == Ok(true)
                 && let Err(fault) =
                     async { reaper::reap(machine, &*context.provider(kind)?).await }.await
@@ -239,6 +244,9 @@ fn log(Committed { outcome, job, .. }: Committed) {
     match outcome {
         Outcome::Passed(_) => tracing::info!("passed"),
         Outcome::Skipped(skip, _) => tracing::info!(reason = %skip.reason, "skipped"),
+        Outcome::Revised(revise, _) => {
+            tracing::info!(to = %revise.to, reason = %revise.evidence.reason, state = job.state(), "revised")
+        }
         Outcome::Deferred(wait) => tracing::debug!(?wait, "deferred"),
         Outcome::Faulted(fault) => {
             tracing::warn!(fault = ?fault.to_string(), state = job.state(), "faulted")

@@ -29,16 +29,16 @@ pub async fn steer(
     let (machine, run_id) = (&found.context.machine, &found.run_id);
     let mut retried = None;
     match action {
-        Action::Pause => machine.pause(run_id).await?,
+        Action::Pause => machine.control(run_id).pause().await?,
         Action::Resume(budget) => {
             if let Some(dollars) = budget {
-                machine.set_budget(run_id, dollars).await?;
+                machine.control(run_id).set_budget(dollars).await?;
             }
-            machine.resume(run_id).await?;
+            machine.control(run_id).resume().await?;
         }
-        Action::Cancel => machine.cancel(run_id).await?,
+        Action::Cancel => machine.control(run_id).cancel().await?,
         Action::Retry if machine.progress(run_id).await?.failed() == 0 => retried = Some(0),
-        Action::Retry => retried = Some(machine.retry(run_id).await?),
+        Action::Retry => retried = Some(machine.control(run_id).retry().await?),
     }
     let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
     let mut text = retried.map(|count| format!("Requeued {count}. ")).unwrap_or_default();
@@ -71,7 +71,7 @@ pub async fn remove(selector: Selector, settings: Settings, style: Style) -> any
         // The ledger goes last, so that an interrupted removal can be repeated.
         None => {
             found.context.artifacts.remove(run_id).await?;
-            found.context.machine.remove(run_id).await?;
+            found.context.machine.control(run_id).remove().await?;
         }
     }
     style.emit(

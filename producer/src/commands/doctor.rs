@@ -196,7 +196,7 @@ pub async fn missing_offers(
     let (mut warnings, mut stages) = (Vec::new(), Vec::new());
     for need in needs {
         match need {
-            _ if machine.offers(need).await? > 0 => {}
+            _ if machine.limits().offers(need).await? > 0 => {}
             Offer::Stage(Stage::Export) => warnings.push("no collector is running".into()),
             Offer::Stage(stage) => stages.push(stage.to_string()),
             Offer::Sandbox(kind) => {

@@ -47,10 +47,10 @@ pub async fn run(
     let observer = display.clone();
     let runner = Runner::new(context.clone(), move |committed| observer.committed(committed));
     let follow = async {
-        context.machine.dispatch(run_id).await?;
-        let expansions = context.machine.open_expansions(run_id).await?;
+        context.machine.scheduler(run_id).dispatch().await?;
+        let expansions = context.machine.scheduler(run_id).open_expansions().await?;
         try_join_all(expansions.iter().map(|message| runner.handle(message))).await?;
-        context.machine.dispatch(run_id).await?;
+        context.machine.scheduler(run_id).dispatch().await?;
         if arguments.wait { wait(&context, run_id, &display).await } else { Ok(()) }
     };
     let interrupted = interruption()?;

@@ -2,9 +2,11 @@
 
 use futures::TryStreamExt;
 use serde::de::IgnoredAny;
-use serde_json::json;
-use slipway_shared::machine::Job;
+use serde_json::{Value, json};
+use slipway_recipes::verdict::Skip;
+use slipway_shared::machine::{Job, Round};
 use slipway_shared::settings::Settings;
+use slipway_worker::outputs::Log;
 
 use crate::cli::ExplainArguments;
 use crate::store::{self, Found, IfSeveral};
@@ -42,22 +44,53 @@ pub async fn run(
     text.extend(job.usage.map(|usage| {
         format!("model:   {} tokens in, {} out\n", usage.input_tokens, usage.output_tokens)
     }));
-    let mut stages = Vec::new();
+    let (mut stages, mut rounds) = (Vec::new(), Vec::new());
     for (stage, spent_ms) in &job.spent {
         let logs = found.output::<IgnoredAny>(&job, *stage).await?.logs;
         let seconds = *spent_ms as f64 / 1000.0;
-        text += &format!("\n== {stage} ({seconds:.1} s)\n");
-        text.extend(
-            logs.iter().map(|log| format!("\n-- {}\n{}\n", log.title, log.text.trim_end())),
-        );
+        if job.rounds.first().is_some_and(|first| first.to <= *stage) && rounds.is_empty() {
+            rounds = tell_rounds(&found, &job, &mut text).await?;
+        }
+        let is_repeated = job.rounds.iter().any(|round| round.outputs.contains_key(stage));
+        text += &match is_repeated {
+            true if logs.is_empty() => String::new(),
+            true => format!("\n== {stage}, last round ({seconds:.1} s in all rounds)\n"),
+            false => format!("\n== {stage} ({seconds:.1} s)\n"),
+        };
+        text += &shown(&logs);
         stages.push(json!({"stage": stage, "seconds": seconds, "logs": logs}));
     }
     let story = json!({
         "repo": repo, "pr": pr, "title": title, "state": job.state(), "stage": job.stage,
         "reason": reason, "detail": detail, "commits": commits, "usage": job.usage, "sandbox_seconds": sandbox_seconds, "stages": stages,
+        "rounds": rounds,
     });
     style.emit(text.trim_end(), story);
     Ok(Exit::Success)
+}
+
+/// Adds each round that ended in a revise to `text`, and gives the same as JSON.
+async fn tell_rounds(found: &Found, job: &Job, text: &mut String) -> anyhow::Result<Vec<Value>> {
+    let mut rounds = Vec::new();
+    for (round, number) in job.rounds.iter().zip(1..) {
+        let mut stages = Vec::new();
+        for &stage in round.outputs.keys() {
+            let logs = found.logs_in(round, stage).await?;
+            *text += &format!("\n== {stage}, round {number}\n{}", shown(&logs));
+            stages.push(json!({"stage": stage, "logs": logs}));
+        }
+        let Round { from, to, evidence: Skip { reason, detail }, .. } = round;
+        *text += &format!("\n== round {number} ends: {from} sends it back to {to}\n");
+        *text += &format!("{reason}: {detail}\n");
+        rounds.push(json!({
+            "round": number, "from": from, "to": to, "reason": reason, "detail": detail, "stages": stages,
+        }));
+    }
+    Ok(rounds)
+}
+
+fn shown(logs: &[Log]) -> String {
+    logs.iter().map(|log| format!("\n-- {}\n{}\n", log.title, log.text.trim_end())).collect()
 }
 
 async fn find(found: &Found, name: &str, pr: u64) -> anyhow::Result<(String, Job)> {

@@ -1,6 +1,7 @@
 //! `producer list`: the campaigns of the fleet and of this folder.
 
 use serde_json::json;
+use slipway_shared::machine::State;
 use slipway_shared::settings::Settings;
 
 use crate::cli::ListArguments;
@@ -22,7 +23,7 @@ pub async fn run(
         let (run_id, state) = (&found.run_id, found.record.state());
         let progress = found.context.machine.progress(run_id).await?;
         let (exported, skipped, failed) =
-            (progress.exported(), progress.prs("skipped"), progress.failed());
+            (progress.exported(), progress.prs_in(State::Skipped), progress.failed());
         let created =
             chrono::DateTime::from_timestamp_millis(found.record.created).unwrap_or_default();
         let place = if found.folder.is_some() { "here" } else { "fleet" };

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use slipway_shared::forge;
 use slipway_shared::git::Freshness;
-use slipway_shared::github::GitHub;
-use slipway_shared::mining::{Screening, mine_with};
+use slipway_shared::mining::{Screening, mine_on};
 use slipway_shared::retry;
 use slipway_shared::settings::Settings;
 
@@ -24,17 +24,12 @@ pub async fn run(
     for repo in &campaign.repos {
         let name = &repo.name;
         let found = retry::for_a_while(settings.timing(), || async {
-            let github = GitHub::of(repo, &settings)?;
-            if let Some(github) = &github {
-                github.check().await?;
+            let forge = forge::of(repo, &settings)?;
+            if let Some(forge) = &forge {
+                forge.check().await?;
             }
-            mine_with(
-                github.as_ref(),
-                repo.location.open(&settings, Freshness::Latest, None).await?,
-                repo,
-                &campaign,
-            )
-            .await
+            let git = repo.location.open(&settings, Freshness::Latest, None).await?;
+            mine_on(forge.as_deref(), git, repo, &campaign).await
         });
         let found = found.await.unwrap_or_else(|fault| {
             style.emit(

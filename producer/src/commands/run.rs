@@ -36,7 +36,7 @@ pub async fn run(
     let (campaign, resumed) = begin(&context, file.campaign, concurrency).await?;
 
     if let Some(dollars) = arguments.budget.budget_usd {
-        context.machine.set_budget(&campaign.run_id, dollars).await?;
+        context.machine.control(&campaign.run_id).set_budget(dollars).await?;
     }
 
     let display = Arc::new(Display::start(style, campaign.clone(), resumed));
@@ -90,8 +90,8 @@ async fn begin(
     match creation {
         Creation::Created => {}
         Creation::AlreadyThere => {
-            machine.take_over(&run_id).await?;
-            machine.retry(&run_id).await?;
+            machine.control(&run_id).take_over().await?;
+            machine.control(&run_id).retry().await?;
             reap(context, &campaign).await;
         }
         Creation::Conflict => return Err(super::name_taken(&run_id)),
@@ -112,7 +112,7 @@ async fn reap(context: &Context, campaign: &Campaign) {
 async fn watch(context: &Context, run_id: &str, display: &Display) -> anyhow::Result<()> {
     let machine = &context.machine;
     loop {
-        machine.sweep(run_id).await?;
+        machine.scheduler(run_id).sweep().await?;
         let progress = machine.progress(run_id).await?;
         display.update(&progress);
         if super::has_come_to_rest(

@@ -1,6 +1,6 @@
 //! What a pull request opens to, read from its stages' artifacts and cut to size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Serialize;
@@ -50,8 +50,9 @@ impl Story {
     /// `max_bytes` bounds each text.
     pub async fn read(found: &Found, row: u64, job: &Job, max_bytes: usize) -> Self {
         let mut story = Self { row, max_bytes, ..Self::default() };
-        for &stage in job.outputs.keys() {
-            let told = match story.read_stage(found, job, stage).await {
+        let earlier = job.rounds.iter().flat_map(|round| round.outputs.keys());
+        for &stage in BTreeSet::from_iter(earlier.chain(job.outputs.keys())) {
+            let told = match story.read_rounds(found, job, stage).await {
                 Ok(logs) => Told::Logs(logs.iter().map(|log| story.both_ends(log)).collect()),
                 Err(fault) => Told::Problem(printable(&fault.to_string())),
             };
@@ -66,6 +67,19 @@ impl Story {
     /// How many of its artifacts could not be read.
     pub fn unread(&self) -> u64 {
         self.stages.values().filter(|told| matches!(told, Told::Problem(_))).count() as u64
+    }
+
+    /// The stage's logs, those of earlier rounds first.
+    async fn read_rounds(&mut self, found: &Found, job: &Job, stage: Stage) -> Result<Vec<Log>> {
+        let mut all = Vec::new();
+        for (round, number) in job.rounds.iter().zip(1..) {
+            let logs = found.logs_in(round, stage).await?.into_iter();
+            all.extend(
+                logs.map(|log| Log::new(format!("round {number}: {}", log.title), log.text)),
+            );
+        }
+        all.extend(self.read_stage(found, job, stage).await?);
+        Ok(all)
     }
 
     /// Takes what the stage adds to the story, and gives its other logs.
@@ -144,7 +158,7 @@ async fn without<T: DeserializeOwned + Send + 'static>(
 /// What `producer audit` left in the campaign's destination, if that judged this very task.
 async fn later_audit(found: &Found, job: &Job) -> Option<Audit> {
     let folder = Path::new(&found.campaign().await.ok()?.output.destination).join(AUDITS);
-    if job.state() != "exported" || !folder.is_dir() {
+    if !job.is_exported() || !folder.is_dir() {
         return None;
     }
     let entry = found.output::<Verified>(job, Stage::Verify).await.ok()?.value?.entry;

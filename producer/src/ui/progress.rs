@@ -5,8 +5,9 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
 use slipway_recipes::task::task_name;
+use slipway_recipes::verdict::Skip;
 use slipway_shared::campaign::Campaign;
-use slipway_shared::machine::{JobId, Outcome, Progress, Status};
+use slipway_shared::machine::{JobId, Outcome, Progress, Revise, State, Status};
 use slipway_shared::stage::Stage;
 use slipway_worker::runner::Committed;
 
@@ -62,7 +63,12 @@ impl Display {
     /// For work that happens elsewhere, of which only the counts can be seen.
     pub fn follow(&self, before: &Progress, now: &Progress) {
         let counts = |progress: &Progress| {
-            [progress.exported(), progress.prs("skipped"), progress.failed(), progress.all_prs()]
+            [
+                progress.exported(),
+                progress.prs_in(State::Skipped),
+                progress.failed(),
+                progress.all_prs(),
+            ]
         };
         let [exported, skipped, failed, all] = counts(now);
         self.update(now);
@@ -82,6 +88,8 @@ impl Display {
         let repo = self.campaign.repos.get(id.repo() as usize).filter(|_| id != JobId::CAMPAIGN);
         let repo = repo.map_or(&self.campaign.run_id, |repo| &repo.name);
         let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
+        // A skip may count at a later stage than the one that has just run.
+        let stage = if job.status.has_ended() { job.stage } else { stage };
         let (event, note, mut fields) = match (outcome, &job.status) {
             (_, Status::Failed(detail)) => {
                 ("failed", format!("{stage}: {detail}"), json!({"detail": detail}))
@@ -89,10 +97,15 @@ impl Display {
             (Outcome::Faulted(fault), _) => {
                 ("retrying", format!("{stage}: {fault}"), json!({"detail": fault.to_string()}))
             }
-            (Outcome::Skipped(skip, _), _) => {
+            (_, Status::Skipped(skip)) => {
                 ("skipped", format!("{}: {}", skip.reason, skip.detail), json!(skip))
             }
-            (Outcome::Deferred(_), _) => return,
+            (Outcome::Revised(Revise { to, evidence, .. }, _), _) => {
+                let (Skip { reason, detail }, round) = (evidence, job.rounds.len() + 1);
+                let fields = json!({"to": to, "round": round, "reason": reason, "detail": detail});
+                ("revised", format!("back to {to} for round {round}: {reason}: {detail}"), fields)
+            }
+            (Outcome::Skipped(..) | Outcome::Deferred(_), _) => return,
             (Outcome::Passed(_), _) => match stage {
                 Stage::Expand => (
                     "expanded",

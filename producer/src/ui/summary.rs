@@ -8,7 +8,7 @@ use serde_json::json;
 use slipway_recipes::rules::Accept;
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::campaign::{Campaign, Provider};
-use slipway_shared::machine::{CampaignRecord, Phase, Progress};
+use slipway_shared::machine::{CampaignRecord, Phase, Progress, State};
 use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
 
@@ -76,7 +76,8 @@ impl<'a> Summary<'a> {
     }
 
     fn pending(&self) -> u64 {
-        let ended = ["skipped", "unused", "failed"].map(|state| self.progress.prs(state));
+        let ended =
+            [State::Skipped, State::Unused, State::Failed].map(|state| self.progress.prs_in(state));
         self.progress.all_prs() - self.progress.exported() - ended.iter().sum::<u64>()
     }
 
@@ -87,7 +88,7 @@ impl<'a> Summary<'a> {
     fn to_text(&self, took: Option<Duration>) -> String {
         let (campaign, progress) = (self.campaign, &self.progress);
         let (all, exported, failed) = (progress.all_prs(), progress.exported(), progress.failed());
-        let (skipped, unused) = (progress.prs("skipped"), progress.prs("unused"));
+        let (skipped, unused) = (progress.prs_in(State::Skipped), progress.prs_in(State::Unused));
         let pending = self.pending();
 
         let time = took.map(|took| format!(" in {:.0} s", took.as_secs_f64())).unwrap_or_default();
@@ -130,8 +131,8 @@ impl<'a> Summary<'a> {
             "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
             "destination": campaign.output.destination, "author": campaign.llm.author(),
             "pull_requests": progress.all_prs(), "exported": progress.exported(),
-            "skipped": progress.prs("skipped"), "failed": progress.failed(),
-            "unused": progress.prs("unused"), "pending": self.pending(),
+            "skipped": progress.prs_in(State::Skipped), "failed": progress.failed(),
+            "unused": progress.prs_in(State::Unused), "pending": self.pending(),
             "sandbox_seconds": progress.sandbox_ms() as f64 / 1000.0,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
             "model_usd": usage.micro_usd as f64 / 1e6,
@@ -162,11 +163,11 @@ impl<'a> Summary<'a> {
                 "Failures are Slipway's or a service's, not a pull request's: see failures.jsonl, mend the cause, and retry.",
             ),
             (
-                is_over && on_target && progress.prs("unused") > 0,
+                is_over && on_target && progress.prs_in(State::Unused) > 0,
                 "The target was reached. Raise `target` for more.",
             ),
             (
-                is_over && !on_target && progress.prs("unused") > 0,
+                is_over && !on_target && progress.prs_in(State::Unused) > 0,
                 "Some pull requests were not tried. Raise `max_candidates` for more.",
             ),
             (

@@ -10,13 +10,13 @@ use tokio::sync::Mutex;
 
 use super::page::Page;
 use super::stages;
-use crate::broker::RabbitBroker;
-use crate::fault::{Fault, Result};
-use crate::machine::{CampaignRecord, Machine, Offer, Phase, Progress};
-use crate::stage::Stage;
+use crate::data::stage::Stage;
+use crate::queue::broker::RabbitBroker;
+use crate::queue::machine::{CampaignRecord, Machine, Offer, Phase, Progress, State};
+use crate::support::fault::{Fault, Result};
 
 /// Under Prometheus's default scrape timeout, so that an outage shows as `service_up` 0.
-const PATIENCE: Duration = Duration::from_secs(5);
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const NO_LABELS: &[&str] = &[];
 
 pub struct FleetMetrics {
@@ -53,7 +53,7 @@ impl FleetMetrics {
 
     pub async fn text(&self) -> String {
         let (reading, dead) =
-            futures::join!(promptly(self.read()), promptly(self.broker.dead_letters()));
+            futures::join!(with_timeout(self.read()), with_timeout(self.broker.dead_letters()));
         let page = Page::default();
         let up = page.gauge("service_up", &["service"], "Whether it answered this scrape.");
         for (service, answered) in [("redis", reading.is_ok()), ("rabbitmq", dead.is_ok())] {
@@ -80,16 +80,20 @@ impl FleetMetrics {
             let progress = machine.progress(&name).await?;
             let Some(record) = machine.campaign(&name).await? else { continue };
             if record.phase != Phase::Finished {
-                reading.add_queues(&record, &progress, &machine.longest_waits(&name).await?);
+                reading.add_queues(
+                    &record,
+                    &progress,
+                    &machine.scheduler(&name).longest_waits().await?,
+                );
             }
             reading.states.push(record.state());
             reading.present += &progress;
             latest.insert(record.identity(), progress);
         }
         for stage in stages() {
-            reading.workers.insert(stage, machine.offers(Offer::Stage(stage)).await?);
+            reading.workers.insert(stage, machine.limits().offers(Offer::Stage(stage)).await?);
         }
-        reading.slots = machine.offers(Offer::Slot).await?;
+        reading.slots = machine.limits().offers(Offer::Slot).await?;
 
         for (identity, progress) in std::mem::replace(&mut history.latest, latest) {
             if !history.latest.contains_key(&identity) {
@@ -102,9 +106,9 @@ impl FleetMetrics {
     }
 }
 
-async fn promptly<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
+async fn with_timeout<T>(read: impl Future<Output = Result<T>>) -> Result<T> {
     let silence = |_| Err(Fault::Transient("no answer".into()));
-    let answer = tokio::time::timeout(PATIENCE, read).await.unwrap_or_else(silence);
+    let answer = tokio::time::timeout(READ_TIMEOUT, read).await.unwrap_or_else(silence);
     answer.inspect_err(|fault| tracing::warn!(%fault, "some of the fleet's metrics are missing"))
 }
 
@@ -116,9 +120,9 @@ impl Reading {
         progress: &Progress,
         waits: &BTreeMap<Stage, Duration>,
     ) {
-        self.backlog += if record.paused { 0 } else { progress.prs("waiting") };
+        self.backlog += if record.paused { 0 } else { progress.prs_in(State::Waiting) };
         for stage in stages().filter(|stage| record.lets_run(*stage)) {
-            *self.queued.entry(stage).or_default() += progress.at("queued", stage);
+            *self.queued.entry(stage).or_default() += progress.count(State::Queued, stage);
             let oldest = self.oldest.entry(stage).or_default();
             *oldest = waits.get(&stage).copied().unwrap_or_default().max(*oldest);
         }
@@ -143,10 +147,10 @@ impl Reading {
             Some(self.oldest.get(&stage)?.as_secs_f64())
         });
         by_stage("jobs_running", "Jobs under a lease.", &|stage| {
-            Some(self.present.at("running", stage) as f64)
+            Some(self.present.count(State::Running, stage) as f64)
         });
         by_stage("failed_jobs", "Jobs that wait for `producer retry`.", &|stage| {
-            Some(self.present.at("failed", stage) as f64)
+            Some(self.present.count(State::Failed, stage) as f64)
         });
         by_stage("workers", "Live processes that do the stage.", &|stage| {
             Some((*self.workers.get(&stage)?).into())

@@ -7,8 +7,8 @@ use slipway_recipes::audit::{Audit, Check};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::page::{CounterVec, Gauge, GaugeVec, HistogramVec, Page};
-use crate::machine::{Job, Outcome, Status};
-use crate::stage::Stage;
+use crate::data::stage::Stage;
+use crate::queue::machine::{Job, Outcome, Status};
 
 const SECONDS: [f64; 13] =
     [0.05, 0.25, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 320.0, 900.0, 3600.0];
@@ -33,7 +33,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         durations: page.histogram(
             "stage_duration_seconds",
             &["stage"],
-            "Length of the runs that passed or skipped.",
+            "Length of the runs that passed, skipped or revised.",
             &SECONDS,
         ),
         layers: page.counter(
@@ -99,6 +99,7 @@ pub fn github_has_left(api: &'static str, requests: i64) {
 enum Ending {
     Passed,
     Skipped,
+    Revised,
     Deferred,
     Retried,
     Failed,
@@ -126,6 +127,8 @@ impl Run {
         self.ending = match outcome {
             Outcome::Passed(_) => Ending::Passed,
             Outcome::Skipped(..) => Ending::Skipped,
+            Outcome::Revised(..) if job.status.has_ended() => Ending::Skipped,
+            Outcome::Revised(..) => Ending::Revised,
             Outcome::Deferred(_) => Ending::Deferred,
             Outcome::Faulted(_) if matches!(job.status, Status::Failed(_)) => Ending::Failed,
             Outcome::Faulted(_) => Ending::Retried,
@@ -137,7 +140,7 @@ impl Drop for Run {
     fn drop(&mut self) {
         self.in_flight.dec();
         METRICS.runs.with_label_values(&[self.stage, self.ending.into()]).inc();
-        if matches!(self.ending, Ending::Passed | Ending::Skipped) {
+        if matches!(self.ending, Ending::Passed | Ending::Skipped | Ending::Revised) {
             let seconds = self.started.elapsed().as_secs_f64();
             METRICS.durations.with_label_values(&[self.stage]).observe(seconds);
         }

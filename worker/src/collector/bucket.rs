@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::fault::{OrFault, Result};
-use slipway_shared::objects::Objects;
+use slipway_shared::objects::BlobStore;
 
 use super::Destination;
 
@@ -15,14 +15,14 @@ const MARK: &str = "task.toml";
 const UPLOADS_AT_ONCE: usize = 16;
 
 pub struct Bucket {
-    objects: Objects,
+    objects: BlobStore,
     drafts: tempfile::TempDir,
 }
 
 impl Bucket {
     pub fn open(url: &str) -> Result<Self> {
         Ok(Self {
-            objects: Objects::open(url)?,
+            objects: BlobStore::open(url)?,
             drafts: tempfile::tempdir().or_transient("make a temporary folder")?,
         })
     }

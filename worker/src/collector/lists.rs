@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufWriter, Write};
 
-use futures::TryStreamExt;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::dataset;
+use slipway_shared::campaign::Repo;
 use slipway_shared::fault::{OrFault, Result};
-use slipway_shared::machine::Status;
+use slipway_shared::machine::{Job, Status};
 use slipway_shared::stage::Stage;
 
 use super::{Collector, swe_bench};
@@ -24,7 +25,7 @@ const SWE_BENCH: &str = "swe-bench.jsonl";
 
 /// A line of `skips.jsonl` or `failures.jsonl`.
 #[derive(Serialize)]
-struct Setback<'a> {
+struct NoTask<'a> {
     repo: &'a str,
     /// `None` for a repository that could not be read at all.
     pr: Option<u64>,
@@ -41,7 +42,6 @@ impl Collector<'_> {
 
     /// Drafts the lists from the ledger, in candidate order, and writes any task that is missing.
     pub async fn draft_lists(&self) -> Result<()> {
-        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
         let (mut manifest, mut skips, mut failures) =
             (self.list(MANIFEST)?, self.list(SKIPS)?, self.list(FAILURES)?);
         let (output, recipe) = (&self.campaign.output, self.campaign.rules.recipe);
@@ -51,48 +51,40 @@ impl Collector<'_> {
         registry.add_line(&dataset::manifest_header(&dataset_name, recipe))?;
         let earlier = self.earlier_tasks().await?;
         let mut listed = HashSet::new();
-        let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
-        for (position, repo) in (0..started).zip(&self.campaign.repos) {
-            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
-            while let Some((_, job)) = jobs.try_next().await? {
-                let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
-                let setback = |reason, detail| Setback {
-                    repo: &repo.name,
-                    pr,
-                    stage: job.stage,
-                    reason,
-                    detail,
-                };
-                match &job.status {
-                    Status::Skipped(skip) => {
-                        skips.add(&setback(skip.reason.to_string(), &skip.detail))?
-                    }
-                    Status::Failed(detail) => {
-                        failures.add(&setback("infrastructure".into(), detail))?
-                    }
-                    Status::Done if job.stage == Stage::Export => {
-                        let task = self.verified(&job).await?;
-                        let name = Digest::of(&task.entry.task);
-                        // Another campaign may have put its own version of the task there since.
-                        let is_suspect = earlier
-                            .get(&name)
-                            .is_some_and(|digest| *digest != Digest::of(&task.entry.digest));
-                        if is_suspect || !self.destination.has_task(&task.entry.task).await? {
-                            self.write_task(&job, &task).await?;
-                        }
-                        if earlier.contains_key(&name) {
-                            listed.insert(name);
-                        }
-                        manifest.add(&task.entry)?;
-                        let entry = task.entry;
-                        registry.add_line(&dataset::manifest_entry(
-                            &format!("{}/{}", output.org, entry.task),
-                            &entry.harbor_digest,
-                        ))?;
-                        *sources.entry((entry.repo, entry.licence)).or_default() += 1;
-                    }
-                    _ => {}
+        let mut jobs = self.jobs().await?;
+        while let Some((repo, job)) = jobs.try_next().await? {
+            let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
+            let no_task =
+                |reason, detail| NoTask { repo: &repo.name, pr, stage: job.stage, reason, detail };
+            match &job.status {
+                Status::Skipped(skip) => {
+                    skips.add(&no_task(skip.reason.to_string(), &skip.detail))?
                 }
+                Status::Failed(detail) => {
+                    failures.add(&no_task("infrastructure".into(), detail))?
+                }
+                Status::Done if job.stage == Stage::Export => {
+                    let task = self.verified(&job).await?;
+                    let name = Digest::of(&task.entry.task);
+                    // Another campaign may have put its own version of the task there since.
+                    let is_suspect = earlier
+                        .get(&name)
+                        .is_some_and(|digest| *digest != Digest::of(&task.entry.digest));
+                    if is_suspect || !self.destination.has_task(&task.entry.task).await? {
+                        self.write_task(&job, &task).await?;
+                    }
+                    if earlier.contains_key(&name) {
+                        listed.insert(name);
+                    }
+                    manifest.add(&task.entry)?;
+                    let entry = task.entry;
+                    registry.add_line(&dataset::manifest_entry(
+                        &format!("{}/{}", output.org, entry.task),
+                        &entry.harbor_digest,
+                    ))?;
+                    *sources.entry((entry.repo, entry.licence)).or_default() += 1;
+                }
+                _ => {}
             }
         }
 
@@ -129,23 +121,30 @@ impl Collector<'_> {
 
     /// Writes the exported tasks as `swe-bench.jsonl`, and nothing else.
     pub async fn write_swe_bench(&self) -> Result<()> {
-        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
         let mut list = self.list(SWE_BENCH)?;
-        for position in 0..machine.campaign(run_id).await?.map_or(0, |record| record.repos_started)
-        {
-            let mut jobs = std::pin::pin!(machine.jobs_of(run_id, position));
-            while let Some((_, job)) = jobs.try_next().await? {
-                if job.state() == "exported"
-                    && let Authored::Written(instruction) = self.output(&job, Stage::Author).await?
-                {
-                    let (task, source) =
-                        (self.verified(&job).await?, self.output(&job, Stage::Source).await?);
-                    list.add(&swe_bench::instance(&task.entry, source, &instruction.text).await?)?;
-                }
+        let mut jobs = self.jobs().await?;
+        while let Some((_, job)) = jobs.try_next().await? {
+            if job.is_exported()
+                && let Authored::Written(instruction) = self.output(&job, Stage::Author).await?
+            {
+                let (task, source) =
+                    (self.verified(&job).await?, self.output(&job, Stage::Source).await?);
+                list.add(&swe_bench::instance(&task.entry, source, &instruction.text).await?)?;
             }
         }
         list.close()?;
         self.destination.publish(SWE_BENCH).await
+    }
+
+    /// Every job of the campaign in candidate order, with its repository.
+    async fn jobs(&self) -> Result<BoxStream<'_, Result<(&Repo, Job)>>> {
+        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
+        let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
+        let repos = stream::iter((0..started).zip(&self.campaign.repos));
+        let jobs_of = move |(position, repo)| {
+            machine.jobs_of(run_id, position).map_ok(move |(_, job)| (repo, job))
+        };
+        Ok(repos.flat_map(jobs_of).boxed())
     }
 
     /// The tasks of the published manifest, as hashes of their names and of their digests.

@@ -7,9 +7,9 @@ use slipway_recipes::verdict::SkipReason::AuditFailed;
 use slipway_shared::metrics::process;
 use slipway_shared::stage::Stage;
 
-use super::work::{Attempt, Work};
 use crate::outputs::{AUDIT_LOG, Verified};
 use crate::sandbox::Tenant;
+use crate::work::{Attempt, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let provider = work.provider().await?;

@@ -1,4 +1,6 @@
 //! Pins a pull request's dependencies, and builds their layer, once for all who share it.
+//!
+//! When `contrast` sends a job back, this goes on to the language's next environment.
 
 use std::time::Duration;
 
@@ -11,8 +13,8 @@ use slipway_shared::metrics::process;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::work::{Attempt, Halt, Work, damaged};
-use crate::outputs::{Bootstrapped, Log, PassedOver};
+use crate::outputs::{Bootstrapped, Contrasted, Log, PassedOver};
+use crate::work::{Attempt, Halt, Work, damaged};
 
 const WAIT_FOR_BUILDER: Duration = Duration::from_millis(500);
 
@@ -27,12 +29,16 @@ enum Layer {
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
-    let bootstrapped = next_environment(work, &source, Vec::new()).await?;
+    let passed_over = match work.evidence().await? {
+        Some(Contrasted::FellBack(passed_over)) => passed_over,
+        _ => Vec::new(),
+    };
+    let bootstrapped = next_environment(work, &source, passed_over).await?;
     work.finish(bootstrapped).await
 }
 
 /// The first environment after those `passed_over` whose layer builds, and is not one of theirs.
-pub async fn next_environment(
+async fn next_environment(
     work: &mut Work<'_>,
     source: &Source,
     mut passed_over: Vec<PassedOver>,
@@ -66,8 +72,8 @@ pub async fn next_environment(
     }
     // An environment in which the tests ran says more than one that did not build.
     let skips = passed_over.into_iter().map(|passed| passed.skip);
-    let telling = skips.min_by_key(|skip| skip.reason == SkipReason::BootstrapFailed);
-    Err(telling.ok_or_else(|| damaged("an environment"))?.into())
+    let most_useful = skips.min_by_key(|skip| skip.reason == SkipReason::BootstrapFailed);
+    Err(most_useful.ok_or_else(|| damaged("an environment"))?.into())
 }
 
 async fn pins(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {
@@ -87,13 +93,13 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
     let (machine, campaign) = (&work.context.machine, work.lease.campaign.as_str());
     let name = format!("layer:{}", resolution.key);
     let known = async || {
-        let layer: Option<Layer> = machine.shared_fact(campaign, &name).await?;
+        let layer: Option<Layer> = machine.facts(campaign).get(&name).await?;
         Attempt::Ok(layer.inspect(|_| process::layer_looked_up(true)))
     };
     if let Some(layer) = known().await? {
         return Ok(layer);
     }
-    let permit = machine.try_permit(format!("{campaign}:{name}"), 1).await?;
+    let permit = machine.limits().try_permit(format!("{campaign}:{name}"), 1).await?;
     let _permit = permit.ok_or(Halt::Wait(WAIT_FOR_BUILDER))?;
     if let Some(layer) = known().await? {
         return Ok(layer);
@@ -109,7 +115,7 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
         ),
         Err(halt) => return Err(halt),
     };
-    Ok(machine.settle_fact(campaign, &name, layer).await?)
+    Ok(machine.facts(campaign).put_if_absent(&name, layer).await?)
 }
 
 async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {

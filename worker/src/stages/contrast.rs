@@ -18,44 +18,51 @@ use slipway_recipes::task::verifier::{TEST_SCRIPT, TESTS, observer_files, read_o
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
 use slipway_shared::fault::Fault;
+use slipway_shared::machine::Revise;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::bootstrap::next_environment;
-use super::work::{Attempt, Halt, Work, damaged};
 use crate::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
 use crate::sandbox::{Exec, Exit, Sandbox, User};
+use crate::work::{Attempt, Halt, Work, damaged};
 
 const MAX_REPORT_BYTES: usize = 256 << 20;
+/// More than any language has environments.
+const MAX_ENVIRONMENT_ROUNDS: u32 = 6;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
-    let source: Source = work.input(Stage::Source).await?;
-    let mut current: Bootstrapped = match work.resume(Stage::Contrast).await? {
-        Some(Contrasted::FellBack(passed_over)) => {
-            next_environment(work, &source, passed_over).await?
-        }
-        _ => work.input(Stage::Bootstrap).await?,
-    };
-    loop {
-        match contrast_in(work, &current.environment, &source.states).await {
-            Ok(contrast) => {
-                log_lists(work, &contrast);
-                let found =
-                    Contrasted::Found { bootstrapped: current.into(), contrast: contrast.into() };
-                return work.finish(found).await;
-            }
-            // These two may be the environment's fault.
-            Err(Halt::Skip(skip)) if matches!(skip.reason, BootstrapFailed | UnhealthyHead) => {
-                let Bootstrapped { environment, mut passed_over } = current;
-                let (label, layer) = (environment.label(), Some(environment.layer().key()));
-                work.log(format!("{label} is given up"), &skip.detail);
-                passed_over.push(PassedOver { label, layer, skip });
-                work.checkpoint(Contrasted::FellBack(passed_over.clone())).await?;
-                current = next_environment(work, &source, passed_over).await?;
-            }
-            Err(halt) => return Err(halt),
-        }
+    // The first release went on to the next environment within this stage, and saved this first.
+    if let Some(Contrasted::FellBack(passed_over)) = work.saved(Stage::Contrast).await? {
+        return ask_for_another_environment(passed_over, work.lease.job.outputs[&Stage::Contrast]);
     }
+    let source: Source = work.input(Stage::Source).await?;
+    let bootstrapped: Bootstrapped = work.input(Stage::Bootstrap).await?;
+    match contrast_in(work, &bootstrapped.environment, &source.states).await {
+        Ok(contrast) => {
+            log_lists(work, &contrast);
+            let (bootstrapped, contrast) = (bootstrapped.into(), contrast.into());
+            work.finish(Contrasted::Found { bootstrapped, contrast }).await
+        }
+        // These two may be the environment's fault.
+        Err(Halt::Skip(skip)) if matches!(skip.reason, BootstrapFailed | UnhealthyHead) => {
+            let Bootstrapped { environment, mut passed_over } = bootstrapped;
+            let (label, layer) = (environment.label(), Some(environment.layer().key()));
+            work.log(format!("{label} is given up"), &skip.detail);
+            passed_over.push(PassedOver { label, layer, skip });
+            let evidence = work.store(Some(Contrasted::FellBack(passed_over.clone()))).await?;
+            ask_for_another_environment(passed_over, evidence)
+        }
+        Err(halt) => Err(halt),
+    }
+}
+
+fn ask_for_another_environment(
+    mut passed_over: Vec<PassedOver>,
+    artifact: Digest,
+) -> Attempt<Digest> {
+    let evidence = passed_over.pop().ok_or_else(|| damaged("the environment that failed"))?.skip;
+    let revise = Revise { to: Stage::Bootstrap, evidence, max_rounds: MAX_ENVIRONMENT_ROUNDS };
+    Err(Halt::Revise(revise, artifact))
 }
 
 /// The stage's result, for those after it.
@@ -83,12 +90,12 @@ async fn contrast_in(
     let plan = environment.project(&states.start).then([Step::KeepPristine]);
     let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
     let (accept, reruns) = (work.campaign.rules.accept, work.campaign.rules.reruns);
-    // One collection under a later clock; and under `wide`, two cuts and a second sighting.
+    // One collection under a later clock; and under `wide`, two cuts and one more run of the new side.
     let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 4 } else { 1 };
     let sandbox = work.start(&*image, run_timeout(work) * runs).await?;
     let mut observer = Observer { work, sandbox: &*sandbox, states, reruns };
     let compare = async {
-        observer.aim(None).await?;
+        observer.choose_tests(None).await?;
         match accept {
             Accept::Strict => observer.compare_strictly().await,
             Accept::Wide => observer.compare_widely().await,
@@ -135,7 +142,7 @@ impl Observer<'_, '_> {
         let may_cut = self.work.campaign.rules.test_scope == TestScope::Suite;
         for smaller in wide::cuts(self.states, &new).into_iter().filter(|_| may_cut) {
             self.work.log("the suite is cut to", smaller.targets.join("\n"));
-            self.aim(Some(&smaller)).await?;
+            self.choose_tests(Some(&smaller)).await?;
             (new, cut) = (self.run(Side::New, 0).await?, Some(smaller));
             if new.ending == Ending::Finished {
                 break;
@@ -183,7 +190,7 @@ impl Observer<'_, '_> {
         Ok(ids_lost_later(new, &later.await?))
     }
 
-    async fn aim(&self, cut: Option<&Cut>) -> Attempt<()> {
+    async fn choose_tests(&self, cut: Option<&Cut>) -> Attempt<()> {
         let files = observer_files(self.states, &self.work.campaign.rules, cut);
         Ok(self.sandbox.put(TESTS, &files).await?)
     }

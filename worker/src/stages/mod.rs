@@ -6,8 +6,9 @@ mod author;
 mod bootstrap;
 mod contrast;
 mod source;
+#[cfg(test)]
+mod tests;
 mod verify;
-mod work;
 
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::machine::{Lease, Outcome};
@@ -15,7 +16,7 @@ use slipway_shared::stage::Stage;
 
 use crate::collector::Collector;
 use crate::context::Context;
-use work::{Attempt, Halt, Work, still};
+use crate::work::{Attempt, Halt, Work, stop_if_lost};
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
@@ -39,6 +40,7 @@ pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
         Ok(artifact) => Ok(Outcome::Passed(artifact)),
         Err(Halt::Skip(skip)) if work.logs.is_empty() => Ok(Outcome::Skipped(skip, None)),
         Err(Halt::Skip(skip)) => Ok(Outcome::Skipped(skip, Some(work.store(None::<()>).await?))),
+        Err(Halt::Revise(revise, evidence)) => Ok(Outcome::Revised(revise, Some(evidence))),
         Err(Halt::Wait(wait)) => Ok(Outcome::Deferred(wait)),
         Err(Halt::Fault(fault)) => Err(fault),
     }
@@ -52,6 +54,6 @@ async fn finish(work: &Work<'_>) -> Attempt<()> {
     let collector = Collector::new(work.context, &work.campaign, None)?;
     collector.draft_lists().await?;
     // A collector that froze must not put its old lists over a later one's.
-    still(work.lease.renew().await?)?;
+    stop_if_lost(work.lease.renew().await?)?;
     Ok(collector.publish_lists().await?)
 }

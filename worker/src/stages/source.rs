@@ -4,13 +4,13 @@ use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
 use slipway_shared::fault::blocking;
+use slipway_shared::forge;
 use slipway_shared::git::{Freshness, Git};
-use slipway_shared::github::{self, GitHub};
-use slipway_shared::mining::{Candidate, Screening, mine_with, read_source};
+use slipway_shared::mining::{Candidate, Screening, mine_on, read_source};
 use slipway_shared::stage::Stage;
 
-use super::work::{Attempt, Work, still};
 use crate::outputs::DIFF_LOG;
+use crate::work::{Attempt, Work, stop_if_lost};
 
 pub async fn expand(work: &Work<'_>) -> Attempt<()> {
     // The list is saved first, so that a worker who takes over goes on with the same one.
@@ -22,26 +22,26 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
             found
         }
     };
-    still(work.lease.record_candidates(&found).await?)
+    stop_if_lost(work.lease.record_candidates(&found).await?)
 }
 
 async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {
     let (repo, campaign) = (work.repo()?, &work.campaign);
-    let Some(github) = GitHub::of(repo, &work.context.settings)? else {
-        return Ok(mine_with(None, open(work, Freshness::Latest).await?, repo, campaign).await?);
+    let Some(forge) = forge::of(repo, &work.context.settings)? else {
+        return Ok(mine_on(None, open(work, Freshness::Latest).await?, repo, campaign).await?);
     };
     let ask = async {
-        github.check().await?;
+        forge.check().await?;
         let git = repo.location.open(&work.context.settings, Freshness::Latest, None).await?;
-        let found = mine_with(Some(&github), git, repo, campaign).await?;
-        let survivors = found.iter().filter_map(|(candidate, _)| {
+        let found = mine_on(Some(&*forge), git, repo, campaign).await?;
+        let to_try = found.iter().filter_map(|(candidate, _)| {
             Some((candidate.pr, candidate.commits.as_ref()?.merge.clone()))
         });
-        Ok((github.about(&survivors.collect()).await?, found))
+        Ok((forge.about(&to_try.collect()).await?, found))
     };
-    let (words, mut found) = work.call(github::SERVICE, ask).await?;
+    let (descriptions, mut found) = work.call(forge.service(), ask).await?;
     for (candidate, _) in &mut found {
-        if let Some(about) = words.get(&candidate.pr) {
+        if let Some(about) = descriptions.get(&candidate.pr) {
             candidate.title = head(&about.title, 100).into();
             candidate.about = Some(work.context.artifacts.put(&campaign.run_id, about).await?);
         }

@@ -6,10 +6,10 @@ use slipway_recipes::verdict::SkipReason;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::work::{Attempt, Work, damaged};
 use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, manifest_digest};
 use crate::sandbox::Tenant;
 use crate::trial;
+use crate::work::{Attempt, Work, damaged};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;

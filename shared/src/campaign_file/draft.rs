@@ -1,0 +1,267 @@
+//! The campaign file: read, edited by flags, and checked into a campaign.
+
+use std::path::{Path, PathBuf};
+
+use chrono::Utc;
+use slipway_recipes::digest::Digest;
+
+use super::error::CampaignError;
+use super::foreign;
+use super::keys::section;
+use super::llm::llm;
+use super::pipeline::{recipe, rules, selection};
+use super::repo::absolute;
+use super::section::{Field, Read};
+use super::source::repos;
+use super::values::{date, folder, place, read_text, slug};
+use super::yaml::{Node, Value};
+use crate::data::campaign::{Campaign, Llm, Output, Provider, check_run_id};
+use crate::data::settings::Settings;
+
+pub const DEFAULT_CAMPAIGN_DIR: &str = ".slipway";
+
+/// A campaign as written, before it is checked. Flags on the command line edit it.
+#[derive(Default)]
+pub struct Draft {
+    file: Option<PathBuf>,
+    root: Node,
+}
+
+#[derive(Clone, Debug)]
+pub struct CampaignFile {
+    pub campaign: Campaign,
+    /// Holds the state of campaigns that run in one process.
+    pub campaign_dir: PathBuf,
+    /// What the user should be told about the file.
+    pub notices: Vec<String>,
+}
+
+impl Draft {
+    pub fn read(path: &Path) -> Read<Self> {
+        let parse = || {
+            Node::parse(&read_text(path).map_err(|problem| CampaignError::new(None, "", problem))?)
+        };
+        let named = |error| CampaignError { file: Some(path.display().to_string()), ..error };
+        Ok(Self { file: Some(path.into()), root: parse().map_err(named)? })
+    }
+
+    pub fn set(&mut self, key: &str, value: impl ToString) {
+        self.root.set(key, Value::Scalar(value.to_string()));
+    }
+
+    pub fn set_list(&mut self, key: &str, values: &[impl ToString]) {
+        let item =
+            |value: &dyn ToString| Node { line: None, value: Value::Scalar(value.to_string()) };
+        self.root.set(key, Value::List(values.iter().map(|value| item(value)).collect()));
+    }
+
+    /// Checks every key. Relative paths start from `base`.
+    pub fn check(&self, base: &Path, settings: &Settings) -> Read<CampaignFile> {
+        let file = self.file.as_ref().map(|path| path.display().to_string());
+        self.campaign(base, settings).map_err(|error| CampaignError { file, ..error })
+    }
+
+    fn campaign(&self, base: &Path, settings: &Settings) -> Read<CampaignFile> {
+        let top = section(&Field::root(&self.root), "")?;
+        let pipeline = section(&top.field("pipeline"), "pipeline")?;
+        let options = section(&pipeline.field("options"), "pipeline.options")?;
+        let execution = section(&top.field("execution"), "execution")?;
+        let output = section(&top.field("output"), "output")?;
+        let (models, auth) =
+            (section(&top.field("llm"), "llm")?, section(&top.field("auth"), "auth")?);
+        let llm = llm(&models, base)?;
+        // Repo2RLEnv also takes a `repo` at the top.
+        let source = match top.get("source") {
+            None if top.get("repo").is_some() => section(&Field::root(&self.root), "")?,
+            _ => section(&top.require("source")?, "source")?,
+        };
+        if let (Some(_), Some(repo)) = (top.get("source"), top.get("repo")) {
+            return Err(repo.error("give `source` or `repo`, not both"));
+        }
+        let mut notices = Vec::new();
+        for (keys, name) in [
+            (&top, ""),
+            (&auth, "auth"),
+            (&options, "pipeline.options"),
+            (&models, "llm"),
+            (&execution, "execution"),
+            (&output, "output"),
+        ] {
+            notices.extend(foreign::review(keys, name)?);
+        }
+        for repo in [source.field("repo"), source.field("repos")]
+            .iter()
+            .flat_map(Field::items)
+            .filter(Field::is_map)
+        {
+            notices.extend(foreign::review(&section(&repo, "source.repo")?, "source.repo")?);
+        }
+        if llm.budget_usd.is_some() && llm.prices.is_none() && llm.provider != Provider::None {
+            let (input, output) = Llm::ASSUMED_PRICES;
+            notices.push(format!("llm.budget_usd assumes ${input} and ${output} for a million tokens in and out; set input_usd_per_mtok and output_usd_per_mtok"));
+        }
+
+        let recipe = recipe(&pipeline, source.get("urls").is_some())?;
+        let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
+        let repos = repos(&source, &options, base, &settings.github_url)?;
+        let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(settings.sandbox);
+        let written =
+            output.read("destination", |field| field.parsed(place))?.unwrap_or("out".into());
+        let is_url = written.starts_with("s3://");
+        let destination =
+            if is_url { written.clone() } else { absolute(&written, base).display().to_string() };
+        let relative = Some(written).filter(|path| !is_url && !path.starts_with(['/', '~']));
+        let campaign_dir = execution.read("campaign_dir", |field| field.parsed(folder))?;
+
+        // Files that the campaign names are part of what was written.
+        let places = repos
+            .iter()
+            .map(|repo| format!("{} {:?}", repo.location, repo.pr_numbers))
+            .chain(llm.prompt.clone());
+        let written = [self.root.canonical(), sandbox.to_string(), destination.clone()];
+        let fingerprint = Digest::of_parts(written.into_iter().chain(places));
+        let stem =
+            self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
+        let stem = slug(stem.as_deref().unwrap_or(&repos[0].name));
+        let run_id = execution.read("run_id", |field| field.parsed(check_run_id))?;
+        let campaign = Campaign {
+            run_id: run_id.unwrap_or_else(|| format!("{stem}-{}", fingerprint.short())),
+            fingerprint,
+            repos,
+            selection,
+            rules,
+            dependency_cutoff: options
+                .read("dependency_cutoff", |field| field.parsed(date))?
+                .unwrap_or_else(|| Utc::now().date_naive()),
+            default_image: None,
+            llm,
+            sandbox,
+            output: Output {
+                destination,
+                relative,
+                org: output
+                    .read("org", |field| field.parsed(check_run_id))?
+                    .unwrap_or("slipway".into()),
+                dataset_name: output
+                    .read("dataset_name", |field| field.parsed(check_run_id))?
+                    .unwrap_or(stem),
+            },
+        };
+        let campaign_dir = absolute(campaign_dir.as_deref().unwrap_or(DEFAULT_CAMPAIGN_DIR), base);
+        Ok(CampaignFile { campaign, campaign_dir, notices })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use slipway_recipes::rules::{Recipe, Rules, TestScope};
+
+    use super::*;
+    use crate::data::campaign::{Location, Selection};
+
+    fn check(text: &str) -> Read<Campaign> {
+        let draft = Draft { file: Some("c.yaml".into()), root: Node::parse(text)? };
+        Ok(draft
+            .check(
+                Path::new("/nowhere"),
+                &Settings {
+                    github_url: crate::data::settings::PUBLIC_GITHUB.into(),
+                    ..Settings::default()
+                },
+            )?
+            .campaign)
+    }
+
+    #[test]
+    fn all_but_the_source_has_a_default() {
+        let campaign = check("source: {repo: a/b}").unwrap();
+        assert_eq!(campaign.rules, Rules::defaults(Recipe::SweNext));
+        let selection =
+            Selection { target: Some(20), max_candidates: 80, history_limit: 2000, max_prs: 300 };
+        assert_eq!(campaign.selection, selection);
+        assert_eq!(campaign.output.destination, "/nowhere/out");
+    }
+
+    #[test]
+    fn urls_are_grouped_by_repository_and_imply_swe_gen() {
+        let urls = ["a/b/pull/3", "c/d/pull/1/files", "a/b/pull/2#top"]
+            .map(|u| format!("'https://github.com/{u}'"));
+        let campaign = check(&format!("source: {{kind: pr, urls: [{}]}}", urls.join(","))).unwrap();
+        let repos: Vec<_> =
+            campaign.repos.iter().map(|r| (r.name.as_str(), &r.pr_numbers[..])).collect();
+        assert_eq!(repos, [("a/b", &[3, 2][..]), ("c/d", &[1][..])]);
+        assert_eq!(
+            (campaign.rules.test_scope, campaign.selection.max_candidates),
+            (TestScope::Suite, 40)
+        );
+    }
+
+    #[test]
+    fn pull_requests_are_read_as_people_type_them() {
+        let forms = "a/b#1, a/b#1, 'github.com/a/b/pull/2/', 'https://www.github.com/a/b.git/pull/3/files?w=1#x', 'http://github.com/A/b/pull/4.diff'";
+        let campaign = check(&format!(
+            "source: {{urls: [{forms}]}}\npipeline: {{options: {{base_image: 3.10}}}}"
+        ))
+        .unwrap();
+        let [repo] = &campaign.repos[..] else { panic!("{:?}", campaign.repos) };
+        assert_eq!(
+            (&repo.location, &repo.pr_numbers[..]),
+            (&Location::Url("https://github.com/a/b".into()), &[1, 1, 2, 3, 4][..])
+        );
+        assert_eq!(campaign.rules.profile.base_image.as_deref(), Some("python:3.10-slim"));
+    }
+
+    #[test]
+    fn the_name_follows_the_content_and_not_its_formatting() {
+        let run_id = |text| check(text).unwrap().run_id;
+        let plain = run_id("source: {repo: a/b}\noutput: {org: x}");
+        assert_eq!(plain, run_id("# mine\r\noutput:\r\n  org: 'x'\r\nsource: {repo: a/b}\r\n"));
+        assert_ne!(plain, run_id("source: {repo: a/b}\noutput: {org: y}"));
+    }
+
+    #[test]
+    fn errors_give_the_key_the_line_and_a_way_out() {
+        for (options, expected) in [
+            ("taget: 3", "taget: unknown key; did you mean `target`?"),
+            ("org: x", "org: unknown key; it belongs under `output`"),
+            ("target: 0", "target: expected a whole number from 1, or `all`, not `0`"),
+            ("reruns: [1]", "reruns: expected one value"),
+            ("test_scope: suit", "test_scope: `suit` is not available; did you mean `suite`?"),
+            (
+                "source_paths: [../x]",
+                "source_paths: expected a plain path inside the repository, not `../x`",
+            ),
+            (
+                "dependencies: [--pre]",
+                "dependencies: expected a package such as pytest>=8, not `--pre`",
+            ),
+            (
+                "base_image: 310",
+                "base_image: expected an image such as python:3.12-slim, not `310`",
+            ),
+        ] {
+            let error =
+                check(&format!("source: {{repo: a/b}}\npipeline:\n  options:\n    {options}\n"));
+            assert_eq!(
+                error.unwrap_err().to_string(),
+                format!("c.yaml, line 4: pipeline.options.{expected}")
+            );
+        }
+    }
+
+    #[test]
+    fn contradictions_are_refused() {
+        for text in [
+            "",
+            "source: {repo: a/b}\nsource: {repo: a/c}",
+            "source: {kind: pr, repo: a/b}",
+            "source: {repos: []}",
+            "source: {repos: ['https://one/a/b', 'https://two/a/b']}",
+            "source: {repo: a/b}\npipeline: {recipe: swe_gen, name: pr_runtime}",
+            "source: {repo: a/b}\nllm: {provider: openai}",
+            "source: {repo: a/b}\nllm: {model: m}",
+        ] {
+            assert!(check(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The `llm` section of a campaign file.
+
+use std::path::Path;
+
+use super::repo::absolute;
+use super::section::{Field, Read, Section};
+use super::values::{endpoint, key_variable, read_text};
+use crate::data::campaign::{Llm, Provider};
+
+pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
+    let provider = llm.read("provider", Field::choice)?;
+    if provider.is_none()
+        && let Some(stray) = llm.get("model").or(llm.get("endpoint"))
+    {
+        return Err(stray.error("`provider` is missing"));
+    }
+    let provider = provider.unwrap_or(Provider::None);
+    let prices = match (llm.get("input_usd_per_mtok"), llm.get("output_usd_per_mtok")) {
+        (None, None) => None,
+        _ => Some((
+            llm.require("input_usd_per_mtok")?.dollars()?,
+            llm.require("output_usd_per_mtok")?.dollars()?,
+        )),
+    };
+    Ok(Llm {
+        provider,
+        prices,
+        api_key_env: llm.read("api_key_env", |field| field.parsed(key_variable))?,
+        max_concurrent: llm.read("max_concurrent", |field| field.number(1..=100_000))?,
+        budget_usd: llm.read("budget_usd", Field::dollars)?,
+        prompt: llm.read("prompt", |field| {
+            field.parsed(|path| {
+                read_text(&absolute(path, base)).map_err(|problem| format!("{path} {problem}"))
+            })
+        })?,
+        model: if provider == Provider::None {
+            String::new()
+        } else {
+            llm.require("model")?.text()?.into()
+        },
+        endpoint: llm.read("endpoint", |field| field.parsed(endpoint))?,
+        timeout_sec: llm.read("timeout_sec", |field| field.number(1..=86_400))?.unwrap_or(120),
+        max_tokens: llm.read("max_tokens", |field| field.number(1..=1_000_000))?.unwrap_or(4096),
+    })
+}

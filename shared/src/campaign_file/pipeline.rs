@@ -1,0 +1,115 @@
+//! The `pipeline` section of a campaign file: the recipe, and its options with their defaults.
+
+use slipway_recipes::audit::Effort;
+use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
+
+use super::section::{Field, Read, Section};
+use super::values::{LARGE, image, repository_path, requirement};
+use crate::data::campaign::Selection;
+use crate::data::job_id::JobId;
+
+pub fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
+    let all = [Recipe::SweNext, Recipe::SweGen];
+    let name = pipeline.read("name", |field| field.one_of(&all.map(Recipe::pipeline)))?;
+    let implied = all.into_iter().find(|recipe| Some(recipe.pipeline()) == name);
+    match (pipeline.read("recipe", Field::choice::<Recipe>)?, implied) {
+        (Some(recipe), Some(implied)) if recipe != implied => Err(pipeline
+            .field("name")
+            .error(format!("the recipe {recipe} belongs to the pipeline {}", recipe.pipeline()))),
+        (given, _) => Ok(given.or(implied).unwrap_or(if from_urls {
+            Recipe::SweGen
+        } else {
+            Recipe::SweNext
+        })),
+    }
+}
+
+pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
+    let count =
+        |key, most, default| Ok(options.read(key, |f| f.number(1..=most))?.unwrap_or(default));
+    let target = options.read("target", |field| match field.text()? {
+        "all" => Ok(None),
+        text => field.number(1..=LARGE as u64).map(Some).map_err(|_| {
+            field.error(format!("expected a whole number from 1, or `all`, not `{text}`"))
+        }),
+    })?;
+    Ok(Selection {
+        target: target.unwrap_or(Some(20)),
+        max_candidates: count(
+            "max_candidates",
+            LARGE,
+            if recipe == Recipe::SweGen { 40 } else { 80 },
+        )?,
+        history_limit: count("history_limit", LARGE, 2000)?,
+        max_prs: count("max_prs", LARGE, 300)?.min(JobId::MAX_PER_REPO),
+    })
+}
+
+pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
+    let defaults = Rules::defaults(recipe);
+    let accept = options.read("accept", Field::choice)?.unwrap_or(defaults.accept);
+    let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
+    let is_audited = options.read("audit", Field::flag)? == Some(true);
+    let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
+    Ok(Rules {
+        recipe,
+        max_non_test_files: bound("max_non_test_files", defaults.max_non_test_files)?,
+        max_non_test_edited_lines: bound(
+            "max_non_test_edited_lines",
+            defaults.max_non_test_edited_lines,
+        )?,
+        max_patch_length: bound("max_patch_length", defaults.max_patch_length)?,
+        force_generate_instruction: options.read("force_generate_instruction", Field::flag)?
+            == Some(true),
+        accept,
+        test_scope: options.read("test_scope", Field::choice)?.unwrap_or(test_scope),
+        reruns: options.read("reruns", |field| field.number(0..=100))?.unwrap_or(defaults.reruns),
+        agent_setup_network: options
+            .read("agent_setup_network", Field::choice)?
+            .unwrap_or(defaults.agent_setup_network),
+        audit: Some(effort(options)?).filter(|_| is_audited),
+        profile: profile(options)?,
+    })
+}
+
+fn effort(options: &Section) -> Read<Effort> {
+    let defaults = Effort::default();
+    Ok(Effort {
+        runs: options.read("audit_runs", |field| field.number(1..=100))?.unwrap_or(defaults.runs),
+        budget_sec: options
+            .read("audit_budget_sec", |field| field.number(0..=86_400))?
+            .unwrap_or(defaults.budget_sec),
+    })
+}
+
+fn profile(options: &Section) -> Read<Profile> {
+    let paths = |key| {
+        let paths = options.read(key, |field| field.list(|item| item.parsed(repository_path)))?;
+        Ok(paths.filter(|paths| !paths.is_empty()))
+    };
+    let limits = TestLimits::default();
+    Ok(Profile {
+        language: options.read("language", Field::choice)?,
+        source_paths: paths("source_paths")?,
+        test_paths: paths("test_paths")?,
+        base_image: options.read("base_image", |field| field.parsed(image))?,
+        dependencies: options
+            .read("dependencies", |field| field.list(|item| item.parsed(requirement)))?,
+        install_command: options.read("install_command", Field::text)?.map(String::from),
+        pytest_args: options
+            .read("pytest_args", |field| field.list(|item| item.text().map(String::from)))?
+            .unwrap_or_default(),
+        test_selectors: options
+            .read("test_selectors", |field| field.list(|item| item.text().map(String::from)))?
+            .unwrap_or_default(),
+        limits: TestLimits {
+            timeout_sec: options
+                .read("test_timeout_sec", |f| f.number(1..=86_400))?
+                .unwrap_or(limits.timeout_sec),
+            cpus: options.read("test_cpus", |f| f.number(1..=256))?.unwrap_or(limits.cpus),
+            memory_mb: options
+                .read("test_memory_mb", |f| f.number(64..=1 << 20))?
+                .unwrap_or(limits.memory_mb),
+        },
+    })
+}

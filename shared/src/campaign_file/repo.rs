@@ -1,0 +1,148 @@
+//! The ways to name a repository or a pull request.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::data::campaign::{Location, Repo};
+use crate::repos::git::Git;
+
+impl Repo {
+    /// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
+    pub fn parse(text: &str, base: &Path, github: &str) -> Result<Self, String> {
+        static SHORT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
+        let path = absolute(text, base);
+        let short = on_github(text, github);
+        let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
+        let (name, location) = if path.is_dir() {
+            let path =
+                path.canonicalize().map_err(|error| format!("cannot open {text}: {error}"))?;
+            let git = Git::open_clone(&path).map_err(|fault| fault.to_string())?;
+            let name = git.origin_url().and_then(|url| hosted_name(&url));
+            (name.unwrap_or_else(|| folder_name(&path.to_string_lossy())), Location::Clone(path))
+        } else if is_git_url(text) {
+            refuse_credentials(text)?;
+            let name = hosted_name(text).unwrap_or_else(|| folder_name(text));
+            (name, Location::Url(text.trim_end_matches('/').into()))
+        } else if SHORT.is_match(text) {
+            let name = text.trim_end_matches(".git");
+            (name.into(), Location::Url(format!("{github}/{name}")))
+        } else {
+            return Err(format!("`{text}` is not a folder, a git URL or OWNER/NAME"));
+        };
+        Ok(Self { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new() })
+    }
+
+    /// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
+    pub fn parse_pull_request(text: &str, base: &Path, github: &str) -> Result<Self, String> {
+        refuse_credentials(text)?;
+        let (repo, number) = split_pull_request(text).ok_or(format!(
+            "`{text}` is not a pull request's URL, OWNER/NAME#NUMBER or a file of them"
+        ))?;
+        Ok(Self { pr_numbers: vec![number], ..Self::parse(repo, base, github)? })
+    }
+}
+
+pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:(\S+?/\S+?)/pull/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$").unwrap()
+    });
+    let parts = FORM.captures(text)?;
+    Some((parts.get(1).or(parts.get(2))?.as_str(), parts[3].parse().ok()?))
+}
+
+/// `OWNER/NAME` from any address of a repository's pages, as a browser shows it or a person types it.
+fn on_github(text: &str, github: &str) -> Option<String> {
+    let bare = |url: &str| {
+        url.trim_start_matches("https://")
+            .trim_start_matches("http://")
+            .trim_start_matches("www.")
+            .to_owned()
+    };
+    let path = bare(text).strip_prefix(&format!("{}/", bare(github)))?.to_owned();
+    let mut parts = path.split(['/', '?', '#']);
+    Some(format!("{}/{}", parts.next()?, parts.next()?))
+}
+
+/// Resolves a path from a campaign file, in which no shell has expanded `~`.
+pub fn absolute(text: &str, base: &Path) -> PathBuf {
+    match (text.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => base.join(text),
+    }
+    .components()
+    .collect()
+}
+
+/// A campaign is stored in the ledger, where no secret may go.
+pub fn refuse_credentials(text: &str) -> Result<(), String> {
+    match url::Url::parse(text) {
+        Ok(url) if url.password().is_some() || (url.scheme().starts_with("http") && !url.username().is_empty()) => {
+            Err("the URL holds credentials; give them through the environment or git's credential helper".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_git_url(text: &str) -> bool {
+    static URL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:(?:https?|ssh|git|file)://.|\w[\w.-]*@\w[\w.-]*:)").unwrap()
+    });
+    URL.is_match(text)
+}
+
+/// The last two parts of a URL's path, if it points to a host.
+fn hosted_name(url: &str) -> Option<String> {
+    let path = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((_, rest)) => rest.split_once('/')?.1,
+        None => url.split_once(':').filter(|_| is_git_url(url))?.1,
+    };
+    let mut parts = path.trim_end_matches('/').trim_end_matches(".git").rsplit('/');
+    let name = parts.next()?;
+    Some(parts.next().map_or(name.into(), |owner| format!("{owner}/{name}")))
+}
+
+fn folder_name(path: &str) -> String {
+    let path = path.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
+    path.rsplit('/').next().unwrap_or(path).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::settings::PUBLIC_GITHUB;
+
+    #[test]
+    fn every_spelling_gives_the_name() {
+        for text in [
+            "a/b",
+            "github.com/a/b/tree/main?x#y",
+            "https://github.com/a/b.git/",
+            "git@host:a/b.git",
+            "ssh://git@host:22/x/a/b",
+        ] {
+            assert_eq!(
+                Repo::parse(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap().name,
+                "a/b",
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn secrets_and_options_are_not_repositories() {
+        for text in [
+            "https://token@host/a/b",
+            "ssh://a:secret@host/b",
+            "--upload-pack=x",
+            "ext::sh",
+            "./gone",
+        ] {
+            let problem = Repo::parse(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap_err();
+            assert!(!problem.contains("secret") && !problem.contains("token@"), "{problem}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Checks of single values in a campaign file. An error says what was expected.
+
+use std::io::Read as _;
+use std::path::Path;
+
+use chrono::NaiveDate;
+use slipway_recipes::python::requirements::is_requirement;
+use slipway_recipes::tree::is_plain_path;
+
+use super::repo::refuse_credentials;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+/// The bound of a count that has no natural one.
+pub const LARGE: usize = 1_000_000_000;
+
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_FILE_BYTES {
+        return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| "is not UTF-8 text; save it as UTF-8")?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// A campaign picks the endpoint too, so it must not be able to name any secret of a worker's.
+pub fn key_variable(text: &str) -> Result<String, String> {
+    let is_valid = text.ends_with("API_KEY")
+        && !text.starts_with("DAYTONA")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_valid
+        .then(|| text.into())
+        .ok_or("expected the name of a model key's variable, ending in API_KEY".into())
+}
+
+pub fn slug(text: &str) -> String {
+    let words: Vec<_> =
+        text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
+    if words.is_empty() {
+        "campaign".into()
+    } else {
+        words.join("-").to_lowercase().chars().take(60).collect()
+    }
+}
+
+pub fn folder(text: &str) -> Result<String, String> {
+    valid_if(!text.contains("://"), text, "a folder's path")
+}
+
+pub fn place(text: &str) -> Result<String, String> {
+    refuse_credentials(text)?;
+    let is_bucket = url::Url::parse(text).is_ok_and(|url| url.scheme() == "s3" && url.has_host());
+    valid_if(is_bucket || !text.contains("://"), text, "a folder's path, or an s3:// URL")
+}
+
+pub fn repository_path(text: &str) -> Result<String, String> {
+    let path = text.trim_start_matches("./").trim_end_matches('/');
+    let path = if path.is_empty() && text.starts_with('.') { "." } else { path };
+    let is_valid = (path == "." || is_plain_path(path)) && !path.contains(['*', '\\']);
+    valid_if(is_valid, if is_valid { path } else { text }, "a plain path inside the repository")
+}
+
+pub fn image(text: &str) -> Result<String, String> {
+    if text.strip_prefix("3.").is_some_and(|minor| minor.parse::<u8>().is_ok()) {
+        return Ok(format!("python:{text}-slim"));
+    }
+    let is_valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.contains(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    valid_if(is_valid, text, "an image such as python:3.12-slim")
+}
+
+pub fn requirement(text: &str) -> Result<String, String> {
+    let url = text.split_once('@').map_or("", |(_, url)| url.trim().trim_start_matches("git+"));
+    refuse_credentials(url)?;
+    valid_if(is_requirement(text), text, "a package such as pytest>=8")
+}
+
+pub fn endpoint(text: &str) -> Result<String, String> {
+    refuse_credentials(text)?;
+    let is_valid = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    valid_if(is_valid, text.trim_end_matches('/'), "a URL such as http://localhost:8080/v1")
+}
+
+pub fn date(text: &str) -> Result<NaiveDate, String> {
+    let date = text.parse::<NaiveDate>().ok().filter(|_| text.find('-') == Some(4));
+    date.ok_or(format!("expected a date such as 2026-12-01, not `{text}`"))
+}
+
+fn valid_if(is_valid: bool, text: &str, expected: &str) -> Result<String, String> {
+    if is_valid { Ok(text.into()) } else { Err(format!("expected {expected}, not `{text}`")) }
+}

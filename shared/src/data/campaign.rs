@@ -1,0 +1,171 @@
+//! A campaign: which pull requests to try, by which rules, and where the tasks go.
+
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::rules::Rules;
+use strum::{Display, EnumString, VariantNames};
+
+use crate::data::stage::Stage;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Campaign {
+    pub run_id: String,
+    /// A hash of what the user wrote, whatever its formatting.
+    pub fingerprint: Digest,
+    pub repos: Vec<Repo>,
+    pub selection: Selection,
+    pub rules: Rules,
+    /// Only releases from before this day are installed.
+    pub dependency_cutoff: NaiveDate,
+    /// The Python image that the sandbox has at hand. Fixed when the campaign is created, so that
+    /// every worker and every later run makes the same choices.
+    #[serde(default)]
+    pub default_image: Option<String>,
+    pub llm: Llm,
+    pub sandbox: SandboxKind,
+    pub output: Output,
+}
+
+impl Campaign {
+    /// What each of its pull requests goes through before it may be exported.
+    pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
+        Stage::pipeline(self.rules.audit.is_some())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repo {
+    /// `OWNER/NAME` where that is known; otherwise the folder's name.
+    pub name: String,
+    pub location: Location,
+    pub git_ref: String,
+    /// Empty means the history.
+    pub pr_numbers: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location {
+    /// An absolute path.
+    Clone(PathBuf),
+    Url(String),
+    /// A clone that was uploaded to the artifact store, for a fleet.
+    Upload(Digest),
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Clone(path) => path.display().fmt(f),
+            Self::Url(url) => url.fmt(f),
+            Self::Upload(artifact) => artifact.fmt(f),
+        }
+    }
+}
+
+/// `target` counts across the campaign; the other limits apply to each repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// `None` means all.
+    pub target: Option<u64>,
+    pub max_candidates: usize,
+    pub history_limit: usize,
+    pub max_prs: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Llm {
+    pub provider: Provider,
+    pub model: String,
+    pub endpoint: Option<String>,
+    pub timeout_sec: u64,
+    pub max_tokens: u32,
+    pub api_key_env: Option<String>,
+    /// Calls at once, across the fleet.
+    pub max_concurrent: Option<u32>,
+    pub budget_usd: Option<f64>,
+    /// Dollars for a million tokens, in and out.
+    pub prices: Option<(f64, f64)>,
+    /// The text that replaces the recipe's prompt.
+    pub prompt: Option<String>,
+}
+
+impl Llm {
+    /// Slipway keeps no price list, which would go stale. A high guess stops a budget early, not late.
+    pub const ASSUMED_PRICES: (f64, f64) = (15.0, 75.0);
+
+    pub fn micro_usd(&self, input_tokens: u64, output_tokens: u64) -> u64 {
+        let (input, output) = self.prices.unwrap_or(Self::ASSUMED_PRICES);
+        (input_tokens as f64 * input + output_tokens as f64 * output).ceil() as u64
+    }
+
+    /// How the manifest names the author.
+    pub fn author(&self) -> String {
+        match self.provider {
+            Provider::None => "none".into(),
+            provider => format!("{provider}/{}", self.model),
+        }
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Provider {
+    None,
+    Openai,
+    Anthropic,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+    VariantNames,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SandboxKind {
+    Local,
+    Docker,
+    Modal,
+    Daytona,
+}
+
+impl SandboxKind {
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// An absolute path, or an `s3://` URL.
+    pub destination: String,
+    /// The destination as it was written, if that was a relative path.
+    #[serde(default)]
+    pub relative: Option<String>,
+    pub org: String,
+    pub dataset_name: String,
+}
+
+/// A run id names a folder and a part of the ledger. The same rule holds for other names.
+pub fn check_run_id(text: &str) -> Result<String, String> {
+    let is_valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && !text.contains("..")
+        && text.len() <= 80;
+    let expected = "a name of up to 80 letters, digits, `-`, `_` and `.`";
+    if is_valid { Ok(text.into()) } else { Err(format!("expected {expected}, not `{text}`")) }
+}

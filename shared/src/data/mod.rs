@@ -1,0 +1,8 @@
+//! The plain data that all parts exchange.
+
+pub mod campaign;
+pub mod candidate;
+pub mod job_id;
+pub mod message;
+pub mod settings;
+pub mod stage;

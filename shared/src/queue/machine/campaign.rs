@@ -1,0 +1,81 @@
+//! What the ledger holds of a campaign as a whole.
+
+use serde::{Deserialize, Serialize};
+use slipway_recipes::digest::Digest;
+
+use crate::data::stage::Stage;
+use crate::storage::ledger::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Running,
+    /// Every pull request has ended, and the lists are being written.
+    Closing,
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CampaignRecord {
+    /// Identifies the campaign file as its user wrote it.
+    pub fingerprint: Digest,
+    /// The artifact that holds the campaign, with its defaults settled.
+    pub spec: Digest,
+    /// The stages that a pull request must pass, in order.
+    pub stages: Vec<Stage>,
+    pub repos: u32,
+    pub target: Option<u64>,
+    /// The most pull requests in progress at once. `None` follows the size of the fleet.
+    pub window: Option<u32>,
+    #[serde(default)]
+    pub paused: bool,
+    #[serde(default)]
+    pub cancelled: bool,
+    #[serde(default)]
+    pub budget_micro_usd: Option<u64>,
+    /// Whether it was the budget that paused it.
+    #[serde(default)]
+    pub out_of_budget: bool,
+    pub phase: Phase,
+    pub created: Time,
+    /// Repositories whose expansion has been started.
+    pub repos_started: u32,
+    /// Pull requests that are sure to be exported, or have been.
+    pub accepted: u64,
+}
+
+impl CampaignRecord {
+    /// All that [`Self::state`] gives.
+    pub const STATES: [&str; 6] =
+        ["running", "paused", "cancelling", "closing", "finished", "cancelled"];
+
+    /// How many more pull requests may be accepted.
+    pub(super) fn room(&self) -> u64 {
+        let wanted = if self.cancelled { Some(0) } else { self.target };
+        wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(self.accepted))
+    }
+
+    /// Differs between campaigns even of one name, in one ledger or in two.
+    pub fn identity(&self) -> String {
+        Digest::of_parts([self.spec.to_string(), self.created.to_string()]).to_string()[..32].into()
+    }
+
+    pub(crate) fn lets_run(&self, stage: Stage) -> bool {
+        // What has been paid for is still verified.
+        !self.paused
+            || Stage::COLLECTING.contains(&stage)
+            || (self.out_of_budget && stage.is_past_the_model())
+    }
+
+    /// The state as users know it.
+    pub fn state(&self) -> &'static str {
+        match self.phase {
+            Phase::Finished if self.cancelled => "cancelled",
+            Phase::Finished => "finished",
+            Phase::Closing => "closing",
+            Phase::Running if self.cancelled => "cancelling",
+            Phase::Running if self.paused => "paused",
+            Phase::Running => "running",
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! What a user does to a campaign.
+
+use slipway_recipes::digest::Digest;
+
+use super::campaign::{CampaignRecord, Phase};
+use super::change::{Change, DUE, FAILED, INDEXES};
+use super::dispatch::{WhenOvertaken, dispatch};
+use super::job::Status;
+use super::records::{PAGE, Records};
+use crate::data::campaign::Campaign;
+use crate::data::job_id::JobId;
+use crate::data::stage::Stage;
+use crate::storage::ledger::MAX_SCORE;
+use crate::support::fault::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Creation {
+    Created,
+    AlreadyThere,
+    /// The name is taken by a campaign from a different file.
+    Conflict,
+}
+
+pub(super) async fn create(
+    records: &Records,
+    campaign: &Campaign,
+    spec: Digest,
+    window: Option<u32>,
+) -> Result<Creation> {
+    loop {
+        let view = records.view(&campaign.run_id, &[]).await?;
+        if let Some(existing) = view.campaign {
+            let same = existing.value.fingerprint == campaign.fingerprint;
+            return Ok(if same { Creation::AlreadyThere } else { Creation::Conflict });
+        }
+        let record = CampaignRecord {
+            fingerprint: campaign.fingerprint,
+            spec,
+            stages: campaign.stages().collect(),
+            repos: campaign.repos.len() as u32,
+            target: campaign.selection.target,
+            window,
+            paused: false,
+            cancelled: false,
+            budget_micro_usd: campaign.llm.budget_usd.map(micro_usd),
+            out_of_budget: false,
+            phase: Phase::Running,
+            created: view.now,
+            repos_started: 0,
+            accepted: 0,
+        };
+        let mut change = Change::new(&campaign.run_id, view.now, records.timing);
+        change.put_campaign(None, &record);
+        change.wake_dispatcher();
+        if records.apply(change).await? {
+            return Ok(Creation::Created);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Control<'a> {
+    pub(super) records: &'a Records,
+    pub(super) campaign: &'a str,
+}
+
+impl Control<'_> {
+    /// Requeues the failed jobs, and has the lists written again. Returns how many there were.
+    pub async fn retry(self) -> Result<u64> {
+        let (mut retried, mut from) = (0, 0);
+        loop {
+            let ids =
+                self.records.ledger.range(self.campaign, FAILED, from..=MAX_SCORE, PAGE).await?;
+            let ids: Vec<_> = ids.into_iter().map(JobId).collect();
+            let view = self.records.view(self.campaign, &ids).await?;
+            let Some(old) = view.campaign else { return Ok(retried) };
+            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            change.put_campaign(
+                Some(old.revision),
+                &CampaignRecord { phase: Phase::Running, ..old.value },
+            );
+            let failed =
+                view.jobs.iter().filter(|(_, job)| matches!(job.value.status, Status::Failed(_)));
+            for (id, job) in failed.clone() {
+                let status = match job.value.stage {
+                    // The dispatcher starts a new one when the time comes.
+                    Stage::Finish => Status::Unused,
+                    // These hold no place in the window.
+                    Stage::Expand | Stage::Export => Status::due(view.now),
+                    _ => Status::Waiting,
+                };
+                change.put_job(*id, Some(job), &job.value.entering(job.value.stage, status));
+            }
+            change.wake_dispatcher();
+            if self.records.apply(change).await? {
+                retried += failed.count() as u64;
+                match ids.last() {
+                    Some(last) if ids.len() == PAGE => from = last.score() + 1,
+                    _ => return Ok(retried),
+                }
+            }
+        }
+    }
+
+    /// Running stages finish, and what is verified is still exported; nothing else starts.
+    pub async fn pause(self) -> Result<()> {
+        self.edit(|record| record.paused = !record.cancelled).await
+    }
+
+    /// Pauses the campaign, unless its budget is no longer the one that was found to be spent.
+    pub async fn run_out_of_budget(self, spent: Option<u64>) -> Result<()> {
+        self.edit(|record| {
+            if record.budget_micro_usd == spent && !record.cancelled {
+                (record.paused, record.out_of_budget) = (true, true);
+            }
+        })
+        .await
+    }
+
+    pub async fn set_budget(self, dollars: f64) -> Result<()> {
+        self.edit(|record| record.budget_micro_usd = Some(micro_usd(dollars))).await
+    }
+
+    pub async fn resume(self) -> Result<()> {
+        self.edit(unpause).await?;
+        // Their messages were dropped during the pause.
+        self.requeue(|status| matches!(status, Status::Due { .. })).await
+    }
+
+    /// All that is not yet sure to be exported ends as unused.
+    pub async fn cancel(self) -> Result<()> {
+        self.edit(|record| (record.cancelled, record.paused) = (true, false)).await?;
+        dispatch(self.records, self.campaign, WhenOvertaken::GoOn).await
+    }
+
+    pub async fn remove(self) -> Result<()> {
+        self.records.ledger.remove(self.campaign, &INDEXES).await
+    }
+
+    /// Makes every queued or running job due now. Only for a process that is sure to be the
+    /// campaign's only worker, since it takes away every lease.
+    pub async fn take_over(self) -> Result<()> {
+        self.edit(unpause).await?;
+        self.requeue(|status| matches!(status, Status::Due { .. } | Status::Running { .. })).await
+    }
+
+    async fn edit(self, edit: impl Fn(&mut CampaignRecord)) -> Result<()> {
+        loop {
+            let view = self.records.view(self.campaign, &[]).await?;
+            let Some(mut stored) = view.campaign.filter(|old| old.value.phase != Phase::Finished)
+            else {
+                return Ok(());
+            };
+            edit(&mut stored.value);
+            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            change.put_campaign(Some(stored.revision), &stored.value);
+            change.wake_dispatcher();
+            if self.records.apply(change).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A page that meets a concurrent change is left to the sweeper.
+    async fn requeue(self, wanted: impl Fn(&Status) -> bool) -> Result<()> {
+        for ids in
+            self.records.first(self.campaign, DUE, MAX_SCORE, u32::MAX as usize).await?.chunks(PAGE)
+        {
+            let view = self.records.view_of_readable(self.campaign, ids).await?;
+            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            for (id, old) in view.jobs.iter().filter(|(_, old)| wanted(&old.value.status)) {
+                change.put_job(*id, Some(old), &old.value.with(Status::due(view.now)));
+            }
+            self.records.apply(change).await?;
+        }
+        Ok(())
+    }
+}
+
+fn unpause(record: &mut CampaignRecord) {
+    (record.paused, record.out_of_budget) = (false, false);
+}
+
+fn micro_usd(dollars: f64) -> u64 {
+    (dollars * 1e6).round() as u64
+}

@@ -1,0 +1,199 @@
+//! One unit of work: a repository to expand, a pull request, or a campaign's closing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::verdict::Skip;
+use strum::{EnumString, IntoStaticStr};
+
+use crate::data::candidate::{Candidate, Screening};
+use crate::data::stage::Stage;
+use crate::storage::ledger::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Not yet admitted to the campaign's window.
+    Waiting,
+    /// May run from `at`. Its message was last published at `sent`.
+    Due {
+        at: Time,
+        sent: Time,
+    },
+    /// Only the holder of `token` may commit.
+    Running {
+        token: u64,
+        until: Time,
+    },
+    /// Has a task, but is not yet sure to be among the first `target`.
+    Verified,
+    /// For a pull request, this means exported.
+    Done,
+    Skipped(Skip),
+    Failed(String),
+    Unused,
+}
+
+/// A [`Status`] without its details. The ledger counts jobs by it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Waiting,
+    Queued,
+    Running,
+    Verified,
+    Done,
+    Skipped,
+    Failed,
+    Unused,
+}
+
+impl Status {
+    pub fn name(&self) -> &'static str {
+        self.state().into()
+    }
+
+    pub(super) fn state(&self) -> State {
+        match self {
+            Self::Waiting => State::Waiting,
+            Self::Due { .. } => State::Queued,
+            Self::Running { .. } => State::Running,
+            Self::Verified => State::Verified,
+            Self::Done => State::Done,
+            Self::Skipped(_) => State::Skipped,
+            Self::Failed(_) => State::Failed,
+            Self::Unused => State::Unused,
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Done | Self::Skipped(_) | Self::Failed(_) | Self::Unused)
+    }
+
+    pub(super) fn due(now: Time) -> Self {
+        Self::Due { at: now, sent: now }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub stage: Stage,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+    /// The artifact that each stage left, the one that ended the job included.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<Stage, Digest>,
+    /// Milliseconds of work in each stage.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spent: BTreeMap<Stage, u64>,
+    /// Milliseconds that each stage's sandboxes lived.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sandbox_ms: BTreeMap<Stage, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Faults in the current stage.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub attempts: u32,
+    /// Leases that ran out in the current stage.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub crashes: u32,
+    /// For an expansion, the pull requests that it has recorded so far.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub found: u32,
+    /// The earlier rounds, oldest first. Each ended when a stage sent the job back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rounds: Vec<Round>,
+    /// The artifacts that hold the current stage's replies from a model, by the question's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub replies: BTreeMap<String, Digest>,
+}
+
+/// A pass through some stages that ended in a revise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    /// The stage that sent the job back.
+    pub from: Stage,
+    pub to: Stage,
+    pub evidence: Skip,
+    /// What the stages from `to` to `from` left in this round.
+    pub outputs: BTreeMap<Stage, Digest>,
+}
+
+/// What model calls have cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub micro_usd: u64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+        self.micro_usd += more.micro_usd;
+    }
+}
+
+pub(super) fn millis(duration: Duration) -> Time {
+    duration.as_millis() as Time
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+impl Job {
+    pub(super) fn new(stage: Stage, status: Status) -> Self {
+        let (outputs, spent, sandbox_ms) = Default::default();
+        Self {
+            stage,
+            status,
+            candidate: None,
+            outputs,
+            spent,
+            sandbox_ms,
+            usage: None,
+            attempts: 0,
+            crashes: 0,
+            found: 0,
+            rounds: Vec::new(),
+            replies: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn for_candidate(candidate: Candidate, screening: Screening) -> Self {
+        let status = match screening {
+            Screening::Try => Status::Waiting,
+            Screening::Skip(skip) => Status::Skipped(skip),
+            Screening::BeyondLimit => Status::Unused,
+        };
+        Self { candidate: Some(candidate), ..Self::new(Stage::Source, status) }
+    }
+
+    pub(super) fn with(&self, status: Status) -> Self {
+        Self { status, ..self.clone() }
+    }
+
+    /// The job at the start of `stage`, with no faults or crashes counted.
+    pub(super) fn entering(&self, stage: Stage, status: Status) -> Self {
+        Self { stage, attempts: 0, crashes: 0, ..self.with(status) }
+    }
+
+    /// The round that sent the job back to its current stage, if one did.
+    pub fn sent_back(&self) -> Option<&Round> {
+        self.rounds.last().filter(|round| round.to == self.stage)
+    }
+
+    pub fn is_exported(&self) -> bool {
+        self.status == Status::Done && self.stage == Stage::Export
+    }
+
+    /// The state as users know it.
+    pub fn state(&self) -> &'static str {
+        if self.is_exported() { "exported" } else { self.status.name() }
+    }
+}

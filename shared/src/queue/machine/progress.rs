@@ -1,0 +1,210 @@
+//! A campaign's counters. Reading them costs the same for ten pull requests as for a million.
+
+use std::collections::BTreeMap;
+
+use slipway_recipes::verdict::SkipReason;
+use strum::{EnumString, IntoStaticStr};
+
+use super::job::{Job, State, Status, Usage};
+use crate::data::stage::Stage;
+
+/// What jobs have used up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Amount {
+    Ms,
+    SandboxMs,
+    InputTokens,
+    OutputTokens,
+    MicroUsd,
+}
+
+/// What models cost is counted under this stage, whichever stage called them.
+const MODEL_STAGE: Stage = Stage::Author;
+const PASSED_EARLIER: &str = "passed_earlier/";
+
+/// A name with a colon that a release does not know stands for jobs that it cannot handle. So any
+/// new counter that is not of jobs in a state must have a name without one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Counter {
+    Jobs(State, Stage, Option<SkipReason>),
+    Used(Amount, Stage),
+    /// Jobs that have passed the stage, and were then sent back to it or to one before it.
+    PassedEarlier(Stage),
+}
+
+impl Counter {
+    pub fn name(self) -> String {
+        match self {
+            Self::Jobs(state, stage, Some(reason)) => {
+                format!("{}:{stage}:{reason}", <&str>::from(state))
+            }
+            Self::Jobs(state, stage, None) => [<&str>::from(state), stage.into()].join(":"),
+            Self::Used(amount, stage) => [<&str>::from(amount), stage.into()].join(":"),
+            Self::PassedEarlier(stage) => format!("{PASSED_EARLIER}{stage}"),
+        }
+    }
+
+    /// A skip whose reason is unknown is still a skip.
+    fn parse(name: &str) -> Option<Self> {
+        if let Some(stage) = name.strip_prefix(PASSED_EARLIER) {
+            return stage.parse().ok().map(Self::PassedEarlier);
+        }
+        let mut parts = name.split(':');
+        let (kind, stage) = (parts.next()?, parts.next()?.parse().ok()?);
+        match kind.parse() {
+            Ok(state) => Some(Self::Jobs(state, stage, parts.next().and_then(|r| r.parse().ok()))),
+            Err(_) => Some(Self::Used(kind.parse().ok()?, stage)),
+        }
+    }
+}
+
+/// What a job in this state adds to the counters.
+pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
+    let reason = match &job.status {
+        Status::Skipped(skip) => Some(skip.reason),
+        _ => None,
+    };
+    let times = [(Amount::Ms, &job.spent), (Amount::SandboxMs, &job.sandbox_ms)].into_iter();
+    let times = times.flat_map(|(amount, by_stage)| {
+        by_stage.iter().map(move |(stage, ms)| (Counter::Used(amount, *stage), *ms as i64))
+    });
+    let usage = job.usage.into_iter().flat_map(|usage| {
+        [
+            (Amount::InputTokens, usage.input_tokens),
+            (Amount::OutputTokens, usage.output_tokens),
+            (Amount::MicroUsd, usage.micro_usd),
+        ]
+    });
+    let furthest = job.rounds.iter().map(|round| round.from).max().unwrap_or(job.stage);
+    let passed = Stage::PIPELINE.into_iter().filter(move |at| (job.stage..furthest).contains(at));
+    times
+        .chain(usage.map(|(amount, used)| (Counter::Used(amount, MODEL_STAGE), used as i64)))
+        .chain(passed.map(|stage| (Counter::PassedEarlier(stage), 1)))
+        .chain([(Counter::Jobs(job.status.state(), job.stage, reason), 1)])
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Without the reasons of skips.
+    counts: BTreeMap<Counter, u64>,
+    pub skips: BTreeMap<(Stage, SkipReason), u64>,
+    has_unknown_jobs: bool,
+}
+
+impl std::ops::AddAssign<&Self> for Progress {
+    fn add_assign(&mut self, other: &Self) {
+        for (key, count) in &other.counts {
+            *self.counts.entry(*key).or_default() += count;
+        }
+        for (key, count) in &other.skips {
+            *self.skips.entry(*key).or_default() += count;
+        }
+    }
+}
+
+impl Progress {
+    pub(super) fn from_counters(counters: &BTreeMap<String, i64>) -> Self {
+        let mut progress = Self::default();
+        for (name, &count) in counters {
+            let Some(mut counter) = Counter::parse(name) else {
+                progress.has_unknown_jobs |= name.contains(':');
+                continue;
+            };
+            if let Counter::Jobs(state, stage, Some(reason)) = counter {
+                progress.skips.insert((stage, reason), count as u64);
+                counter = Counter::Jobs(state, stage, None);
+            }
+            *progress.counts.entry(counter).or_default() += count as u64;
+        }
+        progress
+    }
+
+    /// Jobs that are in `state` at `stage`.
+    pub fn count(&self, state: State, stage: Stage) -> u64 {
+        self.get(Counter::Jobs(state, stage, None))
+    }
+
+    /// Pull requests that are in `state`, at any stage.
+    pub fn prs_in(&self, state: State) -> u64 {
+        self.jobs(|other, stage| other == state && stage.is_per_pr())
+    }
+
+    /// [`Self::count`], by the state's name. It also takes the name of an amount, such as `micro_usd`.
+    pub fn at(&self, state: &str, stage: Stage) -> u64 {
+        Counter::parse(&format!("{state}:{stage}")).map_or(0, |counter| self.get(counter))
+    }
+
+    /// [`Self::prs_in`], by the state's name.
+    pub fn prs(&self, state: &str) -> u64 {
+        state.parse().map_or(0, |state| self.prs_in(state))
+    }
+
+    pub fn all_prs(&self) -> u64 {
+        self.jobs(|_, stage| stage.is_per_pr())
+    }
+
+    pub fn exported(&self) -> u64 {
+        self.count(State::Done, Stage::Export)
+    }
+
+    /// Failed pull requests, and repositories that could not be expanded.
+    pub fn failed(&self) -> u64 {
+        self.jobs(|state, _| state == State::Failed)
+    }
+
+    /// Pull requests that have come through `stage`, in any round.
+    pub fn passed(&self, stage: Stage) -> u64 {
+        let is_through = |state| matches!(state, State::Done | State::Verified);
+        self.jobs(|state, at| at.is_per_pr() && (at > stage || (at == stage && is_through(state))))
+            + self.get(Counter::PassedEarlier(stage))
+    }
+
+    pub fn spent_ms(&self, stage: Stage) -> u64 {
+        self.get(Counter::Used(Amount::Ms, stage))
+    }
+
+    pub fn usage(&self) -> Usage {
+        let used = |amount| self.get(Counter::Used(amount, MODEL_STAGE));
+        Usage {
+            input_tokens: used(Amount::InputTokens),
+            output_tokens: used(Amount::OutputTokens),
+            micro_usd: used(Amount::MicroUsd),
+        }
+    }
+
+    /// Whether a campaign that is out of budget has done all that it still can.
+    pub fn has_used_what_it_paid_for(&self) -> bool {
+        self.active(Stage::is_past_the_model) == self.prs_in(State::Verified)
+            && self.prs_in(State::Running) == 0
+    }
+
+    pub fn sandbox_ms(&self) -> u64 {
+        Stage::ALL.iter().map(|stage| self.sandbox_ms_in(*stage)).sum()
+    }
+
+    pub fn sandbox_ms_in(&self, stage: Stage) -> u64 {
+        self.get(Counter::Used(Amount::SandboxMs, stage))
+    }
+
+    /// Whether a newer release has put jobs in a stage or a state that this one lacks.
+    pub(super) fn has_unknown_jobs(&self) -> bool {
+        self.has_unknown_jobs
+    }
+
+    /// Jobs that are queued, running or verified, in the stages that `include` picks.
+    pub(super) fn active(&self, include: impl Fn(Stage) -> bool) -> u64 {
+        self.jobs(|state, stage| {
+            matches!(state, State::Queued | State::Running | State::Verified) && include(stage)
+        })
+    }
+
+    fn get(&self, counter: Counter) -> u64 {
+        self.counts.get(&counter).copied().unwrap_or(0)
+    }
+
+    fn jobs(&self, include: impl Fn(State, Stage) -> bool) -> u64 {
+        let is_wanted = |counter: &Counter| matches!(*counter, Counter::Jobs(state, stage, _) if include(state, stage));
+        self.counts.iter().filter(|(counter, _)| is_wanted(counter)).map(|(_, count)| count).sum()
+    }
+}

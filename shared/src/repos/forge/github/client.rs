@@ -1,0 +1,148 @@
+//! Requests to GitHub, and what its refusals mean. The only user of `octocrab`.
+//!
+//! It is used below its typed calls, which drop the headers and the partial data that are needed here.
+
+use std::time::Duration;
+
+use octocrab::Octocrab;
+use serde_json::{Value, json};
+use slipway_recipes::text::head;
+
+use super::account;
+use crate::data::settings::Settings;
+use crate::metrics::process;
+use crate::support::fault::{Fault, OrFault, Result};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// What GitHub asks for when a secondary limit names no time.
+const DEFAULT_WAIT_SEC: i64 = 60;
+
+pub struct Client {
+    rest: Octocrab,
+    graphql: Octocrab,
+    pub has_token: bool,
+}
+
+struct Reply {
+    status: u16,
+    /// How long a limit asks us to wait, if one has been reached.
+    wait_sec: Option<i64>,
+    body: Value,
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        crate::support::tls::install();
+        let token = account::token(settings);
+        let client = |root: String| {
+            let builder = Octocrab::builder()
+                .set_connect_timeout(Some(TIMEOUT))
+                .set_read_timeout(Some(TIMEOUT))
+                .base_uri(root)?;
+            token.into_iter().fold(builder, |builder, token| builder.personal_token(token)).build()
+        };
+        let (rest, graphql) = account::api_roots(settings);
+        let client = |root| {
+            client(root).map_err(|_| Fault::Permanent("GitHub's URL or token is not valid".into()))
+        };
+        Ok(Self { rest: client(rest)?, graphql: client(graphql)?, has_token: token.is_some() })
+    }
+
+    /// `None` if there is no such thing, or we may not see it.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        let reply = self.exchange(&self.rest, path, None).await?;
+        match reply.status {
+            404 | 410 => Ok(None),
+            _ => self.accept(reply).map(Some),
+        }
+    }
+
+    /// The `repository` of a query's answer. What was not found is null in it.
+    pub async fn query(&self, query: &str, variables: Value) -> Result<Value> {
+        let mut reply = self
+            .exchange(
+                &self.graphql,
+                "/graphql",
+                Some(json!({"query": query, "variables": variables})),
+            )
+            .await?;
+        let errors = reply.body["errors"].as_array().cloned().unwrap_or_default();
+        let kind = |error: &Value| error["type"].as_str().unwrap_or("").to_owned();
+        // An exhausted limit comes with status 200.
+        if errors.iter().any(|error| kind(error).starts_with("RATE_LIMIT")) {
+            reply.status = 429;
+        }
+        let mut body = self.accept(reply)?;
+        match errors
+            .iter()
+            .find(|error| !["NOT_FOUND", "FORBIDDEN"].contains(&kind(error).as_str()))
+        {
+            None if body["data"]["repository"].is_object() => Ok(body["data"]["repository"].take()),
+            error => {
+                let message = error
+                    .or(errors.first())
+                    .and_then(|error| error["message"].as_str())
+                    .unwrap_or("no data");
+                Err(Fault::Transient(format!("GitHub's GraphQL answered: {}", head(message, 300))))
+            }
+        }
+    }
+
+    async fn exchange(&self, client: &Octocrab, path: &str, body: Option<Value>) -> Result<Reply> {
+        // The library's own message carries a backtrace, so only its cause is kept.
+        let cause = |error: octocrab::Error| {
+            let causes =
+                std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
+            std::io::Error::other(causes.last().map_or("no answer".into(), ToString::to_string))
+        };
+        let response = match &body {
+            Some(body) => client._post(path, Some(body)).await,
+            None => client._get(path).await,
+        };
+        let response = response.map_err(cause).or_transient("reach GitHub")?;
+        let number = |name: &str| {
+            response.headers().get(name).and_then(|value| value.to_str().ok()?.parse::<i64>().ok())
+        };
+        let remaining = number("x-ratelimit-remaining");
+        if let Some(requests) = remaining {
+            process::github_has_left(if body.is_some() { "graphql" } else { "rest" }, requests);
+        }
+        let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0));
+        let wait_sec =
+            number("retry-after").or(reset.map(|at| at - chrono::Utc::now().timestamp() + 1));
+        let status = response.status().as_u16();
+        let text = client
+            .body_to_string(response)
+            .await
+            .map_err(cause)
+            .or_transient("read GitHub's answer")?;
+        Ok(Reply { status, wait_sec, body: serde_json::from_str(&text).unwrap_or_default() })
+    }
+
+    fn accept(&self, reply: Reply) -> Result<Value> {
+        let message = head(reply.body["message"].as_str().unwrap_or(""), 300);
+        let problem = format!("GitHub answered {} {message}", reply.status);
+        match reply.status {
+            200 if !reply.body.is_null() => Ok(reply.body),
+            status
+                if status == 429
+                    || (status == 403
+                        && (reply.wait_sec.is_some() || message.contains("rate limit"))) =>
+            {
+                let seconds = reply.wait_sec.unwrap_or(DEFAULT_WAIT_SEC).clamp(1, 3700);
+                let advice =
+                    if self.has_token { "" } else { "; set GITHUB_TOKEN for a higher one" };
+                Err(Fault::Busy(
+                    format!("GitHub's rate limit asks for a wait of {seconds} s{advice}"),
+                    Duration::from_secs(seconds as u64),
+                ))
+            }
+            401 => Err(Fault::Denied(format!(
+                "{problem}; check GITHUB_TOKEN, GH_TOKEN or `gh auth status`"
+            ))),
+            // A page that is not JSON is a proxy's, or an outage's.
+            200 | 408 | 500.. => Err(Fault::Transient(problem)),
+            _ => Err(Fault::Permanent(problem)),
+        }
+    }
+}

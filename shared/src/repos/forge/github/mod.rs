@@ -1,0 +1,316 @@
+//! What only GitHub knows: where rebased pull requests landed, and what people wrote about each.
+//!
+//! With a token this is GraphQL, in batches; without one, REST. Answers are cached on disk, so work
+//! that was stopped by a limit goes on from where it was.
+
+pub mod account;
+mod client;
+mod links;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use slipway_recipes::author::Issue;
+use slipway_recipes::digest::Digest;
+
+pub use super::seam::About;
+use super::seam::{Forge, Landing};
+use crate::data::campaign::{Location, Repo};
+use crate::data::settings::Settings;
+use crate::support::codec;
+use crate::support::fault::{Fault, Result};
+use client::Client;
+
+pub const SERVICE: &str = "github";
+const PAGE: usize = 100;
+/// Small enough for GitHub to answer within its ten seconds.
+const BATCH: usize = 50;
+const MAX_REPOSITORY_KB: u64 = 4 << 20;
+
+const HEADER: &str = "query($owner: String!, $name: String!";
+const REPOSITORY: &str = "repository(owner: $owner, name: $name)";
+const LANDING: &str = "number merged mergeCommit { oid } headRefOid commits { totalCount }";
+const WORDS: &str = "title body closingIssuesReferences(first: 50) { nodes { title body } }";
+
+/// A merged pull request.
+#[derive(Serialize, Deserialize)]
+struct Pull {
+    landing: Landing,
+    about: About,
+}
+
+pub struct GitHub {
+    client: Client,
+    server: String,
+    name: String,
+    cache: PathBuf,
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    fn service(&self) -> &'static str {
+        SERVICE
+    }
+
+    async fn check(&self) -> Result<()> {
+        GitHub::check(self).await
+    }
+
+    async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
+        GitHub::landings(self, repo, tip, max_prs).await
+    }
+
+    async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
+        GitHub::about(self, landed).await
+    }
+
+    async fn read_issues(&self, about: &mut About) -> Result<()> {
+        GitHub::read_issues(self, about).await
+    }
+}
+
+impl GitHub {
+    /// `None` for a local clone, and for a URL on any other host.
+    pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
+        let Location::Url(url) = &repo.location else { return Ok(None) };
+        let Some(name) = account::repository_at(settings, url) else { return Ok(None) };
+        let server = settings.github_url.clone();
+        let cache = settings
+            .cache_dir
+            .join("github")
+            .join(Digest::of(format!("{server}/{name}")).to_string());
+        Ok(Some(Self { client: Client::new(settings)?, server, name, cache }))
+    }
+
+    pub async fn check(&self) -> Result<()> {
+        let name = &self.name;
+        let missing = || {
+            Fault::Permanent(format!(
+                "{}/{name} does not exist, or is private and needs a token that can read it",
+                self.server
+            ))
+        };
+        let size = match self.cached("size") {
+            Some(size) => size,
+            None => self.client.get(&format!("/repos/{name}")).await?.ok_or_else(missing)?["size"]
+                .as_u64()
+                .unwrap_or(0),
+        };
+        if size > MAX_REPOSITORY_KB {
+            let (size, most) = (size >> 10, MAX_REPOSITORY_KB >> 10);
+            return Err(Fault::Permanent(format!(
+                "{name} has {size} MiB, and the limit is {most}; use a shallow local clone"
+            )));
+        }
+        self.save("size", &size);
+        Ok(())
+    }
+
+    pub async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
+        if !repo.pr_numbers.is_empty() {
+            return Ok(self
+                .pulls(&repo.pr_numbers)
+                .await?
+                .into_values()
+                .map(|pull| pull.landing)
+                .collect());
+        }
+        let (mut landings, mut cursor) = (Vec::new(), None::<String>);
+        // REST lists unmerged ones too, and they must not use up the limit without end.
+        for page in 1..=max_prs.div_ceil(PAGE) * 2 {
+            let key = format!("page-{tip}-{}-{page}", self.client.has_token);
+            let found: (Vec<Landing>, Option<String>) = match self.cached(&key) {
+                Some(found) => found,
+                None if self.client.has_token => self.graphql_page(cursor).await?,
+                None => self.rest_page(page).await?,
+            };
+            self.save(&key, &found);
+            landings.extend(found.0);
+            cursor = found.1;
+            if cursor.is_none() || landings.len() >= max_prs {
+                break;
+            }
+        }
+        Ok(landings)
+    }
+
+    pub async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
+        let mut pulls = self.pulls(&Vec::from_iter(landed.keys().copied())).await?;
+        pulls.retain(|number, pull| landed.get(number) == Some(&pull.landing.merge));
+        // Without a token each issue costs a request, so it waits until its pull request has a contrast.
+        if self.client.has_token {
+            self.fetch_issues(&Vec::from_iter(
+                pulls.values().flat_map(|pull| pull.about.unread_issues.clone()),
+            ))
+            .await?;
+            for pull in pulls.values_mut() {
+                self.read_issues(&mut pull.about).await?;
+            }
+        }
+        Ok(pulls.into_iter().map(|(number, pull)| (number, pull.about)).collect())
+    }
+
+    pub async fn read_issues(&self, about: &mut About) -> Result<()> {
+        let numbers = std::mem::take(&mut about.unread_issues);
+        let mut issues = self.fetch_issues(&numbers).await?;
+        about.issues.extend(numbers.iter().filter_map(|number| issues.remove(number)));
+        Ok(())
+    }
+
+    async fn graphql_page(&self, cursor: Option<String>) -> Result<(Vec<Landing>, Option<String>)> {
+        let list = format!(
+            "pullRequests(states: MERGED, first: {PAGE}, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}})"
+        );
+        let query = format!(
+            "{HEADER}, $after: String) {{ {REPOSITORY} {{ {list} {{ pageInfo {{ hasNextPage endCursor }} nodes {{ {LANDING} }} }} }} }}"
+        );
+        let mut variables = self.variables();
+        variables["after"] = json!(cursor);
+        let page = self.client.query(&query, variables).await?["pullRequests"].take();
+        let next = page["pageInfo"]["endCursor"]
+            .as_str()
+            .filter(|_| page["pageInfo"]["hasNextPage"] == true);
+        Ok((
+            items(&page["nodes"]).filter_map(|node| Some(self.pull(node)?.landing)).collect(),
+            next.map(String::from),
+        ))
+    }
+
+    async fn rest_page(&self, page: usize) -> Result<(Vec<Landing>, Option<String>)> {
+        let path = format!(
+            "/repos/{}/pulls?state=closed&sort=created&direction=desc&per_page={PAGE}&page={page}",
+            self.name
+        );
+        let listed = self.client.get(&path).await?.unwrap_or_default();
+        let pulls: Vec<Pull> = items(&listed).filter_map(|item| self.pull(item)).collect();
+        pulls.iter().for_each(|pull| self.save(&self.pull_key(pull.landing.pr), &Some(pull)));
+        Ok((
+            pulls.into_iter().map(|pull| pull.landing).collect(),
+            (items(&listed).count() == PAGE).then(String::new),
+        ))
+    }
+
+    /// One that is not merged may yet be, so that answer is not kept.
+    async fn pulls(&self, numbers: &[u64]) -> Result<BTreeMap<u64, Pull>> {
+        let key = |number| self.pull_key(number);
+        self.fetch(numbers, key, "pullRequest", &format!("{LANDING} {WORDS}"), "pulls", |node| {
+            self.pull(node).map(Some)
+        })
+        .await
+    }
+
+    async fn fetch_issues(&self, numbers: &[u64]) -> Result<BTreeMap<u64, Issue>> {
+        // REST counts a pull request as an issue, and it would describe a fix.
+        let read = |node: &Value| {
+            Some((node.is_object() && node["pull_request"].is_null()).then(|| issue(node)))
+        };
+        self.fetch(
+            numbers,
+            |number| format!("issue-{number}"),
+            "issue",
+            "title body",
+            "issues",
+            read,
+        )
+        .await
+    }
+
+    /// Gets numbered things from the cache, or else from GitHub. `read` gives what to keep, if anything.
+    async fn fetch<T: Serialize + DeserializeOwned>(
+        &self,
+        numbers: &[u64],
+        key: impl Fn(u64) -> String,
+        field: &str,
+        selection: &str,
+        collection: &str,
+        read: impl Fn(&Value) -> Option<Option<T>>,
+    ) -> Result<BTreeMap<u64, T>> {
+        let mut known: BTreeMap<u64, Option<T>> =
+            numbers.iter().filter_map(|n| Some((*n, self.cached(&key(*n))?))).collect();
+        let mut unknown: Vec<u64> =
+            numbers.iter().copied().filter(|number| !known.contains_key(number)).collect();
+        unknown.sort_unstable();
+        unknown.dedup();
+        for batch in unknown.chunks(if self.client.has_token { BATCH } else { 1 }) {
+            let answers = if self.client.has_token {
+                let fields: String = batch
+                    .iter()
+                    .map(|n| format!("n{n}: {field}(number: {n}) {{ {selection} }} "))
+                    .collect();
+                self.client
+                    .query(&format!("{HEADER}) {{ {REPOSITORY} {{ {fields}}} }}"), self.variables())
+                    .await?
+            } else {
+                json!({format!("n{}", batch[0]): self.client.get(&format!("/repos/{}/{collection}/{}", self.name, batch[0])).await?})
+            };
+            for (number, answer) in batch
+                .iter()
+                .filter_map(|number| Some((*number, read(&answers[format!("n{number}")])?)))
+            {
+                self.save(&key(number), &answer);
+                known.insert(number, answer);
+            }
+        }
+        Ok(known.into_iter().filter_map(|(number, answer)| Some((number, answer?))).collect())
+    }
+
+    /// Reads a merged pull request in either API's shape.
+    fn pull(&self, node: &Value) -> Option<Pull> {
+        let either = |graphql: &str, rest: &str| {
+            node.pointer(graphql).or(node.pointer(rest)).cloned().unwrap_or_default()
+        };
+        let commit = |id: Value| {
+            id.as_str()
+                .filter(|id| id.len() >= 40 && id.bytes().all(|b| b.is_ascii_hexdigit()))
+                .map(String::from)
+        };
+        (node["merged"] == true || node["merged_at"].is_string()).then_some(())?;
+        let landing = Landing {
+            pr: node["number"].as_u64()?,
+            merge: commit(either("/mergeCommit/oid", "/merge_commit_sha"))?,
+            head: commit(either("/headRefOid", "/head/sha"))?,
+            commits: either("/commits/totalCount", "/commits").as_u64(),
+        };
+        let Issue { title, body } = issue(node);
+        let issues: Vec<Issue> = items(&node["closingIssuesReferences"]["nodes"])
+            .filter(|node| node.is_object())
+            .map(issue)
+            .collect();
+        let in_text = || links::closed_in(&format!("{title}\n{body}"), &self.server, &self.name);
+        let unread_issues = if issues.is_empty() { in_text() } else { Vec::new() };
+        Some(Pull { landing, about: About { title, body, issues, unread_issues } })
+    }
+
+    /// REST's answer lacks the closing references, so it does not stand in for GraphQL's.
+    fn pull_key(&self, number: u64) -> String {
+        format!("pull-{}-{number}", self.client.has_token)
+    }
+
+    fn variables(&self) -> Value {
+        let (owner, name) = self.name.split_once('/').unwrap_or_default();
+        json!({"owner": owner, "name": name})
+    }
+
+    fn cached<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        codec::decode(key, &std::fs::read(self.cache.join(key)).ok()?).ok()
+    }
+
+    /// A file that is missing or half written only costs the request again.
+    fn save(&self, key: &str, value: &impl Serialize) {
+        let _ = std::fs::create_dir_all(&self.cache)
+            .and_then(|()| std::fs::write(self.cache.join(key), codec::encode(value)));
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn issue(node: &Value) -> Issue {
+    let text = |key: &str| node[key].as_str().unwrap_or("").replace('\r', "");
+    Issue { title: text("title"), body: text("body") }
+}

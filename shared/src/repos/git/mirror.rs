@@ -1,0 +1,114 @@
+//! The per-user cache of repositories that are not on this machine.
+
+use std::path::{Path, PathBuf};
+
+use slipway_recipes::digest::Digest;
+use slipway_recipes::text::tail;
+
+use super::Git;
+use crate::support::disk::lock_file;
+use crate::support::fault::{Fault, OrFault, Result};
+
+/// What a mirror's `HEAD` points to.
+pub(super) const DEFAULT_HEAD: &str = "refs/default/head";
+
+/// Git's ways of saying that asking again will not help.
+const REFUSALS: [&str; 6] = [
+    "not found",
+    "does not appear to be a git repository",
+    "could not read Username",
+    "Authentication failed",
+    "Permission denied",
+    "couldn't find remote ref",
+];
+
+pub enum Freshness {
+    Latest,
+    /// Any copy will do that has these commits.
+    Having(Vec<String>),
+}
+
+impl Git {
+    /// Opens the mirror of a remote repository under `cache`.
+    pub fn mirror(
+        url: &str,
+        cache: &Path,
+        freshness: Freshness,
+        login: Option<(String, String)>,
+    ) -> Result<Self> {
+        let git = Self::mirror_of(url, cache);
+        let _lock = git.lock_mirror()?;
+        if !git.is_fresh(&freshness) {
+            git.refill(|| Self { login, ..git.clone() }.fetch(url))?;
+        }
+        Ok(git)
+    }
+
+    pub fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
+        Self::mirror_of(url, cache).is_fresh(freshness)
+    }
+
+    fn mirror_of(url: &str, cache: &Path) -> Self {
+        Self {
+            folder: cache.join("git").join(Digest::of(url).to_string()),
+            foreign: false,
+            login: None,
+        }
+    }
+
+    fn is_fresh(&self, freshness: &Freshness) -> bool {
+        match freshness {
+            Freshness::Latest => false,
+            Freshness::Having(commits) => {
+                self.whole_mark().exists() && commits.iter().all(|id| self.resolve(id).is_ok())
+            }
+        }
+    }
+
+    pub(super) fn lock_mirror(&self) -> Result<std::fs::File> {
+        let lock =
+            lock_file(&self.folder.join("slipway.lock")).or_transient("create a git mirror")?;
+        lock.lock().or_transient("lock a git mirror").map(|()| lock)
+    }
+
+    /// Exists only while the mirror is not half filled.
+    pub(super) fn whole_mark(&self) -> PathBuf {
+        self.folder.join("slipway.whole")
+    }
+
+    pub(super) fn refill(&self, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        if std::fs::remove_file(self.whole_mark()).is_err() {
+            self.remove_stale_locks();
+        }
+        self.output(&["init", "--quiet", "--bare", "--template="])?;
+        self.output(&["symbolic-ref", "HEAD", DEFAULT_HEAD])?;
+        fill()?;
+        std::fs::write(self.whole_mark(), "").or_transient("write to a git mirror")
+    }
+
+    fn fetch(&self, url: &str) -> Result<()> {
+        let head = format!("+HEAD:{DEFAULT_HEAD}");
+        let settings =
+            ["-c", "gc.auto=0", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
+        let refs = [&head, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        let fetch = ["fetch", "--quiet", "--", url, "+refs/pull/*/head:refs/pull/*/head"];
+        self.run(&[&settings[..], &fetch, &refs].concat())?.map(drop).map_err(|complaint| {
+            let problem = format!("cannot fetch {url}: {}", tail(&complaint, 400));
+            match REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
+                true => Fault::Permanent(problem),
+                false => Fault::Transient(problem),
+            }
+        })
+    }
+
+    /// A git that was killed in mid-fetch leaves locks that would stop every later one.
+    fn remove_stale_locks(&self) {
+        for entry in walkdir::WalkDir::new(&self.folder).into_iter().flatten() {
+            if entry.path().extension().is_some_and(|end| end == "lock")
+                && entry.file_name() != "slipway.lock"
+            {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Git, through its plumbing commands. Nothing is checked out, so no hook, filter or line-ending
+//! setting ever touches what is read. Every call here blocks.
+
+mod folder;
+mod mirror;
+mod reader;
+mod upload;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use slipway_recipes::python::version::NearestTag;
+use slipway_recipes::tree::FileTree;
+
+use crate::support::disk::write_tree;
+use crate::support::fault::{Fault, OrFault, Result};
+pub use folder::{Entry, Mode};
+pub use mirror::Freshness;
+pub use reader::{Commit, EntryChange, ObjectReader};
+
+/// [`ObjectReader`]'s first name.
+pub type Objects = ObjectReader;
+
+/// Inherited from a caller that is itself run by git, these would point at another repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
+
+#[derive(Clone)]
+pub struct Git {
+    folder: PathBuf,
+    /// Whether another user owns the repository, so that its settings must not start anything.
+    foreign: bool,
+    /// A setting that holds a secret. It travels in the environment, where `ps` does not show it.
+    login: Option<(String, String)>,
+}
+
+impl Git {
+    pub fn open_clone(folder: &Path) -> Result<Self> {
+        let opens = |git: &Self| git.run(&["rev-parse", "--git-dir"]).map(|answer| answer.is_ok());
+        for foreign in [false, true] {
+            let git = Self { folder: folder.into(), foreign, login: None };
+            if opens(&git)? {
+                return Ok(git);
+            }
+        }
+        Err(Fault::Permanent(format!("{} is not the top of a git repository", folder.display())))
+    }
+
+    pub fn origin_url(&self) -> Option<String> {
+        self.run(&["config", "--get", "remote.origin.url"]).ok()?.ok()
+    }
+
+    pub fn resolve(&self, git_ref: &str) -> Result<String> {
+        for name in [git_ref.to_owned(), format!("origin/{git_ref}")] {
+            if let Ok(commit) =
+                self.run(&["rev-parse", "--verify", &format!("{name}^{{commit}}")])?
+            {
+                return Ok(commit);
+            }
+        }
+        Err(Fault::Permanent(format!("the repository has no commit, branch or tag `{git_ref}`")))
+    }
+
+    /// The head of each pull request that the repository has a ref for.
+    pub fn pull_heads(&self) -> Result<HashMap<u64, String>> {
+        let refs = self.output(&[
+            "for-each-ref",
+            "--format=%(refname) %(objectname)",
+            "refs/pull/*/head",
+        ])?;
+        let head = |line: &str| {
+            let (number, commit) = line.strip_prefix("refs/pull/")?.split_once("/head ")?;
+            Some((number.parse().ok()?, commit.to_owned()))
+        };
+        Ok(refs.lines().filter_map(head).collect())
+    }
+
+    pub fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {
+        match self.run(&["merge-base", "--all", one, other])? {
+            Ok(bases) => Ok(bases.lines().map(String::from).collect()),
+            Err(complaint) if complaint.is_empty() => Ok(Vec::new()),
+            Err(complaint) => Err(Fault::Transient(format!("git merge-base failed: {complaint}"))),
+        }
+    }
+
+    /// The last `limit` ordinary commits that `head` has and `base` lacks, oldest first.
+    pub fn commits_between(&self, base: &str, head: &str, limit: usize) -> Result<Vec<String>> {
+        let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{head}"));
+        let commits = self.output(&["rev-list", "--reverse", "--no-merges", &limit, &range])?;
+        Ok(commits.lines().map(String::from).collect())
+    }
+
+    pub fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {
+        let described = self.run(&["describe", "--tags", "--long", "--match=*[0-9]*", commit])?;
+        Ok(described.ok().and_then(|text| {
+            let mut parts = text.rsplitn(3, '-').skip(1);
+            Some(NearestTag {
+                commits_since: parts.next()?.parse().ok()?,
+                name: parts.next()?.into(),
+            })
+        }))
+    }
+
+    /// A patch that `git apply` takes, binary files and modes included.
+    pub fn patch(old: &FileTree, new: &FileTree) -> Result<String> {
+        let compare = || {
+            let folder = tempfile::tempdir()?;
+            write_tree(&folder.path().join("a"), old)?;
+            write_tree(&folder.path().join("b"), new)?;
+            let mut git =
+                Self { folder: folder.path().into(), foreign: false, login: None }.command();
+            git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+            git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary", "a", "b"])
+                .output()
+        };
+        let output = compare().or_transient("make a patch")?;
+        match output.status.code() {
+            Some(0 | 1) => String::from_utf8(output.stdout).or_permanent("put a patch in JSON"),
+            _ => Err(Fault::Transient(format!(
+                "git diff failed: {}",
+                String::from_utf8_lossy(&output.stderr)
+            ))),
+        }
+    }
+
+    pub fn objects(&self) -> Result<ObjectReader> {
+        ObjectReader::start(self.command())
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(&self.folder).stdin(Stdio::null()).arg("--no-replace-objects");
+        // Out of the terminal's group, so that Ctrl-C does not look like a fault of git's.
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        for name in REPOSITORY_VARIABLES {
+            command.env_remove(name);
+        }
+        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        command.env("GIT_CEILING_DIRECTORIES", self.folder.parent().unwrap_or(&self.folder));
+        if let Some((key, value)) = &self.login {
+            let at = std::env::var("GIT_CONFIG_COUNT")
+                .ok()
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(0);
+            command
+                .env(format!("GIT_CONFIG_KEY_{at}"), key)
+                .env(format!("GIT_CONFIG_VALUE_{at}"), value);
+            command.env("GIT_CONFIG_COUNT", (at + 1).to_string());
+        }
+        if self.foreign {
+            command.arg("-c").arg(format!("safe.directory={}", self.folder.display()));
+            command.env("GIT_ALLOW_PROTOCOL", "none");
+        }
+        command
+    }
+
+    /// What git printed, or its complaint if it said no.
+    fn run(&self, arguments: &[&str]) -> Result<std::result::Result<String, String>> {
+        let output =
+            self.command().args(arguments).output().or_permanent("run git (is it installed?)")?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+        match output.status.code() {
+            Some(0) => Ok(Ok(text(&output.stdout))),
+            Some(_) => Ok(Err(text(&output.stderr))),
+            None => Err(Fault::Transient(format!("git {} was killed", arguments[0]))),
+        }
+    }
+
+    fn output(&self, arguments: &[&str]) -> Result<String> {
+        self.run(arguments)?.map_err(|complaint| {
+            Fault::Transient(format!("git {} failed: {complaint}", arguments[0]))
+        })
+    }
+}

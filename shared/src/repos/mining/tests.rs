@@ -1,0 +1,119 @@
+//! Mining small histories that git builds.
+
+use std::process::Command;
+
+use slipway_recipes::verdict::SkipReason::{NoTestChange, NotMerged};
+
+use super::*;
+use crate::data::campaign::Location;
+
+/// `change FILE...` edits files, and `land SUBJECT` commits them.
+const HELPERS: &str = r#"
+    git init -q -b main . && git config user.name Tests && git config user.email t@example.invalid
+    mkdir calc tests && n=0
+    change() { n=$((n + 1)); for file; do echo "def test_$n(): return $n" >>"$file"; done; }
+    land() { git add -A && git commit -qm "$1"; }
+    fix() { change calc/__init__.py tests/test_calc.py && land "$1"; }
+    fix Start"#;
+
+struct Built(tempfile::TempDir, Git);
+
+impl Built {
+    fn new(script: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &format!("{HELPERS}\n{script}")]).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        assert!(shell.current_dir(&folder).status().unwrap().success());
+        let git = Git::open_clone(folder.path()).unwrap();
+        Self(folder, git)
+    }
+
+    fn id(&self, name: &str) -> String {
+        self.1.resolve(name).unwrap()
+    }
+
+    fn mine(
+        &self,
+        recipe: Recipe,
+        numbers: &[u64],
+        landings: Vec<Landing>,
+    ) -> Vec<(Candidate, Screening)> {
+        let location = Location::Clone(self.0.path().into());
+        let repo = Repo {
+            name: "calc".into(),
+            location,
+            git_ref: "HEAD".into(),
+            pr_numbers: numbers.into(),
+        };
+        let selection =
+            Selection { target: None, max_candidates: 2, history_limit: 99, max_prs: 99 };
+        mine(&self.1, &repo, &selection, &Rules::defaults(recipe), landings).unwrap()
+    }
+
+    fn commits(&self, recipe: Recipe, landings: Vec<Landing>) -> [String; 2] {
+        let commits = self.mine(recipe, &[], landings).remove(0).0.commits.unwrap();
+        [commits.base, commits.solved]
+    }
+}
+
+fn outline(found: Vec<(Candidate, Screening)>) -> Vec<String> {
+    let line = |(candidate, screening): (Candidate, _)| match screening {
+        Screening::Skip(skip) => format!("{} {}", candidate.pr, skip.reason),
+        other => format!("{} {other:?}: {}", candidate.pr, candidate.title),
+    };
+    found.into_iter().map(line).collect()
+}
+
+#[test]
+fn the_newest_come_first_and_only_those_to_try_count_against_the_limit() {
+    let clone = Built::new(
+        "fix 'One (#1)'; fix 'Two (#2)'; fix 'No pull request'; fix 'Three (#3)'
+         change calc/__init__.py; land 'Four (#4)'",
+    );
+    assert_eq!(
+        outline(clone.mine(Recipe::SweNext, &[], Vec::new())),
+        [&format!("4 {NoTestChange}"), "3 Try: Three", "2 Try: Two", "1 BeyondLimit: One"]
+    );
+    assert_eq!(
+        outline(clone.mine(Recipe::SweNext, &[1, 9, 1], Vec::new())),
+        ["1 Try: One", &format!("9 {NotMerged}")]
+    );
+}
+
+#[test]
+fn a_merge_is_compared_with_its_parent_or_its_head_with_the_fork_point() {
+    let clone = Built::new(
+        "git tag fork; git checkout -qb topic; fix Work; git checkout -q main
+         change calc/other.py; land Meanwhile
+         git merge -q --no-ff -m 'Merge pull request #5 from a/topic' -m 'The title' topic",
+    );
+    assert_eq!(outline(clone.mine(Recipe::SweNext, &[], Vec::new())), ["5 Try: The title"]);
+    assert_eq!(clone.commits(Recipe::SweNext, Vec::new()), [clone.id("main^"), clone.id("main")]);
+    assert_eq!(clone.commits(Recipe::SweGen, Vec::new()), [clone.id("fork"), clone.id("topic")]);
+}
+
+#[test]
+fn a_series_of_commits_is_one_pull_request() {
+    let numbered = Built::new("fix 'First half (#6)'; fix 'Second half (#6)'");
+    let whole = |clone: &Built| [clone.id("main~2"), clone.id("main")];
+    assert_eq!(numbered.commits(Recipe::SweNext, Vec::new()), whole(&numbered));
+
+    // Only the forge knows of this one, and it outweighs the subject's number.
+    let plain = Built::new("fix 'First half'; fix 'Second half (#3)'");
+    let landing =
+        Landing { pr: 7, merge: plain.id("main"), head: plain.id("main"), commits: Some(2) };
+    assert_eq!(plain.mine(Recipe::SweNext, &[], vec![landing.clone()])[0].0.pr, 7);
+    assert_eq!(plain.commits(Recipe::SweNext, vec![landing]), whole(&plain));
+}
+
+#[test]
+fn a_source_has_both_states_and_the_words() {
+    let clone = Built::new("git tag v1.2; fix 'The title (#1)\n\nThe body.'");
+    let commits = clone.mine(Recipe::SweNext, &[], Vec::new()).remove(0).0.commits.unwrap();
+    let source =
+        read_source(&clone.1, &commits, &Rules::defaults(Recipe::SweNext)).unwrap().unwrap();
+    assert!(source.states.fix.paths().eq(["calc/__init__.py"]));
+    assert!(source.states.private.paths().eq(["tests/test_calc.py"]));
+    assert_eq!([source.description.title, source.description.body], ["The title", "The body."]);
+    assert_eq!(source.tag.unwrap().name, "v1.2");
+}

@@ -1,0 +1,6 @@
+//! Repositories: reading them with git, asking their forges, and finding their pull requests.
+
+pub mod forge;
+pub mod git;
+mod location;
+pub mod mining;

@@ -1,0 +1,47 @@
+//! The artifact store: everything too large for the ledger, under the hash of its content.
+//! Campaigns share nothing, so that one can be removed by its prefix.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use slipway_recipes::digest::Digest;
+
+use crate::storage::objects::BlobStore;
+use crate::support::codec;
+use crate::support::fault::{Fault, OrFault, Result, blocking};
+
+#[derive(Clone)]
+pub struct Artifacts(pub BlobStore);
+
+impl Artifacts {
+    pub async fn put(&self, campaign: &str, value: &impl Serialize) -> Result<Digest> {
+        let plain = codec::encode(value);
+        let pack = move || {
+            Ok((Digest::of(&plain), zstd::encode_all(&plain[..], 3).or_permanent("compress")?))
+        };
+        let (digest, packed) = blocking(pack).await?;
+        self.0.put(&format!("{campaign}/{digest}"), packed.into()).await?;
+        Ok(digest)
+    }
+
+    pub async fn get<T: DeserializeOwned + Send + 'static>(
+        &self,
+        campaign: &str,
+        digest: Digest,
+    ) -> Result<T> {
+        let what = format!("artifact {campaign}/{digest}");
+        // A shared folder may be slow to show a new file, or not be mounted.
+        let missing = || {
+            Fault::Transient(format!("{what} is missing; do all processes use one artifact store?"))
+        };
+        let packed = self.0.get(&format!("{campaign}/{digest}")).await?.ok_or_else(missing)?;
+        blocking(move || match zstd::decode_all(&packed[..]) {
+            Ok(plain) if Digest::of(&plain) == digest => codec::decode(&what, &plain),
+            _ => Err(Fault::Transient(format!("{what} does not match its hash"))),
+        })
+        .await
+    }
+
+    pub async fn remove(&self, campaign: &str) -> Result<()> {
+        self.0.clear(campaign, |_| false).await
+    }
+}

@@ -1,0 +1,9 @@
+//! Plumbing that knows nothing of campaigns.
+
+pub mod archive;
+pub mod codec;
+pub mod disk;
+pub mod fault;
+pub mod retry;
+pub mod telemetry;
+pub mod tls;

@@ -1,0 +1,172 @@
+//! What every stage can use: its inputs, its logs, sandboxes, a model, and the fleet's limits.
+
+mod halt;
+mod model_service;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::environment::is_outage;
+use slipway_recipes::task::config::Resources;
+use slipway_recipes::text::tail;
+use slipway_recipes::verdict::SkipReason;
+use slipway_shared::campaign::{Campaign, Repo};
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::machine::{Lease, Permit, Usage};
+use slipway_shared::mining::{Candidate, Commits};
+use slipway_shared::retry;
+use slipway_shared::stage::Stage;
+
+use crate::context::Context;
+use crate::outputs::{Log, Output};
+use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
+use halt::PERMIT_WAIT;
+pub use halt::{Attempt, Halt, stop_if_lost};
+pub use model_service::ModelService;
+
+/// One run of one stage.
+pub struct Work<'a> {
+    pub context: &'a Context,
+    pub lease: &'a Lease,
+    pub campaign: Arc<Campaign>,
+    pub logs: Vec<Log>,
+    /// A stage has one sandbox at a time, so one permit covers it.
+    sandbox_permit: Option<Permit>,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(context: &'a Context, lease: &'a Lease, campaign: Arc<Campaign>) -> Self {
+        Self { context, lease, campaign, logs: Vec::new(), sandbox_permit: None }
+    }
+
+    pub fn log(&mut self, title: impl Into<String>, text: impl Into<String>) {
+        self.logs.push(Log::new(title, text));
+    }
+
+    pub async fn store(&self, value: Option<impl Serialize>) -> Result<Digest> {
+        let output = Output { value, logs: self.logs.clone() };
+        self.context.artifacts.put(&self.lease.campaign, &output).await
+    }
+
+    /// Stores the stage's result with its logs.
+    pub async fn finish(&self, value: impl Serialize) -> Attempt<Digest> {
+        Ok(self.store(Some(value)).await?)
+    }
+
+    /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
+    pub async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
+        let artifact = self.store(Some(value)).await?;
+        stop_if_lost(
+            retry::through_outage(|| self.lease.checkpoint(artifact, Usage::default())).await?,
+        )
+    }
+
+    pub async fn saved<T: DeserializeOwned + Send + 'static>(
+        &self,
+        stage: Stage,
+    ) -> Result<Option<T>> {
+        let (artifacts, lease) = (&self.context.artifacts, self.lease);
+        Ok(Output::read(artifacts, &lease.campaign, &lease.job, stage).await?.value)
+    }
+
+    /// What the stage that sent the job back here left as evidence, if one did.
+    pub async fn evidence<T: DeserializeOwned + Send + 'static>(&self) -> Result<Option<T>> {
+        let round = self.lease.job.sent_back();
+        let Some(artifact) = round.and_then(|round| round.outputs.get(&round.from)) else {
+            return Ok(None);
+        };
+        Ok(self.context.artifacts.get::<Output<T>>(&self.lease.campaign, *artifact).await?.value)
+    }
+
+    /// The result of an earlier stage.
+    pub async fn input<T: DeserializeOwned + Send + 'static>(&self, stage: Stage) -> Result<T> {
+        self.saved(stage).await?.ok_or_else(|| damaged(&format!("the result of {stage}")))
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        self.campaign
+            .repos
+            .get(self.lease.id.repo() as usize)
+            .ok_or_else(|| damaged("its repository"))
+    }
+
+    pub fn candidate(&self) -> Result<(&Candidate, &Commits)> {
+        let candidate = self.lease.job.candidate.as_ref();
+        candidate.and_then(|c| Some((c, c.commits.as_ref()?))).ok_or_else(|| damaged("its commits"))
+    }
+
+    /// The campaign's sandbox provider, once the fleet's limit has room.
+    pub async fn provider(&mut self) -> Attempt<Arc<dyn Provider>> {
+        let (context, kind) = (self.context, self.campaign.sandbox);
+        if !context.offered.contains(&kind) {
+            return Err(Halt::wait_for_a_permit());
+        }
+        if let Some(&limit) = context.settings.max_sandboxes.get(&kind.to_string())
+            && self.sandbox_permit.is_none()
+        {
+            let permit =
+                context.machine.limits().try_permit(format!("sandbox:{kind}"), limit).await?;
+            self.sandbox_permit = Some(permit.ok_or_else(Halt::wait_for_a_permit)?);
+        }
+        self.pace(&kind.to_string()).await?;
+        Ok(context.provider(kind)?)
+    }
+
+    /// Uses an outside service. If it asks for a wait, that holds for the whole fleet.
+    pub async fn call<T>(
+        &self,
+        service: &str,
+        request: impl Future<Output = Result<T>>,
+    ) -> Attempt<T> {
+        let limits = self.context.machine.limits();
+        if limits.is_held_off(service).await? {
+            return Err(Halt::Wait(retry::jittered(PERMIT_WAIT * 2)));
+        }
+        self.pace(service).await?;
+        let answer = request.await;
+        if let Err(Fault::Busy(_, wait)) = &answer {
+            limits.hold_off(service, *wait).await?;
+        }
+        Ok(answer?)
+    }
+
+    /// Takes one request from the fleet's allowance for an outside service.
+    pub async fn pace(&self, service: &str) -> Attempt<()> {
+        match self.context.settings.requests_per_sec.get(service) {
+            Some(&rate) if !self.context.machine.limits().try_request(service, rate).await? => {
+                Err(Halt::Wait(retry::jittered(PERMIT_WAIT.div_f64(rate.min(1.0)))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts a sandbox whose commands take at most `busy_for` in all.
+    pub async fn start(&self, image: &dyn Image, busy_for: Duration) -> Result<Rented> {
+        let limits = self.campaign.rules.profile.limits;
+        Tenant::of(self.lease)
+            .start(image, Resources { cpus: limits.cpus, memory_mb: limits.memory_mb }, busy_for)
+            .await
+    }
+
+    /// A failed build is the project's own doing, unless its log shows an outage.
+    pub fn built(&mut self, what: &str, build: Build) -> Attempt<Box<dyn Image>> {
+        match build {
+            Build::Ready(image) => Ok(image),
+            Build::Failed(log) => {
+                let detail = format!("{what} failed: {}", tail(&log, 400));
+                if is_outage(&log) {
+                    return Err(Fault::Transient(detail).into());
+                }
+                self.log(what, log);
+                Err(SkipReason::BootstrapFailed.because(detail).into())
+            }
+        }
+    }
+}
+
+pub fn damaged(missing: &str) -> Fault {
+    Fault::Permanent(format!("the job's record lacks {missing}"))
+}
