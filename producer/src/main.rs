@@ -1,38 +1,16 @@
 //! `producer`: runs campaigns, and shows what came of them.
 
+mod audit_file;
 mod cli;
 mod commands;
+mod exit;
 mod report;
 mod store;
 mod ui;
 
 use cli::{Cli, Command};
 use commands::control::{Action, steer};
-
-/// The exit statuses of the contract.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Success = 0,
-    SomethingFailed = 1,
-    BadUsage = 2,
-    Interrupted = 130,
-}
-
-/// An error that the user must mend before any work can start.
-#[derive(Debug)]
-pub struct Usage(pub String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-pub fn usage(problem: impl ToString) -> anyhow::Error {
-    Usage(problem.to_string()).into()
-}
+use exit::{Exit, Usage, usage};
 
 #[tokio::main]
 async fn main() {

@@ -21,7 +21,7 @@ use slipway_worker::context::Context;
 use slipway_worker::outputs::{Log, Output};
 
 use crate::cli::{self, SelectorFlags};
-use crate::usage;
+use crate::exit::usage;
 
 const LEDGER: &str = "ledger.sqlite";
 

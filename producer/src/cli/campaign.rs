@@ -7,7 +7,7 @@ use slipway_shared::campaign::{CampaignFile, Draft, Location, Repo, split_pull_r
 use slipway_shared::github::account;
 use slipway_shared::settings::Settings;
 
-use crate::usage;
+use crate::exit::usage;
 
 /// A campaign: a file, or a repository with the defaults. Flags override the file.
 #[derive(Args)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, ensure};
+use anyhow::Context as _;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
-use slipway_recipes::audit::{Audit, Check, Effort, FORMAT};
+use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_shared::disk::{read_tree, write_whole};
 use slipway_shared::retry;
 use slipway_shared::settings::Settings;
@@ -17,9 +17,10 @@ use slipway_worker::outputs::manifest_digest;
 use slipway_worker::sandbox::Tenant;
 
 use super::verify::{connect, find_tasks};
+use crate::audit_file::{read_audit, read_json};
 use crate::cli::AuditArguments;
+use crate::exit::{Exit, usage};
 use crate::ui::{Style, one_line};
-use crate::{Exit, usage};
 
 /// Harbor keeps trials at `jobs/JOB/TRIAL/result.json`.
 const RESULT_DEPTH: usize = 3;
@@ -76,21 +77,6 @@ pub async fn run(
 fn default_out(task: Option<&PathBuf>) -> PathBuf {
     let parent = task.and_then(|task| task.parent()).filter(|parent| parent.ends_with("tasks"));
     parent.map_or(AUDITS.into(), |tasks| tasks.with_file_name(AUDITS))
-}
-
-/// `None` if there is none, or it is damaged.
-pub fn read_audit(path: &Path) -> anyhow::Result<Option<Audit>> {
-    let Some(json) = read_json(path) else { return Ok(None) };
-    ensure!(
-        json["format"].as_u64() <= Some(FORMAT.into()),
-        "{} is from a newer release; upgrade Slipway",
-        path.display()
-    );
-    Ok(serde_json::from_value(json).ok())
-}
-
-fn read_json(path: &Path) -> Option<serde_json::Value> {
-    serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
 fn read_trials(folders: &[PathBuf]) -> anyhow::Result<Trials> {

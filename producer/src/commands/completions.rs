@@ -4,7 +4,8 @@ use std::io::{ErrorKind, Write};
 
 use clap_complete::Shell;
 
-use crate::{Exit, cli};
+use crate::cli;
+use crate::exit::Exit;
 
 pub fn run(shell: Shell) -> anyhow::Result<Exit> {
     // Into memory first, because the generator panics if a write fails.

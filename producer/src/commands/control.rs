@@ -6,9 +6,9 @@ use slipway_shared::machine::Phase;
 use slipway_shared::settings::Settings;
 
 use crate::cli::Selector;
+use crate::exit::{Exit, usage};
 use crate::store::{self, IfSeveral};
 use crate::ui::Style;
-use crate::{Exit, usage};
 
 #[derive(Clone, Copy)]
 pub enum Action {

@@ -18,8 +18,8 @@ use slipway_worker::sandbox::{Build, Exec, Tenant, User};
 use slipway_worker::{author, http, sandbox};
 
 use crate::cli::{self, DoctorArguments};
+use crate::exit::{Exit, usage};
 use crate::ui::Style;
-use crate::{Exit, usage};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 

@@ -17,8 +17,8 @@ use slipway_worker::runner::Runner;
 use slipway_worker::service::interruption;
 
 use super::doctor::missing_offers;
-use crate::Exit;
 use crate::cli::EnqueueArguments;
+use crate::exit::Exit;
 use crate::store::{self, Found};
 use crate::ui::Style;
 use crate::ui::progress::Display;

@@ -9,9 +9,9 @@ use slipway_shared::settings::Settings;
 use slipway_worker::outputs::Log;
 
 use crate::cli::ExplainArguments;
+use crate::exit::{Exit, usage};
 use crate::store::{self, Found, IfSeveral};
 use crate::ui::Style;
-use crate::{Exit, usage};
 
 pub async fn run(
     arguments: ExplainArguments,

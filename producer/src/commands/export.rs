@@ -6,8 +6,8 @@ use serde_json::json;
 use slipway_shared::settings::Settings;
 use slipway_worker::collector::Collector;
 
-use crate::Exit;
 use crate::cli::{ExportArguments, Format};
+use crate::exit::Exit;
 use crate::store::{self, IfSeveral};
 use crate::ui::Style;
 

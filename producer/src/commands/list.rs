@@ -5,8 +5,9 @@ use slipway_shared::machine::State;
 use slipway_shared::settings::Settings;
 
 use crate::cli::ListArguments;
+use crate::exit::Exit;
+use crate::store;
 use crate::ui::Style;
-use crate::{Exit, store};
 
 pub async fn run(
     arguments: ListArguments,

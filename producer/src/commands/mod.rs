@@ -17,7 +17,7 @@ use slipway_shared::machine::{CampaignRecord, Phase, Progress};
 use slipway_shared::settings::Settings;
 use slipway_worker::sandbox::default_base_image;
 
-use crate::usage;
+use crate::exit::usage;
 
 fn settle_default_image(settings: &Settings, campaign: &mut Campaign) -> anyhow::Result<()> {
     if campaign.default_image.is_none() {

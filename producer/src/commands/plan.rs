@@ -9,8 +9,8 @@ use slipway_shared::mining::{Screening, mine_on};
 use slipway_shared::retry;
 use slipway_shared::settings::Settings;
 
-use crate::Exit;
 use crate::cli::CampaignArguments;
+use crate::exit::Exit;
 use crate::ui::summary::{NOTHING_FOUND, skip_table};
 use crate::ui::{Style, one_line};
 

@@ -10,10 +10,10 @@ use slipway_shared::settings::Settings;
 use slipway_worker::service::interruption;
 
 use crate::cli::ReportArguments;
+use crate::exit::{Exit, usage};
 use crate::report::{self, Bounds};
 use crate::store::{self, IfSeveral};
 use crate::ui::Style;
-use crate::{Exit, usage};
 
 pub async fn run(
     arguments: ReportArguments,

@@ -15,11 +15,11 @@ use slipway_worker::sandbox::reaper;
 use slipway_worker::service::interruption;
 
 use crate::cli::RunArguments;
+use crate::exit::{Exit, usage};
 use crate::store::{self, Found};
 use crate::ui::Style;
 use crate::ui::progress::Display;
 use crate::ui::summary::Summary;
-use crate::{Exit, usage};
 
 const TICK: Duration = Duration::from_millis(100);
 

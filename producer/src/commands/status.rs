@@ -3,9 +3,10 @@
 use slipway_shared::settings::Settings;
 
 use crate::cli::Selector;
+use crate::exit::Exit;
+use crate::store;
 use crate::ui::Style;
 use crate::ui::summary::Summary;
-use crate::{Exit, store};
 
 pub async fn run(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
     let found = store::find(selector.into_flags(), settings, store::IfSeveral::TakeNewest).await?;

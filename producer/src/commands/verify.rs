@@ -15,8 +15,8 @@ use slipway_worker::sandbox::{self, Provider, Tenant};
 use slipway_worker::trial::{self, Trial};
 
 use crate::cli::VerifyArguments;
+use crate::exit::{Exit, usage};
 use crate::ui::{Style, one_line};
-use crate::{Exit, usage};
 
 pub async fn run(
     arguments: VerifyArguments,

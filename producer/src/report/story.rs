@@ -15,7 +15,7 @@ use slipway_worker::outputs::{
     AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, Log, Verified,
 };
 
-use crate::commands::audit::read_audit;
+use crate::audit_file::read_audit;
 use crate::store::Found;
 
 #[derive(Default, Serialize)]

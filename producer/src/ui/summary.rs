@@ -13,7 +13,7 @@ use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
 
 use super::Style;
-use crate::Exit;
+use crate::exit::Exit;
 
 pub const NOTHING_FOUND: &str = "\n\nNo merged pull request was found. Slipway looks on the first-parent line for \
     subjects like `Merge pull request #12` and `Title (#12)`. Check `ref` and `history_limit`, and that the clone is \

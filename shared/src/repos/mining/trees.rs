@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Description;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::layout::{Layout, SETTINGS_FILES, is_in_docs};
+use slipway_recipes::layout::{Layout, is_in_docs};
 use slipway_recipes::python::version::NearestTag;
 use slipway_recipes::rules::Rules;
 use slipway_recipes::screen::{screen_contents, screen_paths};
@@ -70,7 +70,7 @@ impl<'a> Screener<'a> {
         let deleted =
             || changes.iter().filter(|c| c.new.is_none()).map(|change| change.path.as_str());
         let mut settings = Vec::new();
-        for name in SETTINGS_FILES {
+        for name in Layout::settings_files(&self.rules.profile) {
             settings.extend(self.objects.entry(new, name)?.map(|entry| (name, entry)));
         }
         let shape = self.objects.shape(new)?;
