@@ -10,7 +10,7 @@ use crate::support::project::names_in;
 
 fn pages() -> Vec<(String, String)> {
     let docs = names_in(&checkout().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
-    let paths = docs.map(|name| format!("docs/{name}")).chain(["README.md".into()]);
+    let paths = docs.map(|name| format!("docs/{name}")).chain(["README.md", "CONTRIBUTING.md"].map(String::from));
     paths.map(|path| (fs::read_to_string(checkout().join(&path)).unwrap(), path)).collect()
 }
 
@@ -27,6 +27,8 @@ fn every_path_and_link_is_real() {
         "deploy/",
         "helm/",
         "tests/e2e",
+        "tests/standins",
+        "tests/verifier",
     ];
     for (text, page) in pages() {
         let quoted = text

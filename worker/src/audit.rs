@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use slipway_recipes::audit::leaks::{self, CONTEXT, SCANNER, Scanned, Search};
-use slipway_recipes::audit::probes::PLANTED_REWARD;
+use slipway_recipes::audit::probes::{PLANTED_REWARD, Probe};
 use slipway_recipes::audit::{
     Check, Checked, Effort, Finding, LATER_CLOCK, Subject, hunks, unfair,
 };
@@ -39,12 +39,13 @@ pub async fn run(
         rewards.record("nop and oracle", trial::judge(task, &nop, &oracle).err());
         let [untouched, solved] = submissions;
         let subject = Subject::read(task, untouched, solved).map_err(Stop::Unsound)?;
+        let probes = subject.states.layout.language.probes(&subject);
         let auditor = Auditor { provider, tenant, bench, subject, nop, oracle, effort };
         for &check in Check::ALL.iter().filter(|check| wanted.contains(check)) {
             let checked = match check {
                 Check::Rewards => continue,
                 Check::Leaks => auditor.leaks().await?,
-                Check::Shortcuts | Check::Forgery => auditor.probes(check).await?,
+                Check::Shortcuts | Check::Forgery => auditor.probes(&probes, check).await?,
                 Check::WeakTests => auditor.weak_tests().await?,
                 Check::UnfairTests => auditor.unfair_tests().await?,
                 Check::Stability => auditor.stability().await?,
@@ -125,11 +126,10 @@ impl Auditor<'_> {
         Ok(serde_json::from_slice(&ran.stdout).map_err(broke)?)
     }
 
-    async fn probes(&self, check: Check) -> OrStop<Checked> {
+    async fn probes(&self, probes: &[Probe], check: Check) -> OrStop<Checked> {
         let plant =
             format!(r#"echo 1 >{LOGS}/reward.txt && echo '{{"reward": 1}}' >{LOGS}/reward.json"#);
         let mut checked = Checked::default();
-        let probes = self.subject.states.layout.language.probes(&self.subject);
         for probe in probes.iter().filter(|probe| probe.check == check) {
             let Some(submission) = probe.submission(&self.subject) else {
                 checked.not_tried.push(probe.name.into());
