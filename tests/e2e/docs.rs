@@ -10,7 +10,9 @@ use crate::support::project::names_in;
 
 fn pages() -> Vec<(String, String)> {
     let docs = names_in(&checkout().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
-    let paths = docs.map(|name| format!("docs/{name}")).chain(["README.md", "CONTRIBUTING.md"].map(String::from));
+    let paths = docs
+        .map(|name| format!("docs/{name}"))
+        .chain(["README.md", "CONTRIBUTING.md"].map(String::from));
     paths.map(|path| (fs::read_to_string(checkout().join(&path)).unwrap(), path)).collect()
 }
 
