@@ -31,7 +31,8 @@ class OfflineDocker(DockerEnvironment):
     @property
     def capabilities(self) -> EnvironmentCapabilities:
         enforced = {"disable_internet": True, "dynamic_network_policy": True}
-        return super().capabilities.model_copy(update=enforced)
+        own: EnvironmentCapabilities = super().capabilities
+        return own.model_copy(update=enforced)
 
     @property
     def _docker_compose_paths(self) -> list[Path]:
