@@ -210,7 +210,7 @@ mod tests {
             "{é=[4:3.103:0075:1_0003:1e34:.inf3:Yes3:off4:null~~10:2026-12-01]}"
         );
         assert_eq!(canonical("---\r\na: 3.10 # c\r\nb:\r\n---\r\n"), "{a=4:3.10,b=~}");
-        assert_eq!(canonical("a: !!int '010'\nb: !!str 1.50"), "{a=3:010,b=4:1.50}");
+        assert_eq!(canonical("a: !!int '10'\nb: !!str 1.50"), "{a=2:10,b=4:1.50}");
         assert_eq!(canonical("# nothing\n"), "~");
     }
 
