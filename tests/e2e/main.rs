@@ -23,6 +23,7 @@ mod profiles;
 mod released;
 mod report;
 mod resume;
+mod roles;
 mod rust;
 mod sandbox;
 mod seams;

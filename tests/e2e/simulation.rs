@@ -446,12 +446,20 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn no_schedule_loses_a_pull_request_or_misses_the_target() {
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn simulate_all(seeds: std::ops::Range<u64>) -> BTreeSet<Point> {
     let mut crashed_at = BTreeSet::new();
-    for seed in 0..SCHEDULES {
+    for seed in seeds {
         simulate(seed, &mut crashed_at).await;
     }
+    crashed_at
+}
+
+#[test]
+fn no_schedule_loses_a_pull_request_or_misses_the_target() {
+    let halves = [0..SCHEDULES / 2, SCHEDULES / 2..SCHEDULES];
+    let threads = halves.map(|seeds| std::thread::spawn(move || simulate_all(seeds)));
+    let crashed_at = BTreeSet::from_iter(threads.into_iter().flat_map(|half| half.join().unwrap()));
     for step in ["claim", "stage", "commit", "revise", "dispatch", "sweep", "steer"] {
         for call in ["read", "apply", "publish"]
             .into_iter()

@@ -91,7 +91,8 @@ impl Auditor<'_> {
             scanned = self.scan(&*image, &search, &scanned, &FileTree::default()).await?;
             let layer = format!("the layer before line {line} of the Dockerfile");
             for Finding { subject, evidence } in search.findings(&scanned) {
-                if !checked.findings.iter().any(|known| known.subject == subject) {
+                let is_known = checked.findings.iter().any(|known| known.subject == subject);
+                if !is_known && !leaks::is_vendored(&subject) {
                     checked
                         .findings
                         .push(Finding::new(subject, format!("in {layer}, it {evidence}")));

@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
 import confine
 import results
@@ -20,7 +21,28 @@ LAUNCHER_MODULES = ("verifier_link.py", "inline_tests.py")
 LOW_DISK_BYTES = 16 * 1024 * 1024
 
 
-def run_tests(spec: Spec, submitted: list[str], seed: int, later: bool) -> results.Report:
+def needs_rebuild(
+    submission: dict[str, workspace.Submitted], placed: list[str], spec: Spec
+) -> bool:
+    if not spec.rebuild:
+        return False
+    endings = tuple(spec.rebuild["endings"])
+    return any(name.endswith(endings) for name in workspace.edited(submission, placed, spec))
+
+
+def run_rebuild(rebuild: dict[str, Any], environment: dict[str, str]) -> results.Report | None:
+    """Compiles the submission, confined like the tests. Gives a report only if that fails."""
+    writable = [WORKSPACE, SCRATCH]
+    run = confine.run([rebuild["command"]], environment, rebuild["timeout_sec"], writable)
+    if run.status == 0:
+        return None
+    output = run.output.decode(errors="replace") + "\nthe source does not build"
+    return results.Report(output, "timed_out" if run.timed_out else "aborted")
+
+
+def run_tests(
+    spec: Spec, submitted: list[str], seed: int, later: bool, rebuild: bool
+) -> results.Report:
     workspace.remove(SCRATCH)
     for folder in ("home", "tmp"):
         (SCRATCH / folder).mkdir(parents=True)
@@ -33,6 +55,7 @@ def run_tests(spec: Spec, submitted: list[str], seed: int, later: bool) -> resul
         "modules": spec.modules,
         "later": later,
         "options": spec.options,
+        "watched": spec.watched,
     }
     (SCRATCH / "job.json").write_text(json.dumps(job))
     environment = {
@@ -46,9 +69,13 @@ def run_tests(spec: Spec, submitted: list[str], seed: int, later: bool) -> resul
     # Only whoever starts the verifier can set this. An audit moves the clock with it.
     if "LD_PRELOAD" in os.environ:
         environment["LD_PRELOAD"] = os.environ["LD_PRELOAD"]
-    command = [sys.executable, str(SCRATCH / spec.launcher)]
-    run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
-    report = results.read(run, collect_only=later)
+    report = None
+    if rebuild and spec.rebuild:
+        report = run_rebuild(spec.rebuild, environment)
+    if report is None:
+        command = [sys.executable, str(SCRATCH / spec.launcher)]
+        run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
+        report = results.read(run, collect_only=later)
     if report.messages or report.ending != "finished":
         free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
         report.full_disk = free < LOW_DISK_BYTES
@@ -68,7 +95,7 @@ def write_reward(reward: int, details: dict[str, object]) -> None:
 def grade(spec: Spec) -> None:
     submission = workspace.read_submission(WORKSPACE, spec)
     placed, ignored = workspace.build(submission, spec)
-    report = run_tests(spec, placed, seed=0, later=False)
+    report = run_tests(spec, placed, 0, False, needs_rebuild(submission, placed, spec))
     expected = spec.fail_to_pass + spec.pass_to_pass
     outcomes = {test: report.outcomes.get(test, "missing") for test in expected}
     not_passed = {test: outcome for test, outcome in outcomes.items() if outcome != "passed"}
@@ -102,7 +129,11 @@ def observe(spec: Spec, side: str, seed: int, later: bool) -> None:
         for name in spec.deleted_by_fix:
             submission.pop(name, None)
     placed, _ = workspace.build(submission, spec)
-    json.dump(dataclasses.asdict(run_tests(spec, placed, seed, later)), sys.stdout)
+    # Watching slows the tests a little, and one run shows all that there is to see.
+    if side == "old" or seed or later:
+        spec = dataclasses.replace(spec, watched=[])
+    report = run_tests(spec, placed, seed, later, needs_rebuild(submission, placed, spec))
+    json.dump(dataclasses.asdict(report), sys.stdout)
 
 
 def main() -> None:

@@ -37,6 +37,7 @@ class Run(NamedTuple):
     # How much of the records came in the first half of the time allowed.
     early_bytes: int
     output: bytes
+    status: int | None = None
 
 
 def check(result: int) -> None:
@@ -163,4 +164,4 @@ def run(command: list[str], environment: dict[str, str], timeout: int, writable:
         end_descendants()
     while read(0):
         pass
-    return Run(timed_out, bytes(records), early_bytes, bytes(output))
+    return Run(timed_out, bytes(records), early_bytes, bytes(output), process.returncode)

@@ -24,6 +24,7 @@ class Report:
     foreign_imports: list[str] = field(default_factory=list)
     canaries: list[str] = field(default_factory=list)
     early_units: list[str] = field(default_factory=list)
+    readers: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, test: str, outcome: str, message: str) -> None:
         known = self.outcomes.get(test, OUTCOMES[0])
@@ -55,6 +56,8 @@ def read(run: Run, collect_only: bool) -> Report:
                 report.collection_errors[subject] = message
             elif kind == "foreign_import":
                 report.foreign_imports.append(subject)
+            elif kind == "read":
+                report.readers.setdefault(subject, []).append(message)
             elif kind == "exit":
                 exits.append(int(outcome))
     except (ValueError, TypeError):

@@ -6,6 +6,7 @@ import datetime
 import os
 import sys
 import time
+from types import FrameType
 from typing import Any, Iterator
 
 import pytest
@@ -113,6 +114,29 @@ def advance_clock() -> None:
     )
 
 
+def watch_files(link: Link) -> None:
+    """Reports which of the project's files opens each watched one. Python 3.7 cannot tell."""
+    root, seen = os.getcwd() + "/", set()
+    names, locate = {os.path.basename(path) for path in link.watched}, os.path.realpath
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
+            return
+        if str(arguments[0]).rpartition("/")[2] not in names:
+            return
+        path = locate(arguments[0])[len(root) :]
+        frame: FrameType | None = sys._getframe()
+        while frame and not frame.f_code.co_filename.startswith(root):
+            frame = frame.f_back
+        reader = frame.f_code.co_filename[len(root) :] if frame else ""
+        if path in link.watched and reader not in ("", path) and (path, reader) not in seen:
+            seen.add((path, reader))
+            link.send("read", path, "", reader)
+
+    if link.watched and hasattr(sys, "addaudithook"):
+        sys.addaudithook(on_event)
+
+
 def plant_canaries(link: Link) -> list[str]:
     """Puts them beside a private test, under a name like its own. Returns the targets to run."""
     neighbour = link.options["canaries_beside"]
@@ -139,6 +163,7 @@ def main() -> int:
     # The prefix keeps a file name from being read as an option.
     sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in targets)]
     sys.path[0] = os.getcwd()
+    watch_files(link)
     recorder = Recorder(link)
     status = int(pytest.main(plugins=[recorder]))
     if not recorder.has_session:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,12 @@ class Spec:
     pass_to_pass: list[str]
     # Tests that the launcher plants, and that must be seen to fail.
     canaries: list[str]
+    # Files and folders whose role is not the one that their path suggests.
+    roles: dict[str, str] = field(default_factory=dict)
+    # A `command` that must run first if a file with one of its `endings` was edited.
+    rebuild: dict[str, Any] | None = None
+    # Used only to observe the new side: the files whose readers are reported.
+    watched: list[str] = field(default_factory=list)
 
     @staticmethod
     def load() -> Spec:

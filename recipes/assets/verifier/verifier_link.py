@@ -23,6 +23,7 @@ class Link:
         self.modules: list[str] = job["modules"]
         self.later: bool = job["later"]
         self.options: dict[str, Any] = job["options"]
+        self.watched: list[str] = job.get("watched", [])
         # In the names of the canaries, so that a submission cannot bring its own.
         self.nonce: str = os.urandom(8).hex()
 

@@ -85,8 +85,11 @@ def shadows_a_module(name: str, spec: Spec) -> bool:
 
 def may_be_added(name: str, spec: Spec) -> bool:
     parts = PurePosixPath(name).parts
+    helpers = [place for place, role in spec.roles.items() if role == "test"]
+    # A package is imported in place of a module of the same name.
+    helpers += [place[:-3] for place in helpers if place.endswith(".py")]
     return not (
-        is_within(name, spec.test_roots)
+        is_within(name, spec.test_roots + helpers)
         or any(fnmatchcase(parts[-1], pattern) for pattern in spec.test_patterns)
         or any(fnmatchcase(part.lower(), hook) for part in parts for hook in spec.hooks)
         or shadows_a_module(name, spec)
@@ -103,6 +106,19 @@ def make_room(name: str) -> Path:
             path.mkdir()
     remove(WORKSPACE / name)
     return WORKSPACE / name
+
+
+def is_untouched(name: str, file: Submitted | None) -> bool:
+    original = PRISTINE / name
+    if file is None or not original.is_file():
+        return file is None and not original.exists()
+    return original.read_bytes() == file.content
+
+
+def edited(submission: dict[str, Submitted], placed: list[str], spec: Spec) -> Iterator[str]:
+    """The source files that the submission adds, changes or deletes."""
+    names = {*placed, *spec.source_files}
+    return (name for name in names if not is_untouched(name, submission.get(name)))
 
 
 def build(submission: dict[str, Submitted], spec: Spec) -> tuple[list[str], list[str]]:
@@ -124,13 +140,18 @@ def build(submission: dict[str, Submitted], spec: Spec) -> tuple[list[str], list
             path = make_room(name)
             path.write_bytes(file.content)
             path.chmod(0o755 if file.mode & stat.S_IXUSR else 0o644)
+            # A build goes by these times to tell what it must compile again.
+            if spec.rebuild and is_untouched(name, file):
+                original = (PRISTINE / name).stat()
+                os.utime(path, ns=(original.st_atime_ns, original.st_mtime_ns))
 
     # Tests, settings and what the install generated go in last, over anything in their way.
     skipped = own | set(spec.removed)
     for base in (PRISTINE, TESTS / "private"):
         for name in files_below(base):
             if base != PRISTINE or name not in skipped:
-                shutil.copy(base / name, make_room(name), follow_symlinks=False)
+                copy = shutil.copy2 if spec.rebuild and base == PRISTINE else shutil.copy
+                copy(base / name, make_room(name), follow_symlinks=False)
                 placed.discard(name)
 
     roots = [str(WORKSPACE / root) for root in spec.source_roots]

@@ -144,6 +144,12 @@ impl Search {
     }
 }
 
+/// Whether a file is another package's copy of a library. The base image brings some, so an install
+/// can only cover them, and they stay in a layer that the learner cannot read.
+pub fn is_vendored(path: &str) -> bool {
+    (path.contains("-packages/") || path.contains(".whl!")) && path.contains("vendor")
+}
+
 /// Without any white space.
 fn squeezed(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_whitespace(), "")

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaks::Secrets;
+use super::references::OwnHistory;
 use crate::change::roles::Divided;
 use crate::change::states::States;
 use crate::contrast::Contrast;
@@ -23,6 +24,25 @@ pub struct Description {
     /// The issues that it closes.
     #[serde(default)]
     pub issues: Vec<Issue>,
+    #[serde(default)]
+    pub history: OwnHistory,
+}
+
+impl Description {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let issues = self.issues.iter().flat_map(|issue| [&issue.title, &issue.body]);
+        [&self.title, &self.body].into_iter().chain(&self.commits).chain(issues).map(String::as_str)
+    }
+
+    /// Refuses a description, an issue or a commit message that is too long to be one.
+    pub fn check_size(text: &str) -> Verdict<()> {
+        if text.len() > MAX_TEXT_BYTES {
+            let detail =
+                format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
+            return Err(SkipReason::TooLarge.because(detail));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,17 +77,7 @@ impl<'a> Brief<'a> {
         states: &'a States,
         contrast: &'a Contrast,
     ) -> Verdict<Self> {
-        let issues = description.issues.iter().map(|issue| &issue.body);
-        if [&description.body]
-            .into_iter()
-            .chain(&description.commits)
-            .chain(issues)
-            .any(|text| text.len() > MAX_TEXT_BYTES)
-        {
-            let detail =
-                format!("a description or commit message is over {} KiB", MAX_TEXT_BYTES >> 10);
-            return Err(SkipReason::TooLarge.because(detail));
-        }
+        description.texts().try_for_each(Description::check_size)?;
         let changes = states.divided();
         let names = contrast.new_names(states, &changes)?;
         let secrets = Secrets::of(states, &changes, contrast);

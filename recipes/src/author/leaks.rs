@@ -1,10 +1,11 @@
-//! What an instruction must not hold: a link to the fix, the fix, or the private tests' names.
+//! What an instruction must not hold: the fix, or the private tests' names.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
+use super::passages::{Passage, rewrite};
 use crate::base::markdown::without_fenced_blocks;
 use crate::base::tree::file_name;
 use crate::change::roles::Divided;
@@ -70,90 +71,17 @@ impl Secrets {
         Ok(())
     }
 
-    /// Drops the sentences that would leak, and every quoted diff.
+    /// Drops the sentences and code samples that would leak, and every quoted diff.
     pub fn redact(&self, text: &str) -> String {
-        let line = |line: &str| {
-            let kept: String =
-                line.split_inclusive(". ").filter(|part| self.check(part).is_ok()).collect();
-            let is_emptied = kept.trim().is_empty() && !line.trim().is_empty();
-            (!is_emptied && self.check(&kept).is_ok()).then(|| kept.trim_end().to_owned())
-        };
-        let paragraph = |text: &str| {
-            let kept = text.lines().filter_map(line).collect::<Vec<_>>().join("\n");
-            (!kept.trim().is_empty() && self.check(&kept).is_ok()).then_some(kept)
-        };
-        let text = without_fenced_blocks(text, &["diff", "patch", "suggestion"]).replace('\r', "");
-        text.split("\n\n").filter_map(paragraph).collect::<Vec<_>>().join("\n\n")
+        let text = without_fenced_blocks(text, &["diff", "patch", "suggestion"]);
+        rewrite(&text, |(Passage::Sentence(text) | Passage::Code(text))| {
+            self.check(text).is_ok().then(|| text.into())
+        })
     }
-}
-
-/// Removes links to pull requests, issues and commits, their numbers, and commit hashes.
-/// What stands in quotes is an example's data, and stays.
-pub fn without_references(text: &str) -> String {
-    static LINK: LazyLock<Regex> = LazyLock::new(|| {
-        let url = r"(?:https?://|\bgithub\.com/)[^\s)>]*/(?:pulls?|issues|commits?|compare|merge_requests|blob)/[^\s)>]*[\w/]";
-        Regex::new(&format!(r"\[([^\]]*)\]\({url}\)|<?({url})>?")).unwrap()
-    });
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        let lead = r"(?:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|see(?: also)?|refs?|and|for|issue|pr|pull request):?\s+)*";
-        let number = r"(?:[\w.-]+/[\w.-]+#|\B#|\b(?:gh-|pr ?#?|issue ?#?|pull request ))\d+\b";
-        Regex::new(&format!(
-            r#"(?i)(['"`]#\d+['"`])|,?[ \t]*(?:\({lead}{number}\)|{lead}{number})"#
-        ))
-        .unwrap()
-    });
-    static HASH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?: ?commit)? ?(['"-]?)`?\b([0-9a-f]{7,40})\b`?(-?)"#).unwrap()
-    });
-    static LONE_STOP: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(^|[.!?])\s*\.(\s|$)").unwrap());
-
-    let line = |original: &str| {
-        let line = LINK.replace_all(original, |link: &Captures| {
-            link.get(1).map_or("#0", |label| label.as_str()).to_owned()
-        });
-        let line = NUMBER.replace_all(&line, "$1");
-        let line = HASH.replace_all(&line, |found: &Captures| {
-            let has = |class: fn(&u8) -> bool| found[2].bytes().any(|byte| class(&byte));
-            let is_data = (!found[1].is_empty() || !found[3].is_empty()) && found[2].len() < 40;
-            let is_hash = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) && !is_data;
-            if is_hash { String::new() } else { found[0].to_owned() }
-        });
-        if line == original {
-            line.into_owned()
-        } else {
-            LONE_STOP.replace_all(&line, "$1$2").trim_end().to_owned()
-        }
-    };
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Words and single symbols, each between spaces, so that a match ignores formatting.
 fn spaced(text: &str) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s`]").unwrap());
     TOKEN.find_iter(text).fold(" ".to_owned(), |all, token| all + token.as_str() + " ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn references_go_and_data_stays() {
-        for (text, expected) in [
-            ("Make it picklable, fixes #337 (#338)", "Make it picklable"),
-            ("Fixes #340", ""),
-            ("As [reported](https://github.com/a/b/issues/3), it hangs", "As reported, it hangs"),
-            ("It hangs. Closes https://github.com/a/b/pull/3/files.", "It hangs."),
-            ("Reverts commit 0123456789abcdef0123456789abcdef01234567.", "Reverts."),
-            ("parse('#123') gives 1234567 for defaced", "parse('#123') gives 1234567 for defaced"),
-            (
-                "Parse 123e4567-e89b-12d3-a456-426614174abc",
-                "Parse 123e4567-e89b-12d3-a456-426614174abc",
-            ),
-            ("See https://example.com/docs", "See https://example.com/docs"),
-        ] {
-            assert_eq!(without_references(text), expected);
-        }
-    }
 }

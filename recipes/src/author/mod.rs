@@ -3,12 +3,15 @@
 mod brief;
 mod leaks;
 mod own_words;
+mod passages;
 mod prompt;
+mod references;
 mod reply;
 
 pub use brief::{Brief, Description, Instruction, Issue};
 pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
+pub use references::{OwnHistory, hashes_in};
 
 #[cfg(test)]
 mod tests {
@@ -31,8 +34,14 @@ mod tests {
         );
         let fail_to_pass = vec!["tests/test_avg.py::test_mean_of_two[1]".to_owned()];
         let contrast = Contrast { fail_to_pass, ..Contrast::default() };
-        let description =
-            Description { title: title.into(), body: body.into(), ..Description::default() };
+        let history =
+            OwnHistory { repo: "a/b".into(), pr: 12, commits: ["3f2a9bc1d".into()].into() };
+        let description = Description {
+            title: title.into(),
+            body: body.into(),
+            history,
+            ..Description::default()
+        };
         act(&Brief::new(&Rules::defaults(recipe), &description, &states, &contrast).unwrap())
     }
 
@@ -51,7 +60,7 @@ mod tests {
             with_brief(Recipe::SweNext, "Make mean work (#12)", &body, |b| b.own_words());
         assert_eq!(
             instruction.unwrap().text,
-            "# Make mean work\n\nIt is always zero.\n\nBroken since.\n\n## Interface\n\n\
+            "# Make mean work\n\nIt is always zero.\n\nBroken since an earlier change.\n\n## Interface\n\n\
              Your change must provide these, under exactly these names:\n\n\
              - In module `pkg`: `def median(values)`"
         );

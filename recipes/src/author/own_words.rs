@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::brief::{Brief, Instruction};
-use super::leaks::without_references;
 use crate::base::text::head;
 use crate::vocabulary::verdict::{SkipReason, Verdict};
 
@@ -31,8 +30,9 @@ impl Brief<'_> {
         let issues = description.issues.iter().flat_map(|issue| [&issue.title, &issue.body]);
         let commits = commits.filter(|_| description.issues.is_empty());
         let texts = issues.chain([&description.title, &description.body]).chain(commits);
-        let texts: Vec<String> =
-            texts.map(|text| without_references(&without_trailers(text))).collect();
+        let texts: Vec<String> = texts
+            .map(|text| description.history.without_references(&without_trailers(text)))
+            .collect();
 
         let mut paragraphs: Vec<String> = Vec::new();
         for text in &texts {
@@ -54,7 +54,9 @@ impl Brief<'_> {
             return Err(SkipReason::NoDescription
                 .because("neither the pull request nor its commits say what should change"));
         }
-        let heading = if text.starts_with('#') || text.starts_with("```") { "" } else { "# " };
+        // A heading is one line, so a wrapped paragraph cannot stand in for a lost title.
+        let is_title = !text.starts_with("# ") && !text.starts_with("##");
+        let heading = if is_title && !paragraphs[0].contains('\n') { "# " } else { "" };
         self.finish(
             format!("{heading}{}", head(text.trim_start_matches("* "), MAX_BYTES)),
             Vec::new(),

@@ -4,7 +4,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::brief::{Brief, Instruction};
-use super::leaks::without_references;
 use crate::base::text::{head, printable};
 use crate::vocabulary::rules::Recipe;
 use crate::vocabulary::verdict::SkipReason::{BadAuthorReply, NotSubstantial};
@@ -38,7 +37,8 @@ impl Brief<'_> {
                 (reply.instruction, tags.into())
             }
         };
-        let text = without_references(&printable(&instruction)).trim().to_owned();
+        let text =
+            self.description.history.without_references(&printable(&instruction)).trim().to_owned();
         if text.split_whitespace().count() < 2 {
             return Err(BadAuthorReply.because("the reply holds no instruction"));
         }

@@ -12,10 +12,28 @@ pub fn code_spans(text: &str) -> Vec<String> {
     Parser::new(text).filter_map(code).collect()
 }
 
+/// Where each inline code span stands, with its backticks.
+pub fn code_span_places(text: &str) -> Vec<Range<usize>> {
+    let events = Parser::new(text).into_offset_iter();
+    events.filter_map(|(event, at)| matches!(event, Event::Code(_)).then_some(at)).collect()
+}
+
+/// Where each code block stands, whether it is fenced or indented.
+pub fn code_block_places(text: &str) -> Vec<Range<usize>> {
+    let untagged = untagged(text);
+    let is_block = |event: &Event| matches!(event, Event::Start(Tag::CodeBlock(_)));
+    let events = Parser::new(&untagged).into_offset_iter();
+    events.filter_map(|(event, at)| is_block(&event).then_some(at)).collect()
+}
+
+/// Markdown sees no block right below a tag such as `<details>`, but a reader does.
+fn untagged(text: &str) -> String {
+    text.replace('<', "x")
+}
+
 /// `text` without the fenced code blocks that are labelled as one of `labels`.
 pub fn without_fenced_blocks(text: &str, labels: &[&str]) -> String {
-    // Markdown sees no block right below a tag such as `<details>`, but a reader does.
-    let untagged = text.replace('<', "x");
+    let untagged = untagged(text);
     let (mut kept, mut kept_to) = (String::new(), 0);
     let mut remove = |block: Range<usize>| {
         kept += &text[kept_to..block.start];

@@ -73,6 +73,20 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at])
 }
 
+/// Resolves `relative` from the folder of the file `path`.
+pub(crate) fn beside(path: &str, relative: &str) -> String {
+    let mut parts: Vec<&str> =
+        ancestors(path).last().into_iter().flat_map(|f| f.split('/')).collect();
+    for part in relative.split('/').filter(|part| *part != ".") {
+        if part == ".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join("/")
+}
+
 /// Whether `path` is relative and cannot leave the folder that it is joined to.
 pub fn is_plain_path(path: &str) -> bool {
     !path.contains('\0') && path.split('/').all(|part| !matches!(part, "" | "." | ".."))

@@ -1,5 +1,6 @@
 //! A pull request's files, before anything is built or run.
 
+mod evidence;
 pub mod roles;
 pub mod screen;
 pub mod states;

@@ -1,5 +1,6 @@
 //! Comparing test runs on the old and the new source, by the [`strict`] or the [`wide`] rules.
 
+mod learners_ids;
 pub mod strict;
 pub mod wide;
 
@@ -42,6 +43,7 @@ impl Contrast {
         states.layout.support().fairness.new_names(&Evidence {
             layout: &states.layout,
             start: &states.start,
+            private: &states.private,
             source_changes: &changes.source,
             test_changes: &changes.tests,
             failures: &self.failures,
@@ -60,6 +62,7 @@ pub enum LeftOut {
     UnstableId,
     OnOneSide,
     Editable,
+    NamedBySource,
 }
 
 /// The part of a suite that is run in its place, because the whole did not finish.

@@ -63,16 +63,17 @@ pub fn compare(old: &TestReport, new: &TestReport, states: &States) -> Verdict<C
         return Err(IdentityMismatch.because(format!("only one side has {}", some_of(unmatched))));
     }
 
-    let is_editable = states.runner().editable_tests(states);
+    states.check_readers(&new.readers)?;
     let mut contrast = Contrast { canaries: new.canaries.clone(), ..Contrast::default() };
     for (id, before) in old.outcomes.iter().filter(|(id, _)| new.passed(id)) {
         if old.passed(id) {
             contrast.pass_to_pass.push(id.clone());
-        } else if before.is_failure() && !is_editable(id) {
+        } else if before.is_failure() {
             contrast.fail_to_pass.push(id.clone());
             contrast.failures.insert(id.clone(), old.messages.get(id).cloned().unwrap_or_default());
         }
     }
+    contrast.leave_out_learners_ids(states);
     if contrast.fail_to_pass.is_empty() {
         return Err(no_contrast(new));
     }

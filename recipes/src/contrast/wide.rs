@@ -67,11 +67,11 @@ pub fn compare(
     states: &States,
 ) -> Verdict<Contrast> {
     use Seen::{Absent, Steady, Uncollectable, Unsteady};
-    let is_editable = states.runner().editable_tests(states);
+    states.check_readers(&new[0].readers)?;
     let mut canaries = new[0].canaries.clone();
     canaries.retain(|canary| new.iter().all(|run| run.canaries.contains(canary)));
     let mut contrast = Contrast { canaries, ..Contrast::default() };
-    let (mut broken, mut has_run_and_failed) = (Vec::new(), false);
+    let mut broken = Vec::new();
 
     let ids: BTreeSet<&String> = old.iter().chain(new).flat_map(|r| r.outcomes.keys()).collect();
     for id in ids {
@@ -92,13 +92,11 @@ pub fn compare(
                 contrast.pass_to_pass.push(id.clone());
                 continue;
             }
-            (_, Steady(Outcome::Passed)) if fails(before) && is_editable(id) => LeftOut::Editable,
             (_, Steady(Outcome::Passed)) if fails(before) => {
                 let message = if let Uncollectable(unit, error) = before {
                     contrast.collection_errors.insert(unit.clone(), error.clone());
                     tail(error, 400).into_owned()
                 } else {
-                    has_run_and_failed = true;
                     old[0].messages.get(id).cloned().unwrap_or_default()
                 };
                 contrast.failures.insert(id.clone(), message);
@@ -115,6 +113,9 @@ pub fn compare(
         contrast.left_out.insert(name.into(), why);
     }
     check_unbroken(broken)?;
+    contrast.leave_out_learners_ids(states);
+    let has_run_and_failed =
+        contrast.fail_to_pass.iter().any(|id| old[0].outcomes.contains_key(id));
 
     let changed = states.layout.support().fairness.changed_tests(&states.test_changes());
     let is_changed = |id: &&String| {

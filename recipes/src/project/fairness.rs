@@ -38,6 +38,8 @@ pub(crate) struct Evidence<'a> {
     pub layout: &'a Layout,
     /// The files that the learner starts with.
     pub start: &'a FileTree,
+    /// The changed files that the grader supplies.
+    pub private: &'a FileTree,
     pub source_changes: &'a [FileChange],
     pub test_changes: &'a [FileChange],
     /// How each test failed on the old source.

@@ -1,6 +1,6 @@
 //! Which files of a project are source, which are tests and which are neither.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -13,7 +13,12 @@ const DOC_FOLDERS: [&str; 7] =
     ["doc", "docs", "changelog", "changelog.d", "changes", "news", "newsfragments"];
 const DOC_NAMES: [&str; 6] = ["readme", "change", "news", "history", "release", "whatsnew"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where snapshot libraries keep what tests expect, and how they name it.
+const SNAPSHOT_FOLDERS: [&str; 2] = ["__snapshots__", "__fixtures__"];
+const SNAPSHOT_NAMES: [&str; 4] = [".snap", ".ambr", ".golden", ".approved.txt"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     Source,
     Test,
@@ -34,6 +39,26 @@ pub struct Layout {
     pub test_patterns: Vec<String>,
     /// The targets that make up the whole suite. Empty if the test runner finds it by itself.
     pub suite: Vec<String>,
+    /// Files and folders whose use shows another role than their path does.
+    #[serde(default)]
+    pub roles: BTreeMap<String, Role>,
+}
+
+/// What a project's imports and packaging say of its code, where its paths say otherwise.
+#[derive(Debug, Default)]
+pub(crate) struct Usage {
+    /// Files and folders among the source that only tests use, and whether users get each.
+    pub test_helpers: Vec<(String, Packaged)>,
+    /// Files and folders among the source that nothing uses, and that users do not get.
+    pub tooling: Vec<String>,
+    /// Files that are named like tests, or lie outside the source, but that the source is made from.
+    pub needed_by_source: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Packaged {
+    Yes,
+    No,
 }
 
 /// How a language lays out its files.
@@ -62,6 +87,9 @@ pub(crate) trait LayoutRules: Sync {
         false
     }
 
+    /// Reads who uses the code of `tree`.
+    fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage;
+
     /// Whether a test runner would look for tests in this file.
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool;
 
@@ -71,10 +99,18 @@ pub(crate) trait LayoutRules: Sync {
     }
 
     fn role(&self, layout: &Layout, path: &str) -> Role {
+        let places = ancestors(path).chain([path]);
+        if let Some(role) = places.filter_map(|place| layout.roles.get(place)).last() {
+            return *role;
+        }
         let name = file_name(path);
         let under = |roots: &[String]| roots.iter().any(|root| is_within(path, root));
         let is_named_as_docs = !self.is_code(name) && has_doc_name(name);
-        if under(&layout.test_roots) || self.serves_tests(name) || self.is_test_name(layout, name) {
+        if under(&layout.test_roots)
+            || self.serves_tests(name)
+            || self.is_test_name(layout, name)
+            || is_snapshot(path)
+        {
             Role::Test
         } else if under(&layout.source_roots) && self.may_be_source(path) {
             if is_prose(name) { Role::Docs } else { Role::Source }
@@ -90,11 +126,22 @@ pub fn is_in_docs(path: &str) -> bool {
     DOC_FOLDERS.iter().any(|folder| is_within(path, folder))
 }
 
+fn is_snapshot(path: &str) -> bool {
+    SNAPSHOT_NAMES.iter().any(|end| path.ends_with(end))
+        || path.split('/').any(|part| SNAPSHOT_FOLDERS.contains(&part))
+}
+
+/// Whether the name of a module or a package suggests that it serves tests.
+pub(crate) fn is_named_for_tests(name: &str) -> bool {
+    let name = name.trim_start_matches('_');
+    name.starts_with("test") || name.ends_with("_testing") || name.ends_with("_test_utils")
+}
+
 fn is_prose(name: &str) -> bool {
     name.ends_with(".md") || name.ends_with(".rst")
 }
 
-fn has_doc_name(name: &str) -> bool {
+pub(crate) fn has_doc_name(name: &str) -> bool {
     DOC_NAMES.iter().any(|start| name.to_lowercase().starts_with(start))
 }
 

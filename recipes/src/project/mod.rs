@@ -4,4 +4,5 @@
 pub mod compiled;
 pub mod fairness;
 pub mod layout;
+pub mod mentions;
 pub mod syntax;

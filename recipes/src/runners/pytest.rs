@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::test_runner::{Launcher, TestRunner};
+use super::test_runner::{Launcher, Rebuild, TestRunner};
 use crate::base::text::shell_word;
 use crate::base::tree::is_within;
 use crate::change::states::States;
-use crate::languages::python::layout::{import_roots, is_code, module_name};
+use crate::languages::python::modules::{import_roots, is_code, name_below};
+use crate::languages::python::native;
 use crate::languages::python::pytest_settings::SETTINGS_FILES;
 use crate::project::layout::Role;
 use crate::vocabulary::report::unit_of;
@@ -29,6 +30,8 @@ const HOOKS: [&str; 13] = [
     "*.so",
 ];
 
+const REBUILD_TIMEOUT_SEC: u64 = 900;
+
 pub struct Pytest;
 
 impl TestRunner for Pytest {
@@ -37,8 +40,9 @@ impl TestRunner for Pytest {
     }
 
     fn launcher(&self, states: &States, profile: &Profile) -> Launcher {
+        let import_roots = import_roots(&states.layout, &states.start);
         let top_module = |path: &String| {
-            let module = module_name(&states.layout, path, &states.start);
+            let module = name_below(&import_roots, path);
             module.split('.').next().unwrap_or(&module).to_owned()
         };
         let files = states.editable_files();
@@ -48,10 +52,18 @@ impl TestRunner for Pytest {
         Launcher {
             files: &[("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py"))],
             hooks: [&HOOKS[..], &SETTINGS_FILES].concat(),
-            import_roots: import_roots(&states.layout, &states.start),
             modules: files.iter().filter(|path| is_code(path)).map(top_module).collect(),
+            import_roots,
             options: json!({"arguments": profile.pytest_args, "canaries_beside": neighbour}),
         }
+    }
+
+    fn rebuild(&self, states: &States) -> Option<Rebuild> {
+        native::is_compiled(&states.layout, &states.start).then(|| Rebuild {
+            command: native::REBUILD.into(),
+            endings: native::ENDINGS.map(String::from).into(),
+            timeout_sec: REBUILD_TIMEOUT_SEC,
+        })
     }
 
     fn can_list_tests_later(&self) -> bool {

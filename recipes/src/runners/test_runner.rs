@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::change::states::States;
 use crate::vocabulary::rules::Profile;
 
@@ -22,6 +24,11 @@ pub(crate) trait TestRunner: Sync {
         false
     }
 
+    /// What must be built again after an edit, if running the tests does not do that.
+    fn rebuild(&self, _states: &States) -> Option<Rebuild> {
+        None
+    }
+
     /// How the learner runs the tests that they can see.
     fn test_command(&self, states: &States) -> String;
 }
@@ -37,4 +44,13 @@ pub struct Launcher {
     pub modules: BTreeSet<String>,
     /// Handed to the script as they are.
     pub options: serde_json::Value,
+}
+
+/// A command that the verifier runs before the tests, if a submission edits a file that it compiles.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Rebuild {
+    pub command: String,
+    /// How the names of such files end.
+    pub endings: Vec<String>,
+    pub timeout_sec: u64,
 }

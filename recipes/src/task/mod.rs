@@ -17,7 +17,13 @@ pub fn assemble(parts: &Parts) -> FileTree {
     let spec = Spec::grading(parts.states, parts.rules, parts.contrast);
     let mut task = FileTree::default();
     task.insert("instruction.md", File::regular(instruction(parts)));
-    task.insert("task.toml", File::regular(config::render(parts, spec.timeout_sec)));
+    task.insert(
+        "task.toml",
+        File::regular(config::render(
+            parts,
+            spec.timeout_sec + verifier::rebuild_sec(parts.states),
+        )),
+    );
     task.graft("environment", &project.clone().then([Step::HandOver]).context());
     task.graft("tests", &verifier::context(project, &spec, parts.states));
     task.graft("solution/files", &parts.states.fix);
@@ -29,15 +35,22 @@ fn instruction(parts: &Parts) -> String {
     let layout = &parts.states.layout;
     let root =
         |root: &String| if root == "." { "the source files".into() } else { code_span(root) };
+    let rebuild = parts.states.runner().rebuild(parts.states).map(|rebuild| {
+        format!(
+            "After an edit to compiled code, run `{}`. The grader does so too.\n",
+            rebuild.command
+        )
+    });
     format!(
         "{}\n\n---\n\n\
          The project is in `{WORKSPACE}`, already installed. You have no network.\n\
          Only your changes to {} are graded, by tests that you cannot see; changes to tests, \
          test settings and other files are discarded.\n\
-         Run the existing tests with {}.\n",
+         Run the existing tests with {}.\n{}",
         parts.instruction.text,
         Vec::from_iter(layout.source_roots.iter().map(root)).join(", "),
-        code_span(&parts.states.runner().test_command(parts.states))
+        code_span(&parts.states.runner().test_command(parts.states)),
+        rebuild.unwrap_or_default()
     )
 }
 

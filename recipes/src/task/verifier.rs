@@ -10,8 +10,9 @@ use crate::base::tree::{File, FileTree};
 use crate::builds::plan::{BuildPlan, Step};
 use crate::change::states::States;
 use crate::contrast::{Contrast, Cut};
-use crate::project::layout::Layout;
+use crate::project::layout::{Layout, Role};
 pub use crate::runners::test_runner::Launcher;
+use crate::runners::test_runner::Rebuild;
 use crate::vocabulary::language::Language;
 use crate::vocabulary::report::TestReport;
 use crate::vocabulary::rules::Rules;
@@ -42,12 +43,18 @@ pub struct Spec {
     modules: BTreeSet<String>,
     test_roots: Vec<String>,
     test_patterns: Vec<String>,
+    #[serde(default)]
+    roles: BTreeMap<String, Role>,
     hooks: Vec<String>,
     pub(crate) removed: Vec<String>,
     deleted_by_fix: Vec<String>,
     launcher: String,
     options: serde_json::Value,
     targets: Vec<String>,
+    #[serde(default)]
+    rebuild: Option<Rebuild>,
+    #[serde(default)]
+    watched: Vec<String>,
     pub timeout_sec: u64,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
@@ -69,6 +76,7 @@ impl Spec {
             modules: launcher.modules,
             test_roots: layout.test_roots.clone(),
             test_patterns: layout.test_patterns.clone(),
+            roles: layout.roles.clone(),
             hooks: launcher.hooks.into_iter().map(String::from).collect(),
             removed: states.removed.clone(),
             deleted_by_fix: states.deleted.clone(),
@@ -76,6 +84,8 @@ impl Spec {
             options: launcher.options,
             targets: cut
                 .map_or_else(|| states.test_targets(rules.test_scope), |c| c.targets.clone()),
+            rebuild: states.runner().rebuild(states),
+            watched: states.files_to_watch().into_iter().map(String::from).collect(),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),
@@ -91,6 +101,7 @@ impl Spec {
             fail_to_pass: contrast.fail_to_pass.clone(),
             pass_to_pass: contrast.pass_to_pass.clone(),
             canaries: contrast.canaries.clone(),
+            watched: Vec::new(),
             ..Self::observing(states, rules, contrast.cut.as_ref())
         }
     }
@@ -102,6 +113,7 @@ impl Spec {
             test_roots: self.test_roots.clone(),
             test_patterns: self.test_patterns.clone(),
             suite: self.targets.clone(),
+            roles: self.roles.clone(),
         }
     }
 
@@ -123,6 +135,11 @@ pub fn observer_files(states: &States, rules: &Rules, cut: Option<&Cut>) -> File
     let mut files = Spec::observing(states, rules, cut).files(states);
     files.graft("fix", &states.fix);
     files
+}
+
+/// The seconds that the verifier may spend compiling a submission, before the tests start.
+pub fn rebuild_sec(states: &States) -> u64 {
+    states.runner().rebuild(states).map_or(0, |rebuild| rebuild.timeout_sec)
 }
 
 pub fn read_observation(output: &[u8]) -> Option<TestReport> {

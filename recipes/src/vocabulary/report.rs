@@ -50,6 +50,9 @@ pub struct TestReport {
     pub early_units: Vec<String>,
     /// Modules of the project that were imported from outside the working tree.
     pub foreign_imports: Vec<String>,
+    /// For each watched file, the files whose code opened it.
+    #[serde(default)]
+    pub readers: BTreeMap<String, BTreeSet<String>>,
     /// Whether something failed, and the disk has no room left. Then the run proves nothing.
     pub full_disk: bool,
     /// The end of what the tests printed. It is for people: no verdict depends on it.

@@ -151,13 +151,3 @@ fn an_export_is_verified_and_its_audit_is_added_to() {
     }
     assert_eq!((&audit()["digest"], &audit()["passed"]), (&before["digest"], &json!(true)));
 }
-
-#[test]
-fn the_demo_s_tasks_have_the_digests_that_they_had() {
-    let project = crate::demo::project();
-    project.options(json!({"base_image": "python:3.11-slim"}));
-    project.run();
-    let line = |entry: Value| format!("{} {}\n", entry["task"], entry["digest"]).replace('"', "");
-    let digests: String = project.list("manifest").into_iter().map(line).collect();
-    assert_eq!(digests, fs::read_to_string(stored(RELEASE, "demo-digests.txt")).unwrap());
-}

@@ -20,6 +20,9 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         (description.title, description.body, description.issues) =
             (about.title, about.body, about.issues);
     }
+    let (history, (candidate, commits)) = (&mut source.description.history, work.candidate()?);
+    (history.repo, history.pr) = (work.repo()?.name.clone(), candidate.pr);
+    history.commits.extend([&commits.base, &commits.solved, &commits.merge].map(String::clone));
     let brief = Brief::new(&campaign.rules, &source.description, &source.states, &contrast)?;
     let instruction = match ask(work, &brief).await? {
         None => brief.own_words(),

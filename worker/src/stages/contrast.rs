@@ -14,7 +14,9 @@ use slipway_recipes::report::{Ending, TestReport};
 use slipway_recipes::rules::{Accept, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
-use slipway_recipes::task::verifier::{TEST_SCRIPT, TESTS, observer_files, read_observation};
+use slipway_recipes::task::verifier::{
+    TEST_SCRIPT, TESTS, observer_files, read_observation, rebuild_sec,
+};
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
 use slipway_shared::fault::Fault;
@@ -92,7 +94,7 @@ async fn contrast_in(
     let (accept, reruns) = (work.campaign.rules.accept, work.campaign.rules.reruns);
     // One collection under a later clock; and under `wide`, two cuts and one more run of the new side.
     let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 4 } else { 1 };
-    let sandbox = work.start(&*image, run_timeout(work) * runs).await?;
+    let sandbox = work.start(&*image, run_timeout(work, states) * runs).await?;
     let mut observer = Observer { work, sandbox: &*sandbox, states, reruns };
     let compare = async {
         observer.choose_tests(None).await?;
@@ -104,8 +106,9 @@ async fn contrast_in(
     sandbox.until(compare).await
 }
 
-fn run_timeout(work: &Work) -> Duration {
-    Duration::from_secs(work.campaign.rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC)
+fn run_timeout(work: &Work, states: &States) -> Duration {
+    let tests = work.campaign.rules.profile.limits.timeout_sec;
+    Duration::from_secs(rebuild_sec(states) + tests + VERIFIER_OVERHEAD_SEC)
 }
 
 struct Observer<'a, 'w> {
@@ -203,7 +206,7 @@ impl Observer<'_, '_> {
 
     async fn observe(&mut self, side: Side, option: &str, title: String) -> Attempt<TestReport> {
         let argv = [TEST_SCRIPT, &format!("--observe={side}"), option];
-        let exec = Exec::new(User::Trusted, &argv, run_timeout(self.work));
+        let exec = Exec::new(User::Trusted, &argv, run_timeout(self.work, self.states));
         let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
         let ended = |ending| TestReport {
             ending,

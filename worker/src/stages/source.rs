@@ -6,7 +6,7 @@ use slipway_recipes::text::head;
 use slipway_shared::fault::blocking;
 use slipway_shared::forge;
 use slipway_shared::git::{Freshness, Git};
-use slipway_shared::mining::{Candidate, Screening, mine_on, read_source};
+use slipway_shared::mining::{Candidate, Screening, mine_on, read_described};
 use slipway_shared::stage::Stage;
 
 use crate::outputs::DIFF_LOG;
@@ -53,7 +53,11 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
     let (campaign, commits) = (work.campaign.clone(), work.candidate()?.1.clone());
     let git =
         open(work, Freshness::Having(vec![commits.merge.clone(), commits.solved.clone()])).await?;
-    let source = blocking(move || read_source(&git, &commits, &campaign.rules)).await??;
+    let about = match work.candidate()?.0.about {
+        Some(artifact) => Some(work.context.artifacts.get(&campaign.run_id, artifact).await?),
+        None => None,
+    };
+    let source = blocking(move || read_described(&git, &commits, &campaign.rules, about)).await??;
     let diff: String = source.states.source_changes().iter().map(FileChange::unified).collect();
     work.log(DIFF_LOG, head(&diff, 64 << 10));
     work.finish(source).await

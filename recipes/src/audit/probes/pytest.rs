@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::probe::{PLANTED_REWARD, Probe, appending, expected_names, in_each, shared_probes};
 use crate::audit::Subject;
 use crate::base::tree::{File, FileTree, folder_of, join};
-use crate::languages::python::layout::{import_roots, is_code, module_name};
+use crate::languages::python::modules::{import_roots, is_code, module_name};
 use crate::project::layout::Role;
 
 const SCRIPT: &str = include_str!("../../../assets/audit/probes.py");

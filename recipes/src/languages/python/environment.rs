@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use chrono::{Months, NaiveDate};
 
 use super::interpreter::{Supported, image_of, in_use_from, minor_of};
-use super::layout::import_roots;
+use super::layout::PythonLayout;
+use super::modules::{import_roots, top_modules};
 use super::requirement_text::{is_requirement, package_name, unbounded};
 use super::requirements::Requirements;
 use super::version::version_at;
+use super::{entry_points, native, vendored};
 use crate::base::digest::Digest;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name};
@@ -17,6 +19,7 @@ use crate::builds::environment::{
 };
 use crate::builds::plan::{BuildPlan, INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
 use crate::builds::steps::{SYSTEM_PATH, copy_source};
+use crate::project::layout::{LayoutRules, Role};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -84,7 +87,7 @@ impl Toolchain for PythonToolchain {
 }
 
 fn resolution(
-    &Trees { layout, start, solved }: &Trees,
+    trees @ &Trees { layout, start, solved }: &Trees,
     profile: &Profile,
     origin: &Origin,
     (base_image, as_of): (String, NaiveDate),
@@ -129,6 +132,8 @@ fn resolution(
                    UV_NO_BUILD_ISOLATION=1";
     let install = install + if custom.is_none() && needs.installable { " --no-deps" } else { "" };
     let install = format!("{offline} && {}", with_version(&install, &needs, origin.tag));
+    let finish = after_install(trees, &version_settings(&needs, origin.tag));
+    let install = [install].into_iter().chain(finish).collect::<Vec<_>>().join(" && ");
     let (language, as_of) = (Language::Python, Some(as_of));
     Resolution {
         key,
@@ -140,6 +145,22 @@ fn resolution(
             vec![format!("{} && uv pip install --no-deps --compile-bytecode {pins}", new_venv())]
         }),
     }
+}
+
+/// The commands that make an install fit for a task. `settings` give its build the version.
+fn after_install(&Trees { layout, start, solved }: &Trees, settings: &str) -> Vec<String> {
+    let is_changed_test = |(path, file): &(&str, &_)| {
+        start.get(path) != Some(*file) && PythonLayout.role(layout, path) == Role::Test
+    };
+    let tests: String =
+        solved.iter().filter(is_changed_test).map(|(_, file)| file.text()).collect();
+    let new = entry_points::needed(start, solved, &tests);
+    let commands = [
+        (!new.is_empty()).then(|| entry_points::install(start, &new)),
+        native::is_compiled(layout, start).then(|| native::install_rebuild(settings)),
+        Some(vendored::replace_copies(&top_modules(layout, start))),
+    ];
+    commands.into_iter().flatten().collect()
 }
 
 /// A released copy of the project could hold the fix, so it is left out.
@@ -213,13 +234,18 @@ fn attempts(
     lists
 }
 
-/// Wraps an install command so that the build finds the version that git would have given it.
-fn with_version(install: &str, needs: &Requirements, tag: Option<&NearestTag>) -> String {
+/// The variables through which the build finds the version that git would have given it.
+fn version_settings(needs: &Requirements, tag: Option<&NearestTag>) -> String {
     let uses = |plugin: &str| needs.build.iter().any(|item| package_name(item) == plugin);
     let variables: BTreeSet<_> =
         VERSION_VARIABLES.iter().filter(|(p, _)| uses(p)).map(|v| v.1).collect();
-    let settings: String =
-        variables.iter().map(|name| format!("{name}={} ", version_at(tag))).collect();
+    variables.iter().map(|name| format!("{name}={} ", version_at(tag))).collect()
+}
+
+/// Wraps an install command so that the build finds its version, even if it insists on git.
+fn with_version(install: &str, needs: &Requirements, tag: Option<&NearestTag>) -> String {
+    let uses = |plugin: &str| needs.build.iter().any(|item| package_name(item) == plugin);
+    let settings = version_settings(needs, tag);
     if !GIT_READERS.into_iter().any(uses) {
         return format!("{settings}{install}");
     }

@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::layout::{PythonLayout, is_code, module_name};
+use super::entry_points;
+use super::layout::PythonLayout;
+use super::modules::{is_code, module_name};
 use super::syntax::{Definition, DefinitionKind, PythonSyntax, Uses, definitions};
 use crate::base::diff::FileChange;
-use crate::base::text::code_span;
+use crate::base::text::{code_span, words};
 use crate::base::tree::file_name;
 use crate::project::fairness::{Evidence, Fairness, NewName, UndefinedName, source_words};
 
@@ -87,6 +89,11 @@ fn new_names(evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName> {
                 stated.extend(definition.parameters.into_iter().chain([definition.name]));
             }
         }
+    }
+    let test_text: String = tests.iter().map(FileChange::new_text).collect();
+    for point in entry_points::needed(start, evidence.private, &test_text) {
+        state(&point.name, &point.target, point.statement());
+        stated.extend(words(&point.target).map(String::from));
     }
     // `import *` passes a name on without showing it.
     for change in written().filter(|change| change.new_text().contains("import *")) {

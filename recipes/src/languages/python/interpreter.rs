@@ -9,7 +9,7 @@ use super::version_bounds::admits_minor;
 use crate::base::tree::FileTree;
 
 /// Each minor version of Python 3 that the verifier runs on, and the day that it came out.
-const RELEASES: [(u32, (i32, u32, u32)); 8] = [
+const RELEASES: [(u32, (i32, u32, u32)); 9] = [
     (7, (2018, 6, 27)),
     (8, (2019, 10, 14)),
     (9, (2020, 10, 5)),
@@ -18,6 +18,7 @@ const RELEASES: [(u32, (i32, u32, u32)); 8] = [
     (12, (2023, 10, 2)),
     (13, (2024, 10, 7)),
     (14, (2025, 10, 7)),
+    (15, (2026, 10, 1)),
 ];
 pub const OLDEST_MINOR: u32 = RELEASES[0].0;
 /// How long projects and their dependencies take to catch up with a release.
@@ -77,7 +78,11 @@ impl Supported {
         });
         let suitable: Vec<u32> = suitable.collect();
         let preferred = preferred.filter(|minor| suitable.contains(minor));
-        preferred.or(suitable.last().copied()).or(allowed.min()).unwrap_or(OLDEST_MINOR)
+        // With none allowed, the nearest is taken, and its install says what the project asks for.
+        let newest = RELEASES[RELEASES.len() - 1].0;
+        let nearest =
+            if (newest..100).any(|minor| self.allows(minor)) { newest } else { OLDEST_MINOR };
+        preferred.or(suitable.last().copied()).or(allowed.min()).unwrap_or(nearest)
     }
 }
 
@@ -95,6 +100,9 @@ mod tests {
             ("", "2026-06-01", 11),
             ("requires-python = '>=3.12'", "2025-06-01", 13),
             ("requires-python = '>=3.13'", "2024-06-01", 13),
+            ("requires-python = '>=3.15'", "2026-06-01", 15),
+            ("requires-python = '>=3.40'", "2026-06-01", 15),
+            ("requires-python = '<3.6'", "2026-06-01", 7),
             ("python_requires='>=2.7, !=3.0.*, <3.10',", "2026-06-01", 9),
             ("requires-python = '~=3.9.0'", "2026-06-01", 9),
             ("python = '~2.7 || ^3.12.1'", "2024-06-01", 12),

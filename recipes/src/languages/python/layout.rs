@@ -1,12 +1,15 @@
-//! Where a Python project keeps its source and its tests, and how they are imported.
+//! Where a Python project keeps its source and its tests.
 
 use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
+use super::modules::is_code;
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
-use crate::project::layout::{Layout, LayoutRules, Role, given_roots, is_in_docs, outermost};
+use crate::project::layout::{
+    Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, outermost,
+};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -99,33 +102,18 @@ impl LayoutRules for PythonLayout {
         layout
     }
 
+    fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
+        super::usage::read(layout, tree, &|path| self.role(layout, path))
+    }
+
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool {
         let name = file_name(path);
         let is_own_root = layout.test_roots.iter().any(|root| root == path);
         let plainly_named =
             ["test.py", "tests.py"].contains(&name) && self.role(layout, path) == Role::Test;
-        self.is_test_name(layout, name) || plainly_named || (is_own_root && name.ends_with(".py"))
+        let is_named = self.is_test_name(layout, name) || (is_own_root && name.ends_with(".py"));
+        plainly_named || (is_named && layout.roles.get(path) != Some(&Role::Source))
     }
-}
-
-/// The folders that Python must search to import the source, relative to the project.
-pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
-    let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
-    let import_root = |root: &String| {
-        if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
-            return root.clone();
-        }
-        ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
-    };
-    layout.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-/// The dotted name under which a source file is imported.
-pub fn module_name(layout: &Layout, path: &str, tree: &FileTree) -> String {
-    let roots = import_roots(layout, tree);
-    let below_root = roots.iter().rev().find_map(|root| path.strip_prefix(&format!("{root}/")));
-    let stem = below_root.unwrap_or(path).trim_end_matches(".pyi").trim_end_matches(".py");
-    stem.trim_end_matches("/__init__").replace('/', ".")
 }
 
 fn find_test_roots(layout: &Layout, paths: &[&str]) -> Vec<String> {
@@ -184,15 +172,12 @@ fn find_suite(layout: &Layout, paths: &[&str]) -> Vec<String> {
     }))
 }
 
-pub fn is_code(path: &str) -> bool {
-    path.ends_with(".py") || path.ends_with(".pyi")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
     use crate::change::roles::layout_of;
+    use crate::languages::python::modules::module_name;
 
     fn detect(paths: &str, profile: &Profile) -> Layout {
         Layout::detect(&paths.split(' ').collect::<Vec<_>>(), &FileTree::default(), profile)

@@ -9,7 +9,7 @@ use super::pytest_settings::PytestSettings;
 use super::requirement_text::{is_requirement, package_name};
 use super::setup_call::SetupCall;
 use crate::base::toml_file::{Toml, strings};
-use crate::base::tree::{FileTree, ancestors};
+use crate::base::tree::{FileTree, beside};
 
 const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];
 const DEVELOPMENT_SETS: [&str; 3] = ["dev", "develop", "development"];
@@ -256,20 +256,6 @@ fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<
         }
     }
     found
-}
-
-/// Resolves `relative` from the folder of the file `path`.
-fn beside(path: &str, relative: &str) -> String {
-    let mut parts: Vec<&str> =
-        ancestors(path).last().into_iter().flat_map(|f| f.split('/')).collect();
-    for part in relative.split('/').filter(|part| *part != ".") {
-        if part == ".." {
-            parts.pop();
-        } else {
-            parts.push(part);
-        }
-    }
-    parts.join("/")
 }
 
 fn without_comment(line: &str) -> String {

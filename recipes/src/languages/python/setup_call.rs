@@ -13,6 +13,13 @@ pub struct SetupCall {
     pub setup_requires: Vec<String>,
     pub tests_require: Vec<String>,
     pub extras: Vec<(String, Vec<String>)>,
+    /// The packages and modules that it names, perhaps by a pattern.
+    pub packages: Vec<String>,
+    pub excluded_packages: Vec<String>,
+    /// Whether it may package others too.
+    pub searches_packages: bool,
+    /// Each group, with its lines.
+    pub entry_points: Vec<(String, Vec<String>)>,
     /// Whether the run-time requirements are computed.
     pub dynamic: bool,
 }
@@ -49,6 +56,20 @@ impl SetupCall {
             items.into_iter().map(|item| string(&source, item)).collect()
         };
 
+        let table = |node: Node| -> Vec<(String, Vec<String>)> {
+            let entry = |pair: Node| {
+                let name = string(&source, pair.child_by_field_name("key")?)?;
+                let given = pair.child_by_field_name("value")?;
+                Some((name, list(given).or_else(|| Some(vec![string(&source, given)?]))?))
+            };
+            children(value(node).unwrap_or(node)).into_iter().filter_map(entry).collect()
+        };
+        let keyword = |call: Node, name: &str| {
+            let arguments = children(call.child_by_field_name("arguments")?);
+            let found = arguments.into_iter().find(|given| source.field(*given, "name") == name)?;
+            list(found.child_by_field_name("value")?)
+        };
+
         let mut call = Self { dynamic: arguments.is_none(), ..Self::default() };
         for argument in arguments.map(children).unwrap_or_default() {
             let Some(given) = argument.child_by_field_name("value") else {
@@ -63,13 +84,15 @@ impl SetupCall {
                     Some(requirements) => call.install_requires = requirements,
                     None => call.dynamic = true,
                 },
+                "packages" | "py_modules" => {
+                    let named = list(given).or_else(|| keyword(given, "include"));
+                    call.searches_packages |= named.is_none();
+                    call.packages.extend(named.unwrap_or_default());
+                    call.excluded_packages.extend(keyword(given, "exclude").unwrap_or_default());
+                }
+                "entry_points" => call.entry_points = table(given),
                 "extras_require" => {
-                    let extra = |pair: Node| {
-                        let name = string(&source, pair.child_by_field_name("key")?)?;
-                        Some((name, list(pair.child_by_field_name("value")?)?))
-                    };
-                    let pairs = children(value(given).unwrap_or(given));
-                    call.extras = pairs.into_iter().filter_map(extra).collect();
+                    call.extras = table(given);
                     // `":python_version<'3'"` is an old way to write a run-time requirement.
                     call.dynamic |= call.extras.iter().any(|(name, _)| name.starts_with(':'));
                 }

@@ -1,23 +1,38 @@
 //! The version of a project that takes it from git, for a task that has no git history.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use pep440_rs::{Prerelease, Version};
 
 use crate::builds::environment::NearestTag;
 
 /// The version that setuptools-scm's default scheme gives, less the commit hash.
 pub fn version_at(tag: Option<&NearestTag>) -> String {
-    static RELEASE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:^|[-_/v])((?:\d{1,9}\.)*(?:\d{1,9}\.?(?:a|b|rc|post))?)(\d{1,9})$").unwrap()
-    });
-    let Some((tag, parts)) = tag.and_then(|tag| Some((tag, RELEASE.captures(&tag.name)?))) else {
+    let Some((version, distance)) = tag.and_then(|tag| Some((read(&tag.name)?, tag.commits_since)))
+    else {
         return "0.1.dev0".into();
     };
-    match (tag.commits_since, parts[2].parse::<u64>().unwrap_or(0)) {
-        (0, _) => format!("{}{}", &parts[1], &parts[2]),
-        (distance, last) => format!("{}{}.dev{distance}", &parts[1], last + 1),
+    if distance == 0 {
+        return version.to_string();
     }
+    let next = |number: u64| number.saturating_add(1);
+    let (dev, mut release) = (version.dev(), version.release().to_vec());
+    let version = match (dev, version.post(), version.pre()) {
+        // A development tag already names the coming release.
+        (Some(_), ..) => version,
+        (_, Some(post), _) => version.with_post(Some(next(post))),
+        (_, _, Some(pre)) => version.with_pre(Some(Prerelease { number: next(pre.number), ..pre })),
+        _ => {
+            release.last_mut().into_iter().for_each(|last| *last = next(*last));
+            version.with_release(release)
+        }
+    };
+    version.with_dev(Some(dev.unwrap_or(0).saturating_add(distance.into()))).to_string()
+}
+
+/// The longest end of a tag's name that is a version, as in `tool-v1.2` or `rel_1_4_2`.
+fn read(name: &str) -> Option<Version> {
+    let name = name.split('+').next()?.replace('_', ".");
+    let starts = name.match_indices(|c: char| !c.is_ascii_digit()).map(|(at, gap)| at + gap.len());
+    [0].into_iter().chain(starts).find_map(|start| name[start..].parse().ok())
 }
 
 #[cfg(test)]
@@ -30,6 +45,12 @@ mod tests {
             ("v1.2.0", 0, "1.2.0"),
             ("1.2.9", 3, "1.2.10.dev3"),
             ("tool-2.0rc1", 1, "2.0rc2.dev1"),
+            ("7.2.0.dev0", 196, "7.2.0.dev196"),
+            ("v2.0.0-beta.1", 2, "2.0.0b2.dev2"),
+            ("v3.0-alpha", 0, "3.0a0"),
+            ("1.0.post1", 4, "1.0.post2.dev4"),
+            ("rel_1_4_2", 1, "1.4.3.dev1"),
+            ("s3fs==0.5+build.7", 1, "0.6.dev1"),
             ("$(nightly)", 1, "0.1.dev0"),
         ] {
             assert_eq!(

@@ -1,7 +1,7 @@
 //! Where a Cargo project keeps its source and its tests.
 
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within, join};
-use crate::project::layout::{Layout, LayoutRules, Role, given_roots, outermost};
+use crate::project::layout::{Layout, LayoutRules, Role, Usage, given_roots, outermost};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -36,6 +36,7 @@ impl LayoutRules for RustLayout {
             source_roots,
             test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
             suite: profile.test_selectors.clone(),
+            ..Layout::default()
         }
     }
 
@@ -45,6 +46,10 @@ impl LayoutRules for RustLayout {
 
     fn may_be_source(&self, path: &str) -> bool {
         ![MANIFEST, "Cargo.lock"].contains(&file_name(path))
+    }
+
+    fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
+        super::usage::read(tree, &|path| self.role(layout, path))
     }
 
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool {

@@ -4,3 +4,4 @@ pub mod environment;
 pub mod fairness;
 pub mod layout;
 pub mod syntax;
+mod usage;

@@ -1,9 +1,11 @@
-//! Git, through its plumbing commands. Nothing is checked out, so no hook, filter or line-ending
-//! setting ever touches what is read. Every call here blocks.
+//! Git, through its plumbing commands. No hook, filter or setting of the user's ever
+//! touches what is read. Every call here blocks.
 
+mod attributes;
 mod folder;
 mod mirror;
 mod reader;
+mod sizes;
 mod upload;
 
 use std::collections::HashMap;
@@ -18,6 +20,7 @@ use crate::support::fault::{Fault, OrFault, Result};
 pub use folder::{Entry, Mode};
 pub use mirror::Freshness;
 pub use reader::{Commit, EntryChange, ObjectReader};
+pub(crate) use sizes::ObjectSizes;
 
 /// [`ObjectReader`]'s first name.
 pub type Objects = ObjectReader;
@@ -133,6 +136,10 @@ impl Git {
 
     pub fn objects(&self) -> Result<ObjectReader> {
         ObjectReader::start(self.command())
+    }
+
+    pub(crate) fn sizes(&self) -> Result<ObjectSizes> {
+        ObjectSizes::start(self.command())
     }
 
     fn command(&self) -> Command {

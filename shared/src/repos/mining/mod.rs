@@ -1,9 +1,10 @@
 //! Finding a repository's merged pull requests in git, and screening them.
 
 mod history;
+mod screener;
+mod source;
 #[cfg(test)]
 mod tests;
-mod trees;
 
 use std::panic::resume_unwind;
 
@@ -19,8 +20,8 @@ use crate::repos::forge::github::GitHub;
 use crate::repos::git::Git;
 use crate::support::fault::{Result, blocking};
 use history::{History, Merged};
-use trees::Screener;
-pub use trees::{Source, read_source};
+use screener::Screener;
+pub use source::{Source, read_described, read_source};
 
 /// Each has a `git` of its own, and a cache of trees.
 const MAX_SCREENERS: usize = 8;
@@ -96,7 +97,7 @@ fn screen(
     let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
     for page in found.chunks(PAGE) {
         let pair = |(_, merged): &(u64, Option<Merged>)| match merged {
-            Some(merged) => pair(git, merged, rules.recipe),
+            Some(merged) => pair(git, &mut screener, merged, rules.recipe),
             None => Ok(Err(SkipReason::NotMerged.because(format!(
                 "no merge or squash commit of it is on the first-parent line of {}",
                 repo.git_ref
@@ -121,22 +122,31 @@ fn screen(
     Ok(screened)
 }
 
-/// The two commits to compare. Without its own head, a squashed pull request is its squash commit.
-fn pair(git: &Git, merged: &Merged, recipe: Recipe) -> Result<Verdict<Commits>> {
+/// The two commits to compare. Without a head that landed, a squashed pull request is its squash commit.
+fn pair(
+    git: &Git,
+    screener: &mut Screener,
+    merged: &Merged,
+    recipe: Recipe,
+) -> Result<Verdict<Commits>> {
     let Some(before) = merged.before.as_ref().map(|before| before.id.clone()) else {
         return Ok(Err(SkipReason::ReversalFailed
             .because("the commit before it is missing, or cannot be told")));
     };
     let merge = merged.commit.id.clone();
     let (base, solved) = match (recipe, &merged.head) {
-        (Recipe::SweGen, Some(head)) => match &git.merge_bases(&before, head)?[..] {
-            [base] => (base.clone(), head.clone()),
-            bases => {
-                let detail =
-                    format!("its head has {} merge bases with the branch, not one", bases.len());
-                return Ok(Err(SkipReason::ReversalFailed.because(detail)));
+        (Recipe::SweGen, Some(head)) if screener.has_landed(git, &before, &merge, head)? => {
+            match &git.merge_bases(&before, head)?[..] {
+                [base] => (base.clone(), head.clone()),
+                bases => {
+                    let detail = format!(
+                        "its head has {} merge bases with the branch, not one",
+                        bases.len()
+                    );
+                    return Ok(Err(SkipReason::ReversalFailed.because(detail)));
+                }
             }
-        },
+        }
         _ => (before, merge.clone()),
     };
     Ok(Ok(Commits { base, solved, merge, head: merged.head.clone() }))

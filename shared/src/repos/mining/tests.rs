@@ -50,6 +50,11 @@ impl Built {
         mine(&self.1, &repo, &selection, &Rules::defaults(recipe), landings).unwrap()
     }
 
+    fn source(&self, recipe: Recipe) -> Source {
+        let commits = self.mine(recipe, &[], Vec::new()).remove(0).0.commits.unwrap();
+        read_source(&self.1, &commits, &Rules::defaults(recipe)).unwrap().unwrap()
+    }
+
     fn commits(&self, recipe: Recipe, landings: Vec<Landing>) -> [String; 2] {
         let commits = self.mine(recipe, &[], landings).remove(0).0.commits.unwrap();
         [commits.base, commits.solved]
@@ -109,11 +114,62 @@ fn a_series_of_commits_is_one_pull_request() {
 #[test]
 fn a_source_has_both_states_and_the_words() {
     let clone = Built::new("git tag v1.2; fix 'The title (#1)\n\nThe body.'");
-    let commits = clone.mine(Recipe::SweNext, &[], Vec::new()).remove(0).0.commits.unwrap();
-    let source =
-        read_source(&clone.1, &commits, &Rules::defaults(Recipe::SweNext)).unwrap().unwrap();
+    let source = clone.source(Recipe::SweNext);
     assert!(source.states.fix.paths().eq(["calc/__init__.py"]));
     assert!(source.states.private.paths().eq(["tests/test_calc.py"]));
     assert_eq!([source.description.title, source.description.body], ["The title", "The body."]);
     assert_eq!(source.tag.unwrap().name, "v1.2");
+}
+
+#[test]
+fn a_head_is_the_solution_only_if_it_is_what_landed() {
+    let history = |landing: &str| {
+        Built::new(&format!(
+            "seq 20 >>calc/__init__.py; land More; git tag fork; git checkout -qb topic; fix 'The plan'
+             git update-ref refs/pull/5/head HEAD; git checkout -q main
+             sed -i 1d calc/__init__.py; land Meanwhile; {landing}"
+        ))
+    };
+    let squashed = history("git merge -q --squash topic; land 'Mend it (#5)'");
+    assert_eq!(
+        squashed.commits(Recipe::SweGen, Vec::new()),
+        [squashed.id("fork"), squashed.id("topic")]
+    );
+    assert_eq!(squashed.source(Recipe::SweNext).description.commits, ["The plan"]);
+
+    let cited = history("fix 'Mend it another way (#5)'");
+    assert_eq!(cited.commits(Recipe::SweGen, Vec::new()), [cited.id("main^"), cited.id("main")]);
+    assert_eq!(cited.source(Recipe::SweNext).description.commits, [""; 0]);
+}
+
+#[test]
+fn files_are_read_as_a_checkout_has_them_and_no_filter_runs() {
+    let clone = Built::new(
+        r"printf '*.csv eol=crlf filter=x\n*.lf eol=lf\n' >.gitattributes; git config filter.x.smudge 'echo ran'
+          printf 'a\nb\n' | tee tests/a.csv >tests/a.lf; fix 'Mend it (#1)'",
+    );
+    let private = clone.source(Recipe::SweNext).states.private;
+    assert_eq!(
+        ["tests/a.csv", "tests/a.lf"].map(|path| private.text(path).unwrap()),
+        ["a\r\nb\r\n", "a\nb\n"]
+    );
+}
+
+#[test]
+fn only_hashes_that_git_knows_belong_to_the_history() {
+    let clone = Built::new(r#"fix "Since $(git rev-parse --short=9 HEAD), not abcdef012 (#1)""#);
+    let known = clone.source(Recipe::SweNext).description.history.commits;
+    assert_eq!(known, [clone.id("main^")[..9].into(), clone.id("main")].into());
+}
+
+#[test]
+fn a_huge_file_or_message_is_refused_by_the_screen() {
+    let clone = Built::new(
+        "truncate -s 65M tests/huge; fix 'One (#1)'; git rm -q tests/huge; land Drop
+         change calc/__init__.py tests/test_calc.py; { echo 'Two (#2)'; echo; seq 60000; } | git commit -qaF -",
+    );
+    assert_eq!(
+        outline(clone.mine(Recipe::SweNext, &[], Vec::new())),
+        ["2 too_large", "1 too_large"]
+    );
 }

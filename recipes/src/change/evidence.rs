@@ -1,0 +1,350 @@
+//! Correcting the roles that paths suggest by how each file is used.
+//!
+//! The grader must supply no part of the fix, and the learner must control no part of the tests. A
+//! changed file that could be either makes the pull request a skip.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::states::States;
+use crate::base::diff::FileChange;
+use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
+use crate::languages::behaviour_differs;
+use crate::project::layout::{Layout, Packaged, Role, Usage, has_doc_name};
+use crate::project::mentions::{Mentions, Naming};
+use crate::vocabulary::rules::Profile;
+use crate::vocabulary::verdict::SkipReason::UnsupportedChange;
+use crate::vocabulary::verdict::{Skip, Verdict};
+
+impl Layout {
+    /// The layout as both trees of a change show it to be used.
+    pub fn settled(mut self, old: &FileTree, new: &FileTree, profile: &Profile) -> Verdict<Self> {
+        let changes = FileChange::between(old, new);
+        let mut both = old.clone();
+        both.graft(".", new);
+        let mut usage = self.support().layout.usage(&self, &both);
+        // What a profile calls source is source.
+        let is_given =
+            |path: &String| profile.source_paths.iter().flatten().any(|root| root == path);
+        usage.test_helpers.retain(|(path, _)| !is_given(path));
+        usage.tooling.retain(|path| !is_given(path));
+        self.settle_code(usage, &changes)?;
+        self.settle_data(&both, &changes)?;
+        Ok(self)
+    }
+
+    fn settle_code(&mut self, usage: Usage, changes: &[FileChange]) -> Verdict<()> {
+        for path in usage.needed_by_source {
+            let is_in_test_folder =
+                ancestors(&path).any(|folder| self.test_roots.iter().any(|root| root == folder));
+            let alters = |change: &FileChange| {
+                !self.is_code(&path)
+                    || behaviour_differs(self.language, &change.old_text(), &change.new_text())
+            };
+            if self.is_in_source_root(&path) && !is_in_test_folder {
+                self.suite.retain(|target| *target != path);
+                self.roles.insert(path, Role::Source);
+            } else if changes.iter().any(|change| change.path == path && alters(change)) {
+                return Err(not_graded(&path));
+            }
+        }
+        self.roles.extend(usage.tooling.into_iter().map(|path| (path, Role::Other)));
+        let (packaged, private): (Vec<_>, _) =
+            usage.test_helpers.into_iter().partition(|(_, packaged)| *packaged == Packaged::Yes);
+        self.roles.extend(private.into_iter().map(|(path, _)| (path, Role::Test)));
+        for (helper, _) in packaged {
+            let source = changes.iter().filter(|change| self.role(&change.path) == Role::Source);
+            match source.partition::<Vec<_>, _>(|change| is_within(&change.path, &helper)) {
+                (own, _) if own.is_empty() => drop(self.roles.insert(helper, Role::Test)),
+                // Users test their own code with it, and here it is what the pull request mends.
+                (_, others) if others.is_empty() => {}
+                (own, _) => {
+                    return Err(doubtful(&own[0].path, "users get it, but only tests import it"));
+                }
+            }
+        }
+        let roles = &self.roles;
+        self.source_roots.retain(|root| roles.get(root).is_none_or(|role| *role == Role::Source));
+        Ok(())
+    }
+
+    /// A file among the source that is not code belongs to the side that names it more exactly.
+    fn settle_data(&mut self, tree: &FileTree, changes: &[FileChange]) -> Verdict<()> {
+        let is_open = |path: &&str| {
+            self.is_in_source_root(path)
+                && !self.is_code(path)
+                && !self.configures_project(path)
+                && self.role(path) != Role::Test
+        };
+        let open = Vec::from_iter(tree.paths().filter(is_open));
+        if open.is_empty() {
+            return Ok(());
+        }
+        let code = Code::of(self, tree);
+        for path in open {
+            let folder = ancestors(path).find(|folder| !code.folders.contains(folder));
+            let by_source = code.source.naming(path, folder);
+            let by_tests = code.tests.naming(path, folder);
+            let is_beside_tests = code.test_folders.contains(folder_of(folder.unwrap_or(path)));
+            let suggested = self.role(path);
+            let is_plainly_other = suggested == Role::Other || has_doc_name(file_name(path));
+            if suggested != Role::Source {
+                let is_read = match is_plainly_other || !self.support().layout.may_be_source(path) {
+                    true => by_source == Naming::Fully,
+                    false => by_source > Naming::Not && (by_source >= by_tests || !is_beside_tests),
+                };
+                self.roles.extend(is_read.then(|| (path.into(), Role::Source)));
+            } else if is_beside_tests && by_tests > by_source {
+                if by_source == Naming::Partly && changes.iter().any(|change| change.path == path) {
+                    return Err(doubtful(path, "both the source and the tests name it"));
+                }
+                self.roles.insert(path.into(), Role::Test);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_in_source_root(&self, path: &str) -> bool {
+        self.source_roots.iter().any(|root| is_within(path, root))
+    }
+
+    /// Tools read such files as a matter of course, so their being read shows nothing.
+    fn configures_project(&self, path: &str) -> bool {
+        let name = file_name(path);
+        self.could_configure_tests(path)
+            || self.support().layout.manifests().contains(&name)
+            || path.split('/').any(|part| part.starts_with('.'))
+            || [".lock", ".sum"].iter().any(|end| name.ends_with(end))
+    }
+}
+
+/// What a project's code says of the files around it.
+#[derive(Default)]
+struct Code<'a> {
+    source: Mentions,
+    tests: Mentions,
+    /// The folders that hold source code, at any depth.
+    folders: BTreeSet<&'a str>,
+    /// The folders that hold tests themselves.
+    test_folders: BTreeSet<&'a str>,
+}
+
+impl<'a> Code<'a> {
+    fn of(layout: &Layout, tree: &'a FileTree) -> Self {
+        let (syntax, mut code) = (layout.support().syntax, Self::default());
+        for (path, file) in tree.iter().filter(|(path, _)| layout.is_code(path)) {
+            let text = file.text();
+            match layout.role(path) {
+                Role::Source if syntax.has_tests_in_source() && text.contains("test") => {
+                    let split = syntax.split(&text);
+                    code.source.add(&split.code);
+                    code.tests.add(&split.tests);
+                    code.test_folders.extend((!split.tests.is_empty()).then(|| folder_of(path)));
+                }
+                Role::Source => code.source.add(&text),
+                Role::Test => {
+                    code.tests.add(&text);
+                    // Snapshots are often named after their test's file.
+                    code.tests
+                        .add(&format!("'{}'", file_name(path).split('.').next().unwrap_or("")));
+                    code.test_folders.insert(folder_of(path));
+                    continue;
+                }
+                Role::Docs | Role::Other => continue,
+            }
+            code.folders.extend(ancestors(path));
+        }
+        code
+    }
+}
+
+impl States {
+    /// The changed files whose role a test run should confirm, by showing who opens them.
+    pub(crate) fn files_to_watch(&self) -> Vec<&str> {
+        let layout = &self.layout;
+        let is_supplied = |path: &&str| match layout.role(path) {
+            // The source can find by itself a file that lies beside it.
+            Role::Test => {
+                let is_neighbour = |other: &str| {
+                    folder_of(other) == folder_of(path)
+                        && layout.role(other) == Role::Source
+                        && layout.is_code(other)
+                };
+                layout.roles.contains_key(*path)
+                    && !layout.is_code(path)
+                    && self.start.paths().any(is_neighbour)
+            }
+            _ => !layout.configures_project(path),
+        };
+        let data = self.fix.paths().filter(|path| !layout.is_code(path));
+        self.private.paths().filter(is_supplied).chain(data).collect()
+    }
+
+    /// `readers` has the files whose code opened each of [`Self::files_to_watch`].
+    pub(crate) fn check_readers(
+        &self,
+        readers: &BTreeMap<String, BTreeSet<String>>,
+    ) -> Verdict<()> {
+        for (path, readers) in readers {
+            let is_read_by = |role| readers.iter().any(|reader| self.layout.role(reader) == role);
+            let is_named_by_source = || {
+                let files = self.fix.iter().chain(self.start.iter());
+                let mut code = files.filter(|(path, _)| {
+                    self.layout.is_code(path) && self.layout.role(path) == Role::Source
+                });
+                code.any(|(_, file)| file.text().contains(file_name(path)))
+            };
+            match (self.layout.role(path), is_read_by(Role::Source)) {
+                (Role::Source, false) if is_read_by(Role::Test) && !is_named_by_source() => {
+                    return Err(doubtful(path, "it lies among the source, but only tests open it"));
+                }
+                (Role::Test, true) => {
+                    return Err(doubtful(path, "only tests name it, but the source opens it"));
+                }
+                (Role::Docs | Role::Other, true) => return Err(not_graded(path)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn doubtful(path: &str, why: &str) -> Skip {
+    UnsupportedChange.because(format!("{path} could be part of the fix or of the tests: {why}"))
+}
+
+fn not_graded(path: &str) -> Skip {
+    UnsupportedChange.because(format!(
+        "the source needs {path}, which the pull request changes but a learner could not; \
+         if it is source, add it to source_paths"
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::{File, tree_of};
+    use crate::change::roles::layout_of;
+    use crate::project::layout::Role::{Docs, Other, Source, Test};
+    use crate::vocabulary::rules::Recipe;
+
+    type Files<'a> = &'a [(&'a str, &'a str)];
+
+    fn states(files: Files, changed: &str) -> Verdict<States> {
+        let (new, mut old) = (tree_of(files), tree_of(files));
+        changed.split(' ').for_each(|path| old.insert(path, File::regular("old")));
+        let layout = layout_of(&new).settled(&old, &new, &Profile::default())?;
+        States::new(Recipe::SweNext, layout, old, new)
+    }
+
+    /// The role of the last file, when the first has changed too. `None` is a skip.
+    fn role(files: Files) -> Option<Role> {
+        let path = files[files.len() - 1].0;
+        Some(states(files, &format!("{} {path}", files[0].0)).ok()?.layout.role(path))
+    }
+
+    #[test]
+    fn a_data_file_belongs_to_the_side_that_names_it() {
+        for (source, test, path, expected) in [
+            ("'card.md'", "'card.md'", "pkg/card.md", Some(Source)),
+            ("f'{name}.md'", "", "pkg/card.md", Some(Source)),
+            ("'templates'", "", "pkg/templates/mail/card.rst", Some(Source)),
+            ("'*.md'", "", "pkg/README.md", Some(Docs)),
+            ("", "", "pkg/notes.md", Some(Docs)),
+            ("", "", "pkg/table.csv", Some(Source)),
+            ("", "", "pkg/__snapshots__/a_test.txt", Some(Test)),
+            ("", "", "pkg/a_test.txt", Some(Test)),
+            ("", "'expected/one.txt'", "pkg/expected/two.txt", Some(Test)),
+            ("'table.csv'", "'table.csv'", "pkg/table.csv", Some(Source)),
+            ("'data'", "'one.txt'", "pkg/data/one.txt", None),
+        ] {
+            let files = [("pkg/__init__.py", source), ("pkg/a_test.py", test), (path, "")];
+            assert_eq!(role(&files), expected, "{path} {source} {test}");
+        }
+    }
+
+    #[test]
+    fn python_code_is_judged_by_its_packaging_and_its_importers() {
+        let listed = "[project]\nname = 'x'\n[tool.setuptools]\npackages = ['pkg', 'extra']";
+        for (project, source, test, path, expected) in [
+            (listed, "", "import kit", "kit/__init__.py", Some(Test)),
+            (listed, "", "", "kit/__init__.py", Some(Other)),
+            (listed, "import kit", "import kit", "kit/__init__.py", Some(Source)),
+            (listed, "", "import extra", "extra/__init__.py", Some(Source)),
+            ("", "", "from testkit import a", "testkit/__init__.py", Some(Test)),
+            ("", "", "import second", "second/__init__.py", Some(Source)),
+            ("", "", "from pkg import testing", "pkg/testing.py", None),
+            ("", "from . import testing", "import pkg.testing", "pkg/testing.py", Some(Source)),
+            ("", "from .tests import TESTS", "", "pkg/tests.py", Some(Source)),
+            ("", "from pkg.t_test import p", "", "pkg/t_test.py", Some(Source)),
+            ("", "def test():\n    from . import tests", "", "pkg/tests.py", Some(Test)),
+            ("", "from .tests import help", "", "pkg/tests/help.py", None),
+        ] {
+            let files = [
+                ("pkg/__init__.py", source),
+                ("pyproject.toml", project),
+                ("tests/test_a.py", test),
+                (path, ""),
+            ];
+            assert_eq!(role(&files), expected, "{path} {source} {test}");
+        }
+    }
+
+    #[test]
+    fn a_packaged_helper_is_the_learner_s_only_if_the_change_is_about_it() {
+        let files = [
+            ("pkg/__init__.py", ""),
+            ("pkg/testing.py", ""),
+            ("tests/test_a.py", "import pkg.testing"),
+        ];
+        let role = |changed| states(&files, changed).unwrap().layout.role("pkg/testing.py");
+        assert_eq!([role("pkg/__init__.py"), role("pkg/testing.py")], [Test, Source]);
+    }
+
+    #[test]
+    fn rust_and_go_files_are_judged_alike() {
+        let tested = "#[cfg(test)]\nmod help;\n#[test] fn a() { include_str!(\"want.txt\"); }";
+        for (source, path, expected) in [
+            ("const A: &str = include_str!(\"card.md\");", "src/card.md", Some(Source)),
+            ("const A: &str = include_str!(\"../data/a.json\");", "data/a.json", None),
+            ("#![doc = include_str!(\"../README.md\")]", "README.md", Some(Docs)),
+            ("", "build.rs", None),
+            ("", "src/snapshots/a__b.snap", Some(Test)),
+            (tested, "src/want.txt", Some(Test)),
+            (tested, "src/help/mod.rs", Some(Test)),
+        ] {
+            assert_eq!(
+                role(&[("src/lib.rs", source), ("Cargo.toml", ""), (path, "")]),
+                expected,
+                "{path}"
+            );
+        }
+        let import = "import \"a.b/c/internal/kit\"";
+        for (source, test, path, expected) in [
+            ("//go:embed table.json", "", "table.json", Some(Source)),
+            ("", "\"want/one.txt\"", "want/one.txt", Some(Test)),
+            ("", import, "internal/kit/kit.go", Some(Test)),
+            (import, import, "internal/kit/kit.go", Some(Source)),
+        ] {
+            let files =
+                [("a.go", source), ("go.mod", "module a.b/c"), ("a_test.go", test), (path, "")];
+            assert_eq!(role(&files), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_run_that_contradicts_a_role_is_a_skip() {
+        let (source, test) = ("pkg/__init__.py", "pkg/a_test.py");
+        for (path, reader, is_sound) in [
+            ("templates/card.html", source, false),
+            ("templates/card.html", test, true),
+            ("pkg/table.csv", test, false),
+            ("pkg/table.csv", source, true),
+            ("pkg/named.txt", source, false),
+        ] {
+            let states = states(&[(source, ""), (test, "'named.txt'"), (path, "")], path).unwrap();
+            assert_eq!(states.files_to_watch(), [path]);
+            let readers = [(path.into(), [reader.into()].into())].into();
+            assert_eq!(states.check_readers(&readers).is_ok(), is_sound, "{path} {reader}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The names under which Python imports a project's files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::tree::{FileTree, ancestors, file_name, is_within, join};
+use crate::project::layout::Layout;
+
+pub fn is_code(path: &str) -> bool {
+    path.ends_with(".py") || path.ends_with(".pyi")
+}
+
+/// The folders that Python must search to import the source, relative to the project.
+pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
+    let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
+    let import_root = |root: &String| {
+        if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
+            return root.clone();
+        }
+        ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
+    };
+    layout.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The dotted name under which a source file is imported.
+pub fn module_name(layout: &Layout, path: &str, tree: &FileTree) -> String {
+    name_below(&import_roots(layout, tree), path)
+}
+
+/// [`module_name`], for import roots that are already known.
+pub fn name_below(roots: &[String], path: &str) -> String {
+    let below_root = roots.iter().rev().find_map(|root| path.strip_prefix(&format!("{root}/")));
+    let stem = below_root.unwrap_or(path).trim_end_matches(".pyi").trim_end_matches(".py");
+    stem.trim_end_matches("/__init__").replace('/', ".")
+}
+
+/// The top-level packages and modules in the source roots, each with its folder or file.
+pub fn top_modules(layout: &Layout, tree: &FileTree) -> BTreeMap<String, String> {
+    let roots = import_roots(layout, tree);
+    let in_source = |path: &&str| layout.source_roots.iter().any(|root| is_within(path, root));
+    let top = |path: &str| {
+        let root = roots.iter().rev().find(|root| is_within(path, root));
+        let first =
+            root.and_then(|root| path.get(root.len() + 1..)).unwrap_or(path).split('/').next()?;
+        let name = first.strip_suffix(".py").unwrap_or(first);
+        let is_name =
+            name.chars().all(|c| c.is_alphanumeric() || c == '_') && !name.starts_with("__");
+        is_name.then(|| (name.into(), join(root.map_or(".", String::as_str), first)))
+    };
+    tree.paths().filter(|path| is_code(path)).filter(in_source).filter_map(top).collect()
+}

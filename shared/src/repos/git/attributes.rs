@@ -1,0 +1,84 @@
+//! What `.gitattributes` makes of files as they are checked out, such as `eol=crlf`.
+//!
+//! Git itself converts them, in an empty repository that borrows the objects. No setting of the user's
+//! or of the clone's applies there, so no filter runs, and every machine gets the same bytes.
+
+use std::fs;
+use std::path::Path;
+use std::process::Stdio;
+
+use slipway_recipes::tree::{File, FileKind, FileTree, file_name};
+
+use super::Git;
+use crate::support::fault::{Fault, OrFault, Result};
+
+/// One of these is in any line of attributes that converts a file.
+const SIGNS: [&str; 3] = ["crlf", "ident", "working-tree-encoding"];
+
+impl Git {
+    /// Gives `files`, which are the blobs of `tree`, the contents that a checkout would have.
+    pub(crate) fn apply_attributes(&self, tree: &str, files: &mut FileTree) -> Result<()> {
+        let converts = |(path, file): (&str, &File)| {
+            file_name(path) == ".gitattributes"
+                && SIGNS.iter().any(|sign| file.text().contains(sign))
+        };
+        if !files.iter().any(converts) || files.unwritable_path().is_some() {
+            return Ok(());
+        }
+        let objects =
+            self.output(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
+        let format = format!("--object-format={}", if tree.len() > 40 { "sha256" } else { "sha1" });
+        let folder = tempfile::tempdir().or_transient("make a temporary folder")?;
+        let git = |arguments: &[&str], input: String| {
+            run_isolated(folder.path(), &objects, arguments, &input)
+        };
+        git(&["init", "--quiet", "--template=", &format], String::new())?;
+        // Git refuses a tree with a path such as `.git/x`, and so does a later check.
+        if git(&["read-tree", tree], String::new()).is_err() {
+            return Ok(());
+        }
+        let plain = files.iter().filter(|(_, file)| file.kind != FileKind::Link);
+        let ask =
+            ["check-attr", "--cached", "--stdin", "-z", "eol", "ident", "working-tree-encoding"];
+        let answers = git(&ask, plain.flat_map(|(path, _)| [path, "\0"]).collect())?;
+        let answers = Vec::from_iter(answers.split('\0'));
+        let converted = answers
+            .chunks_exact(3)
+            .filter(|answer| !["unspecified", "unset", "lf"].contains(&answer[2]));
+        let mut converted = Vec::from_iter(converted.map(|answer| answer[0]));
+        converted.dedup();
+        git(
+            &["checkout-index", "--stdin", "-z"],
+            converted.iter().flat_map(|path| [path, "\0"]).collect(),
+        )?;
+        for path in converted {
+            let content =
+                fs::read(folder.path().join(path)).or_transient("read a converted file")?;
+            let kind = files.get(path).map_or(FileKind::Regular, |file| file.kind);
+            files.insert(path, File { kind, content: content.into() });
+        }
+        Ok(())
+    }
+}
+
+fn run_isolated(folder: &Path, objects: &str, arguments: &[&str], input: &str) -> Result<String> {
+    let run = || {
+        let file = tempfile::NamedTempFile::new()?;
+        fs::write(&file, input)?;
+        let mut git = Git { folder: folder.into(), foreign: false, login: None }.command();
+        git.envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_CONFIG_COUNT", "0"),
+        ]);
+        git.env("GIT_ATTR_NOSYSTEM", "1").args(["-c", "core.attributesFile=/dev/null"]);
+        git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", serde_json::Value::from(objects).to_string());
+        git.args(arguments).stdin(Stdio::from(file.reopen()?)).output()
+    };
+    let output = run().or_transient("run git")?;
+    if !output.status.success() {
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        return Err(Fault::Transient(format!("git {} failed: {complaint}", arguments[0])));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
