@@ -1,5 +1,6 @@
 //! Describing a build. Nothing here runs one.
 
+pub(crate) mod compiler;
 pub mod dockerfile;
 pub mod environment;
 pub mod outage;

@@ -13,9 +13,11 @@ const RATTLER_PIN: &str = "py-rattler==0.30.0";
 pub struct Toolchain {
     /// `Python`, `Rust` or `Go`.
     pub name: &'static str,
-    /// Such as `3.12`.
+    /// Such as `3.12`, or `1.26.4` where the patch matters.
     pub version: String,
     package: &'static str,
+    /// The releases that will do, as conda writes them.
+    range: String,
 }
 
 impl Toolchain {
@@ -40,8 +42,15 @@ impl Toolchain {
         let is_debian =
             parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
         match numbers.collect::<Vec<_>>()[..] {
+            // Cargo and Go refuse a project that asks for a later patch than theirs.
+            [major, minor, patch] if is_debian && patch > 0 && package != "python" => {
+                let version = format!("{major}.{minor}.{patch}");
+                let range = format!(">={version},{major}.{minor}.*");
+                Ok(Self { name, package, version, range })
+            }
             [major, minor, ..] if is_debian => {
-                Ok(Self { name, package, version: format!("{major}.{minor}") })
+                let version = format!("{major}.{minor}");
+                Ok(Self { name, package, range: format!("{version}.*"), version })
             }
             _ => Err(refusal()),
         }
@@ -53,7 +62,7 @@ impl Toolchain {
 
     /// Installs it from conda-forge into [`TOOLCHAIN`], given uv and the host's Python.
     pub fn download(&self) -> String {
-        let spec = format!("{} {}.*", self.package, self.version);
+        let spec = format!("{} {}", self.package, self.range);
         let arguments = shell_words([include_str!("download.py"), TOOLCHAIN, &spec]);
         format!(
             "export HOME=/tmp PYTHONPATH=/tmp/rattler && python=$(command -v python3) \
@@ -75,7 +84,8 @@ mod tests {
             ("python:3.10.4-slim-bookworm", "Python 3.10"),
             ("docker.io/library/python:3.10-slim@sha256:0", "Python 3.10"),
             ("rust:1.95-slim", "Rust 1.95"),
-            ("golang:1.26.3", "Go 1.26"),
+            ("golang:1.26.3", "Go 1.26.3"),
+            ("golang:1.26.0", "Go 1.26"),
         ] {
             assert_eq!(read(image).as_deref(), Some(expected));
         }
