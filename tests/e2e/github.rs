@@ -9,6 +9,7 @@ use crate::support::fleet::Fleet;
 use crate::support::github::{GIT_LOGIN, GitHub, Pull, State, TOKEN, Trouble};
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project, files_holding};
+use crate::support::proxy::{assert_asks_for_a_tunnel, request_before_tls};
 use crate::support::repo::{BUGGY, FIXED, NEW_TEST, Repo, TITLE};
 use crate::support::servers::Server;
 use crate::support::user;
@@ -73,7 +74,10 @@ fn a_throttled_run_exports_what_a_calm_one_does_for_each_kind_of_merge() {
         let _ =
             (fs::remove_dir_all(project.path("out")), fs::remove_dir_all(project.path(".slipway")));
         Finished::of(
-            project.run_command().envs(point_at(&github, &project, cache)).env("GH_TOKEN", TOKEN),
+            project
+                .run_command()
+                .envs(point_at(&github, &project, cache))
+                .env("GITHUB_ENTERPRISE_TOKEN", TOKEN),
         )
         .expect(0);
         project.list("manifest")
@@ -118,7 +122,9 @@ fn urls_work_without_a_token_and_slipway_says_so() {
         Finished::of(project.run_command().envs(point_at(&github, &project, "cache"))).expect(0);
     assert!(
         run.stderr.contains("no GitHub token")
-            && run.stdout.contains("set GITHUB_TOKEN for a higher one"),
+            && run
+                .stdout
+                .contains("set GH_ENTERPRISE_TOKEN or GITHUB_ENTERPRISE_TOKEN for a higher one"),
         "{}",
         run.stdout
     );
@@ -135,6 +141,8 @@ fn urls_work_without_a_token_and_slipway_says_so() {
 
     github.state.lock().unwrap().is_private = true;
     let mut plan = project.command("producer", &["plan", "team/calc"]);
+    // These are for github.com, so the server that would accept them never sees them.
+    plan.envs([("GITHUB_TOKEN", TOKEN), ("GH_TOKEN", TOKEN)]);
     assert!(
         Finished::of(plan.envs(point_at(&github, &project, "empty")))
             .expect(1)
@@ -142,11 +150,20 @@ fn urls_work_without_a_token_and_slipway_says_so() {
             .contains("is private and needs a token")
     );
     assert!(
-        Finished::of(plan.env("GITHUB_TOKEN", "wrong"))
+        Finished::of(plan.env("GH_ENTERPRISE_TOKEN", "wrong"))
             .expect(1)
             .stdout
-            .contains("check GITHUB_TOKEN")
+            .contains("check GH_ENTERPRISE_TOKEN")
     );
+}
+
+#[test]
+fn the_api_is_reached_through_the_proxy() {
+    let project = Project::new();
+    let github = GitHub::serve(Repo::with_fixes(&project.path("origin"), 1).0, State::default());
+    let mut plan = project.command("producer", &["plan", "team/calc"]);
+    plan.envs(point_at(&github, &project, "cache"));
+    assert_asks_for_a_tunnel(&request_before_tls(&project, &mut plan, "SLIPWAY_GITHUB_API_URL"));
 }
 
 #[test]
@@ -184,7 +201,7 @@ fn three_hundred_pull_requests_cost_few_requests_and_then_none() {
     let github = GitHub::serve(repo.0, state);
     let mut fleet = Fleet::new(project);
     fleet.variables.extend(point_at(&github, &fleet.project, "cache"));
-    fleet.variables.insert("GITHUB_TOKEN", TOKEN.into());
+    fleet.variables.insert("GH_ENTERPRISE_TOKEN", TOKEN.into());
     for (run_id, requests) in [("first", 16), ("second", 0)] {
         let options = json!({"target": "all", "max_candidates": 300});
         fleet.project.configure(json!({"source": {"repo": "team/calc"}, "pipeline": {"options": options}, "execution": {"run_id": run_id}}));
@@ -211,7 +228,8 @@ fn a_token_and_a_key_are_found_nowhere() {
         .configure(json!({"source": {"repo": null, "urls": ["team/calc#2"]}, "llm": model.llm()}));
     let mut fleet = Fleet::new(project);
     fleet.variables.extend(point_at(&github, &fleet.project, "cache"));
-    let secrets = [("GITHUB_TOKEN", TOKEN), ("OPENAI_API_KEY", KEY), ("SLIPWAY_LOG", "debug")];
+    let secrets =
+        [("GH_ENTERPRISE_TOKEN", TOKEN), ("OPENAI_API_KEY", KEY), ("SLIPWAY_LOG", "debug")];
     fleet.variables.extend(secrets.map(|(name, value)| (name, value.into())));
     fleet.variables.insert("SLIPWAY_REDIS_URL", redis.url("redis"));
     let _staff = fleet.staff();

@@ -3,6 +3,7 @@ pub mod github;
 pub mod model;
 pub mod project;
 pub mod providers;
+pub mod proxy;
 pub mod repo;
 pub mod servers;
 pub mod user;

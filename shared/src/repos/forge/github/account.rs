@@ -1,7 +1,8 @@
 //! Which GitHub there is, and the token for it. The token goes to that host alone.
 
+use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -9,7 +10,9 @@ use base64::prelude::BASE64_STANDARD;
 use crate::data::settings::{PUBLIC_GITHUB, Settings};
 
 pub const PUBLIC: &str = PUBLIC_GITHUB;
-const TOKEN_VARIABLES: [&str; 3] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN"];
+/// In the order that `gh` tries them.
+const CLOUD_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+const SERVER_TOKENS: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 
 /// `OWNER/NAME`, if `url` is a repository on the configured GitHub.
 pub fn repository_at(settings: &Settings, url: &str) -> Option<String> {
@@ -24,17 +27,36 @@ pub fn repository_at(settings: &Settings, url: &str) -> Option<String> {
 
 /// The REST API's root, and the root under which `/graphql` is.
 pub fn api_roots(settings: &Settings) -> (String, String) {
-    let rest =
-        settings.github_api_url.clone().unwrap_or_else(|| match settings.github_url.as_str() {
-            PUBLIC => "https://api.github.com".into(),
-            enterprise => format!("{enterprise}/api/v3"),
-        });
+    let rest = settings.github_api_url.clone().unwrap_or_else(|| match cloud_host(settings) {
+        Some(host) => format!("https://api.{host}"),
+        None => format!("{}/api/v3", settings.github_url),
+    });
     let rest = rest.trim_end_matches('/');
     (rest.into(), rest.trim_end_matches("/v3").into())
 }
 
+/// The server's name if GitHub itself runs it, and `None` for a GitHub Enterprise Server.
+fn cloud_host(settings: &Settings) -> Option<String> {
+    let host = url::Url::parse(&settings.github_url).ok()?.host_str()?.to_owned();
+    match host == "github.com" || host.ends_with(".github.com") {
+        true => Some("github.com".into()),
+        false => host.ends_with(".ghe.com").then_some(host),
+    }
+}
+
+/// The variables that may hold a token for the configured server. The others are for another host.
+pub fn token_variables(settings: &Settings) -> [&'static str; 2] {
+    if cloud_host(settings).is_some() { CLOUD_TOKENS } else { SERVER_TOKENS }
+}
+
 pub fn token(settings: &Settings) -> Option<&'static str> {
-    static TOKEN: OnceLock<Option<String>> = OnceLock::new();
+    static BY_SERVER: Mutex<BTreeMap<String, Option<&str>>> = Mutex::new(BTreeMap::new());
+    let mut known = BY_SERVER.lock().unwrap_or_else(PoisonError::into_inner);
+    let find = || find_token(settings).map(|token| &*token.leak());
+    *known.entry(settings.github_url.clone()).or_insert_with(find)
+}
+
+fn find_token(settings: &Settings) -> Option<String> {
     let from_gh = || {
         let host = settings.github_url.split("://").last()?;
         let output = Command::new("gh")
@@ -45,13 +67,8 @@ pub fn token(settings: &Settings) -> Option<&'static str> {
         String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
     };
     let usable = |token: String| Some(token.trim().to_owned()).filter(|token| !token.is_empty());
-    let find = || {
-        TOKEN_VARIABLES
-            .iter()
-            .find_map(|name| usable(std::env::var(name).ok()?))
-            .or_else(|| usable(from_gh()?))
-    };
-    TOKEN.get_or_init(find).as_deref()
+    let from_variable = |name| usable(std::env::var(name).ok()?);
+    token_variables(settings).into_iter().find_map(from_variable).or_else(|| usable(from_gh()?))
 }
 
 /// A git setting that lets a fetch from `url` see a private repository.
@@ -67,6 +84,20 @@ pub fn git_login(settings: &Settings, url: &str) -> Option<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_kind_of_host_has_its_own_tokens_and_api() {
+        for (server, variables, api) in [
+            (PUBLIC, CLOUD_TOKENS, "https://api.github.com"),
+            ("https://WWW.GitHub.com", CLOUD_TOKENS, "https://api.github.com"),
+            ("https://team.ghe.com", CLOUD_TOKENS, "https://api.team.ghe.com"),
+            ("https://github.com.example", SERVER_TOKENS, "https://github.com.example/api/v3"),
+            ("https://notghe.com", SERVER_TOKENS, "https://notghe.com/api/v3"),
+        ] {
+            let settings = Settings { github_url: server.into(), ..Settings::default() };
+            assert_eq!((token_variables(&settings), &*api_roots(&settings).0), (variables, api));
+        }
+    }
 
     #[test]
     fn only_the_configured_host_is_github() {

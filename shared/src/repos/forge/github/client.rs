@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use octocrab::Octocrab;
+use octocrab::{Octocrab, OctocrabBuilder, ReqwestClientConfig};
 use serde_json::{Value, json};
 use slipway_recipes::text::head;
 
@@ -21,6 +21,8 @@ pub struct Client {
     rest: Octocrab,
     graphql: Octocrab,
     pub has_token: bool,
+    /// The variables that may hold the token, for advice.
+    variables: String,
 }
 
 struct Reply {
@@ -35,17 +37,25 @@ impl Client {
         crate::support::tls::install();
         let token = account::token(settings);
         let client = |root: String| {
-            let builder = Octocrab::builder()
+            let builder = OctocrabBuilder::default()
                 .set_connect_timeout(Some(TIMEOUT))
                 .set_read_timeout(Some(TIMEOUT))
                 .base_uri(root)?;
-            token.into_iter().fold(builder, |builder, token| builder.personal_token(token)).build()
+            let builder = token.into_iter().fold(builder, OctocrabBuilder::personal_token);
+            // Its own client would ignore HTTPS_PROXY, which git and `gh` obey.
+            builder.build_with_reqwest(ReqwestClientConfig::Default)
         };
+        let variables = account::token_variables(settings).join(" or ");
         let (rest, graphql) = account::api_roots(settings);
         let client = |root| {
             client(root).map_err(|_| Fault::Permanent("GitHub's URL or token is not valid".into()))
         };
-        Ok(Self { rest: client(rest)?, graphql: client(graphql)?, has_token: token.is_some() })
+        Ok(Self {
+            rest: client(rest)?,
+            graphql: client(graphql)?,
+            has_token: token.is_some(),
+            variables,
+        })
     }
 
     /// `None` if there is no such thing, or we may not see it.
@@ -130,15 +140,18 @@ impl Client {
                         && (reply.wait_sec.is_some() || message.contains("rate limit"))) =>
             {
                 let seconds = reply.wait_sec.unwrap_or(DEFAULT_WAIT_SEC).clamp(1, 3700);
-                let advice =
-                    if self.has_token { "" } else { "; set GITHUB_TOKEN for a higher one" };
+                let advice = match self.has_token {
+                    true => String::new(),
+                    false => format!("; set {} for a higher one", self.variables),
+                };
                 Err(Fault::Busy(
                     format!("GitHub's rate limit asks for a wait of {seconds} s{advice}"),
                     Duration::from_secs(seconds as u64),
                 ))
             }
             401 => Err(Fault::Denied(format!(
-                "{problem}; check GITHUB_TOKEN, GH_TOKEN or `gh auth status`"
+                "{problem}; check {}, or `gh auth status`",
+                self.variables
             ))),
             // A page that is not JSON is a proxy's, or an outage's.
             200 | 408 | 500.. => Err(Fault::Transient(problem)),
