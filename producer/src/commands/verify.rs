@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use serde_json::json;
+use slipway_recipes::portability;
 use slipway_shared::disk::read_tree;
 use slipway_shared::machine::Timing;
 use slipway_shared::settings::Settings;
@@ -63,10 +64,11 @@ async fn check(
     listed_digest: Option<&str>,
     style: Style,
 ) -> bool {
-    let mut edited = false;
+    let (mut edited, mut warnings) = (false, Vec::new());
     let tried = async {
         let files = read_tree(folder)?;
         edited = listed_digest.is_some_and(|digest| digest != manifest_digest(&files));
+        warnings = portability::warnings(&files);
         let tenant = Tenant::default();
         anyhow::Ok(
             slipway_shared::retry::for_a_while(timing, || trial::run(provider, &tenant, &files))
@@ -86,10 +88,11 @@ async fn check(
     if edited {
         text += " (its files differ from the manifest's digest)";
     }
+    text.extend(warnings.iter().map(|warning| format!("\nwarning {task}  {}", one_line(warning))));
     let passed = problem.is_none();
     style.emit(
         text,
-        json!({"event": "verified", "task": task, "passed": passed, "nop": nop, "oracle": oracle, "problem": problem, "edited": edited}),
+        json!({"event": "verified", "task": task, "passed": passed, "nop": nop, "oracle": oracle, "problem": problem, "edited": edited, "warnings": warnings}),
     );
     passed
 }

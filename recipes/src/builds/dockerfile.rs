@@ -6,6 +6,8 @@ use super::plan::{BuildPlan, INSTALLER, LEARNER, PRISTINE, Step, VENV, WORKSPACE
 use crate::base::tree::{FileTree, is_plain_path};
 
 const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
+/// Docker does not end a line at these, but Modal's and Daytona's SDKs do, when they look for `COPY`.
+const UNICODE_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} is not an instruction that Slipway can run without Docker: {text}")]
@@ -30,8 +32,14 @@ impl Step {
                 .fold("ENV".into(), |line, (name, value)| format!("{line} {name}={value}")),
             Self::Run { command, .. } if fits_shell_form(command) => format!("RUN {command}"),
             Self::Run { command, .. } => {
-                format!("RUN {}", serde_json::json!(["/bin/sh", "-c", command]))
+                let json = serde_json::json!(["/bin/sh", "-c", command]).to_string();
+                let escape = |json: String, end: char| {
+                    json.replace(end, &format!("\\u{:04x}", u32::from(end)))
+                };
+                format!("RUN {}", UNICODE_LINE_ENDS.into_iter().fold(json, escape))
             }
+            // Modal's SDK finds no file in `./`.
+            Self::Copy { from, to, .. } if from == "." => format!("COPY . {to}/"),
             Self::Copy { from, to, .. } => format!("COPY {from}/ {to}/"),
             Self::KeepPristine => format!("RUN cp -a {WORKSPACE} {PRISTINE}"),
             Self::HandOver => format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}"),
@@ -91,6 +99,7 @@ fn fits_shell_form(command: &str) -> bool {
     command.starts_with(|c: char| c.is_ascii_alphabetic())
         && !command.ends_with(['\\', ' '])
         && !command.contains(char::is_control)
+        && !command.contains(UNICODE_LINE_ENDS)
         && !command.contains("<<")
 }
 
@@ -204,6 +213,22 @@ mod tests {
             };
             assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));
         }
+    }
+
+    #[test]
+    fn the_providers_sdks_read_a_dockerfile_as_docker_does() {
+        let files = tree_of(&[("a.py", "")]);
+        let steps = vec![
+            Step::Run { command: "echo \u{2028}COPY $a b".into(), network: true },
+            Step::Copy { from: ".".into(), to: "/tests".into(), files },
+        ];
+        let plan = BuildPlan { base_image: "b".into(), steps };
+        let expected = r#"FROM b
+RUN ["/bin/sh","-c","echo \u2028COPY $a b"]
+COPY . /tests/
+"#;
+        assert_eq!(plan.context().text("Dockerfile").unwrap(), expected);
+        assert_eq!(BuildPlan::from_context(&plan.context()).unwrap().steps[0], plan.steps[0]);
     }
 
     #[test]

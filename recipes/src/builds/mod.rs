@@ -5,4 +5,5 @@ pub mod dockerfile;
 pub mod environment;
 pub mod outage;
 pub mod plan;
+pub mod portability;
 pub mod steps;

@@ -1,6 +1,7 @@
 //! The `pipeline` section of a campaign file: the recipe, and its options with their defaults.
 
 use slipway_recipes::audit::Effort;
+use slipway_recipes::portability::refuse_expired;
 use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 
 use super::section::{Field, Read, Section};
@@ -92,7 +93,8 @@ fn profile(options: &Section) -> Read<Profile> {
         language: options.read("language", Field::choice)?,
         source_paths: paths("source_paths")?,
         test_paths: paths("test_paths")?,
-        base_image: options.read("base_image", |field| field.parsed(image))?,
+        base_image: options
+            .read("base_image", |field| field.parsed(|text| refuse_expired(image(text)?)))?,
         dependencies: options
             .read("dependencies", |field| field.list(|item| item.parsed(requirement)))?,
         install_command: options.read("install_command", Field::text)?.map(String::from),
