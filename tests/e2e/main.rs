@@ -13,6 +13,7 @@ mod faults;
 mod fleet;
 mod github;
 mod go;
+mod harbor;
 mod health;
 mod history;
 mod image;

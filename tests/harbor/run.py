@@ -1,6 +1,7 @@
 """Run tasks with the real `harbor run`, and print each outcome as one JSON object a line.
 
 Start it with Harbor's Python. It fails if any task gave an error or no reward.
+Modal and Daytona are only ever their stand-ins.
 """
 
 import argparse
@@ -13,11 +14,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import NamedTuple, Optional
+from urllib.parse import urlsplit
 
 AGENTS = {"nop": "nop", "oracle": "oracle", "installed": "scripted_agent:ScriptedAgent"}
+ENVIRONMENTS = {"docker": "offline_docker:OfflineDocker", "modal": "modal", "daytona": "daytona"}
+# Without its variable an SDK goes to the real service. Each release of Daytona's reads another.
+URL_VARIABLES = {
+    "modal": ["MODAL_SERVER_URL"],
+    "daytona": ["DAYTONA_API_URL", "DAYTONA_V0_API_URL", "DAYTONA_V2_API_URL"],
+}
 PROJECT_LABEL = "com.docker.compose.project"
 MAX_ERROR_CHARS = 4000
 
@@ -27,12 +36,24 @@ class Outcome(NamedTuple):
     error: Optional[str]
 
 
-def environment() -> dict[str, str]:
+def is_on_loopback(provider: str) -> bool:
+    urls = ",".join(os.environ.get(name, "") for name in URL_VARIABLES[provider]).split(",")
+    has_proxy = any(name.lower().endswith("_proxy") for name in os.environ)
+    return not has_proxy and all(urlsplit(url).hostname == "127.0.0.1" for url in urls)
+
+
+def environment(provider: str) -> dict[str, str]:
+    paths = [Path(__file__).resolve().parent]
+    if provider != "docker":
+        # scripts/setup.sh puts the SDKs beside Harbor, whose own libraries must come first.
+        libraries = Path(sysconfig.get_path("purelib"))
+        sdks = Path(sys.prefix).with_name("providers") / libraries.relative_to(sys.prefix)
+        paths += [libraries, sdks]
     variables = {
         **os.environ,
         "HARBOR_TELEMETRY": "0",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "PYTHONPATH": str(Path(__file__).resolve().parent),
+        "PYTHONPATH": os.pathsep.join(map(str, paths)),
     }
     # scripts/setup.sh puts Compose beside Harbor.
     plugins = Path(sys.prefix).with_name("docker-config")
@@ -41,17 +62,17 @@ def environment() -> dict[str, str]:
     return variables
 
 
-def run_harbor(tasks: Path, names: list[str], agent: str, job: Path) -> str:
+def run_harbor(tasks: Path, names: list[str], agent: str, provider: str, job: Path) -> str:
     """Returns what Harbor printed."""
     command = [str(Path(sys.executable).with_name("harbor")), "run", "--yes", "--quiet"]
     command += ["--path", str(tasks), "--agent", AGENTS[agent], "--n-concurrent", "2"]
-    command += ["--env", "offline_docker:OfflineDocker"]
+    command += ["--env", ENVIRONMENTS[provider]]
     command += ["--jobs-dir", str(job.parent), "--job-name", job.name]
     for name in names:
         command += ["--include-task-name", glob.escape(name)]
     with subprocess.Popen(
         command,
-        env=environment(),
+        env=environment(provider),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -97,9 +118,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path, metavar="TASKS_DIR")
     parser.add_argument("--agent", choices=AGENTS, required=True)
+    parser.add_argument("--env", choices=ENVIRONMENTS, default="docker")
     parser.add_argument("--task", action="append", metavar="NAME", help="default: every task")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="copy Harbor's logs here")
     arguments = parser.parse_args()
+    if arguments.env in URL_VARIABLES and not is_on_loopback(arguments.env):
+        parser.error(
+            f"{', '.join(URL_VARIABLES[arguments.env])} must be on 127.0.0.1, with no proxy"
+        )
     found = {path.parent.name for path in arguments.tasks.glob("*/task.toml")}
     names = sorted(set(arguments.task or found))
     if not names:
@@ -111,7 +137,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="slipway-harbor-", ignore_cleanup_errors=True) as jobs:
         job = Path(jobs, "job")
         try:
-            output = run_harbor(arguments.tasks.resolve(), names, arguments.agent, job)
+            tasks = arguments.tasks.resolve()
+            output = run_harbor(tasks, names, arguments.agent, arguments.env, job)
         finally:
             sweep(job)
         outcomes = read_outcomes(job)

@@ -25,10 +25,11 @@ from daytona.v2._gen.api.models.create_build_context_upload_request import (
 from daytona.v2._gen.api.models.create_image_request import CreateImageRequest
 from daytona.v2._gen.api.models.create_sandbox_request import CreateSandboxRequest
 from daytona.v2._gen.toolbox.models.create_process_request import CreateProcessRequest
-from engine import SECRET, Command, Engine, Image, Sandbox, docker, new_id, serve
+from engine import SECRET, VCPUS_PER_CORE, Command, Engine, Image, Sandbox, docker, new_id, serve
 
 WHEN = "2030-01-01T00:00:00Z"
 PART_BYTES = 1 << 20
+CAUSES = {"failed": "build_command", "broken": "platform", "oversized": "image_too_large"}
 Route = Callable[[web.Request], Awaitable[Any]]
 
 
@@ -73,7 +74,7 @@ class Daytona:
             ("GET", "/images/{id}", self.get_image),
             ("DELETE", "/images/{id}", self.delete_image),
             ("GET", "/images/{id}/build-logs-url", self.locate_log),
-            ("GET", "/signed/logs/{id}", self.read_log),
+            ("GET", "/build-logs/here/{id}", self.read_log),
             ("POST", "/sandboxes", self.create_sandbox),
             ("GET", "/sandboxes", self.search),
             ("GET", "/sandboxes/search", self.search),
@@ -109,8 +110,16 @@ class Daytona:
             expected = None
         elif request.path.startswith("/toolbox/"):
             expected = f"Bearer {self.tokens.get(self.sandbox(request).id)}"
-        if request.headers.get("Authorization") != expected:
+        is_revoked = self.engine.refusal == "key" and expected == f"Bearer {SECRET}"
+        if request.headers.get("Authorization") != expected or is_revoked:
             raise RefusalError(401, "UNAUTHORIZED")
+
+    def charge(self) -> None:
+        """An account that is out of money or room can still read and delete."""
+        if self.engine.refusal == "balance":
+            raise RefusalError(402, "INSUFFICIENT_BALANCE")
+        if self.engine.refusal == "quota":
+            raise RefusalError(429, "LIMIT_EXCEEDED", limit="max_sandbox_memory_mib", max=128)
 
     def sandbox(self, request: web.Request) -> Sandbox:
         sandbox = self.engine.sandboxes.get(request.match_info["sandbox"])
@@ -160,6 +169,7 @@ class Daytona:
         return self.shown_context(digest, len(archive))
 
     async def create_image(self, request: web.Request) -> Any:
+        self.charge()
         body = await checked_body(request, CreateImageRequest)
         if body.get("name") in self.named:
             raise RefusalError(409, "IMAGE_NAME_TAKEN")
@@ -190,24 +200,29 @@ class Daytona:
         return {}
 
     async def locate_log(self, request: web.Request) -> Any:
-        return {"url": f"{self.url}/signed/logs/{request.match_info['id']}"}
+        return {"url": f"{self.url}/build-logs/here/{request.match_info['id']}"}
 
     async def read_log(self, request: web.Request) -> Any:
+        if dict(request.query) != {"follow": "false", "format": "text"}:
+            raise RefusalError(400, "BAD_REQUEST")
         return web.Response(text=self.image(request.match_info["id"]).log)
 
     async def create_sandbox(self, request: web.Request) -> Any:
         fault = await self.engine.fault("create")
+        self.charge()
         body = await checked_body(request, CreateSandboxRequest)
         if fault == "throttle":
             raise RefusalError(429, "RATE_LIMITED", retry_after_seconds=0.2)
         if fault == "quota":
-            raise RefusalError(429, "LIMIT_EXCEEDED")
+            full = {"limit": "max_concurrent_sandboxes", "current": 10, "max": 10}
+            raise RefusalError(429, "LIMIT_EXCEEDED", **full)
         key = request.headers.get("Idempotency-Key") or new_id("")
         if key in self.replays:
             return {**self.shown_sandbox(self.replays[key]), "access_token": None}
         lifetime = body.get("lifecycle_policy", {}).get("timeout_seconds", 300)
         sandbox = Sandbox(new_id("sbx_"), body.get("name", ""), body.get("labels", {}), lifetime)
         self.replays[key] = sandbox
+        self.engine.vcpus.append(body.get("cores_max", 0) * VCPUS_PER_CORE)
         offline = body.get("network_policy", {}).get("block_all", False)
         image = self.image(body["image"]).id
         await self.engine.create(sandbox, image, offline, body.get("memory_max_mib", 0))
@@ -279,7 +294,8 @@ class Daytona:
         fault, sandbox = await self.engine.fault("exec"), self.sandbox(request)
         body, name = await checked_body(request, CreateProcessRequest), new_id("prc_")
         argv = body.get("argv") or ["sh", "-c", body["shellCommand"]]
-        self.commands[name] = await self.engine.start(sandbox, argv, body.get("user", "root"))
+        user = f"--user={body.get('user', 'root')}"
+        self.commands[name] = await self.engine.start(sandbox, argv, user)
         await self.commands[name].write(0, b"", eof=True)
         if fault == "expire":
             del self.tokens[sandbox.id]
@@ -329,10 +345,18 @@ class Daytona:
 
 
 def shown_image(image: Image) -> dict[str, Any]:
-    has_failed = image.state in ("failed", "broken")
+    has_failed = image.state in CAUSES
+    error = "the build failed" if has_failed else None
+    status = "failed" if has_failed else {"ready": "succeeded", "building": "running"}[image.state]
+    build = {
+        "id": f"{image.id}-1", "image_id": image.id, "status": status, "error": error,
+        "cause": CAUSES.get(image.state), "charge_status": "off", "cpu": 1, "memory_mib": 1024,
+        "duration_seconds": 1, "region_id": "here", "created_at": WHEN, "started_at": WHEN,
+        "updated_at": WHEN,
+    }  # fmt: skip
     return {
         "id": image.id, "status": "failed" if has_failed else image.state,
-        "error": image.log[-200:] if has_failed else None, "class": "linux", "anonymous": True,
+        "error": error, "last_build": build, "class": "linux", "anonymous": True,
         "default": False, "deprecated": False, "platform": False, "origin": "dockerfile",
         "retention": "permanent", "format_version": 2, "format_outdated": False,
         "region_id": "here", "region_ids": ["here"], "created_at": WHEN, "updated_at": WHEN,

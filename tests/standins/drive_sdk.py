@@ -1,6 +1,8 @@
 """Takes a provider's official SDK through Slipway's flow on its stand-in, and prints what it saw.
 
-Usage: drive_sdk.py modal|daytona BASE_IMAGE
+Usage: drive_sdk.py modal|daytona BASE_IMAGE [TASK]
+
+Given a task, it has Daytona's SDK build both of its images too.
 """
 
 from __future__ import annotations
@@ -13,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 URL_VARIABLES = {"modal": "MODAL_SERVER_URL", "daytona": "DAYTONA_V2_API_URL"}
+TASK_IMAGES = ("environment", "tests")
 LABELS = {"driven-by": "sdk"}
 JOB = "cat /built /given; tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; exit 7"
 
@@ -71,13 +74,36 @@ def drive_daytona(base_image: str, folder: Path) -> dict[str, object]:
     return {"output": job.output, "code": job.exit_code, "listed": listed == [sandbox.id]}
 
 
-def main(provider: str, base_image: str) -> None:
+def build_on_daytona(task: Path, base_image: str, folder: Path) -> dict[str, object]:
+    from daytona import Daytona, v2
+
+    def build(context: Path) -> v2.Image:
+        image = client.v2.images.build_from_context(context)
+        while image.status in ("pending", "building"):
+            image = client.v2.images.get(image.id, wait="ready")
+        return image
+
+    (folder / "Dockerfile").write_text(f"FROM {base_image}\nRUN false\n")
+    with Daytona() as client:
+        built = [build(task / name) for name in TASK_IMAGES]
+        verifier = client.v2.create(built[-1].id)
+        verifier.wait()
+        has_tests = verifier.exec(argv=["test", "-x", "/tests/test.sh"]).exit_code == 0
+        verifier.delete()
+        failed = build(folder).last_build
+    cause = failed.cause if failed else None
+    return {"built": [image.status for image in built], "has_tests": has_tests, "cause": cause}
+
+
+def main(provider: str, base_image: str, task: str = "") -> None:
     require_loopback(provider)
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(MODAL_CONFIG_PATH=f"{folder}/missing", DAYTONA_SANDBOX_EVENTS="0")
         Path(folder, "word").write_text("slip")
         drive = drive_modal if provider == "modal" else drive_daytona
         print(json.dumps(drive(base_image, Path(folder))))
+        if task:
+            print(json.dumps(build_on_daytona(Path(task), base_image, Path(folder))))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from pathlib import Path
 from aiohttp import web
 
 SECRET = "stand-in-secret"
+# Both providers count physical cores.
+VCPUS_PER_CORE = 2
 PIPE = asyncio.subprocess.PIPE
 
 
@@ -32,7 +34,7 @@ async def docker(*arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
 @dataclass
 class Image:
     id: str = field(default_factory=lambda: new_id("im-"))
-    # building, ready, failed (a command did) or broken (the builder did).
+    # building, ready, failed (a command did), broken (the builder did) or oversized.
     state: str = "building"
     log: str = ""
     docker_id: str = ""
@@ -46,6 +48,7 @@ class Sandbox:
     labels: dict[str, str]
     lifetime: int
     is_live: bool = True
+    is_online: bool = False
 
 
 @dataclass
@@ -73,6 +76,10 @@ class Engine:
         self.faults: defaultdict[str, deque[str]] = defaultdict(deque)
         self.counts: Counter[str] = Counter()
         self.latency = 0.0
+        # What is wrong with the account until a test mends it: its key, balance or quota.
+        self.refusal = "none"
+        # How many virtual CPUs each sandbox was limited to.
+        self.vcpus: list[float] = []
         self.tasks: set[asyncio.Task[None]] = set()
 
     async def fault(self, call: str) -> str:
@@ -89,8 +96,12 @@ class Engine:
         self.counts["dependency_build"] += "uv pip install --no-deps" in last_line
 
         async def work(_keep: object) -> None:
-            if await self.fault("build"):
-                image.state, image.log = "broken", "the builder went away"
+            fault = await self.fault("build")
+            if fault == "break":
+                # Its log reads like a failed command's.
+                image.state, image.log = "broken", "the builder was killed: exit code: 137"
+            elif fault == "oversize":
+                image.state, image.log = "oversized", "the image is too large"
             else:
                 id_file = context.parent / "id"
                 options = ["--force-rm", f"--iidfile={id_file}"]
@@ -108,6 +119,7 @@ class Engine:
         if memory_mb:
             options += [f"--memory={memory_mb}m", f"--memory-swap={memory_mb}m"]
         self.sandboxes[sandbox.id] = sandbox
+        sandbox.is_online = not offline
         code, output = await docker(
             "run", "--detach", "--rm", f"--name={sandbox.id}", *options, "--entrypoint=sleep",
             self.images[image].docker_id, str(sandbox.lifetime),
@@ -118,9 +130,16 @@ class Engine:
         await docker("rm", "--force", sandbox.id)
         sandbox.is_live = False
 
-    async def start(self, sandbox: Sandbox, argv: list[str], user: str = "root") -> Command:
+    async def set_online(self, sandbox: Sandbox, is_online: bool) -> None:
+        if is_online != sandbox.is_online:
+            action = "connect" if is_online else "disconnect"
+            code, output = await docker("network", action, "bridge", sandbox.id)
+            assert code == 0, output
+            sandbox.is_online = is_online
+
+    async def start(self, sandbox: Sandbox, argv: list[str], *options: str) -> Command:
         process = await asyncio.create_subprocess_exec(
-            "docker", "exec", "--interactive", f"--user={user}", sandbox.id, *argv,
+            "docker", "exec", "--interactive", "--user=root", *options, sandbox.id, *argv,
             stdin=PIPE, stdout=PIPE, stderr=PIPE,
         )  # fmt: skip
         assert process.stdout
@@ -129,10 +148,14 @@ class Engine:
         return Command(process, readers[0], readers[1])
 
     def control_routes(self) -> list[web.RouteDef]:
-        """For the tests: inject a fault or latency, plant someone else's sandbox, or look."""
+        """For the tests: inject a fault, a refusal or latency, plant a sandbox, or look."""
 
         async def inject(request: web.Request) -> web.Response:
             self.faults[request.match_info["call"]].append(request.match_info["kind"])
+            return web.Response()
+
+        async def refuse(request: web.Request) -> web.Response:
+            self.refusal = request.match_info["kind"]
             return web.Response()
 
         async def slow_down(request: web.Request) -> web.Response:
@@ -147,10 +170,12 @@ class Engine:
         async def look(_: web.Request) -> web.Response:
             live = [vars(sandbox) for sandbox in self.sandboxes.values() if sandbox.is_live]
             pending = [f"{call}/{kind}" for call, kinds in self.faults.items() for kind in kinds]
-            return web.json_response({"live": live, "pending": pending, "counts": self.counts})
+            seen = {"live": live, "pending": pending, "counts": self.counts, "vcpus": self.vcpus}
+            return web.json_response(seen)
 
         return [
             web.post("/control/fault/{call}/{kind}", inject),
+            web.post("/control/refuse/{kind:key|balance|quota|none}", refuse),
             web.post("/control/latency/{ms}", slow_down),
             web.post("/control/plant", plant),
             web.get("/control/state", look),

@@ -9,6 +9,7 @@ import asyncio
 import base64
 import hashlib
 import json
+import socket
 import sys
 import tempfile
 import time
@@ -19,7 +20,7 @@ from typing import Any
 import modal_proto.api_pb2 as api
 import modal_proto.task_command_router_pb2 as router
 from aiohttp import web
-from engine import SECRET, Command, Engine, Image, Sandbox, new_id, serve
+from engine import SECRET, VCPUS_PER_CORE, Command, Engine, Image, Sandbox, new_id, serve
 from google.protobuf.message_factory import GetMessageClass
 from grpclib import GRPCError, Status
 from grpclib.const import Cardinality, Handler
@@ -34,6 +35,12 @@ RESULTS = {
 }
 CARDINALITIES = {(kind.client_streaming, kind.server_streaming): kind for kind in Cardinality}
 SANDBOX_CALLS = ("SandboxCreateV2", "SandboxTerminateV2", "SandboxWaitV2", "SandboxGetTaskIdV2")
+# An account that is out of money or room can still read and delete.
+PAID_CALLS = ("ImageGetOrCreate", "SandboxCreateV2")
+EXHAUSTED = {"balance": "workspace billing cycle spend limit reached", "quota": "over the quota"}
+# How long a slow router or store takes. The SDK waits minutes for either.
+SLOW_SEC = 3
+FILE_TOOL = "/__modal/.bin/modal-sandbox-fs-tools"
 
 
 def jwt() -> str:
@@ -65,6 +72,7 @@ class Modal:
         self.mounts: dict[str, list[api.MountFile]] = {}
         self.builds: dict[bytes, Image] = {}
         self.commands: dict[str, Command] = {}
+        self.stored_at: dict[str, float] = {}
 
     def __mapping__(self) -> dict[str, Handler]:
         services = [api.DESCRIPTOR.services_by_name["ModalClient"]]
@@ -84,6 +92,8 @@ class Modal:
     def handler(self, method: Any) -> Callable[[Any], Awaitable[None]]:
         async def handle(stream: Any) -> None:
             self.authenticate(method.name, stream.metadata)
+            if method.name in PAID_CALLS and self.engine.refusal in EXHAUSTED:
+                raise GRPCError(Status.RESOURCE_EXHAUSTED, EXHAUSTED[self.engine.refusal])
             request = stream if method.client_streaming else await stream.recv_message()
             answer = getattr(self, method.name)(request)
             reply = GetMessageClass(method.output_type)
@@ -101,6 +111,7 @@ class Modal:
             is_known &= "x-modal-token-secret" not in metadata
         else:
             is_known = metadata.get("x-modal-token-secret") == SECRET
+            is_known &= self.engine.refusal != "key"
             is_known &= "x-modal-client-version" in metadata and "x-modal-client-type" in metadata
             if call in SANDBOX_CALLS:
                 is_known &= metadata.get("x-modal-auth-token") == self.auth_token
@@ -134,7 +145,10 @@ class Modal:
             content = self.blobs[request.data_blob_id] if request.data_blob_id else request.data
             assert hashlib.sha256(content).hexdigest() == request.sha256_hex
             self.files[request.sha256_hex] = content
-        return {"exists": request.sha256_hex in self.files}
+            if await self.engine.fault("store") == "slow":
+                self.stored_at[request.sha256_hex] = time.monotonic() + SLOW_SEC
+        is_due = self.stored_at.get(request.sha256_hex, 0) <= time.monotonic()
+        return {"exists": request.sha256_hex in self.files and is_due}
 
     async def MountGetOrCreate(self, request: Any) -> dict[str, Any]:
         listing = b"".join(file.SerializeToString() for file in request.files)
@@ -177,19 +191,34 @@ class Modal:
     async def SandboxCreateV2(self, request: Any) -> dict[str, Any]:
         fault, wanted = await self.engine.fault("create"), request.definition
         if fault in ("throttle", "quota"):
-            policy = [api.RPCRetryPolicy(retry_after_secs=0.2)] if fault == "throttle" else None
-            raise GRPCError(Status.RESOURCE_EXHAUSTED, fault, policy)
+            policy = api.RPCRetryPolicy(retry_after_secs=0.2 if fault == "throttle" else 6)
+            raise GRPCError(Status.RESOURCE_EXHAUSTED, fault, [policy])
         if wanted.name and any(other.name == wanted.name for other in self.live()):
             raise GRPCError(Status.ALREADY_EXISTS, "the name is taken")
         labels = {tag.tag_name: tag.tag_value for tag in request.tags}
         sandbox = Sandbox(new_id("sb-"), wanted.name, labels, wanted.timeout_secs)
+        self.engine.vcpus.append(wanted.resources.milli_cpu_max / 1000 * VCPUS_PER_CORE)
         offline = wanted.network_access.network_access_type == api.NetworkAccess.BLOCKED
         await self.engine.create(sandbox, wanted.image_id, offline, wanted.resources.memory_mb_max)
         if fault == "lose":
             raise GRPCError(Status.UNAVAILABLE, "the reply was lost")
         access = await self.SandboxGetCommandRouterAccess(None)
+        if fault == "late":
+            access["url"] = self.start_late_router()
         task = f"ta-{sandbox.id}V"
         return {"sandbox_id": sandbox.id, "task_id": task, "command_router_access": access}
+
+    def start_late_router(self) -> str:
+        """Its port refuses connections at first, as when a sandbox is slow to start."""
+        port = socket.socket()
+        port.bind(("127.0.0.1", 0))
+
+        async def listen() -> None:
+            await asyncio.sleep(SLOW_SEC)
+            await Server([self], status_details_codec=Details()).start(sock=port)
+
+        self.engine.tasks.add(asyncio.create_task(listen()))
+        return f"http://127.0.0.1:{port.getsockname()[1]}"
 
     async def SandboxGetByName(self, request: Any) -> dict[str, Any]:
         for sandbox in self.live():
@@ -225,15 +254,39 @@ class Modal:
         )
         if fault == "expire":
             self.router_token = jwt()
+        if fault == "unavailable":
+            raise GRPCError(Status.UNAVAILABLE, "the router is away")
         if not sandbox.is_live:
             raise GRPCError(Status.NOT_FOUND, "the task has ended")
         if request.exec_id not in self.commands:
             assert request.stdout_config == router.TASK_EXEC_STDOUT_CONFIG_PIPE
-            self.commands[request.exec_id] = await self.engine.start(sandbox, request.command_args)
+            self.commands[request.exec_id] = await self.start(sandbox, request)
         if fault == "preempt":
             await self.engine.delete(sandbox)
         if fault == "lose":
             raise GRPCError(Status.UNAVAILABLE, "the reply was lost")
+
+    async def start(self, sandbox: Sandbox, request: Any) -> Command:
+        argv = list(request.command_args)
+        if argv[0] == FILE_TOOL:
+            argv[:1] = ["python3", "-c", Path(__file__).with_name("modal_files.py").read_text()]
+        options = [f"--workdir={request.workdir}"] if request.workdir else []
+        for source in request.secret_sources:
+            options += [f"--env={name}={value}" for name, value in source.env.contents.items()]
+        return await self.engine.start(sandbox, argv, *options)
+
+    async def TaskSetNetworkAccess(self, request: Any) -> None:
+        """All or nothing: no single host can be allowed here."""
+        is_online = "*" in request.network_access.allowed_domains
+        self.engine.counts["cut_network"] += not is_online
+        await self.engine.set_online(self.engine.sandboxes[request.task_id[3:-1]], is_online)
+
+    async def TaskExecStdinWriteStream(self, stream: Any) -> None:
+        start = (await stream.recv_message()).start
+        command, offset = self.commands[start.exec_id], start.offset
+        async for message in stream:
+            await command.write(offset, message.data, eof=message.HasField("end"))
+            offset += len(message.data)
 
     async def TaskExecStdinWrite(self, request: Any) -> None:
         try:

@@ -1,12 +1,12 @@
-//! Real Harbor, in Docker, agrees with Slipway's own verification.
+//! Real Harbor, in Docker and on the stand-ins, agrees with Slipway's own verification.
 
 use std::process::Command;
 
 use serde_json::json;
 
-use super::remote::run_demo;
+use super::remote::{one_task, run_demo};
 use crate::shortcuts::assert_only_a_fix_scores;
-use crate::support::project::Finished;
+use crate::support::project::{Finished, Project};
 use crate::support::providers::Remote;
 use crate::support::{checkout, tool, user};
 
@@ -41,6 +41,38 @@ fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
             (&audit["solve_rate"], audit["solvers"].as_array().unwrap().len()),
             (&rate, solvers)
         );
+    }
+}
+
+/// Harbor's own environment for `remote`, with none of this machine's credentials or proxies.
+fn harbor_on(remote: &Remote, project: &Project, agent: &str) -> Command {
+    let mut run = Command::new(tool("harbor/bin/python"));
+    run.env_clear().env("HOME", project.path("")).env("PATH", std::env::var_os("PATH").unwrap());
+    run.envs(std::env::var_os("DOCKER_HOST").map(|host| ("DOCKER_HOST", host)));
+    run.arg(checkout().join("tests/harbor/run.py")).arg(project.path("out/tasks"));
+    remote.equip(run.args(["--env", remote.name, "--agent", agent]));
+    run
+}
+
+#[test]
+fn harbor_grades_a_task_on_modal_and_cannot_use_daytona_s_sdk() {
+    let (modal, project) = (Remote::start("modal"), one_task());
+    for (agent, reward) in [("oracle", 1.0), ("nop", 0.0)] {
+        let trial = Finished::of(&mut harbor_on(&modal, &project, agent)).expect(0).last_event();
+        assert_eq!(trial["reward"], reward, "{agent}");
+    }
+    assert_eq!((&modal.state()["counts"]["cut_network"], modal.live()), (&json!(2), Vec::new()));
+
+    // Once this fails, Harbor has caught up, and docs/harbor.md must say so.
+    let daytona = Remote::start("daytona");
+    let mut run = harbor_on(&daytona, &project, "oracle");
+    for (host, code, said) in
+        [("localhost", 2, "must be on 127.0.0.1"), ("127.0.0.1", 1, "harbor[daytona]")]
+    {
+        let url = format!("http://{host}:{}", daytona.port());
+        run.envs([("DAYTONA_API_URL", &url), ("DAYTONA_V0_API_URL", &url)]);
+        let Finished { stdout, stderr, .. } = Finished::of(&mut run).expect(code);
+        assert!(stdout.contains(said) || stderr.contains(said), "{stdout}{stderr}");
     }
 }
 

@@ -1,4 +1,6 @@
 //! Tests that need a Docker engine. `make test` leaves out every module of this name.
 
 mod harbor;
+mod refusals;
+mod released;
 mod remote;

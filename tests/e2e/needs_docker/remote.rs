@@ -123,6 +123,15 @@ fn doctor_runs_a_job_and_bad_credentials_stop_at_once() {
     }
 }
 
+/// Exports one small task, and gives its project.
+pub fn one_task() -> Project {
+    let project = Project::new();
+    Repo::with_fixes(&project.path("repo"), 1);
+    project.options(json!({"base_image": BASE_IMAGE, "reruns": 0}));
+    project.run().expect(0);
+    project
+}
+
 #[test]
 fn the_official_sdks_drive_the_stand_ins_and_only_on_loopback() {
     for (name, url) in [("modal", "MODAL_SERVER_URL"), ("daytona", "DAYTONA_V2_API_URL")] {
@@ -131,12 +140,21 @@ fn the_official_sdks_drive_the_stand_ins_and_only_on_loopback() {
         let mut drive = Command::new(&script[0]);
         remote
             .equip(drive.env_clear().env("HOME", home.path()).args([&script[1], name, BASE_IMAGE]));
-        let seen = Finished::of(&mut drive).expect(0).last_event();
-        assert_eq!(seen, json!({"output": "slipway\nlo\n", "code": 7, "listed": true}));
+        let mut expected = vec![json!({"output": "slipway\nlo\n", "code": 7, "listed": true})];
+        // Harbor itself takes a task through Modal's SDK, but cannot use this one of Daytona's.
+        let project = (name == "daytona").then(one_task);
+        if let Some(project) = &project {
+            drive.arg(project.path("out/tasks").join(&project.task_names()[0]));
+            expected.push(
+                json!({"built": ["ready", "ready"], "has_tests": true, "cause": "build_command"}),
+            );
+        }
+        assert_eq!(Finished::of(&mut drive).expect(0).events(), expected);
         assert!(remote.live().is_empty());
 
-        // With no credentials either, so that even a broken guard could reach nothing.
-        let refusal = Finished::of(drive.env_clear().env("HOME", home.path())).expect(1).stderr;
+        // Another name for the stand-in, so that even a broken guard could reach nothing else.
+        drive.env(url, format!("http://localhost:{}", remote.port()));
+        let refusal = Finished::of(&mut drive).expect(1).stderr;
         assert!(refusal.contains(&format!("refusing to start: {url}")), "{refusal}");
     }
 }

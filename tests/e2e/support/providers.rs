@@ -43,6 +43,12 @@ pub fn stand_in_script(name: &str) -> Vec<String> {
         .into()
 }
 
+/// Sends a stand-in an order. One such as `fault/create/lose` strikes once. `refuse/key`,
+/// `refuse/balance` and `refuse/quota` last until `refuse/none`.
+pub fn order_at(port: u16, order: &str) {
+    assert_eq!(http("POST", port, &format!("/control/{order}")).unwrap().0, 200);
+}
+
 impl Remote {
     pub fn start(name: &'static str) -> Self {
         docker(&["image", "inspect", BASE_IMAGE]);
@@ -92,21 +98,17 @@ impl Remote {
         command.envs(self.variables.iter().cloned())
     }
 
-    /// Sends the stand-in an order, such as `fault/create/lose`.
+    /// The port that takes the stand-in's orders.
+    pub fn port(&self) -> u16 {
+        self.stand_in.as_ref().unwrap().port
+    }
+
     pub fn order(&self, order: &str) {
-        assert_eq!(
-            http("POST", self.stand_in.as_ref().unwrap().port, &format!("/control/{order}"))
-                .unwrap()
-                .0,
-            200
-        );
+        order_at(self.port(), order);
     }
 
     pub fn state(&self) -> Value {
-        serde_json::from_str(
-            &http("GET", self.stand_in.as_ref().unwrap().port, "/control/state").unwrap().1,
-        )
-        .unwrap()
+        serde_json::from_str(&http("GET", self.port(), "/control/state").unwrap().1).unwrap()
     }
 
     /// The names of the stand-in's live sandboxes.

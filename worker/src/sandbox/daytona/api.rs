@@ -15,7 +15,7 @@ const DEFAULT_URL: &str = "https://api.daytona.com";
 const KEY_VARIABLE: &str = "DAYTONA_API_KEY";
 /// Longer than the longest poll, which takes a minute.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
-/// The wait when the quota is full. It frees up only as other sandboxes end.
+/// The wait when too much runs at once. Room frees up only as other sandboxes end.
 const QUOTA_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -36,6 +36,9 @@ pub struct Refusal {
     #[serde(rename = "retryAfterMs")]
     retry_after_ms: Option<f64>,
     retry_after_seconds: Option<f64>,
+    /// The name of the limit that was reached, and what it allows.
+    limit: Option<String>,
+    max: Option<f64>,
 }
 
 pub type Answer = std::result::Result<Response, Refusal>;
@@ -58,23 +61,25 @@ impl Api {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http
-            .request(method, format!("{}{path}", self.url))
-            .bearer_auth(&self.key)
-            .timeout(REQUEST_TIMEOUT)
+        self.request_at(method, &format!("{}{path}", self.url))
+    }
+
+    /// For a URL that the API gave, and that needs the account's key too.
+    pub fn request_at(&self, method: Method, url: &str) -> RequestBuilder {
+        self.http.request(method, url).bearer_auth(&self.key).timeout(REQUEST_TIMEOUT)
     }
 
     /// Sends a request that is safe to repeat, with the account's key.
     pub async fn ask(&self, request: RequestBuilder) -> Result<Answer> {
-        match repeat(request).await? {
-            Err(refusal) if [401, 403].contains(&refusal.status.as_u16()) => {
-                Err(Fault::Denied(format!(
-                    "Daytona refused {KEY_VARIABLE} ({}); create a key that may write sandboxes and images",
-                    refusal.describe().replace(&self.key, "[key]")
-                )))
-            }
-            answer => Ok(answer),
-        }
+        let problem = match repeat(request).await {
+            Ok(Err(refusal)) if [401, 403].contains(&refusal.status.as_u16()) => format!(
+                "Daytona refused {KEY_VARIABLE} ({}); create a key that may write sandboxes and images",
+                refusal.describe()
+            ),
+            Err(Fault::Denied(problem)) => problem,
+            answer => return answer,
+        };
+        Err(Fault::Denied(problem.replace(&self.key, "[key]")))
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
@@ -89,6 +94,12 @@ impl Api {
 impl Refusal {
     fn describe(&self) -> String {
         format!("{} {} {}", self.status.as_u16(), self.code, head(&self.message, 300))
+    }
+
+    /// Whether the limit counts sandboxes or builds, which end by themselves.
+    fn frees_up(&self) -> bool {
+        let limit = self.limit.as_deref().unwrap_or_default();
+        (limit.starts_with("max_concurrent_") || limit == "max_total_vms") && self.max != Some(0.0)
     }
 
     pub fn into_fault(self) -> Fault {
@@ -124,9 +135,16 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
     let hint = hint.and_then(retry::asked_for);
     let problem = format!("Daytona answered {}", refusal.describe());
     match (status.as_u16(), hint) {
-        (429, _) if refusal.code == "LIMIT_EXCEEDED" => {
-            Err(Fault::Busy(problem, hint.unwrap_or(QUOTA_WAIT)))
+        (402, _) => {
+            Err(Fault::Denied(format!("{problem}; check the account's billing and budget")))
         }
+        (429, _) if refusal.code == "LIMIT_EXCEEDED" => match refusal.frees_up() {
+            true => Err(Fault::Busy(problem, hint.unwrap_or(QUOTA_WAIT))),
+            false => Err(Fault::Denied(format!(
+                "{problem}; ask for less, or have Daytona raise {}",
+                head(refusal.limit.as_deref().unwrap_or("the limit"), 100)
+            ))),
+        },
         (429, _) | (503, Some(_)) => {
             Err(Fault::Busy(problem, hint.unwrap_or(Duration::from_secs(1))))
         }

@@ -20,6 +20,12 @@ struct Image {
     id: String,
     status: String,
     error: Option<String>,
+    last_build: Option<Build>,
+}
+
+#[derive(Deserialize)]
+struct Build {
+    cause: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -49,15 +55,17 @@ pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
     if image.status == "ready" {
         return Ok(Built::Image(image.id));
     }
-    let (log, error) = (log(api, &image.id).await?, image.error.unwrap_or_default());
-    // Daytona reports the same status whether a command failed or its builder broke.
-    if [&log, &error]
-        .iter()
-        .any(|text| text.contains("exit code") || text.contains("non-zero code"))
-    {
-        return Ok(Built::Failed(if log.is_empty() { error } else { log }));
+    let error = image.error.unwrap_or_default();
+    let problem = format!("Daytona could not build an image: {}", tail(&error, 300));
+    match image.last_build.and_then(|build| build.cause).as_deref() {
+        Some("build_command") => {
+            let log = log(api, &image.id).await?;
+            Ok(Built::Failed(if log.is_empty() { error } else { log }))
+        }
+        Some("image_too_large") => Err(Fault::Permanent(problem)),
+        // The platform's own failure, or a deadline, which a slow index may be to blame for.
+        _ => Err(Fault::Transient(problem)),
     }
-    Err(Fault::Transient(format!("Daytona could not build an image: {}", tail(&error, 300))))
 }
 
 /// An image that failed keeps its name, so it is deleted to free the name for a new build.
@@ -121,8 +129,14 @@ async fn log(api: &Api, image: &str) -> Result<String> {
         url: String,
     }
     let place: Place = api.get(&format!("/images/{image}/build-logs-url")).await?;
-    let response =
-        api::repeat(api.http.get(require_tls(&place.url)?)).await?.map_err(Refusal::into_fault)?;
+    // Like Daytona's SDK, send the key only to a route for logs.
+    let url = require_tls(&place.url)?;
+    if url.path().rsplit('/').nth(2) != Some("build-logs") {
+        return Err(Fault::Permanent("Daytona gave an unexpected URL for a build's log".into()));
+    }
+    let whole = [("follow", "false"), ("format", "text")];
+    let request = api.request_at(Method::GET, url.as_str()).query(&whole);
+    let response = api.ask(request).await?.map_err(Refusal::into_fault)?;
     let log = crate::http::body(response, 16 << 20)
         .await
         .map_err(reqwest::Error::without_url)

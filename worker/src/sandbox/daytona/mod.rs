@@ -76,7 +76,7 @@ impl Backend for Daytona {
     }
 
     async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
-        // One Daytona core counts as two CPUs at the other providers.
+        // Daytona counts physical cores, of two CPUs each.
         let (name, cores, memory) =
             (unique_name(), f64::from(spec.resources.cpus) / 2.0, spec.resources.memory_mb);
         let request = self.0.request(Method::POST, "/sandboxes").header("Idempotency-Key", &name).json(&json!({

@@ -14,6 +14,7 @@ use super::messages::*;
 use crate::sandbox::remote::{uuid, with_retries};
 
 pub const APP_NAME: &str = "slipway";
+const EXHAUSTED_ADVICE: &str = "check the workspace's billing and limits, or lower max_sandboxes";
 /// Far shorter than any token's lifetime, so its expiry need not be parsed.
 const AUTH_TOKEN_REUSE: Duration = Duration::from_secs(60);
 
@@ -31,7 +32,8 @@ impl Control {
     pub fn new(settings: &Settings) -> Result<Self> {
         let credentials = Credentials::load()?;
         let servers =
-            credentials.servers.iter().map(|url| Server::new(url)).collect::<Result<_>>()?;
+            credentials.servers.iter().map(|url| Server::new(url, credentials.uses_proxy));
+        let servers = servers.collect::<Result<_>>()?;
         let (current, app_id, auth_token) = Default::default();
         Ok(Self {
             credentials,
@@ -61,7 +63,10 @@ impl Control {
         Q: Message + Clone + 'static,
         R: Message + Default + 'static,
     {
-        Ok(self.ask(method, request, Vec::new()).await??)
+        match self.ask(method, request, Vec::new()).await? {
+            Err(Refusal::Unauthenticated(problem)) => Err(self.denied(&problem, ADVICE)),
+            answer => Ok(answer?),
+        }
     }
 
     /// For the calls about sandboxes, which need a short-lived token too.
@@ -79,14 +84,14 @@ impl Control {
         more.extend(
             (!sandbox_token.is_empty()).then(|| ("x-modal-sandbox-token", sandbox_token.into())),
         );
-        let answer = self.ask(method, request, more).await;
+        let answer = self.ask(method, request, more).await?;
         // The short-lived token may just have expired. Fetching a new one checks the account's
         // token, and if that works the call can be retried.
-        if let Err(Fault::Denied(problem)) = answer {
+        if let Err(Refusal::Unauthenticated(problem)) = answer {
             *self.auth_token.lock().await = None;
-            return self.auth_token().await.and(Err(Fault::Transient(problem)));
+            return self.auth_token().await.and(Err(Fault::Transient(self.redact(&problem))));
         }
-        answer
+        Ok(answer)
     }
 
     pub async fn app_id(&self) -> Result<String> {
@@ -128,11 +133,17 @@ impl Control {
             answer
         });
         match answer.await? {
-            Err(Refusal::Unauthenticated(problem)) => Err(Fault::Denied(format!(
-                "{}; {ADVICE}",
-                problem.replace(&self.credentials.token_secret, "[secret]")
-            ))),
+            Err(Refusal::Forbidden(problem)) => Err(self.denied(&problem, ADVICE)),
+            Err(Refusal::Exhausted(problem)) => Err(self.denied(&problem, EXHAUSTED_ADVICE)),
             answer => Ok(answer),
         }
+    }
+
+    fn denied(&self, problem: &str, advice: &str) -> Fault {
+        Fault::Denied(format!("{}; {advice}", self.redact(problem)))
+    }
+
+    fn redact(&self, problem: &str) -> String {
+        problem.replace(&self.credentials.token_secret, "[secret]")
     }
 }

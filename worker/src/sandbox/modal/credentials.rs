@@ -17,6 +17,7 @@ pub struct Credentials {
     pub environment: String,
     pub servers: Vec<String>,
     pub image_builder_version: Option<String>,
+    pub uses_proxy: bool,
 }
 
 impl Credentials {
@@ -43,8 +44,10 @@ impl Credentials {
             None => profiles.values().find(is_active).or(profiles.get("default")),
         };
         let setting = |key: &str| {
-            variable(&format!("MODAL_{}", key.to_uppercase()))
-                .or_else(|| Some(profile?.get(key)?.as_str()?.into()))
+            variable(&format!("MODAL_{}", key.to_uppercase())).or_else(|| {
+                let value = profile?.get(key)?;
+                Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+            })
         };
         let required = |key| {
             setting(key)
@@ -60,6 +63,8 @@ impl Credentials {
                 .map(|url| url.trim().into())
                 .collect(),
             image_builder_version: setting("image_builder_version"),
+            uses_proxy: setting("disable_api_proxy")
+                .is_none_or(|value| ["", "0", "false"].contains(&&*value.to_lowercase())),
         })
     }
 }

@@ -13,12 +13,13 @@ use tonic::{Code, Status, Streaming};
 use tonic_prost::ProstCodec;
 
 use super::messages::{Method, RPCRetryPolicy, RPCStatus, Streamed};
+use super::proxy;
 use crate::sandbox::remote::require_tls;
 
 /// Longer than the longest poll, which takes under a minute.
 const CALL_TIMEOUT: Duration = Duration::from_secs(90);
-/// The wait when the quota is full. It frees up only as other sandboxes end.
-const QUOTA_WAIT: Duration = Duration::from_secs(10);
+/// The wait when Modal asks for one that makes no sense.
+const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_BYTES: usize = 100 << 20;
 
 pub type Headers = Vec<(&'static str, String)>;
@@ -29,6 +30,9 @@ pub enum Refusal {
     NotFound(String),
     AlreadyExists(String),
     Unauthenticated(String),
+    Forbidden(String),
+    /// A quota or a spending limit. Modal asks for a wait wherever one would help.
+    Exhausted(String),
 }
 
 pub type Answer<T> = std::result::Result<T, Refusal>;
@@ -37,7 +41,9 @@ impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         let (Refusal::NotFound(problem)
         | Refusal::AlreadyExists(problem)
-        | Refusal::Unauthenticated(problem)) = refusal;
+        | Refusal::Unauthenticated(problem)
+        | Refusal::Forbidden(problem)
+        | Refusal::Exhausted(problem)) = refusal;
         Self::Transient(problem)
     }
 }
@@ -49,19 +55,20 @@ pub struct Server(Channel);
 pub struct Stream<T>(Streaming<T>);
 
 impl Server {
-    pub fn new(url: &str) -> Result<Self> {
-        slipway_shared::tls::install();
-        let is_tls = require_tls(url)?.scheme() == "https";
-        let mut endpoint = Endpoint::from_shared(url.to_owned()).or_permanent("use Modal's URL")?;
-        if is_tls {
-            endpoint = endpoint
-                .tls_config(ClientTlsConfig::new().with_native_roots())
-                .or_permanent("set up TLS")?;
-        }
-        let endpoint = endpoint
-            .connect_timeout(Duration::from_secs(20))
-            .http2_keep_alive_interval(Duration::from_secs(30));
-        Ok(Self(endpoint.keep_alive_timeout(Duration::from_secs(10)).connect_lazy()))
+    pub fn new(url: &str, uses_proxy: bool) -> Result<Self> {
+        Ok(Self(match route(url, uses_proxy)? {
+            (endpoint, Some(tunnel)) => endpoint.connect_with_connector_lazy(tunnel),
+            (endpoint, None) => endpoint.connect_lazy(),
+        }))
+    }
+
+    /// Like [`Self::new`], but fails if the server does not take a connection now.
+    pub async fn connect(url: &str, uses_proxy: bool) -> Result<Self> {
+        let connected = match route(url, uses_proxy)? {
+            (endpoint, Some(tunnel)) => endpoint.connect_with_connector(tunnel).await,
+            (endpoint, None) => endpoint.connect().await,
+        };
+        connected.map(Self).or_transient("reach a Modal sandbox")
     }
 
     pub async fn call<Q, R>(
@@ -127,6 +134,23 @@ impl<T> Stream<T> {
     }
 }
 
+fn route(url: &str, uses_proxy: bool) -> Result<(Endpoint, Option<proxy::Tunnel>)> {
+    slipway_shared::tls::install();
+    let is_tls = require_tls(url)?.scheme() == "https";
+    let endpoint = Endpoint::from_shared(url.to_owned())
+        .or_permanent("use Modal's URL")?
+        .connect_timeout(Duration::from_secs(20))
+        .http2_keep_alive_interval(Duration::from_secs(30))
+        .keep_alive_timeout(Duration::from_secs(10));
+    // Without TLS the server is on this machine, and a proxy could read the token.
+    if !is_tls {
+        return Ok((endpoint, None));
+    }
+    let tunnel = if uses_proxy { proxy::tunnel_to(endpoint.uri())? } else { None };
+    let tls = ClientTlsConfig::new().with_native_roots();
+    Ok((endpoint.tls_config(tls).or_permanent("set up TLS")?, tunnel))
+}
+
 fn classify(status: &Status) -> Result<Refusal> {
     let problem = format!("Modal answered {:?}: {}", status.code(), head(status.message(), 300));
     let details = RPCStatus::decode(status.details()).unwrap_or_default().details;
@@ -134,13 +158,16 @@ fn classify(status: &Status) -> Result<Refusal> {
         details.iter().find(|detail| detail.type_url.ends_with("modal.client.RPCRetryPolicy"));
     if let Some(policy) = policy.and_then(|detail| RPCRetryPolicy::decode(&detail.value[..]).ok()) {
         let wait = retry::asked_for(policy.retry_after_secs.into());
-        return Err(Fault::Busy(problem, wait.unwrap_or(QUOTA_WAIT)));
+        return Err(Fault::Busy(problem, wait.unwrap_or(DEFAULT_WAIT)));
     }
     match status.code() {
+        // It has a cause only if the connection failed, and then it is not Modal's answer.
+        _ if std::error::Error::source(status).is_some() => Err(Fault::Transient(problem)),
         Code::NotFound => Ok(Refusal::NotFound(problem)),
         Code::AlreadyExists => Ok(Refusal::AlreadyExists(problem)),
-        Code::Unauthenticated | Code::PermissionDenied => Ok(Refusal::Unauthenticated(problem)),
-        Code::ResourceExhausted => Err(Fault::Busy(problem, QUOTA_WAIT)),
+        Code::Unauthenticated => Ok(Refusal::Unauthenticated(problem)),
+        Code::PermissionDenied => Ok(Refusal::Forbidden(problem)),
+        Code::ResourceExhausted => Ok(Refusal::Exhausted(problem)),
         Code::InvalidArgument | Code::Unimplemented | Code::OutOfRange => {
             Err(Fault::Permanent(problem))
         }

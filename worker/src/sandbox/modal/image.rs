@@ -2,6 +2,7 @@
 //! goes up in three parts, each on top of the last: `FROM`, the dependencies, and the source.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -17,11 +18,13 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;
 use super::messages::*;
+use super::patience::keep_trying;
 use crate::sandbox::remote::{Built, require_tls, with_retries};
 
 const MAX_INLINE_BYTES: usize = 4 << 20;
 const HASHES_PER_CHECK: usize = 64;
 const UPLOADS_AT_ONCE: usize = 16;
+const STORE_PATIENCE: Duration = Duration::from_secs(600);
 const MAX_LOG_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
@@ -191,13 +194,14 @@ async fn put_file(control: &Control, sha256_hex: String, content: Bytes) -> Resu
             data_blob_id: Some(put_blob(control, content).await?),
         },
     };
-    with_retries(|| async {
-        let is_stored = control.call(&MountPutFile, request.clone()).await?.exists;
-        is_stored
-            .then_some(())
-            .ok_or_else(|| Fault::Transient("Modal has not yet stored a file".into()))
+    // Only "not yet" is worth the long wait, so a fault passes through as a value.
+    keep_trying(STORE_PATIENCE, || async {
+        match control.call(&MountPutFile, request.clone()).await {
+            Ok(put) if !put.exists => Err(Fault::Transient("Modal has not stored a file".into())),
+            settled => Ok(settled.map(drop)),
+        }
     })
-    .await
+    .await?
 }
 
 async fn put_blob(control: &Control, content: Bytes) -> Result<String> {

@@ -5,6 +5,8 @@ mod credentials;
 mod grpc;
 mod image;
 mod messages;
+mod patience;
+mod proxy;
 mod router;
 
 use std::sync::Arc;
@@ -62,8 +64,9 @@ impl Backend for Modal {
     }
 
     async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
+        // Modal counts thousandths of a physical core, which is two CPUs.
         let (name, memory_mb, milli_cpu) =
-            (unique_name(), spec.resources.memory_mb as u32, spec.resources.cpus * 1000);
+            (unique_name(), spec.resources.memory_mb as u32, spec.resources.cpus * 500);
         let request = SandboxCreateV2Request {
             app_id: self.control.app_id().await?,
             definition: Some(Sandbox {

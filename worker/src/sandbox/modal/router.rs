@@ -6,24 +6,29 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use prost::Message;
-use slipway_shared::fault::{Fault, Result};
-use tokio::sync::Mutex;
+use slipway_shared::fault::{Fault, OrFault, Result};
+use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;
 use super::grpc::{Answer, Headers, Refusal, Server};
 use super::messages::*;
-use crate::sandbox::remote::{Session, uuid, with_retries};
+use super::patience::keep_trying;
+use crate::sandbox::remote::{Session, uuid};
 
 const INPUT_CHUNK_BYTES: usize = 1 << 20;
 const START_POLL: Duration = Duration::from_millis(500);
 const MAX_START_POLLS: usize = 1200;
+/// As in Modal's SDK: a new sandbox's router may take minutes to listen, and later be away briefly.
+const START_PATIENCE: Duration = Duration::from_secs(310);
+const CALL_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Router {
     control: Arc<Control>,
     sandbox_id: String,
     sandbox_token: String,
     task_id: String,
-    access: Mutex<Option<(Server, String)>>,
+    access: Mutex<Option<CommandRouterAccess>>,
+    server: OnceCell<Server>,
 }
 
 impl Router {
@@ -38,15 +43,13 @@ impl Router {
         for _ in 0..MAX_START_POLLS {
             if !task_id.is_empty() {
                 let access = command_router_access.filter(|access| !access.url.is_empty());
-                let access = access
-                    .map(|access| Server::new(&access.url).map(|server| (server, access.jwt)))
-                    .transpose()?;
                 return Ok(Self {
                     control,
                     sandbox_id,
                     sandbox_token,
                     task_id,
                     access: Mutex::new(access),
+                    server: OnceCell::new(),
                 });
             }
             let request = SandboxGetTaskIdRequest { sandbox_id: sandbox_id.clone() };
@@ -64,30 +67,49 @@ impl Router {
         Err(Fault::Transient("a Modal sandbox did not start".into()))
     }
 
-    async fn access(&self) -> Result<(Server, Headers)> {
+    async fn access(&self) -> Result<CommandRouterAccess> {
         let mut access = self.access.lock().await;
-        let (server, jwt) = match &*access {
-            Some(access) => access.clone(),
-            None => {
-                let request = SandboxGetCommandRouterAccessRequest {
-                    sandbox_id: Some(self.sandbox_id.clone()),
-                };
-                let granted = self
-                    .control
-                    .ask_about_sandbox(&SandboxGetCommandRouterAccess, request, &self.sandbox_token)
-                    .await??;
-                access.insert((Server::new(&granted.url)?, granted.jwt)).clone()
-            }
-        };
-        Ok((server, vec![("authorization", format!("Bearer {jwt}"))]))
+        if let Some(access) = &*access {
+            return Ok(access.clone());
+        }
+        let request =
+            SandboxGetCommandRouterAccessRequest { sandbox_id: Some(self.sandbox_id.clone()) };
+        let granted = self
+            .control
+            .ask_about_sandbox(&SandboxGetCommandRouterAccess, request, &self.sandbox_token)
+            .await??;
+        Ok(access.insert(CommandRouterAccess { jwt: granted.jwt, url: granted.url }).clone())
     }
 
-    /// A refused token has expired, so the next try fetches another.
-    async fn accept<T>(&self, answer: Answer<T>) -> Result<T> {
-        if matches!(answer, Err(Refusal::Unauthenticated(_))) {
-            *self.access.lock().await = None;
+    /// Connects on first use, where the wait ends if the stage is stopped.
+    async fn server(&self, url: &str) -> Result<&Server> {
+        let connect = || Server::connect(url, self.control.credentials.uses_proxy);
+        let wait = || async {
+            tokio::time::timeout(START_PATIENCE, keep_trying(START_PATIENCE, connect))
+                .await
+                .or_transient("reach a new Modal sandbox")?
+        };
+        self.server.get_or_try_init(wait).await
+    }
+
+    /// Repeats `call` while the router is away, and with a new token if this one has expired.
+    async fn persist<T, F>(&self, call: impl Fn(Server, Headers) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Answer<T>>>,
+    {
+        let attempt = || async {
+            let CommandRouterAccess { jwt, url } = self.access().await?;
+            let server = self.server(&url).await?;
+            let headers = vec![("authorization", format!("Bearer {jwt}"))];
+            keep_trying(CALL_PATIENCE, || call(server.clone(), headers.clone())).await
+        };
+        match attempt().await? {
+            Err(Refusal::Unauthenticated(_)) => {
+                *self.access.lock().await = None;
+                Ok(attempt().await??)
+            }
+            answer => Ok(answer?),
         }
-        Ok(answer?)
     }
 
     async fn call<Q, R>(&self, method: &Method<Q, R>, request: Q) -> Result<R>
@@ -95,9 +117,30 @@ impl Router {
         Q: Message + Clone + 'static,
         R: Message + Default + 'static,
     {
-        with_retries(|| async {
-            let (server, headers) = self.access().await?;
-            self.accept(server.call(method, request.clone(), &headers).await?).await
+        let request = &request;
+        self.persist(|server, headers| async move {
+            server.call(method, request.clone(), &headers).await
+        })
+        .await
+    }
+
+    async fn read_output(&self, exec_id: &str) -> Result<Vec<u8>> {
+        let output = &Mutex::new(Vec::new());
+        self.persist(|server, headers| async move {
+            let mut output = output.lock().await;
+            let request = TaskExecStdioReadRequest {
+                task_id: self.task_id.clone(),
+                exec_id: exec_id.into(),
+                offset: output.len() as u64,
+            };
+            let mut chunks = match server.stream(&TaskExecStdioRead, request, &headers).await? {
+                Ok(chunks) => chunks,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            while let Some(chunk) = chunks.next().await? {
+                output.extend(chunk.data);
+            }
+            Ok(Ok(std::mem::take(&mut *output)))
         })
         .await
     }
@@ -129,24 +172,7 @@ impl Session for Router {
             };
             self.call(&TaskExecStdinWrite, write).await?;
         }
-        let output = Mutex::new(Vec::new());
-        with_retries(|| async {
-            let mut output = output.lock().await;
-            let request = TaskExecStdioReadRequest {
-                task_id: task_id(),
-                exec_id: exec_id.clone(),
-                offset: output.len() as u64,
-            };
-            let (server, headers) = self.access().await?;
-            let mut chunks =
-                self.accept(server.stream(&TaskExecStdioRead, request, &headers).await?).await?;
-            while let Some(chunk) = chunks.next().await? {
-                output.extend(chunk.data);
-            }
-            Ok(())
-        })
-        .await?;
-        Ok(output.into_inner())
+        self.read_output(&exec_id).await
     }
 
     async fn died_of_memory(&self) -> bool {

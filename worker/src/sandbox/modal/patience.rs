@@ -1,0 +1,29 @@
+//! Waiting for the parts of Modal that its SDK gives longer than a moment.
+
+use std::time::Duration;
+
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::retry;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// Repeats `call` until the pauses between tries add up to `patience`. It must be safe to repeat.
+pub async fn keep_trying<T, F: Future<Output = Result<T>>>(
+    mut patience: Duration,
+    call: impl Fn() -> F,
+) -> Result<T> {
+    let mut failures = 0;
+    loop {
+        failures += 1;
+        let pause = match call().await {
+            Err(Fault::Transient(_)) if !patience.is_zero() => {
+                retry::delay(FIRST_PAUSE, failures).min(LONGEST_PAUSE).min(patience)
+            }
+            Err(Fault::Busy(_, wait)) if wait <= patience => wait,
+            settled => return settled,
+        };
+        patience -= pause;
+        tokio::time::sleep(pause).await;
+    }
+}
