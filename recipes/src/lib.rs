@@ -33,7 +33,7 @@ pub mod task;
 mod vocabulary;
 
 pub use base::{diff, digest, text, toml_file, tree};
-pub use builds::{dockerfile, plan, portability};
+pub use builds::{dockerfile, outage, plan, portability};
 pub use change::{screen, states};
 pub use compat::{environment, fairness, go, language, layout, python, rust, syntax};
 pub use vocabulary::{report, rules, verdict};

@@ -166,6 +166,49 @@ fn a_spent_budget_pauses_the_campaign_until_it_is_raised() {
     assert_eq!((project.list("manifest").len(), model.requests().len()), (3, 3));
 }
 
+/// The limit of each request so far.
+fn limits(model: &Model) -> Vec<u64> {
+    let limit = |request: &model::Request| request.body["max_completion_tokens"].as_u64().unwrap();
+    model.requests().iter().map(limit).collect()
+}
+
+#[test]
+fn a_cut_off_reply_gets_more_room_if_the_budget_covers_it() {
+    let project = project();
+    let model = Model::scripted(|request| match request.contains(":32000") {
+        true => model::good_answer(),
+        false => model::completion("", "length"),
+    });
+    let mut llm = model.llm();
+    // At the assumed prices, 16,000 tokens cost $1.20.
+    llm["budget_usd"] = json!(2);
+    project.configure(json!({"llm": llm}));
+    assert_eq!(Finished::of(&mut project.run_command()).expect(1).last_event()["state"], "paused");
+    assert_eq!(limits(&model), [4096, 16_000]);
+    Finished::of(project.run_command().args(["--budget-usd", "3"])).expect(0);
+    assert_eq!(limits(&model), [4096, 16_000, 32_000]);
+    project.assert_outcomes(&[(1, "exported")]);
+}
+
+#[test]
+fn a_cut_off_reply_gets_no_more_room_than_the_user_or_the_model_allows() {
+    let project = project();
+    for (own_limit, asked) in [(json!(4096), vec![4096]), (json!(null), vec![4096, 16_000])] {
+        let model = Model::scripted(|request| match request.contains(":4096") {
+            true => model::completion("", "length"),
+            false => (400, json!({"error": {"message": "max_tokens is too large"}})),
+        });
+        let mut llm = model.llm();
+        llm["max_tokens"] = own_limit;
+        project.configure(json!({"llm": llm}));
+        let summary = project.producer(&["run", "-c", "campaign.yaml"]).expect(0).stdout;
+        assert!(summary.contains("bad_author_reply    raise `llm.max_tokens`"), "{summary}");
+        let mut limits = limits(&model);
+        limits.dedup();
+        assert_eq!(limits, asked);
+    }
+}
+
 mod needs_model {
     use super::*;
 

@@ -29,7 +29,9 @@ fn with_test(more: &str, options: Value) -> Project {
 
 fn assert_skip_with_reply(reply: (u16, Value), reason: &str, detail: &str) {
     let (project, model) = (with_test("", json!({})), Model::scripted(move |_| reply.clone()));
-    project.configure(json!({"pipeline": {"recipe": "swe_gen"}, "llm": model.llm()}));
+    let mut llm = model.llm();
+    llm["max_tokens"] = json!(4096);
+    project.configure(json!({"pipeline": {"recipe": "swe_gen"}, "llm": llm}));
     assert_skip(&project, reason, detail);
     assert_eq!(model.requests().len(), 1);
 }

@@ -2,10 +2,12 @@
 //! `producer run` and a fleet.
 
 pub mod audit;
+mod blame;
 pub mod collector;
 pub mod context;
 mod endpoints;
 pub mod http;
+mod lost;
 mod model;
 pub mod outputs;
 pub mod runner;

@@ -1,19 +1,19 @@
 //! The life of a message: claim its job, run the stage under a renewed lease, commit, ack.
 
-use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, OnceLock};
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use slipway_shared::broker::Delivery;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
 use slipway_shared::message::{Message, Unreadable};
 use slipway_shared::metrics::process;
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
-use tokio::sync::RwLock;
+use tokio::sync::{RwLock, oneshot};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -51,8 +51,7 @@ pub struct Runner {
     work: Stages,
     /// Running jobs hold it for reading. One that may have killed its worker writes, to run alone.
     isolation: Arc<RwLock<()>>,
-    /// Why the runner stopped itself.
-    denial: Arc<OnceLock<Fault>>,
+    pauses_if_denied: bool,
 }
 
 impl Runner {
@@ -68,12 +67,17 @@ impl Runner {
             stopping,
             work: REAL_STAGES,
             isolation: Arc::default(),
-            denial: Arc::default(),
+            pauses_if_denied: true,
         }
     }
 
     pub fn doing(self, work: Stages) -> Self {
         Self { work, ..self }
+    }
+
+    /// For a process that only lends a hand. If its keys are refused, the workers' may still do.
+    pub fn leaving_denied_jobs_to_others(self) -> Self {
+        Self { pauses_if_denied: false, ..self }
     }
 
     /// Works until drained or stopped. `concurrency` is the number of sandbox stages at once; other
@@ -95,8 +99,7 @@ impl Runner {
             pool(|stage| stage == Stage::Dispatch, 1),
             pool(is_light, concurrency),
         ];
-        try_join_all(pools).await?;
-        self.denial.get().cloned().map_or(Ok(()), Err)
+        try_join_all(pools).await.map(drop)
     }
 
     async fn serve(&self, stages: Vec<Stage>, slots: usize) -> Result<()> {
@@ -164,25 +167,28 @@ impl Runner {
             stage = %lease.stage(),
             attempt = lease.job.attempts + 1,
         );
-        self.work(&lease).instrument(span).await
+        self.work(&lease.into()).instrument(span).await
     }
 
-    async fn work(&self, lease: &Lease) -> Result<()> {
+    async fn work(&self, lease: &Arc<Lease>) -> Result<()> {
         let run = process::Run::start(lease.stage());
+        let stop = self.stopping.child_token();
+        let mut stage = pin!(self.run_on_own_thread(lease.clone(), stop.clone()));
         let outcome = tokio::select! {
-            ran = AssertUnwindSafe(self.run_stage(lease)).catch_unwind() => {
-                let panicked = |_| Err(Fault::Permanent("Slipway panicked; see the worker's log".into()));
-                ran.unwrap_or_else(panicked).unwrap_or_else(Outcome::Faulted)
-            }
-            () = self.stopping.cancelled() => Outcome::Deferred(Duration::ZERO),
+            ran = &mut stage => ran.unwrap_or_else(Outcome::Faulted),
             () = self.renew_until_lost(lease) => {
                 tracing::info!("the lease was lost, so the stage stops");
+                stop.cancel();
+                let _ = stage.await;
                 return Ok(());
             }
         };
-        if let Outcome::Faulted(denial @ Fault::Denied(_)) = &outcome {
-            let _ = self.denial.set(denial.clone());
-            self.stopping.cancel();
+        // The pause comes first, so that nobody takes the job again.
+        if let Outcome::Faulted(Fault::Denied(problem)) = &outcome
+            && self.pauses_if_denied
+        {
+            self.through_outage(|| self.context.machine.control(&lease.campaign).deny(problem))
+                .await?;
         }
         match self.through_outage(|| lease.commit(&outcome)).await? {
             Some(job) => {
@@ -193,6 +199,29 @@ impl Runner {
             None => tracing::info!("the lease was lost, so the result was refused"),
         }
         Ok(())
+    }
+
+    /// Whatever a stage computes or waits for, it then holds up no lease, permit or heartbeat. The
+    /// runtime's pool of blocking threads will not do: stages use it, and could fill it.
+    async fn run_on_own_thread(
+        &self,
+        lease: Arc<Lease>,
+        stop: CancellationToken,
+    ) -> Result<Outcome> {
+        let _stop_if_dropped = stop.clone().drop_guard();
+        let (runner, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let (span, (sender, ran)) = (tracing::Span::current(), oneshot::channel());
+        let work = move || {
+            let stage = stop.run_until_cancelled(runner.run_stage(&lease)).instrument(span);
+            let handed_back = Ok(Outcome::Deferred(Duration::ZERO));
+            let _ = sender.send(runtime.block_on(stage).unwrap_or(handed_back));
+        };
+        std::thread::Builder::new()
+            .name("stage".into())
+            .spawn(work)
+            .or_transient("start a thread")?;
+        let panicked = |_| Err(Fault::Permanent("Slipway panicked; see the worker's log".into()));
+        ran.await.unwrap_or_else(panicked)
     }
 
     async fn run_stage(&self, lease: &Lease) -> Result<Outcome> {
@@ -230,5 +259,94 @@ impl Runner {
             Some(settled) => settled,
             None => operation().await,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use futures::TryStreamExt;
+    use slipway_shared::artifacts::Artifacts;
+    use slipway_shared::broker::MemoryBroker;
+    use slipway_shared::campaign::Draft;
+    use slipway_shared::ledger::SqliteLedger;
+    use slipway_shared::machine::{Machine, Status};
+    use slipway_shared::objects::BlobStore;
+    use slipway_shared::settings::Settings;
+
+    use super::*;
+
+    const RUN_ID: &str = "runner";
+
+    /// A runner of `work`, and the message of a job that is due.
+    async fn runner(folder: &std::path::Path, work: Stages) -> (Runner, Message) {
+        let (mut draft, settings) =
+            (Draft::default(), Settings { lease_sec: 0.1, ..Settings::default() });
+        draft.set("source.repo", "https://forge.example.invalid/a/b");
+        draft.set("execution.run_id", RUN_ID);
+        let campaign = draft.check(folder, &settings).unwrap().campaign;
+        let ledger = Arc::new(SqliteLedger::open(&folder.join("ledger")).unwrap());
+        let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
+        machine.create(&campaign, campaign.fingerprint, Some(1)).await.unwrap();
+        machine.scheduler(RUN_ID).dispatch().await.unwrap();
+        let artifacts = Artifacts(BlobStore::in_folder(folder).unwrap());
+        let context = Arc::new(Context::new(machine, artifacts, settings).unwrap());
+        let message = Message::new(RUN_ID, Stage::Expand, JobId::expansion(0));
+        (Runner::new(context, |_| {}).doing(work), message)
+    }
+
+    async fn status(runner: &Runner) -> Status {
+        let mut jobs = pin!(runner.context.machine.jobs_of(RUN_ID, 0));
+        jobs.try_next().await.unwrap().unwrap().1.status
+    }
+
+    #[tokio::test]
+    async fn a_stage_that_blocks_its_thread_keeps_its_lease() {
+        static IS_RENEWED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+        let block: Stages = |_, _| {
+            let started = Instant::now();
+            while IS_RENEWED.get().is_none() {
+                assert!(started.elapsed().as_secs() < 20, "the lease is never renewed");
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            async { Ok(Outcome::Passed(None)) }.boxed()
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let (runner, message) = runner(folder.path(), block).await;
+        let watch = async {
+            let mut deadlines = std::collections::BTreeSet::new();
+            while deadlines.len() < 2 {
+                if let Status::Running { until, .. } = status(&runner).await {
+                    deadlines.insert(until);
+                }
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+            IS_RENEWED.set(()).unwrap();
+            std::future::pending().await
+        };
+        tokio::select! { handled = runner.handle(&message) => handled.unwrap(), () = watch => {} }
+        assert_eq!(status(&runner).await, Status::Done);
+    }
+
+    #[tokio::test]
+    async fn a_denial_pauses_the_campaign_and_keeps_the_job_and_the_worker() {
+        let deny: Stages = |_, _| async { Err(Fault::Denied("no credit".into())) }.boxed();
+        let folder = tempfile::tempdir().unwrap();
+        let (runner, message) = runner(folder.path(), deny).await;
+        let machine = &runner.context.machine;
+        let state = async || {
+            let record = machine.campaign(RUN_ID).await.unwrap().unwrap();
+            (record.state(), record.denial)
+        };
+        runner.clone().leaving_denied_jobs_to_others().handle(&message).await.unwrap();
+        assert_eq!(state().await, ("running", None));
+
+        runner.handle(&message).await.unwrap();
+        assert_eq!(state().await, ("paused", Some("no credit".into())));
+        assert!(matches!(status(&runner).await, Status::Due { .. }));
+        assert!(!runner.stopping.is_cancelled());
+        machine.control(RUN_ID).resume().await.unwrap();
+        assert_eq!(state().await, ("running", None));
     }
 }

@@ -248,6 +248,9 @@ fn log(Committed { outcome, job, .. }: Committed) {
             tracing::info!(to = %revise.to, reason = %revise.evidence.reason, state = job.state(), "revised")
         }
         Outcome::Deferred(wait) => tracing::debug!(?wait, "deferred"),
+        Outcome::Faulted(Fault::Denied(problem)) => {
+            tracing::error!(problem, "the campaign is paused")
+        }
         Outcome::Faulted(fault) => {
             tracing::warn!(fault = ?fault.to_string(), state = job.state(), "faulted")
         }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use slipway_recipes::environment::is_outage;
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
@@ -10,6 +9,7 @@ use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
 use slipway_shared::fault::{Fault, Result};
 
+use crate::blame;
 use crate::outputs::Log;
 use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
 
@@ -194,17 +194,12 @@ pub async fn image(
     context: &FileTree,
     logs: &mut Vec<Log>,
 ) -> OrStop<Box<dyn Image>> {
-    match provider.ensure_task_image(context).await? {
+    match blame::build_task(provider, context).await? {
         Build::Ready(image) => Ok(image),
         Build::Failed(log) => {
             let problem = format!("{name}/Dockerfile does not build: {}", tail(&log, 300));
-            let is_our_fault = is_outage(&log);
             logs.push(Log::new(format!("building {name}"), log));
-            Err(if is_our_fault {
-                Fault::Transient(problem).into()
-            } else {
-                Stop::Unsound(problem)
-            })
+            Err(Stop::Unsound(problem))
         }
     }
 }

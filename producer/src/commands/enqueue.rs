@@ -45,7 +45,8 @@ pub async fn run(
 
     // The first repositories are expanded here, under leases like a worker's.
     let observer = display.clone();
-    let runner = Runner::new(context.clone(), move |committed| observer.committed(committed));
+    let runner = Runner::new(context.clone(), move |committed| observer.committed(committed))
+        .leaving_denied_jobs_to_others();
     let follow = async {
         context.machine.scheduler(run_id).dispatch().await?;
         let expansions = context.machine.scheduler(run_id).open_expansions().await?;

@@ -4,6 +4,7 @@ use futures::TryStreamExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slipway_recipes::verdict::Skip;
+use slipway_shared::fault;
 use slipway_shared::machine::{Job, Round};
 use slipway_shared::settings::Settings;
 use slipway_worker::outputs::Log;
@@ -46,7 +47,7 @@ pub async fn run(
     }));
     let (mut stages, mut rounds) = (Vec::new(), Vec::new());
     for (stage, spent_ms) in &job.spent {
-        let logs = found.output::<IgnoredAny>(&job, *stage).await?.logs;
+        let logs = or_why_not(found.output::<IgnoredAny>(&job, *stage).await.map(|o| o.logs));
         let seconds = *spent_ms as f64 / 1000.0;
         if job.rounds.first().is_some_and(|first| first.to <= *stage) && rounds.is_empty() {
             rounds = tell_rounds(&found, &job, &mut text).await?;
@@ -75,7 +76,7 @@ async fn tell_rounds(found: &Found, job: &Job, text: &mut String) -> anyhow::Res
     for (round, number) in job.rounds.iter().zip(1..) {
         let mut stages = Vec::new();
         for &stage in round.outputs.keys() {
-            let logs = found.logs_in(round, stage).await?;
+            let logs = or_why_not(found.logs_in(round, stage).await);
             *text += &format!("\n== {stage}, round {number}\n{}", shown(&logs));
             stages.push(json!({"stage": stage, "logs": logs}));
         }
@@ -87,6 +88,11 @@ async fn tell_rounds(found: &Found, job: &Job, text: &mut String) -> anyhow::Res
         }));
     }
     Ok(rounds)
+}
+
+/// A lost artifact must not hide the rest of the story, which may be about just that.
+fn or_why_not(logs: fault::Result<Vec<Log>>) -> Vec<Log> {
+    logs.unwrap_or_else(|fault| vec![Log::new("the logs cannot be read", fault.to_string())])
 }
 
 fn shown(logs: &[Log]) -> String {

@@ -28,9 +28,13 @@ pub async fn run(
         Format::Harbor => collector.write_lists().await?,
         Format::SweBench => collector.write_swe_bench().await?,
     }
+    let (lost, exported) = (collector.lost(), exported.saturating_sub(collector.lost()));
+    if lost > 0 {
+        eprintln!("error: the artifact store has lost what {lost} of the tasks need");
+    }
     style.emit(
         format!("{exported} tasks of {} are in {}", found.run_id, folder.display()),
         json!({"event": "downloaded", "run_id": found.run_id, "exported": exported, "destination": folder}),
     );
-    Ok(Exit::Success)
+    Ok(if lost == 0 { Exit::Success } else { Exit::SomethingFailed })
 }

@@ -32,6 +32,7 @@ fn settle_default_image(settings: &Settings, campaign: &mut Campaign) -> anyhow:
 fn has_come_to_rest(record: &CampaignRecord, progress: &Progress) -> bool {
     record.phase == Phase::Finished
         || (record.out_of_budget && progress.has_used_what_it_paid_for())
+        || (record.denial.is_some() && progress.is_at_a_standstill())
 }
 
 fn name_taken(run_id: &str) -> anyhow::Error {

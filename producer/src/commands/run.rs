@@ -61,7 +61,7 @@ pub async fn run(
         return Ok(Exit::Interrupted);
     }
     let summary = Summary::read(&context, &campaign).await?;
-    if summary.is_out_of_budget() {
+    if summary.has_paused_itself() {
         Collector::new(&context, &campaign, None)?.write_lists().await?;
     }
     summary.print(style, Some(started.elapsed()));

@@ -7,6 +7,7 @@ use serde_json::json;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::campaign::Campaign;
+use slipway_shared::fault::Fault;
 use slipway_shared::machine::{JobId, Outcome, Progress, Revise, State, Status};
 use slipway_shared::stage::Stage;
 use slipway_worker::runner::Committed;
@@ -94,6 +95,8 @@ impl Display {
             (_, Status::Failed(detail)) => {
                 ("failed", format!("{stage}: {detail}"), json!({"detail": detail}))
             }
+            // The summary says it, once.
+            (Outcome::Faulted(Fault::Denied(_)), _) => return,
             (Outcome::Faulted(fault), _) => {
                 ("retrying", format!("{stage}: {fault}"), json!({"detail": fault.to_string()}))
             }

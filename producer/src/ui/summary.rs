@@ -37,15 +37,22 @@ impl<'a> Summary<'a> {
         Ok(Self { campaign, record, progress: context.machine.progress(&campaign.run_id).await? })
     }
 
-    pub fn is_out_of_budget(&self) -> bool {
+    fn is_out_of_budget(&self) -> bool {
         self.record.out_of_budget && self.record.paused
     }
 
+    pub fn has_paused_itself(&self) -> bool {
+        self.is_out_of_budget() || self.record.denial.is_some()
+    }
+
     pub fn exit(&self) -> Exit {
-        if self.progress.failed() == 0 && !self.is_out_of_budget() {
-            Exit::Success
-        } else {
+        if self.record.denial.is_some() && self.progress.all_prs() == 0 {
+            // A key was refused before any work started.
+            Exit::BadUsage
+        } else if self.progress.failed() > 0 || self.has_paused_itself() {
             Exit::SomethingFailed
+        } else {
+            Exit::Success
         }
     }
 
@@ -151,11 +158,15 @@ impl<'a> Summary<'a> {
         let try_wide = format!(
             "`accept: wide` (`--accept wide`) might recover up to {recoverable} of the skips."
         );
+        let denial = self.record.denial.as_ref().map(|problem| {
+            format!("The campaign is paused: {problem}\nMend that, then run it again, or in a fleet use `producer resume`.")
+        });
         let notes = [
+            (denial.is_some(), denial.as_deref().unwrap_or("")),
             (recoverable > 0, &*try_wide),
             (
                 self.is_out_of_budget(),
-                "The budget is spent, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
+                "The budget is spent, or too low for the next call, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
             ),
             (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND.trim_start()),
             (

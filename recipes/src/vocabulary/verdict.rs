@@ -67,7 +67,8 @@ impl SkipReason {
             Self::TestTimeout => "raise `test_timeout_sec`",
             Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",
             Self::NoDescription => "set `llm` to have a model write the instruction",
-            Self::InstructionLeak | Self::BadAuthorReply => "set `llm` to a stronger model",
+            Self::InstructionLeak => "set `llm` to a stronger model",
+            Self::BadAuthorReply => "raise `llm.max_tokens` if cut off; else try another model",
             Self::AuditFailed => "set `llm`, if the instructions lack names or messages",
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange

@@ -249,6 +249,46 @@ mod tests {
         }
     }
 
+    fn with_options(options: &str) -> Read<Campaign> {
+        check(&format!("source: {{repo: a/b}}\npipeline: {{options: {{{options}}}}}"))
+    }
+
+    #[test]
+    fn a_value_that_can_mean_only_one_thing_is_taken() {
+        let read = |options| with_options(options).map(|c| (c.rules, c.selection));
+        assert_eq!(
+            read("accept: WIDE, target: All, language: Rust").unwrap(),
+            read("accept: wide, target: all, language: rust").unwrap()
+        );
+        let recipe =
+            check("source: {repo: a/b}\npipeline: {recipe: SWE-gen}").unwrap().rules.recipe;
+        assert_eq!(recipe, Recipe::SweGen);
+        let day = |text| with_options(&format!("dependency_cutoff: {text}"));
+        for text in ["2026/12/01", "2026/12/1", "2026.12.01", "20261201", "2026-12-01T00:00:00Z"] {
+            assert_eq!(day(text).unwrap().dependency_cutoff.to_string(), "2026-12-01");
+        }
+        for text in ["01/12/2026", "26/12/01", "01122026", "2026-12", "2026-12-01T09:00:00Z"] {
+            assert!(day(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_error_does_not_repeat_a_huge_value() {
+        let error = with_options(&format!("accept: {}", "x".repeat(100_000))).unwrap_err();
+        assert!(error.to_string().len() < 3000);
+    }
+
+    #[test]
+    fn only_the_default_limit_of_a_reply_may_be_raised() {
+        let llm = |more| {
+            check(&format!("source: {{repo: a/b}}\nllm: {{provider: openai, model: m, {more}}}"))
+                .unwrap()
+                .llm
+        };
+        assert_eq!((llm("").may_raise_max_tokens, llm("").timeout_sec), (true, 600));
+        assert!(!llm("max_tokens: 4096").may_raise_max_tokens);
+    }
+
     #[test]
     fn contradictions_are_refused() {
         for text in [

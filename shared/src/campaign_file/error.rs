@@ -1,5 +1,7 @@
 //! Why a campaign was refused.
 
+use slipway_recipes::text::head;
+
 /// Why a campaign was refused, and where in its file.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub struct CampaignError {
@@ -12,7 +14,9 @@ pub struct CampaignError {
 
 impl CampaignError {
     pub(super) fn new(line: Option<usize>, key: &str, problem: impl Into<String>) -> Self {
-        Self { file: None, line, key: key.into(), problem: problem.into() }
+        // Either may quote the file, and so be as long as it is.
+        let (key, problem) = (head(key, 200).into(), head(&problem.into(), 2000).into());
+        Self { file: None, line, key, problem }
     }
 }
 

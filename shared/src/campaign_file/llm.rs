@@ -39,7 +39,8 @@ pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
             llm.require("model")?.text()?.into()
         },
         endpoint: llm.read("endpoint", |field| field.parsed(endpoint))?,
-        timeout_sec: llm.read("timeout_sec", |field| field.number(1..=86_400))?.unwrap_or(120),
+        timeout_sec: llm.read("timeout_sec", |field| field.number(1..=86_400))?.unwrap_or(600),
         max_tokens: llm.read("max_tokens", |field| field.number(1..=1_000_000))?.unwrap_or(4096),
+        may_raise_max_tokens: llm.get("max_tokens").is_none(),
     })
 }

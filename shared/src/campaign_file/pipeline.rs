@@ -29,7 +29,7 @@ pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
     let count =
         |key, most, default| Ok(options.read(key, |f| f.number(1..=most))?.unwrap_or(default));
     let target = options.read("target", |field| match field.text()? {
-        "all" => Ok(None),
+        text if text.eq_ignore_ascii_case("all") => Ok(None),
         text => field.number(1..=LARGE as u64).map(Some).map_err(|_| {
             field.error(format!("expected a whole number from 1, or `all`, not `{text}`"))
         }),

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use slipway_recipes::text::head;
 use strum::VariantNames;
 
 use super::error::CampaignError;
@@ -118,7 +119,7 @@ impl<'a> Field<'a> {
 
     pub fn one_of(&self, choices: &[&'static str]) -> Read<&'static str> {
         self.parsed(|text| {
-            let found = choices.iter().find(|choice| **choice == text).copied();
+            let found = choices.iter().find(|choice| **choice == plain(text)).copied();
             found.ok_or_else(|| format!("`{text}` is not available; {}", suggestion(text, choices)))
         })
     }
@@ -168,8 +169,14 @@ impl<'a> Section<'a> {
     }
 }
 
+/// A word as Slipway spells its own.
+fn plain(word: &str) -> String {
+    word.to_lowercase().replace('-', "_")
+}
+
 fn suggestion(given: &str, known: &[&str]) -> String {
-    let plain = given.to_lowercase().replace('-', "_");
+    // Comparing takes memory for each pair of letters.
+    let plain = plain(&head(given, 100));
     let scored =
         known.iter().map(|word| (strsim::normalized_damerau_levenshtein(&plain, word), word));
     match scored.max_by(|a, b| a.0.total_cmp(&b.0)) {

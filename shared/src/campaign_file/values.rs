@@ -83,8 +83,14 @@ pub fn endpoint(text: &str) -> Result<String, String> {
     valid_if(is_valid, text.trim_end_matches('/'), "a URL such as http://localhost:8080/v1")
 }
 
+/// The year must come first: `01/12/2026` is in January for some, and in December for others.
 pub fn date(text: &str) -> Result<NaiveDate, String> {
-    let date = text.parse::<NaiveDate>().ok().filter(|_| text.find('-') == Some(4));
+    let day = text.trim_end_matches("T00:00:00Z").replace(['/', '.'], "-");
+    let date = match day.find('-') {
+        Some(4) => day.parse().ok(),
+        None if day.len() == 8 => NaiveDate::parse_from_str(&day, "%Y%m%d").ok(),
+        _ => None,
+    };
     date.ok_or(format!("expected a date such as 2026-12-01, not `{text}`"))
 }
 

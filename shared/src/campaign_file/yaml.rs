@@ -9,8 +9,11 @@ use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned};
 use super::error::CampaignError;
 
 const MAX_DEPTH: usize = 16;
-/// Aliases can make a small file stand for a huge one.
 const MAX_NODES: usize = 2_000_000;
+/// Far more than any section has.
+const MAX_KEYS: usize = 1000;
+/// Aliases can make a small file stand for a huge one, in nodes or in text.
+const MAX_ALIASED_NODES: usize = 200_000;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Debug, Default)]
@@ -40,6 +43,7 @@ impl Node {
                 max_total_scalar_bytes: MAX_TEXT_BYTES,
                 enforce_alias_anchor_ratio: false,
             },
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
             non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
             with_snippet: false,
         };
@@ -188,7 +192,11 @@ impl<'de> Visitor<'de> for AnyValue {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Parsed, A::Error> {
         let entries = std::iter::from_fn(|| entries.next_entry().transpose());
-        entries.collect::<Result<_, _>>().map(Parsed::Map)
+        let entries: Vec<_> = entries.take(MAX_KEYS + 1).collect::<Result<_, _>>()?;
+        if entries.len() > MAX_KEYS {
+            return Err(de::Error::custom(format!("a section has over {MAX_KEYS} keys")));
+        }
+        Ok(Parsed::Map(entries))
     }
 }
 
@@ -231,6 +239,15 @@ mod tests {
             let error = Node::parse(text).unwrap_err();
             assert!(error.line == Some(line) && error.problem.contains(words), "{error:?}");
         }
+    }
+
+    #[test]
+    fn reading_stops_at_too_many_keys_or_aliased_nodes() {
+        // Reading on would meet the broken end, and complain of that.
+        let keys: String = (0..2 * MAX_KEYS).map(|key| format!("k{key}: 1\n")).collect();
+        assert!(Node::parse(&(keys + "z: [")).unwrap_err().problem.contains("over 1000 keys"));
+        let lists = format!("a: &a [{}]\nb: [{}]\nz: [", "x,".repeat(500), "*a,".repeat(500));
+        assert!(Node::parse(&lists).unwrap_err().problem.contains("too large"));
     }
 
     #[test]

@@ -83,6 +83,9 @@ pub struct Llm {
     pub endpoint: Option<String>,
     pub timeout_sec: u64,
     pub max_tokens: u32,
+    /// Whether `max_tokens` is only the default, so that a reply which is cut off may get more.
+    #[serde(default)]
+    pub may_raise_max_tokens: bool,
     pub api_key_env: Option<String>,
     /// Calls at once, across the fleet.
     pub max_concurrent: Option<u32>,
@@ -137,7 +140,7 @@ pub enum Provider {
     strum::VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum SandboxKind {
     Local,
     Docker,

@@ -28,15 +28,27 @@ impl Artifacts {
         campaign: &str,
         digest: Digest,
     ) -> Result<T> {
-        let what = format!("artifact {campaign}/{digest}");
         // A shared folder may be slow to show a new file, or not be mounted.
-        let missing = || {
-            Fault::Transient(format!("{what} is missing; do all processes use one artifact store?"))
-        };
-        let packed = self.0.get(&format!("{campaign}/{digest}")).await?.ok_or_else(missing)?;
-        blocking(move || match zstd::decode_all(&packed[..]) {
-            Ok(plain) if Digest::of(&plain) == digest => codec::decode(&what, &plain),
-            _ => Err(Fault::Transient(format!("{what} does not match its hash"))),
+        self.find(campaign, digest).await?.ok_or_else(|| {
+            Fault::Transient(format!(
+                "artifact {campaign}/{digest} is missing, or does not match its hash; \
+                 do all processes use one artifact store?"
+            ))
+        })
+    }
+
+    /// `None` if the store answers, but has lost the artifact or holds a damaged one.
+    pub async fn find<T: DeserializeOwned + Send + 'static>(
+        &self,
+        campaign: &str,
+        digest: Digest,
+    ) -> Result<Option<T>> {
+        let key = format!("{campaign}/{digest}");
+        let Some(packed) = self.0.get(&key).await? else { return Ok(None) };
+        blocking(move || {
+            let plain =
+                zstd::decode_all(&packed[..]).ok().filter(|plain| Digest::of(plain) == digest);
+            plain.map(|plain| codec::decode(&format!("artifact {key}"), &plain)).transpose()
         })
         .await
     }

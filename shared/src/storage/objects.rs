@@ -1,5 +1,6 @@
 //! Objects in a folder or an S3 bucket. The only user of `object_store`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,12 +10,16 @@ use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use object_store::{
+    Attribute, Error, ObjectStore, ObjectStoreExt, PutMode, PutOptions, RetryConfig, UpdateVersion,
+    WriteMultipart,
+};
 use tokio::io::AsyncReadExt;
 
 use crate::support::fault::{Fault, OrFault, Result};
 
 const PART_BYTES: usize = 8 << 20;
+const LABEL: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("slipway"));
 
 #[derive(Clone)]
 pub struct BlobStore(Arc<dyn ObjectStore>);
@@ -118,9 +123,54 @@ impl BlobStore {
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
         let path = path(key)?;
         match async { self.0.get(&path).await?.bytes().await }.await {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(Error::NotFound { .. }) => Ok(None),
             fetched => fetched.map(Some).or_transient(format_args!("fetch {key}")),
         }
+    }
+
+    /// [`Self::put`], with a short text that [`Self::label`] gives back. Only for a bucket.
+    pub async fn put_labelled(&self, key: &str, content: Bytes, label: String) -> Result<()> {
+        let attributes = [(LABEL, label)].into_iter().collect();
+        let options = PutOptions { attributes, ..PutOptions::default() };
+        let stored = self.0.put_opts(&path(key)?, content.into(), options).await;
+        stored.map(drop).or_transient(format_args!("store {key}"))
+    }
+
+    pub async fn label(&self, key: &str) -> Result<Option<String>> {
+        let object = self.0.get(&path(key)?).await.or_transient(format_args!("fetch {key}"))?;
+        Ok(object.attributes.get(&LABEL).map(|label| label.to_string()))
+    }
+
+    /// A text that changes whenever the object does. `None` if there is no such object.
+    pub async fn version(&self, key: &str) -> Result<Option<String>> {
+        match self.0.head(&path(key)?).await {
+            Err(Error::NotFound { .. }) => Ok(None),
+            found => Ok(found.or_transient(format_args!("look for {key}"))?.e_tag),
+        }
+    }
+
+    /// Stores an object unless its [`Self::version`] has changed, and says whether it did. Only for
+    /// a bucket.
+    pub async fn put_if(&self, key: &str, content: Bytes, version: Option<String>) -> Result<bool> {
+        let mode = match version {
+            None => PutMode::Create,
+            e_tag => PutMode::Update(UpdateVersion { e_tag, version: None }),
+        };
+        match self.0.put_opts(&path(key)?, content.clone().into(), mode.into()).await {
+            Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(false),
+            // Some S3 servers have no conditional writes, and exporting to them must still work.
+            Err(error) if error.to_string().contains("501 Not Implemented") => {
+                self.put(key, content).await.map(|()| true)
+            }
+            stored => stored.map(|_| true).or_transient(format_args!("store {key}")),
+        }
+    }
+
+    /// The size of every object below `folder`, by its key.
+    pub async fn sizes(&self, folder: &str) -> Result<BTreeMap<String, u64>> {
+        let objects = self.0.list(Some(&path(folder)?));
+        let sizes = objects.map_ok(|object| (object.location.to_string(), object.size));
+        sizes.try_collect().await.or_transient(format_args!("list {folder}"))
     }
 
     /// Deletes every object below `folder` whose key `keep` does not want.

@@ -10,7 +10,8 @@ pub enum Fault {
     /// A service asks for a wait. That costs no attempt.
     #[error("{0}")]
     Busy(String, std::time::Duration),
-    /// Credentials are missing or refused. Every job would meet the same, so the process stops.
+    /// A key is missing or refused, or an account or a quota is spent. Every job would meet the
+    /// same, so the campaign pauses.
     #[error("{0}")]
     Denied(String),
     /// Someone has to change something first.

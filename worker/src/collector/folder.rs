@@ -3,14 +3,17 @@
 use std::fs;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Output;
 use slipway_shared::disk::{Scratch, read_tree, write_tree, write_whole};
 use slipway_shared::fault::{Fault, OrFault, Result, blocking};
 
-use super::Destination;
+use super::{Condition, Destination};
+use crate::outputs::manifest_digest;
 
 const STAGING: &str = ".staging";
 
@@ -58,8 +61,16 @@ impl Folder {
 
 #[async_trait]
 impl Destination for Folder {
-    async fn has_task(&self, name: &str) -> Result<bool> {
-        self.task(name).join("task.toml").try_exists().or_transient("look for a task")
+    async fn condition(&self, name: &str, digest: &str) -> Result<Condition> {
+        let (place, digest) = (self.task(name), digest.to_owned());
+        blocking(move || match read_tree(&place) {
+            Ok(found) if manifest_digest(&found) == digest => Ok(Condition::Whole),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(error).or_transient(format_args!("read {}", place.display()))
+            }
+            _ => Ok(Condition::NotWhole),
+        })
+        .await
     }
 
     async fn put_task(&self, name: &str, files: FileTree) -> Result<()> {
@@ -95,6 +106,23 @@ impl Destination for Folder {
     async fn publish(&self, name: &str) -> Result<()> {
         fs::rename(self.draft(name), self.path.join(name))
             .or_transient(format_args!("write {name}"))
+    }
+
+    async fn version(&self, name: &str) -> Result<Option<String>> {
+        let lines = self.read(name).await?.map(|list| list.split(b'\n').map_while(io::Result::ok));
+        Ok(lines.map(|lines| Digest::of_parts(lines).to_string()))
+    }
+
+    async fn publish_over(&self, name: &str, version: Option<String>) -> Result<bool> {
+        let lock = fs::File::open(&self.path).or_transient("lock the destination")?;
+        // A network file system may refuse the lock; then only the comparison guards the list.
+        while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        if self.version(name).await? != version {
+            return Ok(false);
+        }
+        self.publish(name).await.map(|()| true)
     }
 
     async fn read(&self, name: &str) -> Result<Option<Box<dyn BufRead + Send>>> {

@@ -7,6 +7,7 @@ mod swe_bench;
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
@@ -23,10 +24,20 @@ pub use lists::{Listed, MANIFEST, listed_in};
 
 pub const AUDITS: &str = "audits";
 
+/// Whether a destination holds the task that a digest names.
+#[derive(PartialEq, Eq)]
+enum Condition {
+    Whole,
+    /// It is absent, has lost a file, or is another version.
+    NotWhole,
+    /// The first release wrote it to a bucket, with nothing to check it by.
+    Unknown,
+}
+
 /// Where tasks go. Every write is safe to repeat, and to run beside another collector's.
 #[async_trait]
 trait Destination: Send + Sync {
-    async fn has_task(&self, name: &str) -> Result<bool>;
+    async fn condition(&self, name: &str, digest: &str) -> Result<Condition>;
     /// A task is not a task to Harbor until it is whole.
     async fn put_task(&self, name: &str, files: FileTree) -> Result<()>;
     /// Writes a small file whole, by its path in the destination.
@@ -34,6 +45,10 @@ trait Destination: Send + Sync {
     /// A local file in which to draft a list.
     fn draft(&self, name: &str) -> PathBuf;
     async fn publish(&self, name: &str) -> Result<()>;
+    /// A text that changes whenever the published list does. `None` if there is none.
+    async fn version(&self, name: &str) -> Result<Option<String>>;
+    /// Publishes a draft unless the list's version has changed, and says whether it did.
+    async fn publish_over(&self, name: &str, version: Option<String>) -> Result<bool>;
     /// A published list, if there is one.
     async fn read(&self, name: &str) -> Result<Option<Box<dyn BufRead + Send>>>;
 }
@@ -42,6 +57,9 @@ pub struct Collector<'a> {
     context: &'a Context,
     campaign: &'a Campaign,
     destination: Box<dyn Destination>,
+    /// Whether that is only a copy, so that what it lacks says nothing about the campaign.
+    is_copy: bool,
+    drafted: Mutex<lists::Drafted>,
 }
 
 impl<'a> Collector<'a> {
@@ -62,7 +80,13 @@ impl<'a> Collector<'a> {
                 settings.export_root.as_deref(),
             )?)?),
         };
-        Ok(Self { context, campaign, destination })
+        Ok(Self {
+            context,
+            campaign,
+            destination,
+            is_copy: instead.is_some(),
+            drafted: Mutex::default(),
+        })
     }
 
     /// Writes the very bytes that were verified.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
 use slipway_shared::campaign::Llm;
 
-use super::{Dialect, Reply};
+use super::{Dialect, Reply, if_whole};
 
 pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.anthropic.com/v1",
@@ -44,7 +44,8 @@ fn read(body: &Value) -> Option<(Reply, u64, u64)> {
             Reply::Refused("it could not keep to the schema".into())
         }
         Some("max_tokens" | "model_context_window_exceeded") => Reply::CutOff(text),
-        _ => Reply::Complete(text),
+        Some("end_turn" | "stop_sequence") => Reply::Complete(text),
+        _ => if_whole(text)?,
     };
     let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
     let input =
@@ -71,5 +72,6 @@ mod tests {
             assert!(matches!(reply(reason), Reply::Refused(_)));
         }
         assert_eq!(read(&json!({"type": "error"})), None);
+        assert_eq!(read(&json!({"content": [], "stop_reason": null})), None);
     }
 }

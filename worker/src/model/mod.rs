@@ -3,6 +3,7 @@
 
 mod anthropic;
 mod openai;
+mod trouble;
 
 use std::time::Duration;
 
@@ -17,16 +18,9 @@ use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::retry;
 
 use crate::http;
+use trouble::Trouble;
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
-/// How OpenAI, Anthropic, llama.cpp and vLLM say that a request does not fit.
-const TOO_LONG: [&str; 5] = [
-    "context_length_exceeded",
-    "prompt is too long",
-    "context size",
-    "context length",
-    "context limit",
-];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,7 +48,7 @@ struct Dialect {
     key_variable: &'static str,
     sign: fn(RequestBuilder, Option<&str>) -> RequestBuilder,
     request: fn(&Llm, &Prompt) -> Value,
-    /// The reply and the tokens in and out, or `None` if the body is not the API's.
+    /// The reply and the tokens in and out, or `None` if the body holds no finished reply.
     read: fn(&Value) -> Option<(Reply, u64, u64)>,
 }
 
@@ -80,7 +74,7 @@ pub fn connect(llm: &Llm, http: &reqwest::Client) -> Result<Option<Model>> {
         .map(|key| key.trim().to_owned())
         .filter(|key| !key.is_empty());
     if key.is_none() && llm.endpoint.is_none() {
-        return Err(Fault::Permanent(format!(
+        return Err(Fault::Denied(format!(
             "set {key_variable}, or set llm.endpoint to a server that needs no key"
         )));
     }
@@ -93,52 +87,73 @@ pub fn connect(llm: &Llm, http: &reqwest::Client) -> Result<Option<Model>> {
 impl Model {
     /// `None` if the prompt is too long for the model, which costs nothing.
     pub async fn write(&self, prompt: &Prompt) -> Result<Option<Exchange>> {
-        let request = (self.dialect.request)(&self.llm, prompt);
+        self.write_up_to(self.llm.max_tokens, prompt).await
+    }
+
+    /// [`Self::write`], with another limit. Also `None` if that is raised above what the model allows.
+    pub(crate) async fn write_up_to(
+        &self,
+        max_tokens: u32,
+        prompt: &Prompt,
+    ) -> Result<Option<Exchange>> {
+        let request = (self.dialect.request)(&Llm { max_tokens, ..self.llm.clone() }, prompt);
         let post = self
             .http
             .post(&self.url)
             .timeout(Duration::from_secs(self.llm.timeout_sec))
             .json(&request);
-        let response = (self.dialect.sign)(post, self.key.as_deref())
-            .send()
-            .await
-            .or_transient("reach the model")?;
+        let sent = (self.dialect.sign)(post, self.key.as_deref()).send().await;
+        let response = self.in_time(sent, "reach the model")?;
         let (status, delay) = (response.status(), delay_in(response.headers()));
-        let body = http::body(response, MAX_RESPONSE_BYTES)
-            .await
-            .or_transient("read the model's reply")?;
+        let body = http::body(response, MAX_RESPONSE_BYTES).await;
+        let body = self.in_time(body, "read the model's reply")?;
         let mut response = String::from_utf8_lossy(&body).into_owned();
         // Servers quote a key back. One as short as a word is a placeholder, and would match the text.
         if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8 || !status.is_success()) {
             response = response.replace(key, "[key]");
         }
+        let json: Value = serde_json::from_str(&response).unwrap_or_default();
+        if status.is_success()
+            && let Some((reply, input_tokens, output_tokens)) = (self.dialect.read)(&json)
+        {
+            let request = request.to_string();
+            return Ok(Some(Exchange { request, response, reply, input_tokens, output_tokens }));
+        }
         let problem = format!("{} answered {status}: {}", self.url, head(response.trim(), 400));
-        match (status.as_u16(), delay) {
-            (200..300, _) => {
-                // A page from a proxy is not something that the model wrote.
-                let read = serde_json::from_str(&response)
-                    .ok()
-                    .and_then(|body| (self.dialect.read)(&body));
-                let (reply, input_tokens, output_tokens) = read.ok_or(Fault::Transient(problem))?;
-                Ok(Some(Exchange {
-                    request: request.to_string(),
-                    response,
-                    reply,
-                    input_tokens,
-                    output_tokens,
-                }))
+        let advised = |advice: &str| format!("{problem}; check {advice}");
+        Err(match (Trouble::of(status.as_u16(), &json, &response), delay) {
+            (Trouble::TooLong, _) => return Ok(None),
+            (Trouble::BadRequest, _)
+                if max_tokens > self.llm.max_tokens && response.contains("token") =>
+            {
+                return Ok(None);
             }
-            (413, _) => Ok(None),
-            (400, _) if TOO_LONG.iter().any(|sign| response.contains(sign)) => Ok(None),
-            (429, _) if response.contains("insufficient_quota") => Err(Fault::Permanent(problem)),
-            (429 | 503 | 529, Some(delay)) => Err(Fault::Busy(problem, delay)),
-            (408 | 409 | 429 | 500.., _) => Err(Fault::Transient(problem)),
-            (401 | 403, _) => {
-                Err(Fault::Permanent(format!("{problem}; check {}", self.key_variable)))
+            (Trouble::Overloaded, Some(delay)) => Fault::Busy(problem, delay),
+            (Trouble::Overloaded | Trouble::Passing, _) => Fault::Transient(problem),
+            (Trouble::RefusedKey, _) => Fault::Denied(advised(&self.key_variable)),
+            (Trouble::EmptyAccount, _) => Fault::Denied(advised("the account's credit and quota")),
+            (Trouble::NoSuchModel, _) => Fault::Denied(advised("llm.endpoint and llm.model")),
+            (Trouble::BadRequest, _) => Fault::Permanent(advised("llm.endpoint and llm.model")),
+        })
+    }
+
+    fn in_time<T>(&self, outcome: reqwest::Result<T>, doing: &str) -> Result<T> {
+        match outcome {
+            Err(error) if error.is_timeout() && !error.is_connect() => {
+                Err(Fault::Transient(format!(
+                    "the model did not answer in {} s; raise llm.timeout_sec",
+                    self.llm.timeout_sec
+                )))
             }
-            _ => Err(Fault::Permanent(format!("{problem}; check llm.endpoint and llm.model"))),
+            outcome => outcome.or_transient(doing),
         }
     }
+}
+
+/// A reply that ended for a reason that we do not know. Unless it is whole, a server broke it off.
+fn if_whole(text: String) -> Option<Reply> {
+    let json = text.trim().trim_start_matches("```json").trim_matches('`');
+    serde_json::from_str::<Value>(json).is_ok().then_some(Reply::Complete(text))
 }
 
 fn delay_in(headers: &HeaderMap) -> Option<Duration> {

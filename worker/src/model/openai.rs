@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
 use slipway_shared::campaign::Llm;
 
-use super::{Dialect, Reply};
+use super::{Dialect, Reply, if_whole};
 
 pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.openai.com/v1",
@@ -26,7 +26,7 @@ fn request(llm: &Llm, prompt: &Prompt) -> Value {
 
 fn read(body: &Value) -> Option<(Reply, u64, u64)> {
     let choice = &body["choices"][0];
-    let message = choice.get("message")?;
+    let message = choice.get("message").filter(|_| choice["error"].is_null())?;
     let content = message["content"].as_str().unwrap_or("").to_owned();
     let reply = match (
         message["refusal"].as_str().filter(|why| !why.is_empty()),
@@ -34,9 +34,30 @@ fn read(body: &Value) -> Option<(Reply, u64, u64)> {
     ) {
         (Some(why), _) => Reply::Refused(why.into()),
         (_, Some("content_filter")) => Reply::Refused("a content filter stopped it".into()),
-        (_, Some("length")) => Reply::CutOff(content),
-        _ => Reply::Complete(content),
+        (_, Some("length" | "model_length" | "max_tokens")) => Reply::CutOff(content),
+        (_, Some("error")) => return None,
+        (_, Some("stop")) => Reply::Complete(content),
+        _ => if_whole(content)?,
     };
     let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
     Some((reply, tokens("prompt_tokens"), tokens("completion_tokens")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_that_a_server_broke_off_is_no_reply() {
+        let reply = |content: &str, reason: Option<&str>| {
+            let choice = json!({"message": {"content": content}, "finish_reason": reason});
+            read(&json!({"choices": [choice]})).map(|(reply, ..)| reply)
+        };
+        for reason in [Some("error"), Some("abort"), Some("insufficient_system_resource"), None] {
+            assert_eq!(reply("{\"instr", reason), None, "{reason:?}");
+        }
+        assert_eq!(reply("{}", Some("error")), None);
+        assert_eq!(reply("{}", Some("eos")), Some(Reply::Complete("{}".into())));
+        assert_eq!(reply("Prose.", Some("stop")), Some(Reply::Complete("Prose.".into())));
+    }
 }

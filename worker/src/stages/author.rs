@@ -1,4 +1,4 @@
-//! Writes the instruction, with one call of a model at most.
+//! Writes the instruction, by a model or from the pull request's own words.
 
 use slipway_recipes::author::Brief;
 use slipway_recipes::digest::Digest;

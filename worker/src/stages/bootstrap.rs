@@ -28,6 +28,7 @@ enum Layer {
 }
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    wait_again_if_need_be(work).await?;
     let source: Source = work.input(Stage::Source).await?;
     let passed_over = match work.evidence().await? {
         Some(Contrasted::FellBack(passed_over)) => passed_over,
@@ -35,6 +36,36 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     };
     let bootstrapped = next_environment(work, &source, passed_over).await?;
     work.finish(bootstrapped).await
+}
+
+/// The fact that lists the layers which a job that has had to wait will try, in order.
+fn wanted_layers(work: &Work) -> String {
+    let job = &work.lease.job;
+    let source = job.outputs.get(&Stage::Source).map(Digest::to_string).unwrap_or_default();
+    format!("wants:{source}:{}", job.rounds.len())
+}
+
+/// The name of a layer's fact, and that of the permit to build it.
+fn names_of(work: &Work, key: Digest) -> (String, String) {
+    (format!("layer:{key}"), format!("{}:layer:{key}", work.lease.campaign))
+}
+
+/// Asks only the ledger, since a job that waits comes round twice a second.
+async fn wait_again_if_need_be(work: &mut Work<'_>) -> Attempt<()> {
+    let (machine, lease) = (&work.context.machine, work.lease);
+    let facts = machine.facts(&lease.campaign);
+    for key in facts.get::<Vec<Digest>>(&wanted_layers(work)).await?.unwrap_or_default() {
+        let (name, permit) = names_of(work, key);
+        match facts.get(&name).await? {
+            Some(Layer::Failed(..)) => {}
+            Some(Layer::Pinned(_)) => break,
+            None if machine.limits().taken(&permit).await? > 0 => {
+                return Err(Halt::Wait(WAIT_FOR_BUILDER));
+            }
+            None => return work.provider().await.map(drop),
+        }
+    }
+    Ok(())
 }
 
 /// The first environment after those `passed_over` whose layer builds, and is not one of theirs.
@@ -51,13 +82,20 @@ async fn next_environment(
         tag: source.tag.as_ref(),
     };
     let resolutions = states.layout.language.resolutions(states, &campaign.rules.profile, &origin);
-    for resolution in resolutions.iter().skip(passed_over.len()) {
+    let untried = resolutions.get(passed_over.len()..).unwrap_or_default();
+    for resolution in untried {
         let label = resolution.unpinned.label();
         let pins = match pins(work, resolution).await {
             Ok(pins) => pins,
             Err(Halt::Skip(skip)) => {
                 passed_over.push(PassedOver { label, layer: None, skip });
                 continue;
+            }
+            Err(Halt::Wait(wait)) => {
+                let keys = Vec::from_iter(untried.iter().map(|resolution| resolution.key));
+                let facts = work.context.machine.facts(&work.lease.campaign);
+                facts.put_if_absent(&wanted_layers(work), keys).await?;
+                return Err(Halt::Wait(wait));
             }
             Err(halt) => return Err(halt),
         };
@@ -82,8 +120,9 @@ async fn pins(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {
         Layer::Pinned(pins) => Ok(pins),
         Layer::Failed(skip, logs) => {
             work.logs.truncate(known);
-            work.logs
-                .extend(work.context.artifacts.get::<Vec<Log>>(&work.lease.campaign, logs).await?);
+            // The verdict stands even if its logs are lost.
+            let logs = work.context.artifacts.find::<Vec<Log>>(&work.lease.campaign, logs).await?;
+            work.logs.extend(logs.unwrap_or_default());
             Err(skip.into())
         }
     }
@@ -91,7 +130,7 @@ async fn pins(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> {
 
 async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
     let (machine, campaign) = (&work.context.machine, work.lease.campaign.as_str());
-    let name = format!("layer:{}", resolution.key);
+    let (name, permit) = names_of(work, resolution.key);
     let known = async || {
         let layer: Option<Layer> = machine.facts(campaign).get(&name).await?;
         Attempt::Ok(layer.inspect(|_| process::layer_looked_up(true)))
@@ -99,7 +138,7 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
     if let Some(layer) = known().await? {
         return Ok(layer);
     }
-    let permit = machine.limits().try_permit(format!("{campaign}:{name}"), 1).await?;
+    let permit = machine.limits().try_permit(permit, 1).await?;
     let _permit = permit.ok_or(Halt::Wait(WAIT_FOR_BUILDER))?;
     if let Some(layer) = known().await? {
         return Ok(layer);

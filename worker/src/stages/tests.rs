@@ -1,5 +1,7 @@
 //! The stages on a real ledger and a real repository, with a sandbox that only answers from a script.
 
+mod trouble;
+
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -66,6 +68,9 @@ impl Provider for Scripted {
     }
 
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
+        if let Some(answer) = crate::blame::healthy_answer(plan) {
+            return Ok(Build::Failed(answer));
+        }
         let plan = format!("{plan:?}");
         let is_then = plan.contains(THEN) || plan.contains(&THEN.replace('-', "."));
         let image = Self { day: if is_then { THEN } else { TODAY }, ..self.clone() };

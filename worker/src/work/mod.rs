@@ -3,13 +3,14 @@
 mod halt;
 mod model_service;
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::is_outage;
+use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason;
@@ -20,6 +21,7 @@ use slipway_shared::mining::{Candidate, Commits};
 use slipway_shared::retry;
 use slipway_shared::stage::Stage;
 
+use crate::blame;
 use crate::context::Context;
 use crate::outputs::{Log, Output};
 use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
@@ -35,11 +37,30 @@ pub struct Work<'a> {
     pub logs: Vec<Log>,
     /// A stage has one sandbox at a time, so one permit covers it.
     sandbox_permit: Option<Permit>,
+    provider: Option<StageProvider>,
+}
+
+/// A sandbox provider as a stage gets it: its builds never take an outage for a failure.
+#[derive(Clone)]
+pub struct StageProvider(Arc<dyn Provider>);
+
+impl StageProvider {
+    pub async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
+        blame::build(&*self.0, plan).await
+    }
+}
+
+impl Deref for StageProvider {
+    type Target = dyn Provider;
+
+    fn deref(&self) -> &Self::Target {
+        &*self.0
+    }
 }
 
 impl<'a> Work<'a> {
     pub fn new(context: &'a Context, lease: &'a Lease, campaign: Arc<Campaign>) -> Self {
-        Self { context, lease, campaign, logs: Vec::new(), sandbox_permit: None }
+        Self { context, lease, campaign, logs: Vec::new(), sandbox_permit: None, provider: None }
     }
 
     pub fn log(&mut self, title: impl Into<String>, text: impl Into<String>) {
@@ -99,7 +120,10 @@ impl<'a> Work<'a> {
     }
 
     /// The campaign's sandbox provider, once the fleet's limit has room.
-    pub async fn provider(&mut self) -> Attempt<Arc<dyn Provider>> {
+    pub async fn provider(&mut self) -> Attempt<StageProvider> {
+        if let Some(provider) = &self.provider {
+            return Ok(provider.clone());
+        }
         let (context, kind) = (self.context, self.campaign.sandbox);
         if !context.offered.contains(&kind) {
             return Err(Halt::wait_for_a_permit());
@@ -112,7 +136,7 @@ impl<'a> Work<'a> {
             self.sandbox_permit = Some(permit.ok_or_else(Halt::wait_for_a_permit)?);
         }
         self.pace(&kind.to_string()).await?;
-        Ok(context.provider(kind)?)
+        Ok(self.provider.insert(StageProvider(context.provider(kind)?)).clone())
     }
 
     /// Uses an outside service. If it asks for a wait, that holds for the whole fleet.
@@ -121,16 +145,20 @@ impl<'a> Work<'a> {
         service: &str,
         request: impl Future<Output = Result<T>>,
     ) -> Attempt<T> {
-        let limits = self.context.machine.limits();
-        if limits.is_held_off(service).await? {
-            return Err(Halt::Wait(retry::jittered(PERMIT_WAIT * 2)));
-        }
+        self.wait_if_held_off(service).await?;
         self.pace(service).await?;
         let answer = request.await;
         if let Err(Fault::Busy(_, wait)) = &answer {
-            limits.hold_off(service, *wait).await?;
+            self.context.machine.limits().hold_off(service, *wait).await?;
         }
         Ok(answer?)
+    }
+
+    async fn wait_if_held_off(&self, service: &str) -> Attempt<()> {
+        match self.context.machine.limits().is_held_off(service).await? {
+            true => Err(Halt::Wait(retry::jittered(PERMIT_WAIT * 2))),
+            false => Ok(()),
+        }
     }
 
     /// Takes one request from the fleet's allowance for an outside service.
@@ -151,15 +179,12 @@ impl<'a> Work<'a> {
             .await
     }
 
-    /// A failed build is the project's own doing, unless its log shows an outage.
+    /// Takes what [`StageProvider::ensure_image`] gave, where a failure is the project's own doing.
     pub fn built(&mut self, what: &str, build: Build) -> Attempt<Box<dyn Image>> {
         match build {
             Build::Ready(image) => Ok(image),
             Build::Failed(log) => {
                 let detail = format!("{what} failed: {}", tail(&log, 400));
-                if is_outage(&log) {
-                    return Err(Fault::Transient(detail).into());
-                }
                 self.log(what, log);
                 Err(SkipReason::BootstrapFailed.because(detail).into())
             }

@@ -1,12 +1,14 @@
 //! The model service: the one way in which a stage asks a model anything.
 //!
 //! It keeps within the campaign's budget and its limit on calls at once, shortens a prompt that does
-//! not fit, and stores each reply as it arrives, so that a repeat of the stage does not pay again.
+//! not fit, and gives a reply that was cut off more room. It stores each reply as it arrives, so
+//! that a repeat of the stage does not pay again.
 //! A call that fails is a fault of the stage, which the queue retries.
 
 use std::time::Duration;
 
 use slipway_recipes::author::Prompt;
+use slipway_shared::campaign::{Llm, Provider};
 use slipway_shared::fault::{Fault, Result};
 use slipway_shared::machine::{Permit, Usage};
 use slipway_shared::retry;
@@ -16,6 +18,9 @@ use crate::model::{Exchange, Model, Reply};
 
 /// The evidence is cut to these fractions of its usual bounds, until the model's context holds it.
 const SHRINKINGS: [usize; 3] = [1, 4, 16];
+/// The limits that follow the default `max_tokens`. Most models allow the first, and those that
+/// think before they answer allow both.
+const MORE_ROOM: [u32; 2] = [16_000, 32_000];
 
 pub struct ModelService<'a, 'w> {
     work: &'a mut Work<'w>,
@@ -28,15 +33,53 @@ impl<'a, 'w> ModelService<'a, 'w> {
         Ok(work.context.author(&work.campaign)?.map(|model| Self { work, model }))
     }
 
+    /// Defers a job whose call could not start now, before it has loaded anything.
+    pub async fn wait_for_a_turn(work: &Work<'_>) -> Attempt<()> {
+        let llm = &work.campaign.llm;
+        if llm.provider == Provider::None || !work.lease.job.replies.is_empty() {
+            return Ok(());
+        }
+        work.wait_if_held_off(&llm.provider.to_string()).await?;
+        if let Some(most) = calls_at_once(work, llm.micro_usd(0, llm.max_tokens.into())).await?
+            && work.context.machine.limits().taken(&permit_name(work)).await? >= most
+        {
+            return Err(Halt::wait_for_a_permit());
+        }
+        Ok(())
+    }
+
     /// `name` tells the question from the stage's others. `prompt` gives it, with the schema of its
     /// reply, and with its evidence cut to one part in so many.
     pub async fn ask(&mut self, name: &str, prompt: impl Fn(usize) -> Prompt) -> Attempt<Reply> {
+        let Llm { max_tokens, may_raise_max_tokens, .. } = self.work.campaign.llm;
+        let mut reply = self.ask_once(name, max_tokens, &prompt).await?.ok_or_else(|| {
+            Fault::Permanent("even the shortest prompt does not fit the model's context; lower llm.max_tokens, or use a larger model".into())
+        })?;
+        for room in MORE_ROOM {
+            if !(may_raise_max_tokens && matches!(reply, Reply::CutOff(_))) {
+                break;
+            }
+            match self.ask_once(&format!("{name}/{room}"), room, &prompt).await? {
+                Some(longer) => reply = longer,
+                None => break,
+            }
+        }
+        Ok(reply)
+    }
+
+    /// `None` if the model has no room for it.
+    async fn ask_once(
+        &mut self,
+        name: &str,
+        max_tokens: u32,
+        prompt: impl Fn(usize) -> Prompt,
+    ) -> Attempt<Option<Reply>> {
         let lease = self.work.lease;
         let exchange = match lease.job.replies.get(name) {
-            Some(stored) => self.work.context.artifacts.get(&lease.campaign, *stored).await?,
-            None => self.pay_for(name, prompt).await?,
+            Some(stored) => Some(self.work.context.artifacts.get(&lease.campaign, *stored).await?),
+            None => self.pay_for(name, max_tokens, prompt).await?,
         };
-        Ok(self.log(exchange))
+        Ok(exchange.map(|exchange| self.log(exchange)))
     }
 
     pub fn log(&mut self, Exchange { request, response, reply, .. }: Exchange) -> Reply {
@@ -47,20 +90,30 @@ impl<'a, 'w> ModelService<'a, 'w> {
         reply
     }
 
-    async fn pay_for(&mut self, name: &str, prompt: impl Fn(usize) -> Prompt) -> Attempt<Exchange> {
+    async fn pay_for(
+        &mut self,
+        name: &str,
+        max_tokens: u32,
+        prompt: impl Fn(usize) -> Prompt,
+    ) -> Attempt<Option<Exchange>> {
         let service = self.work.campaign.llm.provider.to_string();
         let mut prompts = SHRINKINGS.into_iter().map(prompt);
         let longest = prompts.next().expect("there is a first size");
-        let _permit = self.permit(&longest).await?;
+        let permit = self.permit(&longest, max_tokens).await?;
         for prompt in std::iter::once(longest).chain(prompts) {
-            if let Some(exchange) = self.work.call(&service, self.model.write(&prompt)).await? {
+            let write = self.model.write_up_to(max_tokens, &prompt);
+            if let Some(exchange) = self.work.call(&service, write).await? {
                 self.store(name, &exchange).await?;
                 self.work.log("prompt: system", prompt.system);
                 self.work.log("prompt: user", prompt.user);
-                return Ok(exchange);
+                // This job's next call may need it at once.
+                if let Some(permit) = permit {
+                    permit.give_back().await;
+                }
+                return Ok(Some(exchange));
             }
         }
-        Err(Fault::Permanent("even the shortest prompt does not fit the model's context; lower llm.max_tokens, or use a larger model".into()).into())
+        Ok(None)
     }
 
     /// Waits out an outage of the store or the ledger, which would otherwise lose a paid reply.
@@ -74,33 +127,44 @@ impl<'a, 'w> ModelService<'a, 'w> {
         stop_if_lost(retry::through_outage(|| lease.record_reply(name, artifact, cost)).await?)
     }
 
-    /// Lets only as many calls run at once as the budget could pay for if each cost the most that
-    /// it can, and always one. A spent budget pauses the campaign.
-    async fn permit(&self, prompt: &Prompt) -> Attempt<Option<Permit>> {
-        let Work { context, lease, campaign, .. } = &*self.work;
-        let (machine, run_id, llm) = (&context.machine, &lease.campaign, &campaign.llm);
-        let budget = lease.record.budget_micro_usd;
-        if budget.is_none() && llm.max_concurrent.is_none() {
-            return Ok(None);
-        }
-        let left = async || match budget {
-            Some(budget) => {
-                Ok(budget.saturating_sub(machine.progress(run_id).await?.usage().micro_usd))
-            }
-            None => Result::Ok(u64::MAX),
-        };
+    /// A spent budget pauses the campaign. So does one that might not cover a call with more room.
+    async fn permit(&self, prompt: &Prompt, max_tokens: u32) -> Attempt<Option<Permit>> {
+        let work = &*self.work;
+        let (machine, llm) = (&work.context.machine, &work.campaign.llm);
         // No token is shorter than a byte.
         let input_tokens = (prompt.system.len() + prompt.user.len()) as u64;
-        let highest_cost = llm.micro_usd(input_tokens, llm.max_tokens.into()).max(1);
-        let most = llm.max_concurrent.unwrap_or(u32::MAX).into();
-        let at_once = (left().await? / highest_cost).clamp(1, most) as u32;
-        // The name is shared with workers of earlier releases.
-        let permit = machine.limits().try_permit(format!("{run_id}:author"), at_once).await?;
+        let highest_cost = llm.micro_usd(input_tokens, max_tokens.into());
+        let Some(at_once) = calls_at_once(work, highest_cost).await? else { return Ok(None) };
+        let permit = machine.limits().try_permit(permit_name(work), at_once).await?;
         let permit = permit.ok_or_else(Halt::wait_for_a_permit)?;
-        if left().await? == 0 {
-            machine.control(run_id).run_out_of_budget(budget).await?;
+        let needed = if max_tokens > llm.max_tokens { highest_cost.max(1) } else { 1 };
+        if budget_left(work).await? < needed {
+            let budget = work.lease.record.budget_micro_usd;
+            machine.control(&work.lease.campaign).run_out_of_budget(budget).await?;
             return Err(Halt::Wait(Duration::ZERO));
         }
         Ok(Some(permit))
     }
+}
+
+/// As many as the budget could pay for if each cost the most that it can, and always one. `None`
+/// if nothing limits them.
+async fn calls_at_once(work: &Work<'_>, highest_cost: u64) -> Result<Option<u32>> {
+    let most = work.campaign.llm.max_concurrent;
+    if most.is_none() && work.lease.record.budget_micro_usd.is_none() {
+        return Ok(None);
+    }
+    let affordable = budget_left(work).await? / highest_cost.max(1);
+    Ok(Some(affordable.clamp(1, most.unwrap_or(u32::MAX).into()) as u32))
+}
+
+async fn budget_left(work: &Work<'_>) -> Result<u64> {
+    let Some(budget) = work.lease.record.budget_micro_usd else { return Ok(u64::MAX) };
+    let progress = work.context.machine.progress(&work.lease.campaign).await?;
+    Ok(budget.saturating_sub(progress.usage().micro_usd))
+}
+
+/// The name is shared with workers of earlier releases.
+fn permit_name(work: &Work) -> String {
+    format!("{}:author", work.lease.campaign)
 }

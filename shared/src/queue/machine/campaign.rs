@@ -36,6 +36,9 @@ pub struct CampaignRecord {
     /// Whether it was the budget that paused it.
     #[serde(default)]
     pub out_of_budget: bool,
+    /// What a service said, if it was a refused key, an empty account or a quota that paused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial: Option<String>,
     pub phase: Phase,
     pub created: Time,
     /// Repositories whose expansion has been started.

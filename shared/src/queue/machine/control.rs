@@ -1,11 +1,12 @@
 //! What a user does to a campaign.
 
 use slipway_recipes::digest::Digest;
+use slipway_recipes::text::head;
 
 use super::campaign::{CampaignRecord, Phase};
 use super::change::{Change, DUE, FAILED, INDEXES};
 use super::dispatch::{WhenOvertaken, dispatch};
-use super::job::Status;
+use super::job::{Job, Status};
 use super::records::{PAGE, Records};
 use crate::data::campaign::Campaign;
 use crate::data::job_id::JobId;
@@ -44,6 +45,7 @@ pub(super) async fn create(
             cancelled: false,
             budget_micro_usd: campaign.llm.budget_usd.map(micro_usd),
             out_of_budget: false,
+            denial: None,
             phase: Phase::Running,
             created: view.now,
             repos_started: 0,
@@ -75,13 +77,16 @@ impl Control<'_> {
             let view = self.records.view(self.campaign, &ids).await?;
             let Some(old) = view.campaign else { return Ok(retried) };
             let mut change = Change::new(self.campaign, view.now, self.records.timing);
-            change.put_campaign(
-                Some(old.revision),
-                &CampaignRecord { phase: Phase::Running, ..old.value },
-            );
+            let mut record = CampaignRecord { phase: Phase::Running, ..old.value };
             let failed =
                 view.jobs.iter().filter(|(_, job)| matches!(job.value.status, Status::Failed(_)));
             for (id, job) in failed.clone() {
+                if let Some(stage) = job.value.redo_from {
+                    // It will be accepted anew.
+                    record.accepted -= u64::from(job.value.stage == Stage::Export);
+                    change.put_job(*id, Some(job), &job.value.redoing(stage));
+                    continue;
+                }
                 let status = match job.value.stage {
                     // The dispatcher starts a new one when the time comes.
                     Stage::Finish => Status::Unused,
@@ -91,6 +96,7 @@ impl Control<'_> {
                 };
                 change.put_job(*id, Some(job), &job.value.entering(job.value.stage, status));
             }
+            change.put_campaign(Some(old.revision), &record);
             change.wake_dispatcher();
             if self.records.apply(change).await? {
                 retried += failed.count() as u64;
@@ -110,11 +116,39 @@ impl Control<'_> {
     /// Pauses the campaign, unless its budget is no longer the one that was found to be spent.
     pub async fn run_out_of_budget(self, spent: Option<u64>) -> Result<()> {
         self.edit(|record| {
-            if record.budget_micro_usd == spent && !record.cancelled {
+            if record.budget_micro_usd == spent && !record.cancelled && record.denial.is_none() {
                 (record.paused, record.out_of_budget) = (true, true);
             }
         })
         .await
+    }
+
+    /// Pauses the campaign for trouble that every pull request would meet. The first message stays.
+    pub async fn deny(self, problem: &str) -> Result<()> {
+        self.edit(|record| {
+            if !record.cancelled {
+                (record.paused, record.out_of_budget) = (true, false);
+                record.denial.get_or_insert_with(|| head(problem, 800).into());
+            }
+        })
+        .await
+    }
+
+    /// Fails an exported pull request whose task can no longer be written. [`Self::retry`] then
+    /// makes it again, from the stage `redo_from`.
+    pub async fn fail_export(self, id: JobId, redo_from: Stage, problem: &str) -> Result<()> {
+        loop {
+            let mut view = self.records.view(self.campaign, &[id]).await?;
+            let Some((_, old)) = view.jobs.pop().filter(|(_, job)| job.value.is_exported()) else {
+                return Ok(());
+            };
+            let failed = old.value.with(Status::Failed(problem.into()));
+            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            change.put_job(id, Some(&old), &Job { redo_from: Some(redo_from), ..failed });
+            if self.records.apply(change).await? {
+                return Ok(());
+            }
+        }
     }
 
     pub async fn set_budget(self, dollars: f64) -> Result<()> {
@@ -129,7 +163,8 @@ impl Control<'_> {
 
     /// All that is not yet sure to be exported ends as unused.
     pub async fn cancel(self) -> Result<()> {
-        self.edit(|record| (record.cancelled, record.paused) = (true, false)).await?;
+        self.edit(|record| (record.cancelled, record.paused, record.denial) = (true, false, None))
+            .await?;
         dispatch(self.records, self.campaign, WhenOvertaken::GoOn).await
     }
 
@@ -178,7 +213,7 @@ impl Control<'_> {
 }
 
 fn unpause(record: &mut CampaignRecord) {
-    (record.paused, record.out_of_budget) = (false, false);
+    (record.paused, record.out_of_budget, record.denial) = (false, false, None);
 }
 
 fn micro_usd(dollars: f64) -> u64 {

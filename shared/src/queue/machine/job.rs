@@ -109,6 +109,9 @@ pub struct Job {
     /// The artifacts that hold the current stage's replies from a model, by the question's name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub replies: BTreeMap<String, Digest>,
+    /// The first stage whose artifact is lost, if that is why the job fails. A retry starts there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub redo_from: Option<Stage>,
 }
 
 /// A pass through some stages that ended in a revise.
@@ -162,6 +165,7 @@ impl Job {
             found: 0,
             rounds: Vec::new(),
             replies: BTreeMap::new(),
+            redo_from: None,
         }
     }
 
@@ -180,7 +184,16 @@ impl Job {
 
     /// The job at the start of `stage`, with no faults or crashes counted.
     pub(super) fn entering(&self, stage: Stage, status: Status) -> Self {
-        Self { stage, attempts: 0, crashes: 0, ..self.with(status) }
+        Self { stage, attempts: 0, crashes: 0, redo_from: None, ..self.with(status) }
+    }
+
+    /// The job waiting to start at `stage`, with nothing left of that stage or of later ones.
+    pub(super) fn redoing(&self, stage: Stage) -> Self {
+        let mut job = self.entering(stage, Status::Waiting);
+        job.outputs.retain(|made_by, _| *made_by < stage);
+        job.rounds.retain(|round| round.to < stage);
+        job.replies.clear();
+        job
     }
 
     /// The round that sent the job back to its current stage, if one did.

@@ -133,6 +133,11 @@ impl Lease {
         Ok(held(self.update(save).await?))
     }
 
+    /// Records that the artifact of `stage` is lost, for the retry of a job that is about to fail.
+    pub async fn record_loss(&self, stage: Stage) -> Result<Held> {
+        Ok(held(self.update(|job, _| Job { redo_from: Some(stage), ..job.clone() }).await?))
+    }
+
     /// Records an expansion's pull requests, going on from where an earlier run stopped.
     pub async fn record_candidates(&self, all: &[(Candidate, Screening)]) -> Result<Held> {
         let add_page = |job: &Job, change: &mut Change| {

@@ -70,6 +70,11 @@ impl Limits<'_> {
         Ok(Some(Permit { alive, renewer }))
     }
 
+    /// How many permits of this name are held now.
+    pub async fn taken(self, name: &str) -> Result<u32> {
+        self.ledger.holders(name).await
+    }
+
     /// Whether one more request keeps a service under `per_second`. Each request holds a permit
     /// until it lapses, which makes a sliding window.
     pub async fn try_request(self, service: &str, per_second: f64) -> Result<bool> {

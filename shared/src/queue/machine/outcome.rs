@@ -91,6 +91,8 @@ impl Revise {
 fn after_fault(mut job: Job, fault: &Fault, now: Time, timing: Timing) -> Job {
     let status = match fault {
         Fault::Busy(_, wait) => due_in(*wait + retry::jittered(*wait / 4), now),
+        // A pause does not hold these back, so they must not come round at once.
+        Fault::Denied(_) if Stage::COLLECTING.contains(&job.stage) => due_in(timing.lease, now),
         Fault::Denied(_) => Status::due(now),
         Fault::Newer(_) => due_in(timing.lease, now),
         // Writing the lists never gives up, since they are what tells of the other failures.

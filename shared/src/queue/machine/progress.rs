@@ -179,6 +179,12 @@ impl Progress {
             && self.prs_in(State::Running) == 0
     }
 
+    /// Whether a paused campaign has nothing left running, and no task left to write.
+    pub fn is_at_a_standstill(&self) -> bool {
+        self.jobs(|state, _| state == State::Running) + self.count(State::Queued, Stage::Export)
+            == 0
+    }
+
     pub fn sandbox_ms(&self) -> u64 {
         Stage::ALL.iter().map(|stage| self.sandbox_ms_in(*stage)).sum()
     }

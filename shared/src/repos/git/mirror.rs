@@ -91,7 +91,9 @@ impl Git {
         let settings =
             ["-c", "gc.auto=0", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
         let refs = [&head, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        let fetch = ["fetch", "--quiet", "--", url, "+refs/pull/*/head:refs/pull/*/head"];
+        // Without pruning, a branch `a` that is gone would stand in the way of a new `a/b`.
+        let fetch =
+            ["fetch", "--quiet", "--prune", "--", url, "+refs/pull/*/head:refs/pull/*/head"];
         self.run(&[&settings[..], &fetch, &refs].concat())?.map(drop).map_err(|complaint| {
             let problem = format!("cannot fetch {url}: {}", tail(&complaint, 400));
             match REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
@@ -109,6 +111,36 @@ impl Git {
             {
                 let _ = std::fs::remove_file(entry.path());
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_branch_or_a_tag_may_become_a_folder_of_them_and_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("file://{}/origin", folder.path().display());
+        for (script, name) in [
+            (
+                "git init -q . && git commit -qm Start --allow-empty && git branch a && git tag t",
+                "a",
+            ),
+            ("git branch -m a a/b && git tag -d t >/dev/null && git tag t/u", "t/u"),
+            ("git branch -m a/b a", "a"),
+        ] {
+            let script = format!(
+                "mkdir -p origin && cd origin
+                 git() {{ command git -c user.name=Tests -c user.email=t@example.invalid \"$@\"; }}
+                 {script}"
+            );
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-ec", &script]).current_dir(&folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
+            assert!(shell.status().unwrap().success());
+            let git = Git::mirror(&url, folder.path(), Freshness::Latest, None).unwrap();
+            assert_eq!(git.resolve(name).unwrap(), git.resolve("HEAD").unwrap());
         }
     }
 }
