@@ -8,7 +8,7 @@ fn bad_usage_exits_with_2_and_says_why() {
         (&["run"][..], "<REPO>"),
         (&["run", "./nowhere"], "not a folder, a git URL or OWNER/NAME"),
         (&["run", "--config", "nowhere.yaml"], "nowhere.yaml: cannot be read"),
-        (&["plan", "a/b", "--recipe", "swe-gen"], "did you mean `swe_gen`?"),
+        (&["plan", "a/b", "--recipe", "swe_gem"], "did you mean `swe_gen`?"),
         (&["status"], "no campaign has been run"),
         (&["verify", "src"], "holds no task"),
     ] {
