@@ -272,7 +272,8 @@ fn each_alert_has_a_runbook_entry_and_is_tested_firing_and_quiet() {
     let (rules, tests, runbook) = (read(ALERTS), read(ALERT_TESTS), read("docs/runbook.md"));
     let alerts =
         BTreeSet::from_iter(rules.lines().flat_map(|line| line.trim().strip_prefix("- alert: ")));
-    assert_eq!(alerts, runbook.lines().flat_map(|line| line.strip_prefix("## ")).collect());
+    let headings = runbook.lines().flat_map(|line| line.strip_prefix("## "));
+    assert_eq!(alerts, headings.filter(|heading| heading.starts_with("Slipway")).collect());
     for alert in alerts {
         let link = format!("runbook: docs/runbook.md#{}\n", alert.to_lowercase());
         assert!(rules.contains(&link), "{alert} lacks {link}");
