@@ -89,12 +89,9 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
     );
     assert_eq!(
         entry["pass_to_pass"],
-        json!([
-            "calc/src/lib.rs::tests::two",
-            "doctests::calc/src/lib.rs - double",
-            "front/tests/whole.rs::shows"
-        ])
+        json!(["calc/src/lib.rs::tests::two", "front/tests/whole.rs::shows"])
     );
+    assert_eq!(entry["left_out"], json!({"doctests::calc/src/lib.rs - double": "editable"}));
     assert_eq!(
         (&entry["language"], &entry["dependencies_as_of"]),
         (&json!("rust"), &json!("2026-04-01"))
@@ -146,5 +143,5 @@ fn tests_that_do_not_compile_on_the_old_source_are_no_strict_contrast() {
     project.run();
     project.assert_outcomes(&[(1, "exported"), (2, "identity_mismatch")]);
     assert!(project.read("out/skips.jsonl").contains("cannot find function `half`"));
-    assert!(!project.entry(1)["pass_to_pass"].to_string().contains("doctests"));
+    assert!(!project.entry(1).to_string().contains("doctests"));
 }
