@@ -30,6 +30,7 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
     let settings = || slipway_shared::settings::Settings::load().map_err(usage);
     let style = ui::Style::choose(cli.json, cli.no_ui);
     match cli.command {
+        Command::Init(arguments) => commands::init::run(arguments, settings()?, style),
         Command::Run(arguments) => commands::run::run(arguments, settings()?, style).await,
         Command::Enqueue(arguments) => commands::enqueue::run(arguments, settings()?, style).await,
         Command::Plan(arguments) => commands::plan::run(arguments, settings()?, style).await,

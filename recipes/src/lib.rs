@@ -13,6 +13,7 @@
 //! | `runners` | pytest, `cargo test` and `go test` |
 //! | `contrast` | Comparing test runs on the old and the new source |
 //! | `author` | Writing the instruction |
+//! | `repair` | Changing an environment by what its failures show |
 //! | `task` | Assembling the Harbor task |
 //! | `audit` | Judging a finished task |
 //! | `compat` | Public paths that gather items from several layers |
@@ -28,6 +29,7 @@ mod compat;
 pub mod contrast;
 mod languages;
 mod project;
+pub mod repair;
 mod runners;
 pub mod task;
 mod vocabulary;

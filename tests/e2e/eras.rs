@@ -36,7 +36,7 @@ fn an_old_commit_runs_on_an_old_python_with_old_packages() {
 
 #[test]
 fn tests_that_cannot_run_in_their_time_fall_back_to_today_and_say_so() {
-    let (entry, project) = export_old_fix("from functools import cached_property");
+    let (entry, project) = export_old_fix("import pytest\nassert hasattr(pytest, 'Stash')");
     let first =
         json!([{"environment": "python:3.7-slim as of 2018-10-01", "reason": "unhealthy_head"}]);
     assert_eq!(
@@ -62,5 +62,5 @@ fn tests_that_cannot_run_in_their_time_fall_back_to_today_and_say_so() {
     );
     let round = &project.producer(&["explain", "1", "--json"]).expect(0).last_event()["rounds"][0];
     assert_eq!([&round["to"], &round["reason"]], ["bootstrap", "unhealthy_head"]);
-    assert!(round["stages"][1]["logs"].to_string().contains("cached_property"), "{round}");
+    assert!(round["stages"][1]["logs"].to_string().contains("Stash"), "{round}");
 }

@@ -83,18 +83,6 @@ fn a_rebased_series_counts_whole() {
 }
 
 #[test]
-fn a_submodule_is_a_skip_with_its_name() {
-    let project = Project::new();
-    let repo = Repo::calc(&project.path("repo"));
-    Repo::new(&project.path("repo/vendored"), &[("a", "")]);
-    repo.commit("Vendor a library", &[]);
-    repo.squash(1, TITLE, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
-    project.configure(json!({}));
-    project.run();
-    assert_eq!(project.list("skips")[0]["detail"], "vendored is a submodule");
-}
-
-#[test]
 fn a_repository_that_cannot_be_fetched_is_a_failure() {
     let project = Project::new();
     project.configure(

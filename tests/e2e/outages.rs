@@ -161,7 +161,7 @@ async fn assert_passes_its_probe(kind: SandboxKind, plan: &BuildPlan) {
 
 fn base(language: Language, image: &str) -> BuildPlan {
     let (base_image, layer, install) = (image.into(), Vec::new(), String::new());
-    Environment { language, base_image, as_of: None, layer, install }.layer()
+    Environment { spec: None, language, base_image, as_of: None, layer, install }.layer()
 }
 
 /// Serves the one module that the probe asks for, by the GOPROXY protocol. Gives its URL.

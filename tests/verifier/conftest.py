@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -87,9 +88,38 @@ def link(tmp_path, monkeypatch, job):
     from verifier_link import Link
 
     path = tmp_path / "records"
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VERIFIER_JOB", job())
     monkeypatch.setenv("VERIFIER_RECORDS", str(os.open(path, os.O_CREAT | os.O_WRONLY)))
     link = Link()
     link.records = lambda: [tuple(json.loads(line)) for line in path.read_text().splitlines()]
     with link.stream:
         yield link
+
+
+@pytest.fixture
+def run_launcher(tmp_path, write, job):
+    """Runs a launcher as a process, on a project of these files, and gives its report."""
+    import results
+    from confine import Run
+
+    def run(launcher, files, **changes):
+        write(tmp_path / "project", files)
+        with open(tmp_path / "records", "wb") as records:
+            variables = {
+                "VERIFIER_JOB": job(**changes),
+                "VERIFIER_RECORDS": str(records.fileno()),
+                "PYTHONDONTWRITEBYTECODE": "1",
+            }
+            ran = subprocess.run(
+                [sys.executable, VERIFIER / launcher],
+                cwd=tmp_path / "project",
+                env=variables,
+                pass_fds=[records.fileno()],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        run = Run(False, (tmp_path / "records").read_bytes(), 0, ran.stdout)
+        return results.read(run, collect_only=changes.get("later", False))
+
+    return run

@@ -2,12 +2,9 @@
 
 import datetime
 import os
-import subprocess
-import sys
 
 import pytest
 import results
-from confine import Run
 
 OUTCOMES = """
 import pytest
@@ -27,27 +24,12 @@ def test_xpassed(): pass
 
 
 @pytest.fixture
-def launch(verifier_folder, tmp_path, write, job):
+def launch(run_launcher):
     def run(files, beside=None, **changes):
-        project = tmp_path / "project"
-        write(project, {"pytest.ini": "", **files})
         options = {"arguments": ["-p", "no:cacheprovider"], "canaries_beside": beside}
-        with open(tmp_path / "records", "wb") as records:
-            variables = {
-                "VERIFIER_JOB": job(options=options, **changes),
-                "VERIFIER_RECORDS": str(records.fileno()),
-                "PYTHONDONTWRITEBYTECODE": "1",
-            }
-            ran = subprocess.run(
-                [sys.executable, verifier_folder / "run_pytest.py"],
-                cwd=project,
-                env=variables,
-                pass_fds=[records.fileno()],
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-            )
-        run = Run(False, (tmp_path / "records").read_bytes(), 0, ran.stdout)
-        return results.read(run, collect_only=changes.get("later", False))
+        return run_launcher(
+            "run_pytest.py", {"pytest.ini": "", **files}, options=options, **changes
+        )
 
     return run
 
@@ -87,3 +69,14 @@ def test_a(is_later): assert 0
 """
     report = launch({"test_a.py": tests}, later=True)
     assert report.outcomes == {"test_a.py::test_a[True]": "skipped"}
+
+
+def test_ids_start_at_the_top_though_a_nested_project_runs_in_its_folder(launch):
+    files = {"lib/test_a.py": "import os\ndef test_a(): assert os.path.exists('test_a.py')"}
+    report = launch(files, "lib/test_a.py", project_dir="lib", targets=["lib/test_a.py"])
+    assert (report.outcomes, len(report.canaries)) == ({"lib/test_a.py::test_a": "passed"}, 4)
+
+
+def test_a_listing_names_the_fixtures_that_are_missing(launch):
+    report = launch({"test_a.py": "def test_a(tmp_path, request, mocker): pass"}, listing=True)
+    assert list(report.collection_errors.values()) == ["fixture 'mocker' not found"]

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Environment;
+use slipway_recipes::environment::{Environment, EnvironmentSpec};
 use slipway_recipes::language::Language;
+use slipway_recipes::repair::{Failure, Repairs};
 use slipway_recipes::rules::{Accept, Recipe};
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::artifacts::Artifacts;
@@ -60,19 +61,31 @@ impl Log {
     }
 }
 
-/// An environment whose layer builds, and those before it in the language's order.
+/// An environment whose layer builds, and those that were tried before it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Bootstrapped {
     pub environment: Environment,
     pub passed_over: Vec<PassedOver>,
+    /// How its spec came about. The first release stored none.
+    #[serde(default)]
+    pub repairs: Option<Repairs>,
+}
+
+impl Bootstrapped {
+    pub fn repairs(&self) -> Repairs {
+        self.repairs.clone().unwrap_or_else(|| Repairs::of_guess(self.passed_over.len()))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PassedOver {
     pub label: String,
-    /// The key of its layer, if that was built.
+    /// The environment's key, if the tests ran in it and gave no verdict.
     pub layer: Option<Digest>,
     pub skip: Skip,
+    /// Its place in the search, and how it failed. The first release stored neither.
+    #[serde(default)]
+    pub attempt: Option<(Repairs, Failure)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -129,6 +142,11 @@ pub struct ManifestEntry {
     pub fell_back_from: Vec<Fallback>,
     pub left_out: BTreeMap<String, LeftOut>,
     pub cut: Option<Cut>,
+    #[serde(default)]
+    pub environment: Option<EnvironmentSpec>,
+    /// Each change that was made to the first guess of the spec, and why.
+    #[serde(default)]
+    pub repairs: Vec<String>,
 }
 
 /// An environment that was tried before the task's own.

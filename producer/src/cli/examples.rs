@@ -14,6 +14,10 @@ const FIRST_STEPS: &[Example] = &[
 
 fn of(command: &str) -> &'static [Example] {
     match command {
+        "init" => &[
+            ("Write campaign.yaml", "producer init ./my-clone"),
+            ("Under another name", "producer init OWNER/NAME --config mine.yaml"),
+        ],
         "run" => &[
             ("A local clone, with the defaults", "producer run ./my-clone"),
             ("Two pull requests on GitHub", "producer run OWNER/NAME --recipe swe_gen --pr 12,15"),

@@ -41,6 +41,8 @@ pub fn parse() -> Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a campaign file with the recommended settings
+    Init(InitArguments),
     /// Run a whole campaign in this process. Run it again to resume
     Run(RunArguments),
     /// Hand a campaign to the fleet. Given twice, it adds nothing
@@ -75,6 +77,21 @@ pub enum Command {
     Audit(AuditArguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct InitArguments {
+    /// A local clone, a git URL or OWNER/NAME
+    pub repo: String,
+    /// The file to write. It must not exist yet
+    #[arg(
+        long,
+        short,
+        visible_alias = "out",
+        value_name = "FILE",
+        default_value = "campaign.yaml"
+    )]
+    pub config: PathBuf,
 }
 
 #[derive(Args)]
@@ -149,7 +166,7 @@ pub struct DoctorArguments {
     /// The sandbox to try a tiny job on [default: the campaign's, else SLIPWAY_SANDBOX]
     #[arg(long)]
     pub sandbox: Option<SandboxKind>,
-    /// Also check what this campaign needs
+    /// Also check what this campaign needs, and build its newest candidate's environment
     #[arg(long, short, value_name = "FILE")]
     pub config: Option<PathBuf>,
 }

@@ -6,8 +6,9 @@ use anyhow::{bail, ensure};
 use serde_json::json;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::task::config::Resources;
-use slipway_recipes::text::tail;
+use slipway_recipes::text::{printable, tail};
 use slipway_recipes::tree::{File, FileTree};
+use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::broker::Broker;
 use slipway_shared::campaign::{Campaign, Draft, SandboxKind};
 use slipway_shared::machine::{Machine, Offer};
@@ -17,9 +18,10 @@ use slipway_shared::{fault, fleet};
 use slipway_worker::sandbox::{Build, Exec, Tenant, User};
 use slipway_worker::{author, http, sandbox};
 
+use super::rehearsal::{self, Rehearsal};
 use crate::cli::{self, DoctorArguments};
 use crate::exit::{Exit, usage};
-use crate::ui::Style;
+use crate::ui::{Style, one_line};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -48,7 +50,8 @@ pub async fn run(
 
     let mut doctor = Doctor { style, exit: Exit::Success };
     doctor.check("git", async { git() }).await;
-    doctor.check(&format!("{kind} sandbox"), tiny_job(kind, base_image, &settings)).await;
+    let has_sandbox =
+        doctor.check(&format!("{kind} sandbox"), tiny_job(kind, base_image, &settings)).await;
     if let Some(campaign) = &campaign {
         doctor
             .check("author's key", async {
@@ -79,10 +82,43 @@ pub async fn run(
                 .await;
         }
     }
+    if let Some(campaign) = campaign.filter(|_| has_sandbox) {
+        doctor.environment(Campaign { sandbox: kind, ..campaign }, settings).await;
+    }
     Ok(doctor.exit)
 }
 
 impl Doctor {
+    /// Builds the newest candidate's environment, and prints it as options for the campaign file.
+    async fn environment(&mut self, campaign: Campaign, settings: Settings) {
+        let Rehearsal { pr, found, skip } = match rehearsal::run(campaign, settings).await {
+            Ok(Some(rehearsal)) => rehearsal,
+            other => {
+                let advice = "there is no candidate to build; `producer plan` says why";
+                self.check("environment", async { other.map(|_| vec![advice.into()]) }).await;
+                return;
+            }
+        };
+        let verdict = match skip {
+            Some(Skip { reason: SkipReason::BootstrapFailed, detail }) => {
+                Err(anyhow::anyhow!(printable(&detail)))
+            }
+            skip => Ok(Vec::from_iter(
+                skip.map(|skip| format!("{}: {}", skip.reason, printable(&skip.detail))),
+            )),
+        };
+        self.check(&format!("environment of #{pr}"), async { verdict }).await;
+        if let Some((spec, repairs)) = found {
+            let notes = repairs.iter().map(|repair| format!("# {}\n", one_line(repair)));
+            let profile: String = notes.chain([spec.as_profile()]).collect();
+            let lines: String = profile.lines().map(|line| format!("\n    {line}")).collect();
+            self.style.emit(
+                format!("\npipeline:\n  options:{lines}"),
+                json!({"event": "environment", "pr": pr, "spec": spec, "repairs": repairs, "profile": profile}),
+            );
+        }
+    }
+
     async fn check(
         &mut self,
         name: &str,

@@ -17,7 +17,7 @@ import workspace
 from spec import LOGS, PRISTINE, TESTS, WORKSPACE, Spec
 
 SCRATCH = Path("/tmp/verifier-run")
-LAUNCHER_MODULES = ("verifier_link.py", "inline_tests.py")
+LAUNCHER_MODULES = ("verifier_link.py", "inline_tests.py", "python_hooks.py", "plain_functions.py")
 LOW_DISK_BYTES = 16 * 1024 * 1024
 
 
@@ -41,7 +41,7 @@ def run_rebuild(rebuild: dict[str, Any], environment: dict[str, str]) -> results
 
 
 def run_tests(
-    spec: Spec, submitted: list[str], seed: int, later: bool, rebuild: bool
+    spec: Spec, submitted: list[str], seed: int, later: bool, rebuild: bool, listing: bool = False
 ) -> results.Report:
     workspace.remove(SCRATCH)
     for folder in ("home", "tmp"):
@@ -54,6 +54,8 @@ def run_tests(
         "submitted": submitted,
         "modules": spec.modules,
         "later": later,
+        "listing": listing,
+        "project_dir": spec.project_dir,
         "options": spec.options,
         "watched": spec.watched,
     }
@@ -63,6 +65,7 @@ def run_tests(
         "HOME": str(SCRATCH / "home"),
         "TMPDIR": str(SCRATCH / "tmp"),
         "LANG": "C.UTF-8",
+        **spec.test_env,
         "PYTHONHASHSEED": str(seed),
         "VERIFIER_JOB": str(SCRATCH / "job.json"),
     }
@@ -74,8 +77,9 @@ def run_tests(
         report = run_rebuild(spec.rebuild, environment)
     if report is None:
         command = [sys.executable, str(SCRATCH / spec.launcher)]
-        run = confine.run(command, environment, spec.timeout_sec, writable=[WORKSPACE, SCRATCH])
-        report = results.read(run, collect_only=later)
+        writable = [WORKSPACE, SCRATCH]
+        run = confine.run(command, environment, spec.timeout_sec, writable, spec.compile_sec)
+        report = results.read(run, collect_only=later or listing)
     if report.messages or report.ending != "finished":
         free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
         report.full_disk = free < LOW_DISK_BYTES
@@ -119,7 +123,7 @@ def grade(spec: Spec) -> None:
     print(f"{len(expected) - len(not_passed)} of {len(expected)} tests passed: reward {reward}")
 
 
-def observe(spec: Spec, side: str, seed: int, later: bool) -> None:
+def observe(spec: Spec, side: str, seed: int, later: bool, listing: bool = False) -> None:
     """Prints what the tests show on one side. This is how the expected lists were found."""
     for folder in ("/tmp", "/var/tmp"):
         workspace.empty(Path(folder))
@@ -132,7 +136,7 @@ def observe(spec: Spec, side: str, seed: int, later: bool) -> None:
     # Watching slows the tests a little, and one run shows all that there is to see.
     if side == "old" or seed or later:
         spec = dataclasses.replace(spec, watched=[])
-    report = run_tests(spec, placed, seed, later, needs_rebuild(submission, placed, spec))
+    report = run_tests(spec, placed, seed, later, needs_rebuild(submission, placed, spec), listing)
     json.dump(dataclasses.asdict(report), sys.stdout)
 
 
@@ -141,9 +145,10 @@ def main() -> None:
     parser.add_argument("--observe", choices=["old", "new"], help="report, and do not grade")
     parser.add_argument("--seed", type=int, default=0, help="Python's hash seed")
     parser.add_argument("--later", action="store_true", help="only collect, under a later clock")
+    parser.add_argument("--list", action="store_true", help="only collect")
     arguments = parser.parse_args()
     if arguments.observe:
-        observe(Spec.load(), arguments.observe, arguments.seed, arguments.later)
+        observe(Spec.load(), arguments.observe, arguments.seed, arguments.later, arguments.list)
     else:
         write_reward(0, {"ending": "verifier_stopped"})
         grade(Spec.load())

@@ -115,7 +115,14 @@ def end_descendants() -> None:
     raise SystemExit("processes that the tests started would not end")
 
 
-def run(command: list[str], environment: dict[str, str], timeout: int, writable: list[Path]) -> Run:
+def run(
+    command: list[str],
+    environment: dict[str, str],
+    timeout: int,
+    writable: list[Path],
+    compile_sec: int = 0,
+) -> Run:
+    """The `timeout` starts at the first record, or after `compile_sec`."""
     check(libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
     # A pipe, unlike a file, cannot be rewritten: a reported failure stays reported.
     (records_in, records_out), (output_in, output_out) = os.pipe(), os.pipe()
@@ -154,9 +161,11 @@ def run(command: list[str], environment: dict[str, str], timeout: int, writable:
             ) from None
         os.close(records_out)
         os.close(output_out)
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + compile_sec + timeout
         early_bytes = 0
         while process.poll() is None and time.monotonic() < deadline:
+            if records:
+                deadline = min(deadline, time.monotonic() + timeout)
             if time.monotonic() < deadline - timeout / 2:
                 early_bytes = len(records)
             read(0.05 if selector.get_map() else 0.002)

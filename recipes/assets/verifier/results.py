@@ -45,6 +45,8 @@ def read(run: Run, collect_only: bool) -> Report:
                 report.add(subject, outcome, message)
                 if position <= run.early_bytes:
                     early_units[subject.partition("::")[0]] = True
+            elif kind == "skipped_unit":
+                report.messages[subject] = message
             elif kind == "canary":
                 report.canaries.append(subject)
             elif kind == "no_session":

@@ -28,19 +28,47 @@ class Binary(NamedTuple):
     package: str
 
 
-def build() -> tuple[dict[str, Binary], dict[str, str]]:
+def cargo(link: Link, command: str, *options: str) -> list[str]:
+    features = [f"--features={name}" for name in link.options.get("features", [])]
+    return ["cargo", command, "--workspace", *features, *options]
+
+
+def chosen_targets(link: Link) -> dict[str, str]:
+    """Each unit that is to be run, and the option that makes cargo build it."""
+    command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
+    options = {}
+    for package in json.loads(subprocess.check_output(command))["packages"]:
+        for target in filter(lambda target: target["test"], package["targets"]):
+            kind, unit = target["kind"][0], os.path.relpath(target["src_path"], link.workspace)
+            is_named = kind in ("test", "bin", "example", "bench")
+            options[unit] = f"--{kind}={target['name']}" if is_named else "--lib"
+    return {unit: options[unit] for unit in options if is_chosen(unit, set(options), link.targets)}
+
+
+def build_chosen(link: Link, chosen: dict[str, str]) -> tuple[dict[str, Binary], dict[str, str]]:
+    if link.targets and chosen:
+        binaries, errors = build(link, cargo(link, "test", "--no-run", *sorted({*chosen.values()})))
+        if all(unit in binaries or unit in errors for unit in chosen):
+            return binaries, errors
+    # This one goes on after an error, but it builds every test.
+    return build(link, cargo(link, "build", "--tests", "--keep-going"))
+
+
+def build(link: Link, command: list[str]) -> tuple[dict[str, Binary], dict[str, str]]:
     """The test binary of each target that compiles, and the errors of each other one."""
-    command = ["cargo", "build", "--workspace", "--tests", "--keep-going", "--message-format=json"]
+    command = [*command, "--message-format=json"]
     binaries: dict[str, Binary] = {}
     errors: dict[str, str] = {}
     for line in subprocess.run(command, stdout=subprocess.PIPE).stdout.splitlines():
         event = json.loads(line) if line.startswith(b'{"reason"') else {}
-        unit = os.path.relpath(event.get("target", {}).get("src_path", "."))
+        unit = os.path.relpath(event.get("target", {}).get("src_path", "."), link.workspace)
         if event.get("executable") and event["profile"]["test"]:
             binaries[unit] = Binary(event["executable"], os.path.dirname(event["manifest_path"]))
         elif event.get("message", {}).get("level") == "error":
             print(event["message"]["rendered"], flush=True)
-            error = event["message"]["message"] + "\n"
+            notes = (note["message"] for note in event["message"]["children"])
+            gates = [note for note in notes if "gated behind" in note]
+            error = "; ".join([event["message"]["message"], *gates]) + "\n"
             errors[unit] = errors.get(unit, "").replace(error, "") + error
     return binaries, errors
 
@@ -117,7 +145,7 @@ def run_binary(link: Link, unit: str, binary: Binary, libraries: str) -> None:
 
 
 def run_doctests(link: Link) -> None:
-    command = ["cargo", "test", "--workspace", "--doc", "--no-fail-fast", "--"]
+    command = cargo(link, "test", "--doc", "--no-fail-fast", "--")
     # Line numbers move with any edit, so the examples of one item share an id.
     for status, name in DOCTEST.findall(run_logged(command, ".", dict(os.environ))[0]):
         link.result(f"{DOCTESTS}::{name.rstrip(' -')}", OUTCOMES[status])
@@ -129,14 +157,16 @@ def main() -> None:
     inline_tests.plant(
         link.submitted, private, test_files, link.options["test_attribute"], link.nonce
     )
+    os.chdir(link.project_dir)
     shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
     # Only an error in the tests is a finding. The source itself must build on either side.
-    if subprocess.run(["cargo", "build", "--workspace", "--quiet"]).returncode:
+    if subprocess.run(cargo(link, "build", "--quiet")).returncode:
         sys.exit("the source does not build")
-    binaries, errors = build()
+    chosen = chosen_targets(link)
+    binaries, errors = build_chosen(link, chosen)
+    link.send("compiled")
     libraries = subprocess.check_output(["rustc", "--print", "target-libdir"], text=True).strip()
-    units = {*binaries, *errors}
-    for unit in sorted(unit for unit in units if is_chosen(unit, units, link.targets)):
+    for unit in sorted(chosen.keys() & {*binaries, *errors}):
         if unit in binaries:
             run_binary(link, unit, binaries[unit], libraries)
         else:

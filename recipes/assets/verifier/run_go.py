@@ -52,13 +52,14 @@ def run_package(link: Link, folder: str, package: str) -> None:
     # Tests run in the order of their files, so the canary shows that the run reached its end.
     canary = Path(folder, f"zzz{link.nonce}_test.go")
     canary.write_text(CANARY.format(package=package, nonce=link.nonce))
+    unit = os.path.relpath(folder, link.workspace)
     done: set[str] = set()
     while True:
         run = Round(folder, done)
         started = {test for test in run.started if "/" not in test} - done
         if not started:
             if not done:
-                link.cannot_collect(folder, run.printed[""])
+                link.cannot_collect(unit, run.printed[""])
             break
         # Those that another's crash cut short run again. If none finished, they are to blame.
         settled = started.intersection(run.outcomes) or started
@@ -66,7 +67,7 @@ def run_package(link: Link, folder: str, package: str) -> None:
             if test.partition("/")[0] in settled:
                 outcome = run.outcomes.get(test, "error")
                 message = "" if outcome in ("passed", "skipped") else run.printed[test].strip()
-                link.result(f"{folder}::{test}", outcome, message)
+                link.result(f"{unit}::{test}", outcome, message)
         done |= settled
         if settled == started and f"TestCanary{link.nonce}" in done:
             break
@@ -75,7 +76,12 @@ def run_package(link: Link, folder: str, package: str) -> None:
 
 def main() -> None:
     link = Link()
-    patterns = [f"./{target}" for target in link.targets or ["..."]]
+    targets = [os.path.relpath(target, link.project_dir) for target in link.targets]
+    patterns = [f"./{target}" for target in targets or ["..."]]
+    os.chdir(link.project_dir)
+    # A private go.mod may have replaced the one that the install edited.
+    for module, folder in link.options["siblings"].items():
+        subprocess.check_call(["go", "mod", "edit", f"-replace={module}={link.workspace}/{folder}"])
     listing = subprocess.check_output(["go", "list", "-e", "-f", WITH_TESTS, *patterns], text=True)
     for line in filter(None, listing.split("\n")):
         package, _, folder = line.partition(" ")

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import datetime
 import os
 import sys
-import time
-from types import FrameType
-from typing import Any, Iterator
+from typing import Iterator
 
 import pytest
+from python_hooks import enter_project, report_foreign_imports
 from verifier_link import MAX_MESSAGE_CHARS, Link
 
-LATER_SECONDS = 409 * 86400 + 3600
 # One for each way in which a test can fail. Code that makes tests pass makes these pass too.
 CANARIES = """
 import unittest
@@ -37,8 +34,13 @@ class TestCase(unittest.TestCase):
 class Recorder:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.root = os.getcwd()
+        # pytest's ids start at the project's folder, and a task's at the top.
+        self.prefix = "" if link.project_dir == "." else link.project_dir + "/"
         self.has_session = False
+
+    def id_of(self, node: str) -> str:
+        """Before version 4, pytest put an empty step between a class and its method."""
+        return self.prefix + node.replace("::()::", "::", 1)
 
     def pytest_sessionstart(self) -> None:
         self.has_session = True
@@ -56,85 +58,46 @@ class Recorder:
             vars(item)["repr_failure"] = lambda *_, **__: "a canary, which must fail"
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed and self.link.nonce not in report.nodeid:
-            self.link.cannot_collect(report.nodeid, report.longreprtext[-2000:])
+        unit = self.id_of(report.nodeid).rstrip("/")
+        if report.failed and self.link.nonce not in unit:
+            self.link.cannot_collect(unit, report.longreprtext[-2000:])
+        elif report.skipped:
+            self.link.send("skipped_unit", unit, "", why_skipped(report))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
             if self.link.nonce not in item.nodeid:
-                self.link.send("collected", item.nodeid)
+                self.link.send("collected", self.id_of(item.nodeid))
+        if self.link.listing and not self.link.later:
+            missing = sorted({name for item in session.items for name in missing_fixtures(item)})
+            for name in missing:
+                self.link.cannot_collect(f"fixture {name}", f"fixture '{name}' not found")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        expected_to_fail = hasattr(report, "wasxfail")
-        if report.skipped:
-            self.link.result(report.nodeid, "xfailed" if expected_to_fail else "skipped")
+        test, expected_to_fail = self.id_of(report.nodeid), hasattr(report, "wasxfail")
+        if report.skipped and expected_to_fail:
+            self.link.result(test, "xfailed")
+        elif report.skipped:
+            self.link.result(test, "skipped", why_skipped(report))
         elif not report.passed:
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(crash.message) if crash else report.longreprtext[-MAX_MESSAGE_CHARS:]
-            self.link.result(report.nodeid, "failed" if report.when == "call" else "error", message)
+            self.link.result(test, "failed" if report.when == "call" else "error", message)
         elif report.when == "call":
-            self.link.result(report.nodeid, "xpassed" if expected_to_fail else "passed")
+            self.link.result(test, "xpassed" if expected_to_fail else "passed")
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
-        for name in self.link.modules:
-            path = getattr(sys.modules.get(name), "__file__", None)
-            if path and not os.path.realpath(path).startswith(self.root + "/"):
-                self.link.send("foreign_import", path)
+        report_foreign_imports(self.link)
         self.link.finish(int(exitstatus))
 
 
-def advance_clock() -> None:
-    """Moves the date on, to show which test ids are made from it."""
-    real_time = time.time
-
-    def later() -> float:
-        return real_time() + LATER_SECONDS
-
-    class LaterDate(datetime.date):
-        @classmethod
-        def today(cls) -> Any:
-            return cls.fromtimestamp(later())
-
-    class LaterDatetime(datetime.datetime):
-        @classmethod
-        def now(cls, tz: datetime.tzinfo | None = None) -> Any:
-            return cls.fromtimestamp(later(), tz)
-
-        @classmethod
-        def utcnow(cls) -> Any:
-            return cls.now()
-
-    gmtime, strftime = time.gmtime, time.strftime
-    vars(datetime).update(date=LaterDate, datetime=LaterDatetime)
-    vars(time).update(
-        time=later,
-        gmtime=lambda at=None: gmtime(later() if at is None else at),
-        localtime=lambda at=None: gmtime(later() if at is None else at),
-        strftime=lambda form, at=None: strftime(form, at or gmtime(later())),
-    )
+def why_skipped(report: pytest.CollectReport | pytest.TestReport) -> str:
+    return str(report.longrepr[2]) if isinstance(report.longrepr, tuple) else ""
 
 
-def watch_files(link: Link) -> None:
-    """Reports which of the project's files opens each watched one. Python 3.7 cannot tell."""
-    root, seen = os.getcwd() + "/", set()
-    names, locate = {os.path.basename(path) for path in link.watched}, os.path.realpath
-
-    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event != "open" or not isinstance(arguments[0], (str, os.PathLike)):
-            return
-        if str(arguments[0]).rpartition("/")[2] not in names:
-            return
-        path = locate(arguments[0])[len(root) :]
-        frame: FrameType | None = sys._getframe()
-        while frame and not frame.f_code.co_filename.startswith(root):
-            frame = frame.f_back
-        reader = frame.f_code.co_filename[len(root) :] if frame else ""
-        if path in link.watched and reader not in ("", path) and (path, reader) not in seen:
-            seen.add((path, reader))
-            link.send("read", path, "", reader)
-
-    if link.watched and hasattr(sys, "addaudithook"):
-        sys.addaudithook(on_event)
+def missing_fixtures(item: pytest.Item) -> set[str]:
+    fixtures = getattr(item, "_fixtureinfo", None)
+    return set(fixtures.argnames) - {"request", *fixtures.name2fixturedefs} if fixtures else set()
 
 
 def plant_canaries(link: Link) -> list[str]:
@@ -156,14 +119,14 @@ def main() -> int:
     link = Link()
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
-    if link.later:
+    if link.listing:
         options.append("--collect-only")
-        advance_clock()
-    targets = plant_canaries(link)
+    if link.project_dir != ".":
+        options.append("--rootdir=.")
+    targets = [os.path.relpath(path, link.project_dir) for path in plant_canaries(link)]
     # The prefix keeps a file name from being read as an option.
     sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in targets)]
-    sys.path[0] = os.getcwd()
-    watch_files(link)
+    enter_project(link)
     recorder = Recorder(link)
     status = int(pytest.main(plugins=[recorder]))
     if not recorder.has_session:

@@ -46,6 +46,11 @@ class Spec:
     rebuild: dict[str, Any] | None = None
     # Used only to observe the new side: the files whose readers are reported.
     watched: list[str] = field(default_factory=list)
+    # Where the tests run, and with which variables. Paths and ids are still from the top.
+    project_dir: str = "."
+    test_env: dict[str, str] = field(default_factory=dict)
+    # How long the launcher may compile, before the tests' own time starts.
+    compile_sec: int = 0
 
     @staticmethod
     def load() -> Spec:

@@ -22,6 +22,10 @@ class Link:
         self.submitted: list[str] = job["submitted"]
         self.modules: list[str] = job["modules"]
         self.later: bool = job["later"]
+        # Whether to list the tests, and run none.
+        self.listing: bool = self.later or job.get("listing", False)
+        self.workspace = os.getcwd()
+        self.project_dir: str = job.get("project_dir", ".")
         self.options: dict[str, Any] = job["options"]
         self.watched: list[str] = job.get("watched", [])
         # In the names of the canaries, so that a submission cannot bring its own.

@@ -88,6 +88,7 @@ pub(super) fn with_subject<T>(
             as_of: None,
             layer: Vec::new(),
             install: "true".into(),
+            spec: None,
         },
         contrast: &contrast,
         instruction: &crate::author::Instruction {

@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod digest;
 pub mod markdown;
+pub mod table;
 pub mod text;
 pub mod toml_file;
 pub mod tree;

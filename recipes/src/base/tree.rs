@@ -54,6 +54,15 @@ pub fn is_within(path: &str, folder: &str) -> bool {
         || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// `path` relative to `folder`, if it lies within it.
+pub(crate) fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    match folder {
+        "." => Some(path),
+        _ if path == folder => Some("."),
+        _ => path.strip_prefix(folder)?.strip_prefix('/'),
+    }
+}
+
 /// The folder that holds `path`, which may be `.`.
 pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or(".", |(folder, _)| folder)

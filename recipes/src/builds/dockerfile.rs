@@ -2,12 +2,21 @@
 //!
 //! Reading it back lets a sandbox without images verify the Dockerfile that a task really holds.
 
-use super::plan::{BuildPlan, INSTALLER, LEARNER, PRISTINE, Step, VENV, WORKSPACE};
+use super::plan::{
+    BuildPlan, INSTALLER, LEARNER, PRISTINE, SYSTEM_PACKAGES, Step, VENV, WORKSPACE,
+    is_package_name,
+};
 use crate::base::tree::{FileTree, is_plain_path};
 
-const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
 /// Docker does not end a line at these, but Modal's and Daytona's SDKs do, when they look for `COPY`.
 const UNICODE_LINE_ENDS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+/// What surrounds the names of a [`Step::Packages`]. Without these options, apt would report a mirror
+/// that is down as an unknown name, and would take a name with a dot for a regular expression.
+const AROUND_PACKAGES: (&str, &str) = (
+    "RUN apt-get update -o APT::Update::Error-Mode=any && DEBIAN_FRONTEND=noninteractive \
+     apt-get install -y --no-install-recommends -o APT::Cmd::Pattern-Only=true ",
+    " && rm -rf /var/lib/apt/lists/*",
+);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} is not an instruction that Slipway can run without Docker: {text}")]
@@ -26,6 +35,10 @@ impl Step {
                 ensure_packages(SYSTEM_PACKAGES)
             ),
             Self::Python => format!("RUN {}", ensure_packages("python3")),
+            Self::Packages(names) => {
+                let names = Vec::from_iter(names.iter().map(|name| package_word(name)));
+                format!("{}{}{}", AROUND_PACKAGES.0, names.join(" "), AROUND_PACKAGES.1)
+            }
             Self::Installer(pin) => format!("RUN {}{pin}", installer_command()),
             Self::Env(variables) => variables
                 .iter()
@@ -85,6 +98,14 @@ fn ensure_packages(packages: &str) -> String {
         "(dpkg -s {packages} >/dev/null 2>&1 || (apt-get update \
          && apt-get install -y --no-install-recommends {packages} && rm -rf /var/lib/apt/lists/*))"
     )
+}
+
+/// Text that is no package's name becomes one harmless word, which apt will not find.
+fn package_word(name: &str) -> String {
+    match is_package_name(name) {
+        true => name.into(),
+        false => format!("_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")),
+    }
 }
 
 /// uv is a binary, and serves older Pythons than its package admits.
@@ -147,6 +168,11 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
     if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
         return Some(step);
     }
+    let (before, after) = AROUND_PACKAGES;
+    if let Some(names) = line.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) {
+        let checked = |name: &str| is_package_name(name).then(|| name.into());
+        return names.split_whitespace().map(checked).collect::<Option<_>>().map(Step::Packages);
+    }
     let (keyword, rest) = line.split_once(' ').filter(|_| !line.ends_with('\\'))?;
     let is_literal = |text: &str| !text.contains([' ', '"', '\'', '$', '*', '\\']);
     match keyword {
@@ -191,6 +217,18 @@ mod tests {
     use crate::base::tree::tree_of;
 
     #[test]
+    fn only_a_packages_name_reaches_apt_or_reads_back() {
+        let (before, after) = AROUND_PACKAGES;
+        for name in ["a;b", "$(id)", "-oDebug", "git-", "x", "Git", "a=1", "lib*", "./a.deb"] {
+            let written = Step::Packages(vec![format!("{name}\n")]).instructions();
+            let word = &written[before.len()..written.len() - after.len()];
+            assert!(word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'), "{word}");
+            let context = tree_of(&[("Dockerfile", &format!("FROM b\n{before}{name}{after}"))]);
+            assert_eq!(BuildPlan::from_context(&context).map_err(|error| error.line), Err(2));
+        }
+    }
+
+    #[test]
     fn any_command_stays_one_instruction_and_reads_back() {
         let pieces = ["a", " ", "\n", "\r", "\\", "\"", "<<E", "#", "[", "FROM x", "--mount"];
         let mut random = fastrand::Rng::with_seed(3);
@@ -202,6 +240,7 @@ mod tests {
                 steps: vec![
                     Step::System,
                     Step::Python,
+                    Step::Packages(vec!["python3".into(), "g++".into(), "libglib2.0-dev".into()]),
                     Step::Installer("uv==1".into()),
                     Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
                     Step::Run { command: "true".into(), network: true },

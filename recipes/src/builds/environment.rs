@@ -3,13 +3,15 @@
 use chrono::{Datelike, NaiveDate};
 use serde::{Deserialize, Serialize};
 
-use super::plan::BuildPlan;
+use super::cause::Cause;
+use super::plan::{BuildPlan, Step};
+use super::spec::{Change, EnvironmentSpec};
 use super::steps::online;
 use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
 use crate::project::layout::Layout;
 use crate::vocabulary::language::Language;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::rules::{Profile, Rules};
 
 /// The file in [`VENV`](super::plan::VENV) that a resolution leaves its result in.
 pub const PINS_FILE: &str = "pins.txt";
@@ -19,8 +21,32 @@ pub(crate) trait Toolchain: Sync {
     /// The steps that all its tasks on this image share.
     fn base(&self, image: &str) -> BuildPlan;
 
-    /// The environments to try, in order. There is at least one.
-    fn resolutions(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Resolution>;
+    /// The specs to start from, best first. There is at least one.
+    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec>;
+
+    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Resolution;
+
+    /// How to build each of [`Self::guesses`].
+    fn resolutions(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Resolution> {
+        let guesses = self.guesses(trees, profile, origin);
+        guesses.iter().map(|spec| self.resolution(spec, trees, origin)).collect()
+    }
+
+    /// The causes that only this language's tools report.
+    fn causes(&self, _log: &str, _: &Trees) -> Vec<Cause> {
+        Vec::new()
+    }
+
+    /// The changes that might each mend a cause, best first.
+    fn remedies(&self, _: &Cause, _: &EnvironmentSpec, _: &Trees, _: &Origin) -> Vec<Change> {
+        Vec::new()
+    }
+
+    /// Whether a change to this file, by its path from the project's folder, begins a new era.
+    /// A language whose layers already hold all that can fail to build needs no eras.
+    fn is_build_file(&self, _path: &str) -> bool {
+        false
+    }
 
     /// Whether its programs read the time through libc, so that a preloaded library can move it.
     fn asks_libc_for_the_time(&self) -> bool {
@@ -64,12 +90,44 @@ pub struct Environment {
     pub layer: Vec<String>,
     /// Installs the project from the workspace, offline.
     pub install: String,
+    /// What it was made from. The first release stored none.
+    #[serde(default)]
+    pub spec: Option<EnvironmentSpec>,
 }
 
 impl Environment {
+    pub(crate) fn new(
+        language: Language,
+        spec: &EnvironmentSpec,
+        layer: Vec<String>,
+        install: String,
+    ) -> Self {
+        let (base_image, as_of) = (spec.base_image.clone(), spec.as_of);
+        Self { language, base_image, as_of, layer, install, spec: Some(spec.clone()) }
+    }
+
+    /// The campaign's rules, with the tests run as this environment needs.
+    pub fn rules(&self, rules: &Rules) -> Rules {
+        let profile = self.spec.as_ref().map(|spec| spec.testing(&rules.profile));
+        Rules { profile: profile.unwrap_or_else(|| rules.profile.clone()), ..rules.clone() }
+    }
+
     /// The steps that build the dependencies with `toolchain`, which is that of its language.
     pub(crate) fn layer_with(&self, toolchain: &dyn Toolchain) -> BuildPlan {
-        toolchain.base(&self.base_image).then(online(self.layer.clone()))
+        let packages = self.spec.iter().flat_map(|spec| spec.system_packages.clone());
+        let packages = Some(Vec::from_iter(packages)).filter(|names| !names.is_empty());
+        toolchain
+            .base(&self.base_image)
+            .then(packages.map(Step::Packages))
+            .then(online(self.layer.clone()))
+    }
+
+    /// Equal for environments in which tests must go alike, though their dates may differ.
+    pub(crate) fn key_with(&self, toolchain: &dyn Toolchain) -> Digest {
+        let runner =
+            self.spec.as_ref().map(|spec| (spec.test_runner, &spec.test_args, &spec.features));
+        let layer = self.layer_with(toolchain).key().to_string();
+        Digest::of_parts([layer, self.install.clone(), serde_json::json!(runner).to_string()])
     }
 
     pub fn label(&self) -> String {

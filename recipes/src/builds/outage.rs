@@ -25,14 +25,19 @@ impl Probe {
     /// `nonce` must be new each time. `has_apt` is false where the host stands in for the image.
     pub fn of(build: &BuildPlan, has_apt: bool, nonce: u64) -> Self {
         // These hold nothing of the project, so a failure in them is never its fault.
-        let is_common = |step: &&Step| !matches!(step, Step::Run { .. } | Step::Copy { .. });
+        let is_common = |step: &&Step| {
+            !matches!(step, Step::Run { .. } | Step::Copy { .. } | Step::Packages(_))
+        };
         let steps: Vec<Step> = build.steps.iter().take_while(is_common).cloned().collect();
         let is_on_path = |folder: &str| {
             let names_it =
                 |(name, value): &(String, String)| name == "PATH" && value.contains(folder);
             steps.iter().any(|step| matches!(step, Step::Env(all) if all.iter().any(names_it)))
         };
-        let runs_apt = |step: &Step| matches!(step, Step::Run { command, network: true } if command.contains("apt-get ") || command.contains("apt install"));
+        let runs_apt = |step: &Step| {
+            matches!(step, Step::Packages(_))
+                || matches!(step, Step::Run { command, network: true } if command.contains("apt-get ") || command.contains("apt install"))
+        };
         let sources = [
             (steps.iter().any(|step| matches!(step, Step::Installer(_))), PYTHON_INDEX),
             (is_on_path("/cargo/bin"), CRATES),
@@ -62,7 +67,11 @@ pub fn online_part(plan: &BuildPlan) -> Option<BuildPlan> {
     let is_online = |step: &Step| {
         matches!(
             step,
-            Step::System | Step::Python | Step::Installer(_) | Step::Run { network: true, .. }
+            Step::System
+                | Step::Python
+                | Step::Packages(_)
+                | Step::Installer(_)
+                | Step::Run { network: true, .. }
         )
     };
     let end = plan.steps.iter().rposition(is_online).map_or(0, |last| last + 1);

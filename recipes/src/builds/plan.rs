@@ -10,6 +10,8 @@ pub const INSTALLER: &str = "/opt/uv";
 /// The verifier's copy of the workspace as it was built.
 pub const PRISTINE: &str = "/opt/pristine";
 pub const LEARNER: &str = "learner";
+/// What [`Step::System`] installs.
+pub const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
 
 /// The release of uv that resolves and installs dependencies, in every task.
 pub const INSTALLER_PIN: &str = "uv==0.13.15";
@@ -26,6 +28,8 @@ pub enum Step {
     System,
     /// A Python for the verifier, in the image of another language.
     Python,
+    /// Installs Debian packages. Each name should pass [`is_package_name`].
+    Packages(Vec<String>),
     /// Puts the given release of uv in [`INSTALLER`].
     Installer(String),
     Env(Vec<(String, String)>),
@@ -44,6 +48,15 @@ pub enum Step {
     KeepPristine,
     /// Gives [`WORKSPACE`] to the learner.
     HandOver,
+}
+
+/// Whether Debian could have a package of this name. To apt, a final `-` would mean "remove it".
+pub fn is_package_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    (2..=100).contains(&name.len())
+        && name.starts_with(is_plain)
+        && !name.ends_with(['-', '.'])
+        && name.chars().all(|c| is_plain(c) || "+-.".contains(c))
 }
 
 impl Step {

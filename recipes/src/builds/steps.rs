@@ -1,9 +1,9 @@
 //! Build steps that several languages use.
 
 use super::plan::{BuildPlan, Step, VENV, WORKSPACE};
+use super::spec::EnvironmentSpec;
 use crate::base::text::shell_word;
 use crate::base::tree::{FileTree, folder_of};
-use crate::vocabulary::rules::Profile;
 
 /// Holds a project's manifests without its code, for building the dependencies alone.
 pub(crate) const SKELETON: &str = "/opt/venv/skeleton";
@@ -65,12 +65,28 @@ pub(crate) fn compiler_base(
         .then(online(vec![command]))
 }
 
-/// `install`, and then the profile's own command if it has one.
-pub(crate) fn with_own_command(install: String, profile: &Profile) -> String {
-    match &profile.install_command {
+/// `install`, and then the spec's own command if it has one.
+pub(crate) fn with_own_command(install: String, spec: &EnvironmentSpec) -> String {
+    match &spec.install_command {
         Some(command) => format!("{install} && sh -ec {}", shell_word(command)),
         None => install,
     }
+}
+
+/// What goes before a command to run it in the project's folder below `top`, with its variables.
+pub(crate) fn entering(top: &str, spec: &EnvironmentSpec) -> String {
+    let folder =
+        Some(&spec.project_dir).filter(|dir| *dir != ".").map(|dir| format!("{top}/{dir}"));
+    let folder = folder.or((top != WORKSPACE).then(|| top.into()));
+    let exports = spec
+        .test_env
+        .iter()
+        .map(|(name, value)| format!("export {name}={} && ", shell_word(value)));
+    folder
+        .map(|folder| format!("cd {} && ", shell_word(&folder)))
+        .into_iter()
+        .chain(exports)
+        .collect()
 }
 
 #[cfg(test)]

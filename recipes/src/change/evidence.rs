@@ -175,7 +175,9 @@ impl States {
             }
             _ => !layout.configures_project(path),
         };
-        let data = self.fix.paths().filter(|path| !layout.is_code(path));
+        let is_data =
+            |path: &&str| !layout.is_code(path) && !layout.support().layout.is_compiled_in(path);
+        let data = self.fix.paths().filter(is_data);
         self.private.paths().filter(is_supplied).chain(data).collect()
     }
 

@@ -1,9 +1,10 @@
 //! The role of each file, and a change divided into source and tests, by the layout's language.
 
 use crate::base::diff::FileChange;
-use crate::base::tree::{File, FileKind, FileTree, file_name};
+use crate::base::tree::{File, FileKind, FileTree, below, file_name, join};
 use crate::languages::{self, Support};
-use crate::project::layout::{Layout, Role};
+use crate::project::layout::{Layout, Role, outermost};
+use crate::project::projects::Projects;
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -28,6 +29,50 @@ impl Layout {
     pub fn detect(paths: &[&str], settings: &FileTree, profile: &Profile) -> Self {
         let language = profile.language.unwrap_or_else(|| Language::detect(paths));
         languages::of(language).layout.detect(paths, settings, profile)
+    }
+
+    /// [`Self::detect`], for projects anywhere in a repository. `settings` are the main one's.
+    pub fn of_projects(
+        projects: &Projects,
+        paths: &[&str],
+        settings: &FileTree,
+        profile: &Profile,
+    ) -> Self {
+        let of_project = |folder: &str, settings: &FileTree| {
+            // A profile's paths may be written from the top, or from the project's folder.
+            let inside = |roots: &Vec<String>| {
+                Vec::from_iter(
+                    roots.iter().map(|root| below(folder, root).unwrap_or(root).to_owned()),
+                )
+            };
+            let profile = Profile {
+                language: projects.language,
+                source_paths: profile.source_paths.as_ref().map(inside),
+                test_paths: profile.test_paths.as_ref().map(inside),
+                test_selectors: inside(&profile.test_selectors),
+                ..profile.clone()
+            };
+            let paths = Vec::from_iter(paths.iter().filter_map(|path| below(folder, path)));
+            let mut layout = Self::detect(&paths, settings, &profile);
+            for path in [&mut layout.source_roots, &mut layout.test_roots, &mut layout.suite]
+                .into_iter()
+                .flatten()
+            {
+                *path = if path == "." { folder.into() } else { join(folder, path) };
+            }
+            layout
+        };
+        let mut layout = of_project(&projects.main, settings);
+        layout.nested_in = Some(projects.main.clone()).filter(|folder| folder != ".");
+        for other in projects.others.iter().map(|folder| of_project(folder, &FileTree::default())) {
+            for (roots, more) in [
+                (&mut layout.source_roots, other.source_roots),
+                (&mut layout.test_roots, other.test_roots),
+            ] {
+                *roots = outermost(roots.iter().chain(&more).map(String::as_str));
+            }
+        }
+        layout
     }
 
     /// The rules of its language.

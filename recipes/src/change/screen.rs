@@ -78,6 +78,7 @@ fn check_supported(change: &FileChange, layout: &Layout, accept: Accept) -> Verd
         _ if accept == Accept::Wide => return Ok(()),
         (None, _) => "is added",
         (_, None) => "is deleted or renamed",
+        _ if layout.support().layout.is_compiled_in(&change.path) => return Ok(()),
         _ if !layout.is_code(&change.path) => "is not code",
         _ => return Ok(()),
     };

@@ -6,6 +6,7 @@ mod profile;
 pub mod environment {
     pub use crate::builds::environment::{Environment, Origin, PINS_FILE, Resolution};
     pub use crate::builds::outage::is_outage;
+    pub use crate::builds::spec::{EnvironmentSpec, is_feature, is_test_variable};
 }
 
 /// The new names that an instruction must state.
@@ -25,6 +26,7 @@ pub mod layout {
     pub use crate::change::roles::Divided;
     pub use crate::languages::python::pytest_settings::SETTINGS_FILES;
     pub use crate::project::layout::{Layout, Role, is_in_docs};
+    pub use crate::project::projects::Projects;
 }
 
 /// Reading source with tree-sitter.

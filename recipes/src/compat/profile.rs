@@ -223,7 +223,7 @@ impl<T: BuiltIn> LanguageProfile for T {
     }
 
     fn launcher(&self, states: &States, profile: &Profile) -> Launcher {
-        Runner::of(T::LANGUAGE).rules().launcher(states, profile)
+        Runner::chosen(T::LANGUAGE, profile).launcher(states, profile)
     }
 
     fn has_later_clock(&self) -> bool {
@@ -239,6 +239,6 @@ impl<T: BuiltIn> LanguageProfile for T {
     }
 
     fn test_command(&self, states: &States) -> String {
-        Runner::of(T::LANGUAGE).rules().test_command(states)
+        states.test_command(&Profile::default())
     }
 }

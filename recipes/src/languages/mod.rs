@@ -4,6 +4,7 @@ pub mod go;
 pub mod python;
 pub mod rust;
 
+use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
 use crate::builds::environment::{Environment, Toolchain};
 use crate::builds::plan::{BuildPlan, Step};
@@ -61,6 +62,11 @@ impl Environment {
     /// The dependencies alone. Tasks with equal pins share these steps byte for byte.
     pub fn layer(&self) -> BuildPlan {
         self.layer_with(of(self.language).toolchain)
+    }
+
+    /// Tells apart environments in which tests could go differently.
+    pub fn key(&self) -> Digest {
+        self.key_with(of(self.language).toolchain)
     }
 
     /// The layer with `source` installed on top.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::base::tree::{FileTree, ancestors, file_name, is_within};
+use crate::base::tree::{FileTree, ancestors, below, file_name, is_within};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -42,6 +42,20 @@ pub struct Layout {
     /// Files and folders whose use shows another role than their path does.
     #[serde(default)]
     pub roles: BTreeMap<String, Role>,
+    /// The project's folder, if that is not the top of the repository.
+    #[serde(default)]
+    pub nested_in: Option<String>,
+}
+
+impl Layout {
+    pub fn project_dir(&self) -> &str {
+        self.nested_in.as_deref().unwrap_or(".")
+    }
+
+    /// A path of the repository as the project sees it, if it lies in the project.
+    pub(crate) fn in_project<'a>(&self, path: &'a str) -> Option<&'a str> {
+        below(self.project_dir(), path)
+    }
 }
 
 /// What a project's imports and packaging say of its code, where its paths say otherwise.
@@ -76,6 +90,11 @@ pub(crate) trait LayoutRules: Sync {
     fn detect(&self, paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout;
 
     fn is_code(&self, path: &str) -> bool;
+
+    /// Whether a file is code in another language, which this one's build compiles.
+    fn is_compiled_in(&self, _path: &str) -> bool {
+        false
+    }
 
     /// Whether a file that lies in a source root may count as source.
     fn may_be_source(&self, _path: &str) -> bool {
@@ -112,9 +131,14 @@ pub(crate) trait LayoutRules: Sync {
             || is_snapshot(path)
         {
             Role::Test
-        } else if under(&layout.source_roots) && self.may_be_source(path) {
+        } else if under(&layout.source_roots)
+            && self.may_be_source(layout.in_project(path).unwrap_or(path))
+        {
             if is_prose(name) { Role::Docs } else { Role::Source }
-        } else if is_in_docs(path) || is_prose(name) || is_named_as_docs {
+        } else if is_in_docs(layout.in_project(path).unwrap_or(path))
+            || is_prose(name)
+            || is_named_as_docs
+        {
             Role::Docs
         } else {
             Role::Other

@@ -5,4 +5,5 @@ pub mod compiled;
 pub mod fairness;
 pub mod layout;
 pub mod mentions;
+pub mod projects;
 pub mod syntax;

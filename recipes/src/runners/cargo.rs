@@ -9,6 +9,7 @@ use super::test_runner::{Launcher, TestRunner};
 use crate::base::text::words;
 use crate::base::tree::{file_name, folder_of};
 use crate::change::states::States;
+use crate::languages::rust::environment::feature_option;
 use crate::languages::rust::syntax::{TEST_ATTRIBUTE, split};
 use crate::project::layout::Role;
 use crate::vocabulary::report::unit_of;
@@ -30,7 +31,7 @@ impl TestRunner for Cargo {
         })
     }
 
-    fn launcher(&self, states: &States, _profile: &Profile) -> Launcher {
+    fn launcher(&self, states: &States, profile: &Profile) -> Launcher {
         let solved = states.solved();
         let with_tests = solved.iter().filter(|(path, file)| {
             states.layout.is_test_module(path)
@@ -43,6 +44,7 @@ impl TestRunner for Cargo {
             ],
             hooks: vec!["cargo.toml", "cargo.lock", ".cargo"],
             options: json!({
+                "features": profile.features.clone().unwrap_or_default(),
                 "test_attribute": TEST_ATTRIBUTE,
                 "inline_tests": inline_tests(states),
                 "test_files": Vec::from_iter(with_tests.map(|(path, _)| path)),
@@ -51,8 +53,12 @@ impl TestRunner for Cargo {
         }
     }
 
-    fn test_command(&self, _states: &States) -> String {
-        "cargo test --workspace".into()
+    fn compile_sec(&self) -> u64 {
+        600
+    }
+
+    fn test_command(&self, _: &States, profile: &Profile) -> String {
+        format!("cargo test --workspace{}", feature_option(profile.features.iter().flatten()))
     }
 }
 

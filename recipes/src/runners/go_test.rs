@@ -1,8 +1,11 @@
 //! `go test`.
 
+use serde_json::json;
+
 use super::test_runner::{Launcher, TestRunner};
 use crate::base::tree::folder_of;
 use crate::change::states::States;
+use crate::languages::go::environment::siblings;
 use crate::languages::go::layout::HOOKS;
 use crate::vocabulary::rules::Profile;
 
@@ -17,15 +20,16 @@ impl TestRunner for GoTest {
         Box::new(|_| false)
     }
 
-    fn launcher(&self, _states: &States, _profile: &Profile) -> Launcher {
+    fn launcher(&self, states: &States, _profile: &Profile) -> Launcher {
         Launcher {
             files: &[("run_go.py", include_str!("../../assets/verifier/run_go.py"))],
             hooks: HOOKS.into(),
+            options: json!({"siblings": siblings(&states.solved(), states.layout.project_dir())}),
             ..Launcher::default()
         }
     }
 
-    fn test_command(&self, _states: &States) -> String {
+    fn test_command(&self, _: &States, _: &Profile) -> String {
         "go test ./...".into()
     }
 }

@@ -32,6 +32,9 @@ const HOOKS: [&str; 13] = [
 
 const REBUILD_TIMEOUT_SEC: u64 = 900;
 
+pub const PYTHON_HOOKS: (&str, &str) =
+    ("python_hooks.py", include_str!("../../assets/verifier/python_hooks.py"));
+
 pub struct Pytest;
 
 impl TestRunner for Pytest {
@@ -47,10 +50,15 @@ impl TestRunner for Pytest {
         };
         let files = states.editable_files();
         let neighbour = states.private.paths().chain(states.start.paths()).find(|path| {
-            states.layout.is_test_module(path) && !states.removed.iter().any(|gone| gone == path)
+            is_within(path, states.layout.project_dir())
+                && states.layout.is_test_module(path)
+                && !states.removed.iter().any(|gone| gone == path)
         });
         Launcher {
-            files: &[("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py"))],
+            files: &[
+                ("run_pytest.py", include_str!("../../assets/verifier/run_pytest.py")),
+                PYTHON_HOOKS,
+            ],
             hooks: [&HOOKS[..], &SETTINGS_FILES].concat(),
             modules: files.iter().filter(|path| is_code(path)).map(top_module).collect(),
             import_roots,
@@ -70,9 +78,14 @@ impl TestRunner for Pytest {
         true
     }
 
-    fn test_command(&self, states: &States) -> String {
-        let exists = |root: &&String| states.start.paths().any(|path| is_within(path, root));
-        let suite = states.layout.suite.iter().filter(exists);
-        suite.fold("python -m pytest".into(), |command, root| command + " " + &shell_word(root))
+    fn test_command(&self, states: &States, _: &Profile) -> String {
+        visible_suite(states)
+            .fold("python -m pytest".into(), |command, root| command + " " + &shell_word(root))
     }
+}
+
+/// The parts of the suite that the learner has, from the project's folder.
+pub fn visible_suite(states: &States) -> impl Iterator<Item = &str> {
+    let exists = |root: &&String| states.start.paths().any(|path| is_within(path, root));
+    states.layout.suite.iter().filter(exists).filter_map(|root| states.layout.in_project(root))
 }

@@ -29,8 +29,13 @@ pub(crate) trait TestRunner: Sync {
         None
     }
 
-    /// How the learner runs the tests that they can see.
-    fn test_command(&self, states: &States) -> String;
+    /// The seconds that the launcher may spend compiling, before the tests' own time starts.
+    fn compile_sec(&self) -> u64 {
+        0
+    }
+
+    /// How the learner runs the tests that they can see, in the project's folder.
+    fn test_command(&self, states: &States, profile: &Profile) -> String;
 }
 
 /// A test runner's part of the verifier.

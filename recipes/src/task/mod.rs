@@ -9,14 +9,16 @@ use crate::base::text::{code_span, shell_word};
 use crate::base::tree::{File, FileTree};
 use crate::builds::plan::{Step, WORKSPACE};
 use crate::change::states::States;
+use crate::vocabulary::rules::Profile;
 pub use parts::{Parts, Provenance, task_name};
 use verifier::Spec;
 
 pub fn assemble(parts: &Parts) -> FileTree {
     let project = parts.environment.project(&parts.states.start);
-    let spec = Spec::grading(parts.states, parts.rules, parts.contrast);
+    let rules = parts.environment.rules(parts.rules);
+    let spec = Spec::grading(parts.states, &rules, parts.contrast);
     let mut task = FileTree::default();
-    task.insert("instruction.md", File::regular(instruction(parts)));
+    task.insert("instruction.md", File::regular(instruction(parts, &rules.profile)));
     task.insert(
         "task.toml",
         File::regular(config::render(
@@ -31,7 +33,7 @@ pub fn assemble(parts: &Parts) -> FileTree {
     task
 }
 
-fn instruction(parts: &Parts) -> String {
+fn instruction(parts: &Parts, profile: &Profile) -> String {
     let layout = &parts.states.layout;
     let root =
         |root: &String| if root == "." { "the source files".into() } else { code_span(root) };
@@ -49,7 +51,7 @@ fn instruction(parts: &Parts) -> String {
          Run the existing tests with {}.\n{}",
         parts.instruction.text,
         Vec::from_iter(layout.source_roots.iter().map(root)).join(", "),
-        code_span(&parts.states.runner().test_command(parts.states)),
+        code_span(&parts.states.test_command(profile)),
         rebuild.unwrap_or_default()
     )
 }

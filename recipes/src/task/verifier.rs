@@ -11,6 +11,7 @@ use crate::builds::plan::{BuildPlan, Step};
 use crate::change::states::States;
 use crate::contrast::{Contrast, Cut};
 use crate::project::layout::{Layout, Role};
+use crate::runners::Runner;
 pub use crate::runners::test_runner::Launcher;
 use crate::runners::test_runner::Rebuild;
 use crate::vocabulary::language::Language;
@@ -37,6 +38,10 @@ const SHARED_SCRIPTS: [(&str, &str); 6] = [
 pub struct Spec {
     format: u32,
     language: Language,
+    #[serde(default)]
+    project_dir: Option<String>,
+    #[serde(default)]
+    test_env: BTreeMap<String, String>,
     source_roots: Vec<String>,
     source_files: BTreeSet<String>,
     import_roots: Vec<String>,
@@ -55,6 +60,8 @@ pub struct Spec {
     rebuild: Option<Rebuild>,
     #[serde(default)]
     watched: Vec<String>,
+    #[serde(default)]
+    compile_sec: u64,
     pub timeout_sec: u64,
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
@@ -66,10 +73,14 @@ pub struct Spec {
 impl Spec {
     fn observing(states: &States, rules: &Rules, cut: Option<&Cut>) -> Self {
         let layout = &states.layout;
-        let launcher = states.runner().launcher(states, &rules.profile);
+        let launcher =
+            Runner::chosen(layout.language, &rules.profile).launcher(states, &rules.profile);
         Self {
             format: 1,
             language: layout.language,
+            project_dir: Some(layout.project_dir().into()),
+            test_env: rules.profile.test_env.clone(),
+            compile_sec: states.runner().compile_sec(),
             source_roots: layout.source_roots.clone(),
             source_files: states.editable_files(),
             import_roots: launcher.import_roots,
@@ -114,6 +125,7 @@ impl Spec {
             test_patterns: self.test_patterns.clone(),
             suite: self.targets.clone(),
             roles: self.roles.clone(),
+            nested_in: self.project_dir.clone().filter(|folder| folder != "."),
         }
     }
 
@@ -139,7 +151,8 @@ pub fn observer_files(states: &States, rules: &Rules, cut: Option<&Cut>) -> File
 
 /// The seconds that the verifier may spend compiling a submission, before the tests start.
 pub fn rebuild_sec(states: &States) -> u64 {
-    states.runner().rebuild(states).map_or(0, |rebuild| rebuild.timeout_sec)
+    let runner = states.runner();
+    runner.compile_sec() + runner.rebuild(states).map_or(0, |rebuild| rebuild.timeout_sec)
 }
 
 pub fn read_observation(output: &[u8]) -> Option<TestReport> {

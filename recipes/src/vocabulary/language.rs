@@ -10,6 +10,8 @@ use strum::{Display, EnumString, VariantNames};
     Default,
     PartialEq,
     Eq,
+    PartialOrd,
+    Ord,
     Serialize,
     Deserialize,
     Display,

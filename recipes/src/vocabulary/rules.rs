@@ -1,5 +1,7 @@
 //! The options of a campaign that decide what becomes a task.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
@@ -63,6 +65,18 @@ pub enum SetupNetwork {
     None,
 }
 
+/// What runs a Python project's tests.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PythonRunner {
+    Pytest,
+    Unittest,
+    Django,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rules {
     pub recipe: Recipe,
@@ -80,7 +94,20 @@ pub struct Rules {
     /// With it, a task must pass an audit to be exported.
     #[serde(default)]
     pub audit: Option<Effort>,
+    /// How often an environment's spec may be changed.
+    #[serde(default = "default_repair_rounds")]
+    pub repair_rounds: u32,
+    /// Whether a model may propose a change when the rules have none.
+    #[serde(default)]
+    pub model_repair: bool,
+    /// Where submodules may come from, besides the repository's own host.
+    #[serde(default)]
+    pub submodule_hosts: Vec<String>,
     pub profile: Profile,
+}
+
+fn default_repair_rounds() -> u32 {
+    6
 }
 
 impl Rules {
@@ -100,6 +127,9 @@ impl Rules {
             reruns: 1,
             agent_setup_network: SetupNetwork::Public,
             audit: None,
+            repair_rounds: default_repair_rounds(),
+            model_repair: false,
+            submodule_hosts: Vec::new(),
             profile: Profile::default(),
         }
     }
@@ -121,6 +151,27 @@ pub struct Profile {
     /// Paths or test ids to run in place of the whole suite.
     #[serde(default)]
     pub test_selectors: Vec<String>,
+    #[serde(default)]
+    pub project_dir: Option<String>,
+    /// Commands that run before a Python project's install, and before each rebuild.
+    #[serde(default)]
+    pub build_steps: Vec<String>,
+    /// Debian's names.
+    #[serde(default)]
+    pub system_packages: Vec<String>,
+    #[serde(default)]
+    pub test_env: BTreeMap<String, String>,
+    /// The Python project's own extras to install.
+    #[serde(default)]
+    pub extras: Option<Vec<String>>,
+    /// Cargo's.
+    #[serde(default)]
+    pub features: Option<Vec<String>>,
+    #[serde(default)]
+    pub test_runner: Option<PythonRunner>,
+    /// For `unittest` and `django`: what follows `python` in the command that runs all tests.
+    #[serde(default)]
+    pub test_args: Vec<String>,
     pub limits: TestLimits,
 }
 

@@ -62,7 +62,7 @@ impl SkipReason {
                 "raise `max_non_test_files`, `max_non_test_edited_lines` or `max_patch_length`"
             }
             Self::ReversalFailed => "use a full clone, or the `swe_next` recipe",
-            Self::BootstrapFailed => "set `dependencies`, `install_command` or `base_image`",
+            Self::BootstrapFailed => "set the option that the skip names, or `model_repair`",
             Self::UnhealthyHead => "try more `dependencies`, or another `base_image`",
             Self::TestTimeout => "raise `test_timeout_sec`",
             Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",

@@ -103,6 +103,9 @@ impl Draft {
 
         let recipe = recipe(&pipeline, source.get("urls").is_some())?;
         let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
+        if rules.model_repair && llm.provider == Provider::None {
+            return Err(options.field("model_repair").error("it needs a model; set llm.provider"));
+        }
         let repos = repos(&source, &options, base, &settings.github_url)?;
         let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(settings.sandbox);
         let written =

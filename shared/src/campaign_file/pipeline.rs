@@ -5,7 +5,9 @@ use slipway_recipes::portability::refuse_expired;
 use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 
 use super::section::{Field, Read, Section};
-use super::values::{LARGE, image, repository_path, requirement};
+use super::values::{
+    LARGE, feature, host, image, repository_path, requirement, system_package, test_variable,
+};
 use crate::data::campaign::Selection;
 use crate::data::job_id::JobId;
 
@@ -69,8 +71,21 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
             .read("agent_setup_network", Field::choice)?
             .unwrap_or(defaults.agent_setup_network),
         audit: Some(effort(options)?).filter(|_| is_audited),
+        repair_rounds: options
+            .read("repair_rounds", |field| field.number(0..=50))?
+            .unwrap_or(defaults.repair_rounds),
+        model_repair: options.read("model_repair", Field::flag)? == Some(true),
+        submodule_hosts: checked_list(options, "submodule_hosts", host)?.unwrap_or_default(),
         profile: profile(options)?,
     })
+}
+
+fn checked_list(
+    options: &Section,
+    key: &str,
+    check: fn(&str) -> Result<String, String>,
+) -> Read<Option<Vec<String>>> {
+    options.read(key, |field| field.list(|item| item.parsed(check)))
 }
 
 fn effort(options: &Section) -> Read<Effort> {
@@ -104,6 +119,16 @@ fn profile(options: &Section) -> Read<Profile> {
         test_selectors: options
             .read("test_selectors", |field| field.list(|item| item.text().map(String::from)))?
             .unwrap_or_default(),
+        project_dir: options.read("project_dir", |field| field.parsed(repository_path))?,
+        system_packages: checked_list(options, "system_packages", system_package)?
+            .unwrap_or_default(),
+        test_env: options.read("test_env", |field| field.pairs(test_variable))?.unwrap_or_default(),
+        build_steps: checked_list(options, "build_steps", |text| Ok(text.into()))?
+            .unwrap_or_default(),
+        extras: checked_list(options, "extras", feature)?,
+        features: checked_list(options, "features", feature)?,
+        test_runner: options.read("test_runner", Field::choice)?,
+        test_args: checked_list(options, "test_args", |text| Ok(text.into()))?.unwrap_or_default(),
         limits: TestLimits {
             timeout_sec: options
                 .read("test_timeout_sec", |f| f.number(1..=86_400))?

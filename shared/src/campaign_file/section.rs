@@ -1,5 +1,6 @@
 //! Typed reading of a campaign file, with errors that name the key and its line.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -126,6 +127,26 @@ impl<'a> Field<'a> {
 
     pub fn choice<T: FromStr + VariantNames>(&self) -> Read<T> {
         self.one_of(T::VARIANTS)?.parse().map_err(|_| self.error("cannot be read"))
+    }
+
+    /// A map of texts, whose keys `check` must accept. A value may be empty.
+    pub fn pairs(
+        &self,
+        check: fn(&str) -> Result<String, String>,
+    ) -> Read<BTreeMap<String, String>> {
+        let Value::Map(entries) = &self.node.value else {
+            return Err(self.error("expected pairs such as `NAME: value`"));
+        };
+        let pair = |(key, node): &(String, Node)| {
+            let field = Field { key: format!("{}.{key}", self.key), node };
+            let value = match &node.value {
+                Value::Scalar(text) if !text.contains('\0') => text.clone(),
+                Value::Null => String::new(),
+                _ => return Err(field.error("expected one value")),
+            };
+            Ok((check(key).map_err(|problem| field.error(problem))?, value))
+        };
+        entries.iter().map(pair).collect()
     }
 
     /// A single value counts as a list of one.

@@ -4,6 +4,8 @@ use std::io::Read as _;
 use std::path::Path;
 
 use chrono::NaiveDate;
+use slipway_recipes::environment::{is_feature, is_test_variable};
+use slipway_recipes::plan::is_package_name;
 use slipway_recipes::python::requirements::is_requirement;
 use slipway_recipes::tree::is_plain_path;
 
@@ -75,6 +77,27 @@ pub fn requirement(text: &str) -> Result<String, String> {
     let url = text.split_once('@').map_or("", |(_, url)| url.trim().trim_start_matches("git+"));
     refuse_credentials(url)?;
     valid_if(is_requirement(text), text, "a package such as pytest>=8")
+}
+
+pub fn system_package(text: &str) -> Result<String, String> {
+    valid_if(is_package_name(text), text, "a Debian package's name, such as libxml2-dev")
+}
+
+pub fn feature(text: &str) -> Result<String, String> {
+    valid_if(is_feature(text), text, "a name of letters, digits, `-` and `_`")
+}
+
+pub fn test_variable(text: &str) -> Result<String, String> {
+    valid_if(
+        is_test_variable(text),
+        text,
+        "a variable's name, and not one that steers the verifier, such as PATH",
+    )
+}
+
+pub fn host(text: &str) -> Result<String, String> {
+    let name = text.trim_start_matches("https://").trim_end_matches('/').to_lowercase();
+    valid_if(url::Host::parse(&name).is_ok(), &name, "a host's name, such as gitlab.com")
 }
 
 pub fn endpoint(text: &str) -> Result<String, String> {

@@ -1,45 +1,38 @@
 //! Runs the new tests on the new and the old source, and compares what they show.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use chrono::Utc;
 use slipway_recipes::contrast::{
-    Contrast, Cut, Side, ids_lost_later, ids_showing, in_a_rerun, strict, wide,
+    Contrast, Side, ids_lost_later, ids_showing, in_a_rerun, strict, wide,
 };
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Environment;
-use slipway_recipes::plan::Step;
+use slipway_recipes::repair::{Failure, Repairs, Search};
 use slipway_recipes::report::{Ending, TestReport};
 use slipway_recipes::rules::{Accept, TestScope};
-use slipway_recipes::states::States;
-use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
-use slipway_recipes::task::verifier::{
-    TEST_SCRIPT, TESTS, observer_files, read_observation, rebuild_sec,
-};
-use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
-use slipway_shared::fault::Fault;
 use slipway_shared::machine::Revise;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
+use super::observe::Rig;
+use super::repair;
 use crate::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
-use crate::sandbox::{Exec, Exit, Sandbox, User};
 use crate::work::{Attempt, Halt, Work, damaged};
-
-const MAX_REPORT_BYTES: usize = 256 << 20;
-/// More than any language has environments.
-const MAX_ENVIRONMENT_ROUNDS: u32 = 6;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     // The first release went on to the next environment within this stage, and saved this first.
     if let Some(Contrasted::FellBack(passed_over)) = work.saved(Stage::Contrast).await? {
-        return ask_for_another_environment(passed_over, work.lease.job.outputs[&Stage::Contrast]);
+        return ask_for_another_environment(
+            work,
+            passed_over,
+            work.lease.job.outputs[&Stage::Contrast],
+        );
     }
     let source: Source = work.input(Stage::Source).await?;
     let bootstrapped: Bootstrapped = work.input(Stage::Bootstrap).await?;
-    match contrast_in(work, &bootstrapped.environment, &source.states).await {
+    let (mut repairs, mut failure) = (bootstrapped.repairs(), None);
+    match contrast_in(work, &source, &bootstrapped, &mut failure).await {
         Ok(contrast) => {
             log_lists(work, &contrast);
             let (bootstrapped, contrast) = (bootstrapped.into(), contrast.into());
@@ -47,23 +40,32 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         }
         // These two may be the environment's fault.
         Err(Halt::Skip(skip)) if matches!(skip.reason, BootstrapFailed | UnhealthyHead) => {
-            let Bootstrapped { environment, mut passed_over } = bootstrapped;
-            let (label, layer) = (environment.label(), Some(environment.layer().key()));
+            if failure.is_some() {
+                repairs.note_that_it_builds();
+            }
+            let failure = failure.unwrap_or_else(|| repair::failed_build(work));
+            let Bootstrapped { environment, mut passed_over, .. } = bootstrapped;
+            // If what it lacks cannot be added, the search comes back to it.
+            let layer = (!matches!(failure, Failure::SomeTests(_))).then(|| environment.key());
+            let label = environment.label();
             work.log(format!("{label} is given up"), &skip.detail);
-            passed_over.push(PassedOver { label, layer, skip });
+            passed_over.push(PassedOver { label, layer, skip, attempt: Some((repairs, failure)) });
             let evidence = work.store(Some(Contrasted::FellBack(passed_over.clone()))).await?;
-            ask_for_another_environment(passed_over, evidence)
+            ask_for_another_environment(work, passed_over, evidence)
         }
         Err(halt) => Err(halt),
     }
 }
 
 fn ask_for_another_environment(
+    work: &Work,
     mut passed_over: Vec<PassedOver>,
     artifact: Digest,
 ) -> Attempt<Digest> {
     let evidence = passed_over.pop().ok_or_else(|| damaged("the environment that failed"))?.skip;
-    let revise = Revise { to: Stage::Bootstrap, evidence, max_rounds: MAX_ENVIRONMENT_ROUNDS };
+    // The search ends by itself first, though each of its rounds may also be undone.
+    let max_rounds = 2 * work.campaign.rules.repair_rounds + 2;
+    let revise = Revise { to: Stage::Bootstrap, evidence, max_rounds };
     Err(Halt::Revise(revise, artifact))
 }
 
@@ -83,51 +85,65 @@ fn log_lists(work: &mut Work, contrast: &Contrast) {
     }
 }
 
+/// Once the tests have run, `failure` holds what they say of the environment.
 async fn contrast_in(
     work: &mut Work<'_>,
-    environment: &Environment,
-    states: &States,
+    source: &Source,
+    bootstrapped: &Bootstrapped,
+    failure: &mut Option<Failure>,
 ) -> Attempt<Contrast> {
-    let provider = work.provider().await?;
-    let plan = environment.project(&states.start).then([Step::KeepPristine]);
-    let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
-    let (accept, reruns) = (work.campaign.rules.accept, work.campaign.rules.reruns);
+    let campaign = work.campaign.clone();
+    let (accept, reruns) = (campaign.rules.accept, campaign.rules.reruns);
     // One collection under a later clock; and under `wide`, two cuts and one more run of the new side.
     let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 4 } else { 1 };
-    let sandbox = work.start(&*image, run_timeout(work, states) * runs).await?;
-    let mut observer = Observer { work, sandbox: &*sandbox, states, reruns };
+    let rig = Rig::start(work, &bootstrapped.environment, &source.states, runs).await?;
+    let search = repair::search(&campaign, &source.states, source.committed, source.tag.as_ref())?;
+    let mut observer =
+        Observer { work, rig: &rig, reruns, search, repairs: bootstrapped.repairs(), failure };
     let compare = async {
-        observer.choose_tests(None).await?;
+        rig.choose_tests(None).await?;
         match accept {
             Accept::Strict => observer.compare_strictly().await,
             Accept::Wide => observer.compare_widely().await,
         }
     };
-    sandbox.until(compare).await
-}
-
-fn run_timeout(work: &Work, states: &States) -> Duration {
-    let tests = work.campaign.rules.profile.limits.timeout_sec;
-    Duration::from_secs(rebuild_sec(states) + tests + VERIFIER_OVERHEAD_SEC)
+    rig.sandbox.until(compare).await
 }
 
 struct Observer<'a, 'w> {
     work: &'a mut Work<'w>,
-    sandbox: &'a dyn Sandbox,
-    states: &'a States,
+    rig: &'a Rig<'a>,
     reruns: u32,
+    search: Search<'a>,
+    repairs: Repairs,
+    failure: &'a mut Option<Failure>,
 }
 
 impl Observer<'_, '_> {
+    /// The first run on the new source. It ends the round if a changed test lacks something that a
+    /// repair can add, since that test may be the one that shows the fix.
+    async fn first_run(&mut self) -> Attempt<TestReport> {
+        let (new, states) = (self.run(Side::New, 0).await?, self.rig.states);
+        let lack = Failure::of_changed_tests(&new, states);
+        if self.search.mends(&self.repairs, &lack) {
+            let skip = UnhealthyHead.because("on the new source, a changed test cannot run");
+            let skip = self.search.explained(skip, lack.log());
+            *self.failure = Some(lack);
+            return Err(skip.into());
+        }
+        *self.failure = Some(Failure::of_run(&new, states, self.work.campaign.rules.accept));
+        Ok(new)
+    }
+
     async fn compare_strictly(&mut self) -> Attempt<Contrast> {
-        let new = self.run(Side::New, 0).await?;
+        let new = self.first_run().await?;
         strict::check_run(Side::New, &new)?;
         self.repeat(Side::New, &new).await?;
         let old = self.run(Side::Old, 0).await?;
         if strict::check_run(Side::Old, &old).is_ok() {
             self.repeat(Side::Old, &old).await?;
         }
-        let contrast = strict::compare(&old, &new, self.states)?;
+        let contrast = strict::compare(&old, &new, self.rig.states)?;
         let is_suspect = strict::may_depend_on_date(&new, Utc::now().date_naive());
         strict::check_undated(&self.dated_ids(&new, is_suspect).await?)?;
         Ok(contrast)
@@ -141,12 +157,12 @@ impl Observer<'_, '_> {
     }
 
     async fn compare_widely(&mut self) -> Attempt<Contrast> {
-        let (mut new, mut cut) = (self.run(Side::New, 0).await?, None);
+        let (mut new, mut cut) = (self.first_run().await?, None);
         let may_cut = self.work.campaign.rules.test_scope == TestScope::Suite;
-        for smaller in wide::cuts(self.states, &new).into_iter().filter(|_| may_cut) {
+        for smaller in wide::cuts(self.rig.states, &new).into_iter().filter(|_| may_cut) {
             self.work.log("the suite is cut to", smaller.targets.join("\n"));
-            self.choose_tests(Some(&smaller)).await?;
-            (new, cut) = (self.run(Side::New, 0).await?, Some(smaller));
+            self.rig.choose_tests(Some(&smaller)).await?;
+            (new, cut) = (self.first_run().await?, Some(smaller));
             if new.ending == Ending::Finished {
                 break;
             }
@@ -160,7 +176,7 @@ impl Observer<'_, '_> {
         let old = self.with_reruns(Side::Old, old, self.reruns).await?;
         let has_parameters = new[0].outcomes.keys().any(|id| id.contains('['));
         let dated = self.dated_ids(&new[0], has_parameters).await?;
-        Ok(Contrast { cut, ..wide::compare(&old, &new, &dated, self.states)? })
+        Ok(Contrast { cut, ..wide::compare(&old, &new, &dated, self.rig.states)? })
     }
 
     async fn with_reruns(
@@ -183,7 +199,7 @@ impl Observer<'_, '_> {
         new: &TestReport,
         is_worth_a_run: bool,
     ) -> Attempt<BTreeSet<String>> {
-        if !self.states.layout.language.has_later_clock() {
+        if !self.rig.states.layout.language.has_later_clock() {
             return Ok(ids_showing(Utc::now().date_naive(), new));
         }
         if !is_worth_a_run {
@@ -193,11 +209,6 @@ impl Observer<'_, '_> {
         Ok(ids_lost_later(new, &later.await?))
     }
 
-    async fn choose_tests(&self, cut: Option<&Cut>) -> Attempt<()> {
-        let files = observer_files(self.states, &self.work.campaign.rules, cut);
-        Ok(self.sandbox.put(TESTS, &files).await?)
-    }
-
     /// `seed` is that of Python's hashing. Grading uses 0, and reruns use others.
     async fn run(&mut self, side: Side, seed: u32) -> Attempt<TestReport> {
         let title = format!("run {} on the {side} source", seed + 1);
@@ -205,25 +216,7 @@ impl Observer<'_, '_> {
     }
 
     async fn observe(&mut self, side: Side, option: &str, title: String) -> Attempt<TestReport> {
-        let argv = [TEST_SCRIPT, &format!("--observe={side}"), option];
-        let exec = Exec::new(User::Trusted, &argv, run_timeout(self.work, self.states));
-        let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
-        let ended = |ending| TestReport {
-            ending,
-            output: format!("the tests {}", ran.exit),
-            ..TestReport::default()
-        };
-        let report = match ran.exit {
-            Exit::TimedOut => ended(Ending::TimedOut),
-            Exit::OutOfMemory => ended(Ending::OutOfMemory),
-            Exit::TooManyProcesses => ended(Ending::Aborted),
-            Exit::Code(_) => read_observation(&ran.stdout).ok_or_else(|| {
-                Fault::Transient(format!("the test runner broke: {}", tail(&ran.log(), 500)))
-            })?,
-        };
-        if report.full_disk {
-            return Err(Fault::Transient("the sandbox's disk is full".into()).into());
-        }
+        let report = self.rig.observe(side, option).await?;
         self.work.log(title, &report.output);
         Ok(report)
     }

@@ -1,10 +1,16 @@
 //! One module for each stage. A stage reads artifacts, works, and says what came of it; the runner
 //! does the claiming and committing.
+//!
+//! `era`, `layers`, `observe` and `repair` are the parts that `bootstrap` and `contrast` are made of.
 
 mod audit;
 mod author;
 mod bootstrap;
 mod contrast;
+mod era;
+mod layers;
+mod observe;
+mod repair;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -6,7 +6,7 @@ use slipway_recipes::text::head;
 use slipway_shared::fault::blocking;
 use slipway_shared::forge;
 use slipway_shared::git::{Freshness, Git};
-use slipway_shared::mining::{Candidate, Screening, mine_on, read_described};
+use slipway_shared::mining::{Candidate, Screening, Submodules, mine_on, read_with_submodules};
 use slipway_shared::stage::Stage;
 
 use crate::outputs::DIFF_LOG;
@@ -57,7 +57,16 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
         Some(artifact) => Some(work.context.artifacts.get(&campaign.run_id, artifact).await?),
         None => None,
     };
-    let source = blocking(move || read_described(&git, &commits, &campaign.rules, about)).await??;
+    let (location, settings) = (work.repo()?.location.clone(), work.context.settings.clone());
+    let read = move || {
+        let submodules =
+            Submodules::of(&location, &git, &campaign.rules.submodule_hosts, &settings);
+        read_with_submodules(&git, &commits, &campaign.rules, about, Some(&submodules))
+    };
+    let source = blocking(read).await??;
+    for (path, why) in &source.left_out {
+        work.log(format!("{path} is left out"), why);
+    }
     let diff: String = source.states.source_changes().iter().map(FileChange::unified).collect();
     work.log(DIFF_LOG, head(&diff, 64 << 10));
     work.finish(source).await

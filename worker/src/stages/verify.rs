@@ -13,8 +13,9 @@ use crate::work::{Attempt, Work, damaged};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
-    let (Bootstrapped { environment, passed_over }, contrast) =
-        super::contrast::found(work).await?;
+    let (bootstrapped, contrast) = super::contrast::found(work).await?;
+    let repairs = bootstrapped.repairs().story();
+    let Bootstrapped { environment, passed_over, .. } = bootstrapped;
     let Authored::Written(instruction) = work.input(Stage::Author).await? else {
         return Err(damaged("an instruction").into());
     };
@@ -71,6 +72,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         ),
         left_out: contrast.left_out,
         cut: contrast.cut,
+        environment: environment.spec,
+        repairs,
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await

@@ -185,6 +185,7 @@ impl<'a> Work<'a> {
             Build::Ready(image) => Ok(image),
             Build::Failed(log) => {
                 let detail = format!("{what} failed: {}", tail(&log, 400));
+                tracing::debug!(what, "a build failed");
                 self.log(what, log);
                 Err(SkipReason::BootstrapFailed.because(detail).into())
             }

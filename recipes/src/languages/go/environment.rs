@@ -1,20 +1,25 @@
 //! The builds of a Go module. `go.mod` already pins its dependencies, whatever the date.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::layout::is_in_own_package;
 use super::syntax::imports;
-use crate::base::text::shell_words;
-use crate::base::tree::{FileTree, file_name, is_within};
+use crate::base::text::{shell_word, shell_words};
+use crate::base::tree::{File, FileTree, file_name, folder_of, is_within, join};
+use crate::builds::cause::Cause;
 use crate::builds::compiler::{Release, versions_to_try};
 use crate::builds::environment::{Environment, Origin, Resolution, Toolchain, Trees};
-use crate::builds::plan::{BuildPlan, VENV};
-use crate::builds::steps::{SKELETON, compiler_base, online, with_own_command, write_skeleton};
+use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
+use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::steps::{
+    SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
+};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
 /// Go keeps old code compiling, so 1.26 serves every commit that asks for nothing later.
 const DEFAULT_MINOR: u32 = 26;
+const CGO: &str = "CGO_ENABLED";
 
 /// Replaces `go`, so that any user builds offline, from links to what the layer compiled. The
 /// new `trim.txt` keeps Go from dropping those as stale.
@@ -24,6 +29,7 @@ state=${TASK_GO_STATE:-$HOME/.task-go}
     date +%s >"$state.$$/trim.txt" && mv -T "$state.$$" "$state"; }
 [ -n "$TASK_GO_STATE" ] || export GOPROXY=off GOFLAGS="-mod=mod $GOFLAGS"
 export GOCACHE="$state" GOMODCACHE=/opt/venv/modules GOTOOLCHAIN=local GOWORK=off GOSUMDB=off CGO_ENABLED=0
+[ ! -e /opt/venv/cgo ] || export CGO_ENABLED=1 CC=gcc CXX=g++
 exec /opt/venv/go "$@"
 "#;
 
@@ -37,10 +43,35 @@ impl Toolchain for GoToolchain {
             .then(online(vec![standard]))
     }
 
-    fn resolutions(&self, trees: &Trees, profile: &Profile, _origin: &Origin) -> Vec<Resolution> {
+    fn guesses(&self, trees: &Trees, profile: &Profile, _: &Origin) -> Vec<EnvironmentSpec> {
         let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
-        let on = |image| Resolution::pinned(self, environment(image, trees.solved, profile));
-        images.into_iter().map(on).collect()
+        let mut spec = EnvironmentSpec::given(trees.layout, profile, String::new());
+        if all_imports(&trees.solved.subtree(&spec.project_dir)).contains("C") {
+            spec.test_env.entry(CGO.into()).or_insert("1".into());
+        }
+        images
+            .into_iter()
+            .map(|base_image| EnvironmentSpec { base_image, ..spec.clone() })
+            .collect()
+    }
+
+    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
+        Resolution::pinned(self, environment(spec, trees.solved))
+    }
+
+    fn causes(&self, log: &str, _: &Trees) -> Vec<Cause> {
+        let signs = ["requires cgo", "CGO_ENABLED=0", "build constraints exclude all Go files"];
+        signs
+            .iter()
+            .filter(|sign| log.contains(*sign))
+            .take(1)
+            .map(|_| Cause::Variable(CGO.into()))
+            .collect()
+    }
+
+    fn remedies(&self, cause: &Cause, _: &EnvironmentSpec, _: &Trees, _: &Origin) -> Vec<Change> {
+        let is_cgo = *cause == Cause::Variable(CGO.into());
+        is_cgo.then(|| Change::Variable(CGO.into(), "1".into())).into_iter().collect()
     }
 
     fn asks_libc_for_the_time(&self) -> bool {
@@ -48,33 +79,66 @@ impl Toolchain for GoToolchain {
     }
 }
 
-fn environment(base_image: String, solved: &FileTree, profile: &Profile) -> Environment {
+fn environment(spec: &EnvironmentSpec, solved: &FileTree) -> Environment {
     let mut manifests = solved.clone();
     manifests
         .retain(|path| ["go.mod", "go.sum"].contains(&file_name(path)) && is_in_own_package(path));
-    let packages = shell_words(outside_imports(solved));
+    let packages = shell_words(outside_imports(solved, &spec.project_dir));
+    let replace = |top: &str| -> String {
+        let edit = |(module, folder)| {
+            let option = shell_word(&format!("-replace={module}={top}/{folder}"));
+            format!("TASK_GO_STATE={VENV}/seed go mod edit {option} && ")
+        };
+        siblings(solved, &spec.project_dir).into_iter().map(edit).collect()
+    };
     // A package for another system does not build, and is then not needed either.
     let build = format!(
-        "cd {SKELETON} && export TASK_GO_STATE={VENV}/seed && go mod download \
-         && for package in {packages}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}"
+        "{}{}export TASK_GO_STATE={VENV}/seed && go mod download \
+         && for package in {packages}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}",
+        entering(SKELETON, spec),
+        replace(SKELETON)
     );
     let install = format!(
-        "TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null"
+        "{}{}TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null",
+        entering(WORKSPACE, spec),
+        replace(WORKSPACE)
     );
-    Environment {
-        language: Language::Go,
-        base_image,
-        as_of: None,
-        layer: match packages.is_empty() {
-            true => Vec::new(),
-            false => write_skeleton(&manifests).into_iter().chain([build]).collect(),
-        },
-        install: with_own_command(install, profile),
+    let mut layer = Vec::new();
+    if spec.test_env.get(CGO).is_some_and(|value| value == "1") {
+        layer.push(format!("touch {VENV}/cgo && TASK_GO_STATE={VENV}/seed go build net os/user"));
     }
+    if !packages.is_empty() {
+        layer.extend(write_skeleton(&manifests).into_iter().chain([build]));
+    }
+    Environment::new(Language::Go, spec, layer, with_own_command(install, spec))
+}
+
+/// The repository's modules, with their folders.
+fn modules(tree: &FileTree) -> BTreeMap<String, String> {
+    let manifests =
+        tree.iter().filter(|(path, _)| file_name(path) == "go.mod" && is_in_own_package(path));
+    let named = |(path, file): (&str, &File)| {
+        let text = file.text();
+        let name =
+            text.lines().find_map(|line| line.strip_prefix("module")?.split_whitespace().next())?;
+        Some((name.trim_matches('"').to_owned(), folder_of(path).to_owned()))
+    };
+    manifests.filter_map(named).collect()
+}
+
+/// Those that the module in `folder` requires. A release of one could hold the fix.
+pub fn siblings(tree: &FileTree, folder: &str) -> BTreeMap<String, String> {
+    let manifest = tree.text(&join(folder, "go.mod")).unwrap_or_default();
+    let mut others = modules(tree);
+    others.retain(|name, place| {
+        place != folder && manifest.split_whitespace().any(|word| word == name)
+    });
+    others
 }
 
 fn images(trees: &Trees) -> Vec<String> {
-    let manifests = [trees.start, trees.solved].map(|tree| tree.text("go.mod").unwrap_or_default());
+    let manifests = [trees.start, trees.solved]
+        .map(|tree| tree.text(&join(trees.layout.project_dir(), "go.mod")).unwrap_or_default());
     let asked_by = |directive: &'static str| {
         manifests.iter().flat_map(|text| text.lines()).filter_map(move |line| {
             let mut words = line.split_whitespace();
@@ -86,22 +150,21 @@ fn images(trees: &Trees) -> Vec<String> {
     versions.iter().map(|version| format!("golang:{version}")).collect()
 }
 
-/// What the module imports from other modules.
-fn outside_imports(tree: &FileTree) -> BTreeSet<String> {
-    let manifest = tree.text("go.mod").unwrap_or_default();
-    let module =
-        manifest.lines().find_map(|line| line.strip_prefix("module")?.split_whitespace().next());
-    let module = module.unwrap_or_default().trim_matches('"');
+/// What the module in `folder` and its siblings import from other repositories.
+fn outside_imports(tree: &FileTree, folder: &str) -> BTreeSet<String> {
+    let (own, siblings) = (modules(tree), siblings(tree, folder));
     let has_host = |package: &str| package.split('/').next().is_some_and(|top| top.contains('.'));
-    let mut packages = BTreeSet::new();
-    for (_, file) in
-        tree.iter().filter(|(path, _)| path.ends_with(".go") && is_in_own_package(path))
-    {
-        let text = file.text();
-        let outside = imports(&text).into_iter().filter(|p| has_host(p) && !is_within(p, module));
-        packages.extend(outside.map(String::from));
-    }
-    packages
+    let folders = siblings.values().map(String::as_str).chain([folder]);
+    let imports = folders.flat_map(|folder| all_imports(&tree.subtree(folder)));
+    imports
+        .filter(|package| has_host(package) && !own.keys().any(|module| is_within(package, module)))
+        .collect()
+}
+
+fn all_imports(tree: &FileTree) -> BTreeSet<String> {
+    let code = tree.iter().filter(|(path, _)| path.ends_with(".go") && is_in_own_package(path));
+    code.flat_map(|(_, file)| Vec::from_iter(imports(&file.text()).into_iter().map(String::from)))
+        .collect()
 }
 
 #[cfg(test)]

@@ -9,6 +9,13 @@ impl Syntax for GoSyntax {
         tree_sitter_go::LANGUAGE.into()
     }
 
+    /// With cgo, a comment can be C code.
+    fn plainly_differ(&self, old: &str, new: &str) -> bool {
+        let preamble =
+            |text: &'_ str| text.split_once("import \"C\"").map(|(before, _)| before.to_owned());
+        preamble(old) != preamble(new)
+    }
+
     fn is_prose(&self, node: Node, text: &str) -> bool {
         node.kind() == "comment" && !text.starts_with("//go:") && !text.starts_with("// +build")
     }

@@ -69,7 +69,7 @@ pub fn install(start: &FileTree, needed: &[EntryPoint]) -> String {
         listing.extend(points.iter().map(|(name, target)| format!("{name} = {target}\n")));
     }
     let mut command = format!(
-        "for mark in $(grep -ls file:///workspace {VENV}/lib/*/site-packages/*/direct_url.json) \
+        "for mark in $(grep -lsF \"file://$PWD\\\"\" {VENV}/lib/*/site-packages/*/direct_url.json) \
          $(find . -maxdepth 4 -path '*.egg-info/PKG-INFO'); do printf %s {} >\"${{mark%/*}}/entry_points.txt\"; done",
         shell_word(&listing)
     );

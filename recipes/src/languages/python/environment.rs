@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{Months, NaiveDate};
+use chrono::NaiveDate;
 
-use super::interpreter::{Supported, image_of, in_use_from, minor_of};
+use super::interpreter::minor_of;
 use super::layout::PythonLayout;
+use super::locks::{LOCK_FILES, locked_versions};
 use super::modules::{import_roots, top_modules};
+use super::needs::Needs;
 use super::requirement_text::{is_requirement, package_name, unbounded};
-use super::requirements::Requirements;
-use super::version::version_at;
-use super::{entry_points, native, vendored};
+use super::requirements::is_requirements_file;
+use super::version::{version_settings, with_version};
+use super::{diagnoses, entry_points, guess, native, vendored};
 use crate::base::digest::Digest;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name};
-use crate::builds::environment::{
-    Environment, NearestTag, Origin, PINS_FILE, Resolution, Toolchain, Trees, quarter_of,
-};
+use crate::builds::cause::{Cause, NEXT_ATTEMPT};
+use crate::builds::environment::{Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees};
 use crate::builds::plan::{BuildPlan, INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
-use crate::builds::steps::{SYSTEM_PATH, copy_source};
+use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::steps::{SYSTEM_PATH, copy_source, entering, online};
 use crate::project::layout::{LayoutRules, Role};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
@@ -30,18 +32,7 @@ const BUILD_TOOLS_FROM: NaiveDate = NaiveDate::from_ymd_opt(2022, 10, 1).unwrap(
 const CEILINGS: [(&str, (i32, u32, u32)); 2] =
     [("pytest<9", (2025, 11, 8)), ("setuptools<81", (2026, 2, 6))];
 
-/// Build plugins that accept a version through the environment, and the variable that each reads.
-const VERSION_VARIABLES: [(&str, &str); 7] = [
-    ("setuptools-scm", "SETUPTOOLS_SCM_PRETEND_VERSION"),
-    ("hatch-vcs", "SETUPTOOLS_SCM_PRETEND_VERSION"),
-    ("flit-scm", "SETUPTOOLS_SCM_PRETEND_VERSION"),
-    ("pdm-backend", "PDM_BUILD_SCM_VERSION"),
-    ("pbr", "PBR_VERSION"),
-    ("poetry-dynamic-versioning", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
-    ("uv-dynamic-versioning", "UV_DYNAMIC_VERSIONING_BYPASS"),
-];
-/// Build plugins that insist on asking git.
-const GIT_READERS: [&str; 3] = ["setuptools-git-versioning", "versioningit", "dunamai"];
+const SETUP_FILES: [&str; 3] = ["setup.py", "setup.cfg", "pyproject.toml"];
 
 pub struct PythonToolchain;
 
@@ -62,199 +53,261 @@ impl Toolchain for PythonToolchain {
         }
     }
 
-    /// The environment of the commit's time, then today's. A profile that names packages or an install
-    /// command was written for today's, so that comes first then.
-    fn resolutions(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Resolution> {
-        let (supported, default_minor) =
-            (Supported::read(trees.solved), minor_of(origin.default_image));
-        let own_image = || image_of(supported.choose(origin.committed, default_minor));
-        let image_then = profile.base_image.clone().unwrap_or_else(own_image);
-        let can_use_default =
-            profile.base_image.is_none() && default_minor.is_some_and(|m| supported.allows(m));
-        let mut choices = vec![(
-            if can_use_default { origin.default_image } else { &image_then }.to_owned(),
-            origin.cutoff,
-        )];
-        if let Some(first_day) = minor_of(&image_then).and_then(in_use_from) {
-            let day = quarter_of(origin.committed.max(first_day)) + Months::new(3);
-            let is_for_today = profile.dependencies.is_some() || profile.install_command.is_some();
-            choices.insert(usize::from(is_for_today), (image_then, day.min(origin.cutoff)));
-        }
-        choices.dedup();
-        let resolve = |choice| resolution(trees, profile, origin, choice);
-        choices.into_iter().map(resolve).collect()
+    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
+        guess::guesses(trees, profile, origin)
+    }
+
+    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Resolution {
+        Build { spec, trees, origin, needs: Needs::of(trees) }.resolution()
+    }
+
+    fn causes(&self, log: &str, trees: &Trees) -> Vec<Cause> {
+        diagnoses::causes(log, trees)
+    }
+
+    fn remedies(
+        &self,
+        cause: &Cause,
+        spec: &EnvironmentSpec,
+        trees: &Trees,
+        origin: &Origin,
+    ) -> Vec<Change> {
+        diagnoses::remedies(cause, spec, trees, origin)
+    }
+
+    fn is_build_file(&self, path: &str) -> bool {
+        SETUP_FILES.contains(&path)
+            || LOCK_FILES.contains(&path)
+            || path == "tox.ini"
+            || is_requirements_file(path)
     }
 }
 
-fn resolution(
-    trees @ &Trees { layout, start, solved }: &Trees,
-    profile: &Profile,
-    origin: &Origin,
-    (base_image, as_of): (String, NaiveDate),
-) -> Resolution {
-    let needs = needs_of(start, solved, profile);
-    let custom = profile.install_command.as_deref();
-    let runs_project = needs.dynamic || custom.is_some();
-    let editable = "uv pip install --no-build-isolation --no-sources --editable .";
-    let install = match custom {
-        Some(command) => format!("sh -ec {}", shell_word(command)),
-        None if needs.installable => editable.into(),
-        None => add_to_path(&import_roots(layout, start)),
-    };
+struct Build<'a> {
+    spec: &'a EnvironmentSpec,
+    trees: &'a Trees<'a>,
+    origin: &'a Origin<'a>,
+    needs: Needs,
+}
 
-    let day = format!("{as_of}T00:00:00Z");
-    let prepare = format!("export UV_EXCLUDE_NEWER={day} PIP_UPLOADED_PRIOR_TO={day}");
-    let exemptions = build_tool_exemptions(&needs, as_of, origin.cutoff);
-    let attempt = |list: &String| match runs_project {
-        true => format!("uv pip install{exemptions} {list}"),
-        false => format!(
-            "printf '%s\\n' {list} | uv pip compile{exemptions} --no-header --no-annotate - >{VENV}/{PINS_FILE}"
-        ),
-    };
-    let attempts = attempts(&needs, profile, origin.committed, minor_of(&base_image));
-    let attempts: Vec<_> = attempts.iter().map(attempt).collect();
-    let command = format!("{prepare} && {} && ({})", new_venv(), attempts.join(" || "));
-    let mut plan = PythonToolchain.base(&base_image).then([Step::Run { command, network: true }]);
+impl Build<'_> {
+    fn resolution(&self) -> Resolution {
+        let Self { spec, trees, origin, needs } = self;
+        let runs_project =
+            needs.declared.dynamic || spec.install_command.is_some() || !spec.extras.is_empty();
+        let unpinned =
+            Environment::new(Language::Python, spec, self.other_layers(), self.offline_install());
+        let day = format!("{}T00:00:00Z", self.as_of());
+        let prepare = format!("export UV_EXCLUDE_NEWER={day} PIP_UPLOADED_PRIOR_TO={day}");
+        let dates = self.package_dates();
 
-    let mut key = plan.key();
-    if runs_project {
-        // The version differs with every commit, and has no bearing on the pins.
-        let inputs = [key.to_string(), install.clone(), build_files(solved).digest().to_string()];
-        key = Digest::of_parts(inputs);
+        let locked = locked_versions(trees.solved, &spec.project_dir);
+        let attempt = |list: &String, options: &str| match runs_project {
+            true => format!("uv pip install{dates}{options} {list}"),
+            false => format!(
+                "printf '%s\\n' {list} | uv pip compile{dates}{options} --no-header --no-annotate - >{VENV}/{PINS_FILE}"
+            ),
+        };
+        let lists = self.requirement_lists();
+        let with_lock = (!locked.is_empty()).then(|| {
+            format!(
+                "(printf '%s\\n' {} >/tmp/locked && {})",
+                shell_words(&locked),
+                attempt(&lists[0], " -c /tmp/locked")
+            )
+        });
+        let attempts =
+            Vec::from_iter(with_lock.into_iter().chain(lists.iter().map(|list| attempt(list, ""))));
         let command = format!(
-            "{prepare} PIP_NO_BUILD_ISOLATION=0 && {} && uv pip freeze >{VENV}/{PINS_FILE}",
-            with_version(&install, &needs, origin.tag)
+            "{prepare} && {} && ({})",
+            new_venv(),
+            attempts.join(&format!(" || ! echo {NEXT_ATTEMPT} >&2 || "))
         );
-        plan = plan.then([copy_source(solved), Step::Run { command, network: true }]);
+        let mut plan = Environment { layer: Vec::new(), ..unpinned.clone() }
+            .layer_with(&PythonToolchain)
+            .then(online(vec![command]));
+
+        let mut key = plan.key();
+        if runs_project {
+            let extras = Vec::from_iter(spec.extras.iter().map(String::as_str)).join(",");
+            let install = self
+                .install(&if extras.is_empty() { extras } else { format!("[{extras}]") }, &dates);
+            let entering = self.entering();
+            // The version differs with every commit, and has no bearing on the pins.
+            let files = build_files(trees.solved).digest().to_string();
+            key = Digest::of_parts([key.to_string(), format!("{entering}{install}"), files]);
+            let command = format!(
+                "{entering}{prepare} PIP_NO_BUILD_ISOLATION=0 && {} && uv pip freeze >{VENV}/{PINS_FILE}",
+                with_version(&install, needs, origin.tag)
+            );
+            plan = plan
+                .then(online(self.other_layers()))
+                .then([copy_source(trees.solved), Step::Run { command, network: true }]);
+        }
+        // A package with no wheel is built by the tools of its time, and so always alike.
+        let last_day = spec
+            .package_dates
+            .values()
+            .copied()
+            .chain([self.as_of(), self.build_tools_day()])
+            .max();
+        let (own, last_day) = (needs.own_names(), last_day.unwrap_or_default());
+        Resolution {
+            key,
+            plan: Some(plan),
+            runs_project,
+            unpinned,
+            layer_from_pins: Box::new(move |listing| {
+                let pins = shell_words(pins(listing, &own));
+                let options =
+                    format!("--no-deps --compile-bytecode --exclude-newer {last_day}T00:00:00Z");
+                vec![format!("{} && uv pip install {options} {pins}", new_venv())]
+            }),
+        }
     }
-    // To pip, this variable's 0 means "no isolation".
-    let offline = "export UV_OFFLINE=1 PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_BUILD_ISOLATION=0 \
-                   UV_NO_BUILD_ISOLATION=1";
-    let install = install + if custom.is_none() && needs.installable { " --no-deps" } else { "" };
-    let install = format!("{offline} && {}", with_version(&install, &needs, origin.tag));
-    let finish = after_install(trees, &version_settings(&needs, origin.tag));
-    let install = [install].into_iter().chain(finish).collect::<Vec<_>>().join(" && ");
-    let (language, as_of) = (Language::Python, Some(as_of));
-    Resolution {
-        key,
-        plan: Some(plan),
-        runs_project,
-        unpinned: Environment { language, base_image, as_of, layer: Vec::new(), install },
-        layer_from_pins: Box::new(move |listing| {
-            let pins = shell_words(pins(listing, needs.name.as_deref()));
-            vec![format!("{} && uv pip install --no-deps --compile-bytecode {pins}", new_venv())]
-        }),
+
+    fn as_of(&self) -> NaiveDate {
+        self.spec.as_of.unwrap_or(self.origin.cutoff)
+    }
+
+    fn build_tools_day(&self) -> NaiveDate {
+        BUILD_TOOLS_FROM.min(self.origin.cutoff)
+    }
+
+    /// What the project's compiled code needs besides packages.
+    fn other_layers(&self) -> Vec<String> {
+        native::rust_layer(&self.needs, self.trees.solved)
+    }
+
+    /// What goes before an install: the project's folder, its variables and its build steps.
+    fn entering(&self) -> String {
+        let steps =
+            self.spec.build_steps.iter().map(|step| format!("sh -ec {} && ", shell_word(step)));
+        [entering(WORKSPACE, self.spec)].into_iter().chain(steps).collect()
+    }
+
+    /// Installs the project with these `extras`, and its siblings. `options` are for uv.
+    fn install(&self, extras: &str, options: &str) -> String {
+        let siblings = self.needs.siblings.values().map(|folder| format!("{WORKSPACE}/{folder}"));
+        let own = self.needs.declared.installable.then(|| format!(".{extras}"));
+        let editable: String = siblings
+            .chain(own.clone())
+            .map(|place| format!(" --editable {}", shell_word(&place)))
+            .collect();
+        let tools = native::build_settings(&self.needs, self.trees);
+        let with_uv =
+            format!("{tools}uv pip install{options} --no-build-isolation --no-sources{editable}");
+        match &self.spec.install_command {
+            Some(command) => format!("sh -ec {}", shell_word(command)),
+            None if own.is_some() => with_uv,
+            None if editable.is_empty() => {
+                add_to_path(&import_roots(self.trees.layout, self.trees.start))
+            }
+            None => format!(
+                "{with_uv} && {}",
+                add_to_path(&import_roots(self.trees.layout, self.trees.start))
+            ),
+        }
+    }
+
+    /// The install as a task has it, and all that makes it fit for one.
+    fn offline_install(&self) -> String {
+        let Trees { layout, start, solved } = *self.trees;
+        // To pip, this variable's 0 means "no isolation".
+        let offline = "export UV_OFFLINE=1 PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_BUILD_ISOLATION=0 \
+                       UV_NO_BUILD_ISOLATION=1";
+        let entering = self.entering();
+        let target = native::own_target(&self.needs);
+        let options = format!(" --no-deps{}", target.as_deref().unwrap_or(""));
+        let install = with_version(&self.install("", &options), &self.needs, self.origin.tag);
+        let is_changed_test = |(path, file): &(&str, &_)| {
+            start.get(path) != Some(*file) && PythonLayout.role(layout, path) == Role::Test
+        };
+        let tests: String =
+            solved.iter().filter(is_changed_test).map(|(_, file)| file.text()).collect();
+        let [old, new] = [start, solved].map(|tree| tree.subtree(&self.spec.project_dir));
+        let added = entry_points::needed(&old, &new, &tests);
+        let settings = version_settings(&self.needs, self.origin.tag)
+            + &native::build_settings(&self.needs, self.trees);
+        let commands = [
+            Some(format!("{entering}{offline} && {install}")),
+            target.map(|_| native::add_own_target()),
+            (!added.is_empty()).then(|| entry_points::install(&old, &added)),
+            native::is_compiled(layout, start)
+                .then(|| native::install_rebuild(&format!("{entering}{settings}"), &self.needs)),
+            Some(vendored::replace_copies(&top_modules(layout, start))),
+        ];
+        Vec::from_iter(commands.into_iter().flatten()).join(" && ")
+    }
+
+    /// Options for uv that give some packages a day of their own. Build tools get one if the
+    /// environment's is too early for them.
+    fn package_dates(&self) -> String {
+        let declared = self.needs.declared.build.iter().map(|item| package_name(item));
+        // pytest needed atomicwrites, whose releases were deleted, and uploaded again in July 2022.
+        let tools =
+            declared.chain(["atomicwrites", "pip", "setuptools", "wheel"].map(String::from));
+        // These are compiled into the project, which was written for those of its own time.
+        let tools = tools.filter(|name| {
+            !["numpy", "cython", "cffi", "jinja2", "markupsafe"].contains(&name.as_str())
+        });
+        let mut dates = self.spec.package_dates.clone();
+        for tool in tools.filter(|_| self.as_of() < self.build_tools_day()) {
+            dates.entry(tool).or_insert(self.build_tools_day());
+        }
+        dates
+            .iter()
+            .map(|(name, day)| format!(" --exclude-newer-package {name}={day}T00:00:00Z"))
+            .collect()
+    }
+
+    /// The requirement lists to try, most faithful first, each quoted for a shell.
+    fn requirement_lists(&self) -> Vec<String> {
+        let needs = &self.needs.declared;
+        let wants = |bound: &&str| {
+            package_name(bound) == "pytest" || self.needs.builds_with(&package_name(bound))
+        };
+        let is_later = |(year, month, day)| {
+            NaiveDate::from_ymd_opt(year, month, day) > Some(self.origin.committed)
+        };
+        let ceilings = CEILINGS.iter().filter(|(_, day)| is_later(*day)).map(|(bound, _)| *bound);
+        let ceilings: Vec<&str> = ceilings.filter(wants).collect();
+        // The oldest pytest that runs on the interpreter.
+        let is_old = minor_of(&self.spec.base_image).is_some_and(|minor| minor < 10);
+        let pytest = if is_old { "pytest>=3.5" } else { "pytest>=6.2.5" };
+        // Editable installs from `pyproject.toml` began with this release.
+        let floors =
+            [pytest, "pip"].into_iter().chain(["setuptools>=64"].into_iter().filter(wants));
+
+        let list = |bounded: bool, ceilings: &[&str]| {
+            // Only bounds that were detected give way, and not those of a profile or a repair.
+            let relax = |item: &String| {
+                let is_detected = needs.build.contains(item) || needs.test.contains(item);
+                if bounded || !is_detected { item.clone() } else { unbounded(item) }
+            };
+            let bounds = floors.clone().chain(ceilings.iter().copied()).map(String::from);
+            let chosen = needs.build.iter().chain(&self.spec.requirements).map(relax);
+            shell_words(
+                chosen.chain(bounds).chain(needs.runtime.iter().cloned()).collect::<BTreeSet<_>>(),
+            )
+        };
+        let mut lists: Vec<String> = Vec::new();
+        for candidate in
+            [list(true, &ceilings), list(true, &[]), list(false, &ceilings), list(false, &[])]
+        {
+            if !lists.contains(&candidate) {
+                lists.push(candidate);
+            }
+        }
+        lists
     }
 }
 
-/// The commands that make an install fit for a task. `settings` give its build the version.
-fn after_install(&Trees { layout, start, solved }: &Trees, settings: &str) -> Vec<String> {
-    let is_changed_test = |(path, file): &(&str, &_)| {
-        start.get(path) != Some(*file) && PythonLayout.role(layout, path) == Role::Test
-    };
-    let tests: String =
-        solved.iter().filter(is_changed_test).map(|(_, file)| file.text()).collect();
-    let new = entry_points::needed(start, solved, &tests);
-    let commands = [
-        (!new.is_empty()).then(|| entry_points::install(start, &new)),
-        native::is_compiled(layout, start).then(|| native::install_rebuild(settings)),
-        Some(vendored::replace_copies(&top_modules(layout, start))),
-    ];
-    commands.into_iter().flatten().collect()
-}
-
-/// A released copy of the project could hold the fix, so it is left out.
-fn pins<'a>(listing: &'a str, project: Option<&str>) -> BTreeSet<&'a str> {
+/// A released copy of the project or a sibling could hold the fix, so `own` names are left out.
+fn pins<'a>(listing: &'a str, own: &BTreeSet<String>) -> BTreeSet<&'a str> {
     let is_pin = |line: &&str| is_requirement(line) && !line.contains("file://");
     let pins = listing.lines().map(str::trim).filter(is_pin);
-    pins.filter(|pin| Some(package_name(pin).as_str()) != project).collect()
-}
-
-/// Options for uv that exempt the build tools from a date that is too early for them.
-fn build_tool_exemptions(needs: &Requirements, as_of: NaiveDate, cutoff: NaiveDate) -> String {
-    let day = BUILD_TOOLS_FROM.min(cutoff);
-    let declared = needs.build.iter().map(|item| package_name(item));
-    // pytest needed atomicwrites, whose releases were deleted, and uploaded again in July 2022.
-    let tools = declared.chain(["atomicwrites", "pip", "setuptools", "wheel"].map(String::from));
-    let tools: BTreeSet<_> = tools.filter(|_| as_of < day).collect();
-    tools.iter().map(|tool| format!(" --exclude-newer-package {tool}={day}T00:00:00Z")).collect()
-}
-
-/// What the solved state needs, and whatever only the old source still imports.
-fn needs_of(start: &FileTree, solved: &FileTree, profile: &Profile) -> Requirements {
-    let (old, mut needs) = (Requirements::read(start), Requirements::read(solved));
-    for (kept, earlier) in [(&mut needs.runtime, old.runtime), (&mut needs.build, old.build)] {
-        let names: BTreeSet<_> = kept.iter().map(|item| package_name(item)).collect();
-        kept.extend(earlier.into_iter().filter(|item| !names.contains(&package_name(item))));
-    }
-    needs.installable = old.installable;
-    if let Some(given) = &profile.dependencies {
-        needs.test = given.iter().cloned().collect();
-    }
-    needs
-}
-
-/// The requirement lists to try, most faithful first, each quoted for a shell.
-fn attempts(
-    needs: &Requirements,
-    profile: &Profile,
-    committed: NaiveDate,
-    minor: Option<u32>,
-) -> Vec<String> {
-    let wants = |bound: &&str| {
-        let name = package_name(bound);
-        name == "pytest" || needs.build.iter().any(|item| package_name(item) == name)
-    };
-    let is_later = |(year, month, day)| NaiveDate::from_ymd_opt(year, month, day) > Some(committed);
-    let ceilings = CEILINGS.iter().filter(|(_, day)| is_later(*day)).map(|(bound, _)| *bound);
-    let ceilings: Vec<&str> = ceilings.filter(wants).collect();
-    // The oldest pytest that runs on the interpreter.
-    let pytest =
-        if minor.is_some_and(|minor| minor < 10) { "pytest>=3.5" } else { "pytest>=6.2.5" };
-    // Editable installs from `pyproject.toml` began with this release.
-    let floors = [pytest, "pip"].into_iter().chain(["setuptools>=64"].into_iter().filter(wants));
-
-    let list = |bounded: bool, ceilings: &[&str]| {
-        let relax = |item: &String, keep| if keep { item.clone() } else { unbounded(item) };
-        let build = needs.build.iter().map(|item| relax(item, bounded));
-        let test =
-            needs.test.iter().map(|item| relax(item, bounded || profile.dependencies.is_some()));
-        let bounds = floors.clone().chain(ceilings.iter().copied()).map(String::from);
-        let all = build.chain(test).chain(bounds).chain(needs.runtime.iter().cloned());
-        shell_words(all.collect::<BTreeSet<_>>())
-    };
-    let mut lists: Vec<String> = Vec::new();
-    for candidate in
-        [list(true, &ceilings), list(true, &[]), list(false, &ceilings), list(false, &[])]
-    {
-        if !lists.contains(&candidate) {
-            lists.push(candidate);
-        }
-    }
-    lists
-}
-
-/// The variables through which the build finds the version that git would have given it.
-fn version_settings(needs: &Requirements, tag: Option<&NearestTag>) -> String {
-    let uses = |plugin: &str| needs.build.iter().any(|item| package_name(item) == plugin);
-    let variables: BTreeSet<_> =
-        VERSION_VARIABLES.iter().filter(|(p, _)| uses(p)).map(|v| v.1).collect();
-    variables.iter().map(|name| format!("{name}={} ", version_at(tag))).collect()
-}
-
-/// Wraps an install command so that the build finds its version, even if it insists on git.
-fn with_version(install: &str, needs: &Requirements, tag: Option<&NearestTag>) -> String {
-    let uses = |plugin: &str| needs.build.iter().any(|item| package_name(item) == plugin);
-    let settings = version_settings(needs, tag);
-    if !GIT_READERS.into_iter().any(uses) {
-        return format!("{settings}{install}");
-    }
-    let name = shell_word(tag.map_or("0.1", |tag| &tag.name));
-    format!(
-        "export GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' && git init -q \
-         && git add -A && git -c user.name=build -c user.email=- commit -qm - && git tag -- {name} \
-         && {settings}{install} && rm -rf .git"
-    )
+    pins.filter(|pin| !own.contains(&package_name(pin))).collect()
 }
 
 /// For a project with no build files: a `.pth` file does what an editable install would.
@@ -265,21 +318,20 @@ fn add_to_path(import_roots: &[String]) -> String {
 
 fn build_files(tree: &FileTree) -> FileTree {
     let mut files = tree.clone();
-    files.retain(|path| {
-        let listing = [".txt", ".in", ".pip"].iter().any(|end| path.ends_with(end));
-        ["setup.py", "setup.cfg", "pyproject.toml"].contains(&file_name(path))
-            || (listing && path.contains("require"))
-    });
+    files.retain(|path| SETUP_FILES.contains(&file_name(path)) || is_requirements_file(path));
     files
 }
 
 fn new_venv() -> String {
-    format!("uv venv --quiet --no-project --no-python-downloads --python python3 {VENV}")
+    format!(
+        "uv venv --quiet --allow-existing --no-project --no-python-downloads --python python3 {VENV}"
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::builds::environment::NearestTag;
     use crate::change::states::states_of;
 
     fn all(project: &str, source: &str, committed: &str, profile: &Profile) -> Vec<Resolution> {
@@ -330,6 +382,6 @@ mod tests {
     #[test]
     fn pins_never_hold_the_project_or_an_option() {
         let listing = "six==1.0\nPkg==9\n-e file:///workspace\nx @ file:///tmp\n--index-url=y\n";
-        assert_eq!(pins(listing, Some("pkg")), ["six==1.0"].into());
+        assert_eq!(pins(listing, &["pkg".into()].into()), ["six==1.0"].into());
     }
 }

@@ -91,7 +91,9 @@ fn new_names(evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName> {
         }
     }
     let test_text: String = tests.iter().map(FileChange::new_text).collect();
-    for point in entry_points::needed(start, evidence.private, &test_text) {
+    let [old_project, new_project] =
+        [start, evidence.private].map(|tree| tree.subtree(layout.project_dir()));
+    for point in entry_points::needed(&old_project, &new_project, &test_text) {
         state(&point.name, &point.target, point.statement());
         stated.extend(words(&point.target).map(String::from));
     }

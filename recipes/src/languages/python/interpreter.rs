@@ -21,6 +21,7 @@ const RELEASES: [(u32, (i32, u32, u32)); 9] = [
     (15, (2026, 10, 1)),
 ];
 pub const OLDEST_MINOR: u32 = RELEASES[0].0;
+pub(crate) const NEWEST_MINOR: u32 = RELEASES[RELEASES.len() - 1].0;
 /// How long projects and their dependencies take to catch up with a release.
 const SETTLING: Days = Days::new(90);
 
@@ -79,9 +80,11 @@ impl Supported {
         let suitable: Vec<u32> = suitable.collect();
         let preferred = preferred.filter(|minor| suitable.contains(minor));
         // With none allowed, the nearest is taken, and its install says what the project asks for.
-        let newest = RELEASES[RELEASES.len() - 1].0;
-        let nearest =
-            if (newest..100).any(|minor| self.allows(minor)) { newest } else { OLDEST_MINOR };
+        let nearest = if (NEWEST_MINOR..100).any(|minor| self.allows(minor)) {
+            NEWEST_MINOR
+        } else {
+            OLDEST_MINOR
+        };
         preferred.or(suitable.last().copied()).or(allowed.min()).unwrap_or(nearest)
     }
 }

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use wildmatch::WildMatch;
 
 use super::modules::is_code;
+use super::native::is_native;
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
 use crate::project::layout::{
     Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, outermost,
 };
+use crate::project::projects::is_side_folder;
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -17,7 +19,14 @@ const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
 /// Folders that always hold tests, and folders that do only if a test module is inside.
 const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "test_data", "unittests"];
 const MAYBE_TEST_FOLDERS: [&str; 3] = ["test", "testing", "_tests"];
-const TOOLING_FOLDERS: [&str; 13] = [
+const TOOLING_FOLDERS: [&str; 20] = [
+    "bin",
+    "dev",
+    "devtools",
+    "fuzz",
+    "maint_tools",
+    "packaging",
+    "release",
     "bench",
     "benchmark",
     "benchmarks",
@@ -61,6 +70,10 @@ impl LayoutRules for PythonLayout {
         is_code(path)
     }
 
+    fn is_compiled_in(&self, path: &str) -> bool {
+        is_native(path)
+    }
+
     fn serves_tests(&self, name: &str) -> bool {
         name == "conftest.py"
     }
@@ -76,6 +89,15 @@ impl LayoutRules for PythonLayout {
         let patterns = pytest.words("python_files").iter().map(|pattern| file_name(pattern));
         let patterns = patterns.filter(|pattern| !WildMatch::new(pattern).matches("module.py"));
         layout.test_patterns.extend(patterns.map(String::from));
+
+        // These are the names that unittest looks for.
+        if !paths.iter().any(|path| self.is_test_name(&layout, file_name(path)))
+            && paths.iter().any(|path| {
+                WildMatch::new("test*/test?*.py").matches(path) && file_name(path) != "tests.py"
+            })
+        {
+            layout.test_patterns.push("test*.py".into());
+        }
 
         let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
         let given_tests = given_roots(&profile.test_paths, paths);
@@ -149,11 +171,27 @@ fn find_source_roots(
         |path: &str| path.split_once('/').is_some_and(|(_, rest)| rest == "__init__.py");
     let mut roots = tops(&|path| path.starts_with("src/"));
     if roots.is_empty() {
-        roots = tops(&|path| in_package(path) || path.starts_with("lib/"));
+        roots = tops(&|path| {
+            in_package(path)
+                || ["lib/", "lib3/", "python/"].iter().any(|folder| path.starts_with(folder))
+        });
         if roots.is_empty() {
             roots = tops(&|_| true);
         }
         roots.extend(tops(&|path| !path.contains('/')));
+    }
+    // Compiled code often has a folder of its own, and may be all that there is.
+    if paths.iter().any(|path| PythonLayout.manifests().contains(path)) {
+        let native = paths
+            .iter()
+            .filter(|path| is_native(path) && PythonLayout.role(layout, path) == Role::Other);
+        let is_own = |top: &String| {
+            !top.starts_with('.')
+                && top != "build.rs"
+                && !TOOLING_FOLDERS.contains(&top.as_str())
+                && !is_side_folder(top)
+        };
+        roots.extend(native.map(|path| top(path)).filter(is_own));
     }
     if !roots.iter().all(|root| is_given_test(root)) {
         roots.retain(|root| !is_given_test(root));

@@ -13,7 +13,7 @@ pub fn is_code(path: &str) -> bool {
 pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
     let is_package = |folder: &str| tree.get(&format!("{folder}/__init__.py")).is_some();
     let import_root = |root: &String| {
-        if !is_package(root) && ["src", "lib"].contains(&file_name(root)) {
+        if !is_package(root) && ["src", "lib", "lib3", "python"].contains(&file_name(root)) {
             return root.clone();
         }
         ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()

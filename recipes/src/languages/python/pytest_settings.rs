@@ -28,6 +28,10 @@ impl PytestSettings {
         SETTINGS_FILES.iter().find_map(|path| Self::from_file(tree, path)).unwrap_or_default()
     }
 
+    pub fn exist(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     pub fn words(&self, option: &str) -> &[String] {
         self.0.get(option).map_or(&[], Vec::as_slice)
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toml::Value;
 
+use super::automation::installed_for_tests;
 use super::ini::ini_section;
 use super::pytest_settings::PytestSettings;
 use super::requirement_text::{is_requirement, package_name};
@@ -11,11 +12,15 @@ use super::setup_call::SetupCall;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, beside};
 
-const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];
+pub(super) const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];
 const DEVELOPMENT_SETS: [&str; 3] = ["dev", "develop", "development"];
 
 /// Linters, doc builders and release tools: slow to install, and tests do not import them.
-const NOT_FOR_TESTS: [&str; 24] = [
+const NOT_FOR_TESTS: [&str; 28] = [
+    "pip",
+    "poetry",
+    "setuptools",
+    "wheel",
     "black",
     "build",
     "bump2version",
@@ -62,6 +67,12 @@ pub struct Requirements {
     pub build: BTreeSet<String>,
     pub runtime: BTreeSet<String>,
     pub test: BTreeSet<String>,
+    /// Whether it has extras that only a real install can read.
+    pub has_computed_extras: bool,
+    /// Every requirement that the project's own files name, for whatever purpose.
+    pub mentioned: BTreeSet<String>,
+    /// The names of what it needs to run, where Poetry lists that.
+    pub poetry_runtime: BTreeSet<String>,
 }
 
 impl Requirements {
@@ -78,9 +89,23 @@ impl Requirements {
         let general = requirements_file(tree, "requirements.txt", 0);
         let (tox, general) =
             (declared.expand(tox_needs(tree).iter()), declared.expand(general.iter()));
+        let automation =
+            requirement_lines(tree, "noxfile.py", &installed_for_tests(tree).join("\n"), 0);
+        let automation = declared.expand(automation.iter());
+        let named_alike = declared
+            .sets
+            .keys()
+            .filter(|name| name.split('-').any(|part| TEST_SETS.contains(&part)));
+        let named_alike =
+            sets(&Vec::from_iter(named_alike.min_by_key(|name| name.len()).map(String::as_str)));
+        let listings = tree.paths().filter(|path| is_requirements_file(path));
+        let listed = Vec::from_iter(listings.flat_map(|path| requirements_file(tree, path, 0)));
+        let everywhere =
+            declared.sets.values().flatten().chain(&listed).chain(&tox).chain(&automation);
+        let mentioned = declared.expand(everywhere);
         let development = Some(sets(&DEVELOPMENT_SETS)).filter(|set| !set.is_empty());
-        for looser in [tox, development.unwrap_or(general)] {
-            if test.is_empty() {
+        for looser in [tox, named_alike, automation, development.unwrap_or(general)] {
+            if test.is_empty() && !declared.has_computed_extras {
                 test = looser;
                 test.retain(|requirement| !is_tool(&package_name(requirement)));
             }
@@ -97,11 +122,22 @@ impl Requirements {
             build: declared.expand(declared.build.iter()),
             runtime: declared.expand(runtime.iter()),
             test,
+            mentioned,
+            has_computed_extras: declared.has_computed_extras,
+            poetry_runtime: Toml::read(tree, "pyproject.toml")
+                .table("tool.poetry.dependencies")
+                .map(|(name, _)| package_name(name))
+                .collect(),
             installable: declared.installable,
             dynamic: declared.dynamic || (declared.installable && declared.name.is_none()),
             name: declared.name,
         }
     }
+}
+
+pub fn is_requirements_file(path: &str) -> bool {
+    let is_listing = [".txt", ".in", ".pip"].iter().any(|end| path.ends_with(end));
+    is_listing && path.contains("require") && path.matches('/').count() < 3
 }
 
 fn is_tool(name: &str) -> bool {
@@ -113,6 +149,7 @@ struct Declared {
     name: Option<String>,
     installable: bool,
     dynamic: bool,
+    has_computed_extras: bool,
     build: Vec<String>,
     runtime: Vec<String>,
     /// Extras, groups and requirements files, merged by name.
@@ -161,6 +198,7 @@ impl Declared {
         let call = SetupCall::find(&script);
         self.installable = true;
         self.dynamic |= call.dynamic;
+        self.has_computed_extras = call.has_computed_extras;
         self.name = call.name.map(|name| package_name(&name)).or(self.name.take());
         self.runtime.extend(call.install_requires);
         self.build.extend(call.setup_requires);
@@ -179,6 +217,9 @@ impl Declared {
             strings(toml.get("project.dynamic")).iter().any(|key| key == "dependencies")
                 || toml.table("tool.poetry.dependencies").any(|(name, _)| name != "python");
 
+        self.has_computed_extras |=
+            strings(toml.get("project.dynamic")).iter().any(|key| key == "optional-dependencies");
+
         self.build.extend(strings(toml.get("build-system.requires")));
         // Backends ask for these only once they run, and the install runs offline.
         let backend = toml.get("build-system.build-backend").and_then(Value::as_str);
@@ -186,6 +227,12 @@ impl Declared {
             _ if !self.installable => {}
             Some("setuptools") => self.build.extend(["setuptools".into(), "wheel".into()]),
             Some("hatchling" | "pdm") => self.build.push("editables".into()),
+            Some("mesonpy") => self.build.push("ninja".into()),
+            Some("scikit_build_core") => {
+                self.build.extend(["cmake", "ninja", "pathspec"].map(String::from))
+            }
+            // A back end of the project's own mostly wraps setuptools.
+            _ if toml.get("build-system.backend-path").is_some() => self.build.push("wheel".into()),
             _ => {}
         }
 
@@ -200,7 +247,14 @@ impl Declared {
             self.add_set(group, members.as_array().into_iter().flatten().filter_map(member));
         }
         self.add_set("dev", strings(toml.get("tool.uv.dev-dependencies")));
-        self.add_set("test", strings(toml.get("tool.hatch.envs.test.dependencies")));
+        for (environment, set) in [("test", "test"), ("hatch-test", "test"), ("default", "dev")] {
+            let list =
+                |key: &str| strings(toml.get(&format!("tool.hatch.envs.{environment}.{key}")));
+            self.add_set(set, [list("dependencies"), list("extra-dependencies")].concat());
+        }
+        self.runtime.extend(strings(toml.get("tool.flit.metadata.requires")));
+        toml.table("tool.flit.metadata.requires-extra")
+            .for_each(|(name, list)| self.add_set(name, strings(Some(list))));
         // Poetry has its own syntax for bounds, so only the names carry over.
         let names =
             |table: &str| toml.table(table).map(|(name, _)| name.clone()).collect::<Vec<_>>();
@@ -231,7 +285,8 @@ impl Declared {
 fn tox_needs(tree: &FileTree) -> Vec<String> {
     let section = ini_section(tree, "tox.ini", "testenv").unwrap_or_default();
     let listed = section.get("deps").map_or(String::new(), |text| text.replace("{toxinidir}/", ""));
-    let extras = section.get("extras").map(|names| format!(".[{}]", names.replace('\n', ",")));
+    let sets = ["extras", "dependency_groups"].into_iter().filter_map(|key| section.get(key));
+    let extras = sets.map(|names| format!(".[{}]", names.replace('\n', ",")));
     requirement_lines(tree, "tox.ini", &listed, 0).into_iter().chain(extras).collect()
 }
 
@@ -244,7 +299,7 @@ fn requirements_file(tree: &FileTree, path: &str, depth: u8) -> Vec<String> {
 fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<String> {
     let mut found = Vec::new();
     for line in text.trim_start_matches('\u{feff}').lines().map(without_comment) {
-        match line.strip_prefix("--requirement").or(line.strip_prefix("-r")) {
+        match ["--requirement", "-r", "-Ur"].iter().find_map(|option| line.strip_prefix(option)) {
             Some(included) => {
                 let included = beside(path, included.trim_start_matches([' ', '=']));
                 found.extend(requirements_file(tree, &included, depth + 1));

@@ -13,6 +13,7 @@ pub struct SetupCall {
     pub setup_requires: Vec<String>,
     pub tests_require: Vec<String>,
     pub extras: Vec<(String, Vec<String>)>,
+    pub has_computed_extras: bool,
     /// The packages and modules that it names, perhaps by a pattern.
     pub packages: Vec<String>,
     pub excluded_packages: Vec<String>,
@@ -93,6 +94,10 @@ impl SetupCall {
                 "entry_points" => call.entry_points = table(given),
                 "extras_require" => {
                     call.extras = table(given);
+                    let literal = Some(value(given).unwrap_or(given))
+                        .filter(|node| node.kind() == "dictionary");
+                    call.has_computed_extras =
+                        literal.is_none_or(|node| children(node).len() != call.extras.len());
                     // `":python_version<'3'"` is an old way to write a run-time requirement.
                     call.dynamic |= call.extras.iter().any(|(name, _)| name.starts_with(':'));
                 }

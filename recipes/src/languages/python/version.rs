@@ -1,8 +1,48 @@
 //! The version of a project that takes it from git, for a task that has no git history.
 
+use std::collections::BTreeSet;
+
 use pep440_rs::{Prerelease, Version};
 
+use super::needs::Needs;
+use crate::base::text::shell_word;
 use crate::builds::environment::NearestTag;
+
+/// Build plugins that accept a version through the environment, and the variable that each reads.
+const VERSION_VARIABLES: [(&str, &str); 7] = [
+    ("setuptools-scm", "SETUPTOOLS_SCM_PRETEND_VERSION"),
+    ("hatch-vcs", "SETUPTOOLS_SCM_PRETEND_VERSION"),
+    ("flit-scm", "SETUPTOOLS_SCM_PRETEND_VERSION"),
+    ("pdm-backend", "PDM_BUILD_SCM_VERSION"),
+    ("pbr", "PBR_VERSION"),
+    ("poetry-dynamic-versioning", "POETRY_DYNAMIC_VERSIONING_BYPASS"),
+    ("uv-dynamic-versioning", "UV_DYNAMIC_VERSIONING_BYPASS"),
+];
+/// Build plugins that insist on asking git.
+const GIT_READERS: [&str; 3] = ["setuptools-git-versioning", "versioningit", "dunamai"];
+
+/// The variables through which the build finds the version that git would have given it.
+pub(super) fn version_settings(needs: &Needs, tag: Option<&NearestTag>) -> String {
+    let uses = |plugin: &str| needs.builds_with(plugin);
+    let variables: BTreeSet<_> =
+        VERSION_VARIABLES.iter().filter(|(p, _)| uses(p)).map(|v| v.1).collect();
+    variables.iter().map(|name| format!("{name}={} ", version_at(tag))).collect()
+}
+
+/// Wraps an install command so that the build finds its version, even if it insists on git.
+pub(super) fn with_version(install: &str, needs: &Needs, tag: Option<&NearestTag>) -> String {
+    let uses = |plugin: &str| needs.builds_with(plugin);
+    let settings = version_settings(needs, tag);
+    if !GIT_READERS.into_iter().any(uses) {
+        return format!("{settings}{install}");
+    }
+    let name = shell_word(tag.map_or("0.1", |tag| &tag.name));
+    format!(
+        "export GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000' && git init -q \
+         && git add -A && git -c user.name=build -c user.email=- commit -qm - && git tag -- {name} \
+         && {settings}{install} && rm -rf .git"
+    )
+}
 
 /// The version that setuptools-scm's default scheme gives, less the commit hash.
 pub fn version_at(tag: Option<&NearestTag>) -> String {

@@ -1,17 +1,25 @@
 //! The builds of a Cargo project: locking its dependencies, and their vendored, compiled layer.
 
-use chrono::NaiveDate;
+use std::sync::LazyLock;
+
 use toml::{Table, Value};
 
+use super::gates::{self, Gates};
 use super::layout::MANIFEST;
+use crate::base::digest::Digest;
+use crate::base::text::shell_word;
 use crate::base::toml_file::Toml;
 use crate::base::tree::{File, FileTree, ancestors, file_name, folder_of, join};
+use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
 use crate::builds::compiler::{Release, versions_to_try};
 use crate::builds::environment::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, quarter_of,
 };
-use crate::builds::plan::{BuildPlan, VENV};
-use crate::builds::steps::{SKELETON, compiler_base, online, with_own_command, write_skeleton};
+use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
+use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::steps::{
+    SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
+};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -58,47 +66,116 @@ impl Toolchain for RustToolchain {
         compiler_base(image, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
     }
 
-    fn resolutions(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Resolution> {
+    /// The project's own lock file, then a new one as of the quarter's start, then as of the commit.
+    /// Never later: a dependency may depend on a release of the project, which would hold the fix.
+    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
         let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
-        images.into_iter().flat_map(|image| resolutions_on(image, trees, profile, origin)).collect()
+        let is_locked = trees.solved.get(&join(trees.layout.project_dir(), LOCK)).is_some();
+        let days = [quarter_of(origin.committed), origin.committed]
+            .map(|day| Some(day.min(origin.cutoff)));
+        let mut days = Vec::from_iter(is_locked.then_some(None).into_iter().chain(days));
+        days.dedup();
+        let mut plain = EnvironmentSpec::given(trees.layout, profile, String::new());
+        plain.features.extend(profile.features.iter().flatten().cloned());
+        let mut needed = plain.clone();
+        if profile.features.is_none() {
+            let Gates { features, flags } = Gates::of_change(trees);
+            needed.features = features;
+            if let Some(flags) = flags {
+                needed.test_env.entry("RUSTFLAGS".into()).or_insert(flags);
+            }
+        }
+        let choices = Vec::from_iter(
+            images.iter().flat_map(|image| days.iter().map(move |day| (image, *day))),
+        );
+        let on = |spec: &EnvironmentSpec, (image, as_of): &(&String, _)| EnvironmentSpec {
+            base_image: image.to_string(),
+            as_of: *as_of,
+            ..spec.clone()
+        };
+        // A feature may need a nightly compiler, while other changed tests need no feature.
+        let without = (needed != plain).then(|| on(&plain, &choices[0]));
+        choices.iter().map(|choice| on(&needed, choice)).chain(without).collect()
+    }
+
+    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
+        let lock = trees.solved.text(&join(&spec.project_dir, LOCK));
+        let skeleton = write_skeleton(&skeleton(trees.solved, lock.is_some()));
+        let install = format!(
+            "{}cp {SKELETON}/{LOCK} . && TASK_CARGO_STATE={VENV}/seed cargo metadata --format-version 1 >/dev/null",
+            entering(WORKSPACE, spec)
+        );
+        let unpinned =
+            Environment::new(Language::Rust, spec, skeleton, with_own_command(install, spec));
+        let own_lock = lock.filter(|_| spec.as_of.is_none());
+        match own_lock {
+            Some(lock) if spec.package_dates.is_empty() => {
+                let layer = [unpinned.layer.clone(), build_dependencies(spec, &lock)].concat();
+                Resolution::pinned(self, Environment { layer, ..unpinned })
+            }
+            lock => resolved(unpinned, spec.clone(), lock.as_deref()),
+        }
+    }
+
+    fn causes(&self, log: &str, trees: &Trees) -> Vec<Cause> {
+        static ALL: LazyLock<Diagnoses> = LazyLock::new(|| {
+            Diagnoses::new(&[
+                Diagnosis(
+                    r"could not compile `([\w-]+)`|custom build command for `([\w-]+) v",
+                    Cause::Unbuildable,
+                ),
+                Diagnosis(r"gated behind the `([\w-]+)` feature", Cause::Feature),
+                Diagnosis(
+                    r"The system library `(?:lib)?([\w+.-]+)` required by crate",
+                    Cause::Library,
+                ),
+                Diagnosis(r"Could not find directory of (OpenSSL)", |_| {
+                    Cause::Library("ssl".into())
+                }),
+            ])
+        });
+        let mut causes = ALL.causes(log);
+        causes.retain(|cause| !matches!(cause, Cause::Unbuildable(name) if is_own_package(name, trees.solved)));
+        causes
+    }
+
+    fn remedies(
+        &self,
+        cause: &Cause,
+        _: &EnvironmentSpec,
+        trees: &Trees,
+        origin: &Origin,
+    ) -> Vec<Change> {
+        match cause {
+            Cause::Feature(name) => {
+                gates::declaring(name, trees).into_iter().map(Change::Feature).collect()
+            }
+            // Now and then a new compiler refuses an old release, and a later one mends that.
+            Cause::Unbuildable(name) => vec![Change::DatePackage(name.clone(), origin.cutoff)],
+            _ => Vec::new(),
+        }
     }
 }
 
-/// The project's own lock file, then a new one as of the quarter's start, then as of the commit.
-/// Never later: a dependency may depend on a release of the project, which would hold the fix.
-fn resolutions_on(
-    base_image: String,
-    trees: &Trees,
-    profile: &Profile,
-    origin: &Origin,
-) -> Vec<Resolution> {
-    let lock = trees.solved.get(LOCK);
-    let skeleton = write_skeleton(&skeleton(trees.solved, lock.is_some()));
-    let install = format!(
-        "cp {SKELETON}/{LOCK} . && TASK_CARGO_STATE={VENV}/seed cargo metadata --format-version 1 >/dev/null"
-    );
-    let unpinned = Environment {
-        language: Language::Rust,
-        base_image,
-        as_of: None,
-        layer: skeleton,
-        install: with_own_command(install, profile),
-    };
-    let locked = lock.map(|lock| {
-        let layer = [unpinned.layer.clone(), build_dependencies(&lock.text())].concat();
-        Resolution::pinned(&RustToolchain, Environment { layer, ..unpinned.clone() })
-    });
-    let mut days = vec![quarter_of(origin.committed), origin.committed];
-    days.iter_mut().for_each(|day| *day = origin.cutoff.min(*day));
-    days.dedup();
-    locked.into_iter().chain(days.into_iter().map(|day| dated(unpinned.clone(), day))).collect()
+/// Cargo's option for these features, with a space before it, or nothing.
+pub fn feature_option<'a>(features: impl IntoIterator<Item = &'a String>) -> String {
+    let list = Vec::from_iter(features.into_iter().map(String::as_str)).join(",");
+    if list.is_empty() { list } else { format!(" --features {}", shell_word(&list)) }
+}
+
+fn is_own_package(name: &str, tree: &FileTree) -> bool {
+    let mut manifests = tree.paths().filter(|path| file_name(path) == MANIFEST);
+    manifests.any(|path| {
+        Toml::read(tree, path).get("package.name").and_then(Value::as_str) == Some(name)
+    })
 }
 
 fn images(trees: &Trees) -> Vec<String> {
     let sides = [trees.start, trees.solved];
     // Not every manifest counts: one among test data may ask for anything.
     let sources = trees.layout.source_roots.iter().map(String::as_str);
-    let packages = sources.flat_map(|root| ancestors(root).chain([root])).chain(["."]);
+    let packages =
+        sources.flat_map(|root| ancestors(root).chain([root])).chain([trees.layout.project_dir()]);
     let required = packages.flat_map(|folder| sides.map(|tree| rust_version(tree, folder)));
     let pinned = sides.into_iter().filter_map(|tree| Release::parse(&pinned_channel(tree)?));
     let versions = versions_to_try(DEFAULT_MINOR, required.flatten(), pinned);
@@ -121,37 +198,57 @@ fn pinned_channel(tree: &FileTree) -> Option<String> {
     }
 }
 
-fn dated(unpinned: Environment, day: NaiveDate) -> Resolution {
-    // Cargo has this option only among its unstable ones.
+/// Starts from the project's own `lock`, or else from a new one as of the spec's day.
+fn resolved(unpinned: Environment, spec: EnvironmentSpec, lock: Option<&str>) -> Resolution {
+    let script =
+        format!("python3 -c {}", shell_word(include_str!("../../../assets/dated_index.py")));
+    let first = match spec.as_of {
+        // Cargo has this option only among its unstable ones, and refuses what has since been yanked.
+        Some(day) => format!(
+            "(RUSTC_BOOTSTRAP=1 cargo generate-lockfile -Zunstable-options --publish-time {day}T00:00:00Z || {script} {day})"
+        ),
+        None => "cargo update --workspace --dry-run".into(),
+    };
+    let update = |(name, day)| format!(" && {script} {day} {}", shell_word(name));
+    let updates: String =
+        spec.package_dates.iter().map(|(name, day)| update((name.as_str(), day))).collect();
     let command = format!(
-        "cd {SKELETON} && RUSTC_BOOTSTRAP=1 TASK_CARGO_STATE=/tmp/cargo cargo generate-lockfile \
-         -Zunstable-options --publish-time {day}T00:00:00Z && cp {LOCK} {VENV}/{PINS_FILE}"
+        "{}export TASK_CARGO_STATE=/tmp/cargo && {first}{updates} && cp {LOCK} {VENV}/{PINS_FILE}",
+        entering(SKELETON, &spec)
     );
-    let plan = unpinned.layer_with(&RustToolchain).then(online(vec![command]));
-    Resolution {
-        key: plan.key(),
-        plan: Some(plan),
-        runs_project: false,
-        unpinned: Environment { as_of: Some(day), ..unpinned },
-        layer_from_pins: Box::new(build_dependencies),
-    }
+    let own = lock.map(|lock| write_lock(&spec, lock)).unwrap_or_default();
+    let plan = unpinned.layer_with(&RustToolchain).then(online([own, vec![command]].concat()));
+    let key = match feature_option(&spec.features) {
+        none if none.is_empty() => plan.key(),
+        features => Digest::of_parts([plan.key().to_string(), features]),
+    };
+    let layer_from_pins = Box::new(move |lock: &str| build_dependencies(&spec, lock));
+    Resolution { key, plan: Some(plan), runs_project: false, unpinned, layer_from_pins }
 }
 
-fn build_dependencies(lock: &str) -> Vec<String> {
-    let lock = FileTree::from_iter([(LOCK, File::regular(lock.to_owned()))]);
+fn write_lock(spec: &EnvironmentSpec, lock: &str) -> Vec<String> {
+    // The verifier looks for it at the top, wherever the project is.
+    let places = [LOCK.to_owned(), join(&spec.project_dir, LOCK)];
+    write_skeleton(&FileTree::from_iter(
+        places.map(|place| (place, File::regular(lock.to_owned()))),
+    ))
+}
+
+fn build_dependencies(spec: &EnvironmentSpec, lock: &str) -> Vec<String> {
+    let (entering, features) = (entering(SKELETON, spec), feature_option(&spec.features));
     // The empty packages are cleaned away, or cargo might take them for the real ones.
     let build = format!(
-        "cd {SKELETON} && TASK_CARGO_STATE=/tmp/cargo cargo vendor --locked {VENV}/vendor >/tmp/sources \
+        "{entering}TASK_CARGO_STATE=/tmp/cargo cargo vendor --locked {VENV}/vendor >/tmp/sources \
          && printf '\\n[net]\\noffline = true\\n' | cat /tmp/sources - >{VENV}/seed/config.toml \
-         && export TASK_CARGO_STATE={VENV}/seed && cargo build --workspace && cargo build --workspace --tests \
+         && export TASK_CARGO_STATE={VENV}/seed && cargo build --workspace{features} && cargo build --workspace --tests{features} \
          && cargo clean --workspace && rm -rf /tmp/cargo && chmod -R a+rX {VENV}"
     );
-    write_skeleton(&lock).into_iter().chain([build]).collect()
+    write_lock(spec, lock).into_iter().chain([build]).collect()
 }
 
 /// Each package as an empty library. Its manifest keeps only what affects the dependencies, so
 /// that more commits share a layer.
-fn skeleton(tree: &FileTree, is_locked: bool) -> FileTree {
+pub fn skeleton(tree: &FileTree, is_locked: bool) -> FileTree {
     let manifests: Vec<&str> = tree.paths().filter(|path| file_name(path) == MANIFEST).collect();
     let mut skeleton = FileTree::default();
     for path in &manifests {

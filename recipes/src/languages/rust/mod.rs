@@ -2,6 +2,7 @@
 
 pub mod environment;
 pub mod fairness;
+mod gates;
 pub mod layout;
 pub mod syntax;
 mod usage;

@@ -13,8 +13,11 @@ use crate::support::fault::{Fault, OrFault, Result};
 pub(super) const DEFAULT_HEAD: &str = "refs/default/head";
 
 /// Git's ways of saying that asking again will not help.
-const REFUSALS: [&str; 6] = [
+const REFUSALS: [&str; 9] = [
     "not found",
+    "not our ref",
+    "unadvertised object",
+    "does not support shallow",
     "does not appear to be a git repository",
     "could not read Username",
     "Authentication failed",
@@ -86,15 +89,39 @@ impl Git {
         std::fs::write(self.whole_mark(), "").or_transient("write to a git mirror")
     }
 
+    /// Fetches one commit without its history, into a cache of its own.
+    pub(crate) fn snapshot(
+        url: &str,
+        commit: &str,
+        cache: &Path,
+        login: Option<(String, String)>,
+    ) -> Result<Self> {
+        let git = Self::mirror_of(&format!("snapshots of {url}"), cache);
+        let _lock = git.lock_mirror()?;
+        if !git.is_fresh(&Freshness::Having(vec![commit.into()])) {
+            let wanted = format!("{commit}:refs/pinned/{commit}");
+            git.refill(|| Self { login, ..git.clone() }.fetch_with("--depth=1", url, &[&wanted]))?;
+        }
+        Ok(git)
+    }
+
     fn fetch(&self, url: &str) -> Result<()> {
         let head = format!("+HEAD:{DEFAULT_HEAD}");
+        let refs = [
+            "+refs/pull/*/head:refs/pull/*/head",
+            &head,
+            "+refs/heads/*:refs/heads/*",
+            "+refs/tags/*:refs/tags/*",
+        ];
+        // Without pruning, a branch `a` that is gone would stand in the way of a new `a/b`.
+        self.fetch_with("--prune", url, &refs)
+    }
+
+    fn fetch_with(&self, option: &str, url: &str, refs: &[&str]) -> Result<()> {
         let settings =
             ["-c", "gc.auto=0", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
-        let refs = [&head, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        // Without pruning, a branch `a` that is gone would stand in the way of a new `a/b`.
-        let fetch =
-            ["fetch", "--quiet", "--prune", "--", url, "+refs/pull/*/head:refs/pull/*/head"];
-        self.run(&[&settings[..], &fetch, &refs].concat())?.map(drop).map_err(|complaint| {
+        let fetch = ["fetch", "--quiet", option, "--", url];
+        self.run(&[&settings[..], &fetch, refs].concat())?.map(drop).map_err(|complaint| {
             let problem = format!("cannot fetch {url}: {}", tail(&complaint, 400));
             match REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
                 true => Fault::Permanent(problem),

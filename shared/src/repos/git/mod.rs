@@ -6,6 +6,7 @@ mod folder;
 mod mirror;
 mod reader;
 mod sizes;
+mod submodule;
 mod upload;
 
 use std::collections::HashMap;
@@ -99,6 +100,13 @@ impl Git {
         let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{head}"));
         let commits = self.output(&["rev-list", "--reverse", "--no-merges", &limit, &range])?;
         Ok(commits.lines().map(String::from).collect())
+    }
+
+    /// The last commit on the first-parent line of `commit` that changed one of `paths`.
+    pub(crate) fn last_to_change(&self, commit: &str, paths: &[String]) -> Result<String> {
+        let list =
+            ["--literal-pathspecs", "rev-list", "--first-parent", "--max-count=1", commit, "--"];
+        self.output(&Vec::from_iter(list.into_iter().chain(paths.iter().map(String::as_str))))
     }
 
     pub fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {

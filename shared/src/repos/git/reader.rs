@@ -138,6 +138,19 @@ impl ObjectReader {
         Ok(self.folder(tree)?.get(name))
     }
 
+    /// An entry at any depth.
+    pub(crate) fn entry_at(&mut self, tree: &str, path: &str) -> Result<Option<Entry>> {
+        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let mut tree = tree.to_owned();
+        for folder in folders.split_terminator('/') {
+            match self.entry(&tree, folder)? {
+                Some(entry) if entry.mode == Mode::Folder => tree = entry.id,
+                _ => return Ok(None),
+            }
+        }
+        self.entry(&tree, name)
+    }
+
     /// Everything in the tree but its folders.
     pub fn list(&mut self, tree: &str) -> Result<Vec<(String, Entry)>> {
         let changes = self.changes(&[[None, Some(tree)]])?.into_iter().flatten();

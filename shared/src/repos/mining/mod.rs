@@ -1,10 +1,12 @@
 //! Finding a repository's merged pull requests in git, and screening them.
 
+mod era;
 mod history;
 mod screener;
 mod source;
 #[cfg(test)]
 mod tests;
+mod trees;
 
 use std::panic::resume_unwind;
 
@@ -18,10 +20,12 @@ use crate::repos::forge::Forge;
 pub use crate::repos::forge::Landing;
 use crate::repos::forge::github::GitHub;
 use crate::repos::git::Git;
+pub use crate::repos::submodules::Submodules;
 use crate::support::fault::{Result, blocking};
+pub use era::Era;
 use history::{History, Merged};
 use screener::Screener;
-pub use source::{Source, read_described, read_source};
+pub use source::{Source, read_described, read_source, read_with_submodules};
 
 /// Each has a `git` of its own, and a cache of trees.
 const MAX_SCREENERS: usize = 8;

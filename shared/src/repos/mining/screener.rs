@@ -1,11 +1,15 @@
 //! Reading just enough of a pull request's trees to screen it.
 
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, NaiveDate};
 use slipway_recipes::author::Description;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::layout::Layout;
+use slipway_recipes::layout::{Layout, Projects};
 use slipway_recipes::rules::Rules;
 use slipway_recipes::screen::{screen_contents, screen_paths};
+use slipway_recipes::tree::join;
 use slipway_recipes::verdict::SkipReason::TooLarge;
 use slipway_recipes::verdict::Verdict;
 
@@ -22,7 +26,7 @@ pub(super) struct Screener<'a> {
     pub sizes: ObjectSizes,
     rules: &'a Rules,
     /// The last layout, under hashes of all that it was detected from.
-    layout: Option<((Digest, Digest), Layout)>,
+    layout: Option<((Digest, Digest, Projects), Layout)>,
 }
 
 impl<'a> Screener<'a> {
@@ -75,7 +79,7 @@ impl<'a> Screener<'a> {
         Ok(true)
     }
 
-    pub fn bytes_of<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>) -> Result<usize> {
+    fn bytes_of<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>) -> Result<usize> {
         let blobs = entries.filter(|entry| entry.mode != Mode::Submodule).map(|entry| &entry.id);
         Ok(self.sizes.of(&Vec::from_iter(blobs))?.into_iter().flatten().sum())
     }
@@ -98,16 +102,38 @@ impl<'a> Screener<'a> {
         Ok(self.load(changes)?.and_then(|changes| screen_contents(&changes, &layout, self.rules)))
     }
 
+    pub fn day_of(&mut self, commit: &str) -> Result<NaiveDate> {
+        let seconds = self.objects.known_commit(commit)?.committed;
+        Ok(DateTime::from_timestamp(seconds, 0).unwrap_or_default().date_naive())
+    }
+
+    /// The layout of the project that the changes belong to.
     pub fn layout(&mut self, changes: &[EntryChange], new: &str) -> Result<Layout> {
-        let deleted =
-            || changes.iter().filter(|c| c.new.is_none()).map(|change| change.path.as_str());
+        let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
+        let mut present = BTreeSet::new();
+        for sign in Projects::signs(&changed) {
+            present.extend(self.objects.entry_at(new, &sign)?.map(|_| sign));
+        }
+        let deleted = changes.iter().filter(|change| change.new.is_none());
+        let deleted = Vec::from_iter(deleted.map(|change| change.path.as_str()));
+        self.layout_of(&Projects::of(&changed, &present, &self.rules.profile), &deleted, new)
+    }
+
+    pub fn layout_of(
+        &mut self,
+        projects: &Projects,
+        deleted: &[&str],
+        new: &str,
+    ) -> Result<Layout> {
+        let deleted = || deleted.iter().copied();
         let mut settings = Vec::new();
         for name in Layout::settings_files(&self.rules.profile) {
-            settings.extend(self.objects.entry(new, name)?.map(|entry| (name, entry)));
+            let entry = self.objects.entry_at(new, &join(&projects.main, name))?;
+            settings.extend(entry.map(|entry| (name, entry)));
         }
         let shape = self.objects.shape(new)?;
         let ids = settings.iter().map(|(_, entry)| entry.id.as_str());
-        let key = (shape, Digest::of_parts(ids.chain([""]).chain(deleted())));
+        let key = (shape, Digest::of_parts(ids.chain([""]).chain(deleted())), projects.clone());
         if let Some((_, layout)) = self.layout.as_ref().filter(|(known, _)| *known == key) {
             return Ok(layout.clone());
         }
@@ -116,7 +142,12 @@ impl<'a> Screener<'a> {
         let paths: Vec<&str> =
             listing.iter().map(|(path, _)| path.as_str()).chain(deleted()).collect();
         let files = settings.iter().map(|(name, entry)| Ok((*name, self.objects.file(entry)?)));
-        let layout = Layout::detect(&paths, &files.collect::<Result<_>>()?, &self.rules.profile);
+        let layout = Layout::of_projects(
+            projects,
+            &paths,
+            &files.collect::<Result<_>>()?,
+            &self.rules.profile,
+        );
         self.layout = Some((key, layout.clone()));
         Ok(layout)
     }

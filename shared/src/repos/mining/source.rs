@@ -1,29 +1,30 @@
 //! Reading all that the later stages need of one pull request.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{DateTime, NaiveDate};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Description, hashes_in};
 use slipway_recipes::diff::FileChange;
-use slipway_recipes::layout::is_in_docs;
+use slipway_recipes::layout::Role;
 use slipway_recipes::python::version::NearestTag;
 use slipway_recipes::rules::Rules;
 use slipway_recipes::screen::screen_contents;
 use slipway_recipes::states::States;
-use slipway_recipes::tree::{File, FileTree};
-use slipway_recipes::verdict::SkipReason::{TooLarge, UnsupportedChange};
+use slipway_recipes::tree::is_within;
+use slipway_recipes::verdict::SkipReason::UnsupportedChange;
 use slipway_recipes::verdict::Verdict;
 
+use super::era::Era;
 use super::history::title_and_body;
 use super::screener::Screener;
+use super::trees::{Place, Trees};
 use crate::data::candidate::Commits;
 use crate::repos::forge::About;
-use crate::repos::git::{Entry, Git, Mode};
+use crate::repos::git::{EntryChange, Git, Mode};
+use crate::repos::submodules::Submodules;
 use crate::support::fault::Result;
 
-/// A tree is held in memory, and copied into each task twice.
-const MAX_TREE_BYTES: usize = 256 << 20;
 const MAX_COMMIT_MESSAGES: usize = 20;
 
 /// All that the later stages know of a pull request. They need no git.
@@ -33,6 +34,11 @@ pub struct Source {
     pub description: Description,
     pub committed: NaiveDate,
     pub tag: Option<NearestTag>,
+    #[serde(default)]
+    pub era: Option<Era>,
+    /// The submodules and files that could not be had, and why.
+    #[serde(default)]
+    pub left_out: BTreeMap<String, String>,
 }
 
 pub fn read_source(git: &Git, commits: &Commits, rules: &Rules) -> Result<Verdict<Source>> {
@@ -46,20 +52,32 @@ pub fn read_described(
     rules: &Rules,
     about: Option<About>,
 ) -> Result<Verdict<Source>> {
-    let mut screener = Screener::new(git, rules)?;
+    read_with_submodules(git, commits, rules, about, None)
+}
+
+/// [`read_described`], with those submodules that can be had.
+pub fn read_with_submodules(
+    git: &Git,
+    commits: &Commits,
+    rules: &Rules,
+    about: Option<About>,
+    submodules: Option<&Submodules>,
+) -> Result<Verdict<Source>> {
+    let (mut screener, mut trees) = (Screener::new(git, rules)?, Trees::default());
     let description = describe(git, &mut screener, commits, about)?;
     if let Err(skip) = description.texts().try_for_each(Description::check_size) {
         return Ok(Err(skip));
     }
-    let states = match read_states(git, &mut screener, commits, rules)? {
+    let states = match read_states((git, submodules), &mut screener, &mut trees, commits, rules)? {
         Ok(states) => states,
         Err(skip) => return Ok(Err(skip)),
     };
-    let committed = screener.objects.known_commit(&commits.solved)?.committed;
     Ok(Ok(Source {
+        left_out: std::mem::take(&mut trees.left_out),
+        era: Era::of((git, submodules), &mut screener, &mut trees, (&commits.solved, &states))?,
         states,
         description,
-        committed: DateTime::from_timestamp(committed, 0).unwrap_or_default().date_naive(),
+        committed: screener.day_of(&commits.solved)?,
         tag: git.nearest_tag(&commits.base)?,
     }))
 }
@@ -100,8 +118,9 @@ fn describe(
 }
 
 fn read_states(
-    git: &Git,
+    (git, submodules): (&Git, Option<&Submodules>),
     screener: &mut Screener,
+    trees: &mut Trees,
     commits: &Commits,
     rules: &Rules,
 ) -> Result<Verdict<States>> {
@@ -109,46 +128,27 @@ fn read_states(
         (screener.objects.tree_of(&commits.base)?, screener.objects.tree_of(&commits.solved)?);
     let changes = screener.objects.changes(&[[Some(&old), Some(&new)]])?.concat();
     let by_path = screener.layout(&changes, &new)?;
-    let mut loaded = HashMap::new();
-    let old = read_tree(git, screener, &old, &mut loaded)?;
-    let new = read_tree(git, screener, &new, &mut loaded)?;
+    let mut place = Place { git, objects: &mut screener.objects, submodules };
+    let (old, new) = (trees.read(&mut place, &old)?, trees.read(&mut place, &new)?);
     Ok(old.and_then(|old| {
         let new = new?;
+        // The grader would supply the new code, and the learner would never see it.
+        let is_part_of_fix = |change: &&EntryChange| {
+            change.new.as_ref().is_some_and(|entry| entry.mode == Mode::Submodule)
+                && by_path.role(&change.path) == Role::Other
+                && new.paths().any(|path| {
+                    is_within(path, &change.path)
+                        && (by_path.language.is_code(path) || path.ends_with(".h"))
+                })
+        };
+        if let Some(change) = changes.iter().find(is_part_of_fix) {
+            return Err(UnsupportedChange
+                .because(format!("it moves the submodule {}, which holds code", change.path)));
+        }
         let layout = by_path.clone().settled(&old, &new, &rules.profile)?;
         if layout != by_path {
             screen_contents(&FileChange::between(&old, &new), &layout, rules)?;
         }
         States::new(rules.recipe, layout, old, new)
     }))
-}
-
-/// `loaded` lets the two sides share the files that they have in common.
-fn read_tree(
-    git: &Git,
-    screener: &mut Screener,
-    id: &str,
-    loaded: &mut HashMap<Entry, File>,
-) -> Result<Verdict<FileTree>> {
-    let listing = screener.objects.list(id)?;
-    if screener.bytes_of(listing.iter().map(|(_, entry)| entry))? > MAX_TREE_BYTES {
-        return Ok(Err(TooLarge.because(format!("the tree is over {} MiB", MAX_TREE_BYTES >> 20))));
-    }
-    let mut tree = FileTree::default();
-    for (path, entry) in listing {
-        if path.contains(char::REPLACEMENT_CHARACTER) {
-            return Ok(Err(UnsupportedChange.because(format!("the path {path} is not UTF-8"))));
-        }
-        match entry.mode {
-            Mode::Submodule if is_in_docs(&path) => continue,
-            Mode::Submodule => {
-                return Ok(Err(UnsupportedChange.because(format!("{path} is a submodule"))));
-            }
-            _ => {}
-        }
-        let file = loaded.get(&entry).cloned().map_or_else(|| screener.objects.file(&entry), Ok)?;
-        loaded.insert(entry, file.clone());
-        tree.insert(path, file);
-    }
-    git.apply_attributes(id, &mut tree)?;
-    Ok(Ok(tree))
 }

@@ -77,12 +77,18 @@ impl Python {
         serde_json::from_slice(&output.stdout).ok()
     }
 
-    /// The paths to mount for this Python to run. Its prefix may be a whole home folder, so only
-    /// parts of the prefix are listed.
-    pub fn parts_outside_usr(&self) -> Vec<PathBuf> {
+    /// The paths to mount for this Python to run, unless it is the system's own. Its prefix may be a
+    /// whole home folder, so only parts of the prefix are listed.
+    pub fn own_parts(&self) -> Vec<PathBuf> {
         let parts = ["lib", "lib64", "include"].map(|part| self.prefix.join(part));
         let parts = parts.into_iter().chain([self.executable.clone()]);
-        parts.filter(|path| !path.starts_with("/usr") && path.exists()).collect()
+        parts.filter(|path| self.prefix != Path::new("/usr") && path.exists()).collect()
+    }
+
+    /// Its prefix, if that is a folder such as `/usr/local`.
+    pub fn home_inside_usr(&self) -> Option<&Path> {
+        Some(&*self.prefix)
+            .filter(|prefix| prefix.starts_with("/usr") && *prefix != Path::new("/usr"))
     }
 }
 

@@ -18,7 +18,8 @@ use slipway_shared::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;
 
 use super::host::Python;
-use super::jail::{Folder, Jail, folder_name};
+use super::jail::{Folder, Jail, USR, folder_name};
+use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
 use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
@@ -50,6 +51,8 @@ pub struct Tools {
     pub python: Arc<Python>,
     /// The toolchain to download, if the image has one that the host lacks.
     pub download: Option<Toolchain>,
+    /// `None` where the host's packages cannot be told apart.
+    pub system: Option<Arc<System>>,
 }
 
 type Install = Arc<Mutex<Option<Arc<Folder>>>>;
@@ -68,8 +71,12 @@ impl Builder {
         Self { cache, scratch: Arc::new(scratch), recent: Mutex::default() }
     }
 
-    pub async fn build(&self, Tools { python, download }: Tools, steps: &[Step]) -> Result<Build> {
-        let mut key = Digest::of(format!("1 {} {}", python.executable.display(), python.version));
+    pub async fn build(
+        &self,
+        Tools { python, download, system }: Tools,
+        steps: &[Step],
+    ) -> Result<Build> {
+        let mut key = Digest::of(format!("2 {} {}", python.executable.display(), python.version));
         let bare = LocalImage::bare(python, self);
         let mut image = bare.clone();
         if let Some(toolchain) = download {
@@ -81,8 +88,17 @@ impl Builder {
         for step in steps {
             key = step.key_after(key);
             match step {
-                // Nothing to do: the host has the tools, and the sandbox's only user owns every file.
-                Step::System | Step::Python | Step::HandOver => {}
+                // The host has a Python, and the sandbox's only user owns every file.
+                Step::Python | Step::HandOver => {}
+                Step::System | Step::Packages(_) => {
+                    let names = if let Step::Packages(names) = step { &names[..] } else { &[] };
+                    match self.usr(system.as_ref(), names).await? {
+                        Ok(folder) => {
+                            folder.iter().for_each(|folder| image.mount(&[USR], folder, None))
+                        }
+                        Err(log) => return Ok(Build::Failed(log)),
+                    }
+                }
                 Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
                 Step::KeepPristine => {
                     let workspace = image.contents.get(WORKSPACE).cloned();
@@ -114,6 +130,52 @@ impl Builder {
             }
         }
         Ok(Build::Ready(Box::new(image)))
+    }
+
+    /// The layer that holds the image's `/usr`, with these packages added. `None` is the host's own.
+    async fn usr(
+        &self,
+        system: Option<&Arc<System>>,
+        names: &[String],
+    ) -> BuildOutcome<Option<PathBuf>> {
+        let lacking = |why: &str| {
+            format!(
+                "{why}\nthe local sandbox cannot provide {}; the docker, modal and daytona sandboxes use Debian's own packages",
+                names.join(" ")
+            )
+        };
+        let Some(system) = system else {
+            return Ok(if names.is_empty() {
+                Ok(None)
+            } else {
+                Err(lacking("this host has no apt"))
+            });
+        };
+        let fill = async |base: Option<PathBuf>| {
+            let (system, names) = (system.clone(), names.to_vec());
+            let (folder, work) =
+                (Folder::new(self.scratch.clone()), Folder::new(self.scratch.clone()));
+            blocking(move || {
+                let usr = folder.path().join(folder_name(USR));
+                let written = match base {
+                    Some(base) => system.write_with(
+                        &names,
+                        &base.join(folder_name(USR)),
+                        &usr,
+                        work.path(),
+                    )?,
+                    None => Ok(system.write(&usr)?),
+                };
+                Ok(written.map(|()| folder))
+            })
+            .await
+        };
+        let mut built = self.keep_cached(system.key(), fill(None)).await?;
+        if let Some(base) = built.as_ref().ok().filter(|_| !names.is_empty()) {
+            let key = Step::Packages(names.into()).key_after(system.key());
+            built = self.keep_cached(key, fill(Some(base.clone()))).await?;
+        }
+        Ok(built.map(Some).map_err(|log| lacking(&log)))
     }
 
     /// uv is the same binary whichever Python fetched it. Debian's Python has pip only inside a venv.

@@ -35,6 +35,8 @@ const SHOWN_FROM_ETC: [&str; 12] = [
 ];
 /// Holds the accounts, the links to Python, and a command's input.
 const OWN_FILES: &str = "/opt/sandbox";
+/// The host's own, unless an image mounts another.
+pub const USR: &str = "/usr";
 const CERTIFICATES: &str = "/etc/ca-bundle.pem";
 
 /// Wraps each command. Standard input is a pipe from Slipway; when it closes, Slipway has exited,
@@ -50,6 +52,11 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// It does not exist until something is put in it.
+    pub fn new(scratch: Arc<Scratch>) -> Self {
+        Self { path: scratch.path().join(format!("{:016x}", fastrand::u64(..))), _scratch: scratch }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -88,10 +95,7 @@ impl Jail {
         variables: BTreeMap<String, String>,
         network: bool,
     ) -> io::Result<Self> {
-        let folder = Folder {
-            path: scratch.path().join(format!("{:016x}", fastrand::u64(..))),
-            _scratch: scratch,
-        };
+        let folder = Folder::new(scratch);
         let own = folder.path.join(folder_name(OWN_FILES));
         fs::create_dir_all(own.join("bin"))?;
         for name in ["python", "python3"] {
@@ -210,12 +214,14 @@ impl Jail {
         for top in ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"].map(Path::new) {
             match fs::read_link(top) {
                 Ok(target) => drop(command.arg("--symlink").arg(target).arg(top)),
+                Err(_) if self.mounts.contains_key(USR) => {}
                 Err(_) => show(command, top, top),
             }
         }
-        for folder in
-            self.hidden.iter().filter(|folder| !self.python.executable.starts_with(folder))
-        {
+        let is_exposed = |folder: &&PathBuf| {
+            !self.mounts.contains_key(USR) && !self.python.executable.starts_with(folder)
+        };
+        for folder in self.hidden.iter().filter(is_exposed) {
             command.arg("--tmpfs").arg(folder);
         }
         let own = &self.mounts[OWN_FILES].0;
@@ -251,9 +257,13 @@ impl Jail {
 
     /// Mounts the interpreter. This must come last, since it may lie below `/tmp` or `/home`.
     fn mount_python(&self, command: &mut Command) {
-        for part in self.python.parts_outside_usr() {
+        let (is_host_usr, home) = (!self.mounts.contains_key(USR), self.python.home_inside_usr());
+        let home = home.filter(|_| !is_host_usr);
+        command.args(home.into_iter().flat_map(|home| [Path::new("--tmpfs"), home]));
+        for part in self.python.own_parts() {
             command.arg("--ro-bind").arg(&part).arg(&part);
         }
+        command.args(home.into_iter().flat_map(|home| [Path::new("--remount-ro"), home]));
         // Once uv is installed the host's packages are not needed. Hide them: one may hold the fix.
         let packages =
             self.python.prefix.join(format!("lib/python{}/site-packages", self.python.minor));
@@ -263,7 +273,12 @@ impl Jail {
             .map(|folder| Path::new(&folder).join("dist-packages"))
             .into_iter()
             .chain([packages]);
-        for folder in folders.filter(|folder| folder.is_dir() && !folder.is_symlink()) {
+        let is_shown = |folder: &Path| {
+            is_host_usr || self.python.own_parts().iter().any(|part| folder.starts_with(part))
+        };
+        for folder in
+            folders.filter(|folder| folder.is_dir() && !folder.is_symlink() && is_shown(folder))
+        {
             if self.mounts.get(INSTALLER).is_some_and(|(_, writable)| !writable) {
                 command.arg("--tmpfs").arg(&folder).arg("--remount-ro").arg(&folder);
             }

@@ -1,9 +1,11 @@
-//! The `local` sandbox: bubblewrap over the host's `/usr`, with no daemon and no root.
+//! The `local` sandbox: bubblewrap over the host's own programs, with no daemon and no root.
 
+mod debian;
 mod host;
 mod image;
 mod jail;
 mod limits;
+mod system;
 mod toolchain;
 
 use std::collections::HashMap;
@@ -21,6 +23,7 @@ use tokio::sync::Mutex;
 use super::{Build, Exec, Provider, User};
 use host::Python;
 use image::{Builder, LocalImage, Tools};
+use system::System;
 use toolchain::Toolchain;
 
 pub fn host_image(settings: &Settings) -> Result<String> {
@@ -51,12 +54,13 @@ impl Local {
         let (wanted, preferred) = (toolchain.clone(), self.settings.python.clone());
         let find = move || {
             let minor = wanted.as_ref().and_then(Toolchain::python_minor);
-            Ok(match minor.and_then(|minor| Python::find(Some(minor), preferred.as_deref())) {
-                Some(python) => Tools { python: Arc::new(python), download: None },
-                None => {
-                    Tools { python: Arc::new(Python::any(preferred.as_deref())?), download: wanted }
-                }
-            })
+            let (python, download) =
+                match minor.and_then(|minor| Python::find(Some(minor), preferred.as_deref())) {
+                    Some(python) => (python, None),
+                    None => (Python::any(preferred.as_deref())?, wanted),
+                };
+            let system = System::of_host(&python)?.map(Arc::new);
+            Ok(Tools { python: Arc::new(python), download, system })
         };
         Ok(known.entry(toolchain).or_insert(blocking(find).await?).clone())
     }

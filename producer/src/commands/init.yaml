@@ -1,0 +1,37 @@
+# A Slipway campaign. docs/campaigns.md describes every key.
+
+source:
+  repo:
+    url: REPOSITORY
+    ref: HEAD
+
+pipeline:
+  recipe: swe_next  # Each task starts from the commit before a merge.
+  options:
+    target: 20  # How many tasks to export, or `all`.
+    accept: wide  # Leave out broken and unsteady tests, and keep the pull request.
+    max_non_test_files: 10
+    max_non_test_edited_lines: 500
+    max_patch_length: 100000
+    test_timeout_sec: 300  # For one run of the suite.
+    repair_rounds: 6  # How often an environment may be changed after a failure.
+    # audit: true  # Also check each task for leaks and shortcuts. It takes several times as long.
+
+    # The environment is found by trying. `producer doctor --config FILE` prints the one that
+    # works. Set only what it gets wrong:
+    # project_dir: libs/core
+    # base_image: python:3.12-slim
+    # dependencies: [pytest, hypothesis]
+    # system_packages: [libxml2-dev]
+    # test_env: {TZ: UTC}
+
+llm:
+  provider: none  # The pull request's own words. With anthropic or openai, a model writes them.
+  # model: NAME
+  # budget_usd: 10
+
+# execution:
+#   sandbox: local  # Or docker, modal or daytona.
+
+output:
+  destination: out

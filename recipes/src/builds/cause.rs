@@ -1,0 +1,190 @@
+//! Why a build or a test run failed, as far as its environment is to blame.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::spec::Change;
+use crate::base::table::look_up;
+
+const SYSTEM_PACKAGES: &str = include_str!("../../assets/tables/system.txt");
+
+/// What a build prints before it tries again in another way. Only the last way is diagnosed.
+pub(crate) const NEXT_ATTEMPT: &str = "trying-with-fewer-bounds";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Module(String),
+    /// An option, a setting, a fixture or a mark that pytest does not know.
+    Plugin(String),
+    Header(String),
+    Library(String),
+    Program(String),
+    Variable(String),
+    /// Cargo's.
+    Feature(String),
+    /// A package lacks something that the project expects of it.
+    TooNew(String),
+    /// No release of a package meets the requirements.
+    Unresolved(String),
+    /// A package's own build failed.
+    Unbuildable(String),
+    /// The first and the last minor version of Python that could do.
+    Interpreter(u32, u32),
+    SystemPackage(String),
+    /// System packages that this sandbox cannot install.
+    Unavailable(String),
+}
+
+/// Finds one kind of cause: the pattern's first group that matched is the cause's name.
+pub(crate) struct Diagnosis(pub &'static str, pub Naming);
+
+type Naming = fn(String) -> Cause;
+
+pub(crate) struct Diagnoses(Vec<(Regex, Naming)>);
+
+impl Diagnoses {
+    pub fn new(all: &[Diagnosis]) -> Self {
+        Self(
+            all.iter()
+                .map(|Diagnosis(pattern, cause)| (Regex::new(pattern).unwrap(), *cause))
+                .collect(),
+        )
+    }
+
+    pub fn causes(&self, log: &str) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        for (pattern, cause) in &self.0 {
+            for found in pattern.captures_iter(log) {
+                let name = found.iter().skip(1).flatten().next().map_or("", |name| name.as_str());
+                let cause = cause(name.into());
+                causes.extend((!causes.contains(&cause)).then_some(cause));
+            }
+        }
+        causes
+    }
+}
+
+/// The causes that look the same in every language.
+pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
+    static ALL: LazyLock<Diagnoses> = LazyLock::new(|| {
+        Diagnoses::new(&[
+            Diagnosis(r"the local sandbox cannot provide ([^;]+);", Cause::Unavailable),
+            Diagnosis(
+                r"fatal error: '?([\w./+-]+\.h\w*)'?(?:: No such file| file not found)",
+                Cause::Header,
+            ),
+            Diagnosis(r"cannot find -l([\w+-]+)", Cause::Library),
+            Diagnosis(r"\blib([\w+.-]+?)\.so[\d.]*: cannot open shared object", Cause::Library),
+            Diagnosis(
+                r"Package '?(?:lib)?([\w+.-]+?)'?,? (?:was not found in the pkg-config|required by)",
+                Cause::Library,
+            ),
+            Diagnosis(
+                r"(?:failed to find|[Uu]nable to find|make sure the) lib(\w+)",
+                Cause::Library,
+            ),
+            Diagnosis(r"No such file or directory: '([\w+.-]+)'", Cause::Program),
+            Diagnosis(r"([\w+.-]+): (?:command )?not found", Cause::Program),
+            Diagnosis(r#"([\w+.-]+)"?:? executable (?:file )?not found"#, Cause::Program),
+            Diagnosis(
+                r"(?:is|[Cc]ould not find|The) `?([\w+-]+)`?(?: not installed\?| command could not be found|\.)",
+                Cause::Program,
+            ),
+            Diagnosis(r"Unable to locate package (\S+)", Cause::SystemPackage),
+        ])
+    });
+    // Most files that are not found are no programs.
+    let is_plausible =
+        |cause: &Cause| !matches!(cause, Cause::Program(_)) || !cause.system_remedies().is_empty();
+    ALL.causes(log).into_iter().filter(is_plausible).collect()
+}
+
+impl Cause {
+    /// The Debian package that provides what is missing, if the table knows one.
+    pub fn system_remedies(&self) -> Vec<Change> {
+        let key = match self {
+            Self::Header(name) => name.clone(),
+            Self::Library(name) => format!("-l{name}"),
+            Self::Program(name) => format!("bin/{name}"),
+            _ => return Vec::new(),
+        };
+        let folder = key.split_once('/').map(|(folder, _)| format!("{folder}/*"));
+        let package = look_up(SYSTEM_PACKAGES, &key).or_else(|| look_up(SYSTEM_PACKAGES, &folder?));
+        package.map(|name| Change::SystemPackage(name.into())).into_iter().collect()
+    }
+
+    pub fn is_of_system(&self) -> bool {
+        matches!(
+            self,
+            Self::Unavailable(_)
+                | Self::Header(_)
+                | Self::Library(_)
+                | Self::Program(_)
+                | Self::SystemPackage(_)
+        )
+    }
+
+    /// The campaign's option that would mend it.
+    pub fn option(&self) -> &'static str {
+        match self {
+            Self::Module(_) | Self::Plugin(_) | Self::TooNew(_) => "`dependencies`",
+            Self::Unresolved(_) | Self::Unbuildable(_) => "`dependencies` or `install_command`",
+            Self::Header(_) | Self::Library(_) | Self::Program(_) | Self::SystemPackage(_) => {
+                "`system_packages`"
+            }
+            Self::Variable(_) => "`test_env`",
+            Self::Feature(_) => "`features`",
+            Self::Interpreter(..) => "`base_image`",
+            Self::Unavailable(_) => "`sandbox: docker`",
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Module(name) => write!(f, "the module {name} is missing"),
+            Self::Plugin(name) => write!(f, "the pytest plugin for {name} is missing"),
+            Self::Header(name) => write!(f, "the header {name} is missing"),
+            Self::Library(name) => write!(f, "the library {name} is missing"),
+            Self::Program(name) => write!(f, "the program {name} is missing"),
+            Self::Variable(name) => write!(f, "the variable {name} is not set"),
+            Self::Feature(name) => write!(f, "the feature {name} is off"),
+            Self::TooNew(name) => write!(f, "{name} is too new"),
+            Self::Unresolved(name) => write!(f, "no release of {name} fits"),
+            Self::Unbuildable(name) => write!(f, "{name} does not build"),
+            Self::Interpreter(..) => write!(f, "it needs another version of Python"),
+            Self::Unavailable(names) => write!(f, "this sandbox lacks {names}"),
+            Self::SystemPackage(name) => write!(f, "Debian has no package {name}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_header_library_or_program_leads_to_its_package() {
+        for (log, package) in [
+            ("a.c:1:10: fatal error: yaml.h: No such file or directory", "libyaml-dev"),
+            ("fatal error: openssl/ssl.h: No such file or directory", "libssl-dev"),
+            ("/usr/bin/ld: cannot find -lz: No such file", "zlib1g-dev"),
+            ("ImportError: libGL.so.1: cannot open shared object file", "libgl1"),
+            ("FileNotFoundError: [Errno 2] No such file or directory: 'dot'", "graphviz"),
+            ("/bin/sh: 1: jq: not found", "jq"),
+            ("Error: pg_config executable not found.", "libpq-dev"),
+            ("is `cmake` not installed?", "cmake"),
+            ("No such file or directory: 'data.txt'", ""),
+            ("fatal error: own.h: No such file or directory", ""),
+        ] {
+            let remedies =
+                system_causes(log).iter().flat_map(Cause::system_remedies).collect::<Vec<_>>();
+            let expected =
+                Some(Change::SystemPackage(package.into())).filter(|_| !package.is_empty());
+            assert_eq!(remedies, Vec::from_iter(expected), "{log}");
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! An environment as plain data. With a commit's files, it is all that a build is made from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
+use crate::project::layout::Layout;
+use crate::vocabulary::rules::{Profile, PythonRunner};
+
+/// These would change which programs or which tests run, and not what the tests find.
+const RESERVED_VARIABLES: [&str; 11] = [
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "PYTHONHOME",
+    "PYTHONHASHSEED",
+    "PYTEST_ADDOPTS",
+    "GOFLAGS",
+    "VIRTUAL_ENV",
+    "LD_PRELOAD",
+    "VERIFIER_JOB",
+    "VERIFIER_RECORDS",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EnvironmentSpec {
+    pub project_dir: String,
+    pub base_image: String,
+    /// Only releases from before this day are installed. `None` takes the project's own pins.
+    pub as_of: Option<NaiveDate>,
+    /// Packages that have a day of their own.
+    pub package_dates: BTreeMap<String, NaiveDate>,
+    pub system_packages: BTreeSet<String>,
+    /// What the tests need, besides what the project declares for its build and its users.
+    pub requirements: BTreeSet<String>,
+    /// The project's extras whose contents only its build can tell.
+    pub extras: BTreeSet<String>,
+    pub test_env: BTreeMap<String, String>,
+    /// Commands that generate what the install needs.
+    pub build_steps: Vec<String>,
+    /// Replaces, or for a compiled language follows, the usual install.
+    pub install_command: Option<String>,
+    pub features: BTreeSet<String>,
+    /// `None` in a language that has only one.
+    pub test_runner: Option<PythonRunner>,
+    pub test_args: Vec<String>,
+}
+
+/// One change to a spec. None can edit, skip or deselect a test.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Require(String),
+    /// Takes out this very requirement.
+    Drop(String),
+    DropExtras,
+    DatePackage(String, NaiveDate),
+    DateAll(NaiveDate),
+    /// With the day before which packages do not support its interpreter.
+    Image(String, NaiveDate),
+    SystemPackage(String),
+    Variable(String, String),
+    Feature(String),
+    /// With its `test_args`.
+    Runner(PythonRunner, Vec<String>),
+}
+
+impl EnvironmentSpec {
+    /// What the profile says in every language.
+    pub(crate) fn given(layout: &Layout, profile: &Profile, base_image: String) -> Self {
+        Self {
+            project_dir: layout.project_dir().into(),
+            base_image,
+            system_packages: profile.system_packages.iter().cloned().collect(),
+            test_env: profile.test_env.clone(),
+            install_command: profile.install_command.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn with(mut self, change: &Change) -> Self {
+        match change.clone() {
+            Change::Require(requirement) => drop(self.requirements.insert(requirement)),
+            Change::Drop(requirement) => drop(self.requirements.remove(&requirement)),
+            Change::DropExtras => self.extras.clear(),
+            Change::DatePackage(name, day) => drop(self.package_dates.insert(name, day)),
+            Change::DateAll(day) => self.as_of = Some(day),
+            Change::Image(image, day) => {
+                (self.base_image, self.as_of) = (image, self.as_of.max(Some(day)))
+            }
+            Change::SystemPackage(name) => drop(self.system_packages.insert(name)),
+            Change::Variable(name, value) => drop(self.test_env.insert(name, value)),
+            Change::Feature(name) => drop(self.features.insert(name)),
+            Change::Runner(runner, words) => {
+                (self.test_runner, self.test_args) = (Some(runner), words)
+            }
+        }
+        self
+    }
+
+    /// `profile`, with the parts that the verifier reads taken from this spec.
+    pub(crate) fn testing(&self, profile: &Profile) -> Profile {
+        Profile {
+            test_env: self.test_env.clone(),
+            features: Some(self.features.iter().cloned().collect()),
+            test_runner: self.test_runner,
+            test_args: self.test_args.clone(),
+            ..profile.clone()
+        }
+    }
+
+    /// The options of a campaign file that ask for this spec, as YAML.
+    pub fn as_profile(&self) -> String {
+        use serde_json::{Value, json};
+        let options = [
+            ("project_dir", json!(Some(&self.project_dir).filter(|dir| *dir != "."))),
+            ("base_image", json!(self.base_image)),
+            ("dependency_cutoff", json!(self.as_of)),
+            ("system_packages", json!(self.system_packages)),
+            ("dependencies", json!(self.requirements)),
+            ("extras", json!(self.extras)),
+            ("test_env", json!(self.test_env)),
+            ("build_steps", json!(self.build_steps)),
+            ("install_command", json!(self.install_command)),
+            ("features", json!(self.features)),
+            ("test_runner", json!(self.test_runner)),
+            ("test_args", json!(self.test_args)),
+        ];
+        let is_set =
+            |(_, value): &(&str, Value)| ![json!(null), json!([]), json!({})].contains(value);
+        let lines =
+            options.into_iter().filter(is_set).map(|(key, value)| format!("{key}: {value}\n"));
+        let dates =
+            self.package_dates.iter().map(|(name, day)| format!("# {name} is as of {day}\n"));
+        lines.chain(dates).collect()
+    }
+}
+
+impl Change {
+    /// Whether it only adds something, so that it suits any interpreter and date, and spoils no test.
+    pub(crate) fn is_addition(&self) -> bool {
+        matches!(
+            self,
+            Self::Require(_) | Self::SystemPackage(_) | Self::Variable(..) | Self::Feature(_)
+        )
+    }
+
+    /// Whether it would undo what the user has set.
+    pub(crate) fn contradicts(&self, profile: &Profile) -> bool {
+        match self {
+            Self::Drop(requirement) => {
+                profile.dependencies.iter().flatten().any(|given| given == requirement)
+            }
+            Self::DropExtras => profile.extras.is_some(),
+            Self::Image(..) => profile.base_image.is_some(),
+            Self::Variable(name, _) => profile.test_env.contains_key(name),
+            Self::Feature(_) => profile.features.is_some(),
+            Self::Runner(..) => profile.test_runner.is_some(),
+            Self::Require(_)
+            | Self::DatePackage(..)
+            | Self::DateAll(_)
+            | Self::SystemPackage(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Require(requirement) => write!(f, "install {requirement}"),
+            Self::Drop(requirement) => write!(f, "leave out {requirement}"),
+            Self::DropExtras => write!(f, "leave out the project's extras"),
+            Self::DatePackage(name, day) => write!(f, "take {name} as of {day}"),
+            Self::DateAll(day) => write!(f, "take packages as of {day}"),
+            Self::Image(image, _) => write!(f, "use {image}"),
+            Self::SystemPackage(name) => write!(f, "install the system package {name}"),
+            Self::Variable(name, value) => write!(f, "set {name}={value}"),
+            Self::Feature(name) => write!(f, "turn on the feature {name}"),
+            Self::Runner(runner, words) if words.is_empty() => {
+                write!(f, "run the tests with {runner}")
+            }
+            Self::Runner(_, words) => write!(f, "run the tests with python {}", words.join(" ")),
+        }
+    }
+}
+
+/// Whether `test_env` may set it.
+pub fn is_test_variable(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !RESERVED_VARIABLES.contains(&name)
+}
+
+/// Whether it could be a Cargo feature, perhaps as `package/feature`, or a Python extra.
+pub fn is_feature(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+./".contains(c))
+}

@@ -1,0 +1,153 @@
+//! What a project's own automation installs and sets before it runs the tests: CI, tox and nox.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::ini::ini_section;
+use super::requirement_text::is_requirement;
+use crate::base::tree::{FileTree, is_within};
+use crate::builds::plan::WORKSPACE;
+use crate::builds::spec::is_test_variable;
+
+/// Options of an installer whose value is not a package.
+const WITH_VALUE: [&str; 11] = [
+    "-c",
+    "-f",
+    "-i",
+    "-p",
+    "--constraint",
+    "--python",
+    "--index-url",
+    "--extra-index-url",
+    "--find-links",
+    "--only-binary",
+    "--no-binary",
+];
+
+fn workflows(tree: &FileTree) -> impl Iterator<Item = String> {
+    let is_workflow = |path: &str| {
+        is_within(path, ".github/workflows")
+            || [".travis.yml", ".gitlab-ci.yml", ".circleci/config.yml"].contains(&path)
+    };
+    tree.iter().filter(move |(path, _)| is_workflow(path)).map(|(_, file)| commands(&file.text()))
+}
+
+/// Without comments and the names of steps, whose words would be read as packages.
+fn commands(workflow: &str) -> String {
+    let is_prose = |line: &str| {
+        ["#", "name:"].iter().any(|start| line.trim_start_matches([' ', '-']).starts_with(start))
+    };
+    Vec::from_iter(workflow.lines().filter(|line| !is_prose(line))).join("\n").replace("\\\n", " ")
+}
+
+/// As the lines of a requirements file, in which `.[name]` stands for an extra or a group.
+pub fn installed_for_tests(tree: &FileTree) -> Vec<String> {
+    static INSTALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:pip3? install|uv sync|poetry install|pdm (?:install|sync))([^\n&|;#]*)")
+            .unwrap()
+    });
+    static SESSION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?ms)^def \w*test\w*\(.*?(?:^[@d]|\z)").unwrap());
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)\.(?:install|run_install)\((.*?)\)").unwrap());
+    static LITERAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'"#).unwrap());
+    let mut lines = Vec::new();
+    for text in
+        workflows(tree).filter(|text| ["pytest", "unittest"].iter().any(|word| text.contains(word)))
+    {
+        for command in INSTALL.captures_iter(&text) {
+            lines.extend(as_lines(shlex::split(&command[1]).unwrap_or_default()));
+        }
+    }
+    let noxfile = tree.text("noxfile.py").unwrap_or_default();
+    for call in SESSION.find_iter(&noxfile).flat_map(|session| CALL.captures_iter(session.as_str()))
+    {
+        let words = LITERAL.captures_iter(&call[1]).map(|word| word.extract::<1>().1[0].to_owned());
+        lines.extend(as_lines(
+            words
+                .filter(|word| !["uv", "sync", "pip", "install"].contains(&word.as_str()))
+                .collect(),
+        ));
+    }
+    lines
+}
+
+fn as_lines(arguments: Vec<String>) -> Vec<String> {
+    let split = |word: &String| match word.split_once('=').filter(|_| word.starts_with("--")) {
+        Some((option, value)) => vec![option.to_owned(), value.to_owned()],
+        None => vec![word.clone()],
+    };
+    let (mut words, mut lines) = (arguments.iter().flat_map(split), Vec::new());
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "-r" | "-Ur" | "--requirement" => {
+                lines.extend(words.next().map(|path| format!("-r {path}")))
+            }
+            "--group" | "--extra" | "--with" | "--extras" | "-E" | "-G" => {
+                lines.extend(words.next().map(|name| format!(".[{name}]")))
+            }
+            option if WITH_VALUE.contains(&option) => drop(words.next()),
+            // The rest of a line with a placeholder in it cannot be told apart from the placeholder.
+            _ if word.contains(['$', '{']) => break,
+            _ if word.starts_with(".[") || (is_requirement(&word) && !word.ends_with(".whl")) => {
+                lines.push(word)
+            }
+            _ => {}
+        }
+    }
+    lines
+}
+
+/// The variables that tox or CI set to a plain value.
+pub fn variables(tree: &FileTree, project: &FileTree) -> BTreeMap<String, String> {
+    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?m)^\s*(?:- )?(?:export )?([A-Z][A-Z0-9_]+) *[:=] *["']?([^"'\r\n#]*?)["']? *\r?$"#,
+        )
+        .unwrap()
+    });
+    let tox = ini_section(project, "tox.ini", "testenv").unwrap_or_default();
+    let tox = ["setenv", "set_env"].into_iter().filter_map(|key| tox.get(key).cloned());
+    let mut found = BTreeMap::new();
+    for text in workflows(tree).chain(tox) {
+        let text = text.replace("{toxinidir}", WORKSPACE);
+        let settings =
+            SETTING.captures_iter(&text).map(|line| (line[1].to_owned(), line[2].to_owned()));
+        found.extend(settings.filter(|(name, value)| {
+            is_test_variable(name) && !value.is_empty() && !value.contains(['$', '{'])
+        }));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    #[test]
+    fn only_what_is_installed_for_tests_is_read() {
+        let tests = "run: |\n  pip install -U -i url 'a>=1' -e .[fast] \\\n -r ci/b.txt c==${{ matrix.c }} && pytest\n  uv sync --group=checks";
+        let nox = "def lint(s):\n    s.install('ruff')\n\n@nox.session\ndef tests(s):\n    s.install(\n        'd', '-r', \"e.txt\")\n";
+        let tree = tree_of(&[
+            (".github/workflows/a.yml", tests),
+            (".github/workflows/docs.yml", "pip install sphinx"),
+            ("noxfile.py", nox),
+        ]);
+        assert_eq!(
+            installed_for_tests(&tree),
+            ["a>=1", ".[fast]", "-r ci/b.txt", ".[checks]", "d", "-r e.txt"]
+        );
+    }
+
+    #[test]
+    fn only_a_workflow_s_commands_name_packages() {
+        let workflow = "- name: pip install tests\n  # pip install works\n  run: |\n    \
+            pip install -Ur dev.txt 'mock>=1' \\\r\n --index-url x six\n    uv sync --group=unit && pytest";
+        let lines = installed_for_tests(&tree_of(&[(".github/workflows/ci.yml", workflow)]));
+        assert_eq!(lines, ["-r dev.txt", "mock>=1", "six", ".[unit]"]);
+    }
+}

@@ -1,0 +1,154 @@
+use serde_json::json;
+
+use super::*;
+use crate::change::states::states_of;
+use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::verdict::SkipReason::BootstrapFailed;
+
+const PROJECT: &str = "[project]\nname = 'pkg'\ndependencies = ['needed']\n\
+    [dependency-groups]\ntest = ['spare>=2']\nodd = ['own-thing<3', 'PyYAML>5']";
+const WORKFLOW: &str = "env:\n  MODE: 'fast'\n  TOKEN: ${{ secrets.TOKEN }}\n";
+
+fn with_search<T>(act: impl FnOnce(&Search) -> T) -> T {
+    let states = states_of(
+        &[
+            ("pyproject.toml", PROJECT),
+            (".github/workflows/ci.yml", WORKFLOW),
+            ("pkg/__init__.py", ""),
+            ("tests/lib/beside.py", ""),
+            ("tests/settings.py", "INSTALLED_APPS = []"),
+        ],
+        &[],
+    );
+    let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
+    let origin = Origin { default_image: "python:3.12-slim", cutoff, committed, tag: None };
+    act(&Search::new(&states, &Rules::defaults(Recipe::SweNext), origin))
+}
+
+/// The changes that one failure leads to, or `next` for the next guess.
+fn changes(failure: Failure) -> String {
+    let next = with_search(|search| search.next(&Repairs::default(), &failure)).unwrap();
+    let changes = Vec::from_iter(next.applied.iter().map(|repair| repair.change.to_string()));
+    if next.guess > 0 { "next".into() } else { changes.join("; ") }
+}
+
+#[test]
+fn each_kind_of_failing_test_has_its_repair() {
+    for (log, expected) in [
+        ("ModuleNotFoundError: No module named 'dateutil'", "install python-dateutil"),
+        (
+            "No module named 'yaml'\nNo module named 'own_thing'",
+            "install PyYAML>5; install own-thing<3",
+        ),
+        ("could not import 'numpy': No module named 'numpy'", "install numpy"),
+        ("No module named 'printed_by_a_log'", "next"),
+        ("No module named 'pkg.new'", "next"),
+        ("No module named 'beside'", "set PYTHONPATH=/workspace/tests/lib"),
+        ("error: unrecognized arguments: --cov=pkg -n", "install pytest-cov; install pytest-xdist"),
+        ("E  fixture 'mocker' not found", "install pytest-mock"),
+        ("async def functions are not natively supported", "install pytest-asyncio"),
+        ("KeyError: 'MODE'", "set MODE=fast"),
+        ("KeyError: 'TOKEN'", "next"),
+        (
+            "but settings are not configured",
+            "set DJANGO_SETTINGS_MODULE=tests.settings; install pytest-django",
+        ),
+        (
+            "cannot import name 'Markup' from 'jinja2' (/opt/venv/lib/x)",
+            "take jinja2 as of 2023-05-06",
+        ),
+        ("module 'pkg' has no attribute 'new'", "next"),
+        ("cannot import name 'Mapping' from 'collections'", "use python:3.9-slim"),
+        ("cannot import name 'batched' from 'itertools'", "use python:3.12-slim"),
+        ("AssertionError: 1 != 2", "next"),
+    ] {
+        assert_eq!(changes(Failure::Tests(log.into())), expected, "{log}");
+    }
+}
+
+#[test]
+fn each_kind_of_failing_build_has_its_repair() {
+    for (log, expected) in [
+        (
+            "Because spare was not found in the package registry and you\n │ require spare>=2",
+            "leave out spare>=2",
+        ),
+        ("Because needed was not found in the package registry and you require needed", "next"),
+        (
+            "Because there are no versions of needed and you require needed",
+            "take needed as of 2026-12-01",
+        ),
+        (
+            "Failed to build `dep==1` `dep` (v1) was included because `spare` (v2) depends",
+            "take dep as of 2026-12-01",
+        ),
+        (
+            "Failed to build `dep==1` fatal error: ffi.h: No such file",
+            "install the system package libffi-dev",
+        ),
+        (
+            "you require spare>=2 trying-with-fewer-bounds Failed to build `dep==1` cannot import name 'A' from 'setuptools'",
+            "take dep as of 2026-12-01",
+        ),
+        ("No module named 'Cython'", "install cython"),
+        (
+            "the current Python version (3.11.1) does not satisfy Python>=3.13",
+            "use python:3.13-slim",
+        ),
+    ] {
+        assert_eq!(changes(Failure::Build(log.into())), expected, "{log}");
+    }
+}
+
+#[test]
+fn a_repair_that_breaks_the_build_is_undone_and_not_made_again() {
+    with_search(|search| {
+        let (mut first, lack) =
+            (Repairs::default(), &Failure::SomeTests("No module named 'mock'".into()));
+        first.note_that_it_builds();
+        let undone =
+            search.next(&search.next(&first, lack).unwrap(), &Failure::Build("?".into())).unwrap();
+        assert_eq!((search.spec(&undone), undone.rounds), (search.spec(&first), 1));
+        assert_eq!(search.next(&undone, lack), None);
+    });
+}
+
+#[test]
+fn a_search_ends_within_its_rounds_and_says_what_would_help() {
+    with_search(|search| {
+        let modules = "mock six pytz toml rich trio idna h2".split(' ');
+        let mut logs = modules.map(|name| format!("No module named '{name}'"));
+        let next = |last: &Repairs| search.next(last, &Failure::Build(logs.next()?));
+        assert_eq!(std::iter::successors(Some(Repairs::default()), next).last().unwrap().rounds, 6);
+        let skip =
+            search.explained(BootstrapFailed.because("log"), "fatal error: own.h: No such file");
+        assert_eq!(
+            skip.detail,
+            "the header own.h is missing, which `system_packages` could mend. log"
+        );
+    });
+}
+
+#[test]
+fn a_model_s_reply_is_checked_like_a_profile() {
+    let story = |reply: serde_json::Value| {
+        with_search(|search| search.follow(&Repairs::default(), &reply.to_string()))
+            .map(|next| next.story())
+    };
+    assert_eq!(
+        story(json!({"reason": "Old.", "python": "3.8", "as_of": "2030-01-01", "add_requirements": ["a<2"]})).unwrap(),
+        ["use python:3.8-slim", "take packages as of 2026-12-01", "install a<2"].map(|change| format!("a model says: Old: {change}"))
+    );
+    for refused in [
+        json!({}),
+        json!({"python": "2.7"}),
+        json!({"add_requirements": ["a @ https://example.invalid/a.zip"]}),
+        json!({"add_requirements": ["--index-url=x"]}),
+        json!({"system_packages": ["a; id"]}),
+        json!({"test_env": [{"name": "PYTEST_ADDOPTS", "value": "-k a"}]}),
+        json!({"test_env": [{"name": "SKIP_SLOW", "value": "1"}]}),
+        json!({"install_command": "rm tests/*"}),
+    ] {
+        assert!(story(refused.clone()).is_err(), "{refused}");
+    }
+}

@@ -1,0 +1,78 @@
+//! A sandbox with a project installed, in which the verifier reports what the tests show.
+
+use std::time::Duration;
+
+use slipway_recipes::contrast::{Cut, Side};
+use slipway_recipes::environment::Environment;
+use slipway_recipes::plan::Step;
+use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::rules::Rules;
+use slipway_recipes::states::States;
+use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
+use slipway_recipes::task::verifier::{
+    TEST_SCRIPT, TESTS, observer_files, read_observation, rebuild_sec,
+};
+use slipway_recipes::text::tail;
+use slipway_shared::fault::{Fault, Result};
+
+use crate::sandbox::{Exec, Exit, Rented, User};
+use crate::work::{Attempt, Work};
+
+const MAX_REPORT_BYTES: usize = 256 << 20;
+
+pub struct Rig<'a> {
+    pub sandbox: Rented,
+    pub states: &'a States,
+    rules: Rules,
+    timeout: Duration,
+}
+
+impl<'a> Rig<'a> {
+    /// For up to so many `runs`. A skip means that the project does not install.
+    pub async fn start(
+        work: &mut Work<'_>,
+        environment: &Environment,
+        states: &'a States,
+        runs: u32,
+    ) -> Attempt<Self> {
+        let provider = work.provider().await?;
+        let plan = environment.project(&states.start).then([Step::KeepPristine]);
+        let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
+        let rules = environment.rules(&work.campaign.rules);
+        let timeout = Duration::from_secs(
+            rebuild_sec(states) + rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC,
+        );
+        Ok(Self { sandbox: work.start(&*image, timeout * runs).await?, states, rules, timeout })
+    }
+
+    pub async fn choose_tests(&self, cut: Option<&Cut>) -> Result<()> {
+        self.sandbox.put(TESTS, &observer_files(self.states, &self.rules, cut)).await
+    }
+
+    pub async fn list(&self) -> Result<TestReport> {
+        self.observe(Side::Old, "--list").await
+    }
+
+    pub async fn observe(&self, side: Side, option: &str) -> Result<TestReport> {
+        let argv = [TEST_SCRIPT, &format!("--observe={side}"), option];
+        let exec = Exec::new(User::Trusted, &argv, self.timeout);
+        let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
+        let ended = |ending| TestReport {
+            ending,
+            output: format!("the tests {}", ran.exit),
+            ..TestReport::default()
+        };
+        let report = match ran.exit {
+            Exit::TimedOut => ended(Ending::TimedOut),
+            Exit::OutOfMemory => ended(Ending::OutOfMemory),
+            Exit::TooManyProcesses => ended(Ending::Aborted),
+            Exit::Code(_) => read_observation(&ran.stdout).ok_or_else(|| {
+                Fault::Transient(format!("the test runner broke: {}", tail(&ran.log(), 500)))
+            })?,
+        };
+        if report.full_disk {
+            return Err(Fault::Transient("the sandbox's disk is full".into()));
+        }
+        Ok(report)
+    }
+}
