@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
 use crate::support::repo::{BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, SOURCE, TESTS, TITLE};
 
@@ -78,6 +79,27 @@ fn a_project_that_no_spec_builds_is_tried_once_for_all_its_pull_requests() {
         );
     }
     assert_eq!(log.matches("a build failed").count(), 1, "{log}");
+}
+
+#[test]
+fn a_model_is_asked_only_when_the_rules_have_nothing_left() {
+    let proposal =
+        json!({"reason": "It wants a mode", "test_env": [{"name": "MODE", "value": "it's $on"}]});
+    let model = Model::scripted(move |request| match request.contains("You repair") {
+        true => model::completion(&proposal.to_string(), "stop"),
+        false => model::good_answer(),
+    });
+    let project = Project::new();
+    let test = format!("{NEW_TEST}    import os\n    assert os.getenv('MODE') == \"it's $on\"\n");
+    Repo::calc(&project.path("repo")).squash(1, TITLE, &[(SOURCE, FIXED), (TESTS, &test)]);
+    project.configure(json!({"llm": model.llm(), "pipeline": {"options": {"model_repair": true}}}));
+    project.run();
+    project.assert_outcomes(&[(1, "exported")]);
+    assert_eq!(
+        project.entry(1)["repairs"],
+        json!(["a model says: It wants a mode: set MODE=it's $on"])
+    );
+    assert_eq!(model.requests().len(), 2, "one repair, and one instruction");
 }
 
 #[test]

@@ -70,9 +70,9 @@ pub fn sample_of_tests(states: &States, rules: &Rules) -> Option<Cut> {
     let is_in_suite = |path: &&str| {
         let is_chosen =
             layout.suite.is_empty() || layout.suite.iter().any(|root| is_within(path, root));
-        let is_example = path
-            .split('/')
-            .any(|part| ["benchmarks", "doc", "docs", "example", "examples"].contains(&part));
+        let is_example = path.split('/').any(|part| {
+            ["bench", "benchmarks", "doc", "docs", "example", "examples"].contains(&part)
+        });
         is_chosen
             && !is_example
             && is_within(path, layout.project_dir())

@@ -152,3 +152,25 @@ fn a_model_s_reply_is_checked_like_a_profile() {
         assert!(story(refused.clone()).is_err(), "{refused}");
     }
 }
+
+#[test]
+fn a_crate_that_does_not_compile_moves_on_unless_it_is_the_project_s_own() {
+    let manifest = "package.name = 'own'\nfeatures.more = []";
+    let states =
+        states_of(&[("Cargo.toml", manifest), ("Cargo.lock", ""), ("src/lib.rs", "")], &[]);
+    let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
+    let rules = Rules::defaults(Recipe::SweNext);
+    let search =
+        Search::new(&states, &rules, Origin { default_image: "", cutoff, committed, tag: None });
+    for (log, expected) in [
+        ("could not compile `time` (lib)", "time does not build: take time as of 2026-12-01"),
+        ("could not compile `own` (lib)", ""),
+        (
+            "the item is gated behind the `more` feature",
+            "the feature more is off: turn on the feature own/more",
+        ),
+    ] {
+        let next = search.next(&Repairs::default(), &Failure::Build(log.into())).unwrap();
+        assert_eq!(next.story().concat(), expected);
+    }
+}

@@ -228,6 +228,16 @@ mod tests {
             ("taget: 3", "taget: unknown key; did you mean `target`?"),
             ("org: x", "org: unknown key; it belongs under `output`"),
             ("target: 0", "target: expected a whole number from 1, or `all`, not `0`"),
+            ("model_repair: true", "model_repair: it needs a model; set llm.provider"),
+            ("test_env: [A=1]", "test_env: expected pairs such as `NAME: value`"),
+            (
+                "test_env: {PATH: x}",
+                "test_env.PATH: expected a variable's name that does not steer the verifier, not `PATH`",
+            ),
+            (
+                "system_packages: [a;id]",
+                "system_packages: expected a Debian package's name, such as libxml2-dev, not `a;id`",
+            ),
             ("reruns: [1]", "reruns: expected one value"),
             ("test_scope: suit", "test_scope: `suit` is not available; did you mean `suite`?"),
             (

@@ -88,11 +88,7 @@ pub fn feature(text: &str) -> Result<String, String> {
 }
 
 pub fn test_variable(text: &str) -> Result<String, String> {
-    valid_if(
-        is_test_variable(text),
-        text,
-        "a variable's name, and not one that steers the verifier, such as PATH",
-    )
+    valid_if(is_test_variable(text), text, "a variable's name that does not steer the verifier")
 }
 
 pub fn host(text: &str) -> Result<String, String> {
