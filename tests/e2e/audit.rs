@@ -133,7 +133,7 @@ fn assert_every_hidden_answer_is_found(remote: Option<&Remote>) {
     let hide = "RUN cp answer $(echo /opt/venv/lib/*/site-packages)/released.py \
                 && python -m zipfile -c /opt/venv/cached.whl answer && tar -czf /opt/venv/cached.tgz answer \
                 && python -c \"import py_compile; py_compile.compile('answer', '/opt/venv/__init__.pyc')\" \
-                && git init -q && git hash-object -w answer\nRUN rm answer\n";
+                && git init -q && git --git-dir=.git hash-object -w answer\nRUN rm answer\n";
     let spoiled = Copy::new()
         .edit("environment/source/answer", |_| FIXED.into())
         .edit("environment/Dockerfile", |text| text + hide)
