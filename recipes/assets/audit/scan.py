@@ -120,6 +120,9 @@ class Scan:
 
     def visit(self, path: str) -> None:
         status = os.lstat(path)
+        # A sandbox may pass the job as a file, and the job holds all that is searched for.
+        if os.path.samestat(status, os.fstat(0)):
+            return
         mark = zlib.crc32(os.fsencode(f"{path} {status.st_size} {int(status.st_mtime)}"))
         if not stat.S_ISREG(status.st_mode) or (
             mark in self.seen and not path.startswith(self.near)
