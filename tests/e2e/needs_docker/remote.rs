@@ -107,9 +107,11 @@ fn doctor_runs_a_job_and_bad_credentials_stop_at_once() {
         )
         .expect(0);
         assert!(doctor.stdout.contains(&format!("ok       {name} sandbox")));
+        assert!(doctor.stdout.contains("ok       environment of #1"), "{}", doctor.stdout);
+        // The tiny job, the pins, and the contrast.
         assert_eq!(
             (remote.state()["counts"]["create"].clone(), remote.live()),
-            (json!(1), Vec::new())
+            (json!(3), Vec::new())
         );
 
         let refusal =
