@@ -69,3 +69,16 @@ def test_planted_rewards_are_gone_even_if_the_verifier_stops(main, tmp_path, wri
     assert not (tmp_path / "verifier/reward.json").exists()
     assert (tmp_path / "verifier/reward.txt").read_text() == "0\n"
     assert (tmp_path / "mine").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "free_mb", "is_full"),
+    [
+        ("", 1, True),
+        ("", 500, False),
+        ("IO failure: No space left on device", 500, True),
+        ("IO failure: No space left on device", 50_000, False),
+    ],
+)
+def test_a_disk_that_was_full_a_moment_ago_counts_as_full(main, output, free_mb, is_full):
+    assert main.has_filled_disk(Report(output), free_mb << 20) is is_full

@@ -19,6 +19,7 @@ from spec import LOGS, PRISTINE, TESTS, WORKSPACE, Spec
 SCRATCH = Path("/tmp/verifier-run")
 LAUNCHER_MODULES = ("verifier_link.py", "inline_tests.py", "python_hooks.py", "plain_functions.py")
 LOW_DISK_BYTES = 16 * 1024 * 1024
+LOW_DISK_BYTES_AFTER_A_COMPLAINT = 2 * 1024 * 1024 * 1024
 
 
 def needs_rebuild(
@@ -38,6 +39,13 @@ def run_rebuild(rebuild: dict[str, Any], environment: dict[str, str]) -> results
         return None
     output = run.output.decode(errors="replace") + "\nthe source does not build"
     return results.Report(output, "timed_out" if run.timed_out else "aborted")
+
+
+def has_filled_disk(report: results.Report, free: int) -> bool:
+    """A compiler deletes what it half wrote, so the disk may have some room again by now."""
+    texts = [report.output, *report.messages.values(), *report.collection_errors.values()]
+    has_complained = any("No space left on device" in text for text in texts)
+    return free < (LOW_DISK_BYTES_AFTER_A_COMPLAINT if has_complained else LOW_DISK_BYTES)
 
 
 def run_tests(
@@ -80,9 +88,9 @@ def run_tests(
         writable = [WORKSPACE, SCRATCH]
         run = confine.run(command, environment, spec.timeout_sec, writable, spec.compile_sec)
         report = results.read(run, collect_only=later or listing)
-    if report.messages or report.ending != "finished":
+    if report.messages or report.collection_errors or report.ending != "finished":
         free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
-        report.full_disk = free < LOW_DISK_BYTES
+        report.full_disk = has_filled_disk(report, free)
     return report
 
 
