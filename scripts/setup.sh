@@ -52,7 +52,7 @@ check_tools() {
 test_tools() {
     tool python     from_conda python=3.12 pip
     tool harbor     from_pypi 'harbor==0.26.*'
-    tool providers  from_pypi modal==1.7.1 daytona==2.17.0 dockerfile-parse types-protobuf
+    tool providers  from_pypi modal==1.7.1 daytona==2.17.0 python-gitlab==8.4.0 dockerfile-parse types-protobuf
     tool converter  from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
     tool seaweedfs  from_conda seaweedfs
     tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd

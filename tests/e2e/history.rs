@@ -92,3 +92,38 @@ fn a_repository_that_cannot_be_fetched_is_a_failure() {
     let failure = &project.list("failures")[0];
     assert_eq!((&failure["pr"], &failure["stage"]), (&Value::Null, &json!("expand")));
 }
+
+#[test]
+fn a_commit_in_no_pull_request_is_a_task_only_if_asked_for_and_goes_by_its_id() {
+    let project = Project::new();
+    let commit =
+        Repo::calc(&project.path("repo")).commit(TITLE, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+    project.configure(json!({}));
+    let summary =
+        project.producer(&["plan", "--config", "campaign.yaml", "--json"]).expect(0).last_event();
+    assert_eq!(summary["would_admit"], json!([{"option": "`commits: true`", "more": 1}]));
+    assert!(summary["why_none"].as_str().unwrap().contains("2 commits belong to no pull request"));
+    let later = ["plan", "--config", "campaign.yaml", "--commits", "--since", "2026-06-02"];
+    assert!(
+        project
+            .producer(&later)
+            .expect(0)
+            .stdout
+            .contains("on the days that `since` and `until` allow")
+    );
+
+    project.options(json!({"commits": true, "since": "2026-06-01", "until": "2026-06-01"}));
+    project.run();
+    let (entry, task) = (&project.list("manifest")[0], format!("repo-{}", &commit[..12]));
+    assert_eq!(
+        json!([entry["task"], entry["pr"], entry["merged_at"]]),
+        json!([task, null, "2026-06-01T00:00:00Z"])
+    );
+    let root = &project.list("skips")[0];
+    assert!(root["pr"].is_null() && root["commit"].is_string(), "{root}");
+    for name in [&*task, &commit, &commit[..7]] {
+        let story = project.producer(&["explain", name, "--json"]).expect(0).last_event();
+        assert_eq!(json!([story["state"], story["commit"]]), json!(["exported", commit[..12]]));
+    }
+    project.producer(&["audit", "out", "--checks", "leaks"]).expect(0);
+}

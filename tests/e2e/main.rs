@@ -13,6 +13,7 @@ mod exports;
 mod faults;
 mod fleet;
 mod github;
+mod gitlab;
 mod go;
 mod harbor;
 mod health;

@@ -127,3 +127,30 @@ fn a_suite_that_outlasts_its_budget_is_cut_and_the_cut_is_recorded() {
         json!(["tests/test_a.py::test_quick", format!("{TESTS}::test_two")])
     );
 }
+
+#[test]
+fn a_test_that_is_only_data_gives_a_task_that_states_its_message() {
+    let runner = "import calc, pathlib, pytest\nCASES = pathlib.Path(__file__).with_name('cases')\n\
+                  @pytest.mark.parametrize('name', sorted(path.stem for path in CASES.iterdir()))\n\
+                  def test_case(name):\n    given, wanted = (CASES / f'{name}.txt').read_text().split('=')\n    \
+                  assert str(calc.double(int(given))) == wanted\n";
+    let (project, repo) =
+        project_with(&[("tests/test_cases.py", runner), ("tests/cases/two.txt", "2=4")]);
+    let fix = "def double(n):\n    if n < 0:\n        return f'cannot double {n}, sorry'\n    return n + 2\n";
+    repo.squash(
+        1,
+        "Doubling should refuse negative numbers",
+        &[(SOURCE, fix), ("tests/cases/minus.txt", "-1=cannot double -1, sorry")],
+    );
+    for (scope, kept) in [("changed", 1), ("suite", 2)] {
+        run(&project, json!({"test_scope": scope}));
+        let entry = project.entry(1);
+        assert_eq!(entry["fail_to_pass"], json!(["tests/test_cases.py::test_case[minus]"]));
+        assert_eq!(entry["pass_to_pass"].as_array().unwrap().len(), kept);
+    }
+    assert!(
+        project.read("out/tasks/repo-1/instruction.md").contains("- `cannot double {n}, sorry`")
+    );
+    assert!(!project.path("out/tasks/repo-1/environment/source/tests/cases/minus.txt").exists());
+    project.producer(&["audit", "out", "--checks", "leaks,unfair_tests"]).expect(0);
+}

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::environment::{Environment, EnvironmentSpec};
@@ -119,6 +120,7 @@ pub struct Verified {
 pub struct ManifestEntry {
     pub task: String,
     pub repo: String,
+    #[serde(with = "ChangeId")]
     pub pr: u64,
     pub recipe: Recipe,
     pub fail_to_pass: Vec<String>,
@@ -127,6 +129,8 @@ pub struct ManifestEntry {
     pub base_commit: String,
     pub solved_commit: String,
     pub merge_commit: String,
+    #[serde(default)]
+    pub merged_at: Option<DateTime<Utc>>,
     pub author: String,
     pub sandbox: SandboxKind,
     pub dockerfile_built: bool,

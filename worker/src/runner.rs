@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
+use slipway_recipes::change_id::ChangeId;
 use slipway_shared::broker::Delivery;
 use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
@@ -159,14 +160,16 @@ impl Runner {
             return Ok(());
         };
         // At this level the span's fields reach every line, whatever `SLIPWAY_LOG` says.
+        let change = lease.job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
         let span = tracing::error_span!(
-            "job",
-            campaign = lease.campaign,
-            repo = tracing::field::Empty,
-            pr = lease.job.candidate.as_ref().map(|candidate| candidate.pr),
-            stage = %lease.stage(),
-            attempt = lease.job.attempts + 1,
-        );
+                   "job",
+                   campaign = lease.campaign,
+                   repo = tracing::field::Empty,
+                   pr = change.and_then(ChangeId::number),
+        commit = change.and_then(ChangeId::commit),
+                   stage = %lease.stage(),
+                   attempt = lease.job.attempts + 1,
+               );
         self.work(&lease.into()).instrument(span).await
     }
 

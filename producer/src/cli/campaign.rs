@@ -30,6 +30,15 @@ pub struct CampaignArguments {
     /// Try only these pull requests
     #[arg(long, value_name = "N", value_delimiter = ',')]
     pr: Vec<u64>,
+    /// Only what was merged on this day (UTC) or later
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
+    /// Only what was merged on this day (UTC) or earlier
+    #[arg(long, value_name = "DATE")]
+    until: Option<String>,
+    /// Also try commits that belong to no pull request
+    #[arg(long)]
+    commits: bool,
     /// Where the tasks go
     #[arg(long, value_name = "DIR")]
     out: Option<String>,
@@ -43,6 +52,9 @@ impl CampaignArguments {
             ("pipeline.recipe", &self.recipe),
             ("pipeline.options.accept", &self.accept),
             ("pipeline.options.target", &self.target),
+            ("pipeline.options.since", &self.since),
+            ("pipeline.options.until", &self.until),
+            ("pipeline.options.commits", &self.commits.then(|| "true".into())),
             ("output.destination", &self.out),
         ] {
             value.iter().for_each(|value| draft.set(key, value));

@@ -216,7 +216,7 @@ impl Selector {
 
 #[derive(Args)]
 pub struct ExplainArguments {
-    /// A number, or OWNER/NAME#NUMBER
+    /// A number, OWNER/NAME#NUMBER, a commit or a task's name
     #[arg(value_name = "PR", required_unless_present = "pr")]
     pub pull_request: Option<String>,
     /// The same, as a flag

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use serde_json::json;
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{printable, tail};
@@ -107,14 +108,14 @@ impl Doctor {
                 skip.map(|skip| format!("{}: {}", skip.reason, printable(&skip.detail))),
             )),
         };
-        self.check(&format!("environment of #{pr}"), async { verdict }).await;
+        self.check(&format!("environment of {}", ChangeId(pr)), async { verdict }).await;
         if let Some((spec, repairs)) = found {
             let notes = repairs.iter().map(|repair| format!("# {}\n", one_line(repair)));
             let profile: String = notes.chain([spec.as_profile()]).collect();
             let lines: String = profile.lines().map(|line| format!("\n    {line}")).collect();
             self.style.emit(
                 format!("\npipeline:\n  options:{lines}"),
-                json!({"event": "environment", "pr": pr, "spec": spec, "repairs": repairs, "profile": profile}),
+                json!({"event": "environment", "pr": ChangeId(pr).number(), "spec": spec, "repairs": repairs, "profile": profile}),
             );
         }
     }

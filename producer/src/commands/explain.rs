@@ -3,6 +3,8 @@
 use futures::TryStreamExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::fault;
 use slipway_shared::machine::{Job, Round};
@@ -12,7 +14,7 @@ use slipway_worker::outputs::Log;
 use crate::cli::ExplainArguments;
 use crate::exit::{Exit, usage};
 use crate::store::{self, Found, IfSeveral};
-use crate::ui::Style;
+use crate::ui::{Style, name_in};
 
 pub async fn run(
     arguments: ExplainArguments,
@@ -20,18 +22,14 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let wanted = arguments.pull_request.or(arguments.pr).unwrap_or_default();
-    let (repo, number) = wanted.rsplit_once('#').unwrap_or(("", &wanted));
-    let pr = number
-        .parse()
-        .map_err(|_| usage(format!("`{wanted}` is not a number, or OWNER/NAME#NUMBER")))?;
     let found = store::find(arguments.campaign, settings, IfSeveral::TakeNewest).await?;
-    let (repo, job) = find(&found, repo, pr).await?;
+    let (repo, change, job) = find(&found, &wanted).await?;
 
     let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
     let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
     let (reason, detail) = store::verdict(&job);
     let mut text =
-        format!("{repo}#{pr}  {title}\nstate:   {}\nstage:   {}\n", job.state(), job.stage);
+        format!("{repo}{change}  {title}\nstate:   {}\nstage:   {}\n", job.state(), job.stage);
     text.extend(reason.map(|reason| format!("reason:  {reason}\n")));
     text.extend(detail.map(|detail| format!("detail:  {detail}\n")));
     text.extend(
@@ -61,11 +59,12 @@ pub async fn run(
         text += &shown(&logs);
         stages.push(json!({"stage": stage, "seconds": seconds, "logs": logs}));
     }
-    let story = json!({
-        "repo": repo, "pr": pr, "title": title, "state": job.state(), "stage": job.stage,
+    let mut story = json!({
+        "repo": repo, "pr": null, "title": title, "state": job.state(), "stage": job.stage,
         "reason": reason, "detail": detail, "commits": commits, "usage": job.usage, "sandbox_seconds": sandbox_seconds, "stages": stages,
         "rounds": rounds,
     });
+    name_in(&mut story, change);
     style.emit(text.trim_end(), story);
     Ok(Exit::Success)
 }
@@ -99,15 +98,25 @@ fn shown(logs: &[Log]) -> String {
     logs.iter().map(|log| format!("\n-- {}\n{}\n", log.title, log.text.trim_end())).collect()
 }
 
-async fn find(found: &Found, name: &str, pr: u64) -> anyhow::Result<(String, Job)> {
-    let run_id = &found.run_id;
+/// `wanted` is a task's name, or a number or a commit, with or without its repository.
+async fn find(found: &Found, wanted: &str) -> anyhow::Result<(String, ChangeId, Job)> {
+    let (run_id, campaign) = (&found.run_id, found.campaign().await?);
+    let (name, own) = wanted.rsplit_once(['#', '@', '!']).unwrap_or(("", wanted));
     let mut matches = Vec::new();
-    for (position, repo) in (0..found.record.repos_started).zip(&found.campaign().await?.repos) {
+    for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
         if name.is_empty() || repo.name.eq_ignore_ascii_case(name) {
+            let short_name = repo.name.rsplit('/').next().unwrap_or(&repo.name);
+            let is_wanted = |change: &ChangeId| {
+                let tasks = [&*repo.name, short_name]
+                    .map(|repo| task_name(repo, change.0, campaign.rules.recipe));
+                change.is_named(own) || tasks.iter().any(|task| task == wanted)
+            };
             let mut jobs = std::pin::pin!(found.context.machine.jobs_of(run_id, position));
             while let Some((_, job)) = jobs.try_next().await? {
-                if job.candidate.as_ref().is_some_and(|candidate| candidate.pr == pr) {
-                    matches.push((repo.name.clone(), job));
+                if let Some(change) =
+                    job.candidate.as_ref().map(|own| ChangeId(own.pr)).filter(is_wanted)
+                {
+                    matches.push((repo.name.clone(), change, job));
                     break;
                 }
             }
@@ -115,9 +124,14 @@ async fn find(found: &Found, name: &str, pr: u64) -> anyhow::Result<(String, Job
     }
     match (matches.pop(), matches.pop()) {
         (Some(only), None) => Ok(only),
-        (Some((example, _)), Some(_)) => {
-            Err(usage(format!("several repositories have a #{pr}; write {example}#{pr}")))
+        (Some((example, change, _)), Some(_)) => {
+            Err(usage(format!("several repositories have a {change}; write {example}{change}")))
         }
-        (None, _) => Err(usage(format!("the campaign {run_id} has no pull request {name}#{pr}"))),
+        (None, _) if own.parse::<u64>().is_ok() => {
+            Err(usage(format!("the campaign {run_id} has no pull request {name}#{own}")))
+        }
+        (None, _) => Err(usage(format!(
+            "the campaign {run_id} has no `{wanted}`; give a number, OWNER/NAME#NUMBER, a commit or a task's name"
+        ))),
     }
 }

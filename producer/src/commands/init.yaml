@@ -15,6 +15,8 @@ pipeline:
     max_patch_length: 100000
     test_timeout_sec: 300  # For one run of the suite.
     repair_rounds: 6  # How often an environment may be changed after a failure.
+    # since: 2026-01-01  # Only what was merged on this day or later.
+    # commits: true  # Also try commits that belong to no pull request.
     # audit: true  # Also check each task for leaks and shortcuts. It takes several times as long.
 
     # The environment is found by trying. `producer doctor --config FILE` prints the one that

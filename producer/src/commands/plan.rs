@@ -1,18 +1,21 @@
-//! `producer plan`: what a campaign would try.
+//! `producer plan`: what a campaign would try, and which options would admit more.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use serde_json::json;
-use slipway_shared::forge;
-use slipway_shared::git::Freshness;
-use slipway_shared::mining::{Screening, mine_on};
-use slipway_shared::retry;
+use slipway_recipes::rules::{Accept, Rules, TestScope};
+use slipway_recipes::verdict::SkipReason::TooLarge;
+use slipway_shared::campaign::{Campaign, Repo, Selection};
+use slipway_shared::fault::{self, blocking};
+use slipway_shared::git::{Freshness, Git};
+use slipway_shared::mining::{Landing, Screening, Survey, landings_on, survey};
 use slipway_shared::settings::Settings;
+use slipway_shared::{forge, retry};
 
 use crate::cli::CampaignArguments;
 use crate::exit::Exit;
-use crate::ui::summary::{NOTHING_FOUND, skip_table};
-use crate::ui::{Style, one_line};
+use crate::ui::Style;
+use crate::ui::plan::{Gain, Plan, SAMPLE};
 
 pub async fn run(
     arguments: CampaignArguments,
@@ -20,55 +23,106 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let campaign = arguments.load(&settings)?.campaign;
-    let (mut tried, mut unused, mut skips, mut exit) = (0, 0, BTreeMap::new(), Exit::Success);
+    let (mut plan, mut exit) = (Plan::new(style, &campaign), Exit::Success);
     for repo in &campaign.repos {
-        let name = &repo.name;
-        let found = retry::for_a_while(settings.timing(), || async {
-            let forge = forge::of(repo, &settings)?;
-            if let Some(forge) = &forge {
-                forge.check().await?;
+        let look = || look_at(repo, &campaign, &settings, style);
+        match retry::for_a_while(settings.timing(), look).await {
+            Ok((survey, gains)) => plan.add(&repo.name, survey, gains),
+            Err(fault) => {
+                style.emit(
+                    format!("failed  {}  {fault}", repo.name),
+                    json!({"event": "failed", "repo": repo.name, "detail": fault.to_string()}),
+                );
+                exit = Exit::SomethingFailed;
             }
-            let git = repo.location.open(&settings, Freshness::Latest, None).await?;
-            mine_on(forge.as_deref(), git, repo, &campaign).await
-        });
-        let found = found.await.unwrap_or_else(|fault| {
-            style.emit(
-                format!("failed  {name}  {fault}"),
-                json!({"event": "failed", "repo": name, "detail": fault.to_string()}),
-            );
-            exit = Exit::SomethingFailed;
-            Vec::new()
-        });
-        for (candidate, screening) in found {
-            let (action, note, skip) = match screening {
-                Screening::Try => {
-                    tried += 1;
-                    ("try", candidate.title.clone(), None)
-                }
-                Screening::BeyondLimit => {
-                    unused += 1;
-                    ("unused", "beyond max_candidates".into(), None)
-                }
-                Screening::Skip(skip) => {
-                    *skips.entry(skip.reason).or_default() += 1;
-                    ("skip", format!("{}: {}", skip.reason, skip.detail), Some(skip))
-                }
-            };
-            style.emit(
-                format!("{action:<7} {name}#{}  {}", candidate.pr, one_line(&note)),
-                json!({
-                    "event": "planned", "repo": name, "pr": candidate.pr, "title": candidate.title, "action": action,
-                    "reason": skip.as_ref().map(|skip| skip.reason), "detail": skip.map(|skip| skip.detail),
-                }),
-            );
         }
     }
-    let skipped: u64 = skips.values().sum();
-    let mut text =
-        format!("\n{tried} to try, {skipped} skipped, {unused} unused.{}", skip_table(&skips));
-    if tried + skipped == 0 && exit == Exit::Success {
-        text += NOTHING_FOUND;
-    }
-    style.emit(text, json!({"event": "summary", "to_try": tried, "skipped": skipped, "unused": unused, "skips": skips}));
+    plan.finish(exit == Exit::Success);
     Ok(exit)
+}
+
+async fn look_at(
+    repo: &Repo,
+    campaign: &Campaign,
+    settings: &Settings,
+    style: Style,
+) -> fault::Result<(Survey, Vec<Gain>)> {
+    let forge = forge::of(repo, settings)?;
+    if let Some(forge) = &forge {
+        forge.check().await?;
+    }
+    let git = repo.location.open(settings, Freshness::Latest, None).await?;
+    let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
+    let landings = landings_on(forge.as_deref(), &git, &repo, &selection).await?;
+    blocking(move || {
+        let found = survey(&git, &repo, &selection, &rules, landings.clone())?;
+        let is_meagre = passing(&found).next().is_none() || found.loose_commits > found.found.len();
+        let gains = match style == Style::Live || is_meagre {
+            true => gains(&git, &repo, (selection, &rules), &landings, &found)?,
+            false => Vec::new(),
+        };
+        Ok((found, gains))
+    })
+    .await
+}
+
+fn passing(survey: &Survey) -> impl Iterator<Item = u64> {
+    let passed = survey.found.iter().filter(|found| !matches!(found.screening, Screening::Skip(_)));
+    passed.map(|found| found.candidate.pr)
+}
+
+/// Screens the newest changes again under each option that might help, and counts what it admits.
+fn gains(
+    git: &Git,
+    repo: &Repo,
+    (selection, rules): (Selection, &Rules),
+    landings: &[Landing],
+    found: &Survey,
+) -> fault::Result<Vec<Gain>> {
+    let is_bounded = found
+        .found
+        .iter()
+        .any(|found| matches!(&found.screening, Screening::Skip(skip) if skip.reason == TooLarge));
+    let with = |change: fn(&mut Rules)| {
+        let mut rules = rules.clone();
+        change(&mut rules);
+        rules
+    };
+    let widen =
+        |rules: &mut Rules| (rules.accept, rules.test_scope) = (Accept::Wide, TestScope::Suite);
+    let lift_all = |rules: &mut Rules| {
+        (rules.max_non_test_files, rules.max_non_test_edited_lines) = (usize::MAX, usize::MAX);
+        rules.max_patch_length = usize::MAX;
+    };
+    let options = [
+        ("`accept: wide`", rules.accept == Accept::Strict, with(widen)),
+        ("`commits: true`", found.loose_commits > 0, with(|rules| rules.commits = true)),
+        (
+            "a higher `max_non_test_files`",
+            is_bounded,
+            with(|rules| rules.max_non_test_files = usize::MAX),
+        ),
+        (
+            "a higher `max_non_test_edited_lines`",
+            is_bounded,
+            with(|rules| rules.max_non_test_edited_lines = usize::MAX),
+        ),
+        (
+            "a higher `max_patch_length`",
+            is_bounded,
+            with(|rules| rules.max_patch_length = usize::MAX),
+        ),
+        ("all three bounds higher", is_bounded, with(lift_all)),
+    ];
+    let already = HashSet::<u64>::from_iter(passing(found));
+    let selection = Selection { max_prs: selection.max_prs.min(SAMPLE), ..selection };
+    let mut gains = Vec::new();
+    for (option, _, rules) in options.into_iter().filter(|(_, may_help, _)| *may_help) {
+        let other = survey(git, repo, &selection, &rules, landings.into())?;
+        gains.push(Gain {
+            option,
+            more: passing(&other).filter(|pr| !already.contains(pr)).count(),
+        });
+    }
+    Ok(gains)
 }

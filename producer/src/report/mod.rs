@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use serde::Serialize;
 use serde_json::json;
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::printable;
 use slipway_shared::fault::Fault;
 use slipway_shared::machine::{Job, Status};
@@ -126,8 +127,17 @@ impl<'a, W: Write> List<'a, W> {
         let (reason, detail) = verdict(job);
         let (title, detail) = (printable(title), detail.map(printable));
         // In the order that `readRows` in assets/list.js expects.
-        let cells =
-            (repo, pr, title, job.state(), job.stage, reason, detail, &job.spent, has_story);
+        let cells = (
+            repo,
+            ChangeId(*pr).to_string(),
+            title,
+            job.state(),
+            job.stage,
+            reason,
+            detail,
+            &job.spent,
+            has_story,
+        );
         self.rows.push(row, &cells)?;
         if self.rows.is_full() {
             self.out.write_all(self.rows.take()?.as_bytes())?;

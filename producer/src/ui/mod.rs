@@ -1,10 +1,12 @@
 //! Everything that the producer prints. Results go to standard output, and logs to standard error.
 
+pub mod plan;
 pub mod progress;
 pub mod summary;
 
 use std::io::{IsTerminal, Write};
 
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::{head, printable};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,4 +36,12 @@ impl Style {
 
 pub fn one_line(text: &str) -> String {
     head(&text.split_whitespace().collect::<Vec<_>>().join(" "), 220).into_owned()
+}
+
+/// Gives an event its `pr`, or for a change that has no number, a null one and its `commit`.
+pub fn name_in(event: &mut serde_json::Value, change: ChangeId) {
+    event["pr"] = change.number().into();
+    if let Some(commit) = change.commit() {
+        event["commit"] = commit.into();
+    }
 }

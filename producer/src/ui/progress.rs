@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::campaign::Campaign;
@@ -13,7 +14,7 @@ use slipway_shared::stage::Stage;
 use slipway_worker::runner::Committed;
 
 use super::summary::stage_table;
-use super::{Style, one_line};
+use super::{Style, name_in, one_line};
 
 pub struct Display {
     style: Style,
@@ -88,7 +89,7 @@ impl Display {
     pub fn committed(&self, Committed { id, stage, outcome, job }: Committed) {
         let repo = self.campaign.repos.get(id.repo() as usize).filter(|_| id != JobId::CAMPAIGN);
         let repo = repo.map_or(&self.campaign.run_id, |repo| &repo.name);
-        let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
+        let change = job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
         // A skip may count at a later stage than the one that has just run.
         let stage = if job.status.has_ended() { job.stage } else { stage };
         let (event, note, mut fields) = match (outcome, &job.status) {
@@ -116,7 +117,8 @@ impl Display {
                     json!({"found": job.found}),
                 ),
                 Stage::Export => {
-                    let task = task_name(repo, pr.unwrap_or(0), self.campaign.rules.recipe);
+                    let task =
+                        task_name(repo, change.map_or(0, |id| id.0), self.campaign.rules.recipe);
                     ("exported", format!("tasks/{task}"), json!({"task": task}))
                 }
                 _ if self.style == Style::Live || !stage.is_per_pr() => return,
@@ -126,11 +128,12 @@ impl Display {
                 }
             },
         };
-        let mut line = json!({"event": event, "repo": repo, "pr": pr, "stage": stage});
+        let mut line = json!({"event": event, "repo": repo, "pr": null, "stage": stage});
+        change.into_iter().for_each(|id| name_in(&mut line, id));
         if let (Some(line), Some(fields)) = (line.as_object_mut(), fields.as_object_mut()) {
             line.append(fields);
         }
-        let number = pr.map(|pr| format!("#{pr}")).unwrap_or_default();
+        let number = change.map(|id| id.to_string()).unwrap_or_default();
         self.table.suspend(|| {
             self.style.emit(format!("{event:<9} {repo}{number}  {}", one_line(&note)), line)
         });

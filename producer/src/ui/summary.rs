@@ -15,9 +15,8 @@ use slipway_worker::context::Context;
 use super::Style;
 use crate::exit::Exit;
 
-pub const NOTHING_FOUND: &str = "\n\nNo merged pull request was found. Slipway looks on the first-parent line for \
-    subjects like `Merge pull request #12` and `Title (#12)`. Check `ref` and `history_limit`, and that the clone is \
-    not shallow.";
+const NOTHING_FOUND: &str = "No merged pull request was found. If the project's work lands as plain commits, \
+    set `commits: true`. Otherwise check `ref`, `history_limit` and the dates, and that the clone is not shallow.";
 
 const COLUMNS: [&str; 5] = ["queued", "running", "passed", "skipped", "failed"];
 
@@ -168,7 +167,14 @@ impl<'a> Summary<'a> {
                 self.is_out_of_budget(),
                 "The budget is spent, or too low for the next call, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
             ),
-            (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND.trim_start()),
+            (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND),
+            (
+                is_over
+                    && progress.all_prs() > 0
+                    && progress.passed(Stage::Source) == 0
+                    && progress.failed() == 0,
+                "Nothing passed screening. `producer plan` says which option would admit more.",
+            ),
             (
                 progress.failed() > 0,
                 "Failures are Slipway's or a service's, not a pull request's: see failures.jsonl, mend the cause, and retry.",

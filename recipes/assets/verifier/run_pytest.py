@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from typing import Iterator
 
@@ -42,6 +43,14 @@ class Recorder:
         """Before version 4, pytest put an empty step between a class and its method."""
         return self.prefix + node.replace("::()::", "::", 1)
 
+    def is_chosen(self, test: str) -> bool:
+        """Of some files, only the cases run that are named after a changed data file."""
+        unit, _, name = test.partition("::")
+        words = self.link.options.get("cases", {}).get(unit)
+        case = name.partition("[")[2]
+        patterns = (rf"(?<![^\W_]){re.escape(word)}(?![^\W_])" for word in words or [])
+        return words is None or any(re.search(pattern, case) for pattern in patterns)
+
     def pytest_sessionstart(self) -> None:
         self.has_session = True
 
@@ -49,6 +58,7 @@ class Recorder:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
         """Canaries go last, after any code that could have tampered with the runner."""
         yield
+        items[:] = [item for item in items if self.is_chosen(self.id_of(item.nodeid))]
         items.sort(key=lambda item: self.link.nonce in item.nodeid)
 
     @pytest.hookimpl(tryfirst=True)

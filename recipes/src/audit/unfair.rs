@@ -1,9 +1,6 @@
 //! Names and exact texts that the private tests need, and that the learner is not given.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::{Finding, Subject};
 use crate::base::diff::FileChange;
@@ -14,9 +11,6 @@ use crate::contrast::Contrast;
 use crate::project::syntax::Source;
 use crate::task::verifier::GradeDetails;
 use crate::vocabulary::verdict::Skip;
-
-const MIN_PHRASE_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 4;
 
 /// `untouched` is what the verifier said of the task as the learner gets it.
 pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
@@ -65,47 +59,8 @@ pub struct Message {
 }
 
 pub fn messages(subject: &Subject) -> Vec<Message> {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"%(?:\(\w+\))?[-#+\d.]*[a-zA-Z]|\{[^{}]*\}|\\[ntr]|\.[*+]\??").unwrap()
-    });
     let (states, language) = (&subject.states, subject.states.layout.language);
-    let new_pieces =
-        |changes: Vec<FileChange>| {
-            let mut pieces = BTreeSet::new();
-            for change in changes.iter().filter(|change| states.layout.is_code(&change.path)) {
-                let (old, new) = (change.old_text(), change.new_text());
-                let strings = Source::parse(language, &new)
-                    .strings()
-                    .into_iter()
-                    .map(|(_, s)| s)
-                    .filter(|s| !old.contains(s));
-                let split = strings.flat_map(|string| PLACEHOLDER.split(string));
-                pieces.extend(split.map(|piece| {
-                    piece.trim_matches(|c: char| !c.is_alphanumeric()).replace('\\', "")
-                }));
-            }
-            pieces
-        };
-    let changes = states.divided();
-    let (written, checked) = (new_pieces(changes.source), new_pieces(changes.tests));
-    let texts = states.start.iter().map(|(_, file)| file.text());
-    let given = normalised(&(texts.collect::<String>() + &subject.instruction));
-
-    let mut shared = BTreeSet::new();
-    for (ours, theirs) in
-        written.iter().flat_map(|ours| checked.iter().map(move |theirs| (ours, theirs)))
-    {
-        let (short, long) = if ours.len() < theirs.len() { (ours, theirs) } else { (theirs, ours) };
-        let is_phrase =
-            short.len() >= MIN_PHRASE_BYTES && short.contains(' ') && long.contains(short);
-        let is_key = short == long && short.len() >= MIN_WORD_BYTES;
-        if (is_phrase || is_key)
-            && short.starts_with(|c: char| c.is_ascii_alphabetic())
-            && !given.contains(&normalised(short))
-        {
-            shared.insert(short);
-        }
-    }
+    let shared = states.unsaid_texts(&states.divided(), &subject.instruction);
     let reword = |text: &String| {
         let other =
             format!("{}{}", if text.starts_with(['q', 'Q']) { 'z' } else { 'q' }, &text[1..]);
@@ -124,12 +79,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
         }
         Message { text: text.clone(), reworded }
     };
-    shared.into_iter().map(reword).collect()
-}
-
-/// In lower case, and with single spaces.
-fn normalised(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase()
+    shared.iter().map(|shared| reword(&shared.text)).collect()
 }
 
 #[cfg(test)]

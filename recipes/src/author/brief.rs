@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leaks::Secrets;
 use super::references::OwnHistory;
+use crate::base::text::code_span;
 use crate::change::roles::Divided;
 use crate::change::states::States;
 use crate::contrast::Contrast;
@@ -13,6 +14,9 @@ use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 /// As much as GitHub allows in a description.
 const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_MESSAGE_BYTES: usize = 300;
+/// More would be a copy of the fix.
+const MAX_STATED_TEXTS: usize = 60;
 
 /// What people wrote about a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +94,23 @@ impl<'a> Brief<'a> {
             text +=
                 "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
             text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement)));
+        }
+        let mut messages = Vec::new();
+        for shared in self.states.unsaid_texts(&self.changes, &text) {
+            // A long text may be a whole template, of which the tests need only this.
+            let is_short =
+                shared.message.len() <= MAX_MESSAGE_BYTES && !shared.message.contains('\n');
+            let message = if is_short { shared.message } else { shared.text };
+            messages.extend((!messages.contains(&message)).then_some(message));
+        }
+        if messages.len() > MAX_STATED_TEXTS {
+            let detail =
+                format!("the tests compare {} new texts, too many to state", messages.len());
+            return Err(SkipReason::Unfair.because(detail));
+        }
+        if !messages.is_empty() {
+            text += "\n\n## Exact texts\n\nWhere your change needs these words or messages, spell them just so:\n";
+            text.extend(messages.iter().map(|message| format!("\n- {}", code_span(message))));
         }
         Ok(Instruction { text, tags })
     }

@@ -106,8 +106,9 @@ impl OwnHistory {
 
     fn with_numbers(&self, text: &str, is_about_colour: bool) -> String {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            let named = r"\b(?<noun>issues?\s*#?|(?:pr|mr|pull\s+request)s?\s*[#!]?|gh-)";
-            let sign = format!(r#"(?:{named}|[\w.-]+/(?<repo>[\w.-]+)#|(?<quote>['"&/=])?\B#)"#);
+            let named = r"\b(?<noun>issues?\s*#?|(?:pr|mr|(?:pull|merge)\s+request)s?\s*[#!]?|gh-)";
+            let sign =
+                format!(r#"(?:{named}|[\w.-]+/(?<repo>[\w.-]+)[#!]|(?<quote>['"&/=])?\B[#!])"#);
             Regex::new(&format!(r"(?i)(?<lead>{LEAD}|\()?{sign}(?<number>[1-9]\d{{0,8}})\b"))
                 .unwrap()
         });

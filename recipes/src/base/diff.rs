@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use similar::{ChangeTag, TextDiff};
 
@@ -45,6 +46,27 @@ impl FileChange {
         let (old, new) = without_shared_ends(&old, &new);
         let diff = TextDiff::from_lines(old, new);
         diff.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal).count()
+    }
+
+    /// The lines of the new version that the old one has nowhere.
+    pub(crate) fn added_lines(&self) -> Vec<String> {
+        let (old, new) = (self.old_text(), self.new_text());
+        let known: BTreeSet<&str> = old.lines().map(str::trim).collect();
+        new.lines().filter(|line| !known.contains(line.trim())).map(String::from).collect()
+    }
+
+    /// The same for changes that add and remove the same lines of the same files, whatever is around
+    /// them. It holds only within one process.
+    pub fn patch_id<'a>(changes: impl IntoIterator<Item = &'a FileChange>) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        let sum = |text: &str| {
+            text.lines().fold(0_u64, |sum, line| sum.wrapping_add(hasher.hash_one(line.trim_end())))
+        };
+        changes.into_iter().fold(0, |id, change| {
+            let (old, new) = (change.old_text(), change.new_text());
+            let (old, new) = without_shared_ends(&old, &new);
+            hasher.hash_one((id, &change.path, sum(new).wrapping_sub(sum(old))))
+        })
     }
 
     pub fn unified(&self) -> String {

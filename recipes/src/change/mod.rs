@@ -4,3 +4,4 @@ mod evidence;
 pub mod roles;
 pub mod screen;
 pub mod states;
+mod wording;

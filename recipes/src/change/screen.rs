@@ -37,21 +37,29 @@ pub fn screen_contents(changes: &[FileChange], layout: &Layout, rules: &Rules) -
     let lines = source.iter().map(|change| change.edited_lines()).sum();
     let max_lines = rules.max_non_test_edited_lines;
     within("edited source lines", lines, "max_non_test_edited_lines", max_lines)?;
-    let length = changes.iter().map(|change| change.unified().len()).sum();
+    let bounded = if rules.bounds_source_alone() { &source } else { changes };
+    let length = bounded.iter().map(|change| change.unified().len()).sum();
     within("bytes of patch", length, "max_patch_length", rules.max_patch_length)?;
 
     let alters = |change: &FileChange| {
         !layout.is_code(&change.path)
             || behaviour_differs(layout.language, &change.old_text(), &change.new_text())
     };
+    if rules.recipe == Recipe::SweNext && !source.iter().any(alters) {
+        return Err(NoSourceChange.because("only comments, docstrings or layout changed"));
+    }
+    // In a test's data even a comment may be what is tested, so only a run can tell.
+    if rules.accept == Accept::Wide {
+        return match tests.iter().any(|change| change.new.is_some()) {
+            false if rules.recipe == Recipe::SweNext || rules.test_scope == TestScope::Changed => {
+                Err(NoTestChange.because("it only deletes tests"))
+            }
+            _ => Ok(()),
+        };
+    }
     let tests = || tests.iter().filter(|change| layout.holds_tests(change));
-    if rules.recipe == Recipe::SweNext {
-        if !source.iter().any(alters) {
-            return Err(NoSourceChange.because("only comments, docstrings or layout changed"));
-        }
-        if !tests().any(alters) {
-            return Err(NoTestChange.because("no test was added or altered"));
-        }
+    if rules.recipe == Recipe::SweNext && !tests().any(alters) {
+        return Err(NoTestChange.because("no test was added or altered"));
     }
     if rules.test_scope == TestScope::Changed && tests().next().is_none() {
         return Err(NoTestChange.because("no changed file holds tests that could be run"));
@@ -155,6 +163,17 @@ mod tests {
         let edits = [FIX, ("tests/cases.txt", "2")];
         assert_eq!(reason(&Rules::defaults(Recipe::SweGen), &edits), None);
         assert_eq!(reason(&Rules::defaults(Recipe::SweNext), &edits), Some(NoTestChange));
+    }
+
+    #[test]
+    fn under_wide_any_change_to_tests_counts_and_only_a_given_bound_measures_them() {
+        let rules = Rules { accept: Accept::Wide, ..Rules::defaults(Recipe::SweNext) };
+        let long = "case\n".repeat(5000);
+        let edits = [FIX, ("tests/cases.txt", &*long), ("docs/use.rst", &*long)];
+        assert_eq!(reason(&rules, &edits), None);
+        assert_eq!(reason(&rules, &[FIX, ("tests/input.py", "# noqa")]), None);
+        let given = Rules { is_patch_length_default: false, ..rules };
+        assert_eq!(reason(&given, &edits), Some(TooLarge));
     }
 
     #[test]

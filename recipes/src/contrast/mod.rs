@@ -1,5 +1,6 @@
 //! Comparing test runs on the old and the new source, by the [`strict`] or the [`wide`] rules.
 
+mod focus;
 mod learners_ids;
 pub mod strict;
 pub mod wide;
@@ -18,6 +19,7 @@ use crate::vocabulary::verdict::SkipReason::{
     BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
 };
 use crate::vocabulary::verdict::{Skip, Verdict};
+pub use focus::Focus;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {
@@ -31,6 +33,9 @@ pub struct Contrast {
     pub canaries: BTreeSet<String>,
     pub left_out: BTreeMap<String, LeftOut>,
     pub cut: Option<Cut>,
+    /// What is run for the changed data, besides the cut or the changed tests.
+    #[serde(default)]
+    pub focus: Option<Focus>,
 }
 
 impl Contrast {

@@ -26,7 +26,7 @@ pub fn cuts(states: &States, suite: &TestReport) -> Vec<Cut> {
         return Vec::new();
     }
     let changed = states.test_targets(TestScope::Changed);
-    if changed.is_empty() {
+    if changed.is_empty() && !super::Focus::is_needed(states) {
         return Vec::new();
     }
     let with_early: BTreeSet<_> = changed.iter().chain(&suite.early_units).cloned().collect();

@@ -78,6 +78,10 @@ impl TestRunner for Pytest {
         true
     }
 
+    fn can_choose_cases(&self) -> bool {
+        true
+    }
+
     fn test_command(&self, states: &States, _: &Profile) -> String {
         visible_suite(states)
             .fold("python -m pytest".into(), |command, root| command + " " + &shell_word(root))

@@ -24,6 +24,11 @@ pub(crate) trait TestRunner: Sync {
         false
     }
 
+    /// Whether the launcher can run only some cases of a unit, if its options name them.
+    fn can_choose_cases(&self) -> bool {
+        false
+    }
+
     /// What must be built again after an edit, if running the tests does not do that.
     fn rebuild(&self, _states: &States) -> Option<Rebuild> {
         None

@@ -5,6 +5,7 @@ use serde::Deserialize;
 pub use super::parts::Provenance;
 use super::parts::{Parts, task_name};
 use crate::builds::plan::{LEARNER, WORKSPACE};
+use crate::vocabulary::change_id::ChangeId;
 use crate::vocabulary::rules::SetupNetwork;
 
 /// The version of the task layout that this release writes.
@@ -26,7 +27,7 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
         SetupNetwork::Public => "public",
         SetupNetwork::None => "no-network",
     };
-    let config = toml::toml! {
+    let mut config = toml::toml! {
         schema_version = "1.4"
         artifacts = artifacts
 
@@ -37,7 +38,6 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
         [metadata]
         slipway_format = TASK_FORMAT
         repo = repo
-        pr = (pr as i64)
         base_commit = base_commit
         solved_commit = solved_commit
         language = (parts.states.layout.language.to_string())
@@ -69,6 +69,8 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
         cpus = (limits.cpus)
         memory_mb = (limits.memory_mb as i64)
     };
+    let metadata = config["metadata"].as_table_mut().expect("it was just written");
+    metadata.extend(ChangeId(pr).number().map(|number| ("pr".to_owned(), (number as i64).into())));
     config.to_string()
 }
 

@@ -6,12 +6,15 @@ use crate::author::Instruction;
 use crate::builds::environment::Environment;
 use crate::change::states::States;
 use crate::contrast::Contrast;
+use crate::vocabulary::change_id::ChangeId;
 use crate::vocabulary::rules::{Recipe, Rules};
 
 /// Where a task comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     pub repo: String,
+    /// A [`ChangeId`].
+    #[serde(default)]
     pub pr: u64,
     pub base_commit: String,
     pub solved_commit: String,
@@ -37,7 +40,7 @@ pub fn task_name(repo: &str, pr: u64, recipe: Recipe) -> String {
     let repo = repo.replace('/', "__").replace(|c| !is_allowed(c), "-").replace("..", "-");
     let repo = repo.trim_start_matches(['-', '_', '.']);
     let suffix = if recipe == Recipe::SweGen { "-gen" } else { "" };
-    format!("{}-{pr}{suffix}", if repo.is_empty() { "repo" } else { repo })
+    format!("{}-{}{suffix}", if repo.is_empty() { "repo" } else { repo }, ChangeId(pr).bare())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::base::text::some_of;
 use crate::base::tree::{File, FileTree};
 use crate::builds::plan::{BuildPlan, Step};
 use crate::change::states::States;
-use crate::contrast::{Contrast, Cut};
+use crate::contrast::{Contrast, Cut, Focus};
 use crate::project::layout::{Layout, Role};
 use crate::runners::Runner;
 pub use crate::runners::test_runner::Launcher;
@@ -71,10 +71,16 @@ pub struct Spec {
 }
 
 impl Spec {
-    fn observing(states: &States, rules: &Rules, cut: Option<&Cut>) -> Self {
+    fn observing(states: &States, rules: &Rules, cut: Option<&Cut>, focus: Option<&Focus>) -> Self {
         let layout = &states.layout;
-        let launcher =
+        let mut launcher =
             Runner::chosen(layout.language, &rules.profile).launcher(states, &rules.profile);
+        let mut targets =
+            cut.map_or_else(|| states.test_targets(rules.test_scope), |cut| cut.targets.clone());
+        if let Some(cases) = focus.map(|focus| focus.add_to(&mut targets)).filter(|c| !c.is_empty())
+        {
+            launcher.options["cases"] = serde_json::json!(cases);
+        }
         Self {
             format: 1,
             language: layout.language,
@@ -93,8 +99,7 @@ impl Spec {
             deleted_by_fix: states.deleted.clone(),
             launcher: launcher.files[0].0.into(),
             options: launcher.options,
-            targets: cut
-                .map_or_else(|| states.test_targets(rules.test_scope), |c| c.targets.clone()),
+            targets,
             rebuild: states.runner().rebuild(states),
             watched: states.files_to_watch().into_iter().map(String::from).collect(),
             timeout_sec: rules.profile.limits.timeout_sec,
@@ -113,7 +118,7 @@ impl Spec {
             pass_to_pass: contrast.pass_to_pass.clone(),
             canaries: contrast.canaries.clone(),
             watched: Vec::new(),
-            ..Self::observing(states, rules, contrast.cut.as_ref())
+            ..Self::observing(states, rules, contrast.cut.as_ref(), contrast.focus.as_ref())
         }
     }
 
@@ -144,7 +149,17 @@ impl Spec {
 
 /// What to put in [`TESTS`] so that [`TEST_SCRIPT`] can `--observe` either side.
 pub fn observer_files(states: &States, rules: &Rules, cut: Option<&Cut>) -> FileTree {
-    let mut files = Spec::observing(states, rules, cut).files(states);
+    focused_observer_files(states, rules, cut, None)
+}
+
+/// [`observer_files`], with the tests that read the changed data.
+pub fn focused_observer_files(
+    states: &States,
+    rules: &Rules,
+    cut: Option<&Cut>,
+    focus: Option<&Focus>,
+) -> FileTree {
+    let mut files = Spec::observing(states, rules, cut, focus).files(states);
     files.graft("fix", &states.fix);
     files
 }

@@ -1,5 +1,6 @@
 //! The plain data that all the rules share.
 
+pub mod change_id;
 pub mod effort;
 pub mod language;
 pub mod report;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
@@ -82,8 +83,19 @@ pub struct Rules {
     pub recipe: Recipe,
     pub max_non_test_files: usize,
     pub max_non_test_edited_lines: usize,
-    /// Bytes of the whole change, as a unified diff.
+    /// Bytes of the change, as a unified diff.
     pub max_patch_length: usize,
+    /// Under `wide` the default counts the source alone. A campaign's own bound counts every file.
+    #[serde(default)]
+    pub is_patch_length_default: bool,
+    /// The first and the last day, in UTC, on which a change may have been merged.
+    #[serde(default)]
+    pub since: Option<NaiveDate>,
+    #[serde(default)]
+    pub until: Option<NaiveDate>,
+    /// Whether commits that belong to no pull request are tried too.
+    #[serde(default)]
+    pub commits: bool,
     pub force_generate_instruction: bool,
     #[serde(default)]
     pub accept: Accept,
@@ -121,6 +133,10 @@ impl Rules {
             max_non_test_files: files,
             max_non_test_edited_lines: lines,
             max_patch_length: patch,
+            is_patch_length_default: true,
+            since: None,
+            until: None,
+            commits: false,
             force_generate_instruction: false,
             accept: Accept::Strict,
             test_scope,
@@ -132,6 +148,15 @@ impl Rules {
             submodule_hosts: Vec::new(),
             profile: Profile::default(),
         }
+    }
+
+    /// Whether only the source and the tests of a change decide if it is tried.
+    pub fn bounds_source_alone(&self) -> bool {
+        self.accept == Accept::Wide && self.is_patch_length_default
+    }
+
+    pub fn admits_day(&self, day: NaiveDate) -> bool {
+        self.since.is_none_or(|first| first <= day) && self.until.is_none_or(|last| day <= last)
     }
 }
 

@@ -42,6 +42,8 @@ pub enum SkipReason {
     BadAuthorReply,
     VerifyFailed,
     AuditFailed,
+    BranchMerge,
+    Duplicate,
 }
 
 impl SkipReason {
@@ -72,6 +74,8 @@ impl SkipReason {
             Self::AuditFailed => "set `llm`, if the instructions lack names or messages",
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
+            | Self::BranchMerge
+            | Self::Duplicate
             | Self::IdentityMismatch
             | Self::NoContrast
             | Self::Regression

@@ -6,7 +6,7 @@ use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestSco
 
 use super::section::{Field, Read, Section};
 use super::values::{
-    LARGE, feature, host, image, repository_path, requirement, system_package, test_variable,
+    LARGE, date, feature, host, image, repository_path, requirement, system_package, test_variable,
 };
 use crate::data::campaign::Selection;
 use crate::data::job_id::JobId;
@@ -54,8 +54,19 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
     let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
     let is_audited = options.read("audit", Field::flag)? == Some(true);
     let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
+    let day = |key| options.read(key, |field| field.parsed(date));
+    let (since, until) = (day("since")?, day("until")?);
+    if let Some((since, _)) = since.zip(until).filter(|(since, until)| since > until) {
+        return Err(options
+            .field("until")
+            .error(format!("it is before `since`, which is {since}")));
+    }
     Ok(Rules {
         recipe,
+        since,
+        until,
+        commits: options.read("commits", Field::flag)? == Some(true),
+        is_patch_length_default: options.get("max_patch_length").is_none(),
         max_non_test_files: bound("max_non_test_files", defaults.max_non_test_files)?,
         max_non_test_edited_lines: bound(
             "max_non_test_edited_lines",

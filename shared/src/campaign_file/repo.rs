@@ -14,7 +14,7 @@ impl Repo {
         static SHORT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
         let path = absolute(text, base);
-        let short = on_github(text, github);
+        let short = on_github(text, github).or_else(|| on_gitlab(text));
         let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
         let (name, location) = if path.is_dir() {
             let path =
@@ -47,7 +47,7 @@ impl Repo {
 
 pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
     static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:(\S+?/\S+?)/pull/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$").unwrap()
+        Regex::new(r"^(?:(\S+?/\S+?)(?:/pulls?|(?:/-)?/merge_requests)/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$").unwrap()
     });
     let parts = FORM.captures(text)?;
     Some((parts.get(1).or(parts.get(2))?.as_str(), parts[3].parse().ok()?))
@@ -64,6 +64,12 @@ fn on_github(text: &str, github: &str) -> Option<String> {
     let path = bare(text).strip_prefix(&format!("{}/", bare(github)))?.to_owned();
     let mut parts = path.split(['/', '?', '#']);
     Some(format!("{}/{}", parts.next()?, parts.next()?))
+}
+
+/// A project's URL, from any address of its pages. GitLab starts the rest of each with `/-/`.
+fn on_gitlab(text: &str) -> Option<String> {
+    let url = if text.starts_with("gitlab.com/") { format!("https://{text}") } else { text.into() };
+    url.starts_with("http").then(|| url.split("/-/").next().unwrap_or(&url).into())
 }
 
 /// Resolves a path from a campaign file, in which no shell has expanded `~`.
@@ -122,6 +128,7 @@ mod tests {
             "github.com/a/b/tree/main?x#y",
             "https://github.com/a/b.git/",
             "git@host:a/b.git",
+            "gitlab.com/top/a/b/-/tree/main",
             "ssh://git@host:22/x/a/b",
         ] {
             assert_eq!(

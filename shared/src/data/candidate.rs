@@ -6,6 +6,7 @@ use slipway_recipes::verdict::Skip;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
+    /// A [`ChangeId`](slipway_recipes::change_id::ChangeId).
     pub pr: u64,
     pub title: String,
     /// Kept only for a pull request that will be tried.

@@ -14,10 +14,11 @@ use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry::Timing;
 
 pub const PUBLIC_GITHUB: &str = "https://github.com";
+pub(crate) const PUBLIC_GITLAB: &str = "https://gitlab.com";
 
 /// The outside services whose rate can be limited.
-pub const SERVICES: [&str; 7] =
-    ["git", "github", "openai", "anthropic", "docker", "modal", "daytona"];
+pub const SERVICES: [&str; 8] =
+    ["git", "github", "gitlab", "openai", "anthropic", "docker", "modal", "daytona"];
 
 /// It has no `Debug`, because its URLs may hold passwords.
 #[derive(Clone, Deserialize)]
@@ -37,6 +38,10 @@ pub struct Settings {
     pub github_url: String,
     /// For a server whose API is not where GitHub Enterprise has it.
     pub github_api_url: Option<String>,
+    /// The GitLab server that gets `GITLAB_TOKEN`.
+    pub gitlab_url: String,
+    /// Further GitLab servers, by a name. Each gets `GITLAB_TOKEN_<NAME>`.
+    pub gitlab_servers: BTreeMap<String, String>,
     pub amqp_url: Option<String>,
     pub redis_url: Option<String>,
     pub artifacts_url: Option<String>,
@@ -68,6 +73,12 @@ impl Default for Settings {
             github_url: std::env::var("GH_HOST")
                 .map_or(PUBLIC_GITHUB.into(), |host| format!("https://{host}")),
             github_api_url: None,
+            gitlab_url: match std::env::var("GITLAB_HOST").unwrap_or_default() {
+                none if none.is_empty() => PUBLIC_GITLAB.into(),
+                url if url.contains("://") => url,
+                host => format!("https://{host}"),
+            },
+            gitlab_servers: BTreeMap::new(),
             docker_build_network: None,
             modal_client_version: "1.7.1".into(),
             amqp_url: None,
@@ -129,6 +140,14 @@ impl Settings {
             .find(|(name, most)| **most == 0 || name.parse::<SandboxKind>().is_err())
         {
             return Err(format!("max_sandboxes.{name} must name a sandbox, and be 1 or more"));
+        }
+        let is_url =
+            |text: &String| url::Url::parse(text).is_ok_and(|url| url.scheme().starts_with("http"));
+        if !self.gitlab_servers.values().chain([&self.gitlab_url]).all(is_url) {
+            return Err(
+                "gitlab_url, and each of gitlab_servers, must be a URL such as https://gitlab.com"
+                    .into(),
+            );
         }
         check_run_id(&self.namespace).map(drop).map_err(|problem| format!("namespace: {problem}"))
     }

@@ -1,5 +1,7 @@
 pub mod fleet;
+mod forge;
 pub mod github;
+pub mod gitlab;
 pub mod model;
 pub mod project;
 pub mod providers;

@@ -8,6 +8,7 @@ use std::sync::{MutexGuard, PoisonError};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::{dataset, task_name};
 use slipway_recipes::tree::is_plain_path;
@@ -31,8 +32,10 @@ const SWE_BENCH: &str = "swe-bench.jsonl";
 #[derive(Serialize)]
 struct NoTask<'a> {
     repo: &'a str,
-    /// `None` for a repository that could not be read at all.
+    /// `None` for a change that goes by its commit, and a repository that could not be read at all.
     pr: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit: Option<&'a str>,
     stage: Stage,
     reason: String,
     detail: &'a str,
@@ -73,9 +76,18 @@ impl Collector<'_> {
             published.map(|(entry, _)| Digest::of(entry.task)).collect();
         let mut jobs = self.jobs().await?;
         while let Some((repo, id, job)) = jobs.try_next().await? {
-            let pr = job.candidate.as_ref().map(|candidate| candidate.pr);
-            let no_task =
-                |reason, detail| NoTask { repo: &repo.name, pr, stage: job.stage, reason, detail };
+            let change = job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
+            let (pr, commit) =
+                (change.and_then(ChangeId::number), change.and_then(ChangeId::commit));
+            let commit = commit.as_deref();
+            let no_task = |reason, detail| NoTask {
+                repo: &repo.name,
+                pr,
+                commit,
+                stage: job.stage,
+                reason,
+                detail,
+            };
             match &job.status {
                 Status::Skipped(skip) => {
                     skips.add(&no_task(skip.reason.to_string(), &skip.detail))?
@@ -90,7 +102,7 @@ impl Collector<'_> {
                             let problem = self.give_up(id, &job, fault).await?;
                             let reason = "infrastructure".into();
                             let (repo, stage, detail) = (&*repo.name, job.stage, &*problem);
-                            failures.add(&NoTask { repo, pr, stage, reason, detail })?;
+                            failures.add(&NoTask { repo, pr, commit, stage, reason, detail })?;
                             continue;
                         }
                     };

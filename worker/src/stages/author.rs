@@ -1,6 +1,7 @@
 //! Writes the instruction, by a model or from the pull request's own words.
 
 use slipway_recipes::author::Brief;
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason::BadAuthorReply;
 use slipway_shared::forge::{self, About};
@@ -21,7 +22,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
             (about.title, about.body, about.issues);
     }
     let (history, (candidate, commits)) = (&mut source.description.history, work.candidate()?);
-    (history.repo, history.pr) = (work.repo()?.name.clone(), candidate.pr);
+    (history.repo, history.pr) =
+        (work.repo()?.name.clone(), ChangeId(candidate.pr).number().unwrap_or(0));
     history.commits.extend([&commits.base, &commits.solved, &commits.merge].map(String::clone));
     let brief = Brief::new(&campaign.rules, &source.description, &source.states, &contrast)?;
     let instruction = match ask(work, &brief).await? {

@@ -94,14 +94,13 @@ async fn contrast_in(
 ) -> Attempt<Contrast> {
     let campaign = work.campaign.clone();
     let (accept, reruns) = (campaign.rules.accept, campaign.rules.reruns);
-    // One collection under a later clock; and under `wide`, two cuts and one more run of the new side.
-    let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 4 } else { 1 };
+    // One collection under a later clock; and under `wide`, a listing, two cuts and one more run of the new side.
+    let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 5 } else { 1 };
     let rig = Rig::start(work, &bootstrapped.environment, &source.states, runs).await?;
     let search = repair::search(&campaign, &source.states, source.committed, source.tag.as_ref())?;
     let mut observer =
         Observer { work, rig: &rig, reruns, search, repairs: bootstrapped.repairs(), failure };
     let compare = async {
-        rig.choose_tests(None).await?;
         match accept {
             Accept::Strict => observer.compare_strictly().await,
             Accept::Wide => observer.compare_widely().await,
@@ -136,6 +135,7 @@ impl Observer<'_, '_> {
     }
 
     async fn compare_strictly(&mut self) -> Attempt<Contrast> {
+        self.rig.choose_tests(None, None).await?;
         let new = self.first_run().await?;
         strict::check_run(Side::New, &new)?;
         self.repeat(Side::New, &new).await?;
@@ -157,11 +157,18 @@ impl Observer<'_, '_> {
     }
 
     async fn compare_widely(&mut self) -> Attempt<Contrast> {
-        let (mut new, mut cut) = (self.first_run().await?, None);
         let may_cut = self.work.campaign.rules.test_scope == TestScope::Suite;
-        for smaller in wide::cuts(self.rig.states, &new).into_iter().filter(|_| may_cut) {
+        let mut focus = if may_cut { None } else { self.rig.focus().await? };
+        self.rig.choose_tests(None, focus.as_ref()).await?;
+        let (mut new, mut cut) = (self.first_run().await?, None);
+        let cuts = if may_cut { wide::cuts(self.rig.states, &new) } else { Vec::new() };
+        if !cuts.is_empty() {
+            focus = self.rig.focus().await?;
+        }
+        // With no targets at all, the whole suite would run again.
+        for smaller in cuts.into_iter().filter(|cut| !cut.targets.is_empty() || focus.is_some()) {
             self.work.log("the suite is cut to", smaller.targets.join("\n"));
-            self.rig.choose_tests(Some(&smaller)).await?;
+            self.rig.choose_tests(Some(&smaller), focus.as_ref()).await?;
             (new, cut) = (self.first_run().await?, Some(smaller));
             if new.ending == Ending::Finished {
                 break;
@@ -176,7 +183,7 @@ impl Observer<'_, '_> {
         let old = self.with_reruns(Side::Old, old, self.reruns).await?;
         let has_parameters = new[0].outcomes.keys().any(|id| id.contains('['));
         let dated = self.dated_ids(&new[0], has_parameters).await?;
-        Ok(Contrast { cut, ..wide::compare(&old, &new, &dated, self.rig.states)? })
+        Ok(Contrast { cut, focus, ..wide::compare(&old, &new, &dated, self.rig.states)? })
     }
 
     async fn with_reruns(

@@ -116,7 +116,7 @@ async fn list_tests(
     let sample = sample_of_tests(states, &work.campaign.rules);
     let rig = Rig::start(work, &environment, states, 1).await?;
     let list = async {
-        rig.choose_tests(sample.as_ref()).await?;
+        rig.choose_tests(sample.as_ref(), None).await?;
         rig.list().await
     };
     let report = rig.sandbox.until(list).await?;

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use slipway_recipes::contrast::{Cut, Side};
+use slipway_recipes::contrast::{Cut, Focus, Side};
 use slipway_recipes::environment::Environment;
 use slipway_recipes::plan::Step;
 use slipway_recipes::report::{Ending, TestReport};
-use slipway_recipes::rules::Rules;
+use slipway_recipes::rules::{Rules, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
 use slipway_recipes::task::verifier::{
-    TEST_SCRIPT, TESTS, observer_files, read_observation, rebuild_sec,
+    TEST_SCRIPT, TESTS, focused_observer_files, read_observation, rebuild_sec,
 };
 use slipway_recipes::text::tail;
 use slipway_shared::fault::{Fault, Result};
@@ -45,8 +45,24 @@ impl<'a> Rig<'a> {
         Ok(Self { sandbox: work.start(&*image, timeout * runs).await?, states, rules, timeout })
     }
 
-    pub async fn choose_tests(&self, cut: Option<&Cut>) -> Result<()> {
-        self.sandbox.put(TESTS, &observer_files(self.states, &self.rules, cut)).await
+    pub async fn choose_tests(&self, cut: Option<&Cut>, focus: Option<&Focus>) -> Result<()> {
+        self.sandbox.put(TESTS, &focused_observer_files(self.states, &self.rules, cut, focus)).await
+    }
+
+    /// Finds the tests that read the changed data, if there is any. The tests must then be chosen again.
+    pub async fn focus(&self) -> Result<Option<Focus>> {
+        if !Focus::is_needed(self.states) {
+            return Ok(None);
+        }
+        let mut listing = TestReport::default();
+        if Focus::can_use_listing(self.states, &self.rules.profile) {
+            let suite = Rules { test_scope: TestScope::Suite, ..self.rules.clone() };
+            self.sandbox
+                .put(TESTS, &focused_observer_files(self.states, &suite, None, None))
+                .await?;
+            listing = self.observe(Side::New, "--list").await?;
+        }
+        Ok(Some(Focus::new(self.states, &listing)).filter(|focus| !focus.is_empty()))
     }
 
     pub async fn list(&self) -> Result<TestReport> {

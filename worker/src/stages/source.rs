@@ -1,5 +1,6 @@
 //! The two stages that read git: listing a repository's pull requests, and storing one's trees.
 
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
@@ -35,7 +36,7 @@ async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {
         let git = repo.location.open(&work.context.settings, Freshness::Latest, None).await?;
         let found = mine_on(Some(&*forge), git, repo, campaign).await?;
         let to_try = found.iter().filter_map(|(candidate, _)| {
-            Some((candidate.pr, candidate.commits.as_ref()?.merge.clone()))
+            Some((ChangeId(candidate.pr).number()?, candidate.commits.as_ref()?.merge.clone()))
         });
         Ok((forge.about(&to_try.collect()).await?, found))
     };

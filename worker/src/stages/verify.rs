@@ -56,6 +56,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         base_commit,
         solved_commit,
         merge_commit,
+        merged_at: source.merged_at,
         author,
         sandbox: campaign.sandbox,
         dockerfile_built: provider.builds_dockerfiles(),

@@ -11,7 +11,7 @@ async function readRows({ repos, left_out }) {
       const index = rows.length;
       const details = !hasStory ? "none" : left_out && index >= left_out.first ? "left out" : "included";
       const outcome = state in OUTCOMES ? state : "pending";
-      rows.push({ index, name: `${repos[repo]}#${pr}`, pr, title, state, outcome, stage, reason, detail, spent, details });
+      rows.push({ index, name: `${repos[repo]}${pr}`, pr, title, state, outcome, stage, reason, detail, spent, details });
     }
   }
   return rows;
@@ -97,7 +97,7 @@ class List {
 
   element(row) {
     const summary = make("summary", "",
-      make("span", "name quiet", this.campaign.repos.length > 1 ? row.name : `#${row.pr}`),
+      make("span", "name quiet", this.campaign.repos.length > 1 ? row.name : row.pr),
       make("span", "title", row.title),
       make("span", "why", row.reason),
       make("span", "at quiet", row.stage),

@@ -1,6 +1,8 @@
 //! The forge seam: what git does not know about pull requests, and their host does.
 
+mod answers;
 pub mod github;
+mod gitlab;
 mod seam;
 
 use crate::data::campaign::Repo;
@@ -10,10 +12,13 @@ pub use seam::{About, Forge, Landing};
 
 /// The forge that hosts the repository. With none, its merge messages are all that is known.
 pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Box<dyn Forge>>> {
-    Ok(github::GitHub::of(repo, settings)?.map(|github| Box::new(github) as _))
+    Ok(match github::GitHub::of(repo, settings)? {
+        Some(github) => Some(Box::new(github)),
+        None => gitlab::GitLab::of(repo, settings)?.map(|gitlab| Box::new(gitlab) as _),
+    })
 }
 
 /// A git setting that lets a fetch from `url` see a private repository.
 pub(super) fn git_login(settings: &Settings, url: &str) -> Option<(String, String)> {
-    github::account::git_login(settings, url)
+    github::account::git_login(settings, url).or_else(|| gitlab::git_login(settings, url))
 }

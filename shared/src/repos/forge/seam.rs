@@ -47,6 +47,6 @@ pub struct About {
     pub title: String,
     pub body: String,
     pub issues: Vec<Issue>,
-    /// Linked issues that have not been read yet.
+    /// Linked issues that have not been read yet. On GitLab, the merge request that links them.
     pub unread_issues: Vec<u64>,
 }

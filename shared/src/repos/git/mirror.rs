@@ -106,13 +106,10 @@ impl Git {
     }
 
     fn fetch(&self, url: &str) -> Result<()> {
-        let head = format!("+HEAD:{DEFAULT_HEAD}");
-        let refs = [
-            "+refs/pull/*/head:refs/pull/*/head",
-            &head,
-            "+refs/heads/*:refs/heads/*",
-            "+refs/tags/*:refs/tags/*",
-        ];
+        let copied = super::PULL_REFS.iter().chain(&["refs/heads/*", "refs/tags/*"]);
+        let mut refs = Vec::from_iter(copied.map(|refs| format!("+{refs}:{refs}")));
+        refs.push(format!("+HEAD:{DEFAULT_HEAD}"));
+        let refs = Vec::from_iter(refs.iter().map(String::as_str));
         // Without pruning, a branch `a` that is gone would stand in the way of a new `a/b`.
         self.fetch_with("--prune", url, &refs)
     }

@@ -26,6 +26,10 @@ pub(crate) use sizes::ObjectSizes;
 /// [`ObjectReader`]'s first name.
 pub type Objects = ObjectReader;
 
+/// Where forges keep each pull request's head: GitHub and Gitea, GitLab, and Bitbucket's server.
+const PULL_REFS: [&str; 3] =
+    ["refs/pull/*/head", "refs/merge-requests/*/head", "refs/pull-requests/*/from"];
+
 /// Inherited from a caller that is itself run by git, these would point at another repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_DIR",
@@ -75,16 +79,23 @@ impl Git {
 
     /// The head of each pull request that the repository has a ref for.
     pub fn pull_heads(&self) -> Result<HashMap<u64, String>> {
-        let refs = self.output(&[
-            "for-each-ref",
-            "--format=%(refname) %(objectname)",
-            "refs/pull/*/head",
-        ])?;
+        let list = ["for-each-ref", "--format=%(refname) %(objectname)"];
+        let refs = self.output(&[&list[..], &PULL_REFS].concat())?;
         let head = |line: &str| {
-            let (number, commit) = line.strip_prefix("refs/pull/")?.split_once("/head ")?;
-            Some((number.parse().ok()?, commit.to_owned()))
+            let (name, commit) = line.split_once(' ')?;
+            Some((name.split('/').nth(2)?.parse().ok()?, commit.to_owned()))
         };
         Ok(refs.lines().filter_map(head).collect())
+    }
+
+    /// The commits that `git rev-list` gives for these arguments.
+    pub(crate) fn list_commits(&self, arguments: &[&str]) -> Result<Vec<String>> {
+        let ids = self.output(&[&["rev-list"], arguments, &["--"]].concat())?;
+        Ok(ids.lines().map(String::from).collect())
+    }
+
+    pub(crate) fn is_ancestor(&self, older: &str, newer: &str) -> Result<bool> {
+        Ok(self.run(&["merge-base", "--is-ancestor", older, newer])?.is_ok())
     }
 
     pub fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {

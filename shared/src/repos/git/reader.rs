@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::File;
@@ -12,6 +13,7 @@ use slipway_recipes::tree::File;
 use super::folder::{Entry, Folder, Mode};
 use crate::support::fault::{Fault, OrFault, Result};
 
+const FORGE_COMMITTERS: [&str; 4] = ["GitHub <", "GitHub Enterprise <", "GitLab <", "Gitea <"];
 const MAX_CACHED_TREES: usize = 4096;
 const MAX_TREE_DEPTH: usize = 200;
 /// Objects asked for at once. Their names fit the smallest pipe, so asking never waits for git.
@@ -27,11 +29,17 @@ pub struct Commit {
     /// Seconds since 1970.
     pub committed: i64,
     pub message: String,
+    /// Whether a forge made it, as when it squashes a pull request.
+    pub is_by_forge: bool,
 }
 
 impl Commit {
     pub fn subject(&self) -> &str {
         self.message.lines().next().unwrap_or("").trim()
+    }
+
+    pub fn committed_at(&self) -> DateTime<Utc> {
+        DateTime::from_timestamp(self.committed, 0).unwrap_or_default()
     }
 }
 
@@ -88,6 +96,7 @@ impl ObjectReader {
             author: values("author ").next().unwrap_or("").into(),
             committed: committer.rsplit(' ').nth(1).and_then(|time| time.parse().ok()).unwrap_or(0),
             message: message.replace('\r', "").trim().into(),
+            is_by_forge: FORGE_COMMITTERS.iter().any(|name| committer.starts_with(name)),
         }))
     }
 
@@ -97,6 +106,23 @@ impl ObjectReader {
             self.read_ahead((0..READ_AHEAD).map(|steps| format!("{id}~{steps}")))?;
         }
         self.commit(id)
+    }
+
+    /// Shows `visit` each of the commits that exists, with its position in `ids`.
+    pub(crate) fn each_commit(
+        &mut self,
+        ids: &[impl AsRef<str>],
+        mut visit: impl FnMut(usize, Commit),
+    ) -> Result<()> {
+        for (at, id) in ids.iter().enumerate() {
+            if at % READ_AHEAD == 0 {
+                self.read_ahead(ids[at..].iter().take(READ_AHEAD).map(|id| id.as_ref().into()))?;
+            }
+            if let Some(commit) = self.commit(id.as_ref())? {
+                visit(at, commit);
+            }
+        }
+        Ok(())
     }
 
     pub fn known_commit(&mut self, id: &str) -> Result<Commit> {

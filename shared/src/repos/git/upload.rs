@@ -80,12 +80,8 @@ impl Git {
     }
 
     fn pack(&self, git_ref: &str) -> Result<(Upload, fs::File)> {
-        let others = self.output(&[
-            "for-each-ref",
-            "--format=%(objectname) %(refname)",
-            "refs/tags",
-            "refs/pull/*/head",
-        ])?;
+        let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
+        let others = self.output(&[&list[..], &super::PULL_REFS].concat())?;
         let refs = format!("{} {}\n{others}", self.resolve(git_ref)?, super::mirror::DEFAULT_HEAD);
         let shallow = self.folder.join(self.output(&["rev-parse", "--git-path", "shallow"])?);
         let tips: String = refs

@@ -1,194 +1,342 @@
-//! Recognising pull requests on a branch's first-parent line.
+//! Listing the changes that a branch can reach, each with the commit just before it.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use chrono::{DateTime, Utc};
+use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::rules::Rules;
+use slipway_recipes::text::some_of;
+use slipway_recipes::verdict::SkipReason::{
+    BranchMerge, Duplicate, NotMerged, ReversalFailed, UnsupportedChange,
+};
+use slipway_recipes::verdict::Verdict;
 
+use super::claims::{Claims, Known};
+use super::graph::{Graph, Line};
+use super::messages::{is_forward_merge, numbers_in, title_and_body};
+use super::rebases::Rebases;
+use crate::data::campaign::{Repo, Selection};
 use crate::repos::forge::Landing;
 use crate::repos::git::{Commit, Git, ObjectReader};
 use crate::support::fault::Result;
 
-static MERGE_SUBJECT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^Merge pull request #(\d{1,12})\b").unwrap());
-static SQUASH_SUBJECT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\s*\(#(\d{1,12})\)$").unwrap());
+/// The first-parent commits in which named pull requests are looked for, before the whole history.
+const FIRST_LOOK: usize = 4000;
+
+pub struct Change {
+    pub id: ChangeId,
+    pub title: String,
+    pub merged_at: Option<DateTime<Utc>>,
+    pub merged: Verdict<Merged>,
+}
 
 pub struct Merged {
-    /// The last commit that it put on the branch.
+    /// The last commit that it put on its branch.
     pub commit: Commit,
-    /// The branch just before it; `None` if the history ends there.
-    pub before: Option<Commit>,
+    /// The id and the tree of that branch just before it.
+    pub before: (String, String),
     pub head: Option<String>,
+    pub is_on_main_line: bool,
 }
 
 impl Merged {
     /// The tree of a commit, if it is one of these two.
     pub fn tree_of(&self, id: &str) -> Option<String> {
-        let mut known = self.before.iter().chain([&self.commit]);
-        known.find(|commit| commit.id == id).map(|commit| commit.tree.clone())
+        let known = [(&self.before.0, &self.before.1), (&self.commit.id, &self.commit.tree)];
+        known.into_iter().find(|(own, _)| *own == id).map(|(_, tree)| tree.clone())
     }
 }
 
+#[derive(Default)]
 pub struct History {
-    objects: ObjectReader,
-    pull_heads: HashMap<u64, String>,
-    /// By the commit that each landed as.
-    landings: HashMap<String, Landing>,
-    next: Option<Commit>,
-    walked: usize,
+    pub changes: Vec<Change>,
+    /// Between them, the first-parent commits that were left out since they belong to no pull request.
+    pub loose_commits: usize,
 }
 
 impl History {
-    pub fn new(git: &Git, git_ref: &str, landings: Vec<Landing>) -> Result<Self> {
-        let mut objects = git.objects()?;
-        let next = objects.commit(&git.resolve(git_ref)?)?;
-        let mut pull_heads = git.pull_heads()?;
-        pull_heads.extend(landings.iter().map(|landing| (landing.pr, landing.head.clone())));
-        let landings =
-            landings.into_iter().map(|landing| (landing.merge.clone(), landing)).collect();
-        Ok(Self { objects, pull_heads, landings, next, walked: 0 })
-    }
-
-    /// The forge's answer counts for more than a subject, in which `(#12)` may be an issue or another commit's number.
-    fn number_of(&self, commit: &Commit) -> Option<u64> {
-        let landed_elsewhere =
-            |number: &u64| self.landings.values().any(|landing| landing.pr == *number);
-        self.landings
-            .get(&commit.id)
-            .map(|landing| landing.pr)
-            .or_else(|| number_in(commit).filter(|number| !landed_elsewhere(number)))
-    }
-
-    pub fn newest(
-        mut self,
-        history_limit: usize,
-        max_prs: usize,
-    ) -> Result<Vec<(u64, Option<Merged>)>> {
-        let (mut found, mut seen) = (Vec::new(), HashSet::new());
-        while self.walked < history_limit && found.len() < max_prs {
-            let Some(commit) = self.step()? else { break };
-            if let Some(number) = self.number_of(&commit).filter(|number| seen.insert(*number)) {
-                found.push((number, Some(self.merged(number, commit)?)));
-            }
+    pub fn read(
+        git: &Git,
+        repo: &Repo,
+        (selection, rules): (&Selection, &Rules),
+        landings: Vec<Landing>,
+    ) -> Result<Self> {
+        let (tip, mut heads) = (git.resolve(&repo.git_ref)?, git.pull_heads()?);
+        heads.extend(landings.iter().map(|landing| (landing.pr, landing.head.clone())));
+        let landings = landings.into_iter().map(|landing| (landing.merge.clone(), landing));
+        let known = Known { heads, landings: landings.collect() };
+        if repo.pr_numbers.is_empty() {
+            let graph = Graph::newest(git, &tip, selection.history_limit, rules.until)?;
+            return Walk::new(git, &graph, &known, rules, None)?.list(selection.max_prs);
         }
-        Ok(found)
-    }
 
-    /// Searches the whole line. A merge with a message of its own is known by its second parent.
-    /// With `any_branch`, one that the forge says landed elsewhere is taken from there.
-    pub fn numbered(
-        mut self,
-        numbers: &[u64],
-        any_branch: bool,
-    ) -> Result<Vec<(u64, Option<Merged>)>> {
-        let mut wanted: HashSet<u64> = numbers.iter().copied().collect();
-        let by_head: HashMap<String, u64> = numbers
-            .iter()
-            .filter_map(|number| Some((self.pull_heads.get(number)?.clone(), *number)))
-            .collect();
-        let mut found = HashMap::new();
-        while !wanted.is_empty() {
-            let Some(commit) = self.step()? else { break };
-            let number =
-                self.number_of(&commit).or_else(|| by_head.get(commit.parents.get(1)?).copied());
-            if let Some(number) = number.filter(|number| wanted.remove(number)) {
-                found.insert(number, self.merged(number, commit)?);
-            }
+        let wanted = HashSet::from_iter(repo.pr_numbers.iter().copied());
+        let look =
+            |graph: &Graph| Walk::new(git, graph, &known, rules, Some(&wanted))?.list(wanted.len());
+        let mut found = look(&Graph::newest(git, &tip, FIRST_LOOK, None)?)?.changes;
+        if found.len() < wanted.len() {
+            // With no branch chosen, a pull request that is asked for may have landed on any.
+            let graph = match repo.git_ref == "HEAD" {
+                true => Graph::everything(
+                    git,
+                    &tip,
+                    &Vec::from_iter(known.landings.keys().map(|id| &**id)),
+                ),
+                false => Graph::newest(git, &tip, usize::MAX, None),
+            };
+            found = look(&graph?)?.changes;
         }
-        for landing in Vec::from_iter(
-            self.landings
-                .values()
-                .filter(|landing| any_branch && wanted.contains(&landing.pr))
-                .cloned(),
-        ) {
-            self.next = self.objects.commit(&landing.merge)?;
-            if let Some(commit) = self.step()? {
-                found.insert(landing.pr, self.merged(landing.pr, commit)?);
-            }
-        }
+        let mut found: HashMap<_, _> =
+            found.into_iter().map(|change| (change.id.0, change)).collect();
+        let missing = |number| Change {
+            id: ChangeId(number),
+            title: String::new(),
+            merged_at: None,
+            merged: Err(
+                NotMerged.because(format!("no commit that {} reaches landed it", repo.git_ref))
+            ),
+        };
         let mut listed = HashSet::new();
-        Ok(numbers.iter().filter(|n| listed.insert(**n)).map(|n| (*n, found.remove(n))).collect())
+        let numbers = repo.pr_numbers.iter().filter(|number| listed.insert(**number));
+        let changes = numbers.map(|n| found.remove(n).unwrap_or_else(|| missing(*n))).collect();
+        Ok(Self { changes, loose_commits: 0 })
     }
+}
 
-    fn step(&mut self) -> Result<Option<Commit>> {
-        let Some(commit) = self.next.take() else { return Ok(None) };
-        let parent = commit.parents.first();
-        self.next = parent.map_or(Ok(None), |parent| self.objects.commit_in_line(parent))?;
-        self.walked += 1;
-        Ok(Some(commit))
-    }
+struct Walk<'a> {
+    graph: &'a Graph,
+    known: &'a Known,
+    rules: &'a Rules,
+    wanted: Option<&'a HashSet<u64>>,
+    claims: Claims<'a>,
+    rebases: Rebases<'a>,
+    objects: ObjectReader,
+    /// The pull requests whose own head is on a line, by its position.
+    fast_forwards: HashMap<usize, u64>,
+    /// The earlier commits of the series that have been listed.
+    passed: HashSet<usize>,
+}
 
-    fn first_parent(&mut self, commit: &Commit) -> Result<Option<Commit>> {
-        commit.parents.first().map_or(Ok(None), |parent| self.objects.commit(parent))
-    }
-
-    fn merged(&mut self, number: u64, commit: Commit) -> Result<Merged> {
-        let head = commit.parents.get(1).or(self.pull_heads.get(&number)).cloned();
-        let head = head.map_or(Ok(None), |id| self.objects.commit(&id))?;
-        let count = self.landings.get(&commit.id).map(|landing| landing.commits);
-        let is_fast_forward = head.as_ref().is_some_and(|head| head.id == commit.id);
-        let is_ambiguous = commit.parents.len() == 1
-            && number_in(&commit) != Some(number)
-            && count != Some(Some(1));
-        if is_fast_forward && let Some(Some(count)) = count {
-            for _ in 1..count {
-                self.step()?;
+impl<'a> Walk<'a> {
+    fn new(
+        git: &'a Git,
+        graph: &'a Graph,
+        known: &'a Known,
+        rules: &'a Rules,
+        wanted: Option<&'a HashSet<u64>>,
+    ) -> Result<Self> {
+        let claims = Claims::new(graph, known);
+        let (mut elsewhere, mut fast_forwards) = (Vec::new(), HashMap::new());
+        for (&number, head) in known.heads.iter().filter(|(number, _)| !claims.is_taken(**number)) {
+            match graph.position(head) {
+                Some(at) => {
+                    let first: &mut u64 = fast_forwards.entry(at).or_insert(number);
+                    *first = number.min(*first);
+                }
+                None if wanted.is_none_or(|all| all.contains(&number)) => {
+                    elsewhere.push((number, head))
+                }
+                None => {}
             }
-        } else if is_ambiguous && (head.is_none() || is_fast_forward) {
-            // It may be the last of a series, and there is nothing to compare that with.
-            return Ok(Merged { commit, before: None, head: None });
-        } else if commit.parents.len() == 1 {
-            self.pass_series(number, head.clone())?;
         }
-        Ok(Merged { commit, before: self.next.clone(), head: head.map(|head| head.id) })
+        let (rebases, objects) = (Rebases::new(git, graph, elsewhere)?, git.objects()?);
+        let passed = HashSet::new();
+        Ok(Self { graph, known, rules, wanted, claims, rebases, objects, fast_forwards, passed })
+    }
+
+    fn list(mut self, most: usize) -> Result<History> {
+        let mut history = History::default();
+        for (at, node) in self.graph.nodes.iter().enumerate() {
+            let in_range = self.rules.admits_day(node.commit.committed_at().date_naive());
+            if history.changes.len() >= most {
+                break;
+            } else if self.passed.contains(&at) || (!in_range && self.wanted.is_none()) {
+                continue;
+            }
+            let (id, first) = match self.pull_request_at(at)? {
+                Some(found) => found,
+                None if node.line != Line::Main || self.wanted.is_some() => continue,
+                None if self.rules.commits => (self.claims.id_of(at), Some(at)),
+                None => {
+                    history.loose_commits += 1;
+                    continue;
+                }
+            };
+            let batch = numbers_in(&node.commit.message).into_iter().skip(1).map(ChangeId);
+            for id in [id].into_iter().chain(batch) {
+                if !self.is_wanted(id) {
+                    continue;
+                }
+                let merged_at = node.commit.committed_at();
+                let merged = match self.check(at) {
+                    Ok(()) if in_range => self.merged(id, at, first)?,
+                    Ok(()) => Err(NotMerged.because(format!(
+                        "it was merged on {}, which `since` or `until` rules out",
+                        merged_at.date_naive()
+                    ))),
+                    Err(skip) => Err(skip),
+                };
+                let title = title_and_body(&node.commit.message).0;
+                history.changes.push(Change { id, title, merged_at: Some(merged_at), merged });
+            }
+        }
+        Ok(history)
+    }
+
+    fn is_wanted(&self, id: ChangeId) -> bool {
+        self.wanted.is_none_or(|all| all.contains(&id.0))
+    }
+
+    /// The pull request that ends at a commit, with the position of its first if that can be told.
+    fn pull_request_at(&mut self, at: usize) -> Result<Option<(ChangeId, Option<usize>)>> {
+        let (graph, claims) = (self.graph, &self.claims);
+        let (number, first) = match claims.at(at).map(|claim| claim.number) {
+            Some(number) => {
+                let id = claims.id_of(at);
+                let first = if self.is_wanted(id) { self.series_start(at, number)? } else { None };
+                self.pass(at, first);
+                return Ok(Some((id, first)));
+            }
+            None if graph.nodes[at].commit.parents.len() != 1 => return Ok(None),
+            // What lies on a pull request's own branch is a part of that one.
+            None if graph
+                .merges_above(at)
+                .next()
+                .is_some_and(|merge| !self.merges_a_branch(merge)) =>
+            {
+                return Ok(None);
+            }
+            None => match self.rebases.ending_at(at, |earlier| claims.at(earlier).is_none())? {
+                Some(found) => found,
+                None => match self.fast_forwards.get(&at).filter(|_| self.stands_alone(at)) {
+                    Some(number) if graph.nodes[at].line == Line::Main => (*number, at),
+                    _ => return Ok(None),
+                },
+            },
+        };
+        self.pass(at, Some(first));
+        Ok(Some((ChangeId(number), Some(first))))
+    }
+
+    /// Whether a commit is surely not the last of a series: someone else made the one before it, or
+    /// that one ends a pull request.
+    fn stands_alone(&self, at: usize) -> bool {
+        let person = |at: usize| self.graph.nodes[at].commit.author.split('>').next();
+        self.graph.first_parent(at).is_some_and(|earlier| {
+            self.claims.at(earlier).is_some()
+                || self.fast_forwards.contains_key(&earlier)
+                || person(earlier) != person(at)
+        })
+    }
+
+    fn pass(&mut self, mut at: usize, first: Option<usize>) {
+        while first.is_some_and(|first| first != at)
+            && let Some(earlier) = self.graph.first_parent(at)
+        {
+            self.passed.insert(earlier);
+            at = earlier;
+        }
     }
 
     /// A rebase lands as several commits. The earlier ones carry the same number, or are copies of
     /// the commits below the head.
-    fn pass_series(&mut self, number: u64, head: Option<Commit>) -> Result<()> {
-        let mut original = self.skip_merges(head)?;
-        while let Some(earlier) = self.next.clone().filter(|next| next.parents.len() == 1) {
-            let below = original.map_or(Ok(None), |own| self.first_parent(&own))?;
-            original = self.skip_merges(below)?;
-            let is_copy = original.as_ref().is_some_and(|own| {
-                own.id != earlier.id
-                    && own.author == earlier.author
-                    && own.message == earlier.message
-            });
-            if self.landings.contains_key(&earlier.id)
-                || !(is_copy || number_in(&earlier) == Some(number))
-            {
+    fn series_start(&mut self, mut at: usize, number: u64) -> Result<Option<usize>> {
+        let (graph, commit) = (self.graph, &self.graph.nodes[at].commit);
+        if commit.parents.len() != 1 {
+            return Ok(Some(at));
+        }
+        let head = self.head_of(ChangeId(number), commit)?;
+        let count = self.known.landings.get(&commit.id).map(|landing| landing.commits);
+        let is_fast_forward = head.as_ref().is_some_and(|head| head.id == commit.id);
+        if is_fast_forward && let Some(Some(count)) = count {
+            return Ok((1..count).try_fold(at, |at, _| graph.first_parent(at)));
+        }
+        let is_ambiguous = !numbers_in(&commit.message).contains(&number) && count != Some(Some(1));
+        if is_ambiguous && (head.is_none() || is_fast_forward) {
+            // It may be the last of a series, and there is nothing to compare that with.
+            return Ok(None);
+        }
+        let mut own = self.rebases.skip_merges(head)?;
+        while let Some(earlier) = graph.first_parent(at) {
+            let other = &graph.nodes[earlier].commit;
+            if other.parents.len() != 1 || self.known.landings.contains_key(&other.id) {
                 break;
             }
-            self.step()?;
+            own = own.map_or(Ok(None), |own| self.rebases.below(&own))?;
+            let is_copy =
+                own.as_ref().map_or(Ok(false), |own| self.rebases.is_copy(own, earlier))?;
+            if !is_copy && !numbers_in(&other.message).contains(&number) {
+                break;
+            }
+            at = earlier;
         }
-        Ok(())
+        Ok(Some(at))
     }
 
-    /// A rebase drops the merges that kept a branch up to date.
-    fn skip_merges(&mut self, mut commit: Option<Commit>) -> Result<Option<Commit>> {
-        while let Some(merge) = commit.take_if(|commit| commit.parents.len() > 1) {
-            commit = self.first_parent(&merge)?;
-        }
-        Ok(commit)
+    fn head_of(&mut self, id: ChangeId, commit: &Commit) -> Result<Option<Commit>> {
+        let head = commit.parents.get(1).or(self.known.heads.get(&id.0));
+        head.map_or(Ok(None), |head| self.objects.commit(head))
     }
-}
 
-fn number_in(commit: &Commit) -> Option<u64> {
-    let subject = commit.subject();
-    MERGE_SUBJECT.captures(subject).or_else(|| SQUASH_SUBJECT.captures(subject))?[1].parse().ok()
-}
+    /// Whether a merge joins a long-lived branch, and is not one piece of work.
+    fn merges_a_branch(&self, at: usize) -> bool {
+        self.claims.within(at).next().is_some()
+            || is_forward_merge(&title_and_body(&self.graph.nodes[at].commit.message).0)
+    }
 
-/// GitHub puts a pull request's title below a merge's subject, and in a squash's subject.
-pub fn title_and_body(commit: &Commit) -> (String, String) {
-    let split = |text: &str| {
-        let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
-        (
-            SQUASH_SUBJECT.replace(first.trim(), "").into_owned(),
-            rest.trim_start_matches('\n').to_owned(),
-        )
-    };
-    let (subject, body) = split(&commit.message);
-    if MERGE_SUBJECT.is_match(&subject) { split(&body) } else { (subject, body) }
+    /// Skips what is no change of its own.
+    fn check(&self, at: usize) -> Verdict<()> {
+        let claims = &self.claims;
+        if let Some(outer) = claims.at(at).and_then(|claim| claim.part_of) {
+            let outer = claims.id_of(outer);
+            return Err(Duplicate.because(format!("it was merged in a fork, as a part of {outer}")));
+        }
+        if numbers_in(&self.graph.nodes[at].commit.message).len() > 1 {
+            return Err(
+                UnsupportedChange.because("it landed in one commit with other pull requests")
+            );
+        }
+        if self.merges_a_branch(at) {
+            return Err(BranchMerge.because(
+                match some_of(claims.within(at).map(|id| id.to_string())) {
+                    none if none.is_empty() => {
+                        "it merges one long-lived branch into another".into()
+                    }
+                    inner => format!(
+                        "it merges a branch, whose pull requests count by themselves: {inner}"
+                    ),
+                },
+            ));
+        }
+        let is_listed = |original: &usize| {
+            let node = &self.graph.nodes[*original];
+            let is_listed =
+                claims.at(*original).is_some() || (self.rules.commits && node.line == Line::Main);
+            is_listed && self.is_wanted(claims.id_of(*original))
+        };
+        match claims.original_of(at).filter(is_listed).map(|original| claims.id_of(original)) {
+            Some(original) => Err(Duplicate.because(format!("it is a backport of {original}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn merged(&mut self, id: ChangeId, at: usize, first: Option<usize>) -> Result<Verdict<Merged>> {
+        let graph = self.graph;
+        let before = match first.and_then(|first| graph.nodes[first].commit.parents.first()) {
+            Some(id) => match graph.position(id) {
+                Some(known) => Some((id.clone(), graph.nodes[known].commit.tree.clone())),
+                None => self.objects.commit(id)?.map(|commit| (commit.id, commit.tree)),
+            },
+            None => None,
+        };
+        let Some(before) = before else {
+            return Ok(Err(
+                ReversalFailed.because("the commit before it is missing, or cannot be told")
+            ));
+        };
+        let (commit, is_on_main_line) =
+            (graph.nodes[at].commit.clone(), graph.nodes[at].line == Line::Main);
+        let head = self.head_of(id, &commit)?.map(|head| head.id);
+        Ok(Ok(Merged { commit, before, head, is_on_main_line }))
+    }
 }

@@ -1,15 +1,22 @@
 //! Finding a repository's merged pull requests in git, and screening them.
 
+mod claims;
 mod era;
+mod graph;
 mod history;
+mod messages;
+mod rebases;
 mod screener;
 mod source;
 #[cfg(test)]
 mod tests;
 mod trees;
 
+use std::collections::HashMap;
 use std::panic::resume_unwind;
 
+use chrono::{DateTime, Utc};
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::rules::{Recipe, Rules};
 use slipway_recipes::text::head;
 use slipway_recipes::verdict::{SkipReason, Verdict};
@@ -23,7 +30,7 @@ use crate::repos::git::Git;
 pub use crate::repos::submodules::Submodules;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;
-use history::{History, Merged};
+use history::{Change, History, Merged};
 use screener::Screener;
 pub use source::{Source, read_described, read_source, read_with_submodules};
 
@@ -51,13 +58,20 @@ pub async fn mine_on(
     campaign: &Campaign,
 ) -> Result<Vec<(Candidate, Screening)>> {
     let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
-    let landings = match forge {
-        Some(forge) => {
-            forge.landings(&repo, &git.resolve(&repo.git_ref)?, selection.max_prs).await?
-        }
-        None => Vec::new(),
-    };
+    let landings = landings_on(forge, &git, &repo, &selection).await?;
     blocking(move || mine(&git, &repo, &selection, &rules, landings)).await
+}
+
+pub async fn landings_on(
+    forge: Option<&dyn Forge>,
+    git: &Git,
+    repo: &Repo,
+    selection: &Selection,
+) -> Result<Vec<Landing>> {
+    match forge {
+        Some(forge) => forge.landings(repo, &git.resolve(&repo.git_ref)?, selection.max_prs).await,
+        None => Ok(Vec::new()),
+    }
 }
 
 /// The repository's pull requests in candidate order: as listed, or else newest first.
@@ -68,62 +82,104 @@ pub fn mine(
     rules: &Rules,
     landings: Vec<Landing>,
 ) -> Result<Vec<(Candidate, Screening)>> {
-    let history = History::new(git, &repo.git_ref, landings)?;
-    let found = match &repo.pr_numbers[..] {
-        [] => history.newest(selection.history_limit, selection.max_prs)?,
-        numbers => history.numbered(numbers, repo.git_ref == "HEAD")?,
-    };
+    let found = survey(git, repo, selection, rules, landings)?.found;
+    Ok(found.into_iter().map(|found| (found.candidate, found.screening)).collect())
+}
+
+/// What [`mine`] finds, and what a plan tells besides.
+#[derive(Default)]
+pub struct Survey {
+    pub found: Vec<Surveyed>,
+    /// The first-parent commits among them that were left out, since they belong to no pull request.
+    pub loose_commits: usize,
+}
+
+pub struct Surveyed {
+    pub candidate: Candidate,
+    pub screening: Screening,
+    pub merged_at: Option<DateTime<Utc>>,
+}
+
+pub fn survey(
+    git: &Git,
+    repo: &Repo,
+    selection: &Selection,
+    rules: &Rules,
+    landings: Vec<Landing>,
+) -> Result<Survey> {
+    let History { changes, loose_commits } =
+        History::read(git, repo, (selection, rules), landings)?;
     // Each pull request is screened by itself, so a long list is shared out among the cores.
     let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SCREENERS);
-    let share = found.len().div_ceil(cores).max(MIN_SHARE);
-    let screened: Result<Vec<_>> = std::thread::scope(|scope| {
-        let start = |part| scope.spawn(move || screen(git, repo, rules, part));
-        let screeners = Vec::from_iter(found.chunks(share).map(start));
+    let share = changes.len().div_ceil(cores).max(MIN_SHARE);
+    let verdicts: Result<Vec<_>> = std::thread::scope(|scope| {
+        let start = |part| scope.spawn(move || screen(git, rules, part));
+        let screeners = Vec::from_iter(changes.chunks(share).map(start));
         screeners
             .into_iter()
             .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
             .collect()
     });
-    let mut all = screened?.concat();
-    let to_try = all.iter_mut().filter(|(_, screening)| *screening == Screening::Try);
-    for (candidate, screening) in to_try.skip(selection.max_candidates) {
-        (candidate.commits, *screening) = (None, Screening::BeyondLimit);
-    }
-    Ok(all)
+    let verdicts = without_backports(&changes, verdicts?.concat());
+    let mut places = 0..selection.max_candidates;
+    let surveyed = |(change, verdict): (Change, Verdict<Commits>)| {
+        let (commits, screening) = match verdict {
+            Ok(commits) if places.next().is_some() => (Some(commits), Screening::Try),
+            Ok(_) => (None, Screening::BeyondLimit),
+            Err(skip) => (None, Screening::Skip(skip)),
+        };
+        let title = head(&change.title, 100).into();
+        let candidate = Candidate { pr: change.id.0, title, commits, about: None };
+        Surveyed { candidate, screening, merged_at: change.merged_at }
+    };
+    Ok(Survey { found: changes.into_iter().zip(verdicts).map(surveyed).collect(), loose_commits })
 }
 
-fn screen(
-    git: &Git,
-    repo: &Repo,
-    rules: &Rules,
-    found: &[(u64, Option<Merged>)],
-) -> Result<Vec<(Candidate, Screening)>> {
+/// For each change that passes, its commits and the patch id of its source and tests.
+fn screen(git: &Git, rules: &Rules, changes: &[Change]) -> Result<Vec<Verdict<(Commits, u64)>>> {
     let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
-    for page in found.chunks(PAGE) {
-        let pair = |(_, merged): &(u64, Option<Merged>)| match merged {
-            Some(merged) => pair(git, &mut screener, merged, rules.recipe),
-            None => Ok(Err(SkipReason::NotMerged.because(format!(
-                "no merge or squash commit of it is on the first-parent line of {}",
-                repo.git_ref
-            )))),
-        };
-        let pairs: Vec<Verdict<Commits>> = page.iter().map(pair).collect::<Result<_>>()?;
-        let paired = page.iter().zip(&pairs);
-        let paired =
-            paired.filter_map(|((_, merged), pair)| merged.as_ref().zip(pair.as_ref().ok()));
-        let mut verdicts = screener.screen(&Vec::from_iter(paired))?.into_iter();
-        for ((pr, merged), pair) in page.iter().zip(pairs) {
-            let title = merged.as_ref().map(|merged| history::title_and_body(&merged.commit).0);
-            let title = head(&title.unwrap_or_default(), 100).into();
-            let judged = |commits| verdicts.next().expect("each pair has one").map(|()| commits);
-            let (commits, screening) = match pair.and_then(judged) {
-                Ok(commits) => (Some(commits), Screening::Try),
-                Err(skip) => (None, Screening::Skip(skip)),
-            };
-            screened.push((Candidate { pr: *pr, title, commits, about: None }, screening));
+    for page in changes.chunks(PAGE) {
+        let mut pairs = Vec::new();
+        for change in page {
+            pairs.push(match &change.merged {
+                Ok(merged) => {
+                    pair(git, &mut screener, merged, rules.recipe)?.map(|pair| (merged, pair))
+                }
+                Err(skip) => Err(skip.clone()),
+            });
         }
+        let paired = pairs.iter().flatten().map(|(merged, commits)| (*merged, commits));
+        let mut verdicts = screener.screen(&Vec::from_iter(paired))?.into_iter();
+        screened.extend(pairs.into_iter().map(|pair| {
+            let (_, commits) = pair?;
+            Ok((commits, verdicts.next().expect("each pair has one")?))
+        }));
     }
     Ok(screened)
+}
+
+/// Skips a change on another branch that has the patch of one on the main line, or of an older one.
+fn without_backports(
+    changes: &[Change],
+    verdicts: Vec<Verdict<(Commits, u64)>>,
+) -> Vec<Verdict<Commits>> {
+    let is_aside = |change: &Change| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
+    let mut passed = Vec::from_iter(
+        changes
+            .iter()
+            .zip(&verdicts)
+            .filter_map(|(change, verdict)| Some((change, verdict.as_ref().ok()?.1))),
+    );
+    passed.sort_by_key(|(change, _)| (is_aside(change), change.merged_at, change.id.0));
+    let originals: HashMap<u64, ChangeId> =
+        passed.into_iter().rev().map(|(change, patch)| (patch, change.id)).collect();
+    let judge = |(change, verdict): (&Change, Verdict<(Commits, u64)>)| match verdict? {
+        (_, patch) if is_aside(change) && originals[&patch] != change.id => {
+            Err(SkipReason::Duplicate.because(format!("it is a backport of {}", originals[&patch])))
+        }
+        (commits, _) => Ok(commits),
+    };
+    changes.iter().zip(verdicts).map(judge).collect()
 }
 
 /// The two commits to compare. Without a head that landed, a squashed pull request is its squash commit.
@@ -133,11 +189,7 @@ fn pair(
     merged: &Merged,
     recipe: Recipe,
 ) -> Result<Verdict<Commits>> {
-    let Some(before) = merged.before.as_ref().map(|before| before.id.clone()) else {
-        return Ok(Err(SkipReason::ReversalFailed
-            .because("the commit before it is missing, or cannot be told")));
-    };
-    let merge = merged.commit.id.clone();
+    let (before, merge) = (merged.before.0.clone(), merged.commit.id.clone());
     let (base, solved) = match (recipe, &merged.head) {
         (Recipe::SweGen, Some(head)) if screener.has_landed(git, &before, &merge, head)? => {
             match &git.merge_bases(&before, head)?[..] {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, NaiveDate};
+use chrono::NaiveDate;
 use slipway_recipes::author::Description;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::layout::{Layout, Projects};
+use slipway_recipes::layout::{Layout, Projects, Role};
 use slipway_recipes::rules::Rules;
 use slipway_recipes::screen::{screen_contents, screen_paths};
 use slipway_recipes::tree::join;
@@ -34,8 +34,9 @@ impl<'a> Screener<'a> {
         Ok(Self { objects: git.objects()?, sizes: git.sizes()?, rules, layout: None })
     }
 
-    /// Several at once, so that git is asked for their trees together.
-    pub fn screen(&mut self, all: &[(&Merged, &Commits)]) -> Result<Vec<Verdict<()>>> {
+    /// Several at once, so that git is asked for their trees together. One that passes has the patch
+    /// id of its source and tests.
+    pub fn screen(&mut self, all: &[(&Merged, &Commits)]) -> Result<Vec<Verdict<u64>>> {
         let mut trees = Vec::new();
         for (merged, commits) in all {
             let mut tree_of = |id| merged.tree_of(id).map_or_else(|| self.objects.tree_of(id), Ok);
@@ -46,7 +47,7 @@ impl<'a> Screener<'a> {
         let judge = |((changes, [_, new]), (merged, _)): ((_, &[String; 2]), &(&Merged, _))| {
             Ok(self
                 .judge(changes, new)?
-                .and_then(|()| Description::check_size(&merged.commit.message)))
+                .and_then(|patch| Description::check_size(&merged.commit.message).map(|()| patch)))
         };
         changes.zip(&trees).zip(all).map(judge).collect()
     }
@@ -93,18 +94,22 @@ impl<'a> Screener<'a> {
         self.objects.load(changes).map(Ok)
     }
 
-    fn judge(&mut self, changes: Vec<EntryChange>, new: &str) -> Result<Verdict<()>> {
+    fn judge(&mut self, mut changes: Vec<EntryChange>, new: &str) -> Result<Verdict<u64>> {
         let layout = self.layout(&changes, new)?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
         if let Err(skip) = screen_paths(&paths, &layout, self.rules) {
             return Ok(Err(skip));
         }
-        Ok(self.load(changes)?.and_then(|changes| screen_contents(&changes, &layout, self.rules)))
+        let counts = |path: &str| matches!(layout.role(path), Role::Source | Role::Test);
+        changes.retain(|change| !self.rules.bounds_source_alone() || counts(&change.path));
+        Ok(self.load(changes)?.and_then(|changes| {
+            screen_contents(&changes, &layout, self.rules)?;
+            Ok(FileChange::patch_id(changes.iter().filter(|change| counts(&change.path))))
+        }))
     }
 
     pub fn day_of(&mut self, commit: &str) -> Result<NaiveDate> {
-        let seconds = self.objects.known_commit(commit)?.committed;
-        Ok(DateTime::from_timestamp(seconds, 0).unwrap_or_default().date_naive())
+        Ok(self.objects.known_commit(commit)?.committed_at().date_naive())
     }
 
     /// The layout of the project that the changes belong to.

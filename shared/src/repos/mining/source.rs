@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Description, hashes_in};
 use slipway_recipes::diff::FileChange;
@@ -16,7 +16,7 @@ use slipway_recipes::verdict::SkipReason::UnsupportedChange;
 use slipway_recipes::verdict::Verdict;
 
 use super::era::Era;
-use super::history::title_and_body;
+use super::messages::title_and_body;
 use super::screener::Screener;
 use super::trees::{Place, Trees};
 use crate::data::candidate::Commits;
@@ -33,6 +33,8 @@ pub struct Source {
     pub states: States,
     pub description: Description,
     pub committed: NaiveDate,
+    #[serde(default)]
+    pub merged_at: Option<DateTime<Utc>>,
     pub tag: Option<NearestTag>,
     #[serde(default)]
     pub era: Option<Era>,
@@ -78,6 +80,7 @@ pub fn read_with_submodules(
         states,
         description,
         committed: screener.day_of(&commits.solved)?,
+        merged_at: Some(screener.objects.known_commit(&commits.merge)?.committed_at()),
         tag: git.nearest_tag(&commits.base)?,
     }))
 }
@@ -99,7 +102,7 @@ fn describe(
     };
     let own = git.commits_between(&commits.base, last, MAX_COMMIT_MESSAGES)?;
     let objects = &mut screener.objects;
-    let (title, body) = title_and_body(&objects.known_commit(&commits.merge)?);
+    let (title, body) = title_and_body(&objects.known_commit(&commits.merge)?.message);
     let About { title, body, issues, .. } =
         about.unwrap_or(About { title, body, ..About::default() });
     let messages = own.iter().filter(|id| **id != commits.merge);

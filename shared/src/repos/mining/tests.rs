@@ -173,3 +173,110 @@ fn a_huge_file_or_message_is_refused_by_the_screen() {
         ["2 too_large", "1 too_large"]
     );
 }
+
+impl Built {
+    /// Each change with its verdict, and for one to try, the subject of the commit before it.
+    fn listed(&self, rules: &Rules) -> Vec<String> {
+        let location = Location::Clone(self.0.path().into());
+        let repo = Repo { name: "c".into(), location, git_ref: "HEAD".into(), pr_numbers: vec![] };
+        let selection =
+            Selection { target: None, max_candidates: 99, history_limit: 99, max_prs: 99 };
+        let line = |(candidate, screening): (Candidate, _)| {
+            let name = ChangeId(candidate.pr).number().map_or(candidate.title, |n| n.to_string());
+            let Screening::Skip(skip) = screening else {
+                let base = self.1.objects().unwrap().known_commit(&candidate.commits.unwrap().base);
+                return format!("{name} after {}", base.unwrap().subject());
+            };
+            format!("{name} {}", skip.reason)
+        };
+        mine(&self.1, &repo, &selection, rules, Vec::new()).unwrap().into_iter().map(line).collect()
+    }
+}
+
+fn defaults() -> Rules {
+    Rules::defaults(Recipe::SweNext)
+}
+
+/// `own NAME SUBJECT` is a fix in files of its own, so that branches merge without conflicts.
+const OWN_FILES: &str = r#"
+    for name in a b c d; do echo "x = 1" >calc/$name.py; done; land Modules
+    own() { change calc/$1.py tests/test_$1.py && land "$2"; }"#;
+
+#[test]
+fn pull_requests_are_found_through_a_release_branch_and_backports_are_duplicates() {
+    let clone = Built::new(&format!(
+        "{OWN_FILES}; git branch 1.x; own a 'One (#1)'; own b 'Two (#2)'; git checkout -q 1.x
+         git checkout -qb topic; own c Work; git checkout -q 1.x
+         git merge -q --no-ff -m 'Merge pull request #3 from a/topic' topic
+         git cherry-pick -n main; land 'Mend it for 1.x (#4)'
+         own d \"Adapted (#5)\n\n(cherry picked from commit $(git rev-parse main^))\"
+         git checkout -q main; git merge -q --no-ff -m 'Merge 1.x into main (#6)' 1.x"
+    ));
+    assert_eq!(
+        clone.listed(&defaults()),
+        [
+            "6 branch_merge",
+            "5 duplicate",
+            "4 duplicate",
+            "3 after Modules",
+            "2 after One (#1)",
+            "1 after Modules"
+        ]
+    );
+    // Asked for alone, a backport is the only one of its kind.
+    assert_eq!(outline(clone.mine(Recipe::SweNext, &[5], Vec::new())), ["5 Try: Adapted"]);
+}
+
+#[test]
+fn what_a_topic_branch_cites_or_merged_in_its_fork_is_part_of_its_pull_request() {
+    let clone = Built::new(&format!(
+        "{OWN_FILES}; git checkout -qb topic; own a 'Mend it (#70)'; git checkout -qb help; own b Help
+         git checkout -q topic; git merge -q --no-ff -m 'Merge pull request #1 from b/help' -m Help help
+         git checkout -q main; git merge -q --no-ff -m 'Merge pull request #80 from a/topic' topic"
+    ));
+    assert_eq!(clone.listed(&defaults()), ["80 after Modules", "Help duplicate"]);
+}
+
+#[test]
+fn a_pull_request_that_is_asked_for_may_be_on_a_branch_that_was_never_merged() {
+    let clone = Built::new(
+        "git checkout -qb 1.x; git checkout -qb topic; fix 'Cites (#8)'; git checkout -q 1.x
+         git merge -q --no-ff -m 'Merge pull request #7 from a/topic' -m Old topic; git checkout -q main",
+    );
+    let found = outline(clone.mine(Recipe::SweNext, &[7, 8], Vec::new()));
+    assert_eq!(found, ["7 Try: Old", "8 not_merged"]);
+    assert_eq!(clone.listed(&defaults()), [""; 0]);
+}
+
+#[test]
+fn a_rebase_is_found_by_its_patches_but_not_if_only_a_part_landed() {
+    let clone = Built::new(&format!(
+        "{OWN_FILES}; git checkout -qb one; own a First; own b Second; git update-ref refs/pull/5/head HEAD
+         git checkout -qb two main; own c Rejected; own d Taken; git update-ref refs/merge-requests/6/head HEAD
+         git checkout -q main; fix Meanwhile; git cherry-pick one^ one two >/dev/null"
+    ));
+    assert_eq!(clone.listed(&defaults()), ["5 after Meanwhile"]);
+    let with_commits = clone.listed(&Rules { commits: true, ..defaults() });
+    assert_eq!(
+        with_commits[..3],
+        ["Taken after Second", "5 after Meanwhile", "Meanwhile after Modules"]
+    );
+}
+
+#[test]
+fn a_number_that_is_used_twice_leaves_the_older_one_to_go_by_its_commit() {
+    let clone = Built::new("fix 'Before the move (#1)'; fix Moved; fix 'After it (#1)'");
+    assert_eq!(clone.listed(&defaults()), ["1 after Moved", "Before the move after Start"]);
+}
+
+#[test]
+fn dates_are_inclusive_and_later_commits_do_not_use_up_the_limits() {
+    let clone = Built::new(
+        "for day in 1 2 3 4; do export GIT_COMMITTER_DATE=2020-01-0${day}T23:59:59Z; fix \"Day (#$day)\"; done",
+    );
+    let day = |text: &str| text.parse().ok();
+    let rules = Rules { since: day("2020-01-02"), until: day("2020-01-03"), ..defaults() };
+    assert_eq!(clone.listed(&rules), ["3 after Day (#2)", "2 after Day (#1)"]);
+    let graph = graph::Graph::newest(&clone.1, &clone.id("main"), 1, rules.until);
+    assert!(graph.is_ok_and(|graph| graph.position(&clone.id("main^")).is_some()));
+}

@@ -8,20 +8,18 @@ mod client;
 mod links;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_recipes::author::Issue;
-use slipway_recipes::digest::Digest;
 
+use super::answers::{Answers, commit_id, items};
 pub use super::seam::About;
 use super::seam::{Forge, Landing};
 use crate::data::campaign::{Location, Repo};
 use crate::data::settings::Settings;
-use crate::support::codec;
 use crate::support::fault::{Fault, Result};
 use client::Client;
 
@@ -47,7 +45,7 @@ pub struct GitHub {
     client: Client,
     server: String,
     name: String,
-    cache: PathBuf,
+    answers: Answers,
 }
 
 #[async_trait]
@@ -79,11 +77,8 @@ impl GitHub {
         let Location::Url(url) = &repo.location else { return Ok(None) };
         let Some(name) = account::repository_at(settings, url) else { return Ok(None) };
         let server = settings.github_url.clone();
-        let cache = settings
-            .cache_dir
-            .join("github")
-            .join(Digest::of(format!("{server}/{name}")).to_string());
-        Ok(Some(Self { client: Client::new(settings)?, server, name, cache }))
+        let answers = Answers::of(settings, SERVICE, &format!("{server}/{name}"));
+        Ok(Some(Self { client: Client::new(settings)?, server, name, answers }))
     }
 
     pub async fn check(&self) -> Result<()> {
@@ -94,7 +89,7 @@ impl GitHub {
                 self.server
             ))
         };
-        let size = match self.cached("size") {
+        let size = match self.answers.get("size") {
             Some(size) => size,
             None => self.client.get(&format!("/repos/{name}")).await?.ok_or_else(missing)?["size"]
                 .as_u64()
@@ -106,7 +101,7 @@ impl GitHub {
                 "{name} has {size} MiB, and the limit is {most}; use a shallow local clone"
             )));
         }
-        self.save("size", &size);
+        self.answers.save("size", &size);
         Ok(())
     }
 
@@ -123,12 +118,12 @@ impl GitHub {
         // REST lists unmerged ones too, and they must not use up the limit without end.
         for page in 1..=max_prs.div_ceil(PAGE) * 2 {
             let key = format!("page-{tip}-{}-{page}", self.client.has_token);
-            let found: (Vec<Landing>, Option<String>) = match self.cached(&key) {
+            let found: (Vec<Landing>, Option<String>) = match self.answers.get(&key) {
                 Some(found) => found,
                 None if self.client.has_token => self.graphql_page(cursor).await?,
                 None => self.rest_page(page).await?,
             };
-            self.save(&key, &found);
+            self.answers.save(&key, &found);
             landings.extend(found.0);
             cursor = found.1;
             if cursor.is_none() || landings.len() >= max_prs {
@@ -187,7 +182,9 @@ impl GitHub {
         );
         let listed = self.client.get(&path).await?.unwrap_or_default();
         let pulls: Vec<Pull> = items(&listed).filter_map(|item| self.pull(item)).collect();
-        pulls.iter().for_each(|pull| self.save(&self.pull_key(pull.landing.pr), &Some(pull)));
+        pulls
+            .iter()
+            .for_each(|pull| self.answers.save(&self.pull_key(pull.landing.pr), &Some(pull)));
         Ok((
             pulls.into_iter().map(|pull| pull.landing).collect(),
             (items(&listed).count() == PAGE).then(String::new),
@@ -230,7 +227,7 @@ impl GitHub {
         read: impl Fn(&Value) -> Option<Option<T>>,
     ) -> Result<BTreeMap<u64, T>> {
         let mut known: BTreeMap<u64, Option<T>> =
-            numbers.iter().filter_map(|n| Some((*n, self.cached(&key(*n))?))).collect();
+            numbers.iter().filter_map(|n| Some((*n, self.answers.get(&key(*n))?))).collect();
         let mut unknown: Vec<u64> =
             numbers.iter().copied().filter(|number| !known.contains_key(number)).collect();
         unknown.sort_unstable();
@@ -251,7 +248,7 @@ impl GitHub {
                 .iter()
                 .filter_map(|number| Some((*number, read(&answers[format!("n{number}")])?)))
             {
-                self.save(&key(number), &answer);
+                self.answers.save(&key(number), &answer);
                 known.insert(number, answer);
             }
         }
@@ -263,16 +260,11 @@ impl GitHub {
         let either = |graphql: &str, rest: &str| {
             node.pointer(graphql).or(node.pointer(rest)).cloned().unwrap_or_default()
         };
-        let commit = |id: Value| {
-            id.as_str()
-                .filter(|id| id.len() >= 40 && id.bytes().all(|b| b.is_ascii_hexdigit()))
-                .map(String::from)
-        };
         (node["merged"] == true || node["merged_at"].is_string()).then_some(())?;
         let landing = Landing {
             pr: node["number"].as_u64()?,
-            merge: commit(either("/mergeCommit/oid", "/merge_commit_sha"))?,
-            head: commit(either("/headRefOid", "/head/sha"))?,
+            merge: commit_id(&either("/mergeCommit/oid", "/merge_commit_sha"))?,
+            head: commit_id(&either("/headRefOid", "/head/sha"))?,
             commits: either("/commits/totalCount", "/commits").as_u64(),
         };
         let Issue { title, body } = issue(node);
@@ -294,20 +286,6 @@ impl GitHub {
         let (owner, name) = self.name.split_once('/').unwrap_or_default();
         json!({"owner": owner, "name": name})
     }
-
-    fn cached<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        codec::decode(key, &std::fs::read(self.cache.join(key)).ok()?).ok()
-    }
-
-    /// A file that is missing or half written only costs the request again.
-    fn save(&self, key: &str, value: &impl Serialize) {
-        let _ = std::fs::create_dir_all(&self.cache)
-            .and_then(|()| std::fs::write(self.cache.join(key), codec::encode(value)));
-    }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn issue(node: &Value) -> Issue {

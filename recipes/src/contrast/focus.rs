@@ -1,0 +1,164 @@
+//! The tests that read a change's test data, for when the whole suite is not run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::tree::{ancestors, file_name, folder_of, is_within};
+use crate::change::states::States;
+use crate::project::layout::Role;
+use crate::project::mentions::Mentions;
+use crate::runners::Runner;
+use crate::vocabulary::report::{TestReport, unit_of};
+use crate::vocabulary::rules::Profile;
+
+/// So many tests on either side of each are run too, so that a fix cannot break all but its own case.
+const NEIGHBOURS: usize = 15;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Focus {
+    /// What to run whole.
+    pub targets: BTreeSet<String>,
+    /// The units of which only those tests run whose id holds one of these words.
+    pub cases: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Focus {
+    /// Whether [`Self::new`] has anything to find.
+    pub fn is_needed(states: &States) -> bool {
+        changed_data(states).next().is_some()
+    }
+
+    /// Whether a listing of the suite would help [`Self::new`].
+    pub fn can_use_listing(states: &States, profile: &Profile) -> bool {
+        Runner::chosen(states.layout.language, profile).can_choose_cases()
+    }
+
+    /// `listing` has the ids of the whole suite on the new source, or none.
+    pub fn new(states: &States, listing: &TestReport) -> Self {
+        let (layout, solved, mut focus) = (&states.layout, states.solved(), Self::default());
+        let modules = solved.iter().filter(|(path, _)| {
+            layout.is_test_module(path) && is_within(path, layout.project_dir())
+        });
+        let modules = Vec::from_iter(modules.map(|(path, file)| {
+            let mut mentions = Mentions::default();
+            mentions.add(&file.text());
+            (path, mentions)
+        }));
+        let naming = |name: &str| {
+            let named = modules.iter().filter(|(_, mentions)| mentions.has(name));
+            Vec::from_iter(named.map(|(path, _)| states.runner().test_target(path)))
+        };
+        let ids = Vec::from_iter(listing.outcomes.keys());
+        for path in changed_data(states) {
+            let name = file_name(path);
+            let stem = name.split('.').find(|part| !part.is_empty()).unwrap_or(name);
+            let mut is_read = false;
+            for (at, id) in ids.iter().enumerate() {
+                let unit = unit_of(id);
+                let is_own_unit = path
+                    .strip_prefix(unit)
+                    .is_some_and(|end| end.is_empty() || end.starts_with('.'));
+                let named = case_of(id).filter(|(_, case)| holds_word(case, stem));
+                is_read |= is_own_unit || named.is_some();
+                let around = || {
+                    ids[at.saturating_sub(NEIGHBOURS)..ids.len().min(at + NEIGHBOURS + 1)].iter()
+                };
+                if is_own_unit {
+                    let beside = around()
+                        .map(|id| unit_of(id))
+                        .filter(|other| folder_of(other) == folder_of(unit));
+                    focus.targets.extend(beside.map(String::from));
+                } else if let Some((test, _)) = named {
+                    let words = focus.cases.entry(unit.into()).or_default();
+                    let beside = around()
+                        .filter_map(|id| case_of(id))
+                        .filter(|(other, case)| *other == test && !holds_word(case, stem));
+                    words.extend(beside.map(|(_, case)| case).chain([stem]).map(String::from));
+                }
+            }
+            // A test that loops over a folder has no id for each file.
+            let folders = Vec::from_iter(ancestors(path).map(file_name));
+            let names = [name, stem].into_iter().chain(folders.into_iter().rev());
+            let readers = names.filter(|_| !is_read).map(naming).find(|found| !found.is_empty());
+            focus.targets.extend(readers.into_iter().flatten());
+        }
+        focus
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty() && self.cases.is_empty()
+    }
+
+    /// Adds to the `targets` that are run anyway. Returns the units that are then run only in part.
+    pub(crate) fn add_to(&self, targets: &mut Vec<String>) -> BTreeMap<String, BTreeSet<String>> {
+        targets.extend(self.targets.iter().cloned());
+        let mut cases = self.cases.clone();
+        cases.retain(|unit, _| !targets.iter().any(|whole| is_within(unit, whole)));
+        targets.extend(cases.keys().cloned());
+        targets.sort();
+        targets.dedup();
+        cases
+    }
+}
+
+/// The added and altered files that serve tests, and hold none that a runner would look for.
+fn changed_data(states: &States) -> impl Iterator<Item = &str> {
+    let layout = &states.layout;
+    states.private.paths().filter(|path| {
+        layout.role(path) == Role::Test
+            && !layout.is_test_module(path)
+            && !["__init__.py", "conftest.py"].contains(&file_name(path))
+    })
+}
+
+/// An id's test, and what stands in its brackets.
+fn case_of(id: &str) -> Option<(&str, &str)> {
+    id.strip_suffix(']')?.split_once('[').filter(|(_, case)| !case.is_empty())
+}
+
+/// Whether `word` stands in `text` with no letter or digit beside it. The launcher judges alike.
+fn holds_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric)
+            && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::states::states_of;
+    use crate::contrast::report_of;
+    use crate::vocabulary::report::Outcome::Skipped;
+
+    #[test]
+    fn data_leads_to_the_cases_named_after_it_or_else_to_the_modules_that_name_it() {
+        let states = states_of(
+            &[
+                ("pkg/__init__.py", ""),
+                ("tests/test_a.py", "'cases'"),
+                ("tests/test_b.py", "'loop'"),
+            ],
+            &[
+                ("tests/cases/one.in", ""),
+                ("tests/loop/two.txt", ""),
+                ("tests/own/three.txt.out", ""),
+            ],
+        );
+        let ids = [
+            "tests/test_a.py::t[one-x]",
+            "tests/test_a.py::t[zero]",
+            "tests/test_c.py::t[stone]",
+            "tests/own/three.txt::",
+        ];
+        let focus = Focus::new(&states, &report_of(&ids.map(|id| (id, Skipped))));
+        let mut targets = Vec::new();
+        assert_eq!(
+            focus.add_to(&mut targets),
+            [("tests/test_a.py".into(), ["one".into(), "zero".into()].into())].into()
+        );
+        assert_eq!(targets, ["tests/own/three.txt", "tests/test_a.py", "tests/test_b.py"]);
+        assert!(focus.add_to(&mut vec!["tests/test_a.py".into()]).is_empty());
+    }
+}

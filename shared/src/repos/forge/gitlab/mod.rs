@@ -1,0 +1,191 @@
+//! What only GitLab knows: where merge requests landed, and what people wrote about each.
+
+mod account;
+mod client;
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use slipway_recipes::author::Issue;
+
+use super::answers::{Answers, commit_id, items};
+use super::seam::{About, Forge, Landing};
+use crate::data::campaign::{Location, Repo};
+use crate::data::settings::Settings;
+use crate::support::fault::{Fault, Result};
+use account::Project;
+pub use account::git_login;
+use client::{Client, PAGE};
+
+const SERVICE: &str = "gitlab";
+const MAX_REPOSITORY_BYTES: u64 = 4 << 30;
+const LIST: &str = "/merge_requests";
+
+/// A merge request that was merged.
+#[derive(Serialize, Deserialize)]
+struct Merged {
+    landing: Landing,
+    about: About,
+}
+
+pub struct GitLab {
+    client: Client,
+    url: String,
+    answers: Answers,
+}
+
+#[async_trait]
+impl Forge for GitLab {
+    fn service(&self) -> &'static str {
+        SERVICE
+    }
+
+    async fn check(&self) -> Result<()> {
+        let missing = || {
+            let url = &self.url;
+            Fault::Permanent(format!(
+                "{url} does not exist, or is private and needs a token that can read it"
+            ))
+        };
+        let size = match self.answers.get("size") {
+            Some(size) => size,
+            None => {
+                let project = self.client.get("", &[("statistics", "true".into())]).await?;
+                // Only a project's members are told.
+                project.ok_or_else(missing)?.body["statistics"]["repository_size"]
+                    .as_u64()
+                    .unwrap_or(0)
+            }
+        };
+        if size > MAX_REPOSITORY_BYTES {
+            let (size, most) = (size >> 20, MAX_REPOSITORY_BYTES >> 20);
+            return Err(Fault::Permanent(format!(
+                "{} has {size} MiB, and the limit is {most}; use a shallow local clone",
+                self.url
+            )));
+        }
+        self.answers.save("size", &size);
+        Ok(())
+    }
+
+    async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
+        let mut numbers = repo.pr_numbers.clone();
+        for page in (1..=max_prs.div_ceil(PAGE)).filter(|_| repo.pr_numbers.is_empty()) {
+            let key = format!("page-{tip}-{page}");
+            let (listed, has_next): (Vec<u64>, bool) = match self.answers.get(&key) {
+                Some(found) => found,
+                None => {
+                    let query = [
+                        ("state", "merged".into()),
+                        ("order_by", "created_at".into()),
+                        ("sort", "desc".into()),
+                    ];
+                    let found = self.client.page(LIST, &query, page).await?;
+                    (self.keep(items(&found.body)).await?.into_keys().collect(), found.has_next)
+                }
+            };
+            self.answers.save(&key, &(&listed, has_next));
+            numbers.extend(listed);
+            if !has_next {
+                break;
+            }
+        }
+        Ok(self.merged(&numbers).await?.into_values().map(|merged| merged.landing).collect())
+    }
+
+    async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
+        let mut all = self.merged(&Vec::from_iter(landed.keys().copied())).await?;
+        all.retain(|number, merged| landed.get(number) == Some(&merged.landing.merge));
+        Ok(all.into_iter().map(|(number, merged)| (number, merged.about)).collect())
+    }
+
+    async fn read_issues(&self, about: &mut About) -> Result<()> {
+        for number in std::mem::take(&mut about.unread_issues) {
+            let key = format!("issues-{number}");
+            let issues: Vec<Issue> = match self.answers.get(&key) {
+                Some(issues) => issues,
+                None => {
+                    let closed =
+                        self.client.all(&format!("{LIST}/{number}/closes_issues"), &[]).await?;
+                    // A token may see a confidential issue, and a task must not. Another tracker's has no `iid`.
+                    let is_usable =
+                        |issue: &&Value| issue["confidential"] != true && issue["iid"].is_u64();
+                    closed.iter().filter(is_usable).map(words_of).collect()
+                }
+            };
+            self.answers.save(&key, &issues);
+            about.issues.extend(issues);
+        }
+        Ok(())
+    }
+}
+
+impl GitLab {
+    /// `None` for a local clone, and for a URL on any other host.
+    pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
+        let Location::Url(url) = &repo.location else { return Ok(None) };
+        let Some(project) = Project::at(settings, url) else { return Ok(None) };
+        let url = format!("{}/{}", project.server, project.path);
+        Ok(Some(Self {
+            client: Client::new(&project)?,
+            answers: Answers::of(settings, SERVICE, &url),
+            url,
+        }))
+    }
+
+    /// Those of `numbers` that were merged. One that was not may yet be, so that answer is not kept.
+    async fn merged(&self, numbers: &[u64]) -> Result<BTreeMap<u64, Merged>> {
+        let kept = |number: &u64| Some((*number, self.answers.get(&format!("merged-{number}"))?));
+        let mut known = BTreeMap::from_iter(numbers.iter().filter_map(kept));
+        let unknown = Vec::from_iter(numbers.iter().filter(|number| !known.contains_key(*number)));
+        for batch in unknown.chunks(PAGE) {
+            let query = Vec::from_iter(batch.iter().map(|number| ("iids[]", number.to_string())));
+            known.extend(self.keep(self.client.all(LIST, &query).await?.iter()).await?);
+        }
+        Ok(known)
+    }
+
+    /// Reads and saves those of a list that were merged.
+    async fn keep(&self, listed: impl Iterator<Item = &Value>) -> Result<BTreeMap<u64, Merged>> {
+        let mut all = BTreeMap::new();
+        for mut merged in Vec::from_iter(listed.filter_map(read)) {
+            let (number, landing) = (merged.landing.pr, &mut merged.landing);
+            let key = format!("merged-{number}");
+            // After a fast-forward, only the count of its commits shows where it began.
+            if landing.merge == landing.head {
+                landing.commits = match self.answers.get::<Merged>(&key) {
+                    Some(known) => known.landing.commits,
+                    None => {
+                        let commits =
+                            self.client.all(&format!("{LIST}/{number}/commits"), &[]).await?;
+                        Some(commits.len() as u64).filter(|count| *count > 0)
+                    }
+                };
+            }
+            self.answers.save(&key, &merged);
+            all.insert(number, merged);
+        }
+        Ok(all)
+    }
+}
+
+fn read(request: &Value) -> Option<Merged> {
+    let (pr, head) = (
+        request["iid"].as_u64().filter(|_| request["state"] == "merged")?,
+        commit_id(&request["sha"])?,
+    );
+    let squash = commit_id(&request["squash_commit_sha"]);
+    let commits = squash.as_ref().map(|_| 1);
+    let merge = commit_id(&request["merge_commit_sha"]).or(squash).unwrap_or_else(|| head.clone());
+    let Issue { title, body } = words_of(request);
+    // Its issues cost a request, so they wait until it has a contrast.
+    let about = About { title, body, issues: Vec::new(), unread_issues: vec![pr] };
+    Some(Merged { landing: Landing { pr, merge, head, commits }, about })
+}
+
+fn words_of(item: &Value) -> Issue {
+    let text = |key: &str| item[key].as_str().unwrap_or("").replace('\r', "");
+    Issue { title: text("title"), body: text("description") }
+}
