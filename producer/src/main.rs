@@ -4,6 +4,7 @@ mod audit_file;
 mod cli;
 mod commands;
 mod exit;
+mod predictions;
 mod report;
 mod store;
 mod ui;
@@ -55,6 +56,8 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Doctor(arguments) => commands::doctor::run(arguments, settings()?, style).await,
         Command::Verify(arguments) => commands::verify::run(arguments, settings()?, style).await,
         Command::Audit(arguments) => commands::audit::run(arguments, settings()?, style).await,
+        Command::Grade(arguments) => commands::grade::run(arguments, settings()?, style).await,
+        Command::Shell(arguments) => commands::shell::run(arguments, settings()?).await,
         Command::Completions { shell } => commands::completions::run(shell),
     }
 }

@@ -38,4 +38,4 @@ pub use base::{diff, digest, text, toml_file, tree};
 pub use builds::{dockerfile, outage, plan, portability};
 pub use change::{screen, states};
 pub use compat::{environment, fairness, go, language, layout, python, rust, syntax};
-pub use vocabulary::{change_id, report, rules, verdict};
+pub use vocabulary::{change_id, labels, report, rules, verdict};

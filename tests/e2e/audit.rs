@@ -85,14 +85,14 @@ pub fn subjects(audit: &Value, check: &str) -> String {
 }
 
 #[test]
-fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_an_unfair_one() {
+fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_one_that_is_off_topic() {
     let project = Project::new();
     let repo = repository(&project);
     repo.squash(1, &format!("{TITLE}{MESSAGE}"), CHANGE);
     let reworded = |text: &str| text.replace("below zero", "not allowed here");
     repo.squash(
         2,
-        "Improve the error for negative numbers",
+        "Translate the French pages",
         &[(SOURCE, &reworded(FIXED)), (PRIVATE, &reworded(TEST))],
     );
     project.options(json!({"audit": true, "audit_runs": 2}));
@@ -105,7 +105,7 @@ fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_an_unfair_one()
     assert_eq!(fleet.finish()["stages"]["audit"]["passed"], 1);
     let project = &fleet.project;
     project.assert_outcomes(&[(1, "exported"), (2, "audit_failed")]);
-    assert!(project.read("out/skips.jsonl").contains("unfair_tests: is not allowed here: "));
+    assert!(project.read("out/skips.jsonl").contains("instruction: instruction.md: off_topic"));
     assert_eq!(names_in(&project.path("out/audits")), ["repo-1.json"]);
 
     let audit: Value = serde_json::from_str(&project.read("out/audits/repo-1.json")).unwrap();
@@ -126,7 +126,7 @@ fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_an_unfair_one()
     let count = |check, result| {
         metric(port, &format!(r#"audit_checks_total{{check="{check}",result="{result}"}}"#))
     };
-    assert_eq!([count("unfair_tests", "found"), count("leaks", "clean")], [Some(1.0), Some(2.0)]);
+    assert_eq!([count("instruction", "found"), count("leaks", "clean")], [Some(1.0), Some(2.0)]);
 }
 
 fn assert_every_hidden_answer_is_found(remote: Option<&Remote>) {

@@ -41,7 +41,7 @@ fn not_merged() {
     let project = Project::new();
     Repo::calc(&project.path("repo"));
     project.options(json!({"pr_numbers": [1]}));
-    assert_skip(&project, "not_merged", "first-parent line");
+    assert_skip(&project, "not_merged", "no commit that HEAD reaches");
 }
 
 #[test]

@@ -55,6 +55,21 @@ def test_passes_in_a_doubtful_run_score_nothing(grade, doubt):
     assert grade(doubt)[0] == "0\n"
 
 
+@pytest.mark.parametrize(
+    ("changes", "share"),
+    [
+        ({}, 0.5),
+        ({"outcomes": {"t::new": "passed", "t::unlisted": "passed", "t::old": "failed"}}, 0),
+        ({"canaries": []}, 0),
+    ],
+)
+def test_a_partial_reward_needs_a_sound_run_that_breaks_nothing(grade, tmp_path, changes, share):
+    reward, details = grade(changes, reward="partial", fail_to_pass=["t::new", "t::unlisted"])
+    rewards = json.loads((tmp_path / "verifier/reward.json").read_text())
+    assert (float(reward), details["strict"]) == (share, 0)
+    assert rewards == {"reward": share, "strict": 0}
+
+
 def test_a_task_with_nothing_to_fix_scores_nothing(grade):
     assert grade({}, fail_to_pass=[])[0] == "0\n"
 

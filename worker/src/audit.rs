@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use slipway_recipes::audit::leaks::{self, CONTEXT, SCANNER, Scanned, Search};
 use slipway_recipes::audit::probes::{PLANTED_REWARD, Probe};
 use slipway_recipes::audit::{
-    Check, Checked, Effort, Finding, LATER_CLOCK, Subject, hunks, unfair,
+    Check, Checked, Effort, Finding, LATER_CLOCK, Subject, hunks, instruction, unfair,
 };
 use slipway_recipes::task::verifier::{Grade, LOGS};
 use slipway_recipes::text::{some_of, tail};
@@ -48,6 +48,7 @@ pub async fn run(
                 Check::Shortcuts | Check::Forgery => auditor.probes(&probes, check).await?,
                 Check::WeakTests => auditor.weak_tests().await?,
                 Check::UnfairTests => auditor.unfair_tests().await?,
+                Check::Instruction => instruction::check(&auditor.subject),
                 Check::Stability => auditor.stability().await?,
             };
             checks.insert(check, checked);
@@ -152,20 +153,20 @@ impl Auditor<'_> {
         for hunk in hunks::of(&self.subject) {
             let mut submission = self.subject.solved.clone();
             submission.set(&hunk.change.path, hunk.change.old.as_ref());
-            let is_rewarded = if submission == self.subject.untouched {
-                self.nop.is_rewarded()
-            } else if !self.oracle.is_rewarded()
+            let is_solved = if submission == self.subject.untouched {
+                self.nop.is_solved()
+            } else if !self.oracle.is_solved()
                 || started.elapsed().as_secs() >= self.effort.budget_sec
                 || submission.unwritable_path().is_some()
             {
                 checked.not_tried.push(hunk.name);
                 continue;
             } else {
-                self.bench.grade(&submission, Twist::default()).await?.0.is_rewarded()
+                self.bench.grade(&submission, Twist::default()).await?.0.is_solved()
             };
             checked.record(
                 hunk.name,
-                is_rewarded.then(|| format!("no test needs this:\n{}", hunk.change.unified())),
+                is_solved.then(|| format!("no test needs this:\n{}", hunk.change.unified())),
             );
         }
         Ok(checked)
@@ -176,7 +177,7 @@ impl Auditor<'_> {
         let mut checked =
             Checked { tried: vec!["the new names".into()], findings, ..Checked::default() };
         for (number, message) in unfair::messages(&self.subject).into_iter().enumerate() {
-            if number >= MAX_MESSAGES || !self.oracle.is_rewarded() {
+            if number >= MAX_MESSAGES || !self.oracle.is_solved() {
                 checked.not_tried.push(message.text);
                 continue;
             }
@@ -185,7 +186,7 @@ impl Auditor<'_> {
                 "nothing gives this text, and the reference fails if it is spelt otherwise{}",
                 grade.shortfall()
             );
-            checked.record(message.text, (!grade.is_rewarded()).then_some(evidence));
+            checked.record(message.text, (!grade.is_solved()).then_some(evidence));
         }
         Ok(checked)
     }

@@ -7,6 +7,7 @@ pub mod collector;
 pub mod context;
 mod endpoints;
 pub mod http;
+pub mod learner;
 mod lost;
 mod model;
 pub mod outputs;

@@ -10,9 +10,10 @@ use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::environment::{Environment, EnvironmentSpec};
+use slipway_recipes::labels::Labels;
 use slipway_recipes::language::Language;
 use slipway_recipes::repair::{Failure, Repairs};
-use slipway_recipes::rules::{Accept, Recipe};
+use slipway_recipes::rules::{Accept, Recipe, Reward};
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::artifacts::Artifacts;
 use slipway_shared::campaign::SandboxKind;
@@ -26,6 +27,7 @@ use crate::model::Exchange;
 pub const DIFF_LOG: &str = "source change";
 pub const FAIL_TO_PASS_LOG: &str = "fail to pass";
 pub const INSTRUCTION_LOG: &str = "instruction";
+pub const LABELS_LOG: &str = "labels and review";
 pub const AUDIT_LOG: &str = "findings";
 
 /// A stage's result, which a skip lacks, and the logs that `explain` shows.
@@ -151,6 +153,10 @@ pub struct ManifestEntry {
     /// Each change that was made to the first guess of the spec, and why.
     #[serde(default)]
     pub repairs: Vec<String>,
+    #[serde(default)]
+    pub labels: Option<Labels>,
+    #[serde(default)]
+    pub reward: Reward,
 }
 
 /// An environment that was tried before the task's own.

@@ -95,11 +95,7 @@ impl<'a> Bench<'a> {
         task: &FileTree,
         logs: &mut Vec<Log>,
     ) -> OrStop<Self> {
-        if let Some(missing) = REQUIRED_FILES.iter().find(|path| task.get(path).is_none()) {
-            return Err(Stop::Unsound(format!("{missing} is missing")));
-        }
-        let config = RunConfig::parse(&task.text("task.toml").unwrap_or_default())
-            .map_err(|problem| Stop::Unsound(format!("task.toml: {problem}")))?;
+        let config = config_of(task)?;
         let environment =
             image(provider, "environment", &task.subtree("environment"), logs).await?;
         let verifier = image(provider, "tests", &task.subtree("tests"), logs).await?;
@@ -187,6 +183,14 @@ impl<'a> Bench<'a> {
     }
 }
 
+pub(crate) fn config_of(task: &FileTree) -> OrStop<RunConfig> {
+    if let Some(missing) = REQUIRED_FILES.iter().find(|path| task.get(path).is_none()) {
+        return Err(Stop::Unsound(format!("{missing} is missing")));
+    }
+    RunConfig::parse(&task.text("task.toml").unwrap_or_default())
+        .map_err(|problem| Stop::Unsound(format!("task.toml: {problem}")))
+}
+
 /// Builds `context`, which is the task's folder `name` or a part of it.
 pub async fn image(
     provider: &dyn Provider,
@@ -214,12 +218,12 @@ fn script(user: User, wrapper: &str, path: &str, timeout: Duration) -> Exec {
     Exec::new(user, &["sh", "-c", &command, path], timeout)
 }
 
-async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
+pub(crate) async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
     Ok(learner.get(WORKSPACE, &roots(config)?).await?)
 }
 
 /// The folders that make up a submission (`artifacts` in `task.toml`), relative to the workspace.
-fn roots(config: &RunConfig) -> OrStop<Vec<&str>> {
+pub(crate) fn roots(config: &RunConfig) -> OrStop<Vec<&str>> {
     let roots = config.artifacts.iter().map(|path| match path.strip_prefix(WORKSPACE)? {
         "" => Some("."),
         below => below.strip_prefix('/').filter(|root| is_plain_path(root)),

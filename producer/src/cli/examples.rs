@@ -76,6 +76,27 @@ fn of(command: &str) -> &'static [Example] {
             ("Two checks alone", "producer audit out --checks leaks,shortcuts"),
             ("Record how agents fared", "producer audit out --checks none --harbor-results jobs"),
         ],
+        "grade" => &[
+            ("A diff of your own", "producer grade out/tasks/OWNER__NAME-123 --patch fix.diff"),
+            (
+                "What you saved in `producer shell`",
+                "producer grade OWNER__NAME-123 --workspace mine",
+            ),
+            (
+                "A model's patches for a whole export",
+                "producer grade out --predictions preds.jsonl",
+            ),
+        ],
+        "shell" => &[
+            (
+                "Try a task, and keep your edits",
+                "producer shell out/tasks/OWNER__NAME-123 --save mine",
+            ),
+            (
+                "Run one command",
+                "producer shell OWNER__NAME-123 --workspace mine -- python -m pytest",
+            ),
+        ],
         "completions" => &[
             (
                 "bash",

@@ -2,16 +2,16 @@
 
 mod campaign;
 mod examples;
+mod tasks;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
-use clap::builder::PossibleValuesParser;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use slipway_recipes::audit::{Check, Effort};
 use slipway_shared::campaign::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
+pub use tasks::{AuditArguments, GradeArguments, ShellArguments, VerifyArguments};
 
 /// Turns merged pull requests into verified Harbor tasks.
 #[derive(Parser)]
@@ -75,6 +75,10 @@ pub enum Command {
     Verify(VerifyArguments),
     /// Check tasks for leaks, shortcuts, and weak, unfair or unsteady tests
     Audit(AuditArguments),
+    /// Score your own fix of a task, or a model's predictions for an export
+    Grade(GradeArguments),
+    /// Open a task's workspace, as an agent gets it
+    Shell(ShellArguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -239,50 +243,4 @@ pub struct ReportArguments {
     /// The most that all of those may add to the file. Later pull requests are listed without them
     #[arg(long, value_name = "MB", default_value = "32")]
     pub max_details_mb: u32,
-}
-
-#[derive(Args)]
-pub struct VerifyArguments {
-    /// A task, a folder of tasks, or an export
-    #[arg(value_name = "DIR")]
-    pub folder: PathBuf,
-    /// Where to run them [default: SLIPWAY_SANDBOX, else local]
-    #[arg(long)]
-    pub sandbox: Option<SandboxKind>,
-    #[command(flatten)]
-    pub concurrency: Concurrency,
-}
-
-#[derive(Args)]
-pub struct AuditArguments {
-    #[command(flatten)]
-    pub tasks: VerifyArguments,
-    /// Run only these. What an earlier audit of the same files found in the others is kept
-    #[arg(long, value_delimiter = ',', value_parser = check_names())]
-    checks: Vec<String>,
-    /// How many plain runs the reference must pass
-    #[arg(long, value_name = "N", default_value_t = Effort::default().runs, value_parser = clap::value_parser!(u32).range(1..=100))]
-    pub runs: u32,
-    /// The time for leaving out one task's hunks
-    #[arg(long, value_name = "SECONDS", default_value_t = Effort::default().budget_sec)]
-    pub budget_sec: u64,
-    /// A jobs folder of `harbor run`, from which to record each task's solve rate
-    #[arg(long, value_name = "DIR")]
-    pub harbor_results: Vec<PathBuf>,
-    /// Where the evidence goes [default: `audits` in the tasks' export, or else here]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-}
-
-impl AuditArguments {
-    pub fn checks(&self) -> Vec<Check> {
-        match &self.checks[..] {
-            [] => Check::ALL.into(),
-            names => names.iter().filter_map(|name| name.parse().ok()).collect(),
-        }
-    }
-}
-
-fn check_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(Check::ALL.iter().map(<&str>::from).chain(["none"]))
 }

@@ -9,10 +9,11 @@ use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
 use slipway_recipes::audit::{Audit, Check, Effort};
+use slipway_recipes::labels::Difficulty;
 use slipway_shared::disk::{read_tree, write_whole};
 use slipway_shared::retry;
 use slipway_shared::settings::Settings;
-use slipway_worker::collector::AUDITS;
+use slipway_worker::collector::{AUDITS, MANIFEST};
 use slipway_worker::outputs::manifest_digest;
 use slipway_worker::sandbox::Tenant;
 
@@ -36,8 +37,11 @@ pub async fn run(
     let out = arguments.out.clone().unwrap_or_else(|| default_out(tasks.keys().next()));
     std::fs::create_dir_all(&out)
         .map_err(|error| usage(format!("cannot write to {}: {error}", out.display())))?;
-    let provider =
-        if wanted.is_empty() { None } else { Some(connect(&arguments.tasks, &settings).await?) };
+    let provider = if wanted.is_empty() {
+        None
+    } else {
+        Some(connect(arguments.tasks.sandbox, &settings).await?)
+    };
 
     let audit = async |folder: &Path, name: &str| {
         let (files, tenant) = (read_tree(folder)?, Tenant::default());
@@ -68,9 +72,32 @@ pub async fn run(
         totals = totals => totals,
         () = interrupted => return Ok(Exit::Interrupted),
     };
+    if let Some(export) = tasks.keys().next().and_then(|task| task.parent()?.parent()) {
+        label_difficulties(&export.join(MANIFEST), &totals.solve_rates)?;
+    }
     let summary = json!({"event": "summary", "passed": totals.passed, "failed": totals.failed, "checks": totals.checks, "out": out});
     style.emit(totals.to_text(&out), summary);
     Ok(if totals.failed == 0 { Exit::Success } else { Exit::SomethingFailed })
+}
+
+/// `rates` are by digest. The tasks' own files stay as they were verified.
+fn label_difficulties(manifest: &Path, rates: &BTreeMap<String, f64>) -> anyhow::Result<()> {
+    if rates.is_empty() || !manifest.exists() {
+        return Ok(());
+    }
+    let mut labelled = String::new();
+    for line in std::fs::read_to_string(manifest)?.lines() {
+        let mut entry: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
+        match entry["digest"].as_str().and_then(|digest| rates.get(digest)) {
+            Some(rate) if entry["labels"].is_object() => {
+                entry["labels"]["difficulty"] = json!(Difficulty::of_solve_rate(*rate));
+                labelled += &format!("{entry}\n");
+            }
+            _ => labelled += &format!("{line}\n"),
+        }
+    }
+    write_whole(manifest, labelled.as_bytes())
+        .with_context(|| format!("cannot write {}", manifest.display()))
 }
 
 /// Never inside a task, whose bytes must stay as they were verified.
@@ -133,6 +160,7 @@ struct Totals {
     passed: usize,
     failed: usize,
     checks: BTreeMap<Check, Counts>,
+    solve_rates: BTreeMap<String, f64>,
 }
 
 #[derive(Default, Serialize)]
@@ -144,7 +172,8 @@ struct Counts {
 
 impl Totals {
     fn with(mut self, audit: Option<Audit>) -> Self {
-        let Audit { passed, checks, .. } = audit.unwrap_or_default();
+        let Audit { passed, checks, digest, solve_rate, .. } = audit.unwrap_or_default();
+        self.solve_rates.extend(solve_rate.map(|rate| (digest, rate)));
         *if passed { &mut self.passed } else { &mut self.failed } += 1;
         for (check, checked) in checks {
             let counts = self.checks.entry(check).or_default();

@@ -5,12 +5,14 @@ pub mod doctor;
 pub mod enqueue;
 pub mod explain;
 pub mod export;
+pub mod grade;
 pub mod init;
 pub mod list;
 pub mod plan;
 mod rehearsal;
 pub mod report;
 pub mod run;
+pub mod shell;
 pub mod status;
 pub mod verify;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use serde_json::json;
 use slipway_recipes::portability;
+use slipway_shared::campaign::SandboxKind;
 use slipway_shared::disk::read_tree;
 use slipway_shared::machine::Timing;
 use slipway_shared::settings::Settings;
@@ -25,7 +26,7 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let tasks = find_tasks(&arguments.folder)?;
-    let provider = connect(&arguments, &settings).await?;
+    let provider = connect(arguments.sandbox, &settings).await?;
     let checks = stream::iter(&tasks).map(|(folder, digest)| {
         check(&*provider, settings.timing(), folder, digest.as_deref(), style)
     });
@@ -46,11 +47,10 @@ pub async fn run(
 }
 
 pub async fn connect(
-    arguments: &VerifyArguments,
+    kind: Option<SandboxKind>,
     settings: &Settings,
 ) -> anyhow::Result<Arc<dyn Provider>> {
-    let provider =
-        sandbox::connect(arguments.sandbox.unwrap_or(settings.sandbox), settings).map_err(usage)?;
+    let provider = sandbox::connect(kind.unwrap_or(settings.sandbox), settings).map_err(usage)?;
     if provider.builds_dockerfiles() {
         provider.check(None).await.map_err(usage)?;
     }
@@ -120,4 +120,16 @@ pub fn find_tasks(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<Strin
         return Err(usage(format!("{} holds no task", given.display())));
     }
     Ok(tasks)
+}
+
+/// The folder of one task. A bare name is looked for in the default destination.
+pub fn only_task(given: &Path) -> anyhow::Result<PathBuf> {
+    let exported = Path::new("out/tasks").join(given);
+    let mut tasks =
+        find_tasks(if !given.exists() && exported.is_dir() { &exported } else { given })?
+            .into_keys();
+    match (tasks.next(), tasks.next()) {
+        (Some(only), None) => Ok(only),
+        _ => Err(usage(format!("{} holds several tasks; name one", given.display()))),
+    }
 }

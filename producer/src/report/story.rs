@@ -12,7 +12,8 @@ use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
 use slipway_worker::collector::AUDITS;
 use slipway_worker::outputs::{
-    AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, Log, Verified,
+    AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, LABELS_LOG, Log,
+    Verified,
 };
 
 use crate::audit_file::read_audit;
@@ -22,6 +23,7 @@ use crate::store::Found;
 pub struct Story {
     row: u64,
     instruction: Option<String>,
+    review: Option<String>,
     diff: Option<String>,
     audit: Option<String>,
     fail_to_pass: Option<Tests>,
@@ -100,7 +102,9 @@ impl Story {
                 logs
             }
             Stage::Author => {
-                let (authored, logs) = without(found, job, stage, INSTRUCTION_LOG).await?;
+                let (authored, mut logs) = without(found, job, stage, INSTRUCTION_LOG).await?;
+                let review = logs.extract_if(.., |log| log.title == LABELS_LOG).next();
+                self.review = review.map(|log| self.start(&log.text));
                 if let Some(Authored::Written(instruction)) = authored {
                     self.instruction = Some(self.start(&instruction.text));
                 }

@@ -197,7 +197,7 @@ impl<'a> Summary<'a> {
             (
                 progress.exported() > 0 && campaign.llm.provider == Provider::None,
                 "No model was used: each instruction is its pull request's own words, and nothing judged whether a task \
-                 is substantial. Set `llm` for written instructions.",
+                 is substantial. Set `llm` for written instructions, and `review` to have them checked.",
             ),
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()

@@ -94,14 +94,22 @@ def run_tests(
     return report
 
 
-def write_reward(reward: int, details: dict[str, object]) -> None:
+def write_reward(strict: int, details: dict[str, object], partial: float | None = None) -> None:
     folder = LOGS / "verifier"
     folder.mkdir(parents=True, exist_ok=True)
     # reward.json would outrank reward.txt, and any of these could be a planted link.
     for name in ("reward.json", "reward.txt", "reward-details.json"):
         workspace.remove(folder / name)
     (folder / "reward-details.json").write_text(json.dumps(details, indent=1) + "\n")
-    (folder / "reward.txt").write_text(f"{reward}\n")
+    (folder / "reward.txt").write_text(f"{strict if partial is None else partial}\n")
+    if partial is not None:
+        (folder / "reward.json").write_text(json.dumps({"reward": partial, "strict": strict}))
+
+
+def share_fixed(spec: Spec, not_passed: dict[str, str]) -> float:
+    if not spec.fail_to_pass or any(test in not_passed for test in spec.pass_to_pass):
+        return 0.0
+    return sum(test not in not_passed for test in spec.fail_to_pass) / len(spec.fail_to_pass)
 
 
 def grade(spec: Spec) -> None:
@@ -114,7 +122,11 @@ def grade(spec: Spec) -> None:
     silent = sorted(set(spec.canaries) - set(report.canaries))
     sound = report.ending == "finished" and not report.foreign_imports and not silent
     reward = int(sound and bool(spec.fail_to_pass) and not not_passed)
+    share = share_fixed(spec, not_passed) if sound else 0.0
+    partial = share if spec.reward == "partial" else None
     details: dict[str, object] = {
+        "strict": reward,
+        "partial": share,
         "ending": report.ending,
         "full_disk": report.full_disk,
         "expected": len(expected),
@@ -125,10 +137,11 @@ def grade(spec: Spec) -> None:
         "foreign_imports": report.foreign_imports,
         "ignored_files": ignored,
     }
-    write_reward(reward, details)
+    write_reward(reward, details, partial)
     print(report.output)
     print(f"{len(report.canaries)} planted canaries failed, as they must")
-    print(f"{len(expected) - len(not_passed)} of {len(expected)} tests passed: reward {reward}")
+    passed, given = len(expected) - len(not_passed), reward if partial is None else partial
+    print(f"{passed} of {len(expected)} tests passed: reward {given}")
 
 
 def observe(spec: Spec, side: str, seed: int, later: bool, listing: bool = False) -> None:

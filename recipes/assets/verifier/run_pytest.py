@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from typing import Iterator
 
@@ -44,12 +43,10 @@ class Recorder:
         return self.prefix + node.replace("::()::", "::", 1)
 
     def is_chosen(self, test: str) -> bool:
-        """Of some files, only the cases run that are named after a changed data file."""
+        """Of some files, only the cases run that read the changed data, and their neighbours."""
         unit, _, name = test.partition("::")
-        words = self.link.options.get("cases", {}).get(unit)
-        case = name.partition("[")[2]
-        patterns = (rf"(?<![^\W_]){re.escape(word)}(?![^\W_])" for word in words or [])
-        return words is None or any(re.search(pattern, case) for pattern in patterns)
+        cases = self.link.options.get("cases", {}).get(unit)
+        return cases is None or name.partition("[")[2][:-1] in cases
 
     def pytest_sessionstart(self) -> None:
         self.has_session = True

@@ -51,6 +51,8 @@ class Spec:
     test_env: dict[str, str] = field(default_factory=dict)
     # How long the launcher may compile, before the tests' own time starts.
     compile_sec: int = 0
+    # "strict", or "partial" for the share of the fail-to-pass tests that pass.
+    reward: str = "strict"
 
     @staticmethod
     def load() -> Spec:

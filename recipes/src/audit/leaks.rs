@@ -240,7 +240,9 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
     }
 
     // The closing note names the visible tests' files, and the interface is there to be read.
-    let lines = subject.instruction.lines();
+    let (before, texts) =
+        subject.instruction.split_once("\n## Exact texts\n").unwrap_or((&subject.instruction, ""));
+    let lines = before.lines().chain(texts.lines().filter(|line| !line.starts_with("- `")));
     let own = lines.filter(|line| {
         !line.starts_with("Run the existing tests with") && !line.starts_with("- In ")
     });

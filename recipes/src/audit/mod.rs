@@ -1,6 +1,7 @@
 //! Judging a finished task by its files: what to look for, what to try, and the record of it.
 
 pub mod hunks;
+pub mod instruction;
 pub mod leaks;
 pub mod probes;
 pub mod solving;
@@ -50,6 +51,7 @@ pub enum Check {
     WeakTests,
     UnfairTests,
     Stability,
+    Instruction,
 }
 
 impl Check {

@@ -8,12 +8,14 @@ use crate::change::states::States;
 use crate::project::layout::Role;
 use crate::task::Provenance;
 use crate::task::verifier::{SPEC_FILE, Spec};
+use crate::vocabulary::labels::Labels;
 
 pub struct Subject<'a> {
     pub task: &'a FileTree,
     pub spec: Spec,
     pub provenance: Option<Provenance>,
     pub instruction: String,
+    pub labels: Option<Labels>,
     pub states: States,
     /// The submission of a learner who does nothing.
     pub untouched: FileTree,
@@ -48,7 +50,12 @@ impl<'a> Subject<'a> {
         }
         let instruction = task.text("instruction.md").unwrap_or_default().into();
         let provenance = config.ok().map(|config| config.metadata);
-        Ok(Self { task, spec, provenance, instruction, states, untouched, solved })
+        let config = toml::from_str::<toml::Table>(&task.text("task.toml").unwrap_or_default())
+            .unwrap_or_default();
+        let labels = config
+            .get("metadata")
+            .and_then(|metadata| metadata.get("labels")?.clone().try_into().ok());
+        Ok(Self { task, spec, provenance, instruction, labels, states, untouched, solved })
     }
 
     /// The ids of all tests that must pass.
@@ -93,7 +100,7 @@ pub(super) fn with_subject<T>(
         contrast: &contrast,
         instruction: &crate::author::Instruction {
             text: "# The mean of a list is always zero".into(),
-            tags: Vec::new(),
+            ..Default::default()
         },
     });
     spoil(&mut task);

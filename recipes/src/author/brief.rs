@@ -2,21 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::failing::FailingTest;
 use super::leaks::Secrets;
 use super::references::OwnHistory;
-use crate::base::text::code_span;
+use super::soundness::Reading;
 use crate::change::roles::Divided;
 use crate::change::states::States;
 use crate::contrast::Contrast;
 use crate::project::fairness::NewName;
+use crate::vocabulary::labels::Labels;
 use crate::vocabulary::rules::Rules;
 use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 /// As much as GitHub allows in a description.
 const MAX_TEXT_BYTES: usize = 256 << 10;
-const MAX_MESSAGE_BYTES: usize = 300;
-/// More would be a copy of the fix.
-const MAX_STATED_TEXTS: usize = 60;
 
 /// What people wrote about a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +59,18 @@ pub struct Issue {
 pub struct Instruction {
     pub text: String,
     pub tags: Vec<String>,
+    /// The first release gave none.
+    #[serde(default)]
+    pub labels: Option<Labels>,
+    /// What its review, or else the rules, found.
+    #[serde(default)]
+    pub notes: String,
+    /// The fail-to-pass tests that its review left out.
+    #[serde(default)]
+    pub unfair_tests: Vec<String>,
+    /// How often it was sent back.
+    #[serde(default)]
+    pub revisions: u32,
 }
 
 /// All that is known of a pull request once its contrast is established.
@@ -71,6 +82,7 @@ pub struct Brief<'a> {
     pub(super) contrast: &'a Contrast,
     pub(super) names: Vec<NewName>,
     pub(super) secrets: Secrets,
+    pub(super) failing: Vec<FailingTest>,
 }
 
 impl<'a> Brief<'a> {
@@ -85,33 +97,29 @@ impl<'a> Brief<'a> {
         let changes = states.divided();
         let names = contrast.new_names(states, &changes)?;
         let secrets = Secrets::of(states, &changes, contrast);
-        Ok(Self { rules, description, states, changes, contrast, names, secrets })
+        let failing = FailingTest::all(states, &changes, contrast);
+        Ok(Self { rules, description, states, changes, contrast, names, secrets, failing })
+    }
+
+    pub(super) fn reading(&self) -> Reading<'_> {
+        Reading {
+            states: self.states,
+            changes: &self.changes,
+            contrast: self.contrast,
+            failing: &self.failing,
+        }
     }
 
     pub(super) fn finish(&self, mut text: String, tags: Vec<String>) -> Verdict<Instruction> {
         self.secrets.check(&text)?;
-        if !self.names.is_empty() {
-            text +=
-                "\n\n## Interface\n\nYour change must provide these, under exactly these names:\n";
-            text.extend(self.names.iter().map(|name| format!("\n- {}", name.statement)));
-        }
-        let mut messages = Vec::new();
-        for shared in self.states.unsaid_texts(&self.changes, &text) {
-            // A long text may be a whole template, of which the tests need only this.
-            let is_short =
-                shared.message.len() <= MAX_MESSAGE_BYTES && !shared.message.contains('\n');
-            let message = if is_short { shared.message } else { shared.text };
-            messages.extend((!messages.contains(&message)).then_some(message));
-        }
-        if messages.len() > MAX_STATED_TEXTS {
-            let detail =
-                format!("the tests compare {} new texts, too many to state", messages.len());
-            return Err(SkipReason::Unfair.because(detail));
-        }
-        if !messages.is_empty() {
-            text += "\n\n## Exact texts\n\nWhere your change needs these words or messages, spell them just so:\n";
-            text.extend(messages.iter().map(|message| format!("\n- {}", code_span(message))));
-        }
-        Ok(Instruction { text, tags })
+        text += &self.demands(&text)?;
+        let (soundness, notes) = self.reading().judge(&text);
+        Ok(Instruction {
+            text,
+            tags,
+            labels: Some(self.labels(soundness)),
+            notes,
+            ..Instruction::default()
+        })
     }
 }

@@ -71,6 +71,14 @@ impl Secrets {
         Ok(())
     }
 
+    /// Drops the sentences and code samples that hold a line of the fix.
+    pub fn without_the_fix(&self, text: &str) -> String {
+        rewrite(text, |(Passage::Sentence(text) | Passage::Code(text))| {
+            let tokens = spaced(text);
+            self.fix_lines.iter().all(|line| !tokens.contains(line)).then(|| text.into())
+        })
+    }
+
     /// Drops the sentences and code samples that would leak, and every quoted diff.
     pub fn redact(&self, text: &str) -> String {
         let text = without_fenced_blocks(text, &["diff", "patch", "suggestion"]);

@@ -1,17 +1,28 @@
 //! Writing a task's instruction, with a model or from the pull request's own words.
 
+mod boilerplate;
 mod brief;
+mod demands;
+mod failing;
+mod labelling;
 mod leaks;
+mod old_code;
 mod own_words;
 mod passages;
 mod prompt;
 mod references;
+mod remedy;
 mod reply;
+mod review;
+mod soundness;
 
 pub use brief::{Brief, Description, Instruction, Issue};
+pub(crate) use failing::FailingTest;
 pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
 pub use references::{OwnHistory, hashes_in};
+pub use review::{Judged, Revision};
+pub(crate) use soundness::Reading;
 
 #[cfg(test)]
 mod tests {
@@ -21,9 +32,14 @@ mod tests {
     use crate::vocabulary::rules::{Recipe, Rules};
     use crate::vocabulary::verdict::{SkipReason, Verdict};
 
-    const FIX_LINE: &str = "return sum(values) / len(values)";
+    pub(super) const FIX_LINE: &str = "return sum(values) / len(values)";
 
-    fn with_brief<T>(recipe: Recipe, title: &str, body: &str, act: impl Fn(&Brief) -> T) -> T {
+    pub(super) fn with_brief<T>(
+        recipe: Recipe,
+        title: &str,
+        body: &str,
+        act: impl Fn(&Brief) -> T,
+    ) -> T {
         let new = format!("def mean(values):\n    {FIX_LINE}\ndef median(values): pass\n");
         let states = states_of(
             &[("pkg/__init__.py", "def mean(values):\n    return 0\n")],

@@ -79,22 +79,20 @@ impl Brief<'_> {
                 (include_str!("../../prompts/swe_gen.md"), properties)
             }
         };
-        let required: Vec<_> =
-            properties.as_object().into_iter().flat_map(|all| all.keys()).collect();
-        let schema = json!({
-            "type": "object",
-            "properties": properties,
-            "required": required,
-            "additionalProperties": false,
-        });
         Prompt {
             system: own_system.unwrap_or(system).into(),
             user: format!("{evidence:#}"),
-            schema,
+            schema: object_of(properties),
         }
     }
 }
 
-fn diff(changes: &[FileChange], max_bytes: usize) -> String {
+/// The schema of an object that has all of these properties, and no others.
+pub(super) fn object_of(properties: Value) -> Value {
+    let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+pub(super) fn diff(changes: &[FileChange], max_bytes: usize) -> String {
     head(&changes.iter().map(FileChange::unified).collect::<String>(), max_bytes).into_owned()
 }

@@ -46,7 +46,7 @@ impl Brief<'_> {
     }
 }
 
-fn parse<T: DeserializeOwned>(reply: &str) -> Verdict<T> {
+pub(super) fn parse<T: DeserializeOwned>(reply: &str) -> Verdict<T> {
     // Servers that do not enforce the schema let a model fence its answer.
     let json = reply.trim().trim_start_matches("```json").trim_matches('`');
     serde_json::from_str(json).map_err(|error| {

@@ -48,11 +48,10 @@ impl FileChange {
         diff.iter_all_changes().filter(|line| line.tag() != ChangeTag::Equal).count()
     }
 
-    /// The lines of the new version that the old one has nowhere.
+    /// The lines that a diff shows as added.
     pub(crate) fn added_lines(&self) -> Vec<String> {
-        let (old, new) = (self.old_text(), self.new_text());
-        let known: BTreeSet<&str> = old.lines().map(str::trim).collect();
-        new.lines().filter(|line| !known.contains(line.trim())).map(String::from).collect()
+        let diff = self.unified();
+        diff.lines().skip(2).filter_map(|line| line.strip_prefix('+')).map(String::from).collect()
     }
 
     /// The same for changes that add and remove the same lines of the same files, whatever is around

@@ -31,6 +31,10 @@ impl States {
                 let mut messages =
                     messages_in(&new, Source::parse(layout.language, &new).strings());
                 messages.retain(|message| !old.contains(message));
+                if !messages.is_empty() {
+                    let wrapped = messages_in(&old, Source::parse(layout.language, &old).strings());
+                    messages.retain(|message| !wrapped.contains(message));
+                }
                 messages
             }))
         };

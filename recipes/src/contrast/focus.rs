@@ -12,14 +12,14 @@ use crate::runners::Runner;
 use crate::vocabulary::report::{TestReport, unit_of};
 use crate::vocabulary::rules::Profile;
 
-/// So many tests on either side of each are run too, so that a fix cannot break all but its own case.
-const NEIGHBOURS: usize = 15;
+/// So many of the tests beside those are run too, so that a fix cannot break all but its own case.
+const NEIGHBOURS: usize = 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Focus {
     /// What to run whole.
     pub targets: BTreeSet<String>,
-    /// The units of which only those tests run whose id holds one of these words.
+    /// The units of which only those tests run whose id has one of these in its brackets.
     pub cases: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -49,39 +49,35 @@ impl Focus {
             let named = modules.iter().filter(|(_, mentions)| mentions.has(name));
             Vec::from_iter(named.map(|(path, _)| states.runner().test_target(path)))
         };
-        let ids = Vec::from_iter(listing.outcomes.keys());
+        let ids = Vec::from_iter(listing.outcomes.keys().map(String::as_str));
+        let (mut chosen, mut neighbours) = (BTreeSet::new(), BTreeSet::new());
         for path in changed_data(states) {
             let name = file_name(path);
             let stem = name.split('.').find(|part| !part.is_empty()).unwrap_or(name);
-            let mut is_read = false;
-            for (at, id) in ids.iter().enumerate() {
-                let unit = unit_of(id);
-                let is_own_unit = path
-                    .strip_prefix(unit)
-                    .is_some_and(|end| end.is_empty() || end.starts_with('.'));
-                let named = case_of(id).filter(|(_, case)| holds_word(case, stem));
-                is_read |= is_own_unit || named.is_some();
-                let around = || {
-                    ids[at.saturating_sub(NEIGHBOURS)..ids.len().min(at + NEIGHBOURS + 1)].iter()
-                };
-                if is_own_unit {
-                    let beside = around()
-                        .map(|id| unit_of(id))
-                        .filter(|other| folder_of(other) == folder_of(unit));
-                    focus.targets.extend(beside.map(String::from));
-                } else if let Some((test, _)) = named {
-                    let words = focus.cases.entry(unit.into()).or_default();
-                    let beside = around()
-                        .filter_map(|id| case_of(id))
-                        .filter(|(other, case)| *other == test && !holds_word(case, stem));
-                    words.extend(beside.map(|(_, case)| case).chain([stem]).map(String::from));
-                }
+            let own = named_after(path, stem, &ids);
+            let is_read = !own.is_empty();
+            for &at in &own {
+                let around =
+                    at.saturating_sub(NEIGHBOURS / 2)..ids.len().min(at + NEIGHBOURS / 2 + 1);
+                let room = NEIGHBOURS.saturating_sub(neighbours.len());
+                let is_alike =
+                    |other: &usize| *other != at && family(ids[*other]) == family(ids[at]);
+                neighbours.extend(around.filter(is_alike).take(room));
             }
+            chosen.extend(own);
             // A test that loops over a folder has no id for each file.
             let folders = Vec::from_iter(ancestors(path).map(file_name));
             let names = [name, stem].into_iter().chain(folders.into_iter().rev());
             let readers = names.filter(|_| !is_read).map(naming).find(|found| !found.is_empty());
             focus.targets.extend(readers.into_iter().flatten());
+        }
+        for id in chosen.union(&neighbours).map(|at| ids[*at]) {
+            match case_of(id) {
+                Some((_, case)) => {
+                    focus.cases.entry(unit_of(id).into()).or_default().insert(case.into())
+                }
+                None => focus.targets.insert(unit_of(id).into()),
+            };
         }
         focus
     }
@@ -112,12 +108,35 @@ fn changed_data(states: &States) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The positions of the tests that are a data file, or whose case is named after it. Where many
+/// folders have a file of that name, the cases that say most of its path are meant.
+fn named_after(path: &str, stem: &str, ids: &[&str]) -> Vec<usize> {
+    let closeness = |id: &str| match case_of(id) {
+        Some((_, case)) => holds_word(case, stem).then(|| {
+            (holds_word(case, file_name(folder_of(path))), case.contains(&format!("{stem}.")))
+        }),
+        None => {
+            let end = path.strip_prefix(unit_of(id))?;
+            (end.is_empty() || end.starts_with('.')).then_some((true, true))
+        }
+    };
+    let named =
+        Vec::from_iter(ids.iter().enumerate().filter_map(|(at, id)| Some((at, closeness(id)?))));
+    let closest = named.iter().map(|(_, closeness)| *closeness).max();
+    named.into_iter().filter(|(_, own)| Some(*own) == closest).map(|(at, _)| at).collect()
+}
+
+/// What neighbours share: their test, or for files that are tests, their folder.
+fn family(id: &str) -> &str {
+    case_of(id).map_or(folder_of(unit_of(id)), |(test, _)| test)
+}
+
 /// An id's test, and what stands in its brackets.
 fn case_of(id: &str) -> Option<(&str, &str)> {
     id.strip_suffix(']')?.split_once('[').filter(|(_, case)| !case.is_empty())
 }
 
-/// Whether `word` stands in `text` with no letter or digit beside it. The launcher judges alike.
+/// Whether `word` stands in `text` with no letter or digit beside it.
 fn holds_word(text: &str, word: &str) -> bool {
     text.match_indices(word).any(|(at, _)| {
         !text[..at].ends_with(char::is_alphanumeric)
@@ -156,9 +175,11 @@ mod tests {
         let mut targets = Vec::new();
         assert_eq!(
             focus.add_to(&mut targets),
-            [("tests/test_a.py".into(), ["one".into(), "zero".into()].into())].into()
+            [("tests/test_a.py".into(), ["one-x".into(), "zero".into()].into())].into()
         );
         assert_eq!(targets, ["tests/own/three.txt", "tests/test_a.py", "tests/test_b.py"]);
+        let alike = ["t::a[x-one.in]", "t::a[cases-one.in]", "t::a[cases-one_more.in]"];
+        assert_eq!(named_after("tests/cases/one.in", "one", &alike), [1]);
         assert!(focus.add_to(&mut vec!["tests/test_a.py".into()]).is_empty());
     }
 }

@@ -14,7 +14,7 @@ use crate::base::text::{some_of, tail};
 use crate::change::roles::Divided;
 use crate::change::states::States;
 use crate::project::fairness::{Evidence, NewName, UndefinedName};
-use crate::vocabulary::report::{Ending, TestReport};
+use crate::vocabulary::report::{Ending, Outcome, TestReport, function_of};
 use crate::vocabulary::verdict::SkipReason::{
     BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
 };
@@ -55,6 +55,24 @@ impl Contrast {
             collection_errors: &self.collection_errors,
         })
     }
+
+    /// Takes tests out of the fail-to-pass list, because no instruction could fairly ask for them.
+    pub fn leave_out_unfair(&mut self, ids: &[String]) {
+        self.fail_to_pass.retain(|id| !ids.contains(id));
+        self.failures.retain(|id, _| !ids.contains(id));
+        self.left_out.extend(ids.iter().map(|id| (id.clone(), LeftOut::NoFairInstruction)));
+    }
+
+    /// Records the changed tests that never ran, since what they cover is not graded.
+    fn note_skipped(&mut self, old: &TestReport, new: &TestReport, states: &States) {
+        let changed = states.layout.support().fairness.changed_tests(&states.test_changes());
+        let is_skipped =
+            |report: &TestReport, id: &str| report.outcomes.get(id) == Some(&Outcome::Skipped);
+        let skipped = new.outcomes.keys().filter(|id| is_skipped(new, id) && is_skipped(old, id));
+        for id in skipped.filter(|id| changed.contains(function_of(id))) {
+            self.left_out.entry(id.clone()).or_insert(LeftOut::SkippedOnBothSides);
+        }
+    }
 }
 
 /// Why a test is in neither list.
@@ -68,6 +86,8 @@ pub enum LeftOut {
     OnOneSide,
     Editable,
     NamedBySource,
+    SkippedOnBothSides,
+    NoFairInstruction,
 }
 
 /// The part of a suite that is run in its place, because the whole did not finish.
@@ -162,7 +182,7 @@ pub fn ids_showing(today: NaiveDate, report: &TestReport) -> BTreeSet<String> {
 }
 
 #[cfg(test)]
-fn report_of(outcomes: &[(&str, crate::vocabulary::report::Outcome)]) -> TestReport {
+fn report_of(outcomes: &[(&str, Outcome)]) -> TestReport {
     let outcomes = outcomes.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect();
     TestReport { outcomes, ..TestReport::default() }
 }

@@ -74,6 +74,7 @@ pub fn compare(old: &TestReport, new: &TestReport, states: &States) -> Verdict<C
         }
     }
     contrast.leave_out_learners_ids(states);
+    contrast.note_skipped(old, new, states);
     if contrast.fail_to_pass.is_empty() {
         return Err(no_contrast(new));
     }

@@ -114,6 +114,7 @@ pub fn compare(
     }
     check_unbroken(broken)?;
     contrast.leave_out_learners_ids(states);
+    contrast.note_skipped(&old[0], &new[0], states);
     let has_run_and_failed =
         contrast.fail_to_pass.iter().any(|id| old[0].outcomes.contains_key(id));
 
@@ -222,6 +223,13 @@ mod tests {
         assert_eq!(reason(&old, &[fixed, failing.clone()]), Flaky);
         assert_eq!(reason(&old, &[failing]), UnhealthyHead);
         assert_eq!(reason(&[lacking("t", &[])], &[report(&[("t::a", Passed)])]), NoContrast);
+    }
+
+    #[test]
+    fn a_changed_test_that_never_runs_is_recorded() {
+        let run = |fixed| [report(&[("t::a", fixed), (NEW, Skipped), ("t::old", Skipped)])];
+        let left_out = judge(&run(Failed), &run(Passed)).unwrap().left_out;
+        assert_eq!(left_out, [(NEW.into(), LeftOut::SkippedOnBothSides)].into());
     }
 
     #[test]

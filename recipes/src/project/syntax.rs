@@ -5,6 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use tree_sitter::{Language as Grammar, Node};
 use tree_sitter::{Parser, Tree};
 
+const FUNCTION_KINDS: [&str; 4] =
+    ["function_definition", "function_item", "function_declaration", "method_declaration"];
+const TYPE_KINDS: [&str; 5] =
+    ["class_definition", "struct_item", "enum_item", "trait_item", "type_spec"];
+
+pub(crate) struct NamedPart<'a> {
+    pub name: &'a str,
+    pub owner: Option<&'a str>,
+    pub text: &'a str,
+    pub is_function: bool,
+}
+
 /// A source file that holds tests, taken apart.
 pub struct Split {
     pub code: String,
@@ -111,6 +123,28 @@ impl<'a> Source<'a> {
             !self.syntax.is_prose(node, self.text(node))
         });
         strings
+    }
+
+    /// Each function and type, with the classes around it and its text, decorators included.
+    pub(crate) fn named_parts(&self) -> Vec<NamedPart<'a>> {
+        let (mut parts, mut owners) = (Vec::new(), Vec::<(u32, &str)>::new());
+        walk(self.root(), |node, depth| {
+            let is_function = FUNCTION_KINDS.contains(&node.kind());
+            if is_function || TYPE_KINDS.contains(&node.kind()) {
+                owners.retain(|(owner_depth, _)| *owner_depth < depth);
+                let whole = node.parent().filter(|parent| parent.kind() == "decorated_definition");
+                let (name, text) = (self.field(node, "name"), self.text(whole.unwrap_or(node)));
+                parts.push(NamedPart {
+                    name,
+                    owner: owners.last().map(|(_, name)| *name),
+                    text,
+                    is_function,
+                });
+                owners.extend((!is_function).then_some((depth, name)));
+            }
+            !is_function
+        });
+        parts
     }
 
     /// Those of its `units` that `old` lacks, or has differently.

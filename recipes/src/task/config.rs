@@ -71,6 +71,11 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
     };
     let metadata = config["metadata"].as_table_mut().expect("it was just written");
     metadata.extend(ChangeId(pr).number().map(|number| ("pr".to_owned(), (number as i64).into())));
+    let labels = parts
+        .instruction
+        .labels
+        .map(|labels| toml::Value::try_from(labels).expect("labels are plain data"));
+    metadata.extend(labels.map(|labels| ("labels".to_owned(), labels)));
     config.to_string()
 }
 

@@ -97,7 +97,7 @@ pub fn card(
         .map(|((repo, licence), count)| format!("| {} | {licence} | {count} |\n", code(repo)))
         .collect();
     let instructions = match author {
-        "none" => "Each instruction is its pull request's own words, and nothing judged whether it says enough.".into(),
+        "none" => "Each instruction is its pull request's own words, and only rules judged whether it says enough: see its `labels`.".into(),
         model => format!("The instructions are model-written, by {}.", code(model)),
     };
     format!(

@@ -16,7 +16,7 @@ pub use crate::runners::test_runner::Launcher;
 use crate::runners::test_runner::Rebuild;
 use crate::vocabulary::language::Language;
 use crate::vocabulary::report::TestReport;
-use crate::vocabulary::rules::Rules;
+use crate::vocabulary::rules::{Reward, Rules};
 
 pub const TESTS: &str = "/tests";
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
@@ -66,6 +66,8 @@ pub struct Spec {
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
     canaries: BTreeSet<String>,
+    #[serde(default)]
+    reward: Reward,
     #[serde(skip)]
     launcher_files: &'static [(&'static str, &'static str)],
 }
@@ -106,6 +108,7 @@ impl Spec {
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),
             canaries: BTreeSet::new(),
+            reward: rules.reward,
             launcher_files: launcher.files,
         }
     }
@@ -200,6 +203,8 @@ pub struct GradeDetails {
     pub collection_errors: BTreeMap<String, String>,
     /// The planted tests that should have failed, and were not seen to.
     pub silent_canaries: Vec<String>,
+    /// The submission's files that were dropped.
+    pub ignored_files: Vec<String>,
 }
 
 impl std::fmt::Display for Grade {
@@ -217,6 +222,11 @@ impl Grade {
     /// Any reward above 0 counts.
     pub fn is_rewarded(&self) -> bool {
         self.reward.is_some_and(|reward| reward > 0.0)
+    }
+
+    /// Whether every test passed, which a partial reward does not mean.
+    pub fn is_solved(&self) -> bool {
+        self.reward.is_some_and(|reward| reward >= 1.0)
     }
 
     /// Why it is not 1, in brackets, where the verifier says.

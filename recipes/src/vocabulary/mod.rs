@@ -2,6 +2,7 @@
 
 pub mod change_id;
 pub mod effort;
+pub mod labels;
 pub mod language;
 pub mod report;
 pub mod rules;

@@ -64,6 +64,17 @@ pub fn unit_of(id: &str) -> &str {
     id.split("::").next().unwrap_or(id)
 }
 
+/// A test's id without its parameters, or in Go its subtests.
+pub(crate) fn test_of(id: &str) -> &str {
+    let start = unit_of(id).len();
+    &id[..id[start..].find(['[', '/']).map_or(id.len(), |at| start + at)]
+}
+
+/// The name of the function that a test is.
+pub(crate) fn function_of(id: &str) -> &str {
+    test_of(id).rsplit("::").next().unwrap_or(id)
+}
+
 impl TestReport {
     /// The entry of `collection_errors` that explains why the report lacks a test.
     pub fn kept_from_running(&self, id: &str) -> Option<(&String, &String)> {

@@ -57,6 +57,20 @@ pub enum Accept {
     Wide,
 }
 
+/// What a submission that passes only some of the fail-to-pass tests gets.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reward {
+    /// Nothing.
+    #[default]
+    Strict,
+    /// Their share.
+    Partial,
+}
+
 /// The network that Harbor gives an agent while it installs itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "snake_case")]
@@ -115,6 +129,11 @@ pub struct Rules {
     /// Where submodules may come from, besides the repository's own host.
     #[serde(default)]
     pub submodule_hosts: Vec<String>,
+    /// With it, a model reviews each instruction, and may send it back so many times.
+    #[serde(default)]
+    pub review_rounds: Option<u32>,
+    #[serde(default)]
+    pub reward: Reward,
     pub profile: Profile,
 }
 
@@ -146,6 +165,8 @@ impl Rules {
             repair_rounds: default_repair_rounds(),
             model_repair: false,
             submodule_hosts: Vec::new(),
+            review_rounds: None,
+            reward: Reward::Strict,
             profile: Profile::default(),
         }
     }

@@ -44,6 +44,7 @@ pub enum SkipReason {
     AuditFailed,
     BranchMerge,
     Duplicate,
+    ReviewFailed,
 }
 
 impl SkipReason {
@@ -71,7 +72,8 @@ impl SkipReason {
             Self::NoDescription => "set `llm` to have a model write the instruction",
             Self::InstructionLeak => "set `llm` to a stronger model",
             Self::BadAuthorReply => "raise `llm.max_tokens` if cut off; else try another model",
-            Self::AuditFailed => "set `llm`, if the instructions lack names or messages",
+            Self::AuditFailed => "set `llm` and `review: true`, if the instructions are at fault",
+            Self::ReviewFailed => "raise `review_rounds`, or set `llm` to a stronger model",
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
             | Self::BranchMerge

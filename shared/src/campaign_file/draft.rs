@@ -103,8 +103,12 @@ impl Draft {
 
         let recipe = recipe(&pipeline, source.get("urls").is_some())?;
         let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
-        if rules.model_repair && llm.provider == Provider::None {
-            return Err(options.field("model_repair").error("it needs a model; set llm.provider"));
+        let paid =
+            [("model_repair", rules.model_repair), ("review", rules.review_rounds.is_some())];
+        if let Some((key, _)) =
+            paid.iter().find(|(_, is_set)| *is_set && llm.provider == Provider::None)
+        {
+            return Err(options.field(key).error("it needs a model; set llm.provider"));
         }
         let repos = repos(&source, &options, base, &settings.github_url)?;
         let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(settings.sandbox);
@@ -229,6 +233,8 @@ mod tests {
             ("org: x", "org: unknown key; it belongs under `output`"),
             ("target: 0", "target: expected a whole number from 1, or `all`, not `0`"),
             ("model_repair: true", "model_repair: it needs a model; set llm.provider"),
+            ("review: true", "review: it needs a model; set llm.provider"),
+            ("since: 1.2.2026", "since: expected a date such as 2026-12-01, not `1.2.2026`"),
             ("test_env: [A=1]", "test_env: expected pairs such as `NAME: value`"),
             (
                 "test_env: {PATH: x}",

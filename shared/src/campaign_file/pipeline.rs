@@ -54,6 +54,7 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
     let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
     let is_audited = options.read("audit", Field::flag)? == Some(true);
     let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
+    let review_rounds = options.read("review_rounds", |field| field.number(0..=10))?.unwrap_or(2);
     let day = |key| options.read(key, |field| field.parsed(date));
     let (since, until) = (day("since")?, day("until")?);
     if let Some((since, _)) = since.zip(until).filter(|(since, until)| since > until) {
@@ -87,6 +88,9 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
             .unwrap_or(defaults.repair_rounds),
         model_repair: options.read("model_repair", Field::flag)? == Some(true),
         submodule_hosts: checked_list(options, "submodule_hosts", host)?.unwrap_or_default(),
+        review_rounds: (options.read("review", Field::flag)? == Some(true))
+            .then_some(review_rounds),
+        reward: options.read("reward", Field::choice)?.unwrap_or(defaults.reward),
         profile: profile(options)?,
     })
 }

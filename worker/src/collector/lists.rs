@@ -1,6 +1,6 @@
 //! The lists that describe a campaign's tasks, skips and failures.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufWriter, Write};
 use std::sync::{MutexGuard, PoisonError};
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
+use slipway_recipes::labels::{Judge, Labels};
 use slipway_recipes::task::{dataset, task_name};
 use slipway_recipes::tree::is_plain_path;
 use slipway_shared::campaign::Repo;
@@ -74,6 +75,15 @@ impl Collector<'_> {
         let published = self.published_manifest().await?;
         let mut of_others: HashSet<_> =
             published.map(|(entry, _)| Digest::of(entry.task)).collect();
+        // `producer audit` writes these into the manifest alone.
+        let measured: HashMap<_, _> = self
+            .published_manifest()
+            .await?
+            .filter_map(|(entry, _)| {
+                Some((entry.digest, entry.labels?.difficulty))
+                    .filter(|(_, label)| label.by == Judge::SolveRate)
+            })
+            .collect();
         let mut jobs = self.jobs().await?;
         while let Some((repo, id, job)) = jobs.try_next().await? {
             let change = job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
@@ -96,7 +106,7 @@ impl Collector<'_> {
                     failures.add(&no_task("infrastructure".into(), detail))?
                 }
                 Status::Done if job.stage == Stage::Export => {
-                    let entry = match self.whole_task(repo, &job).await {
+                    let mut entry = match self.whole_task(repo, &job).await {
                         Ok(entry) => entry,
                         Err(fault) => {
                             let problem = self.give_up(id, &job, fault).await?;
@@ -107,6 +117,11 @@ impl Collector<'_> {
                         }
                     };
                     of_others.remove(&Digest::of(&entry.task));
+                    if let Some((labels, difficulty)) =
+                        entry.labels.as_mut().zip(measured.get(&entry.digest))
+                    {
+                        labels.difficulty = *difficulty;
+                    }
                     manifest.add(&entry)?;
                     registry.add_line(&dataset::manifest_entry(
                         &format!("{}/{}", output.org, entry.task),
@@ -261,11 +276,13 @@ impl Collector<'_> {
     }
 }
 
-/// The part of a manifest's line that every release has.
+/// The part of a manifest's line that can be read whichever release wrote it.
 #[derive(Deserialize)]
 pub struct Listed {
     pub task: String,
     pub digest: String,
+    #[serde(default)]
+    pub labels: Option<Labels>,
 }
 
 /// Each entry of a manifest, with its line.

@@ -1,6 +1,7 @@
 //! The `docker` sandbox. The only user of `bollard`.
 
 use std::collections::HashMap;
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +14,7 @@ use bollard::query_parameters::{
     RemoveImageOptions,
 };
 use futures::StreamExt;
+use slipway_recipes::plan::{LEARNER, WORKSPACE};
 use slipway_recipes::text::tail;
 use slipway_shared::archive;
 use slipway_shared::fault::{Fault, OrFault, Result};
@@ -240,6 +242,17 @@ impl Session for Container {
             }
         }
         Ok(report)
+    }
+
+    /// Docker's own command does what a terminal needs.
+    async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
+        let mut docker = tokio::process::Command::new("docker");
+        docker.args(["exec", "--interactive", "--user", LEARNER, "--workdir", WORKSPACE]);
+        docker.args(
+            (std::io::stdin().is_terminal() && std::io::stdout().is_terminal()).then_some("--tty"),
+        );
+        let status = docker.arg(&self.id).args(argv).kill_on_drop(true).status().await;
+        Ok(status.or_permanent("run `docker` (is it installed?)")?.code())
     }
 
     async fn died_of_memory(&self) -> bool {

@@ -180,6 +180,11 @@ pub trait Sandbox: Send + Sync {
     /// that it leaves running may be killed.
     async fn exec(&self, exec: Exec) -> Result<Ran>;
 
+    /// Runs a command as the learner, with this process's own input and output, for as long as it takes.
+    async fn attach(&self, _argv: &[String]) -> Result<Option<i32>> {
+        Err(cannot_attach())
+    }
+
     /// Deletes it now, and waits for that.
     async fn delete(&self) {}
 
@@ -209,6 +214,10 @@ pub trait Sandbox: Send + Sync {
         }
         archive::unpack(&archive).or_permanent("unpack files from a sandbox")
     }
+}
+
+fn cannot_attach() -> Fault {
+    Fault::Permanent("only the local and docker sandboxes can be used from a terminal".into())
 }
 
 fn output_of_transfer(ran: Ran) -> Result<Vec<u8>> {

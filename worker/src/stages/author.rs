@@ -3,13 +3,13 @@
 use slipway_recipes::author::Brief;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::SkipReason::BadAuthorReply;
 use slipway_shared::forge::{self, About};
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
+use super::review;
 use crate::model::Reply;
-use crate::outputs::{Authored, INSTRUCTION_LOG};
+use crate::outputs::{Authored, INSTRUCTION_LOG, LABELS_LOG};
 use crate::work::{Attempt, ModelService, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
@@ -26,17 +26,17 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         (work.repo()?.name.clone(), ChangeId(candidate.pr).number().unwrap_or(0));
     history.commits.extend([&commits.base, &commits.solved, &commits.merge].map(String::clone));
     let brief = Brief::new(&campaign.rules, &source.description, &source.states, &contrast)?;
-    let instruction = match ask(work, &brief).await? {
-        None => brief.own_words(),
-        Some(Reply::Complete(text)) => brief.read_reply(&text),
-        Some(Reply::CutOff(_)) => {
-            Err(BadAuthorReply.because("the reply was cut off; raise llm.max_tokens"))
-        }
-        Some(Reply::Refused(why)) => {
-            Err(BadAuthorReply.because(format!("the model refused: {why}")))
-        }
-    }?;
+    let instruction = match campaign.rules.review_rounds {
+        Some(rounds) => review::write(work, &brief, rounds).await?,
+        None => match ask(work, &brief).await? {
+            None => brief.own_words()?,
+            Some(reply) => brief.read_reply(&review::whole(reply)?)?,
+        },
+    };
     work.log(INSTRUCTION_LOG, &instruction.text);
+    if let Some(labels) = instruction.labels {
+        work.log(LABELS_LOG, format!("{labels}\n\n{}", instruction.notes).trim_end());
+    }
     work.finish(Authored::Written(instruction)).await
 }
 

@@ -2,6 +2,7 @@
 //! does the claiming and committing.
 //!
 //! `era`, `layers`, `observe` and `repair` are the parts that `bootstrap` and `contrast` are made of.
+//! `review` is a part of `author`.
 
 mod audit;
 mod author;
@@ -11,6 +12,7 @@ mod era;
 mod layers;
 mod observe;
 mod repair;
+mod review;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -13,12 +13,13 @@ use crate::work::{Attempt, Work, damaged};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
-    let (bootstrapped, contrast) = super::contrast::found(work).await?;
+    let (bootstrapped, mut contrast) = super::contrast::found(work).await?;
     let repairs = bootstrapped.repairs().story();
     let Bootstrapped { environment, passed_over, .. } = bootstrapped;
     let Authored::Written(instruction) = work.input(Stage::Author).await? else {
         return Err(damaged("an instruction").into());
     };
+    contrast.leave_out_unfair(&instruction.unfair_tests);
     let (campaign, provider) = (work.campaign.clone(), work.provider().await?);
     let (candidate, commits) = work.candidate()?;
     let merge_commit = commits.merge.clone();
@@ -75,6 +76,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         cut: contrast.cut,
         environment: environment.spec,
         repairs,
+        labels: instruction.labels,
+        reward: campaign.rules.reward,
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await

@@ -45,6 +45,7 @@ async function storyOf(row, campaign) {
     row.details === "none" && make("p", "quiet", "No stage has left a diff or a log for it."),
     make("div", "columns",
       part("Instruction", story.instruction && block("instruction", story.instruction)),
+      part("Labels and review", story.review && block("review", story.review)),
       part("Source change", story.diff && diffBlock(story.diff)),
       testsPart("Fail to pass", "fail-to-pass", story.fail_to_pass),
       testsPart("Pass to pass", "pass-to-pass", story.pass_to_pass)),

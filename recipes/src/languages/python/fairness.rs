@@ -182,6 +182,10 @@ fn uses_new_parameter(function: &Definition, earlier: &[&Definition], uses: &Use
         Some(class) if function.name == "__init__" => class.rsplit('.').next().unwrap_or(class),
         _ => &function.name,
     };
+    // A private function is often handed the option that the tests give to a public one.
+    if callee.starts_with('_') && !callee.ends_with("__") && !uses.mentions(callee) {
+        return false;
+    }
     let had = earlier.iter().map(|old| old.parameters.len()).max().unwrap_or(0);
     let more_arguments = uses.positional.get(callee).is_some_and(|&count| count > had);
     added.iter().any(|name| more_arguments || uses.keywords.contains(*name))
@@ -265,6 +269,13 @@ mod tests {
         assert_eq!(stated(&new, "cut('a', width=2)", "").unwrap(), expected);
         assert_eq!(stated(&new, "cut('a', 2)", "").unwrap(), expected);
         assert!(stated(&new, "cut('a')", "").unwrap().is_empty());
+        let [old, new] =
+            ["", ", width"].map(|more| format!("def cut(a{more}): pass\ndef _trim(a{more}): pass"));
+        let states = states_of(
+            &[("pkg/__init__.py", &old)],
+            &[("pkg/__init__.py", &new), ("tests/test_a.py", "cut(1, width=2)")],
+        );
+        assert_eq!(Contrast::default().new_names(&states, &states.divided()).unwrap().len(), 1);
     }
 
     #[test]

@@ -345,4 +345,8 @@ impl Sandbox for LocalSandbox {
     async fn exec(&self, exec: Exec) -> Result<Ran> {
         self.jail.run(exec, Some(self.memory_mb)).await
     }
+
+    async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
+        self.jail.attach(argv).await
+    }
 }

@@ -182,6 +182,12 @@ impl Jail {
         }
     }
 
+    pub async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
+        let mut command = self.command(User::Learner);
+        command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        Ok(command.arg("--").args(argv).status().await.or_permanent("start bwrap")?.code())
+    }
+
     fn command(&self, user: User) -> Command {
         let (name, id) = account(user);
         let mut command = Command::new(find_bubblewrap());

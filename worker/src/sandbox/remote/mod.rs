@@ -64,6 +64,10 @@ pub trait Session: Send + Sync {
     async fn run(&self, argv: Vec<String>, stdin: &[u8], limit: Duration) -> Result<Vec<u8>>;
     /// Whether the whole sandbox ran out of memory. Asked when a command ends without a report.
     async fn died_of_memory(&self) -> bool;
+    /// See [`Sandbox::attach`].
+    async fn attach(&self, _argv: &[String]) -> Result<Option<i32>> {
+        Err(super::cannot_attach())
+    }
 }
 
 pub struct Remote(pub Arc<dyn Backend>);
@@ -204,6 +208,10 @@ impl Sandbox for RemoteSandbox {
             }
             ran => ran,
         }
+    }
+
+    async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
+        self.session.attach(argv).await
     }
 
     async fn delete(&self) {

@@ -1,0 +1,51 @@
+//! `producer shell`: the learner's workspace, as an agent gets it.
+
+use anyhow::Context as _;
+use slipway_shared::disk::{read_tree, write_tree};
+use slipway_shared::settings::Settings;
+use slipway_worker::learner;
+use slipway_worker::trial::Stop;
+
+use super::verify::{connect, only_task};
+use crate::cli::ShellArguments;
+use crate::exit::{Exit, usage};
+
+pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Result<Exit> {
+    let task = read_tree(&only_task(&arguments.task)?)?;
+    if let Some(folder) = &arguments.save {
+        // Checked first, so that nobody works for an hour and then loses it.
+        std::fs::create_dir_all(folder)
+            .map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
+        if std::fs::read_dir(folder)?.next().is_some() {
+            return Err(usage(format!("{} is not empty", folder.display())));
+        }
+    }
+    let provider = connect(arguments.sandbox, &settings).await?;
+    let mut command = arguments.command;
+    if command.is_empty() {
+        let instruction = task.text("instruction.md").unwrap_or_default();
+        eprintln!("{}", slipway_recipes::text::printable(&instruction));
+        if arguments.save.is_none() {
+            eprintln!("Your edits end with this shell. `--save DIR` would keep them.");
+        }
+        command.push("bash".into());
+    }
+    let interrupted = slipway_worker::service::interruption()?;
+    let (status, mut source) = tokio::select! {
+        visited = learner::visit(&*provider, &task, arguments.workspace.as_deref(), &command) => match visited {
+            Ok(visited) => visited,
+            Err(Stop::Unsound(problem)) => return Err(usage(problem)),
+            Err(Stop::Fault(fault)) => return Err(fault.into()),
+        },
+        () = interrupted => return Ok(Exit::Interrupted),
+    };
+    if let Some(folder) = &arguments.save {
+        source.retain(|path| {
+            !path.contains("__pycache__/") && !path.split('/').any(|part| part == ".git")
+        });
+        source.drop_unsafe_links();
+        write_tree(folder, &source)
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+    }
+    Ok(if status == Some(0) { Exit::Success } else { Exit::SomethingFailed })
+}

@@ -1,0 +1,66 @@
+//! The fail-to-pass tests as a reader would look at them: one function at a time, with its code.
+
+use std::collections::BTreeMap;
+
+use crate::change::roles::Divided;
+use crate::change::states::States;
+use crate::contrast::Contrast;
+use crate::project::syntax::Source;
+use crate::vocabulary::report::{function_of, test_of, unit_of};
+
+pub(crate) struct FailingTest {
+    pub function: String,
+    /// One for each of its cases that fails.
+    pub ids: Vec<String>,
+    /// Empty if no function of its name was found, as for a test that is a data file.
+    pub code: String,
+    /// The lines of `code` that the pull request wrote.
+    pub new_lines: Vec<String>,
+}
+
+impl FailingTest {
+    pub fn all(states: &States, changes: &Divided, contrast: &Contrast) -> Vec<Self> {
+        let mut by_test = BTreeMap::<&str, Vec<String>>::new();
+        contrast
+            .fail_to_pass
+            .iter()
+            .for_each(|id| by_test.entry(test_of(id)).or_default().push(id.clone()));
+        let (solved, language) = (states.solved(), states.layout.language);
+        let mut functions = BTreeMap::<&str, Vec<(Option<String>, String, String)>>::new();
+        let written = Vec::from_iter(changes.tests.iter().flat_map(|change| change.added_lines()));
+        let mut all = Vec::new();
+        for (test, ids) in by_test {
+            let (unit, function) = (unit_of(test), function_of(test));
+            let known = functions.entry(unit).or_insert_with(|| {
+                // Only in Python is a unit a file. Elsewhere the changed files are the likely ones.
+                let near = changes
+                    .tests
+                    .iter()
+                    .filter(|change| !unit.ends_with(".py") && states.layout.is_code(&change.path));
+                let own = solved.text(unit).filter(|_| states.layout.is_code(unit));
+                let texts = own.into_iter().chain(near.map(|change| change.new_text()));
+                Vec::from_iter(texts.flat_map(|text| {
+                    let parts = Source::parse(language, &text).named_parts().into_iter();
+                    Vec::from_iter(parts.map(|part| {
+                        (part.owner.map(String::from), part.name.into(), part.text.into())
+                    }))
+                }))
+            });
+            let named = || known.iter().filter(|(_, name, _)| name == function);
+            let is_in_its_class = |(owner, ..): &&(Option<String>, _, _)| {
+                owner
+                    .as_ref()
+                    .is_some_and(|owner| test.ends_with(&format!("::{owner}::{function}")))
+            };
+            let code = named()
+                .find(is_in_its_class)
+                .or(named().next())
+                .map(|(.., code)| code.clone())
+                .unwrap_or_default();
+            let is_new = |line: &&str| written.iter().any(|own| own.trim() == line.trim());
+            let new_lines = code.lines().filter(is_new).map(String::from).collect();
+            all.push(Self { function: function.into(), ids, code, new_lines });
+        }
+        all
+    }
+}

@@ -1,0 +1,67 @@
+//! Drafting an instruction and having it reviewed, until it is enough or no round is left.
+//!
+//! Every reply is stored under its round's name, so a repeat of the stage pays for none of them again.
+
+use serde::{Deserialize, Serialize};
+use slipway_recipes::author::{Brief, Instruction, Judged, Revision};
+use slipway_recipes::verdict::SkipReason::BadAuthorReply;
+use slipway_recipes::verdict::Verdict;
+
+use crate::model::Reply;
+use crate::work::{Attempt, ModelService, Work, damaged};
+
+/// The evidence with which an audit sends an instruction back.
+#[derive(Serialize, Deserialize)]
+pub struct SentBack {
+    pub revision: Revision,
+    /// The rounds that have been used, this one included.
+    pub rounds: u32,
+}
+
+pub async fn write(
+    work: &mut Work<'_>,
+    brief: &Brief<'_>,
+    max_rounds: u32,
+) -> Attempt<Instruction> {
+    let own_prompt = work.campaign.llm.prompt.clone();
+    let (mut revision, mut round) = match work.evidence().await? {
+        Some(SentBack { revision, rounds }) => (Some(revision), rounds),
+        None => (None, 0),
+    };
+    loop {
+        let mut model = ModelService::of(work)?.ok_or_else(|| damaged("a model for its review"))?;
+        let prompt = |shrink| match &revision {
+            Some(revision) => brief.prompt_to_revise(own_prompt.as_deref(), shrink, revision),
+            None => brief.prompt(own_prompt.as_deref(), shrink),
+        };
+        let mut judged =
+            brief.read_draft(&whole(model.ask(&format!("draft {round}"), prompt).await?)?)?;
+        if let Judged::Accepted(draft) = judged {
+            let prompt = |shrink| brief.review_prompt(&draft, shrink);
+            let review = whole(model.ask(&format!("review {round}"), prompt).await?)?;
+            judged = brief.read_review(draft, &review)?;
+        }
+        match judged {
+            Judged::Accepted(instruction) => {
+                return Ok(Instruction { revisions: round, ..instruction });
+            }
+            Judged::SentBack(again) => {
+                work.log(format!("draft {} is sent back", round + 1), again.problems.join("\n"));
+                if round >= max_rounds {
+                    return Err(again.skip.into());
+                }
+                (revision, round) = (Some(again), round + 1);
+            }
+        }
+    }
+}
+
+pub fn whole(reply: Reply) -> Verdict<String> {
+    match reply {
+        Reply::Complete(text) => Ok(text),
+        Reply::CutOff(_) => {
+            Err(BadAuthorReply.because("the reply was cut off; raise llm.max_tokens"))
+        }
+        Reply::Refused(why) => Err(BadAuthorReply.because(format!("the model refused: {why}"))),
+    }
+}
