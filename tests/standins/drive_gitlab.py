@@ -1,4 +1,4 @@
-"""Asks GitLab's stand-in, through python-gitlab, for all that Slipway asks, and prints what came."""
+"""Asks the GitLab stand-in, through python-gitlab, for all that Slipway asks of it."""
 
 import json
 import sys
