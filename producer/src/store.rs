@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::artifacts::Artifacts;
 use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
+use slipway_shared::campaign::{self, Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
 use slipway_shared::disk::lock_file;
 use slipway_shared::fault;
 use slipway_shared::ledger::SqliteLedger;
@@ -23,6 +23,7 @@ use slipway_worker::outputs::{Log, Output};
 use crate::cli::{self, SelectorFlags};
 use crate::exit::usage;
 
+const NO_CAMPAIGN: &str = "no campaign has been run or enqueued here";
 const LEDGER: &str = "ledger.sqlite";
 
 /// A campaign that exists, and the means to reach it.
@@ -52,6 +53,15 @@ impl Found {
     pub async fn logs_in(&self, round: &Round, stage: Stage) -> fault::Result<Vec<Log>> {
         let Some(artifact) = round.outputs.get(&stage) else { return Ok(Vec::new()) };
         Ok(self.context.artifacts.get::<Output<IgnoredAny>>(&self.run_id, *artifact).await?.logs)
+    }
+
+    pub async fn in_folder(
+        campaign_dir: &Path,
+        run_id: &str,
+        settings: &Settings,
+    ) -> anyhow::Result<Option<Self>> {
+        let folder = campaign_dir.join(run_id);
+        Self::load(&embedded(&folder, settings.clone())?, run_id, Some(folder)).await
     }
 
     pub async fn load(
@@ -119,52 +129,136 @@ pub async fn all(
             found.extend(Found::load(&context, run_id, None).await?);
         }
     }
-    for entry in std::fs::read_dir(campaign_dir.unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR)))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let (folder, run_id) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-        if wanted(&run_id) && folder.join(LEDGER).exists() {
-            found.extend(
-                Found::load(&embedded(&folder, settings.clone())?, &run_id, Some(folder)).await?,
-            );
-        }
+    let campaign_dir = campaign_dir.unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR));
+    for run_id in run_ids_in(campaign_dir).filter(|run_id| wanted(run_id)) {
+        found.extend(Found::in_folder(campaign_dir, &run_id, settings).await?);
     }
     found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
     Ok(found)
 }
 
-/// What to do when no campaign is named and there are several.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum IfSeveral {
-    TakeNewest,
-    Refuse,
+/// A campaign's name without the number of its update, and that number. The first is 1.
+pub fn edition_of(run_id: &str) -> (&str, u32) {
+    let parts =
+        run_id.rsplit_once(".u").and_then(|(name, number)| Some((name, number.parse().ok()?)));
+    parts.unwrap_or((run_id, 1))
 }
 
-pub async fn find(
-    selector: SelectorFlags,
+/// Of the campaign `name` and its updates, the last that is among `run_ids`.
+pub fn latest_edition(name: &str, run_ids: impl IntoIterator<Item = String>) -> Option<String> {
+    let own = run_ids.into_iter().filter(|run_id| run_id == name || edition_of(run_id).0 == name);
+    own.max_by_key(|run_id| edition_of(run_id).1)
+}
+
+/// The run ids of the campaigns in a folder.
+pub fn run_ids_in(campaign_dir: &Path) -> impl Iterator<Item = String> {
+    let entries = std::fs::read_dir(campaign_dir).into_iter().flatten().flatten();
+    let campaigns = entries.filter(|entry| entry.path().join(LEDGER).exists());
+    campaigns.map(|entry| entry.file_name().to_string_lossy().into())
+}
+
+/// Where a command looks for campaigns, and the name that it was given.
+pub struct Search {
+    pub name: Option<String>,
+    campaign_dir: Option<PathBuf>,
+    with_fleet: bool,
     settings: Settings,
-    if_several: IfSeveral,
-) -> anyhow::Result<Found> {
-    let with_fleet = selector.campaign_dir.is_none();
-    let (folder, run_id) = match selector.config {
-        Some(path) => {
-            let file = cli::check(&Draft::read(&path).map_err(usage)?, &settings)?;
-            (Some(file.campaign_dir), Some(file.campaign.run_id))
-        }
-        None => (selector.campaign_dir, selector.run_id),
-    };
-    let is_wanted = |name: &str| run_id.as_ref().is_none_or(|run_id| run_id == name);
-    let mut found = all(&settings, folder.as_deref(), with_fleet, is_wanted).await?.into_iter();
-    match (found.next(), found.next(), &run_id) {
-        (Some(_), Some(_), None) if if_several == IfSeveral::Refuse => {
-            Err(usage("there are several campaigns; name one from `producer list`"))
-        }
-        (Some(first), ..) => Ok(first),
-        (None, _, Some(run_id)) => Err(usage(format!(
-            "there is no campaign {run_id}; `producer list` shows those there are"
-        ))),
-        (None, _, None) => Err(usage("no campaign has been run or enqueued here")),
+}
+
+impl Search {
+    pub fn new(selector: SelectorFlags, settings: Settings) -> anyhow::Result<Self> {
+        let with_fleet = selector.campaign_dir.is_none();
+        let (campaign_dir, name) = match selector.config {
+            Some(path) => {
+                let file = cli::check(&Draft::read(&path).map_err(usage)?, &settings)?;
+                (Some(file.campaign_dir), Some(file.campaign.run_id))
+            }
+            None => (selector.campaign_dir, selector.run_id),
+        };
+        Ok(Self { name, campaign_dir, with_fleet, settings })
     }
+
+    pub fn everywhere(settings: Settings) -> Self {
+        Self { name: None, campaign_dir: None, with_fleet: true, settings }
+    }
+
+    pub async fn all(&self) -> anyhow::Result<Vec<Found>> {
+        all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, |_| true).await
+    }
+
+    /// The campaign of that name; for one that has been updated, its last update.
+    pub async fn named(&self, name: &str) -> anyhow::Result<Option<Found>> {
+        let is_wanted = |run_id: &str| match edition_of(name) {
+            (first, 1) if first != name => run_id == first,
+            _ => run_id == name || edition_of(run_id).0 == name,
+        };
+        let found =
+            all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, is_wanted).await?;
+        Ok(found.into_iter().next())
+    }
+
+    /// The campaigns that write to a destination, newest first.
+    pub async fn writing_to(&self, place: &str) -> anyhow::Result<Vec<Found>> {
+        let mut own = Vec::new();
+        for found in self.all().await? {
+            let Ok(campaign) = found.campaign().await else { continue };
+            let campaign::Output { destination, relative, .. } = &campaign.output;
+            // A project's folder may have been moved, with `.slipway` and its export in it.
+            let has_moved = !Path::new(destination).exists()
+                && relative.as_ref().is_some_and(|path| is_same_place(path, place));
+            own.extend((has_moved || is_same_place(destination, place)).then_some(found));
+        }
+        own.sort_by_key(|found| -found.record.created);
+        Ok(own)
+    }
+
+    /// Every campaign's destination, the newest first.
+    pub async fn destinations(&self) -> anyhow::Result<Vec<String>> {
+        let mut places = Vec::new();
+        for found in self.all().await? {
+            let place =
+                found.campaign().await.ok().map(|campaign| campaign.output.destination.clone());
+            places.extend(place.filter(|place| !places.contains(place)));
+        }
+        Ok(places)
+    }
+
+    pub async fn newest(&self) -> anyhow::Result<Found> {
+        self.all().await?.into_iter().next().ok_or_else(|| usage(NO_CAMPAIGN))
+    }
+
+    /// The campaign to change. It must be named, unless there is only one.
+    pub async fn only(&self) -> anyhow::Result<Found> {
+        let candidates = match &self.name {
+            None => self.all().await?,
+            Some(name) => match self.named(name).await? {
+                Some(found) => return Ok(found),
+                None => Some(self.writing_to(name).await?)
+                    .filter(|own| !own.is_empty())
+                    .ok_or_else(|| no_such(name))?,
+            },
+        };
+        let mut candidates = candidates.into_iter();
+        let newest = candidates.next().ok_or_else(|| usage(NO_CAMPAIGN))?;
+        let is_earlier_edition = |other: Found| {
+            other.run_id != newest.run_id
+                && edition_of(&other.run_id).0 == edition_of(&newest.run_id).0
+        };
+        match candidates.all(is_earlier_edition) {
+            true => Ok(newest),
+            false => Err(usage("there are several campaigns; name one from `producer list`")),
+        }
+    }
+}
+
+pub fn no_such(name: &str) -> anyhow::Error {
+    usage(format!(
+        "there is no campaign {name}, nor a destination or a task of that name; `producer list` shows the campaigns"
+    ))
+}
+
+pub fn is_same_place(one: &str, other: &str) -> bool {
+    let real =
+        |place: &str| Path::new(place).canonicalize().or_else(|_| std::path::absolute(place)).ok();
+    real(one) == real(other)
 }

@@ -16,6 +16,7 @@
 //! | `repair` | Changing an environment by what its failures show |
 //! | `task` | Assembling the Harbor task |
 //! | `audit` | Judging a finished task |
+//! | `dataset` | Choosing among finished tasks: filters, duplicates and splits |
 //! | `compat` | Public paths that gather items from several layers |
 //!
 //! Other crates use the flat paths below. Code in this crate imports by the real path.
@@ -27,6 +28,7 @@ mod builds;
 mod change;
 mod compat;
 pub mod contrast;
+pub mod dataset;
 mod languages;
 mod project;
 pub mod repair;

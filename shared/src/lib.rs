@@ -29,12 +29,13 @@ pub use queue::{broker, machine};
 pub use repos::forge::github;
 pub use repos::{forge, git, mining};
 pub use storage::{artifacts, ledger, objects};
-pub use support::{archive, codec, disk, fault, retry, telemetry, tls};
+pub use support::{archive, cache, codec, disk, fault, retry, telemetry, tls};
 
 /// A campaign, and the file that it is read from.
 pub mod campaign {
     pub use crate::campaign_file::{
-        CampaignError, CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, split_pull_request,
+        CampaignError, CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, read_text, split_pull_request,
     };
     pub use crate::data::campaign::*;
+    pub use crate::data::shape::Shape;
 }

@@ -59,6 +59,11 @@ impl Context {
         model::connect(&campaign.llm, &self.http)
     }
 
+    /// The campaign's model, if it has one, and then each fallback.
+    pub fn models(&self, campaign: &Campaign) -> Result<Vec<Model>> {
+        campaign.llm.chain().filter_map(|llm| model::connect(llm, &self.http).transpose()).collect()
+    }
+
     /// The campaign that is stored as the artifact `spec`.
     pub async fn campaign(&self, run_id: &str, spec: Digest) -> Result<Arc<Campaign>> {
         let cache = || self.campaigns.lock().unwrap_or_else(PoisonError::into_inner);

@@ -3,18 +3,23 @@
 
 pub mod audit;
 mod blame;
+pub mod cache;
 pub mod collector;
 pub mod context;
+pub mod destination;
 mod endpoints;
 pub mod http;
 pub mod learner;
 mod lost;
 mod model;
 pub mod outputs;
+pub mod programs;
 pub mod runner;
 pub mod sandbox;
 pub mod service;
+mod settled;
 mod stages;
+pub mod tips;
 pub mod trial;
 mod work;
 

@@ -16,7 +16,7 @@ use slipway_recipes::repair::{Failure, Repairs};
 use slipway_recipes::rules::{Accept, Recipe, Reward};
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::artifacts::Artifacts;
-use slipway_shared::campaign::SandboxKind;
+use slipway_shared::campaign::{SandboxKind, Shape};
 use slipway_shared::fault::Result;
 use slipway_shared::machine::Job;
 use slipway_shared::stage::Stage;
@@ -157,6 +157,9 @@ pub struct ManifestEntry {
     pub labels: Option<Labels>,
     #[serde(default)]
     pub reward: Reward,
+    /// The options that shaped it, where they differ from their defaults. The first release gave none.
+    #[serde(default)]
+    pub options: Option<Shape>,
 }
 
 /// An environment that was tried before the task's own.

@@ -16,6 +16,7 @@ use slipway_shared::stage::Stage;
 use slipway_shared::{fleet, retry, telemetry};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::cache;
 use crate::context::Context;
 use crate::endpoints::{Endpoints, Life};
 use crate::runner::{Committed, REAL_STAGES, Runner, Stages};
@@ -155,6 +156,7 @@ async fn serve(
         drained = runner.run(&stages, concurrency) => drained,
         abandoned = wind_down => abandoned,
         never = sweep(&machine) => match never {},
+        never = cache::keep_within_limit(&runner.context.settings) => match never {},
         never = reap(&runner.context) => match never {},
     };
     let _ = tokio::time::timeout(

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
+use slipway_recipes::task::images::{Images, context_of};
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
@@ -17,7 +18,7 @@ use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
 /// and providers charge for a sandbox's lifetime.
 const MAX_SOLUTION_TIME: Duration = Duration::from_secs(600);
 
-const REQUIRED_FILES: [&str; 6] = [
+pub(crate) const REQUIRED_FILES: [&str; 6] = [
     "task.toml",
     "instruction.md",
     "environment/Dockerfile",
@@ -96,9 +97,13 @@ impl<'a> Bench<'a> {
         logs: &mut Vec<Log>,
     ) -> OrStop<Self> {
         let config = config_of(task)?;
-        let environment =
-            image(provider, "environment", &task.subtree("environment"), logs).await?;
-        let verifier = image(provider, "tests", &task.subtree("tests"), logs).await?;
+        // As in Harbor, an image that the task names goes before its Dockerfile.
+        let contexts = match Images::named_by(task).filter(|_| provider.builds_dockerfiles()) {
+            Some(named) => [named.environment, named.verifier].map(|name| context_of(&name)),
+            None => ["environment", "tests"].map(|folder| task.subtree(folder)),
+        };
+        let environment = image(provider, "environment", &contexts[0], logs).await?;
+        let verifier = image(provider, "tests", &contexts[1], logs).await?;
         Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
     }
 

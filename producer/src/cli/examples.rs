@@ -22,6 +22,7 @@ fn of(command: &str) -> &'static [Example] {
             ("A local clone, with the defaults", "producer run ./my-clone"),
             ("Two pull requests on GitHub", "producer run OWNER/NAME --recipe swe_gen --pr 12,15"),
             ("A campaign file, four sandboxes at once", "producer run --config campaign.yaml -j 4"),
+            ("Add what has been merged since", "producer run --config campaign.yaml --update"),
         ],
         "enqueue" => &[
             ("Hand over a repository, and return", "producer enqueue OWNER/NAME --target 50"),
@@ -33,14 +34,16 @@ fn of(command: &str) -> &'static [Example] {
         ],
         "status" => &[
             ("The newest campaign", "producer status"),
+            ("All that a destination holds", "producer status out"),
             ("A named one, as JSON", "producer status my-run --json"),
         ],
         "explain" => &[
             ("In the newest campaign", "producer explain 123"),
+            ("By its task's name", "producer explain OWNER__NAME-123"),
             ("In one of several repositories", "producer explain OWNER/NAME#123 --run-id my-run"),
         ],
         "report" => &[
-            ("The newest campaign, into report.html", "producer report"),
+            ("The newest campaign's destination, into report.html", "producer report"),
             ("A named one, into a file of your choice", "producer report my-run --out my-run.html"),
             ("A small page, with no diffs or logs", "producer report --max-details-mb 0"),
         ],
@@ -97,6 +100,28 @@ fn of(command: &str) -> &'static [Example] {
                 "producer shell OWNER__NAME-123 --workspace mine -- python -m pytest",
             ),
         ],
+        "dataset" => &[
+            ("What an export holds", "producer dataset stats out"),
+            (
+                "Merge two, and split by repository",
+                "producer dataset build out more --out dataset --split train=0.9,test=0.1",
+            ),
+            (
+                "Bugs that no benchmark has",
+                "producer dataset build out --out bugs --where kind=bug --exclude ids.txt",
+            ),
+            ("Verify your edits, and accept them", "producer dataset check out --edited"),
+            ("Keep a task out for good", "producer dataset reject OWNER__NAME-123 --why unfair"),
+            ("To the Hub, in private", "producer dataset push dataset --repo OWNER/NAME"),
+        ],
+        "images" => &[(
+            "A copy whose tasks name their images by digest",
+            "producer images push dataset --registry registry.example.com/team --out pinned",
+        )],
+        "cache" => &[
+            ("What is stored", "producer cache"),
+            ("Leave five gigabytes", "producer cache prune --max-gb 5"),
+        ],
         "completions" => &[
             (
                 "bash",
@@ -109,17 +134,24 @@ fn of(command: &str) -> &'static [Example] {
     }
 }
 
-fn section(examples: &[Example]) -> String {
-    let lines = examples.iter().map(|(what, line)| format!("\n  # {what}\n  {line}"));
-    format!("Examples:{}", String::from_iter(lines))
+fn section<'a>(examples: impl IntoIterator<Item = &'a Example>, program: &str) -> String {
+    let shown =
+        |(what, line): &Example| format!("\n  # {what}\n  {}", line.replace("producer", program));
+    format!("Examples:{}", String::from_iter(examples.into_iter().map(shown)))
 }
 
 pub fn add_to(producer: Command) -> Command {
     let statuses = producer.get_after_help().map(ToString::to_string).unwrap_or_default();
-    producer.after_help(format!("{}\n\n{statuses}", section(FIRST_STEPS))).mut_subcommands(
+    let program = &producer.get_name().to_owned();
+    producer.after_help(format!("{}\n\n{statuses}", section(FIRST_STEPS, program))).mut_subcommands(
         |command| {
-            let examples = section(of(command.get_name()));
-            command.after_help(examples)
+            let examples = of(command.get_name());
+            command.after_help(section(examples, program)).mut_subcommands(|inner| {
+                let is_own =
+                    |(_, line): &&Example| line.split(' ').nth(2) == Some(inner.get_name());
+                let own = section(examples.iter().filter(is_own), program);
+                inner.after_help(own)
+            })
         },
     )
 }
@@ -132,7 +164,7 @@ mod tests {
 
     /// The words of each example that `--help` prints, up to any redirection.
     fn examples(arguments: &[&str]) -> Vec<Vec<String>> {
-        let help = command().term_width(100).try_get_matches_from(arguments).unwrap_err();
+        let help = command("producer").term_width(100).try_get_matches_from(arguments).unwrap_err();
         let help = help.to_string();
         let lines = help.split_once("Examples:\n").unwrap_or_default().1.lines();
         let typed = lines.take_while(|line| !line.is_empty()).filter(|line| !line.contains("# "));
@@ -144,7 +176,7 @@ mod tests {
 
     #[test]
     fn every_command_has_examples_of_itself_that_parse() {
-        let producer = command();
+        let producer = command("producer");
         let names = producer.get_subcommands().map(|command| Some(command.get_name()));
         for name in names.chain([None]) {
             let examples =
@@ -152,7 +184,7 @@ mod tests {
             assert!(!examples.is_empty(), "{name:?} has no example");
             for words in examples {
                 assert!(words[0] == "producer" && name.is_none_or(|name| words[1] == name));
-                if let Err(error) = command().try_get_matches_from(&words) {
+                if let Err(error) = command("producer").try_get_matches_from(&words) {
                     assert_eq!(error.kind(), ErrorKind::DisplayHelp, "{words:?}: {error}");
                 }
             }

@@ -1,6 +1,7 @@
 //! The command line. Commands and flags are part of the contract: they may be added, never removed.
 
 mod campaign;
+mod dataset;
 mod examples;
 mod tasks;
 
@@ -11,6 +12,10 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use slipway_shared::campaign::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
+pub use dataset::{
+    BuildArguments, CacheArguments, CacheCommand, CheckArguments, Choice, Dataset, HubArguments,
+    ImageArguments, Images, RejectArguments,
+};
 pub use tasks::{AuditArguments, GradeArguments, ShellArguments, VerifyArguments};
 
 /// Turns merged pull requests into verified Harbor tasks.
@@ -30,13 +35,13 @@ pub struct Cli {
 }
 
 /// The command line, with its examples.
-pub fn command() -> clap::Command {
-    examples::add_to(Cli::command())
+pub fn command(name: &'static str) -> clap::Command {
+    examples::add_to(Cli::command().name(name))
 }
 
 /// Exits on bad usage, and after `--help`.
-pub fn parse() -> Cli {
-    Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit())
+pub fn parse(name: &'static str) -> Cli {
+    Cli::from_arg_matches(&command(name).get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 #[derive(Subcommand)]
@@ -49,11 +54,11 @@ pub enum Command {
     Enqueue(EnqueueArguments),
     /// Show what would be tried and what skipped, at no sandbox or model cost
     Plan(CampaignArguments),
-    /// Show a campaign's counts, by stage and by reason
+    /// Show the counts of a campaign or a destination, by stage and by reason
     Status(Selector),
     /// Tell one pull request's story, with its logs and its prompt
     Explain(ExplainArguments),
-    /// Write one HTML page on a campaign: its funnel, skips, costs and pull requests
+    /// Write one HTML page on a destination or a campaign: its funnel, skips, costs and pull requests
     Report(ReportArguments),
     /// Start no more of a campaign's stages
     Pause(Selector),
@@ -67,7 +72,7 @@ pub enum Command {
     List(ListArguments),
     /// Delete a finished campaign's records and artifacts. Its exported tasks stay
     Remove(Selector),
-    /// Download a campaign's tasks and lists
+    /// Download the tasks and lists of a campaign or a destination
     Export(ExportArguments),
     /// Check each configured service, and say how to mend it
     Doctor(DoctorArguments),
@@ -79,8 +84,34 @@ pub enum Command {
     Grade(GradeArguments),
     /// Open a task's workspace, as an agent gets it
     Shell(ShellArguments),
+    /// Merge, filter, split, check and publish exports
+    #[command(subcommand)]
+    Dataset(Dataset),
+    /// Build the tasks' images once, and keep them in a registry
+    #[command(subcommand)]
+    Images(Images),
+    /// Show what this machine keeps between campaigns, or prune it
+    Cache(CacheArguments),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub fn may_fill_the_cache(&self) -> bool {
+        matches!(
+            self,
+            Self::Run(_)
+                | Self::Enqueue(_)
+                | Self::Plan(_)
+                | Self::Doctor(_)
+                | Self::Verify(_)
+                | Self::Audit(_)
+                | Self::Grade(_)
+                | Self::Shell(_)
+                | Self::Images(_)
+                | Self::Dataset(Dataset::Check(_))
+        )
+    }
 }
 
 #[derive(Args)]
@@ -106,16 +137,19 @@ pub struct RunArguments {
     pub campaign: CampaignArguments,
     #[command(flatten)]
     pub concurrency: Concurrency,
+    /// Fetch the repositories, and try only what the destination has not settled
+    #[arg(long)]
+    pub update: bool,
 }
 
 #[derive(Args)]
 pub struct Budget {
     /// Replace the campaign's `llm.budget_usd`
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
+    #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     pub budget_usd: Option<f64>,
 }
 
-fn dollars(text: &str) -> Result<f64, &'static str> {
+fn amount(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|amount| (0.0..1e9).contains(amount))
@@ -134,7 +168,7 @@ pub struct ResumeArguments {
 pub enum Format {
     /// Task folders, with their lists
     Harbor,
-    /// swe-bench.jsonl
+    /// swe-bench.jsonl, and the same as Parquet
     SweBench,
 }
 
@@ -145,6 +179,9 @@ pub struct EnqueueArguments {
     /// Show progress until the campaign ends
     #[arg(long)]
     pub wait: bool,
+    /// Fetch the repositories, and try only what the destination has not settled
+    #[arg(long)]
+    pub update: bool,
 }
 
 #[derive(Args)]
@@ -192,8 +229,8 @@ impl Concurrency {
 /// campaign then needs there to be only one.
 #[derive(Args)]
 pub struct Selector {
-    /// The campaign's run_id
-    #[arg(value_name = "RUN_ID", conflicts_with_all = ["config", "run_id"])]
+    /// The campaign's run_id, its destination, or one of its tasks
+    #[arg(value_name = "NAME", conflicts_with_all = ["config", "run_id"])]
     pub name: Option<String>,
     #[command(flatten)]
     pub flags: SelectorFlags,
@@ -223,7 +260,10 @@ pub struct ExplainArguments {
     /// A number, OWNER/NAME#NUMBER, a commit or a task's name
     #[arg(value_name = "PR", required_unless_present = "pr")]
     pub pull_request: Option<String>,
-    /// The same, as a flag
+    /// The destination or the run_id to look in [default: every campaign, the newest first]
+    #[arg(value_name = "WHERE", conflicts_with_all = ["config", "run_id"])]
+    pub place: Option<String>,
+    /// The pull request, as a flag
     #[arg(long, conflicts_with = "pull_request")]
     pub pr: Option<String>,
     #[command(flatten)]

@@ -9,7 +9,7 @@ use serde_json::json;
 use slipway_shared::campaign::{Campaign, Location};
 use slipway_shared::fault::Fault;
 use slipway_shared::git::Git;
-use slipway_shared::machine::{Creation, Offer, Progress};
+use slipway_shared::machine::{Creation, Offer, Phase, Progress, Reuse};
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
@@ -18,12 +18,14 @@ use slipway_worker::service::interruption;
 
 use super::doctor::missing_offers;
 use crate::cli::EnqueueArguments;
+use crate::editions;
 use crate::exit::Exit;
 use crate::store::{self, Found};
 use crate::ui::Style;
 use crate::ui::progress::Display;
 use crate::ui::summary::Summary;
 
+const OPENING_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(300);
 
 pub async fn run(
@@ -33,7 +35,9 @@ pub async fn run(
 ) -> anyhow::Result<Exit> {
     let (started, campaign) = (Instant::now(), arguments.campaign.load(&settings)?.campaign);
     let context = store::fleet(settings)?;
-    let (campaign, existed) = create(&context, campaign).await?;
+    let (edition, mut notes) = edition_for(&context, &campaign, arguments.update).await?;
+    let (campaign, existed) =
+        create(&context, Campaign { run_id: edition, ..campaign }, arguments.update).await?;
     let run_id = &campaign.run_id;
     let display = Arc::new(Display::start(style, campaign.clone(), existed));
     let needs = campaign.stages().chain([Stage::Export]).map(Offer::Stage);
@@ -48,7 +52,7 @@ pub async fn run(
     let runner = Runner::new(context.clone(), move |committed| observer.committed(committed))
         .leaving_denied_jobs_to_others();
     let follow = async {
-        context.machine.scheduler(run_id).dispatch().await?;
+        wait_for_the_opening(&context, run_id).await?;
         let expansions = context.machine.scheduler(run_id).open_expansions().await?;
         try_join_all(expansions.iter().map(|message| runner.handle(message))).await?;
         context.machine.scheduler(run_id).dispatch().await?;
@@ -65,19 +69,76 @@ pub async fn run(
     }
     display.clear();
     if !arguments.wait {
-        let text = format!("Enqueued. `producer status {run_id}` shows how it goes.");
-        style.emit(text, json!({"event": "enqueued", "run_id": run_id, "created": !existed}));
+        let mut text = format!("Enqueued. `producer status {run_id}` shows how it goes.");
+        text.extend(notes.iter().map(|note| format!("\n{note}")));
+        style.emit(
+            text,
+            json!({"event": "enqueued", "run_id": run_id, "created": !existed, "notes": notes}),
+        );
         return Ok(Exit::Success);
     }
-    let summary = Summary::read(&context, &campaign).await?;
+    let mut summary = Summary::read(&context, &campaign).await?;
+    summary.notes.append(&mut notes);
     summary.print(style, Some(started.elapsed()));
     Ok(summary.exit())
+}
+
+/// The name to enqueue under, and what to tell the user of that.
+async fn edition_for(
+    context: &Arc<Context>,
+    given: &Campaign,
+    is_update: bool,
+) -> anyhow::Result<(String, Vec<String>)> {
+    let first = || Ok((given.run_id.clone(), Vec::new()));
+    let Some(run_id) = store::latest_edition(&given.run_id, context.machine.campaigns().await?)
+    else {
+        return first();
+    };
+    let Some(latest) = Found::load(context, &run_id, None).await? else { return first() };
+    let (is_same_file, is_over) =
+        (latest.record.fingerprint == given.fingerprint, latest.record.phase == Phase::Finished);
+    let note = match is_update {
+        false if is_same_file => {
+            editions::note_on(editions::new_pull_requests(&latest, given).await?)
+        }
+        false => return first(),
+        true if is_same_file && !is_over => {
+            Some("It has not ended yet, so no update was added.".into())
+        }
+        true if editions::is_outdated(&latest, given).await? => {
+            return Ok((editions::after(&run_id), Vec::new()));
+        }
+        true if context.machine.progress(&run_id).await?.failed() > 0 => Some(format!(
+            "Nothing is new, but {} failures were queued again.",
+            context.machine.control(&run_id).retry().await?
+        )),
+        true => Some("Nothing is new.".into()),
+    };
+    Ok((run_id, Vec::from_iter(note)))
+}
+
+/// Gives a collector a moment to read the destination. After that, the workers expand the campaign.
+async fn wait_for_the_opening(context: &Context, run_id: &str) -> anyhow::Result<()> {
+    let (machine, started) = (&context.machine, Instant::now());
+    loop {
+        machine.scheduler(run_id).dispatch().await?;
+        let is_opening = machine.campaign(run_id).await?.is_some_and(|record| record.is_opening);
+        if !is_opening || started.elapsed() > OPENING_WAIT || !has_a_collector(context).await? {
+            return Ok(());
+        }
+        tokio::time::sleep(POLL / 10).await;
+    }
+}
+
+async fn has_a_collector(context: &Context) -> anyhow::Result<bool> {
+    Ok(context.machine.limits().offers(Offer::Stage(Stage::Finish)).await? > 0)
 }
 
 /// Also says whether the campaign was there already. Until its one ledger write, it does not exist.
 async fn create(
     context: &Arc<Context>,
     mut campaign: Campaign,
+    is_update: bool,
 ) -> anyhow::Result<(Arc<Campaign>, bool)> {
     let run_id = campaign.run_id.clone();
     let mut created = false;
@@ -93,7 +154,14 @@ async fn create(
             }
         }
         let spec = context.artifacts.put(&run_id, &campaign).await?;
-        created = context.machine.create(&campaign, spec, None).await? == Creation::Created;
+        let reuse = match is_update {
+            true => Reuse::TasksAndSkips,
+            false if has_a_collector(context).await? => Reuse::Tasks,
+            // Its workers may start without one.
+            false => Reuse::Nothing,
+        };
+        created = context.machine.create_reusing(&campaign, spec, None, reuse).await?
+            == Creation::Created;
     }
     let found =
         Found::load(context, &run_id, None).await?.context("the campaign has been removed")?;

@@ -1,29 +1,43 @@
 //! `producer explain`: one pull request's story.
 
+use std::path::Path;
+
 use futures::TryStreamExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::fault;
 use slipway_shared::machine::{Job, Round};
 use slipway_shared::settings::Settings;
+use slipway_worker::destination::MANIFEST;
 use slipway_worker::outputs::Log;
 
-use crate::cli::ExplainArguments;
+use crate::cli::{ExplainArguments, SelectorFlags};
 use crate::exit::{Exit, usage};
-use crate::store::{self, Found, IfSeveral};
-use crate::ui::{Style, name_in};
+use crate::store::{self, Found, Search};
+use crate::subject::{Named, Row, Subject};
+use crate::ui::{Style, name_in, one_line};
 
 pub async fn run(
     arguments: ExplainArguments,
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let wanted = arguments.pull_request.or(arguments.pr).unwrap_or_default();
-    let found = store::find(arguments.campaign, settings, IfSeveral::TakeNewest).await?;
-    let (repo, change, job) = find(&found, &wanted).await?;
+    let (mut wanted, mut place) =
+        (arguments.pull_request.or(arguments.pr).unwrap_or_default(), arguments.place);
+    if Path::new(&wanted).join(MANIFEST).exists() {
+        let Some(pull_request) = place.replace(wanted.clone()) else {
+            let search = Search::new(arguments.campaign, settings)?;
+            return list(&Subject::at(&search, &wanted).await?, style).await;
+        };
+        wanted = pull_request;
+    }
+    let flags = SelectorFlags { run_id: place.or(arguments.campaign.run_id), ..arguments.campaign };
+    let (subject, wanted) = subject_of(wanted, flags, settings).await?;
+    let (repo, change, (_, found, job)) = find(&subject, &wanted).await?;
 
     let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
     let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
@@ -44,11 +58,14 @@ pub async fn run(
         format!("model:   {} tokens in, {} out\n", usage.input_tokens, usage.output_tokens)
     }));
     let (mut stages, mut rounds) = (Vec::new(), Vec::new());
-    for (stage, spent_ms) in &job.spent {
+    if found.is_none() || job.is_settled {
+        text += "\nThe campaign that tried it is not here, so there are no logs.\n";
+    }
+    for (found, (stage, spent_ms)) in found.into_iter().cycle().zip(&job.spent) {
         let logs = or_why_not(found.output::<IgnoredAny>(&job, *stage).await.map(|o| o.logs));
         let seconds = *spent_ms as f64 / 1000.0;
         if job.rounds.first().is_some_and(|first| first.to <= *stage) && rounds.is_empty() {
-            rounds = tell_rounds(&found, &job, &mut text).await?;
+            rounds = tell_rounds(found, &job, &mut text).await?;
         }
         let is_repeated = job.rounds.iter().any(|round| round.outputs.contains_key(stage));
         text += &match is_repeated {
@@ -98,28 +115,49 @@ fn shown(logs: &[Log]) -> String {
     logs.iter().map(|log| format!("\n-- {}\n{}\n", log.title, log.text.trim_end())).collect()
 }
 
+/// Where to look, and for what. A run id confines the search to that campaign.
+async fn subject_of(
+    wanted: String,
+    flags: SelectorFlags,
+    settings: Settings,
+) -> anyhow::Result<(Subject, String)> {
+    let (is_confined, search) = (flags.run_id.is_some(), Search::new(flags, settings)?);
+    if search.name.is_none()
+        && wanted.contains(['-', '/'])
+        && let Some(Named::Task { place, task }) = Named::find(&search, &wanted).await?
+    {
+        return Ok((Subject::at(&search, &place).await?, task));
+    }
+    let subject = Subject::find(&search).await?;
+    Ok((if is_confined { subject } else { subject.widened(&search).await? }, wanted))
+}
+
 /// `wanted` is a task's name, or a number or a commit, with or without its repository.
-async fn find(found: &Found, wanted: &str) -> anyhow::Result<(String, ChangeId, Job)> {
-    let (run_id, campaign) = (&found.run_id, found.campaign().await?);
+async fn find<'a>(
+    subject: &'a Subject,
+    wanted: &str,
+) -> anyhow::Result<(String, ChangeId, Row<'a>)> {
+    let (place, repos) = (subject.name(), subject.repos().await?);
     let (name, own) = wanted.rsplit_once(['#', '@', '!']).unwrap_or(("", wanted));
-    let mut matches = Vec::new();
-    for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
-        if name.is_empty() || repo.name.eq_ignore_ascii_case(name) {
-            let short_name = repo.name.rsplit('/').next().unwrap_or(&repo.name);
-            let is_wanted = |change: &ChangeId| {
-                let tasks = [&*repo.name, short_name]
-                    .map(|repo| task_name(repo, change.0, campaign.rules.recipe));
-                change.is_named(own) || tasks.iter().any(|task| task == wanted)
+    let (mut rows, mut matches) = (subject.rows(), Vec::<(String, ChangeId, Row)>::new());
+    while let Some(row) = rows.try_next().await? {
+        let (repo, Some(candidate)) = (&repos[row.0 as usize], &row.2.candidate) else { continue };
+        let (change, mut is_wanted) = (ChangeId(candidate.pr), false);
+        if name.is_empty() || repo.eq_ignore_ascii_case(name) {
+            is_wanted = change.is_named(own);
+        }
+        if wanted.contains(&format!("-{}", change.bare())) {
+            let recipes = match row.1 {
+                Some(found) => vec![found.campaign().await?.rules.recipe],
+                None => vec![Recipe::SweNext, Recipe::SweGen],
             };
-            let mut jobs = std::pin::pin!(found.context.machine.jobs_of(run_id, position));
-            while let Some((_, job)) = jobs.try_next().await? {
-                if let Some(change) =
-                    job.candidate.as_ref().map(|own| ChangeId(own.pr)).filter(is_wanted)
-                {
-                    matches.push((repo.name.clone(), change, job));
-                    break;
-                }
-            }
+            let names = [repo, repo.rsplit('/').next().unwrap_or(repo)];
+            is_wanted |= recipes.iter().any(|recipe| {
+                names.iter().any(|repo| task_name(repo, change.0, *recipe) == wanted)
+            });
+        }
+        if is_wanted && matches.iter().all(|(other, ..)| other != repo) {
+            matches.push((repo.clone(), change, row));
         }
     }
     match (matches.pop(), matches.pop()) {
@@ -128,10 +166,28 @@ async fn find(found: &Found, wanted: &str) -> anyhow::Result<(String, ChangeId, 
             Err(usage(format!("several repositories have a {change}; write {example}{change}")))
         }
         (None, _) if own.parse::<u64>().is_ok() => {
-            Err(usage(format!("the campaign {run_id} has no pull request {name}#{own}")))
+            Err(usage(format!("{place} has no pull request {name}#{own}")))
         }
         (None, _) => Err(usage(format!(
-            "the campaign {run_id} has no `{wanted}`; give a number, OWNER/NAME#NUMBER, a commit or a task's name"
+            "{place} has no `{wanted}`; give a number, OWNER/NAME#NUMBER, a commit or a task's name"
         ))),
     }
+}
+
+/// A line for each pull request.
+async fn list(subject: &Subject, style: Style) -> anyhow::Result<Exit> {
+    let (repos, mut rows) = (subject.repos().await?, subject.rows());
+    while let Some((repo, _, job)) = rows.try_next().await? {
+        let (repo, Some(candidate)) = (&repos[repo as usize], &job.candidate) else { continue };
+        let (change, state, (reason, detail)) =
+            (ChangeId(candidate.pr), job.state(), store::verdict(&job));
+        let why = reason.map_or(candidate.title.clone(), |reason| {
+            format!("{reason}: {}", detail.unwrap_or(""))
+        });
+        let mut line =
+            json!({"repo": repo, "pr": null, "state": state, "reason": reason, "detail": detail});
+        name_in(&mut line, change);
+        style.emit(format!("{state:<9} {repo}{change}  {}", one_line(&why)), line);
+    }
+    Ok(Exit::Success)
 }

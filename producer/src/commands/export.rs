@@ -1,14 +1,17 @@
-//! `producer export`: a campaign's tasks and lists so far, from the artifact store into a folder.
+//! `producer export`: the tasks and lists of a campaign, a destination or one task, into a folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use slipway_shared::settings::Settings;
 use slipway_worker::collector::Collector;
+use slipway_worker::destination::{Destination, Tables};
 
 use crate::cli::{ExportArguments, Format};
+use crate::dataset::copy;
 use crate::exit::Exit;
-use crate::store::{self, IfSeveral};
+use crate::store::{Found, Search, is_same_place};
+use crate::subject::Named;
 use crate::ui::Style;
 
 pub async fn run(
@@ -16,25 +19,117 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let found =
-        store::find(arguments.campaign.into_flags(), settings, IfSeveral::TakeNewest).await?;
+    let ExportArguments { format, campaign, out } = arguments;
+    let search = Search::new(campaign.into_flags(), settings)?;
+    let named = match &search.name {
+        Some(name) => Named::require(&search, name).await?,
+        None => Named::Campaign(meant(&search, out.as_deref()).await?.into()),
+    };
+    let (name, own) = match &named {
+        Named::Campaign(found) => {
+            (found.run_id.clone(), found.campaign().await?.output.destination.clone())
+        }
+        Named::Destination(place) | Named::Task { place, .. } => (place.clone(), place.clone()),
+    };
+    let folder = out.unwrap_or_else(|| {
+        if own.starts_with("s3://") { "out".into() } else { PathBuf::from(&own) }
+    });
+    let (run_id, (exported, lost)) = match &named {
+        Named::Campaign(found) => (Some(&name), of_campaign(found, format, &folder).await?),
+        Named::Destination(_) => {
+            (None, of_destination(&search, (&own, None), format, &folder).await?)
+        }
+        Named::Task { task, .. } => {
+            (None, of_destination(&search, (&own, Some(task)), format, &folder).await?)
+        }
+    };
+    if lost > 0 {
+        eprintln!(
+            "error: {lost} of the tasks could not be written; the artifact store or the destination has lost what they need"
+        );
+    }
+    style.emit(
+        format!("{exported} tasks of {name} are in {}", folder.display()),
+        json!({"event": "downloaded", "run_id": run_id, "exported": exported, "destination": folder}),
+    );
+    Ok(if lost == 0 { Exit::Success } else { Exit::SomethingFailed })
+}
+
+/// With no name: the newest campaign of the folder that is written to, or else the newest of all.
+async fn meant(search: &Search, out: Option<&Path>) -> anyhow::Result<Found> {
+    if let Some(out) = out
+        && let Some(own) = search.writing_to(&out.to_string_lossy()).await?.into_iter().next()
+    {
+        return Ok(own);
+    }
+    let newest = search.newest().await?;
+    if search.all().await?.len() > 1 {
+        eprintln!(
+            "notice: this is the newest campaign, {}; name a destination to get all of its tasks",
+            newest.run_id
+        );
+    }
+    Ok(newest)
+}
+
+/// How many tasks were written, and how many are lost.
+async fn of_campaign(found: &Found, format: Format, folder: &Path) -> anyhow::Result<(u64, u64)> {
     let campaign = found.campaign().await?;
-    let own =
-        Some(&campaign.output.destination).filter(|destination| !destination.starts_with("s3://"));
-    let folder = arguments.out.or(own.map(PathBuf::from)).unwrap_or("out".into());
     let exported = found.context.machine.progress(&found.run_id).await?.exported();
-    let collector = Collector::new(&found.context, &campaign, Some(&folder))?;
-    match arguments.format {
+    let collector = Collector::new(&found.context, &campaign, Some(folder))?;
+    match format {
         Format::Harbor => collector.write_lists().await?,
         Format::SweBench => collector.write_swe_bench().await?,
     }
-    let (lost, exported) = (collector.lost(), exported.saturating_sub(collector.lost()));
-    if lost > 0 {
-        eprintln!("error: the artifact store has lost what {lost} of the tasks need");
+    Ok((exported.saturating_sub(collector.lost()), collector.lost()))
+}
+
+async fn of_destination(
+    search: &Search,
+    (place, task): (&str, Option<&String>),
+    format: Format,
+    folder: &Path,
+) -> anyhow::Result<(u64, u64)> {
+    let (from, to) = (Destination::at(place)?, Destination::folder(folder));
+    let (listing, is_in_place) =
+        (from.listing().await?, is_same_place(place, &folder.to_string_lossy()));
+    // A collector's folder is out of reach, and a bucket keeps no file modes, but the artifacts are whole.
+    let is_out_of_reach = listing.slots().is_empty() || place.starts_with("s3://");
+    let mut lost = 0;
+    if matches!(format, Format::Harbor) && task.is_none() && (is_in_place || is_out_of_reach) {
+        for found in search.writing_to(place).await?.iter().rev() {
+            lost = of_campaign(found, format, folder).await?.1;
+        }
     }
-    style.emit(
-        format!("{exported} tasks of {} are in {}", found.run_id, folder.display()),
-        json!({"event": "downloaded", "run_id": found.run_id, "exported": exported, "destination": folder}),
+    let mut slots = Vec::from_iter(
+        listing.slots().iter().filter(|slot| task.is_none_or(|task| *task == slot.task)),
     );
-    Ok(if lost == 0 { Exit::Success } else { Exit::SomethingFailed })
+    match format {
+        Format::Harbor if is_in_place => {}
+        Format::Harbor => {
+            lost += copy::tasks((&from, &listing), &slots, &to, task.is_none()).await?
+        }
+        Format::SweBench => {
+            let mut tables = Tables::start(&to)?;
+            // One task's row must not take the place of all of them.
+            slots = if is_in_place { listing.slots().iter().collect() } else { slots };
+            for slot in &slots {
+                match from.has_task(&slot.task).await? {
+                    true => {
+                        tables.add(&listing.entry(slot)?, from.read_task(&slot.task).await?).await?
+                    }
+                    false => lost += 1,
+                }
+            }
+            return Ok(tables.publish().await.map(|()| (slots.len() as u64 - lost, lost))?);
+        }
+    }
+    Ok((
+        if task.is_some() {
+            slots.len() as u64 - lost
+        } else {
+            to.listing().await?.slots().len() as u64
+        },
+        lost,
+    ))
 }

@@ -1,11 +1,14 @@
 pub mod audit;
+pub mod cache;
 pub mod completions;
 pub mod control;
+pub mod dataset;
 pub mod doctor;
 pub mod enqueue;
 pub mod explain;
 pub mod export;
 pub mod grade;
+pub mod images;
 pub mod init;
 pub mod list;
 pub mod plan;
@@ -41,6 +44,6 @@ fn has_come_to_rest(record: &CampaignRecord, progress: &Progress) -> bool {
 
 fn name_taken(run_id: &str) -> anyhow::Error {
     usage(format!(
-        "the campaign {run_id} was started from a different file; restore that, or choose another run_id"
+        "the campaign {run_id} was started from a different file; restore that, choose another run_id, or give --update"
     ))
 }

@@ -1,4 +1,4 @@
-//! `producer report`: a campaign as one HTML page.
+//! `producer report`: a destination or a campaign as one HTML page.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
@@ -12,7 +12,8 @@ use slipway_worker::service::interruption;
 use crate::cli::ReportArguments;
 use crate::exit::{Exit, usage};
 use crate::report::{self, Bounds};
-use crate::store::{self, IfSeveral};
+use crate::store::Search;
+use crate::subject::Subject;
 use crate::ui::Style;
 
 pub async fn run(
@@ -21,7 +22,10 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let ReportArguments { campaign, out, max_log_kb, max_details_mb } = arguments;
-    let found = store::find(campaign.into_flags(), settings, IfSeveral::TakeNewest).await?;
+    let flags = campaign.into_flags();
+    let (is_named, search) = (flags.run_id.is_some(), Search::new(flags, settings)?);
+    let subject = Subject::find(&search).await?;
+    let subject = if is_named { subject } else { subject.widened(&search).await? };
     let bounds = Bounds {
         text_bytes: (max_log_kb.get() as usize) << 10,
         details_bytes: (max_details_mb as usize) << 20,
@@ -31,12 +35,12 @@ pub async fn run(
     let mut draft =
         Draft::beside(&out).map_err(|error| usage(format!("{}: {error}", cannot_write())))?;
     let written = tokio::select! {
-        written = report::write(&found, bounds, &mut draft.file) => written.with_context(cannot_write)?,
+        written = report::write(&subject, bounds, &mut draft.file) => written.with_context(cannot_write)?,
         () = interrupted => return Ok(Exit::Interrupted),
     };
     let bytes = draft.publish(&out).with_context(cannot_write)?;
 
-    let (run_id, all) = (&found.run_id, written.pull_requests);
+    let (run_id, all) = (subject.name(), written.pull_requests);
     let left_out = written.left_out.map_or(0, |left_out| left_out.number);
     let mut text = format!("The report on {run_id} ({all} pull requests) is in {}", out.display());
     if left_out > 0 {

@@ -1,20 +1,26 @@
 //! `producer run`: the whole fleet in one process.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context as _;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::machine::{Creation, WINDOW_PER_SLOT};
+use futures::future::{LocalBoxFuture, Shared};
+use futures::{FutureExt, TryStreamExt};
+use slipway_recipes::task::task_name;
+use slipway_shared::campaign::{Campaign, CampaignFile};
+use slipway_shared::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
 use slipway_shared::settings::Settings;
 use slipway_shared::stage::Stage;
 use slipway_worker::collector::Collector;
 use slipway_worker::context::Context;
+use slipway_worker::destination::Destination;
 use slipway_worker::runner::Runner;
 use slipway_worker::sandbox::reaper;
 use slipway_worker::service::interruption;
 
 use crate::cli::RunArguments;
+use crate::editions;
 use crate::exit::{Exit, usage};
 use crate::store::{self, Found};
 use crate::ui::Style;
@@ -28,44 +34,160 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let (started, interrupted) = (Instant::now(), interruption()?);
-    let (file, concurrency) = (arguments.campaign.load(&settings)?, arguments.concurrency.get());
-    let folder = file.campaign_dir.join(&file.campaign.run_id);
-    let _lock = store::lock(&folder)?;
-    let context = store::embedded(&folder, settings)?;
-    let (campaign, resumed) = begin(&context, file.campaign, concurrency).await?;
-
-    if let Some(dollars) = arguments.budget.budget_usd {
-        context.machine.control(&campaign.run_id).set_budget(dollars).await?;
-    }
-
-    let display = Arc::new(Display::start(style, campaign.clone(), resumed));
-    let observer = display.clone();
-    let runner = Runner::new(context.clone(), move |committed| observer.committed(committed));
-    let supervise = async {
-        let _stop_the_runner = runner.stopping.clone().drop_guard();
-        tokio::select! {
-            finished = watch(&context, &campaign.run_id, &display) => finished.map(|()| true),
-            () = runner.stopping.cancelled() => Ok(false),
-            () = interrupted => Ok(false),
-        }
+    let (started, interrupted) = (Instant::now(), interruption()?.boxed_local().shared());
+    let CampaignFile { campaign: given, campaign_dir, .. } = arguments.campaign.load(&settings)?;
+    // The first edition's lock stands for all of them.
+    let _lock = store::lock(&campaign_dir.join(&given.run_id))?;
+    let run = Run {
+        arguments: &arguments,
+        settings: &settings,
+        style,
+        campaign_dir: &campaign_dir,
+        given: &given,
+        interrupted,
     };
-    let (worked, finished) = tokio::join!(runner.run(Stage::ALL, concurrency), supervise);
-    display.clear();
-    worked.map_err(usage)?;
-    reap(&context, &campaign).await;
-    if !finished? {
-        // What has been exported so far gets its manifest.
-        Collector::new(&context, &campaign, None)?.write_lists().await?;
+    let ended = match (run.latest().await?, arguments.update) {
+        (Some(latest), true) => run.update(latest).await?,
+        (Some(latest), false) if latest.record.fingerprint == given.fingerprint => {
+            let mut ended = run.edition(&latest.run_id).await?;
+            if let Some(summary) = &mut ended {
+                summary
+                    .notes
+                    .extend(editions::note_on(editions::new_pull_requests(&latest, &given).await?));
+            }
+            ended
+        }
+        _ => run.edition(&given.run_id).await?,
+    };
+    let Some(summary) = ended else {
         eprintln!("Interrupted. Nothing is lost: run the same command to resume.");
         return Ok(Exit::Interrupted);
-    }
-    let summary = Summary::read(&context, &campaign).await?;
-    if summary.has_paused_itself() {
-        Collector::new(&context, &campaign, None)?.write_lists().await?;
-    }
+    };
     summary.print(style, Some(started.elapsed()));
     Ok(summary.exit())
+}
+
+/// Each way of running gives a summary, unless it was interrupted.
+struct Run<'a> {
+    arguments: &'a RunArguments,
+    settings: &'a Settings,
+    style: Style,
+    campaign_dir: &'a Path,
+    given: &'a Campaign,
+    interrupted: Shared<LocalBoxFuture<'static, ()>>,
+}
+
+impl Run<'_> {
+    async fn latest(&self) -> anyhow::Result<Option<Found>> {
+        let mut run_ids = Vec::from_iter(store::run_ids_in(self.campaign_dir));
+        // A kill may have come between a ledger's creation and its campaign's.
+        while let Some(run_id) = store::latest_edition(&self.given.run_id, run_ids.clone()) {
+            if let Some(found) = Found::in_folder(self.campaign_dir, &run_id, self.settings).await?
+            {
+                return Ok(Some(found));
+            }
+            run_ids.retain(|other| *other != run_id);
+        }
+        Ok(None)
+    }
+
+    async fn update(&self, latest: Found) -> anyhow::Result<Option<Summary>> {
+        let is_same_file = latest.record.fingerprint == self.given.fingerprint;
+        let progress = latest.context.machine.progress(&latest.run_id).await?;
+        let lack = if is_same_file { lack_in_destination(&latest).await? } else { Lack::None };
+        let is_outdated =
+            lack == Lack::Replacements || editions::is_outdated(&latest, self.given).await?;
+        // What the last one has paid for is finished or restored first, so that the next finds it there.
+        let has_work = latest.record.phase != Phase::Finished
+            || lack == Lack::OwnTasks
+            || (!is_outdated && progress.failed() > 0);
+        let last = match is_same_file && has_work {
+            true => self.edition(&latest.run_id).await?,
+            false if is_outdated => return self.edition(&editions::after(&latest.run_id)).await,
+            false => {
+                let mut summary = Summary::read(&latest.context, &latest.campaign().await?).await?;
+                summary.has_added_nothing = true;
+                return Ok(Some(summary));
+            }
+        };
+        match last {
+            Some(summary) if is_outdated && !summary.has_paused_itself() => {
+                self.edition(&editions::after(&latest.run_id)).await
+            }
+            last => Ok(last),
+        }
+    }
+
+    /// Starts or resumes the campaign under this name.
+    async fn edition(&self, run_id: &str) -> anyhow::Result<Option<Summary>> {
+        let (folder, concurrency) =
+            (self.campaign_dir.join(run_id), self.arguments.concurrency.get());
+        let _lock = (run_id != self.given.run_id).then(|| store::lock(&folder)).transpose()?;
+        let context = store::embedded(&folder, self.settings.clone())?;
+        let given = Campaign { run_id: run_id.into(), ..self.given.clone() };
+        let reuse = if self.arguments.update { Reuse::TasksAndSkips } else { Reuse::Tasks };
+        let (campaign, resumed) = begin(&context, given, concurrency, reuse).await?;
+        if let Some(dollars) = self.arguments.budget.budget_usd {
+            context.machine.control(run_id).set_budget(dollars).await?;
+        }
+
+        let display = Arc::new(Display::start(self.style, campaign.clone(), resumed));
+        let observer = display.clone();
+        let runner = Runner::new(context.clone(), move |committed| observer.committed(committed));
+        let supervise = async {
+            let _stop_the_runner = runner.stopping.clone().drop_guard();
+            tokio::select! {
+                finished = watch(&context, run_id, &display) => finished.map(|()| true),
+                () = runner.stopping.cancelled() => Ok(false),
+                () = self.interrupted.clone() => Ok(false),
+            }
+        };
+        let (worked, finished) = tokio::join!(runner.run(Stage::ALL, concurrency), supervise);
+        display.clear();
+        worked.map_err(usage)?;
+        reap(&context, &campaign).await;
+        let summary =
+            if finished? { Some(Summary::read(&context, &campaign).await?) } else { None };
+        // What has been exported so far gets its manifest.
+        if summary.as_ref().is_none_or(Summary::has_paused_itself) {
+            Collector::new(&context, &campaign, None)?.write_lists().await?;
+        }
+        Ok(summary)
+    }
+}
+
+/// What a destination lacks of the tasks that a campaign counts as exported.
+#[derive(Clone, Copy, PartialEq)]
+enum Lack {
+    None,
+    /// Some were rejected, or are gone and were not the campaign's own.
+    Replacements,
+    /// The campaign's artifacts can restore some.
+    OwnTasks,
+}
+
+async fn lack_in_destination(found: &Found) -> anyhow::Result<Lack> {
+    let campaign = found.campaign().await?;
+    let destination = Destination::of(&campaign.output, &found.context.settings).map_err(usage)?;
+    let (listing, mut lack) = (destination.listing().await?, Lack::None);
+    for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
+        let mut jobs = std::pin::pin!(found.context.machine.jobs_of(&found.run_id, position));
+        while let Some((_, job)) = jobs.try_next().await? {
+            let Some(candidate) = job.candidate.as_ref().filter(|_| job.is_exported()) else {
+                continue;
+            };
+            let task = task_name(&repo.name, candidate.pr, campaign.rules.recipe);
+            if listing.get(&task).is_some() && destination.has_task(&task).await? {
+                continue;
+            }
+            if job.is_settled || listing.rejected.contains_key(&task) {
+                lack = Lack::Replacements;
+            } else {
+                return Ok(Lack::OwnTasks);
+            }
+        }
+    }
+    Ok(lack)
 }
 
 /// Checks all that the campaign needs, then creates it, or picks it up where it stopped.
@@ -73,6 +195,7 @@ async fn begin(
     context: &Arc<Context>,
     given: Campaign,
     concurrency: usize,
+    reuse: Reuse,
 ) -> anyhow::Result<(Arc<Campaign>, bool)> {
     let (machine, run_id) = (&context.machine, given.run_id.clone());
     let mut campaign = match Found::load(context, &run_id, None).await? {
@@ -82,11 +205,13 @@ async fn begin(
     super::settle_default_image(&context.settings, &mut campaign)?;
     let provider = context.provider(campaign.sandbox).map_err(usage)?;
     provider.check(campaign.default_image.as_deref()).await.map_err(usage)?;
-    context.author(&campaign).map_err(usage)?;
+    context.models(&campaign).map_err(usage)?;
     Collector::new(context, &campaign, None).map_err(usage)?;
 
     let spec = context.artifacts.put(&run_id, &campaign).await?;
-    let creation = machine.create(&given, spec, Some(concurrency as u32 * WINDOW_PER_SLOT)).await?;
+    let creation = machine
+        .create_reusing(&given, spec, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
+        .await?;
     match creation {
         Creation::Created => {}
         Creation::AlreadyThere => {

@@ -7,7 +7,7 @@ mod story;
 use std::cell::Cell;
 use std::io::{self, Write};
 
-use futures::{StreamExt, TryStreamExt, future, stream};
+use futures::{TryStreamExt, future};
 use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
@@ -16,7 +16,8 @@ use slipway_shared::fault::Fault;
 use slipway_shared::machine::{Job, Status};
 use slipway_shared::mining::Candidate;
 
-use crate::store::{Found, verdict};
+use crate::store::verdict;
+use crate::subject::Subject;
 use crate::ui::summary::Summary;
 use page::Chunk;
 use story::Story;
@@ -48,37 +49,40 @@ pub struct LeftOut {
     pub number: u64,
 }
 
-pub async fn write(found: &Found, bounds: Bounds, out: &mut impl Write) -> anyhow::Result<Written> {
-    let campaign = found.campaign().await?;
-    let summary = Summary::read(&found.context, &campaign).await?;
+pub async fn write(
+    subject: &Subject,
+    bounds: Bounds,
+    out: &mut impl Write,
+) -> anyhow::Result<Written> {
+    let (repos, summary) = (subject.repos().await?, Summary::of(subject).await?);
     out.write_all(page::start().as_bytes())?;
 
     let (mut list, mut problems) = (List::new(out, bounds), Vec::new());
     let (next_row, has_room) = (Cell::new(0), Cell::new(bounds.details_bytes > 0));
-    let jobs = stream::iter(0..found.record.repos_started)
-        .flat_map(|repo| found.context.machine.jobs_of(&found.run_id, repo))
-        .try_filter(|(id, job)| {
+    let jobs = subject
+        .rows()
+        .try_filter(|(repo, _, job)| {
             if let (None, Status::Failed(why)) = (&job.candidate, &job.status) {
-                let name = campaign.repos.get(id.repo() as usize).map_or("", |repo| &repo.name);
+                let name = repos.get(*repo as usize).map_or("", String::as_str);
                 problems.push(printable(&format!("{name} could not be read: {why}")));
             }
             future::ready(job.candidate.is_some())
         })
-        .map_ok(|(id, job)| {
+        .map_ok(|(repo, found, job)| {
             let row = next_row.replace(next_row.get() + 1);
             let is_wanted = has_room.get() && !job.outputs.is_empty();
             async move {
-                let story = match is_wanted {
-                    true => Some(Story::read(found, row, &job, bounds.text_bytes).await),
-                    false => None,
+                let story = match found.filter(|_| is_wanted) {
+                    Some(found) => Some(Story::read(found, row, &job, bounds.text_bytes).await),
+                    None => None,
                 };
-                Ok::<_, Fault>((id, job, story))
+                Ok::<_, Fault>((repo, job, story))
             }
         })
         .try_buffered(READ_AHEAD);
     let mut jobs = Box::pin(jobs);
-    while let Some((id, job, story)) = jobs.try_next().await? {
-        list.add(id.repo(), &job, story)?;
+    while let Some((repo, job, story)) = jobs.try_next().await? {
+        list.add(repo, &job, story)?;
         has_room.set(list.written.left_out.is_none());
     }
     drop(jobs);
@@ -89,7 +93,7 @@ pub async fn write(found: &Found, bounds: Bounds, out: &mut impl Write) -> anyho
         problems.push(format!("{more} more repositories could not be read: see failures.jsonl."));
     }
     problems.extend(written.unread_note());
-    let mut overview = overview::of(&campaign, &summary);
+    let mut overview = overview::of(&repos, &summary);
     overview["problems"] = json!(problems);
     overview["left_out"] = json!(written.left_out);
     let mut chunk = Chunk::new("campaign");

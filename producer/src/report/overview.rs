@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 use slipway_recipes::rules::Accept;
 use slipway_recipes::text::printable;
-use slipway_shared::campaign::Campaign;
 use slipway_shared::stage::Stage;
 
 use crate::ui::summary::{Summary, commonest_first};
 
-pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
+pub fn of(repos: &[String], summary: &Summary) -> Value {
     let (progress, mut counts) = (summary.progress(), summary.to_json());
+    let campaign = summary.campaign();
     // Reports get shared, and a local path means nothing on another machine.
     counts["destination"].take();
     let stages = [Stage::Expand].into_iter().chain(summary.stages()).map(|stage| {
@@ -21,8 +21,9 @@ pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
     });
     let reasons = commonest_first(&summary.skips()).into_iter().map(|(reason, number)| {
         let stages = progress.skips.keys().filter(|key| key.1 == reason).map(|key| key.0);
-        let wide = (campaign.rules.accept == Accept::Strict && reason.is_eased_by_wide())
-            .then_some("`accept: wide` admits some of these");
+        let wide = (campaign.is_some_and(|own| own.rules.accept == Accept::Strict)
+            && reason.is_eased_by_wide())
+        .then_some("`accept: wide` admits some of these");
         json!({
             "reason": reason, "number": number, "advice": reason.advice().or(wide),
             "stages": Vec::from_iter(stages),
@@ -30,10 +31,10 @@ pub fn of(campaign: &Campaign, summary: &Summary) -> Value {
     });
     json!({
         "summary": counts,
-        "repos": Vec::from_iter(campaign.repos.iter().map(|repo| printable(&repo.name))),
-        "recipe": campaign.rules.recipe,
-        "sandbox": campaign.sandbox,
-        "prices_assumed": campaign.llm.prices.is_none(),
+        "repos": Vec::from_iter(repos.iter().map(|repo| printable(repo))),
+        "recipe": campaign.map(|own| own.rules.recipe),
+        "sandbox": campaign.map(|own| own.sandbox),
+        "prices_assumed": campaign.is_none_or(|own| own.llm.prices.is_none()),
         "written": format!("{} UTC", &chrono::Utc::now().to_rfc3339()[..16].replace('T', " ")),
         "stages": Vec::from_iter(stages),
         "reasons": Vec::from_iter(reasons),

@@ -1,5 +1,6 @@
 //! Everything that the producer prints. Results go to standard output, and logs to standard error.
 
+mod notes;
 pub mod plan;
 pub mod progress;
 pub mod summary;

@@ -1,51 +1,98 @@
-//! A campaign's counts, and what to change for more tasks.
+//! The counts of a campaign, or of a whole destination.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_recipes::rules::Accept;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::campaign::{Campaign, Provider};
-use slipway_shared::machine::{CampaignRecord, Phase, Progress, State};
+use slipway_shared::campaign::Campaign;
+use slipway_shared::machine::{CampaignRecord, Progress, State};
 use slipway_shared::stage::Stage;
 use slipway_worker::context::Context;
 
-use super::Style;
+use super::{Style, notes};
 use crate::exit::Exit;
-
-const NOTHING_FOUND: &str = "No merged pull request was found. If the project's work lands as plain commits, \
-    set `commits: true`. Otherwise check `ref`, `history_limit` and the dates, and that the clone is not shallow.";
+use crate::subject::Subject;
 
 const COLUMNS: [&str; 5] = ["queued", "running", "passed", "skipped", "failed"];
 
-pub struct Summary<'a> {
-    campaign: &'a Campaign,
-    record: CampaignRecord,
+pub struct Summary {
+    /// For a destination, its newest campaign, if any is still known.
+    campaign: Option<(Arc<Campaign>, CampaignRecord)>,
+    /// For a destination, its path and the run ids of its campaigns.
+    whole: Option<(String, Vec<String>)>,
     progress: Progress,
+    pub notes: Vec<String>,
+    /// Whether this is an update that found nothing new, and so shows the last one.
+    pub has_added_nothing: bool,
 }
 
-impl<'a> Summary<'a> {
-    pub async fn read(context: &Context, campaign: &'a Campaign) -> anyhow::Result<Self> {
-        let record = context
-            .machine
-            .campaign(&campaign.run_id)
-            .await?
-            .context("the campaign has been removed")?;
-        Ok(Self { campaign, record, progress: context.machine.progress(&campaign.run_id).await? })
+impl Summary {
+    pub async fn read(context: &Context, campaign: &Arc<Campaign>) -> anyhow::Result<Self> {
+        let (machine, run_id) = (&context.machine, &campaign.run_id);
+        let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
+        let progress = machine.progress(run_id).await?;
+        let notes = notes::of(campaign, &record, &progress);
+        Ok(Self {
+            campaign: Some((campaign.clone(), record)),
+            whole: None,
+            progress,
+            notes,
+            has_added_nothing: false,
+        })
     }
 
-    fn is_out_of_budget(&self) -> bool {
-        self.record.out_of_budget && self.record.paused
+    pub async fn of(subject: &Subject) -> anyhow::Result<Self> {
+        let whole = match subject {
+            Subject::Campaign(found) => {
+                return Self::read(&found.context, &found.campaign().await?).await;
+            }
+            Subject::Destination(whole) => whole,
+        };
+        let (mut progress, mut campaign, mut notes) = (Progress::default(), None, Vec::new());
+        whole.rows().for_each(|(_, _, job)| progress.add(&job));
+        if let Some(newest) = whole.campaigns.first() {
+            Self { campaign, notes, .. } =
+                Self::read(&newest.context, &newest.campaign().await?).await?;
+        }
+        let run_ids = whole.campaigns.iter().map(|found| found.run_id.clone()).collect();
+        Ok(Self {
+            campaign,
+            whole: Some((whole.place.clone(), run_ids)),
+            progress,
+            notes,
+            has_added_nothing: false,
+        })
+    }
+
+    pub fn campaign(&self) -> Option<&Campaign> {
+        self.campaign.as_ref().map(|(campaign, _)| &**campaign)
+    }
+
+    fn record(&self) -> Option<&CampaignRecord> {
+        self.campaign.as_ref().map(|(_, record)| record)
+    }
+
+    fn state(&self) -> &'static str {
+        self.record().map_or("finished", CampaignRecord::state)
+    }
+
+    fn destination(&self) -> &str {
+        let own = self.campaign().map_or("", |campaign| &campaign.output.destination);
+        self.whole.as_ref().map_or(own, |(place, _)| place)
     }
 
     pub fn has_paused_itself(&self) -> bool {
-        self.is_out_of_budget() || self.record.denial.is_some()
+        self.record()
+            .is_some_and(|record| notes::is_out_of_budget(record) || record.denial.is_some())
     }
 
     pub fn exit(&self) -> Exit {
-        if self.record.denial.is_some() && self.progress.all_prs() == 0 {
+        if self.record().is_some_and(|record| record.denial.is_some())
+            && self.progress.all_prs() == 0
+        {
             // A key was refused before any work started.
             Exit::BadUsage
         } else if self.progress.failed() > 0 || self.has_paused_itself() {
@@ -61,7 +108,9 @@ impl<'a> Summary<'a> {
 
     /// The stages of a pull request that is exported.
     pub fn stages(&self) -> impl Iterator<Item = Stage> {
-        self.record.stages.iter().copied().chain([Stage::Export])
+        let is_audited = self.record().is_some_and(|record| record.stages.contains(&Stage::Audit))
+            || self.progress.count(State::Skipped, Stage::Audit) > 0;
+        Stage::pipeline(is_audited).chain([Stage::Export])
     }
 
     pub fn skips(&self) -> BTreeMap<SkipReason, u64> {
@@ -72,15 +121,6 @@ impl<'a> Summary<'a> {
         skips
     }
 
-    /// An upper bound: a reason's count does not say which of its causes applied.
-    fn wide_might_recover(&self) -> u64 {
-        if self.campaign.rules.accept != Accept::Strict {
-            return 0;
-        }
-        let skips = self.skips().into_iter().filter(|(reason, _)| reason.is_eased_by_wide());
-        skips.map(|(_, count)| count).sum()
-    }
-
     fn pending(&self) -> u64 {
         let ended =
             [State::Skipped, State::Unused, State::Failed].map(|state| self.progress.prs_in(state));
@@ -88,43 +128,70 @@ impl<'a> Summary<'a> {
     }
 
     pub fn print(&self, style: Style, took: Option<Duration>) {
-        style.emit(self.to_text(took), self.to_json());
+        let text = match self.has_added_nothing {
+            true => format!("Nothing is new. {} is up to date.", self.destination()),
+            false => self.to_text(took),
+        };
+        style.emit(text, self.to_json());
     }
 
     fn to_text(&self, took: Option<Duration>) -> String {
-        let (campaign, progress) = (self.campaign, &self.progress);
+        let (campaign, progress) = (self.campaign(), &self.progress);
         let (all, exported, failed) = (progress.all_prs(), progress.exported(), progress.failed());
         let (skipped, unused) = (progress.prs_in(State::Skipped), progress.prs_in(State::Unused));
         let pending = self.pending();
 
         let time = took.map(|took| format!(" in {:.0} s", took.as_secs_f64())).unwrap_or_default();
+        let heading = match (&self.whole, campaign) {
+            (None, Some(campaign)) => {
+                format!("Campaign {} {}{time}", campaign.run_id, self.state())
+            }
+            (_, Some(newest)) => format!(
+                "Destination {}, whose newest campaign is {} ({})",
+                self.destination(),
+                newest.run_id,
+                self.state()
+            ),
+            (_, None) => format!("Destination {}", self.destination()),
+        };
         let mut text = format!(
-            "{}Campaign {} {}{time}\n\n{}\n\n\
+            "{}{heading}\n\n{}\n\n\
              {all} pull requests: {exported} exported, {skipped} skipped, {failed} failed, {unused} unused",
             if took.is_some() { "\n" } else { "" },
-            campaign.run_id,
-            self.record.state(),
             stage_table(self.stages(), progress),
         );
         text += &if pending > 0 { format!(", {pending} to go.") } else { ".".into() };
         let sandbox_seconds = progress.sandbox_ms() as f64 / 1000.0;
-        text += &format!("\nSandbox time: {sandbox_seconds:.0} s on {}.", campaign.sandbox);
+        if let (kept @ 1.., None) = (progress.kept(), &self.whole) {
+            text += &format!(
+                "\nOf those tasks, {} are new, and the destination already had {kept}.",
+                exported - kept
+            );
+        }
+        text.extend(
+            campaign
+                .map(|own| format!("\nSandbox time: {sandbox_seconds:.0} s on {}.", own.sandbox)),
+        );
         let (usage, model_usd) = (progress.usage(), progress.usage().micro_usd as f64 / 1e6);
         if usage.input_tokens > 0 {
-            let basis = if campaign.llm.prices.is_some() { "" } else { " at assumed prices" };
+            let basis = if campaign.is_some_and(|own| own.llm.prices.is_some()) {
+                ""
+            } else {
+                " at assumed prices"
+            };
             text += &format!(
                 "\nModel: {} tokens in, {} out, ${model_usd:.2}{basis}.",
                 usage.input_tokens, usage.output_tokens
             );
         }
-        text += &format!("\nTasks and lists: {}", campaign.output.destination);
+        text += &format!("\nTasks and lists: {}", self.destination());
         text += &skip_table(&self.skips());
-        text.extend(self.notes().iter().map(|note| format!("\n\n{note}")));
+        text.extend(self.notes.iter().map(|note| format!("\n\n{note}")));
         text
     }
 
     pub fn to_json(&self) -> serde_json::Value {
-        let (campaign, progress, usage) = (self.campaign, &self.progress, self.progress.usage());
+        let (campaign, progress, usage) = (self.campaign(), &self.progress, self.progress.usage());
         let stages: serde_json::Map<_, _> = rows(self.stages(), progress)
             .map(|(stage, counts)| {
                 let mut row: serde_json::Map<_, _> =
@@ -134,73 +201,19 @@ impl<'a> Summary<'a> {
             })
             .collect();
         json!({
-            "event": "summary", "run_id": campaign.run_id, "state": self.record.state(),
-            "destination": campaign.output.destination, "author": campaign.llm.author(),
+            "event": "summary", "run_id": campaign.map(|own| &own.run_id), "state": self.state(),
+            "destination": self.destination(), "author": campaign.map(|own| own.llm.author()),
+            "campaigns": self.whole.as_ref().map(|(_, run_ids)| run_ids),
+        "kept": if self.has_added_nothing { progress.exported() } else { progress.kept() },
             "pull_requests": progress.all_prs(), "exported": progress.exported(),
             "skipped": progress.prs_in(State::Skipped), "failed": progress.failed(),
             "unused": progress.prs_in(State::Unused), "pending": self.pending(),
             "sandbox_seconds": progress.sandbox_ms() as f64 / 1000.0,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
             "model_usd": usage.micro_usd as f64 / 1e6,
-            "skips": self.skips(), "wide_might_recover": self.wide_might_recover(),
-            "stages": stages, "notes": self.notes(),
+            "skips": self.skips(), "wide_might_recover": campaign.map_or(0, |own| notes::wide_might_recover(own, progress)),
+            "stages": stages, "notes": self.notes,
         })
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let (campaign, progress) = (self.campaign, &self.progress);
-        let (selection, is_over) =
-            (campaign.selection, self.record.phase == Phase::Finished && !self.record.cancelled);
-        let on_target = selection.target == Some(self.record.accepted);
-        let from_history = campaign.repos.iter().all(|repo| repo.pr_numbers.is_empty());
-        let recoverable = self.wide_might_recover();
-        let try_wide = format!(
-            "`accept: wide` (`--accept wide`) might recover up to {recoverable} of the skips."
-        );
-        let denial = self.record.denial.as_ref().map(|problem| {
-            format!("The campaign is paused: {problem}\nMend that, then run it again, or in a fleet use `producer resume`.")
-        });
-        let notes = [
-            (denial.is_some(), denial.as_deref().unwrap_or("")),
-            (recoverable > 0, &*try_wide),
-            (
-                self.is_out_of_budget(),
-                "The budget is spent, or too low for the next call, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
-            ),
-            (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND),
-            (
-                is_over
-                    && progress.all_prs() > 0
-                    && progress.passed(Stage::Source) == 0
-                    && progress.failed() == 0,
-                "Nothing passed screening. `producer plan` says which option would admit more.",
-            ),
-            (
-                progress.failed() > 0,
-                "Failures are Slipway's or a service's, not a pull request's: see failures.jsonl, mend the cause, and retry.",
-            ),
-            (
-                is_over && on_target && progress.prs_in(State::Unused) > 0,
-                "The target was reached. Raise `target` for more.",
-            ),
-            (
-                is_over && !on_target && progress.prs_in(State::Unused) > 0,
-                "Some pull requests were not tried. Raise `max_candidates` for more.",
-            ),
-            (
-                is_over
-                    && !on_target
-                    && from_history
-                    && progress.all_prs() >= selection.max_prs as u64,
-                "Older pull requests may be left. Raise `max_prs` and `history_limit` for more.",
-            ),
-            (
-                progress.exported() > 0 && campaign.llm.provider == Provider::None,
-                "No model was used: each instruction is its pull request's own words, and nothing judged whether a task \
-                 is substantial. Set `llm` for written instructions, and `review` to have them checked.",
-            ),
-        ];
-        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
     }
 }
 

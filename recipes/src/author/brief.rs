@@ -71,6 +71,9 @@ pub struct Instruction {
     /// How often it was sent back.
     #[serde(default)]
     pub revisions: u32,
+    /// The model that wrote it, if that was a fallback.
+    #[serde(default)]
+    pub author: Option<String>,
 }
 
 /// All that is known of a pull request once its contrast is established.

@@ -28,6 +28,11 @@ impl Digest {
         &self.0
     }
 
+    /// Its first eight bytes, for where many hashes must fit in memory.
+    pub fn as_number(&self) -> u64 {
+        u64::from_be_bytes(*self.0.first_chunk().expect("it has 32"))
+    }
+
     /// The first eight hexadecimal digits, for names that people read.
     pub fn short(&self) -> String {
         hex::encode(&self.0[..4])

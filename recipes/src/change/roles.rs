@@ -72,6 +72,8 @@ impl Layout {
                 *roots = outermost(roots.iter().chain(&more).map(String::as_str));
             }
         }
+        let private = profile.private_test_paths.iter();
+        layout.roles.extend(private.map(|path| (path.clone(), Role::Test)));
         layout
     }
 

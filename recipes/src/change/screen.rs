@@ -21,6 +21,11 @@ pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<(
             NoSourceChange.because("no Python, Rust or Go project was found in this commit")
         );
     }
+    let is_hidden_source =
+        |path: &&&str| layout.role(path) == Role::Source && rules.profile.hides_from_learner(path);
+    if let Some(path) = paths.iter().find(is_hidden_source) {
+        return Err(UnsupportedChange.because(format!("source file {path} is in public_exclude")));
+    }
     match count(Role::Source) {
         // Only their contents can tell which of them are changes to tests.
         1.. if layout.support().syntax.has_tests_in_source() => Ok(()),

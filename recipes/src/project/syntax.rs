@@ -42,6 +42,11 @@ pub(crate) trait Syntax: Sync {
         false
     }
 
+    /// Where [`Self::split`] finds tests, in bytes, each with the white space before it.
+    fn test_ranges(&self, _text: &str) -> Vec<std::ops::Range<usize>> {
+        Vec::new()
+    }
+
     fn split(&self, text: &str) -> Split {
         Split { code: text.into(), tests: String::new() }
     }

@@ -1,13 +1,13 @@
 //! What describes a set of tasks to others: Harbor's dataset manifest, and a dataset card.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::digest::Digest;
 use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, file_name};
 use crate::vocabulary::rules::Recipe;
 
-/// The first line of both files. A file without it is someone else's, and is not overwritten.
+/// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.
 pub const MARK: &str = "Written by Slipway.";
 
 /// Phrases that only one licence's text has, the more particular first.
@@ -64,15 +64,7 @@ pub fn harbor_digest(task: &FileTree) -> String {
 
 /// `dataset.toml` is this, then [`manifest_entry`] for each task.
 pub fn manifest_header(name: &str, recipe: Recipe) -> String {
-    let description = format!("Verified tasks from merged pull requests, by the {recipe} recipe.");
-    format!(
-        "# {MARK}\n{}",
-        toml::toml! { schema_version = "1.0"
-            [dataset]
-            name = name
-            description = description
-        }
-    )
+    Card { name: name.into(), recipes: vec![recipe], ..Card::default() }.manifest_header()
 }
 
 pub fn manifest_entry(name: &str, harbor_digest: &str) -> String {
@@ -84,34 +76,103 @@ pub fn manifest_entry(name: &str, harbor_digest: &str) -> String {
     )
 }
 
-/// `repositories` counts the tasks of each repository and licence.
+/// [`Card::text`], for one campaign's tasks.
 pub fn card(
     name: &str,
     recipe: Recipe,
     author: &str,
     repositories: &BTreeMap<(String, String), u64>,
 ) -> String {
-    let code = |text: &str| format!("`{}`", text.replace(['`', '|', '\n'], " "));
-    let rows: String = repositories
-        .iter()
-        .map(|((repo, licence), count)| format!("| {} | {licence} | {count} |\n", code(repo)))
-        .collect();
-    let instructions = match author {
-        "none" => "Each instruction is its pull request's own words, and only rules judged whether it says enough: see its `labels`.".into(),
-        model => format!("The instructions are model-written, by {}.", code(model)),
-    };
-    format!(
-        "<!-- {MARK} -->\n# {name}\n\n\
-         {} Harbor tasks made from merged pull requests. Each was run before export: untouched it scores 0, and \
-         with its reference solution 1. {instructions} `manifest.jsonl` lists each task's commits and tests.\n\n\
-         ## Sources\n\n\
-         Each task holds a copy of its repository, which stays under that repository's licence. The names below were \
-         read by a program; the licence file in each task is what counts.\n\n\
-         | repository | licence | tasks |\n|---|---|---|\n{rows}\n\
-         ## Method\n\nMade by Slipway's `{recipe}` recipe, which follows the method of {}.\n",
-        repositories.values().sum::<u64>(),
-        recipe.credit(),
-    )
+    let (name, recipes, authors) = (name.into(), vec![recipe], [author.into()].into());
+    Card { name, recipes, authors, repositories: repositories.clone(), ..Card::default() }.text()
+}
+
+/// The Parquet file that holds a split, under a name that `datasets` knows.
+pub fn split_file(split: &str) -> String {
+    format!("data/{split}-00000-of-00001.parquet")
+}
+
+/// What is said of a set of tasks as a whole.
+#[derive(Default)]
+pub struct Card {
+    pub name: String,
+    pub recipes: Vec<Recipe>,
+    pub authors: BTreeSet<String>,
+    /// The number of tasks of each repository and licence.
+    pub repositories: BTreeMap<(String, String), u64>,
+    pub splits: BTreeMap<String, u64>,
+}
+
+impl Card {
+    pub fn manifest_header(&self) -> String {
+        let recipes = self.recipes.iter().map(|recipe| format!("the {recipe} recipe"));
+        let recipes = Vec::from_iter(recipes).join(" and ");
+        let by = if recipes.is_empty() { "" } else { ", by " };
+        let description = format!("Verified tasks from merged pull requests{by}{recipes}.");
+        format!(
+            "# {MARK}\n{}",
+            toml::toml! { schema_version = "1.0"
+                [dataset]
+                name = (self.name.clone())
+                description = description
+            }
+        )
+    }
+
+    pub fn text(&self) -> String {
+        let code = |text: &str| format!("`{}`", text.replace(['`', '|', '\n'], " "));
+        let row = |((repo, licence), count): (&(String, String), _)| {
+            format!("| {} | {licence} | {count} |\n", code(repo))
+        };
+        let method = |recipe: &Recipe| {
+            format!(
+                "Made by Slipway's `{recipe}` recipe, which follows the method of {}.\n",
+                recipe.credit()
+            )
+        };
+        let models = self.authors.iter().filter(|author| *author != "none");
+        let models = Vec::from_iter(models.map(|model| code(model))).join(", ");
+        let instructions = match (&*models, self.authors.contains("none")) {
+            ("", _) => "Each instruction is its pull request's own words, and only rules judged whether it says enough: see its `labels`.".into(),
+            (_, false) => format!("The instructions are model-written, by {models}."),
+            (_, true) => format!("Some instructions are model-written, by {models}, and the rest are their pull requests' own words: see each task's `author`."),
+        };
+        format!(
+            "{}\n# {}\n\n\
+             {} Harbor tasks made from merged pull requests. Each was run before export: untouched it scores 0, and \
+             with its reference solution 1. {instructions} `manifest.jsonl` lists each task's commits and tests.\n\n\
+             {}## Sources\n\n\
+             Each task holds a copy of its repository, which stays under that repository's licence. The names below were \
+             read by a program; the licence file in each task is what counts.\n\n\
+             | repository | licence | tasks |\n|---|---|---|\n{}\n\
+             ## Method\n\n{}",
+            self.heading(),
+            self.name,
+            self.repositories.values().sum::<u64>(),
+            self.split_table(),
+            String::from_iter(self.repositories.iter().map(row)),
+            String::from_iter(self.recipes.iter().map(method)),
+        )
+    }
+
+    /// With splits, this is the block of YAML from which `datasets` learns them.
+    fn heading(&self) -> String {
+        if self.splits.is_empty() {
+            return format!("<!-- {MARK} -->");
+        }
+        let file =
+            |split: &String| format!("  - split: {split:?}\n    path: {:?}\n", split_file(split));
+        let files = String::from_iter(self.splits.keys().map(file));
+        format!("---\n# {MARK}\nconfigs:\n- config_name: default\n  data_files:\n{files}---")
+    }
+
+    fn split_table(&self) -> String {
+        let rows = self.splits.iter().map(|(split, count)| format!("| `{split}` | {count} |\n"));
+        match String::from_iter(rows) {
+            none if none.is_empty() => none,
+            rows => format!("## Splits\n\n| split | tasks |\n|---|---|\n{rows}\n"),
+        }
+    }
 }
 
 #[cfg(test)]

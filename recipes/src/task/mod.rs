@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod dataset;
+pub mod images;
 mod parts;
 pub mod verifier;
 
@@ -12,6 +13,15 @@ use crate::change::states::States;
 use crate::vocabulary::rules::Profile;
 pub use parts::{Parts, Provenance, task_name};
 use verifier::Spec;
+
+/// Begins the note that ends every instruction.
+const NOTE_START: &str = "\n\n---\n\nThe project is in ";
+
+/// A task's instruction, without the note on its workspace.
+pub fn problem_statement(task: &FileTree) -> String {
+    let text = task.text("instruction.md").unwrap_or_default();
+    text.rsplit_once(NOTE_START).map_or(&*text, |(statement, _)| statement).into()
+}
 
 pub fn assemble(parts: &Parts) -> FileTree {
     let project = parts.environment.project(&parts.states.start);
@@ -26,7 +36,10 @@ pub fn assemble(parts: &Parts) -> FileTree {
             spec.timeout_sec + verifier::rebuild_sec(parts.states),
         )),
     );
-    task.graft("environment", &project.clone().then([Step::HandOver]).context());
+    let mut shown = parts.states.start.clone();
+    shown.retain(|path| !rules.profile.hides_from_learner(path));
+    shown.drop_unsafe_links();
+    task.graft("environment", &parts.environment.project(&shown).then([Step::HandOver]).context());
     task.graft("tests", &verifier::context(project, &spec, parts.states));
     task.graft("solution/files", &parts.states.fix);
     task.insert("solution/solve.sh", File::executable(solve_script(parts.states)));
@@ -44,8 +57,7 @@ fn instruction(parts: &Parts, profile: &Profile) -> String {
         )
     });
     format!(
-        "{}\n\n---\n\n\
-         The project is in `{WORKSPACE}`, already installed. You have no network.\n\
+        "{}{NOTE_START}`{WORKSPACE}`, already installed. You have no network.\n\
          Only your changes to {} are graded, by tests that you cannot see; changes to tests, \
          test settings and other files are discarded.\n\
          Run the existing tests with {}.\n{}",

@@ -137,6 +137,19 @@ impl Spec {
         }
     }
 
+    /// The change that a finished task was made from. `None` if its spec cannot be read.
+    pub(crate) fn states_of(task: &FileTree) -> Option<States> {
+        let spec: Self = serde_json::from_str(&task.text(SPEC_FILE)?).ok()?;
+        Some(States {
+            layout: spec.layout(),
+            start: task.subtree("tests/source"),
+            fix: task.subtree("solution/files"),
+            deleted: spec.deleted_by_fix,
+            private: task.subtree("tests/private"),
+            removed: spec.removed,
+        })
+    }
+
     fn files(&self, states: &States) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));

@@ -8,6 +8,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use super::effort::Effort;
 use super::language::Language;
+use crate::base::tree::is_within;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
@@ -134,6 +135,15 @@ pub struct Rules {
     pub review_rounds: Option<u32>,
     #[serde(default)]
     pub reward: Reward,
+    /// The most tasks from any one repository.
+    #[serde(default)]
+    pub target_per_repo: Option<u64>,
+    /// The changes that are never tried, by any id that `dataset::Exclusions` reads.
+    #[serde(default)]
+    pub excluded: Vec<String>,
+    /// `dependency_cutoff`, if the campaign's file gives one.
+    #[serde(default)]
+    pub given_cutoff: Option<NaiveDate>,
     pub profile: Profile,
 }
 
@@ -167,6 +177,9 @@ impl Rules {
             submodule_hosts: Vec::new(),
             review_rounds: None,
             reward: Reward::Strict,
+            target_per_repo: None,
+            excluded: Vec::new(),
+            given_cutoff: None,
             profile: Profile::default(),
         }
     }
@@ -218,7 +231,19 @@ pub struct Profile {
     /// For `unittest` and `django`: what follows `python` in the command that runs all tests.
     #[serde(default)]
     pub test_args: Vec<String>,
+    /// Further tests, which only the verifier has.
+    #[serde(default)]
+    pub private_test_paths: Vec<String>,
+    /// Other paths that only the verifier has.
+    #[serde(default)]
+    pub public_exclude: Vec<String>,
     pub limits: TestLimits,
+}
+
+impl Profile {
+    pub(crate) fn hides_from_learner(&self, path: &str) -> bool {
+        self.private_test_paths.iter().chain(&self.public_exclude).any(|root| is_within(path, root))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -45,6 +45,8 @@ pub enum SkipReason {
     BranchMerge,
     Duplicate,
     ReviewFailed,
+    Excluded,
+    Rejected,
 }
 
 impl SkipReason {
@@ -78,6 +80,8 @@ impl SkipReason {
             Self::UnsupportedChange
             | Self::BranchMerge
             | Self::Duplicate
+            | Self::Excluded
+            | Self::Rejected
             | Self::IdentityMismatch
             | Self::NoContrast
             | Self::Regression

@@ -13,9 +13,9 @@ use super::pipeline::{recipe, rules, selection};
 use super::repo::absolute;
 use super::section::{Field, Read};
 use super::source::repos;
-use super::values::{date, folder, place, read_text, slug};
+use super::values::{folder, place, read_text, slug};
 use super::yaml::{Node, Value};
-use crate::data::campaign::{Campaign, Llm, Output, Provider, check_run_id};
+use crate::data::campaign::{Campaign, DEFAULT_ORG, Llm, Output, Provider, check_run_id};
 use crate::data::settings::Settings;
 
 pub const DEFAULT_CAMPAIGN_DIR: &str = ".slipway";
@@ -136,10 +136,8 @@ impl Draft {
             fingerprint,
             repos,
             selection,
+            dependency_cutoff: rules.given_cutoff.unwrap_or_else(|| Utc::now().date_naive()),
             rules,
-            dependency_cutoff: options
-                .read("dependency_cutoff", |field| field.parsed(date))?
-                .unwrap_or_else(|| Utc::now().date_naive()),
             default_image: None,
             llm,
             sandbox,
@@ -148,7 +146,7 @@ impl Draft {
                 relative,
                 org: output
                     .read("org", |field| field.parsed(check_run_id))?
-                    .unwrap_or("slipway".into()),
+                    .unwrap_or(DEFAULT_ORG.into()),
                 dataset_name: output
                     .read("dataset_name", |field| field.parsed(check_run_id))?
                     .unwrap_or(stem),

@@ -13,6 +13,7 @@ use Handling::{NotNeeded, Only};
 const OWN_WORKERS: Handling = NotNeeded("Slipway runs its own workers");
 const OTHER_PIPELINES: Handling = NotNeeded("these two recipes do not use it");
 const BUG_EDITS: Handling = NotNeeded("it applies only with require_bug_edit");
+const UPLOADS: Handling = NotNeeded("only `producer dataset push` uploads");
 /// Only an empty list or map.
 const NOTHING: Handling = Only("");
 
@@ -23,28 +24,24 @@ const KEYS: &[(&str, &str, Handling)] = &[
     ("", "sandbox", NotNeeded("`execution.sandbox` chooses one")),
     ("auth", "github_token_env", Only("GITHUB_TOKEN")),
     ("auth", "use_gh_cli", Only("true")),
-    ("auth", "hf_token_env", NotNeeded("Slipway uploads nothing")),
-    ("auth", "use_hf_cli", NotNeeded("Slipway uploads nothing")),
+    ("auth", "hf_token_env", UPLOADS),
+    ("auth", "use_hf_cli", UPLOADS),
     ("auth", "build_secrets_env", NOTHING),
     ("source.repo", "access", NotNeeded("a token is used whenever there is one")),
     ("source.repo", "auth_token_env", Only("GITHUB_TOKEN")),
     ("source.repo", "sparse_paths", NOTHING),
-    ("pipeline.options", "private_test_paths", NOTHING),
-    ("pipeline.options", "public_exclude", NOTHING),
     ("pipeline.options", "materialize_document_links", NotNeeded("links are kept as links")),
     ("pipeline.options", "use_system_site_packages", Only("false")),
     ("pipeline.options", "hub_assets", NOTHING),
     ("pipeline.options", "freeze_git_version", NotNeeded("a version from git is always frozen")),
-    ("pipeline.options", "exclude_candidate_ids", NOTHING),
     ("pipeline.options", "require_bug_edit", Only("false")),
     ("pipeline.options", "require_test_match", Only("false")),
     ("pipeline.options", "max_added_entities", BUG_EDITS),
     ("pipeline.options", "max_edited_entities", BUG_EDITS),
     ("pipeline.options", "max_statement_entities", BUG_EDITS),
-    ("llm", "fallback", NOTHING),
     ("execution", "worker_receipt", OWN_WORKERS),
     ("execution", "runtime_wheel", OWN_WORKERS),
-    ("output", "visibility", NotNeeded("Slipway uploads nothing")),
+    ("output", "visibility", UPLOADS),
     (
         "pipeline.options",
         "task_install_command",

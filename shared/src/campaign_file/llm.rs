@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::keys::section;
 use super::repo::absolute;
 use super::section::{Field, Read, Section};
 use super::values::{endpoint, key_variable, read_text};
@@ -22,7 +23,10 @@ pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
             llm.require("output_usd_per_mtok")?.dollars()?,
         )),
     };
+    let fallback = llm.get("fallback").filter(|field| !field.is_empty());
+    let fallback = fallback.map(|field| fallback_model(&field, provider, base)).transpose()?;
     Ok(Llm {
+        fallback: fallback.map(Box::new),
         provider,
         prices,
         api_key_env: llm.read("api_key_env", |field| field.parsed(key_variable))?,
@@ -43,4 +47,15 @@ pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
         max_tokens: llm.read("max_tokens", |field| field.number(1..=1_000_000))?.unwrap_or(4096),
         may_raise_max_tokens: llm.get("max_tokens").is_none(),
     })
+}
+
+fn fallback_model(field: &Field, first: Provider, base: &Path) -> Read<Llm> {
+    let keys = section(field, "llm")?;
+    if let Some(shared) = ["prompt", "budget_usd"].into_iter().find_map(|key| keys.get(key)) {
+        return Err(shared.error("it holds for every model, so it belongs directly under `llm`"));
+    }
+    match llm(&keys, base)? {
+        fallback if first != Provider::None && fallback.provider != Provider::None => Ok(fallback),
+        _ => Err(field.error("it needs a `provider` and a `model`, and so does `llm` itself")),
+    }
 }

@@ -37,7 +37,7 @@ pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
         }),
     })?;
     Ok(Selection {
-        target: target.unwrap_or(Some(20)),
+        target: target.unwrap_or(options.get("target_per_repo").is_none().then_some(20)),
         max_candidates: count(
             "max_candidates",
             LARGE,
@@ -91,6 +91,10 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         review_rounds: (options.read("review", Field::flag)? == Some(true))
             .then_some(review_rounds),
         reward: options.read("reward", Field::choice)?.unwrap_or(defaults.reward),
+        target_per_repo: options.read("target_per_repo", |f| f.number(1..=LARGE as u64))?,
+        excluded: checked_list(options, "exclude_candidate_ids", |text| Ok(text.into()))?
+            .unwrap_or_default(),
+        given_cutoff: day("dependency_cutoff")?,
         profile: profile(options)?,
     })
 }
@@ -144,6 +148,8 @@ fn profile(options: &Section) -> Read<Profile> {
         features: checked_list(options, "features", feature)?,
         test_runner: options.read("test_runner", Field::choice)?,
         test_args: checked_list(options, "test_args", |text| Ok(text.into()))?.unwrap_or_default(),
+        private_test_paths: paths("private_test_paths")?.unwrap_or_default(),
+        public_exclude: paths("public_exclude")?.unwrap_or_default(),
         limits: TestLimits {
             timeout_sec: options
                 .read("test_timeout_sec", |f| f.number(1..=86_400))?

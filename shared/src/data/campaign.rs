@@ -10,6 +10,8 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::data::stage::Stage;
 
+pub const DEFAULT_ORG: &str = "slipway";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Campaign {
     pub run_id: String,
@@ -94,6 +96,9 @@ pub struct Llm {
     pub prices: Option<(f64, f64)>,
     /// The text that replaces the recipe's prompt.
     pub prompt: Option<String>,
+    /// The model to ask when this one is down or overloaded.
+    #[serde(default)]
+    pub fallback: Option<Box<Llm>>,
 }
 
 impl Llm {
@@ -103,6 +108,11 @@ impl Llm {
     pub fn micro_usd(&self, input_tokens: u64, output_tokens: u64) -> u64 {
         let (input, output) = self.prices.unwrap_or(Self::ASSUMED_PRICES);
         (input_tokens as f64 * input + output_tokens as f64 * output).ceil() as u64
+    }
+
+    /// This model, then each fallback.
+    pub fn chain(&self) -> impl Iterator<Item = &Llm> {
+        std::iter::successors(Some(self), |llm| llm.fallback.as_deref())
     }
 
     /// How the manifest names the author.

@@ -5,4 +5,5 @@ pub mod candidate;
 pub mod job_id;
 pub mod message;
 pub mod settings;
+pub mod shape;
 pub mod stage;

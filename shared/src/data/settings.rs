@@ -28,6 +28,8 @@ pub struct Settings {
     pub sandbox: SandboxKind,
     /// Dependency layers and git mirrors. Safe to delete while nothing runs.
     pub cache_dir: PathBuf,
+    /// The most gigabytes that the cache and its Docker images may keep.
+    pub cache_limit_gb: f64,
     /// An interpreter for the `local` sandbox to try before those that it finds.
     pub python: Option<PathBuf>,
     /// The Docker network that builds run on, such as `host`.
@@ -69,6 +71,7 @@ impl Default for Settings {
         Self {
             sandbox: SandboxKind::Local,
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
+            cache_limit_gb: 20.0,
             python: None,
             github_url: std::env::var("GH_HOST")
                 .map_or(PUBLIC_GITHUB.into(), |host| format!("https://{host}")),
@@ -125,6 +128,9 @@ impl Settings {
             if !(0.001..=86_400.0).contains(&value) {
                 return Err(format!("{key} must be from 0.001 to 86400"));
             }
+        }
+        if !(0.0..1e9).contains(&self.cache_limit_gb) {
+            return Err("cache_limit_gb must be a number of gigabytes, from 0".into());
         }
         if let Some(service) =
             self.requests_per_sec.keys().find(|service| !SERVICES.contains(&service.as_str()))

@@ -15,6 +15,18 @@ impl Location {
         matches!(self, Self::Url(url) if !Git::mirror_suffices(url, cache, freshness))
     }
 
+    /// The commit that `git_ref` is at now, or its start if that is all that `git_ref` gives.
+    pub async fn tip(&self, git_ref: &str, settings: &Settings) -> fault::Result<String> {
+        let (location, git_ref) = (self.clone(), git_ref.to_owned());
+        let login = forge::git_login(settings, &self.to_string());
+        blocking(move || match location {
+            Self::Clone(folder) => Git::open_clone(&folder)?.resolve(&git_ref),
+            Self::Url(url) => Git::remote_tip(&url, &git_ref, login),
+            Self::Upload(_) => Err(fault::Fault::Permanent("an upload never moves".into())),
+        })
+        .await
+    }
+
     /// `uploads` is the artifact store and the campaign's name, if it has been enqueued.
     pub async fn open(
         &self,

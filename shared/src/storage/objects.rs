@@ -173,6 +173,14 @@ impl BlobStore {
         sizes.try_collect().await.or_transient(format_args!("list {folder}"))
     }
 
+    /// Succeeds if it is gone already.
+    pub async fn delete(&self, key: &str) -> Result<()> {
+        match self.0.delete(&path(key)?).await {
+            Err(Error::NotFound { .. }) => Ok(()),
+            deleted => deleted.or_transient(format_args!("delete {key}")),
+        }
+    }
+
     /// Deletes every object below `folder` whose key `keep` does not want.
     pub async fn clear(&self, folder: &str, keep: impl Fn(&str) -> bool) -> Result<()> {
         let unwanted = self

@@ -1,6 +1,7 @@
 //! Plumbing that knows nothing of campaigns.
 
 pub mod archive;
+pub mod cache;
 pub mod codec;
 pub mod disk;
 pub mod fault;

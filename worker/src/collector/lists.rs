@@ -1,316 +1,269 @@
-//! The lists that describe a campaign's tasks, skips and failures.
+//! A campaign's part of its destination's lists. What other campaigns have put there stays.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufWriter, Write};
-use std::sync::{MutexGuard, PoisonError};
+use std::collections::HashSet;
 
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use futures::TryStreamExt;
+use serde_json::{Value, json};
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::labels::{Judge, Labels};
-use slipway_recipes::task::{dataset, task_name};
-use slipway_recipes::tree::is_plain_path;
+use slipway_recipes::task::task_name;
+use slipway_recipes::tree::FileTree;
 use slipway_shared::campaign::Repo;
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::fault::{Fault, Result};
 use slipway_shared::machine::{Job, JobId, Status};
+use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
-use super::{Collector, Condition, swe_bench};
+use super::tasks::OtherVersion;
+use super::{Collector, Latest};
+use crate::destination::{
+    Condition, Destination, FAILURE, FAILURES, Listing, Lists, NoTask, SKIPS, Tables,
+};
 use crate::lost;
-use crate::outputs::{Authored, ManifestEntry, Output, Verified};
+use crate::outputs::Output;
 
-pub const MANIFEST: &str = "manifest.jsonl";
-const SKIPS: &str = "skips.jsonl";
-const FAILURES: &str = "failures.jsonl";
-const DATASET: &str = "dataset.toml";
-const CARD: &str = "README.md";
-const SWE_BENCH: &str = "swe-bench.jsonl";
+const KEPT_AND_GONE: &str =
+    "the destination had its task, and no longer does; a retry makes it again";
 
-/// A line of `skips.jsonl` or `failures.jsonl`.
-#[derive(Serialize)]
-struct NoTask<'a> {
-    repo: &'a str,
-    /// `None` for a change that goes by its commit, and a repository that could not be read at all.
-    pr: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    commit: Option<&'a str>,
-    stage: Stage,
-    reason: String,
-    detail: &'a str,
-}
-
-/// What the latest draft found.
-#[derive(Default)]
-pub(super) struct Drafted {
-    /// The version of the manifest whose lines it carries over.
-    based_on: Option<String>,
-    lost: u64,
+/// The state of one draft.
+struct Draft<'a> {
+    lists: Lists<'a>,
+    listing: &'a Listing,
+    /// For a copy, where the tasks are that the campaign did not have to make.
+    origin: Option<(Destination, Listing)>,
+    /// The listed tasks that have no line yet.
+    unlisted: HashSet<u64>,
+    /// The published skips and failures that the campaign has said nothing new of.
+    standing: HashSet<u64>,
 }
 
 impl Collector<'_> {
-    /// How many exported tasks the latest lists lack, because their artifacts are lost.
-    pub fn lost(&self) -> u64 {
-        self.drafted().lost
-    }
-
     pub async fn write_lists(&self) -> Result<()> {
         self.draft_lists().await?;
         self.publish_lists().await
     }
 
-    /// Drafts the lists from the ledger, in candidate order, and writes any task that is not whole.
+    /// Drafts the lists from the ledger, in candidate order, and writes any task that has lost files.
     pub async fn draft_lists(&self) -> Result<()> {
-        let based_on = self.destination.version(MANIFEST).await?;
-        *self.drafted() = Drafted { based_on, lost: 0 };
-        let (mut manifest, mut skips, mut failures) =
-            (self.list(MANIFEST)?, self.list(SKIPS)?, self.list(FAILURES)?);
-        let (output, recipe) = (&self.campaign.output, self.campaign.rules.recipe);
-        let dataset_name = format!("{}/{}", output.org, output.dataset_name);
-        let (mut registry, mut card, mut sources) =
-            (self.list(DATASET)?, self.list(CARD)?, BTreeMap::new());
-        registry.add_line(&dataset::manifest_header(&dataset_name, recipe))?;
-        let published = self.published_manifest().await?;
-        let mut of_others: HashSet<_> =
-            published.map(|(entry, _)| Digest::of(entry.task)).collect();
-        // `producer audit` writes these into the manifest alone.
-        let measured: HashMap<_, _> = self
-            .published_manifest()
-            .await?
-            .filter_map(|(entry, _)| {
-                Some((entry.digest, entry.labels?.difficulty))
-                    .filter(|(_, label)| label.by == Judge::SolveRate)
-            })
-            .collect();
+        *self.latest() = Latest::default();
+        let (destination, output, recipe) =
+            (&self.destination, &self.campaign.output, self.campaign.rules.recipe);
+        let (lists, listing) = destination
+            .draft_lists(Some(format!("{}/{}", output.org, output.dataset_name)))
+            .await?;
+        let mut standing = HashSet::new();
+        for list in [SKIPS, FAILURES] {
+            standing.extend(
+                destination.lines::<NoTask>(list).await?.map(|(line, _)| key(&line.task(recipe))),
+            );
+        }
+        let origin = if self.is_copy { Some(self.origin().await?) } else { None };
+        let unlisted = listing.slots().iter().map(|slot| key(&slot.task)).collect();
+        let mut draft = Draft { lists, listing: &listing, origin, unlisted, standing };
         let mut jobs = self.jobs().await?;
         while let Some((repo, id, job)) = jobs.try_next().await? {
-            let change = job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
-            let (pr, commit) =
-                (change.and_then(ChangeId::number), change.and_then(ChangeId::commit));
-            let commit = commit.as_deref();
-            let no_task = |reason, detail| NoTask {
-                repo: &repo.name,
-                pr,
-                commit,
-                stage: job.stage,
-                reason,
-                detail,
-            };
-            match &job.status {
-                Status::Skipped(skip) => {
-                    skips.add(&no_task(skip.reason.to_string(), &skip.detail))?
+            self.add_job(&mut draft, repo, id, &job).await?;
+        }
+
+        let Draft { mut lists, unlisted, standing, .. } = draft;
+        for slot in listing.slots().iter().filter(|slot| unlisted.contains(&key(&slot.task))) {
+            match destination.has_task(&slot.task).await? {
+                true => lists.add_task(&listing.entry(slot)?).await?,
+                false => {
+                    tracing::warn!(task = slot.task, "a task is gone, so it leaves the manifest")
                 }
-                Status::Failed(detail) => {
-                    failures.add(&no_task("infrastructure".into(), detail))?
+            }
+        }
+        lists.carry_over(destination, |line| standing.contains(&key(&line.task(recipe)))).await?;
+        self.latest().drafted = Some(lists.finish()?);
+        Ok(())
+    }
+
+    async fn add_job(
+        &self,
+        draft: &mut Draft<'_>,
+        repo: &Repo,
+        id: JobId,
+        job: &Job,
+    ) -> Result<()> {
+        if !job.status.has_ended() || job.status == Status::Unused {
+            return Ok(());
+        }
+        let (change, recipe) =
+            (ChangeId(job.candidate.as_ref().map_or(0, |own| own.pr)), self.campaign.rules.recipe);
+        let name = task_name(&repo.name, change.0, recipe);
+        draft.standing.remove(&key(&name));
+        let no_task = |reason: &str, detail: &str| NoTask {
+            repo: repo.name.clone(),
+            pr: change.number(),
+            commit: change.commit(),
+            stage: job.stage,
+            reason: reason.into(),
+            detail: detail.into(),
+            recipe: Some(recipe),
+            tried_under: None,
+        };
+        if let Some(rejection) = draft.listing.rejected.get(&name) {
+            return draft.lists.skips.add(&rejection.skip(&repo.name, change, recipe));
+        }
+        match &job.status {
+            // Narrower bounds say nothing of a task that is there.
+            Status::Skipped(_)
+                if job.stage == Stage::Source && draft.listing.get(&name).is_some() =>
+            {
+                Ok(())
+            }
+            Status::Skipped(skip) => {
+                let commits = job.candidate.as_ref().and_then(|own| own.commits.as_ref());
+                let mark =
+                    commits.map(|own| self.campaign.skip_mark(job.stage, skip.reason, &own.merge));
+                let tried_under = mark.filter(|_| job.stage > Stage::Source);
+                draft
+                    .lists
+                    .skips
+                    .add(&NoTask { tried_under, ..no_task(&skip.reason.to_string(), &skip.detail) })
+            }
+            Status::Failed(detail) => draft.lists.failures.add(&no_task(FAILURE, detail)),
+            _ if !job.is_exported() => Ok(()),
+            _ => match self.entry_of(draft, &name, id, job).await? {
+                Ok(entry) => {
+                    draft.unlisted.remove(&key(&name));
+                    draft.lists.add_task(&entry).await
                 }
-                Status::Done if job.stage == Stage::Export => {
-                    let mut entry = match self.whole_task(repo, &job).await {
-                        Ok(entry) => entry,
-                        Err(fault) => {
-                            let problem = self.give_up(id, &job, fault).await?;
-                            let reason = "infrastructure".into();
-                            let (repo, stage, detail) = (&*repo.name, job.stage, &*problem);
-                            failures.add(&NoTask { repo, pr, commit, stage, reason, detail })?;
-                            continue;
-                        }
-                    };
-                    of_others.remove(&Digest::of(&entry.task));
-                    if let Some((labels, difficulty)) =
-                        entry.labels.as_mut().zip(measured.get(&entry.digest))
-                    {
-                        labels.difficulty = *difficulty;
+                Err(problem) => draft.lists.failures.add(&no_task(FAILURE, &problem)),
+            },
+        }
+    }
+
+    /// The manifest's line for an exported job, once the destination holds its task; or why it cannot.
+    async fn entry_of(
+        &self,
+        draft: &Draft<'_>,
+        name: &str,
+        id: JobId,
+        job: &Job,
+    ) -> Result<std::result::Result<Value, String>> {
+        let (destination, listing) = (&self.destination, draft.listing);
+        let placed = match (job.is_settled, &draft.origin) {
+            (true, Some(origin)) if !destination.has_task(name).await? => {
+                match self.kept(name, origin).await? {
+                    Some((entry, files)) => {
+                        destination.put_task(name, files).await.map(|()| Some(entry))
                     }
-                    manifest.add(&entry)?;
-                    registry.add_line(&dataset::manifest_entry(
-                        &format!("{}/{}", output.org, entry.task),
-                        &entry.harbor_digest,
-                    ))?;
-                    *sources.entry((entry.repo, entry.licence)).or_default() += 1;
-                }
-                _ => {}
-            }
-        }
-
-        // Campaigns may share a destination, and the manifest describes all of it.
-        for (entry, line) in self.published_manifest().await? {
-            if !of_others.remove(&Digest::of(&entry.task)) || !is_plain_path(&entry.task) {
-                continue;
-            }
-            match self.destination.condition(&entry.task, &entry.digest).await? {
-                Condition::Whole | Condition::Unknown => manifest.add_line(&line)?,
-                Condition::NotWhole => {
-                    tracing::warn!(
-                        task = entry.task,
-                        "a task is gone or changed, so it leaves the manifest"
-                    )
+                    None => Ok(None),
                 }
             }
-        }
-        card.add_line(
-            dataset::card(&dataset_name, recipe, &self.campaign.llm.author(), &sources).trim_end(),
-        )?;
-        [manifest, skips, failures, registry, card].into_iter().try_for_each(List::close)
-    }
-
-    /// The manifest's entry for an exported job, once the destination holds its task whole.
-    async fn whole_task(&self, repo: &Repo, job: &Job) -> Result<ManifestEntry> {
-        let is_whole = async |entry: &ManifestEntry| {
-            Result::Ok(
-                self.destination.condition(&entry.task, &entry.digest).await? == Condition::Whole,
-            )
+            (true, _) => Ok(None),
+            (false, _) => async {
+                self.place(job, &self.verified(job).await?, listing, self.other_version()).await
+            }
+            .await
+            .map(Some),
         };
-        let fault = match self.verified(job).await {
-            Ok(task) if is_whole(&task.entry).await? => return Ok(task.entry),
-            Ok(task) => return self.write_task(job, &task).await.map(|()| task.entry),
-            Err(fault) => fault,
-        };
-        // An earlier manifest may still say what the lost artifact did.
-        let pr = job.candidate.as_ref().map_or(0, |candidate| candidate.pr);
-        let name = task_name(&repo.name, pr, self.campaign.rules.recipe);
-        let line = self.published_manifest().await?.find(|(entry, _)| entry.task == name);
-        match line.and_then(|(_, line)| serde_json::from_str(&line).ok()) {
-            Some(entry) if is_whole(&entry).await? => Ok(entry),
-            _ => Err(fault),
+        // An earlier manifest may still say what a lost artifact did.
+        match (placed, listing.get(name)) {
+            (Ok(Some(entry)), _) => Ok(Ok(entry)),
+            (Ok(None), Some(slot)) if destination.has_task(name).await? => {
+                listing.entry(slot).map(Ok)
+            }
+            (Err(_), Some(slot))
+                if destination.condition(name, &slot.digest).await? == Condition::Whole =>
+            {
+                listing.entry(slot).map(Ok)
+            }
+            (Ok(None), _) => self.give_up(id, Stage::Source, KEPT_AND_GONE.into()).await.map(Err),
+            (Err(fault), _) => {
+                let stage = self.first_lost_stage(job).await?.ok_or(fault)?;
+                self.give_up(id, stage, lost::problem(stage)).await.map(Err)
+            }
         }
     }
 
-    /// If a lost artifact is behind `fault`, fails that pull request alone, and says why.
-    async fn give_up(&self, id: JobId, job: &Job, fault: Fault) -> Result<String> {
+    /// A campaign that is run again must not undo a later one's work. A copy is to show this one's.
+    fn other_version(&self) -> OtherVersion {
+        if self.is_elsewhere { OtherVersion::Replace } else { OtherVersion::Keep }
+    }
+
+    async fn first_lost_stage(&self, job: &Job) -> Result<Option<Stage>> {
         let (context, run_id) = (self.context, &self.campaign.run_id);
-        let Some(record) = context.machine.campaign(run_id).await? else { return Err(fault) };
-        let stage = lost::first_stage(&context.artifacts, run_id, record.spec, job).await?;
-        let (stage, control) = (stage.ok_or(fault)?, context.machine.control(run_id));
-        self.drafted().lost += 1;
-        if self.is_copy {
-            return Ok(format!("the artifact store has lost the result of {stage}"));
+        let Some(record) = context.machine.campaign(run_id).await? else { return Ok(None) };
+        lost::first_stage(&context.artifacts, run_id, record.spec, job).await
+    }
+
+    /// Fails that pull request alone, so that a retry starts at `stage`. Gives back the problem.
+    async fn give_up(&self, id: JobId, stage: Stage, problem: String) -> Result<String> {
+        self.latest().lost += 1;
+        if !self.is_copy {
+            self.context
+                .machine
+                .control(&self.campaign.run_id)
+                .fail_export(id, stage, &problem)
+                .await?;
         }
-        control.fail_export(id, stage, &lost::problem(stage)).await.map(|()| lost::problem(stage))
+        Ok(problem)
     }
 
     /// Drafts the lists again whenever another campaign has published its own in the meantime.
     pub async fn publish_lists(&self) -> Result<()> {
-        while !self.try_to_publish().await? {
+        loop {
+            let drafted = self.latest().drafted.take();
+            if let Some(drafted) = drafted
+                && drafted.publish(&self.destination).await?
+            {
+                break;
+            }
             self.draft_lists().await?;
         }
-        Ok(())
+        self.destination.refresh_tables().await
     }
 
-    async fn try_to_publish(&self) -> Result<bool> {
-        for name in [DATASET, CARD] {
-            let first_line = self.destination.read(name).await?.map(|file| file.lines().next());
-            if first_line
-                .is_none_or(|line| matches!(line, Some(Ok(line)) if line.contains(dataset::MARK)))
-            {
-                self.destination.publish(name).await?;
-            }
-        }
-        for name in [SKIPS, FAILURES] {
-            self.destination.publish(name).await?;
-        }
-        let based_on = self.drafted().based_on.clone();
-        self.destination.publish_over(MANIFEST, based_on).await
-    }
-
-    /// Writes the exported tasks as `swe-bench.jsonl`, and nothing else.
+    /// Writes the exported tasks as `swe-bench.jsonl` and as Parquet, and nothing else.
     pub async fn write_swe_bench(&self) -> Result<()> {
-        let mut list = self.list(SWE_BENCH)?;
+        let (mut tables, origin) = (Tables::start(&self.destination)?, self.origin().await?);
         let mut jobs = self.jobs().await?;
-        while let Some((_, _, job)) = jobs.try_next().await? {
-            if !job.is_exported() {
+        while let Some((repo, _, job)) = jobs.try_next().await? {
+            let Some(candidate) = job.candidate.as_ref().filter(|_| job.is_exported()) else {
                 continue;
-            }
-            let parts = (
-                self.unless_lost(&job, Stage::Author).await?,
-                self.unless_lost::<Verified>(&job, Stage::Verify).await?,
-                self.unless_lost(&job, Stage::Source).await?,
-            );
-            match parts {
-                (Some(Authored::Written(instruction)), Some(task), Some(source)) => {
-                    list.add(&swe_bench::instance(&task.entry, source, &instruction.text).await?)?
-                }
-                _ => self.drafted().lost += 1,
+            };
+            let name = task_name(&repo.name, candidate.pr, self.campaign.rules.recipe);
+            let task = match job.is_settled {
+                _ if origin.1.rejected.contains_key(&name) => continue,
+                true => self.kept(&name, &origin).await?,
+                false => self.unless_lost(&job).await?,
+            };
+            match task {
+                Some((entry, files)) => tables.add(&entry, files).await?,
+                None => self.latest().lost += 1,
             }
         }
-        list.close()?;
-        self.destination.publish(SWE_BENCH).await
+        tables.publish().await
     }
 
-    async fn unless_lost<T: DeserializeOwned + Send + 'static>(
-        &self,
-        job: &Job,
-        stage: Stage,
-    ) -> Result<Option<T>> {
-        let Some(artifact) = job.outputs.get(&stage) else { return Ok(None) };
-        let output = self.context.artifacts.find::<Output<T>>(&self.campaign.run_id, *artifact);
-        Ok(output.await?.and_then(|output| output.value))
-    }
-
-    fn drafted(&self) -> MutexGuard<'_, Drafted> {
-        self.drafted.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Every job of the campaign in candidate order, with its repository.
-    async fn jobs(&self) -> Result<BoxStream<'_, Result<(&Repo, JobId, Job)>>> {
-        let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
-        let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
-        let repos = stream::iter((0..started).zip(&self.campaign.repos));
-        let jobs_of = move |(position, repo)| {
-            machine.jobs_of(run_id, position).map_ok(move |(id, job)| (repo, id, job))
+    async fn unless_lost(&self, job: &Job) -> Result<Option<(Value, FileTree)>> {
+        let read = async {
+            let task = self.verified(job).await?;
+            let mut entry = json!(task.entry);
+            // The first release kept the day in this artifact alone.
+            if task.entry.merged_at.is_none() {
+                let source = Output::<Source>::read(
+                    &self.context.artifacts,
+                    &self.campaign.run_id,
+                    job,
+                    Stage::Source,
+                );
+                entry["merged_at"] =
+                    json!(source.await?.value.map(|own| format!("{}T00:00:00Z", own.committed)));
+            }
+            Ok::<_, Fault>((entry, self.files(&task).await?))
         };
-        Ok(repos.flat_map(jobs_of).boxed())
-    }
-
-    async fn published_manifest(
-        &self,
-    ) -> Result<impl Iterator<Item = (Listed, String)> + Send + use<>> {
-        let manifest = self.destination.read(MANIFEST).await?.unwrap_or(Box::new(std::io::empty()));
-        Ok(listed_in(manifest))
-    }
-
-    fn list(&self, name: &'static str) -> Result<List> {
-        let file = File::create(self.destination.draft(name))
-            .or_transient(format_args!("write {name}"))?;
-        Ok(List { name, file: BufWriter::new(file) })
+        match read.await {
+            Err(_) if self.first_lost_stage(job).await?.is_some() => Ok(None),
+            read => read.map(Some),
+        }
     }
 }
 
-/// The part of a manifest's line that can be read whichever release wrote it.
-#[derive(Deserialize)]
-pub struct Listed {
-    pub task: String,
-    pub digest: String,
-    #[serde(default)]
-    pub labels: Option<Labels>,
-}
-
-/// Each entry of a manifest, with its line.
-pub fn listed_in(manifest: impl BufRead) -> impl Iterator<Item = (Listed, String)> {
-    manifest
-        .lines()
-        .map_while(std::io::Result::ok)
-        .filter_map(|line| Some((serde_json::from_str(&line).ok()?, line)))
-}
-
-struct List {
-    name: &'static str,
-    file: BufWriter<File>,
-}
-
-impl List {
-    fn add(&mut self, entry: &impl Serialize) -> Result<()> {
-        self.add_line(&serde_json::to_string(entry).or_permanent("write JSON")?)
-    }
-
-    fn add_line(&mut self, line: &str) -> Result<()> {
-        writeln!(self.file, "{line}").or_transient(format_args!("write {}", self.name))
-    }
-
-    fn close(mut self) -> Result<()> {
-        self.file
-            .flush()
-            .and_then(|()| self.file.get_ref().sync_all())
-            .or_transient(format_args!("write {}", self.name))
-    }
+/// Stands for a task's name, in less memory.
+fn key(task: &str) -> u64 {
+    Digest::of(task).as_number()
 }

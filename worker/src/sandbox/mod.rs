@@ -26,6 +26,9 @@ use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::settings::Settings;
 use tokio_util::task::TaskTracker;
 
+pub use docker::DockerImages;
+pub(crate) use docker::IMAGE_MARKS;
+pub(crate) use local::LAYERS;
 use remote::Remote;
 pub use tenant::{Rented, Tenant};
 

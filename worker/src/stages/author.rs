@@ -3,7 +3,7 @@
 use slipway_recipes::author::Brief;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_shared::forge::{self, About};
+use slipway_shared::forge::About;
 use slipway_shared::mining::Source;
 use slipway_shared::stage::Stage;
 
@@ -26,13 +26,14 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         (work.repo()?.name.clone(), ChangeId(candidate.pr).number().unwrap_or(0));
     history.commits.extend([&commits.base, &commits.solved, &commits.merge].map(String::clone));
     let brief = Brief::new(&campaign.rules, &source.description, &source.states, &contrast)?;
-    let instruction = match campaign.rules.review_rounds {
+    let mut instruction = match campaign.rules.review_rounds {
         Some(rounds) => review::write(work, &brief, rounds).await?,
         None => match ask(work, &brief).await? {
             None => brief.own_words()?,
             Some(reply) => brief.read_reply(&review::whole(reply)?)?,
         },
     };
+    instruction.author = work.fallback_author.take();
     work.log(INSTRUCTION_LOG, &instruction.text);
     if let Some(labels) = instruction.labels {
         work.log(LABELS_LOG, format!("{labels}\n\n{}", instruction.notes).trim_end());
@@ -45,7 +46,7 @@ async fn about(work: &Work<'_>) -> Attempt<Option<About>> {
     let Some(artifact) = work.candidate()?.0.about else { return Ok(None) };
     let mut about: About = work.context.artifacts.get(&work.lease.campaign, artifact).await?;
     if !about.unread_issues.is_empty()
-        && let Some(forge) = forge::of(work.repo()?, &work.context.settings)?
+        && let Some(forge) = work.forge()?
     {
         work.call(forge.service(), forge.read_issues(&mut about)).await?;
     }

@@ -25,8 +25,8 @@ use slipway_shared::stage::Stage;
 
 use crate::collector::Collector;
 use crate::context::Context;
-use crate::lost;
 use crate::work::{Attempt, Halt, ModelService, Work, stop_if_lost};
+use crate::{lost, settled};
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let is_last_attempt = lease.job.attempts + 1 >= context.machine.timing().max_attempts;
@@ -96,6 +96,10 @@ async fn export(work: &Work<'_>) -> Attempt<()> {
 }
 
 async fn finish(work: &Work<'_>) -> Attempt<()> {
+    let record = &work.lease.record;
+    if record.is_opening {
+        return Ok(settled::record(work.context, &work.campaign, record.is_update).await?);
+    }
     let collector = Collector::new(work.context, &work.campaign, None)?;
     collector.draft_lists().await?;
     // A collector that froze must not put its old lists over a later one's.

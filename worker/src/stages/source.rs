@@ -1,16 +1,21 @@
 //! The two stages that read git: listing a repository's pull requests, and storing one's trees.
 
+use std::collections::HashMap;
+
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
-use slipway_shared::fault::blocking;
-use slipway_shared::forge;
+use slipway_shared::fault::{Result, blocking};
+use slipway_shared::forge::Forge;
 use slipway_shared::git::{Freshness, Git};
+use slipway_shared::machine::Settled;
 use slipway_shared::mining::{Candidate, Screening, Submodules, mine_on, read_with_submodules};
 use slipway_shared::stage::Stage;
 
 use crate::outputs::DIFF_LOG;
+use crate::settled;
+use crate::tips::Tip;
 use crate::work::{Attempt, Work, stop_if_lost};
 
 pub async fn expand(work: &Work<'_>) -> Attempt<()> {
@@ -23,21 +28,42 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
             found
         }
     };
-    stop_if_lost(work.lease.record_candidates(&found).await?)
+    stop_if_lost(work.lease.record_unsettled(&found, &settled_among(work, &found).await?).await?)
+}
+
+async fn settled_among(
+    work: &Work<'_>,
+    found: &[(Candidate, Screening)],
+) -> Result<HashMap<u64, Settled>> {
+    settled::among(work.context, &work.campaign, work.lease.id.repo(), found).await
+}
+
+/// The tip is recorded first, so that what lands meanwhile is never taken for read.
+async fn mine(
+    work: &Work<'_>,
+    forge: Option<&dyn Forge>,
+    git: Git,
+) -> Result<Vec<(Candidate, Screening)>> {
+    let (repo, facts) = (work.repo()?, work.context.machine.facts(&work.lease.campaign));
+    Tip::record(facts, work.lease.id.repo(), git.resolve(&repo.git_ref)?).await?;
+    mine_on(forge, git, repo, &work.campaign).await
 }
 
 async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {
     let (repo, campaign) = (work.repo()?, &work.campaign);
-    let Some(forge) = forge::of(repo, &work.context.settings)? else {
-        return Ok(mine_on(None, open(work, Freshness::Latest).await?, repo, campaign).await?);
+    let Some(forge) = work.forge()? else {
+        return Ok(mine(work, None, open(work, Freshness::Latest).await?).await?);
     };
     let ask = async {
         forge.check().await?;
         let git = repo.location.open(&work.context.settings, Freshness::Latest, None).await?;
-        let found = mine_on(Some(&*forge), git, repo, campaign).await?;
-        let to_try = found.iter().filter_map(|(candidate, _)| {
-            Some((ChangeId(candidate.pr).number()?, candidate.commits.as_ref()?.merge.clone()))
-        });
+        let found = mine(work, Some(&*forge), git).await?;
+        let settled = settled_among(work, &found).await?;
+        let to_try = found.iter().filter(|(own, _)| !settled.contains_key(&own.pr)).filter_map(
+            |(candidate, _)| {
+                Some((ChangeId(candidate.pr).number()?, candidate.commits.as_ref()?.merge.clone()))
+            },
+        );
         Ok((forge.about(&to_try.collect()).await?, found))
     };
     let (descriptions, mut found) = work.call(forge.service(), ask).await?;

@@ -28,7 +28,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         pr: candidate.pr,
         base_commit: commits.base.clone(),
         solved_commit: commits.solved.clone(),
-        author: campaign.llm.author(),
+        author: instruction.author.clone().unwrap_or_else(|| campaign.llm.author()),
     };
     let task = assemble(&Parts {
         org: &campaign.output.org,
@@ -78,6 +78,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         repairs,
         labels: instruction.labels,
         reward: campaign.rules.reward,
+        options: Some(campaign.shape()),
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await

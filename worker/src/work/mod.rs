@@ -5,7 +5,7 @@ mod model_service;
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +16,7 @@ use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::campaign::{Campaign, Repo};
 use slipway_shared::fault::{Fault, Result};
+use slipway_shared::forge::{self, Forge};
 use slipway_shared::machine::{Lease, Permit, Usage};
 use slipway_shared::mining::{Candidate, Commits};
 use slipway_shared::retry;
@@ -35,6 +36,8 @@ pub struct Work<'a> {
     pub lease: &'a Lease,
     pub campaign: Arc<Campaign>,
     pub logs: Vec<Log>,
+    /// The fallback model whose reply this run used last, if it used one.
+    pub fallback_author: Option<String>,
     /// A stage has one sandbox at a time, so one permit covers it.
     sandbox_permit: Option<Permit>,
     provider: Option<StageProvider>,
@@ -60,7 +63,15 @@ impl Deref for StageProvider {
 
 impl<'a> Work<'a> {
     pub fn new(context: &'a Context, lease: &'a Lease, campaign: Arc<Campaign>) -> Self {
-        Self { context, lease, campaign, logs: Vec::new(), sandbox_permit: None, provider: None }
+        Self {
+            context,
+            lease,
+            campaign,
+            logs: Vec::new(),
+            fallback_author: None,
+            sandbox_permit: None,
+            provider: None,
+        }
     }
 
     pub fn log(&mut self, title: impl Into<String>, text: impl Into<String>) {
@@ -112,6 +123,16 @@ impl<'a> Work<'a> {
             .repos
             .get(self.lease.id.repo() as usize)
             .ok_or_else(|| damaged("its repository"))
+    }
+
+    /// The repository's forge. For an update, what it said before the update began is checked again.
+    pub fn forge(&self) -> Result<Option<Box<dyn Forge>>> {
+        let (mut forge, record) =
+            (forge::of(self.repo()?, &self.context.settings)?, &self.lease.record);
+        if let Some(forge) = forge.as_mut().filter(|_| record.is_update) {
+            forge.refresh_older_than(UNIX_EPOCH + Duration::from_millis(record.created as u64));
+        }
+        Ok(forge)
     }
 
     pub fn candidate(&self) -> Result<(&Candidate, &Commits)> {

@@ -7,6 +7,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Prompt;
 use slipway_shared::campaign::{Llm, Provider};
 use slipway_shared::fault::{Fault, Result};
@@ -24,13 +25,24 @@ const MORE_ROOM: [u32; 2] = [16_000, 32_000];
 
 pub struct ModelService<'a, 'w> {
     work: &'a mut Work<'w>,
-    model: Model,
+    /// The campaign's model, then each fallback.
+    models: Vec<Model>,
+}
+
+/// An exchange as it is stored.
+#[derive(Serialize, Deserialize)]
+struct Paid {
+    #[serde(flatten)]
+    exchange: Exchange,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fallback_author: Option<String>,
 }
 
 impl<'a, 'w> ModelService<'a, 'w> {
     /// `None` if the campaign uses no model.
     pub fn of(work: &'a mut Work<'w>) -> Result<Option<Self>> {
-        Ok(work.context.author(&work.campaign)?.map(|model| Self { work, model }))
+        let models = work.context.models(&work.campaign)?;
+        Ok((!models.is_empty()).then_some(Self { work, models }))
     }
 
     /// Defers a job whose call could not start now, before it has loaded anything.
@@ -39,7 +51,9 @@ impl<'a, 'w> ModelService<'a, 'w> {
         if llm.provider == Provider::None || !work.lease.job.replies.is_empty() {
             return Ok(());
         }
-        work.wait_if_held_off(&llm.provider.to_string()).await?;
+        if llm.fallback.is_none() {
+            work.wait_if_held_off(&llm.provider.to_string()).await?;
+        }
         if let Some(most) = calls_at_once(work, llm.micro_usd(0, llm.max_tokens.into())).await?
             && work.context.machine.limits().taken(&permit_name(work)).await? >= most
         {
@@ -75,11 +89,14 @@ impl<'a, 'w> ModelService<'a, 'w> {
         prompt: impl Fn(usize) -> Prompt,
     ) -> Attempt<Option<Reply>> {
         let lease = self.work.lease;
-        let exchange = match lease.job.replies.get(name) {
+        let paid = match lease.job.replies.get(name) {
             Some(stored) => Some(self.work.context.artifacts.get(&lease.campaign, *stored).await?),
             None => self.pay_for(name, max_tokens, prompt).await?,
         };
-        Ok(exchange.map(|exchange| self.log(exchange)))
+        Ok(paid.map(|Paid { exchange, fallback_author }| {
+            self.work.fallback_author = fallback_author.or(self.work.fallback_author.take());
+            self.log(exchange)
+        }))
     }
 
     pub fn log(&mut self, Exchange { request, response, reply, .. }: Exchange) -> Reply {
@@ -95,34 +112,53 @@ impl<'a, 'w> ModelService<'a, 'w> {
         name: &str,
         max_tokens: u32,
         prompt: impl Fn(usize) -> Prompt,
-    ) -> Attempt<Option<Exchange>> {
-        let service = self.work.campaign.llm.provider.to_string();
+    ) -> Attempt<Option<Paid>> {
         let mut prompts = SHRINKINGS.into_iter().map(prompt);
         let longest = prompts.next().expect("there is a first size");
         let permit = self.permit(&longest, max_tokens).await?;
         for prompt in std::iter::once(longest).chain(prompts) {
-            let write = self.model.write_up_to(max_tokens, &prompt);
-            if let Some(exchange) = self.work.call(&service, write).await? {
-                self.store(name, &exchange).await?;
+            if let Some((llm, exchange)) = self.call(max_tokens, &prompt).await? {
+                let is_fallback = *llm != self.work.campaign.llm;
+                let paid = Paid { exchange, fallback_author: is_fallback.then(|| llm.author()) };
+                self.store(name, llm, &paid).await?;
                 self.work.log("prompt: system", prompt.system);
                 self.work.log("prompt: user", prompt.user);
                 // This job's next call may need it at once.
                 if let Some(permit) = permit {
                     permit.give_back().await;
                 }
-                return Ok(Some(exchange));
+                return Ok(Some(paid));
             }
         }
         Ok(None)
     }
 
+    /// Asks the first model that is neither down nor overloaded. If none is, the first one's trouble counts.
+    async fn call(&self, max_tokens: u32, prompt: &Prompt) -> Attempt<Option<(&Llm, Exchange)>> {
+        let (own, mut first_trouble) = (&self.work.campaign.llm, None);
+        for (model, llm) in self.models.iter().zip(own.chain()) {
+            let room = if llm.may_raise_max_tokens { max_tokens } else { llm.max_tokens };
+            // A wait that one model asks for must not hold back another of the same provider.
+            let service = if llm == own { llm.provider.to_string() } else { llm.author() };
+            match self.work.call(&service, model.write_up_to(room, prompt)).await {
+                Err(
+                    trouble @ (Halt::Wait(_) | Halt::Fault(Fault::Transient(_) | Fault::Busy(..))),
+                ) => {
+                    first_trouble.get_or_insert(trouble);
+                }
+                answer => return Ok(answer?.map(|exchange| (llm, exchange))),
+            }
+        }
+        first_trouble.map_or(Ok(None), Err)
+    }
+
     /// Waits out an outage of the store or the ledger, which would otherwise lose a paid reply.
-    async fn store(&self, name: &str, exchange: &Exchange) -> Attempt<()> {
-        let Work { context, lease, campaign, .. } = &*self.work;
-        let (input_tokens, output_tokens) = (exchange.input_tokens, exchange.output_tokens);
-        let micro_usd = campaign.llm.micro_usd(input_tokens, output_tokens);
+    async fn store(&self, name: &str, llm: &Llm, paid: &Paid) -> Attempt<()> {
+        let Work { context, lease, .. } = &*self.work;
+        let Exchange { input_tokens, output_tokens, .. } = paid.exchange;
+        let micro_usd = llm.micro_usd(input_tokens, output_tokens);
         let cost = Usage { input_tokens, output_tokens, micro_usd };
-        let put = || context.artifacts.put(&lease.campaign, exchange);
+        let put = || context.artifacts.put(&lease.campaign, paid);
         let artifact = retry::for_a_while(context.machine.timing(), put).await?;
         stop_if_lost(retry::through_outage(|| lease.record_reply(name, artifact, cost)).await?)
     }
@@ -133,7 +169,8 @@ impl<'a, 'w> ModelService<'a, 'w> {
         let (machine, llm) = (&work.context.machine, &work.campaign.llm);
         // No token is shorter than a byte.
         let input_tokens = (prompt.system.len() + prompt.user.len()) as u64;
-        let highest_cost = llm.micro_usd(input_tokens, max_tokens.into());
+        let cost = |llm: &Llm| llm.micro_usd(input_tokens, max_tokens.max(llm.max_tokens).into());
+        let highest_cost = llm.chain().map(cost).max().unwrap_or(0);
         let Some(at_once) = calls_at_once(work, highest_cost).await? else { return Ok(None) };
         let permit = machine.limits().try_permit(permit_name(work), at_once).await?;
         let permit = permit.ok_or_else(Halt::wait_for_a_permit)?;

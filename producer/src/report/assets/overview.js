@@ -10,12 +10,14 @@ function bar(whole, parts) {
 }
 
 function showHeadline({ summary, repos, recipe, sandbox, written, problems }, filter) {
-  document.title = `${summary.run_id} · Slipway`;
-  byId("name").textContent = summary.run_id;
+  const others = (summary.campaigns?.length ?? 1) - 1;
+  const name = `${summary.run_id ?? "Dataset"}${others > 0 ? ` and ${count(others)} earlier` : ""}`;
+  document.title = `${name} · Slipway`;
+  byId("name").textContent = name;
   Object.assign(byId("state"), { textContent: summary.state, hidden: false });
   const source = repos.length > 3 ? `${count(repos.length)} repositories` : repos.join(", ");
   const author = summary.author === "none" ? "no model" : summary.author;
-  byId("about").textContent = [source, recipe, `${sandbox} sandbox`, author, `as of ${written}`].join(" · ");
+  byId("about").textContent = [source, recipe, sandbox && `${sandbox} sandbox`, author, `as of ${written}`].filter(Boolean).join(" · ");
 
   const tile = (outcome, number, label) =>
     button(`${outcome} ${number ? "" : "none"}`, () => filter({ outcome }), make("strong", "", count(number)), label);

@@ -1,5 +1,6 @@
 //! Reading Rust source, and telling which parts of it are tests.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -28,6 +29,10 @@ impl Syntax for RustSyntax {
 
     fn has_tests_in_source(&self) -> bool {
         true
+    }
+
+    fn test_ranges(&self, text: &str) -> Vec<Range<usize>> {
+        test_ranges(text)
     }
 
     fn split(&self, text: &str) -> Split {
@@ -60,16 +65,25 @@ pub fn is_for_tests(source: &Source, item: Node) -> bool {
     !gives_macros && texts.iter().any(|text| MARK.is_match(text))
 }
 
-/// Takes out the outermost items that only tests have.
-pub fn split(text: &str) -> Split {
+/// The outermost items that only tests have, each with the white space before it.
+pub fn test_ranges(text: &str) -> Vec<Range<usize>> {
     let source = parse(text);
-    let (mut split, mut kept_to) = (Split { code: String::new(), tests: String::new() }, 0);
-    for item in children(source.root()).into_iter().filter(|item| is_for_tests(&source, *item)) {
+    let items = children(source.root()).into_iter().filter(|item| is_for_tests(&source, *item));
+    let range = |item: Node| {
         let start = attributes(item).last().unwrap_or(item).start_byte();
-        split.code += text[kept_to..start].trim_end();
-        split.tests += &text[start..item.end_byte()];
+        text[..start].trim_end().len()..item.end_byte()
+    };
+    items.map(range).collect()
+}
+
+/// Takes out the [`test_ranges`].
+pub fn split(text: &str) -> Split {
+    let (mut split, mut kept_to) = (Split { code: String::new(), tests: String::new() }, 0);
+    for range in test_ranges(text) {
+        split.code += &text[kept_to..range.start];
+        kept_to = range.end;
+        split.tests += text[range].trim_start();
         split.tests.push('\n');
-        kept_to = item.end_byte();
     }
     split.code += text[kept_to..].trim_end();
     split.code.push('\n');

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
+use super::job::is_false;
 use crate::data::stage::Stage;
 use crate::storage::ledger::Time;
 
@@ -25,6 +26,14 @@ pub struct CampaignRecord {
     pub stages: Vec<Stage>,
     pub repos: u32,
     pub target: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_per_repo: Option<u64>,
+    /// Whether it waits for a collector to read what its destination has settled.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_opening: bool,
+    /// Whether the destination's skips count as settled, as well as its tasks.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_update: bool,
     /// The most pull requests in progress at once. `None` follows the size of the fleet.
     pub window: Option<u32>,
     #[serde(default)]

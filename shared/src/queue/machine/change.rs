@@ -28,7 +28,9 @@ pub const WINDOW: &str = "window";
 pub const VERIFIED: &str = "verified";
 pub const EXPANDING: &str = "expanding";
 pub const FAILED: &str = "failed";
-pub const INDEXES: [&str; 6] = [DUE, WAITING, WINDOW, VERIFIED, EXPANDING, FAILED];
+/// Accepted pull requests, in a campaign with a `target_per_repo`.
+pub const QUOTA: &str = "quota";
+pub const INDEXES: [&str; 7] = [DUE, WAITING, WINDOW, VERIFIED, EXPANDING, FAILED, QUOTA];
 
 #[derive(Clone, Debug)]
 pub struct Stored<T> {
@@ -118,6 +120,12 @@ impl<'a> Change<'a> {
     }
 
     fn indexes_of(&self, id: JobId, job: &Job) -> Vec<(&'static str, i64)> {
+        let mut indexes = self.indexes_by_status(id, job);
+        indexes.extend(job.fills_quota.then(|| (QUOTA, id.score())));
+        indexes
+    }
+
+    fn indexes_by_status(&self, id: JobId, job: &Job) -> Vec<(&'static str, i64)> {
         let mut indexes = match job.status {
             Status::Waiting => return vec![(WAITING, id.score())],
             Status::Failed(_) => return vec![(FAILED, id.score())],

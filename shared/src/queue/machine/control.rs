@@ -22,11 +22,20 @@ pub enum Creation {
     Conflict,
 }
 
+/// What a new campaign takes from its destination, in place of making it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reuse {
+    Nothing,
+    Tasks,
+    TasksAndSkips,
+}
+
 pub(super) async fn create(
     records: &Records,
     campaign: &Campaign,
     spec: Digest,
     window: Option<u32>,
+    reuse: Reuse,
 ) -> Result<Creation> {
     loop {
         let view = records.view(&campaign.run_id, &[]).await?;
@@ -40,6 +49,9 @@ pub(super) async fn create(
             stages: campaign.stages().collect(),
             repos: campaign.repos.len() as u32,
             target: campaign.selection.target,
+            target_per_repo: campaign.rules.target_per_repo,
+            is_opening: reuse != Reuse::Nothing,
+            is_update: reuse == Reuse::TasksAndSkips,
             window,
             paused: false,
             cancelled: false,

@@ -7,6 +7,7 @@ use super::change::{Change, EXPANDING, Stored, VERIFIED, WAITING, WINDOW};
 use super::job::{Job, State, Status};
 use super::limits::{Limits, Offer};
 use super::progress::Progress;
+use super::quota::{Turns, turns};
 use super::records::{PAGE, Records};
 use crate::data::job_id::JobId;
 use crate::data::stage::Stage;
@@ -80,35 +81,78 @@ impl Decision<'_> {
             + self.progress.prs_in(State::Waiting)
             == 0;
         let wants_more = self.record.room() > 0;
-        if is_idle && !(wants_more && self.record.repos_started < self.record.repos) {
+        if self.record.is_opening {
+            self.open().await
+        } else if is_idle && !(wants_more && self.record.repos_started < self.record.repos) {
             self.close().await
         } else if wants_more {
-            self.accept().await?;
-            if self.change.is_empty() && !self.record.paused {
-                let width = self.width().await?;
-                self.admit(width).await?;
-                self.expand(width);
-            }
-            Ok(())
+            self.go_on().await
         } else {
             self.drop_the_rest().await
         }
     }
 
-    /// Accepts each verified job that is within the target even if all before it succeed.
-    async fn accept(&mut self) -> Result<()> {
+    /// Has a collector read the destination, by the job that will also write the lists.
+    async fn open(&mut self) -> Result<()> {
+        match self.own_job().await? {
+            _ if self.record.cancelled => self.record.is_opening = false,
+            Some(job) => self.record.is_opening = !job.value.status.has_ended(),
+            None => {
+                let job = Job::new(Stage::Finish, Status::due(self.now));
+                self.change.put_job(JobId::CAMPAIGN, None, &job);
+            }
+        }
+        Ok(())
+    }
+
+    async fn go_on(&mut self) -> Result<()> {
+        let Some(quota) = self.record.target_per_repo else {
+            self.accept(MAX_SCORE).await?;
+            if self.change.is_empty() && !self.record.paused {
+                let width = self.width().await?;
+                let free = width.saturating_sub(self.in_window());
+                self.admit(free, None).await?;
+                self.expand(width, self.progress.prs_in(State::Waiting));
+            }
+            return Ok(());
+        };
+        let width = self.width().await?;
+        let Turns { may_start, not_needed } =
+            turns(self.records, self.campaign, quota, (width as usize).min(PAGE)).await?;
+        // One that takes the place of a skipped job comes before those of later repositories.
+        let is_ordered = self.record.target.is_some();
+        self.accept(may_start.first().filter(|_| is_ordered).map_or(MAX_SCORE, |id| id.score()))
+            .await?;
+        for (id, old) in self.waiting(&not_needed).await? {
+            self.change.put_job(id, Some(&old), &old.value.with(Status::Unused));
+        }
+        if self.change.is_empty() && !self.record.paused {
+            // A window full of jobs that wait for an earlier one must still let that one in.
+            let is_stalled = self.in_window() == self.progress.prs_in(State::Verified);
+            let free = width.saturating_sub(self.in_window()).max(is_stalled.into());
+            self.admit(free, Some(&may_start)).await?;
+            self.expand(width, may_start.len() as u64);
+        }
+        Ok(())
+    }
+
+    /// Accepts each verified job up to the score `last` that is within the target even if all before
+    /// it succeed.
+    async fn accept(&mut self, mut last: i64) -> Result<()> {
         if self.progress.prs_in(State::Verified) == 0 {
             return Ok(());
         }
         let room = self.record.room();
-        let mut last = MAX_SCORE;
         if room < self.in_window() {
             let sure = self.first(WINDOW, MAX_SCORE, room as usize).await?;
-            last = sure.last().map_or(0, |id| id.score());
+            last = last.min(sure.last().map_or(0, |id| id.score()));
         }
         for (id, old) in self.jobs(VERIFIED, last, room).await? {
             if old.value.status == Status::Verified {
-                let new = old.value.entering(Stage::Export, Status::due(self.now));
+                let status =
+                    if old.value.is_settled { Status::Done } else { Status::due(self.now) };
+                let fills_quota = self.record.target_per_repo.is_some();
+                let new = Job { fills_quota, ..old.value.entering(Stage::Export, status) };
                 self.change.put_job(id, Some(&old), &new);
                 self.record.accepted += 1;
             }
@@ -116,9 +160,8 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Starts waiting jobs in order, and only a few more than the target still needs.
-    async fn admit(&mut self, width: u64) -> Result<()> {
-        let free = width.saturating_sub(self.in_window());
+    /// Starts so many waiting jobs in order: of those that are `allowed`, if not all are.
+    async fn admit(&mut self, free: u64, allowed: Option<&[JobId]>) -> Result<()> {
         let is_backed_up =
             self.progress.active(|stage| stage == Stage::Export) > MAX_UNWRITTEN_TASKS;
         if free == 0 || is_backed_up || self.progress.prs_in(State::Waiting) == 0 {
@@ -131,18 +174,25 @@ impl Decision<'_> {
         {
             last = JobId::expansion(unfinished.repo() + 1).score();
         }
-        for (id, old) in self.jobs(WAITING, last, free).await? {
-            if old.value.status == Status::Waiting {
-                self.change.put_job(id, Some(&old), &old.value.with(Status::due(self.now)));
+        let ids = match allowed {
+            Some(ids) => {
+                ids.iter().copied().filter(|id| id.score() <= last).take(free as usize).collect()
             }
+            None => self.first(WAITING, last, (free as usize).min(PAGE)).await?,
+        };
+        for (id, old) in self.waiting(&ids).await? {
+            let new = match self.record.stages.last().filter(|_| old.value.is_settled) {
+                Some(last) => old.value.entering(*last, Status::Verified),
+                None => old.value.with(Status::due(self.now)),
+            };
+            self.change.put_job(id, Some(&old), &new);
         }
         Ok(())
     }
 
     /// Expands further repositories only while the window is about to run dry, and the pull requests
     /// in hand could not meet the target.
-    fn expand(&mut self, width: u64) {
-        let waiting = self.progress.prs_in(State::Waiting);
+    fn expand(&mut self, width: u64, waiting: u64) {
         if waiting >= width || waiting + self.in_window() >= self.record.room() {
             return;
         }
@@ -172,13 +222,7 @@ impl Decision<'_> {
     }
 
     async fn close(&mut self) -> Result<()> {
-        let old = self
-            .records
-            .view(self.campaign, &[JobId::CAMPAIGN])
-            .await?
-            .jobs
-            .pop()
-            .map(|(_, job)| job);
+        let old = self.own_job().await?;
         if self.record.phase == Phase::Running {
             let job = Job::new(Stage::Finish, Status::due(self.now));
             self.change.put_job(JobId::CAMPAIGN, old.as_ref(), &job);
@@ -204,6 +248,21 @@ impl Decision<'_> {
         };
         let spare = self.record.target.unwrap_or(0) / 5;
         Ok(self.record.room().saturating_add(spare).min(most.into()))
+    }
+
+    async fn own_job(&self) -> Result<Option<Stored<Job>>> {
+        let mut view = self.records.view(self.campaign, &[JobId::CAMPAIGN]).await?;
+        Ok(view.jobs.pop().map(|(_, job)| job))
+    }
+
+    /// Those of the jobs that are still waiting.
+    async fn waiting(&self, ids: &[JobId]) -> Result<Vec<(JobId, Stored<Job>)>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut jobs = self.records.view(self.campaign, ids).await?.jobs;
+        jobs.retain(|(_, job)| job.value.status == Status::Waiting);
+        Ok(jobs)
     }
 
     async fn first(&self, index: &str, last: i64, limit: usize) -> Result<Vec<JobId>> {

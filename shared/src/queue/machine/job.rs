@@ -112,6 +112,19 @@ pub struct Job {
     /// The first stage whose artifact is lost, if that is why the job fails. A retry starts there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redo_from: Option<Stage>,
+    /// Whether the destination already had its task or its skip, so that no stage runs.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_settled: bool,
+    /// Whether it was accepted as one of `target_per_repo`.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub fills_quota: bool,
+}
+
+/// What a destination already has of a pull request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Settled {
+    Task,
+    Skip(Stage, Skip),
 }
 
 /// A pass through some stages that ended in a revise.
@@ -149,8 +162,12 @@ fn is_zero(count: &u32) -> bool {
     *count == 0
 }
 
+pub(super) fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
 impl Job {
-    pub(super) fn new(stage: Stage, status: Status) -> Self {
+    pub fn new(stage: Stage, status: Status) -> Self {
         let (outputs, spent, sandbox_ms) = Default::default();
         Self {
             stage,
@@ -166,6 +183,8 @@ impl Job {
             rounds: Vec::new(),
             replies: BTreeMap::new(),
             redo_from: None,
+            is_settled: false,
+            fills_quota: false,
         }
     }
 
@@ -176,6 +195,17 @@ impl Job {
             Screening::BeyondLimit => Status::Unused,
         };
         Self { candidate: Some(candidate), ..Self::new(Stage::Source, status) }
+    }
+
+    /// A task still waits for its turn, since it counts towards the target in candidate order.
+    pub(super) fn settled_as(self, settled: Option<&Settled>) -> Self {
+        match settled.filter(|_| self.status == Status::Waiting).cloned() {
+            None => self,
+            Some(Settled::Task) => Self { is_settled: true, ..self },
+            Some(Settled::Skip(stage, skip)) => {
+                Self { stage, status: Status::Skipped(skip), is_settled: true, ..self }
+            }
+        }
     }
 
     pub(super) fn with(&self, status: Status) -> Self {
@@ -193,7 +223,7 @@ impl Job {
         job.outputs.retain(|made_by, _| *made_by < stage);
         job.rounds.retain(|round| round.to < stage);
         job.replies.clear();
-        job
+        Self { is_settled: false, fills_quota: false, ..job }
     }
 
     /// The round that sent the job back to its current stage, if one did.

@@ -1,5 +1,6 @@
 //! Claiming a job, holding it, and committing what came of it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use tokio::time::Instant;
 
 use super::campaign::CampaignRecord;
 use super::change::{Change, Stored};
-use super::job::{Job, Status, Usage, millis};
+use super::job::{Job, Settled, Status, Usage, millis};
 use super::outcome::Outcome;
 use super::records::{PAGE, Records};
 use crate::data::candidate::{Candidate, Screening};
@@ -140,10 +141,20 @@ impl Lease {
 
     /// Records an expansion's pull requests, going on from where an earlier run stopped.
     pub async fn record_candidates(&self, all: &[(Candidate, Screening)]) -> Result<Held> {
+        self.record_unsettled(all, &HashMap::new()).await
+    }
+
+    /// [`Self::record_candidates`], where those that are `settled` will not be tried.
+    pub async fn record_unsettled(
+        &self,
+        all: &[(Candidate, Screening)],
+        settled: &HashMap<u64, Settled>,
+    ) -> Result<Held> {
         let add_page = |job: &Job, change: &mut Change| {
             let mut job = job.clone();
             for (candidate, screening) in all.iter().skip(job.found as usize).take(PAGE) {
-                let new = Job::for_candidate(candidate.clone(), screening.clone());
+                let new = Job::for_candidate(candidate.clone(), screening.clone())
+                    .settled_as(settled.get(&candidate.pr));
                 change.put_job(JobId::pull_request(self.id.repo(), job.found), None, &new);
                 job.found += 1;
             }

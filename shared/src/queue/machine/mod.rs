@@ -16,6 +16,7 @@ mod lease;
 mod limits;
 mod outcome;
 mod progress;
+mod quota;
 mod records;
 mod scheduler;
 mod shorthand;
@@ -35,10 +36,10 @@ use crate::storage::ledger::Ledger;
 use crate::support::fault::{Fault, Result};
 pub use crate::support::retry::Timing;
 pub use campaign::{CampaignRecord, Phase};
-pub use control::{Control, Creation};
+pub use control::{Control, Creation, Reuse};
 pub use dispatch::WINDOW_PER_SLOT;
 pub use facts::Facts;
-pub use job::{Job, Round, State, Status, Usage};
+pub use job::{Job, Round, Settled, State, Status, Usage};
 pub use lease::{Claim, Held, Lease};
 pub use limits::{Limits, Offer, Permit};
 pub use outcome::{Outcome, Revise};
@@ -87,7 +88,18 @@ impl Machine {
         spec: Digest,
         window: Option<u32>,
     ) -> Result<Creation> {
-        control::create(&self.records, campaign, spec, window).await
+        self.create_reusing(campaign, spec, window, Reuse::Nothing).await
+    }
+
+    /// [`Self::create`]. To reuse anything, the campaign first waits for a collector.
+    pub async fn create_reusing(
+        &self,
+        campaign: &Campaign,
+        spec: Digest,
+        window: Option<u32>,
+        reuse: Reuse,
+    ) -> Result<Creation> {
+        control::create(&self.records, campaign, spec, window, reuse).await
     }
 
     pub async fn campaigns(&self) -> Result<Vec<String>> {

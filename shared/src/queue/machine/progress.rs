@@ -21,6 +21,7 @@ pub(super) enum Amount {
 
 /// What models cost is counted under this stage, whichever stage called them.
 const MODEL_STAGE: Stage = Stage::Author;
+const KEPT: &str = "kept";
 const PASSED_EARLIER: &str = "passed_earlier/";
 
 /// A name with a colon that a release does not know stands for jobs that it cannot handle. So any
@@ -31,6 +32,8 @@ pub(super) enum Counter {
     Used(Amount, Stage),
     /// Jobs that have passed the stage, and were then sent back to it or to one before it.
     PassedEarlier(Stage),
+    /// Exported jobs whose task the destination already had.
+    Kept,
 }
 
 impl Counter {
@@ -42,11 +45,15 @@ impl Counter {
             Self::Jobs(state, stage, None) => [<&str>::from(state), stage.into()].join(":"),
             Self::Used(amount, stage) => [<&str>::from(amount), stage.into()].join(":"),
             Self::PassedEarlier(stage) => format!("{PASSED_EARLIER}{stage}"),
+            Self::Kept => KEPT.into(),
         }
     }
 
     /// A skip whose reason is unknown is still a skip.
     fn parse(name: &str) -> Option<Self> {
+        if name == KEPT {
+            return Some(Self::Kept);
+        }
         if let Some(stage) = name.strip_prefix(PASSED_EARLIER) {
             return stage.parse().ok().map(Self::PassedEarlier);
         }
@@ -81,6 +88,7 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
     times
         .chain(usage.map(|(amount, used)| (Counter::Used(amount, MODEL_STAGE), used as i64)))
         .chain(passed.map(|stage| (Counter::PassedEarlier(stage), 1)))
+        .chain((job.is_settled && job.is_exported()).then_some((Counter::Kept, 1)))
         .chain([(Counter::Jobs(job.status.state(), job.stage, reason), 1)])
 }
 
@@ -118,6 +126,17 @@ impl Progress {
             *progress.counts.entry(counter).or_default() += count as u64;
         }
         progress
+    }
+
+    /// Counts one more job.
+    pub fn add(&mut self, job: &Job) {
+        let counters = counters_of(job).map(|(counter, amount)| (counter.name(), amount));
+        *self += &Self::from_counters(&counters.collect());
+    }
+
+    /// Those of [`Self::exported`] that the destination already had.
+    pub fn kept(&self) -> u64 {
+        self.get(Counter::Kept)
     }
 
     /// Jobs that are in `state` at `stage`.

@@ -1,6 +1,7 @@
 //! A forge's answers, kept on disk so that work which a limit stopped goes on from where it was.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -8,23 +9,35 @@ use serde_json::Value;
 use slipway_recipes::digest::Digest;
 
 use crate::data::settings::Settings;
+use crate::support::cache::Hold;
 use crate::support::codec;
 
-pub struct Answers(PathBuf);
+pub struct Answers {
+    folder: PathBuf,
+    /// An answer that was saved before this is asked for again.
+    pub fresh_since: SystemTime,
+    _hold: Option<Hold>,
+}
 
 impl Answers {
     pub fn of(settings: &Settings, service: &str, repository_url: &str) -> Self {
-        Self(settings.cache_dir.join(service).join(Digest::of(repository_url).to_string()))
+        let folder = settings.cache_dir.join(service).join(Digest::of(repository_url).to_string());
+        Self { _hold: Hold::take(&folder).ok(), folder, fresh_since: SystemTime::UNIX_EPOCH }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        codec::decode(key, &std::fs::read(self.0.join(key)).ok()?).ok()
+        let saved = self.folder.join(key).metadata().and_then(|file| file.modified()).ok()?;
+        (saved >= self.fresh_since).then(|| self.however_old(key))?
+    }
+
+    pub fn however_old<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        codec::decode(key, &std::fs::read(self.folder.join(key)).ok()?).ok()
     }
 
     /// A file that is missing or half written only costs the request again.
     pub fn save(&self, key: &str, value: &impl Serialize) {
-        let _ = std::fs::create_dir_all(&self.0)
-            .and_then(|()| std::fs::write(self.0.join(key), codec::encode(value)));
+        let _ = std::fs::create_dir_all(&self.folder)
+            .and_then(|()| std::fs::write(self.folder.join(key), codec::encode(value)));
     }
 }
 

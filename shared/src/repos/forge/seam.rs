@@ -15,6 +15,9 @@ pub trait Forge: Send + Sync {
     /// The name under which the fleet limits its requests: one of `settings::SERVICES`.
     fn service(&self) -> &'static str;
 
+    /// Has it ask again for whatever it was told before `time`.
+    fn refresh_older_than(&mut self, time: std::time::SystemTime);
+
     /// Refuses a repository that is missing or huge, before any of it is fetched.
     async fn check(&self) -> Result<()>;
 

@@ -65,7 +65,7 @@ fn run_isolated(folder: &Path, objects: &str, arguments: &[&str], input: &str) -
     let run = || {
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, input)?;
-        let mut git = Git { folder: folder.into(), foreign: false, login: None }.command();
+        let mut git = Git::at(folder).command();
         git.envs([
             ("GIT_CONFIG_GLOBAL", "/dev/null"),
             ("GIT_CONFIG_NOSYSTEM", "1"),

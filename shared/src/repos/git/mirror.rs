@@ -12,6 +12,8 @@ use crate::support::fault::{Fault, OrFault, Result};
 /// What a mirror's `HEAD` points to.
 pub(super) const DEFAULT_HEAD: &str = "refs/default/head";
 
+const PATIENCE: [&str; 4] = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
+
 /// Git's ways of saying that asking again will not help.
 const REFUSALS: [&str; 9] = [
     "not found",
@@ -39,7 +41,7 @@ impl Git {
         freshness: Freshness,
         login: Option<(String, String)>,
     ) -> Result<Self> {
-        let git = Self::mirror_of(url, cache);
+        let git = Self::mirror_of(url, cache)?;
         let _lock = git.lock_mirror()?;
         if !git.is_fresh(&freshness) {
             git.refill(|| Self { login, ..git.clone() }.fetch(url))?;
@@ -48,15 +50,30 @@ impl Git {
     }
 
     pub fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
-        Self::mirror_of(url, cache).is_fresh(freshness)
+        Self::mirror_of(url, cache).is_ok_and(|git| git.is_fresh(freshness))
     }
 
-    fn mirror_of(url: &str, cache: &Path) -> Self {
-        Self {
-            folder: cache.join("git").join(Digest::of(url).to_string()),
-            foreign: false,
-            login: None,
-        }
+    fn mirror_of(url: &str, cache: &Path) -> Result<Self> {
+        Self::in_cache(cache, Digest::of(url))
+    }
+
+    /// The commit that a remote branch or tag is at, with nothing fetched. Anything else is taken
+    /// for a commit, and given back.
+    pub(crate) fn remote_tip(
+        url: &str,
+        git_ref: &str,
+        login: Option<(String, String)>,
+    ) -> Result<String> {
+        let git = Self { login, ..Self::at(Path::new("/")) };
+        let peeled = format!("{git_ref}^{{}}");
+        let refs =
+            git.output(&[&PATIENCE[..], &["ls-remote", "--", url, git_ref, &peeled]].concat())?;
+        let at =
+            |name: String| refs.lines().find_map(|line| line.strip_suffix(&format!("\t{name}")));
+        let names = ["", "refs/tags/", "refs/heads/"]
+            .into_iter()
+            .flat_map(|folder| [format!("{folder}{peeled}"), format!("{folder}{git_ref}")]);
+        Ok(names.filter_map(at).next().unwrap_or(git_ref).into())
     }
 
     fn is_fresh(&self, freshness: &Freshness) -> bool {
@@ -96,7 +113,7 @@ impl Git {
         cache: &Path,
         login: Option<(String, String)>,
     ) -> Result<Self> {
-        let git = Self::mirror_of(&format!("snapshots of {url}"), cache);
+        let git = Self::mirror_of(&format!("snapshots of {url}"), cache)?;
         let _lock = git.lock_mirror()?;
         if !git.is_fresh(&Freshness::Having(vec![commit.into()])) {
             let wanted = format!("{commit}:refs/pinned/{commit}");
@@ -115,10 +132,8 @@ impl Git {
     }
 
     fn fetch_with(&self, option: &str, url: &str, refs: &[&str]) -> Result<()> {
-        let settings =
-            ["-c", "gc.auto=0", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"];
-        let fetch = ["fetch", "--quiet", option, "--", url];
-        self.run(&[&settings[..], &fetch, refs].concat())?.map(drop).map_err(|complaint| {
+        let fetch = ["-c", "gc.auto=0", "fetch", "--quiet", option, "--", url];
+        self.run(&[&PATIENCE[..], &fetch, refs].concat())?.map(drop).map_err(|complaint| {
             let problem = format!("cannot fetch {url}: {}", tail(&complaint, 400));
             match REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
                 true => Fault::Permanent(problem),

@@ -13,9 +13,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use slipway_recipes::digest::Digest;
 use slipway_recipes::python::version::NearestTag;
 use slipway_recipes::tree::FileTree;
 
+use crate::support::cache::Hold;
 use crate::support::disk::write_tree;
 use crate::support::fault::{Fault, OrFault, Result};
 pub use folder::{Entry, Mode};
@@ -25,6 +27,9 @@ pub(crate) use sizes::ObjectSizes;
 
 /// [`ObjectReader`]'s first name.
 pub type Objects = ObjectReader;
+
+/// The folder of the cache that holds them.
+pub const MIRRORS: &str = "git";
 
 /// Where forges keep each pull request's head: GitHub and Gitea, GitLab, and Bitbucket's server.
 const PULL_REFS: [&str; 3] =
@@ -48,13 +53,25 @@ pub struct Git {
     foreign: bool,
     /// A setting that holds a secret. It travels in the environment, where `ps` does not show it.
     login: Option<(String, String)>,
+    /// Keeps a mirror in the cache.
+    _hold: Option<Hold>,
 }
 
 impl Git {
+    fn at(folder: &Path) -> Self {
+        Self { folder: folder.into(), foreign: false, login: None, _hold: None }
+    }
+
+    fn in_cache(cache: &Path, name: Digest) -> Result<Self> {
+        let folder = cache.join(MIRRORS).join(name.to_string());
+        let hold = Hold::take(&folder).or_transient("create a git mirror")?;
+        Ok(Self { _hold: Some(hold), ..Self::at(&folder) })
+    }
+
     pub fn open_clone(folder: &Path) -> Result<Self> {
         let opens = |git: &Self| git.run(&["rev-parse", "--git-dir"]).map(|answer| answer.is_ok());
         for foreign in [false, true] {
-            let git = Self { folder: folder.into(), foreign, login: None };
+            let git = Self { foreign, ..Self::at(folder) };
             if opens(&git)? {
                 return Ok(git);
             }
@@ -133,14 +150,22 @@ impl Git {
 
     /// A patch that `git apply` takes, binary files and modes included.
     pub fn patch(old: &FileTree, new: &FileTree) -> Result<String> {
+        Self::patch_with_context(old, new, 3)
+    }
+
+    /// [`Self::patch`], with so many lines around each hunk.
+    pub fn patch_with_context(old: &FileTree, new: &FileTree, lines: usize) -> Result<String> {
+        if old == new {
+            return Ok(String::new());
+        }
         let compare = || {
             let folder = tempfile::tempdir()?;
             write_tree(&folder.path().join("a"), old)?;
             write_tree(&folder.path().join("b"), new)?;
-            let mut git =
-                Self { folder: folder.path().into(), foreign: false, login: None }.command();
+            let mut git = Self::at(folder.path()).command();
             git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-            git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary", "a", "b"])
+            git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary"])
+                .args([&format!("--unified={lines}"), "a", "b"])
                 .output()
         };
         let output = compare().or_transient("make a patch")?;

@@ -56,11 +56,7 @@ impl Git {
         campaign: &str,
         cache: &Path,
     ) -> Result<Self> {
-        let git = Self {
-            folder: cache.join("git").join(upload.to_string()),
-            foreign: false,
-            login: None,
-        };
+        let git = Self::in_cache(cache, upload)?;
         let locker = git.clone();
         let _lock = blocking(move || locker.lock_mirror()).await?;
         if git.whole_mark().exists() {

@@ -17,12 +17,14 @@ use std::panic::resume_unwind;
 
 use chrono::{DateTime, Utc};
 use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::dataset::Exclusions;
 use slipway_recipes::rules::{Recipe, Rules};
 use slipway_recipes::text::head;
 use slipway_recipes::verdict::{SkipReason, Verdict};
 
-use crate::data::campaign::{Campaign, Repo, Selection};
+use crate::data::campaign::{Campaign, Location, Repo, Selection};
 pub use crate::data::candidate::{Candidate, Commits, Screening};
+use crate::data::settings::PUBLIC_GITHUB;
 use crate::repos::forge::Forge;
 pub use crate::repos::forge::Landing;
 use crate::repos::forge::github::GitHub;
@@ -121,9 +123,14 @@ pub fn survey(
             .collect()
     });
     let verdicts = without_backports(&changes, verdicts?.concat());
+    let exclusions = Exclusions::new(rules.excluded.iter().map(String::as_str));
     let mut places = 0..selection.max_candidates;
     let surveyed = |(change, verdict): (Change, Verdict<Commits>)| {
         let (commits, screening) = match verdict {
+            _ if !rules.excluded.is_empty() && is_excluded(&exclusions, repo, &change) => {
+                let skip = SkipReason::Excluded.because("exclude_candidate_ids names it");
+                (None, Screening::Skip(skip))
+            }
             Ok(commits) if places.next().is_some() => (Some(commits), Screening::Try),
             Ok(_) => (None, Screening::BeyondLimit),
             Err(skip) => (None, Screening::Skip(skip)),
@@ -133,6 +140,20 @@ pub fn survey(
         Surveyed { candidate, screening, merged_at: change.merged_at }
     };
     Ok(Survey { found: changes.into_iter().zip(verdicts).map(surveyed).collect(), loose_commits })
+}
+
+fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &Change) -> bool {
+    // Repo2RLEnv's ids hash the repository's URL, which a clone or an upload may have had in any form.
+    let own = match &repo.location {
+        Location::Clone(path) => format!("file://{}", path.display()),
+        other => other.to_string().trim_end_matches(".git").into(),
+    };
+    let is_candidate = |merged: &Merged| {
+        let (commit, urls) = (&merged.commit, [own, format!("{PUBLIC_GITHUB}/{}", repo.name)]);
+        let parent = commit.parents.first().map_or("", String::as_str);
+        urls.iter().any(|url| exclusions.names_candidate(url, parent, &commit.id))
+    };
+    exclusions.names_change(&repo.name, change.id) || change.merged.as_ref().is_ok_and(is_candidate)
 }
 
 /// For each change that passes, its commits and the patch id of its source and tests.

@@ -4,7 +4,7 @@
 //! request, and only the most recent of those are kept.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,16 +13,19 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::{INSTALLER, INSTALLER_PIN, PRISTINE, Step, VENV, WORKSPACE};
 use slipway_recipes::text::{shell_word, tail};
 use slipway_recipes::tree::FileTree;
+use slipway_shared::cache::Hold;
 use slipway_shared::disk::{Scratch, copy_folder, lock_file, remove_folder, write_tree};
 use slipway_shared::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;
 
 use super::host::Python;
-use super::jail::{Folder, Jail, USR, folder_name};
+use super::jail::{Folder, Jail, Kept, USR, folder_name};
 use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
 use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
+/// The folder of the cache that holds them.
+pub const LAYERS: &str = "layers";
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
 /// How many installs are kept: enough that `verify` can reuse the one that `contrast` built.
@@ -30,9 +33,8 @@ const RECENT_INSTALLS: usize = 24;
 
 #[derive(Clone)]
 enum Content {
-    /// A step's output, which is never written to again. The second field keeps a temporary folder
-    /// from being removed.
-    Built(PathBuf, Option<Arc<Folder>>),
+    /// A step's output, which is never written to again.
+    Built(Kept),
     Files(FileTree),
 }
 
@@ -81,7 +83,7 @@ impl Builder {
         let mut image = bare.clone();
         if let Some(toolchain) = download {
             let folder = self.toolchain(&bare, &toolchain).await?;
-            image.mount(&[TOOLCHAIN], &folder, None);
+            image.mount(&[TOOLCHAIN], &folder);
             key = Digest::of_parts([key.to_string(), toolchain.download()]);
         }
         let mut has_source = false;
@@ -93,9 +95,7 @@ impl Builder {
                 Step::System | Step::Packages(_) => {
                     let names = if let Step::Packages(names) = step { &names[..] } else { &[] };
                     match self.usr(system.as_ref(), names).await? {
-                        Ok(folder) => {
-                            folder.iter().for_each(|folder| image.mount(&[USR], folder, None))
-                        }
+                        Ok(folder) => folder.iter().for_each(|folder| image.mount(&[USR], folder)),
                         Err(log) => return Ok(Build::Failed(log)),
                     }
                 }
@@ -110,7 +110,7 @@ impl Builder {
                 }
                 Step::Installer(pin) => {
                     let folder = self.installer(&bare, pin).await?;
-                    image.mount(&[INSTALLER], &folder, None);
+                    image.mount(&[INSTALLER], &folder);
                 }
                 Step::Run { command, network } => {
                     let writable: &[&str] = if has_source { &[VENV, WORKSPACE] } else { &[VENV] };
@@ -119,11 +119,11 @@ impl Builder {
                         true => self
                             .keep_recent(key, run)
                             .await?
-                            .map(|kept| (kept.path().into(), Some(kept))),
-                        false => self.keep_cached(key, run).await?.map(|folder| (folder, None)),
+                            .map(|folder| Kept::by(folder.path().into(), folder)),
+                        false => self.keep_cached(key, run).await?,
                     };
                     match built {
-                        Ok((folder, keep)) => image.mount(writable, &folder, keep),
+                        Ok(folder) => image.mount(writable, &folder),
                         Err(log) => return Ok(Build::Failed(log)),
                     }
                 }
@@ -137,7 +137,7 @@ impl Builder {
         &self,
         system: Option<&Arc<System>>,
         names: &[String],
-    ) -> BuildOutcome<Option<PathBuf>> {
+    ) -> BuildOutcome<Option<Kept>> {
         let lacking = |why: &str| {
             format!(
                 "{why}\nthe local sandbox cannot provide {}; the docker, modal and daytona sandboxes use Debian's own packages",
@@ -151,7 +151,7 @@ impl Builder {
                 Err(lacking("this host has no apt"))
             });
         };
-        let fill = async |base: Option<PathBuf>| {
+        let fill = async |base: Option<Kept>| {
             let (system, names) = (system.clone(), names.to_vec());
             let (folder, work) =
                 (Folder::new(self.scratch.clone()), Folder::new(self.scratch.clone()));
@@ -160,7 +160,7 @@ impl Builder {
                 let written = match base {
                     Some(base) => system.write_with(
                         &names,
-                        &base.join(folder_name(USR)),
+                        &base.path.join(folder_name(USR)),
                         &usr,
                         work.path(),
                     )?,
@@ -179,7 +179,7 @@ impl Builder {
     }
 
     /// uv is the same binary whichever Python fetched it. Debian's Python has pip only inside a venv.
-    async fn installer(&self, image: &LocalImage, pin: &str) -> Result<PathBuf> {
+    async fn installer(&self, image: &LocalImage, pin: &str) -> Result<Kept> {
         let command = format!(
             "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
              && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {INSTALLER} {}",
@@ -190,9 +190,9 @@ impl Builder {
         built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))
     }
 
-    async fn toolchain(&self, bare: &LocalImage, toolchain: &Toolchain) -> Result<PathBuf> {
+    async fn toolchain(&self, bare: &LocalImage, toolchain: &Toolchain) -> Result<Kept> {
         let (mut image, command) = (bare.clone(), toolchain.download());
-        image.mount(&[INSTALLER], &self.installer(bare, INSTALLER_PIN).await?, None);
+        image.mount(&[INSTALLER], &self.installer(bare, INSTALLER_PIN).await?);
         let download = image.run_step(&command, &[TOOLCHAIN], true);
         self.keep_cached(Digest::of(&command), download).await?.map_err(|log| {
             let Toolchain { name, version, .. } = toolchain;
@@ -209,10 +209,11 @@ impl Builder {
         &self,
         key: Digest,
         run: impl Future<Output = BuildOutcome<Folder>>,
-    ) -> BuildOutcome<PathBuf> {
-        let folder = self.cache.join("layers").join(key.to_string());
+    ) -> BuildOutcome<Kept> {
+        let folder = self.cache.join(LAYERS).join(key.to_string());
+        let kept = Kept::by(folder.clone(), Hold::take(&folder).or_transient("lock a layer")?);
         if folder.exists() {
-            return Ok(Ok(folder));
+            return Ok(Ok(kept));
         }
         let lock = lock_file(&folder.with_extension("lock")).or_transient("lock a layer")?;
         while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
@@ -225,7 +226,7 @@ impl Builder {
             }
             tracing::info!(layer = key.short(), "built a layer");
         }
-        Ok(Ok(folder))
+        Ok(Ok(kept))
     }
 
     async fn keep_recent(
@@ -256,12 +257,10 @@ impl LocalImage {
         Self { python, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
     }
 
-    fn mount(&mut self, places: &[&str], folder: &Path, keep: Option<Arc<Folder>>) {
+    fn mount(&mut self, places: &[&str], folder: &Kept) {
         for place in places {
-            self.contents.insert(
-                place.to_string(),
-                Content::Built(folder.join(folder_name(place)), keep.clone()),
-            );
+            self.contents
+                .insert(place.to_string(), Content::Built(folder.below(&folder_name(place))));
         }
     }
 
@@ -292,10 +291,10 @@ impl LocalImage {
                 for (place, content) in image.contents {
                     match content {
                         Content::Files(files) => write_tree(&jail.add_own(&place)?, &files)?,
-                        Content::Built(folder, _) if writable.contains(&place) => {
-                            copy_folder(&folder, &jail.add_own(&place)?)?;
+                        Content::Built(folder) if writable.contains(&place) => {
+                            copy_folder(&folder.path, &jail.add_own(&place)?)?;
                         }
-                        Content::Built(folder, keep) => jail.add_shared(&place, folder, keep),
+                        Content::Built(folder) => jail.add_shared(&place, folder),
                     }
                 }
                 Ok::<_, std::io::Error>(jail)

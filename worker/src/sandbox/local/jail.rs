@@ -70,6 +70,23 @@ impl Drop for Folder {
     }
 }
 
+/// A folder that stays for as long as any clone of this does.
+#[derive(Clone)]
+pub struct Kept {
+    pub path: PathBuf,
+    keeper: Arc<dyn Send + Sync>,
+}
+
+impl Kept {
+    pub fn by(path: PathBuf, keeper: impl Send + Sync + 'static) -> Self {
+        Self { path, keeper: Arc::new(keeper) }
+    }
+
+    pub fn below(&self, name: &str) -> Self {
+        Self { path: self.path.join(name), keeper: self.keeper.clone() }
+    }
+}
+
 /// The name on the host of the folder that is mounted at `place`.
 pub fn folder_name(place: &str) -> String {
     place.replace('/', "_")
@@ -84,7 +101,7 @@ pub struct Jail {
     network: bool,
     /// Each mount point, with its folder on the host and whether it is writable.
     mounts: BTreeMap<String, (PathBuf, bool)>,
-    kept: Vec<Arc<Folder>>,
+    kept: Vec<Kept>,
 }
 
 impl Jail {
@@ -136,9 +153,9 @@ impl Jail {
         Ok(path)
     }
 
-    pub fn add_shared(&mut self, place: &str, folder: PathBuf, keep: Option<Arc<Folder>>) {
-        self.mounts.insert(place.into(), (folder, false));
-        self.kept.extend(keep);
+    pub fn add_shared(&mut self, place: &str, folder: Kept) {
+        self.mounts.insert(place.into(), (folder.path.clone(), false));
+        self.kept.push(folder);
     }
 
     pub fn into_folder(self) -> Folder {

@@ -22,6 +22,7 @@ use tokio::sync::Mutex;
 
 use super::{Build, Exec, Provider, User};
 use host::Python;
+pub use image::LAYERS;
 use image::{Builder, LocalImage, Tools};
 use system::System;
 use toolchain::Toolchain;

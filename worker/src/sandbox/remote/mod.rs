@@ -34,6 +34,13 @@ pub struct Context<'a> {
     pub is_shared: bool,
 }
 
+impl<'a> Context<'a> {
+    pub fn of(files: &'a FileTree) -> Self {
+        let is_shared = split_at_source(&files.text("Dockerfile").unwrap_or_default()).1.is_empty();
+        Self { files, digest: files.digest(), is_shared }
+    }
+}
+
 pub enum Built {
     /// The provider's name for the image.
     Image(String),
@@ -74,8 +81,7 @@ pub struct Remote(pub Arc<dyn Backend>);
 
 impl Remote {
     async fn build(&self, files: &FileTree) -> Result<Built> {
-        let is_shared = split_at_source(&files.text("Dockerfile").unwrap_or_default()).1.is_empty();
-        let build = self.0.build(Context { files, digest: files.digest(), is_shared });
+        let build = self.0.build(Context::of(files));
         let late = |_| Err(Fault::Transient("an image build ran out of time".into()));
         tokio::time::timeout(BUILD_TIMEOUT, build).await.unwrap_or_else(late)
     }

@@ -5,6 +5,8 @@
 use std::time::Duration;
 
 use octocrab::{Octocrab, OctocrabBuilder, ReqwestClientConfig};
+use reqwest::header::{ETAG, IF_NONE_MATCH};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_recipes::text::head;
 
@@ -25,8 +27,16 @@ pub struct Client {
     variables: String,
 }
 
+/// An answer, with the `ETag` that it came with.
+#[derive(Serialize, Deserialize)]
+pub struct Tagged {
+    tag: Option<String>,
+    pub body: Value,
+}
+
 struct Reply {
     status: u16,
+    tag: Option<String>,
     /// How long a limit asks us to wait, if one has been reached.
     wait_sec: Option<i64>,
     body: Value,
@@ -60,10 +70,21 @@ impl Client {
 
     /// `None` if there is no such thing, or we may not see it.
     pub async fn get(&self, path: &str) -> Result<Option<Value>> {
-        let reply = self.exchange(&self.rest, path, None).await?;
+        Ok(self.get_unless_unchanged(path, None).await?.map(|answer| answer.body))
+    }
+
+    /// [`Self::get`], as a conditional request if there is an answer that is `known`.
+    pub async fn get_unless_unchanged(
+        &self,
+        path: &str,
+        known: Option<Tagged>,
+    ) -> Result<Option<Tagged>> {
+        let tag = known.as_ref().and_then(|known| known.tag.as_deref());
+        let mut reply = self.exchange(&self.rest, path, None, tag).await?;
         match reply.status {
+            304 if known.is_some() => Ok(known),
             404 | 410 => Ok(None),
-            _ => self.accept(reply).map(Some),
+            _ => Ok(Some(Tagged { tag: reply.tag.take(), body: self.accept(reply)? })),
         }
     }
 
@@ -74,6 +95,7 @@ impl Client {
                 &self.graphql,
                 "/graphql",
                 Some(json!({"query": query, "variables": variables})),
+                None,
             )
             .await?;
         let errors = reply.body["errors"].as_array().cloned().unwrap_or_default();
@@ -98,7 +120,13 @@ impl Client {
         }
     }
 
-    async fn exchange(&self, client: &Octocrab, path: &str, body: Option<Value>) -> Result<Reply> {
+    async fn exchange(
+        &self,
+        client: &Octocrab,
+        path: &str,
+        body: Option<Value>,
+        tag: Option<&str>,
+    ) -> Result<Reply> {
         // The library's own message carries a backtrace, so only its cause is kept.
         let cause = |error: octocrab::Error| {
             let causes =
@@ -107,7 +135,10 @@ impl Client {
         };
         let response = match &body {
             Some(body) => client._post(path, Some(body)).await,
-            None => client._get(path).await,
+            None => {
+                let condition = tag.and_then(|tag| Some((IF_NONE_MATCH, tag.parse().ok()?)));
+                client._get_with_headers(path, Some(condition.into_iter().collect())).await
+            }
         };
         let response = response.map_err(cause).or_transient("reach GitHub")?;
         let number = |name: &str| {
@@ -120,13 +151,14 @@ impl Client {
         let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0));
         let wait_sec =
             number("retry-after").or(reset.map(|at| at - chrono::Utc::now().timestamp() + 1));
+        let tag = response.headers().get(ETAG).and_then(|tag| Some(tag.to_str().ok()?.to_owned()));
         let status = response.status().as_u16();
         let text = client
             .body_to_string(response)
             .await
             .map_err(cause)
             .or_transient("read GitHub's answer")?;
-        Ok(Reply { status, wait_sec, body: serde_json::from_str(&text).unwrap_or_default() })
+        Ok(Reply { status, tag, wait_sec, body: serde_json::from_str(&text).unwrap_or_default() })
     }
 
     fn accept(&self, reply: Reply) -> Result<Value> {

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_recipes::author::Issue;
+use slipway_recipes::digest::Digest;
 
 use super::answers::{Answers, commit_id, items};
 pub use super::seam::About;
@@ -54,6 +55,10 @@ impl Forge for GitHub {
         SERVICE
     }
 
+    fn refresh_older_than(&mut self, time: std::time::SystemTime) {
+        self.answers.fresh_since = time;
+    }
+
     async fn check(&self) -> Result<()> {
         GitHub::check(self).await
     }
@@ -89,7 +94,7 @@ impl GitHub {
                 self.server
             ))
         };
-        let size = match self.answers.get("size") {
+        let size = match self.answers.however_old("size") {
             Some(size) => size,
             None => self.client.get(&format!("/repos/{name}")).await?.ok_or_else(missing)?["size"]
                 .as_u64()
@@ -180,7 +185,7 @@ impl GitHub {
             "/repos/{}/pulls?state=closed&sort=created&direction=desc&per_page={PAGE}&page={page}",
             self.name
         );
-        let listed = self.client.get(&path).await?.unwrap_or_default();
+        let listed = self.rest(&path).await?.unwrap_or_default();
         let pulls: Vec<Pull> = items(&listed).filter_map(|item| self.pull(item)).collect();
         pulls
             .iter()
@@ -189,6 +194,14 @@ impl GitHub {
             pulls.into_iter().map(|pull| pull.landing).collect(),
             (items(&listed).count() == PAGE).then(String::new),
         ))
+    }
+
+    /// Asks only whether the last answer still holds, if there is one. GitHub's GraphQL has no such request.
+    async fn rest(&self, path: &str) -> Result<Option<Value>> {
+        let key = format!("tagged-{}", Digest::of(path));
+        let answer = self.client.get_unless_unchanged(path, self.answers.however_old(&key)).await?;
+        answer.iter().for_each(|answer| self.answers.save(&key, answer));
+        Ok(answer.map(|answer| answer.body))
     }
 
     /// One that is not merged may yet be, so that answer is not kept.
@@ -242,7 +255,7 @@ impl GitHub {
                     .query(&format!("{HEADER}) {{ {REPOSITORY} {{ {fields}}} }}"), self.variables())
                     .await?
             } else {
-                json!({format!("n{}", batch[0]): self.client.get(&format!("/repos/{}/{collection}/{}", self.name, batch[0])).await?})
+                json!({format!("n{}", batch[0]): self.rest(&format!("/repos/{}/{collection}/{}", self.name, batch[0])).await?})
             };
             for (number, answer) in batch
                 .iter()

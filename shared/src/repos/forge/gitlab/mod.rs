@@ -42,6 +42,10 @@ impl Forge for GitLab {
         SERVICE
     }
 
+    fn refresh_older_than(&mut self, time: std::time::SystemTime) {
+        self.answers.fresh_since = time;
+    }
+
     async fn check(&self) -> Result<()> {
         let missing = || {
             let url = &self.url;
@@ -49,7 +53,7 @@ impl Forge for GitLab {
                 "{url} does not exist, or is private and needs a token that can read it"
             ))
         };
-        let size = match self.answers.get("size") {
+        let size = match self.answers.however_old("size") {
             Some(size) => size,
             None => {
                 let project = self.client.get("", &[("statistics", "true".into())]).await?;
@@ -155,7 +159,7 @@ impl GitLab {
             let key = format!("merged-{number}");
             // After a fast-forward, only the count of its commits shows where it began.
             if landing.merge == landing.head {
-                landing.commits = match self.answers.get::<Merged>(&key) {
+                landing.commits = match self.answers.however_old::<Merged>(&key) {
                     Some(known) => known.landing.commits,
                     None => {
                         let commits =

@@ -1,7 +1,10 @@
 //! The `docker` sandbox. The only user of `bollard`.
 
+mod images;
+
 use std::collections::HashMap;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +20,7 @@ use futures::StreamExt;
 use slipway_recipes::plan::{LEARNER, WORKSPACE};
 use slipway_recipes::text::tail;
 use slipway_shared::archive;
+use slipway_shared::cache::{Hold, Unused};
 use slipway_shared::fault::{Fault, OrFault, Result};
 use slipway_shared::settings::Settings;
 use tokio::io::AsyncWriteExt;
@@ -25,6 +29,10 @@ use tokio::sync::OnceCell;
 use super::remote::{Backend, Built, Context, Session, with_retries};
 use super::{Listed, OURS, Spec};
 
+pub use images::DockerImages;
+
+/// The folder of the cache that says when each image was last used.
+pub const IMAGE_MARKS: &str = "images";
 const SHARED_IMAGES: &str = "slipway-layer";
 const TASK_IMAGES: &str = "slipway-task";
 /// Long enough for a pull request's verification to reuse what its contrast built.
@@ -36,11 +44,21 @@ const ADVICE: &str = "is the engine running, and may this user reach it? DOCKER_
 pub struct Docker {
     engine: OnceCell<bollard::Docker>,
     build_network: Option<String>,
+    marks: PathBuf,
 }
 
 impl Docker {
     pub fn new(settings: &Settings) -> Self {
-        Self { engine: OnceCell::new(), build_network: settings.docker_build_network.clone() }
+        Self {
+            engine: OnceCell::new(),
+            build_network: settings.docker_build_network.clone(),
+            marks: settings.cache_dir.join(IMAGE_MARKS),
+        }
+    }
+
+    /// Counts the image as part of the cache, and keeps it there. Without a cache, it only stays for good.
+    fn hold(&self, tag: &str) -> Option<Hold> {
+        Hold::take(&self.marks.join(tag)).ok()
     }
 
     async fn engine(&self) -> Result<&bollard::Docker> {
@@ -53,6 +71,10 @@ impl Docker {
         let engine = self.engine.get_or_try_init(connect).await.or_transient("reach Docker");
         engine.map_err(|fault| Fault::Transient(format!("{fault}; {ADVICE}")))
     }
+}
+
+fn tag_of(context: &Context) -> String {
+    format!("{}:{}", if context.is_shared { SHARED_IMAGES } else { TASK_IMAGES }, context.digest)
 }
 
 fn status(error: &Error) -> Option<u16> {
@@ -74,11 +96,8 @@ impl Backend for Docker {
 
     async fn build(&self, context: Context<'_>) -> Result<Built> {
         let engine = self.engine().await?;
-        let tag = format!(
-            "{}:{}",
-            if context.is_shared { SHARED_IMAGES } else { TASK_IMAGES },
-            context.digest
-        );
+        let tag = tag_of(&context);
+        let _hold = self.hold(&tag);
         if engine.inspect_image(&tag).await.is_ok() {
             return Ok(Built::Image(tag));
         }
@@ -155,7 +174,7 @@ impl Backend for Docker {
             let _ = self.delete(&id).await;
             return Err(fault);
         }
-        Ok(Box::new(Container { engine: engine.clone(), id }))
+        Ok(Box::new(Container { engine: engine.clone(), id, _hold: self.hold(image) }))
     }
 
     async fn list(&self) -> Result<Vec<Listed>> {
@@ -201,7 +220,11 @@ impl Backend for Docker {
         for tag in old.flat_map(|image| image.repo_tags).filter(|tag| tag.starts_with(TASK_IMAGES))
         {
             // The engine refuses to remove an image that a container uses, which is fine.
-            let _ = engine.remove_image(&tag, None::<RemoveImageOptions>, None).await;
+            if let Ok(Some(unused)) = Unused::claim(&self.marks.join(&tag))
+                && engine.remove_image(&tag, None::<RemoveImageOptions>, None).await.is_ok()
+            {
+                let _ = unused.forget();
+            }
         }
         Ok(())
     }
@@ -210,6 +233,7 @@ impl Backend for Docker {
 struct Container {
     engine: bollard::Docker,
     id: String,
+    _hold: Option<Hold>,
 }
 
 #[async_trait]

@@ -3,21 +3,30 @@
 mod audit_file;
 mod cli;
 mod commands;
+mod dataset;
+mod editions;
 mod exit;
 mod predictions;
 mod report;
 mod store;
+mod subject;
 mod ui;
+
+use std::time::Duration;
+
+use slipway_shared::settings::Settings;
+use slipway_worker::cache;
 
 use cli::{Cli, Command};
 use commands::control::{Action, steer};
 use exit::{Exit, Usage, usage};
 
+/// `name` is that of the binary, which is installed under two.
 #[tokio::main]
-async fn main() {
-    let cli = cli::parse();
+pub async fn start(name: &'static str) {
+    let cli = cli::parse(name);
     slipway_shared::telemetry::start_logging("warn,lapin=off");
-    let exit = run(cli).await.unwrap_or_else(|error| {
+    let exit = run_within_cache_limit(cli, name).await.unwrap_or_else(|error| {
         eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
         if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }
     });
@@ -26,9 +35,22 @@ async fn main() {
     std::process::exit(exit as i32);
 }
 
-async fn run(cli: Cli) -> anyhow::Result<Exit> {
+async fn run_within_cache_limit(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
+    if !cli.command.may_fill_the_cache() {
+        return run(cli, name).await;
+    }
+    let settings = Settings::load().map_err(usage)?;
+    let ended = tokio::select! {
+        ended = run(cli, name) => ended,
+        never = cache::keep_within_limit(&settings) => match never {},
+    };
+    cache::trim(&settings, Duration::ZERO).await;
+    ended
+}
+
+async fn run(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
     // Not every command needs them: a shell asks for its completions at each start.
-    let settings = || slipway_shared::settings::Settings::load().map_err(usage);
+    let settings = || Settings::load().map_err(usage);
     let style = ui::Style::choose(cli.json, cli.no_ui);
     match cli.command {
         Command::Init(arguments) => commands::init::run(arguments, settings()?, style),
@@ -58,6 +80,11 @@ async fn run(cli: Cli) -> anyhow::Result<Exit> {
         Command::Audit(arguments) => commands::audit::run(arguments, settings()?, style).await,
         Command::Grade(arguments) => commands::grade::run(arguments, settings()?, style).await,
         Command::Shell(arguments) => commands::shell::run(arguments, settings()?).await,
-        Command::Completions { shell } => commands::completions::run(shell),
+        Command::Dataset(command) => commands::dataset::run(command, settings()?, style).await,
+        Command::Images(cli::Images::Push(arguments)) => {
+            commands::images::push(arguments, settings()?, style).await
+        }
+        Command::Cache(arguments) => commands::cache::run(arguments, settings()?, style).await,
+        Command::Completions { shell } => commands::completions::run(shell, name),
     }
 }

@@ -1,18 +1,19 @@
 //! An S3 prefix as a destination. It has no rename, so `task.toml` goes last, and makes the task.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Cursor};
+use std::io::{Seek, Write};
 use std::path::PathBuf;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::tree::FileTree;
+use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::fault::{OrFault, Result};
 use slipway_shared::objects::BlobStore;
 
-use super::{Condition, Destination};
+use super::store::{Condition, Store};
 use crate::outputs::manifest_digest;
+use crate::trial::REQUIRED_FILES;
 
 const MARK: &str = "task.toml";
 const UPLOADS_AT_ONCE: usize = 16;
@@ -38,19 +39,57 @@ fn label(digest: &str, sizes: &BTreeMap<String, u64>) -> String {
     Digest::of_parts(files.chain([digest.into()])).to_string()
 }
 
+fn is_task(name: &str, sizes: &BTreeMap<String, u64>) -> bool {
+    REQUIRED_FILES.iter().all(|path| sizes.contains_key(&format!("tasks/{name}/{path}")))
+}
+
 #[async_trait]
-impl Destination for Bucket {
+impl Store for Bucket {
+    async fn has_task(&self, name: &str) -> Result<bool> {
+        Ok(is_task(name, &self.objects.sizes(&format!("tasks/{name}")).await?))
+    }
+
     async fn condition(&self, name: &str, digest: &str) -> Result<Condition> {
         let (folder, mark) = (format!("tasks/{name}"), format!("tasks/{name}/{MARK}"));
         let sizes = self.objects.sizes(&folder).await?;
-        if !sizes.contains_key(&mark) {
-            return Ok(Condition::NotWhole);
+        if !is_task(name, &sizes) {
+            return Ok(Condition::Absent);
         }
         Ok(match self.objects.label(&mark).await? {
             None => Condition::Unknown,
             Some(found) if found == label(digest, &sizes) => Condition::Whole,
-            Some(_) => Condition::NotWhole,
+            Some(_) => Condition::Changed,
         })
+    }
+
+    async fn read_task(&self, name: &str) -> Result<FileTree> {
+        let folder = &format!("tasks/{name}");
+        let downloads = stream::iter(self.files_in(folder).await?).map(|key| async move {
+            let content = self.objects.get(&key).await?.unwrap_or_default();
+            let path = key[folder.len() + 1..].to_owned();
+            let is_script = ["tests/test.sh", "solution/solve.sh"].contains(&&*path);
+            Result::Ok((
+                path,
+                if is_script { File::executable(content) } else { File::regular(content) },
+            ))
+        });
+        let files: Vec<_> = downloads.buffer_unordered(UPLOADS_AT_ONCE).try_collect().await?;
+        Ok(files.into_iter().collect())
+    }
+
+    async fn holds_only_part_of(&self, name: &str, files: &FileTree) -> Result<bool> {
+        let (found, files) = (self.read_task(name).await?, files.with_links_copied());
+        Ok(found
+            .iter()
+            .all(|(path, file)| files.get(path).is_some_and(|own| own.content == file.content)))
+    }
+
+    async fn move_task(&self, name: &str, folder: &str) -> Result<()> {
+        for (path, file) in self.read_task(name).await?.iter() {
+            self.objects.put(&format!("{folder}/{name}/{path}"), file.content.clone()).await?;
+        }
+        self.objects.delete(&format!("tasks/{name}/{MARK}")).await?;
+        self.objects.clear(&format!("tasks/{name}"), |_| false).await
     }
 
     async fn put_task(&self, name: &str, files: FileTree) -> Result<()> {
@@ -80,12 +119,20 @@ impl Destination for Bucket {
         self.objects.put(path, text.into()).await
     }
 
-    fn draft(&self, name: &str) -> PathBuf {
-        self.drafts.path().join(name)
+    async fn remove_file(&self, path: &str) -> Result<()> {
+        self.objects.delete(path).await
+    }
+
+    async fn files_in(&self, folder: &str) -> Result<Vec<String>> {
+        Ok(self.objects.sizes(folder).await?.into_keys().collect())
+    }
+
+    fn draft(&self, path: &str) -> Result<PathBuf> {
+        Ok(self.drafts.path().join(path.replace('/', "_")))
     }
 
     async fn publish(&self, name: &str) -> Result<()> {
-        self.objects.put_file(name, &self.draft(name)).await
+        self.objects.put_file(name, &self.draft(name)?).await
     }
 
     async fn version(&self, name: &str) -> Result<Option<String>> {
@@ -93,11 +140,17 @@ impl Destination for Bucket {
     }
 
     async fn publish_over(&self, name: &str, version: Option<String>) -> Result<bool> {
-        let draft = tokio::fs::read(self.draft(name)).await.or_transient("read a draft")?;
+        let draft = tokio::fs::read(self.draft(name)?).await.or_transient("read a draft")?;
         self.objects.put_if(name, draft.into(), version).await
     }
 
-    async fn read(&self, name: &str) -> Result<Option<Box<dyn BufRead + Send>>> {
-        Ok(self.objects.get(name).await?.map(|bytes| Box::new(Cursor::new(bytes)) as _))
+    async fn open(&self, path: &str) -> Result<Option<std::fs::File>> {
+        let Some(content) = self.objects.get(path).await? else { return Ok(None) };
+        let save = || {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&content)?;
+            file.rewind().map(|()| Some(file))
+        };
+        save().or_transient(format_args!("download {path}"))
     }
 }

@@ -1,0 +1,3 @@
+fn main() {
+    slipway_producer::start(env!("CARGO_BIN_NAME"))
+}

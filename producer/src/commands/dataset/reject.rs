@@ -1,0 +1,53 @@
+//! `producer dataset reject`: keeps a task out of its destination for good.
+
+use serde_json::json;
+use slipway_recipes::rules::Recipe;
+use slipway_shared::settings::Settings;
+use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE, change_of};
+
+use crate::cli::RejectArguments;
+use crate::exit::{Exit, usage};
+use crate::store::Search;
+use crate::subject::Named;
+use crate::ui::Style;
+
+pub async fn run(
+    arguments: RejectArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let RejectArguments { task, why, place } = arguments;
+    let (place, task) = match place {
+        Some(place) => (place, task),
+        None => match Named::find(&Search::everywhere(settings), &task).await? {
+            Some(Named::Task { place, task }) => (place, task),
+            _ => {
+                return Err(usage(format!(
+                    "no destination here has a task {task}; name one with --in"
+                )));
+            }
+        },
+    };
+    let destination = Destination::at(&place).map_err(usage)?;
+    let listing = destination.listing().await?;
+    let entry = listing.find(&task).map(|slot| listing.entry(slot)).transpose()?;
+    let task = match entry.as_ref().and_then(|entry| entry["task"].as_str()) {
+        Some(name) => name.into(),
+        None if listing.rejected.contains_key(&task) => task,
+        None => return Err(usage(format!("{place} has no task {task}"))),
+    };
+    let rejection = Rejection { task, why };
+    let skip = entry.map(|entry| {
+        let recipe =
+            entry["recipe"].as_str().and_then(|name| name.parse().ok()).unwrap_or(Recipe::SweNext);
+        rejection.skip(entry["repo"].as_str().unwrap_or(""), change_of(&entry), recipe)
+    });
+    destination.reject(&rejection).await?;
+    destination.relist(None, |_| true, skip.as_slice()).await?;
+    let task = &rejection.task;
+    style.emit(
+        format!("{task} has left {place}, and stays out while {REJECTED} names it. Its files are in {SET_ASIDE}."),
+        json!({"event": "rejected", "task": task, "destination": place}),
+    );
+    Ok(Exit::Success)
+}

@@ -1,0 +1,228 @@
+//! `producer images push`: builds each task's images once, proves them, and keeps them in a registry.
+
+use std::collections::HashMap;
+
+use anyhow::{Context as _, bail, ensure};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use slipway_recipes::audit::{Audit, Check, Effort};
+use slipway_recipes::task::images::{Images, base_image, with_base_image};
+use slipway_recipes::tree::FileTree;
+use slipway_shared::campaign::SandboxKind;
+use slipway_shared::retry;
+use slipway_shared::settings::Settings;
+use slipway_worker::destination::{Condition, Destination, Listing, SWE_BENCH, Slot, Tables};
+use slipway_worker::outputs::manifest_digest;
+use slipway_worker::sandbox::{DockerImages, Provider, Tenant};
+use slipway_worker::service::interruption;
+use tokio::sync::Mutex;
+
+use super::verify::connect;
+use crate::cli::ImageArguments;
+use crate::dataset::{Export, copy};
+use crate::exit::{Exit, usage};
+use crate::store::is_same_place;
+use crate::ui::{Style, one_line};
+
+/// The fields of a line that belong to the copy. The rest follow the original.
+const OWN_FIELDS: [&str; 8] = [
+    "digest",
+    "harbor_digest",
+    "edited_from",
+    "images",
+    "built_from",
+    "base_image",
+    "sandbox",
+    "dockerfile_built",
+];
+/// A registry takes a tag of 128 characters.
+const MAX_NAME_IN_TAG: usize = 100;
+
+pub async fn push(
+    arguments: ImageArguments,
+    settings: Settings,
+    style: Style,
+) -> anyhow::Result<Exit> {
+    let ImageArguments { export, registry, out, concurrency } = arguments;
+    if is_same_place(&export.to_string_lossy(), &out.to_string_lossy()) {
+        return Err(usage(
+            "--out must be another folder, since the export's tasks keep their bytes",
+        ));
+    }
+    let (registry, export, copy) =
+        (prefix(&registry)?, Export::open(&export).await?, Destination::folder(&out));
+    let provider = connect(Some(SandboxKind::Docker), &settings).await?;
+    let pusher = Pusher {
+        export: &export,
+        there: copy.listing().await?,
+        copy: &copy,
+        registry,
+        provider: &*provider,
+        docker: DockerImages::new(&settings),
+        settings: &settings,
+        bases: Mutex::default(),
+    };
+    let pushes = stream::iter(export.listing.slots()).map(async |slot| {
+        let pushed = pusher.push(slot).await;
+        show(&slot.task, &pushed, style);
+        pushed.is_ok()
+    });
+    let mut pushes =
+        std::pin::pin!(pushes.buffer_unordered(concurrency.get()).take_until(interruption()?));
+    let outcomes: Vec<bool> = pushes.as_mut().collect().await;
+    write_lists(&export, &copy).await?;
+    if pushes.is_stopped() {
+        return Ok(Exit::Interrupted);
+    }
+    let pushed = outcomes.iter().filter(|is_pushed| **is_pushed).count();
+    style.emit(
+        format!("\n{pushed} of {} tasks are in {}, with their images in {registry}.", outcomes.len(), out.display()),
+        json!({"event": "summary", "passed": pushed, "failed": outcomes.len() - pushed, "out": out}),
+    );
+    Ok(if pushed == outcomes.len() { Exit::Success } else { Exit::SomethingFailed })
+}
+
+fn prefix(registry: &str) -> anyhow::Result<&str> {
+    let prefix =
+        registry.trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    match prefix.starts_with(is_plain) && prefix.chars().all(|c| is_plain(c) || "-_.:/".contains(c))
+    {
+        true => Ok(prefix),
+        false => Err(usage(
+            "--registry: expected a name in lower case, such as registry.example.com/team",
+        )),
+    }
+}
+
+struct Pusher<'a> {
+    export: &'a Export,
+    copy: &'a Destination,
+    /// What the copy held at the start.
+    there: Listing,
+    registry: &'a str,
+    provider: &'a dyn Provider,
+    docker: DockerImages,
+    settings: &'a Settings,
+    /// Each base image, by digest where it has one. All tasks get the same, so that they share layers.
+    bases: Mutex<HashMap<String, String>>,
+}
+
+impl Pusher<'_> {
+    async fn push(&self, slot: &Slot) -> anyhow::Result<Images> {
+        if let Some(images) = self.pushed_before(slot).await? {
+            return Ok(images);
+        }
+        let original = self.export.destination.read_task(&slot.task).await?;
+        ensure!(
+            manifest_digest(&original) == slot.digest,
+            "it is not as the manifest lists it; `producer dataset check` accepts an edit"
+        );
+        ensure!(
+            Images::named_by(&original).is_none(),
+            "it names its images already; push the export that it was copied from"
+        );
+        let base = base_image(&original).context("its Dockerfile has no FROM line")?;
+        let pinned = self.pinned(&base).await?;
+        let task = with_base_image(&original, &base, &pinned);
+        self.prove(&task).await?;
+
+        let tag = format!("{:.MAX_NAME_IN_TAG$}-{}", slot.task, task.digest().short());
+        let push = async |folder: &str, role: &str| {
+            let (context, repository) =
+                (task.subtree(folder), format!("{}/slipway-{role}", self.registry));
+            retry::for_a_while(self.settings.timing(), || {
+                self.docker.push(&context, &repository, &tag)
+            })
+            .await
+        };
+        let images = Images {
+            environment: push("environment", "environment").await?,
+            verifier: push("tests", "verifier").await?,
+        };
+        let (task, mut entry) = (
+            images.named_in(&task).context("task.toml lacks an environment")?,
+            self.export.entry(slot)?,
+        );
+        copy::set_digests(&mut entry, &task);
+        (entry["images"], entry["built_from"], entry["base_image"]) =
+            (json!(images), json!(slot.digest), json!(pinned));
+        (entry["sandbox"], entry["dockerfile_built"], entry["edited_from"]) =
+            (json!(SandboxKind::Docker), json!(true), Value::Null);
+        copy::put(self.copy, &self.there, &entry, task).await.map(|()| images)
+    }
+
+    async fn pushed_before(&self, slot: &Slot) -> anyhow::Result<Option<Images>> {
+        let Some(copied) = self.there.get(&slot.task) else { return Ok(None) };
+        let entry = self.there.entry(copied)?;
+        let images = serde_json::from_value::<Images>(entry["images"].clone()).ok();
+        let is_current = entry["built_from"] == *slot.digest
+            && self.copy.condition(&slot.task, &copied.digest).await? != Condition::Absent;
+        Ok(images.filter(|images| {
+            is_current && images.environment.starts_with(&format!("{}/slipway-", self.registry))
+        }))
+    }
+
+    async fn pinned(&self, base: &str) -> anyhow::Result<String> {
+        let mut bases = self.bases.lock().await;
+        if !bases.contains_key(base) {
+            let pinned = self.docker.pinned(base).await?;
+            if pinned.is_none() {
+                eprintln!("notice: {base} came from no registry, so the Dockerfiles keep its tag");
+            }
+            bases.insert(base.into(), pinned.unwrap_or(base.into()));
+        }
+        Ok(bases[base].clone())
+    }
+
+    /// Builds both images. They must score 0 and 1, and no layer of the learner's may hold anything private.
+    async fn prove(&self, task: &FileTree) -> anyhow::Result<()> {
+        let tenant = Tenant::default();
+        let run = || {
+            slipway_worker::audit::run(
+                self.provider,
+                &tenant,
+                task,
+                &[Check::Leaks],
+                Effort::default(),
+            )
+        };
+        let checks = retry::for_a_while(self.settings.timing(), run).await?;
+        if let Some((check, finding)) =
+            Audit::new(String::new(), String::new(), checks, Vec::new()).failures().next()
+        {
+            bail!("{check}: {}: {}", finding.subject, finding.evidence);
+        }
+        Ok(())
+    }
+}
+
+/// A task that the export no longer has in the form that was pushed leaves the copy.
+async fn write_lists(export: &Export, copy: &Destination) -> anyhow::Result<()> {
+    let follow = |entry: &mut Value| {
+        let slot = export.listing.get(entry["task"].as_str().unwrap_or(""));
+        let Some(mut original) = slot
+            .and_then(|slot| export.entry(slot).ok())
+            .filter(|own| own["digest"] == entry["built_from"])
+        else {
+            return entry["built_from"].is_null();
+        };
+        OWN_FIELDS.into_iter().for_each(|field| original[field] = entry[field].take());
+        *entry = original;
+        true
+    };
+    if export.folder.join(SWE_BENCH).exists() && copy.open(SWE_BENCH).await?.is_none() {
+        Tables::start(copy)?.publish().await?;
+    }
+    let verdicts = copy::verdicts((&export.destination, &export.listing), copy).await?;
+    Ok(copy.relist(export.destination.dataset_name().await?, follow, &verdicts).await?)
+}
+
+fn show(task: &str, pushed: &anyhow::Result<Images>, style: Style) {
+    let problem = pushed.as_ref().err().map(|error| format!("{error:#}"));
+    let text = match &problem {
+        None => format!("ok      {task}"),
+        Some(problem) => format!("FAILED  {task}  {}", one_line(problem)),
+    };
+    style.emit(text, json!({"event": "pushed", "task": task, "passed": problem.is_none(), "images": pushed.as_ref().ok(), "problem": problem}));
+}

@@ -1,0 +1,132 @@
+//! Which tasks of some exports go into a dataset, and why each of the others does not.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use chrono::{DateTime, Utc};
+use slipway_recipes::dataset::{Duplicates, Exclusions, Filter, Member};
+use slipway_recipes::tree::FileTree;
+use slipway_shared::disk::read_tree;
+use slipway_worker::destination::Slot;
+use slipway_worker::outputs::manifest_digest;
+
+use super::Export;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dropped {
+    Excluded,
+    Rejected,
+    Filtered,
+    Rotted,
+    AuditFailed,
+    Duplicate,
+    /// Its files are not those that were verified.
+    Edited,
+    Missing,
+}
+
+pub struct Wishes<'a> {
+    pub filters: &'a [Filter],
+    pub exclusions: &'a Exclusions,
+    pub rejected: &'a HashSet<&'a String>,
+    pub keep_duplicates: bool,
+}
+
+pub struct Considered<'a> {
+    pub export: &'a Export,
+    pub slot: &'a Slot,
+    pub dropped: Option<Dropped>,
+    /// The task that it duplicates.
+    pub original: Option<&'a str>,
+    repo: Rc<str>,
+    merged_at: Option<DateTime<Utc>>,
+    group: usize,
+}
+
+impl Considered<'_> {
+    pub fn member(&self) -> Member<'_> {
+        Member {
+            repo: &self.repo,
+            group: self.group,
+            merged_at: self.merged_at,
+            is_chosen: self.dropped.is_none(),
+        }
+    }
+}
+
+/// Every task of the exports, in their order.
+pub fn consider<'a>(exports: &'a [Export], wishes: &Wishes) -> anyhow::Result<Vec<Considered<'a>>> {
+    let (mut all, mut duplicates, mut repos) =
+        (Vec::new(), Duplicates::default(), HashSet::<Rc<str>>::new());
+    let names_audit = wishes.filters.iter().any(|filter| filter.field == "audit");
+    for (export, slot) in exports
+        .iter()
+        .flat_map(|export| export.listing.slots().iter().map(move |slot| (export, slot)))
+    {
+        let (entry, folder) = (export.entry(slot)?, export.folder.join("tasks").join(&slot.task));
+        let files = if folder.exists() { read_tree(&folder)? } else { FileTree::default() };
+        // A task that is dropped still shows which others duplicate it.
+        duplicates.add(&entry, &files);
+        let reasons = [
+            (Dropped::Excluded, wishes.exclusions.names_task(&slot.task)),
+            (Dropped::Rejected, wishes.rejected.contains(&slot.task)),
+            (Dropped::Filtered, !wishes.filters.iter().all(|filter| filter.admits(&entry))),
+            (Dropped::Rotted, entry["rotted"].is_string()),
+            (Dropped::AuditFailed, entry["audit"] == "failed" && !names_audit),
+            (Dropped::Missing, files.is_empty()),
+            (Dropped::Edited, manifest_digest(&files) != slot.digest),
+        ];
+        let repo: Rc<str> = entry["repo"].as_str().unwrap_or("").into();
+        let repo = repos.get(&repo).cloned().unwrap_or(repo);
+        repos.insert(repo.clone());
+        all.push(Considered {
+            export,
+            slot,
+            dropped: reasons.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
+            original: None,
+            repo,
+            merged_at: entry["merged_at"].as_str().and_then(|time| time.parse().ok()),
+            group: 0,
+        });
+    }
+    all.iter_mut().zip(duplicates.into_groups()).for_each(|(task, group)| task.group = group);
+    drop_duplicates(&mut all, wishes.keep_duplicates);
+    Ok(all)
+}
+
+fn drop_duplicates(all: &mut [Considered], keep_duplicates: bool) {
+    // The original comes first: the oldest, by `swe_next`, as someone edited it, from the last export.
+    let mut order = Vec::from_iter(0..all.len());
+    order.sort_by_key(|&at| {
+        let Considered { slot, dropped, merged_at, .. } = &all[at];
+        (
+            *dropped != Some(Dropped::Excluded),
+            *merged_at,
+            slot.task.ends_with("-gen"),
+            slot.edited_from.is_none(),
+            Reverse(at),
+        )
+    });
+    let (mut firsts, mut names) = (HashMap::new(), HashSet::new());
+    for at in order {
+        let task = &mut all[at];
+        if task.dropped.is_some_and(|reason| reason != Dropped::Excluded) {
+            continue;
+        }
+        let (name, is_excluded) = (task.slot.task.as_str(), task.dropped.is_some());
+        let is_name_taken = !names.insert(name);
+        match firsts.get(&task.group) {
+            None => drop(firsts.insert(task.group, (name, is_excluded))),
+            Some(_) if is_excluded => {}
+            Some(&(first, true)) => {
+                (task.original, task.dropped) = (Some(first), Some(Dropped::Excluded))
+            }
+            Some(&(first, false)) => {
+                (task.original, task.dropped) =
+                    (Some(first), (is_name_taken || !keep_duplicates).then_some(Dropped::Duplicate))
+            }
+        }
+    }
+}

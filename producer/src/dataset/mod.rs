@@ -1,0 +1,107 @@
+//! Reading exports, and choosing among their tasks.
+
+pub mod choose;
+pub mod copy;
+pub mod exclusions;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use slipway_recipes::dataset::{Filter, field};
+use slipway_worker::destination::{AUDITS, Destination, Listing, MANIFEST, Slot};
+
+use crate::audit_file::read_audit;
+use crate::exit::usage;
+
+/// Fields that a line may well lack, so that a filter on one is never a slip of the pen.
+const OPTIONAL_FIELDS: [&str; 12] = [
+    "date",
+    "merged_at",
+    "labels",
+    "kind",
+    "size",
+    "difficulty",
+    "instruction",
+    "split",
+    "rotted",
+    "edited_from",
+    "duplicate_of",
+    "options",
+];
+
+pub struct Export {
+    pub folder: PathBuf,
+    pub destination: Destination,
+    pub listing: Listing,
+    has_audits: bool,
+}
+
+impl Export {
+    pub async fn open(folder: &Path) -> anyhow::Result<Self> {
+        let (destination, manifest) = (Destination::folder(folder), folder.join(MANIFEST));
+        if !manifest.exists() {
+            return Err(usage(format!(
+                "{} is not an export: it has no {MANIFEST}",
+                folder.display()
+            )));
+        }
+        let listing = destination.listing().await?;
+        if let Some(number) = listing.unreadable.first() {
+            return Err(usage(format!(
+                "{}, line {number}: expected a JSON object with a `task` and a `digest`",
+                manifest.display()
+            )));
+        }
+        Ok(Self {
+            folder: folder.into(),
+            destination,
+            listing,
+            has_audits: folder.join(AUDITS).is_dir(),
+        })
+    }
+
+    pub async fn open_all(folders: &[PathBuf]) -> anyhow::Result<Vec<Self>> {
+        futures::future::try_join_all(folders.iter().map(|folder| Self::open(folder))).await
+    }
+
+    /// The task's line, with `audit` and `solve_rate` from the audit of these very files.
+    pub fn entry(&self, slot: &Slot) -> anyhow::Result<Value> {
+        let mut entry = self.listing.entry(slot)?;
+        let audit = if self.has_audits { read_audit(&self.audit_file(slot))? } else { None };
+        let audit = audit.filter(|audit| audit.digest == slot.digest);
+        let verdict =
+            audit.as_ref().filter(|audit| !audit.checks.is_empty()).map(|audit| audit.passed);
+        entry["audit"] = match verdict {
+            Some(passed) => json!(if passed { "passed" } else { "failed" }),
+            None => entry.get("audit").cloned().unwrap_or(json!("none")),
+        };
+        entry["solve_rate"] =
+            json!(audit.and_then(|audit| audit.solve_rate).or(entry["solve_rate"].as_f64()));
+        Ok(entry)
+    }
+
+    pub fn audit_file(&self, slot: &Slot) -> PathBuf {
+        self.folder.join(AUDITS).join(format!("{}.json", slot.task))
+    }
+}
+
+/// Refuses a filter on a field that no task has, which would silently match all of them or none.
+pub fn check_fields(filters: &[Filter], exports: &[Export]) -> anyhow::Result<()> {
+    let entries = || {
+        exports
+            .iter()
+            .flat_map(|export| export.listing.slots().iter().flat_map(|slot| export.entry(slot)))
+    };
+    for name in filters.iter().map(|filter| &filter.field) {
+        let is_optional = OPTIONAL_FIELDS.contains(&name.as_str()) || name.starts_with("options.");
+        if !is_optional
+            && entries().next().is_some()
+            && !entries().any(|entry| field(&entry, name).is_some())
+        {
+            return Err(usage(format!(
+                "no task has a field `{name}`; see a line of {MANIFEST} for those there are"
+            )));
+        }
+    }
+    Ok(())
+}

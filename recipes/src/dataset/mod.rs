@@ -1,0 +1,15 @@
+//! Choosing among finished tasks, by their files and their lines of the manifest.
+
+mod duplicates;
+mod exclusions;
+mod filter;
+mod patches;
+mod sets;
+mod split;
+
+pub use duplicates::Duplicates;
+pub use exclusions::Exclusions;
+pub use filter::{Filter, field};
+pub use patches::{Edit, Patches};
+pub use sets::Sets;
+pub use split::{Member, SplitBy, Splits};

@@ -1,0 +1,319 @@
+//! Dividing tasks into splits. Duplicates always stay together.
+
+use std::collections::{BTreeMap, HashMap};
+use std::str::FromStr;
+
+use chrono::{DateTime, NaiveDate, Utc};
+use strum::{Display, EnumString};
+
+use super::sets::Sets;
+use crate::base::digest::Digest;
+
+/// Takes whatever is older than the first date given.
+const BEFORE_ALL_DATES: &str = "train";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum SplitBy {
+    #[strum(to_string = "repo", serialize = "repository")]
+    Repo,
+    Date,
+}
+
+pub struct Member<'a> {
+    pub repo: &'a str,
+    /// The same for tasks that are duplicates.
+    pub group: usize,
+    pub merged_at: Option<DateTime<Utc>>,
+    /// Whether it is in the dataset. One that is not still ties its repository to its duplicates'.
+    pub is_chosen: bool,
+}
+
+/// `train=0.9,test=0.1`, or `test=2026-06-01`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Splits {
+    pub names: Vec<String>,
+    bounds: Bounds,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Bounds {
+    /// They add up to 1.
+    Shares(Vec<f64>),
+    /// In order.
+    FirstDays(Vec<NaiveDate>),
+}
+
+impl FromStr for Splits {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let expected =
+            "expected shares such as train=0.9,test=0.1, or first days such as test=2026-06-01";
+        let pair =
+            |pair| str::split_once(pair, '=').map(|(name, value)| (name.trim(), value.trim()));
+        let pairs: Vec<_> = text.split(',').map(pair).collect::<Option<_>>().ok_or(expected)?;
+        let day = |(name, value): &(&str, &str)| Some((value.parse().ok()?, name.to_string()));
+        let splits = match pairs.iter().map(day).collect::<Option<Vec<(NaiveDate, _)>>>() {
+            Some(mut days) => {
+                days.sort();
+                let (days, names) =
+                    [(NaiveDate::MIN, BEFORE_ALL_DATES.into())].into_iter().chain(days).unzip();
+                Self { names, bounds: Bounds::FirstDays(days) }
+            }
+            None => {
+                let share = |(_, value): &(_, &str)| {
+                    value
+                        .trim_end_matches('%')
+                        .parse()
+                        .ok()
+                        .filter(|n: &f64| *n > 0.0 && n.is_finite())
+                };
+                let shares: Vec<f64> =
+                    pairs.iter().map(share).collect::<Option<_>>().ok_or(expected)?;
+                Self::of_shares(pairs.iter().map(|(name, _)| name.to_string()).collect(), shares)
+            }
+        };
+        splits.check_names().map(|()| splits)
+    }
+}
+
+impl std::fmt::Display for Splits {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let pairs: Vec<String> = match &self.bounds {
+            Bounds::Shares(shares) => self
+                .names
+                .iter()
+                .zip(shares)
+                .map(|(name, share)| format!("{name}={share:.4}"))
+                .collect(),
+            Bounds::FirstDays(days) => self
+                .names
+                .iter()
+                .zip(days)
+                .skip(1)
+                .map(|(name, day)| format!("{name}={day}"))
+                .collect(),
+        };
+        f.write_str(&pairs.join(","))
+    }
+}
+
+impl Splits {
+    /// If `train` is not named, it gets what the others leave.
+    fn of_shares(mut names: Vec<String>, mut shares: Vec<f64>) -> Self {
+        let given: f64 = shares.iter().sum();
+        let rest = if given > 1.001 { 100.0 - given } else { 1.0 - given };
+        if rest > 0.001 && !names.iter().any(|name| name == BEFORE_ALL_DATES) {
+            names.insert(0, BEFORE_ALL_DATES.into());
+            shares.insert(0, rest);
+        }
+        let whole: f64 = shares.iter().sum();
+        Self { names, bounds: Bounds::Shares(shares.iter().map(|share| share / whole).collect()) }
+    }
+
+    fn check_names(&self) -> Result<(), String> {
+        for (at, name) in self.names.iter().enumerate() {
+            let is_word =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !is_word || name == "all" {
+                return Err(format!(
+                    "`{name}` cannot name a split; use letters, digits and `_`, and not `all`"
+                ));
+            }
+            if self.names[..at].contains(name) {
+                return Err(format!("the split `{name}` is there twice"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_dates(&self) -> bool {
+        matches!(self.bounds, Bounds::FirstDays(_))
+    }
+
+    /// Each member's split, as a position in `names`. `earlier` gives the split that a repository
+    /// has had so far, which it keeps.
+    pub fn assign(
+        &self,
+        members: &[Member],
+        (by, seed): (SplitBy, u64),
+        earlier: &HashMap<String, String>,
+    ) -> Vec<usize> {
+        match (&self.bounds, by) {
+            (Bounds::Shares(shares), SplitBy::Repo) => {
+                let position =
+                    |repo: &str| self.names.iter().position(|name| Some(name) == earlier.get(repo));
+                by_repo(members, shares, seed, position)
+            }
+            (Bounds::Shares(shares), SplitBy::Date) => by_age(members, shares),
+            (Bounds::FirstDays(days), _) => {
+                let split = |time: DateTime<Utc>| {
+                    days.iter().rposition(|first| *first <= time.date_naive())
+                };
+                first_times(members)
+                    .into_iter()
+                    .map(|time| time.and_then(split).unwrap_or(0))
+                    .collect()
+            }
+        }
+    }
+}
+
+/// When each member's problem first appeared. One with no date counts as oldest.
+fn first_times(members: &[Member]) -> Vec<Option<DateTime<Utc>>> {
+    let mut first = HashMap::new();
+    for member in members {
+        let time = first.entry(member.group).or_insert(member.merged_at);
+        *time = member.merged_at.min(*time);
+    }
+    members.iter().map(|member| first[&member.group]).collect()
+}
+
+/// The first split gets the oldest tasks.
+fn by_age(members: &[Member], shares: &[f64]) -> Vec<usize> {
+    let times = first_times(members);
+    let mut sorted = Vec::from_iter(
+        times.iter().zip(members).filter(|(_, m)| m.is_chosen).map(|(time, _)| time),
+    );
+    sorted.sort();
+    let (mut before, mut starts) = (0.0, Vec::new());
+    for share in &shares[..shares.len() - 1] {
+        before += share;
+        let last = sorted.len().saturating_sub(1);
+        starts
+            .extend(sorted.get(((before * sorted.len() as f64).round() as usize).max(1).min(last)));
+    }
+    times
+        .iter()
+        .map(|time| starts.iter().filter(|start: &&&Option<_>| **start <= time).count())
+        .collect()
+}
+
+/// Repositories that share a duplicate, such as a fork and its origin.
+struct Family<'a> {
+    name: &'a str,
+    tasks: f64,
+    split: Option<usize>,
+}
+
+fn by_repo(
+    members: &[Member],
+    shares: &[f64],
+    seed: u64,
+    earlier: impl Fn(&str) -> Option<usize>,
+) -> Vec<usize> {
+    let (mut sets, mut first_of_repo, mut first_of_group) =
+        (Sets::of_size(members.len()), HashMap::new(), HashMap::new());
+    for (at, member) in members.iter().enumerate() {
+        sets.join(at, *first_of_repo.entry(member.repo.to_lowercase()).or_insert(at));
+        sets.join(at, *first_of_group.entry(member.group).or_insert(at));
+    }
+    let mut families = BTreeMap::new();
+    for (at, member) in members.iter().enumerate().filter(|(_, member)| member.is_chosen) {
+        let family = families.entry(sets.first_of(at)).or_insert(Family {
+            name: member.repo,
+            tasks: 0.0,
+            split: None,
+        });
+        (family.name, family.tasks) = (family.name.min(member.repo), family.tasks + 1.0);
+        family.split = family.split.into_iter().chain(earlier(member.repo)).min();
+    }
+    let mut shuffled = Vec::from_iter(families.values_mut());
+    shuffled.sort_by_cached_key(|family| Digest::of(format!("{seed} {}", family.name)));
+    fill(&mut shuffled, shares);
+    let split = |at| families.get(&sets.first_of(at)).and_then(|family| family.split).unwrap_or(0);
+    (0..members.len()).map(split).collect()
+}
+
+/// Each of the smaller splits takes the families that bring it nearer to its share, and at least one.
+/// The largest takes the rest.
+fn fill(families: &mut [&mut Family], shares: &[f64]) {
+    let all: f64 = families.iter().map(|family| family.tasks).sum();
+    let mut splits = Vec::from_iter((0..shares.len()).rev());
+    splits.sort_by(|a, b| shares[*a].total_cmp(&shares[*b]));
+    let largest = splits.pop();
+    for split in splits {
+        let size_of = |families: &[&mut Family], split| -> f64 {
+            families.iter().filter(|family| family.split == split).map(|family| family.tasks).sum()
+        };
+        let mut size = size_of(families, Some(split));
+        let free = families.iter().filter(|family| family.split.is_none()).count();
+        let mut spare = free.saturating_sub(usize::from(size_of(families, largest) == 0.0));
+        for family in families.iter_mut().filter(|family| family.split.is_none()) {
+            if spare > 0 && size + family.tasks / 2.0 < shares[split] * all {
+                (family.split, size, spare) = (Some(split), size + family.tasks, spare - 1);
+            }
+        }
+        let free =
+            families.iter_mut().filter(|family| family.split.is_none() && size == 0.0 && spare > 0);
+        if let Some(smallest) = free.min_by(|a, b| a.tasks.total_cmp(&b.tasks)) {
+            smallest.split = Some(split);
+        }
+    }
+    families.iter_mut().for_each(|family| family.split = family.split.or(largest));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REPOS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
+
+    /// A task a day from 1970-01-01, ten in each repository. The last duplicates the first.
+    fn members() -> Vec<Member<'static>> {
+        let member = |at: usize| Member {
+            repo: REPOS[at / 10],
+            group: at % 79,
+            merged_at: DateTime::from_timestamp(at as i64 * 86_400, 0),
+            is_chosen: true,
+        };
+        (0..80).map(member).collect()
+    }
+
+    fn assigned(splits: &str, by: SplitBy, seed: u64) -> Vec<usize> {
+        splits.parse::<Splits>().unwrap().assign(&members(), (by, seed), &HashMap::new())
+    }
+
+    #[test]
+    fn no_repository_or_duplicate_straddles_a_split_and_none_is_empty() {
+        let all = Vec::from_iter(
+            (0..50).map(|seed| assigned("train=74,validation=1,test=25", SplitBy::Repo, seed)),
+        );
+        for splits in &all {
+            assert!(splits.chunks(10).all(|repo| repo == [repo[0]; 10]) && splits[0] == splits[79]);
+            let size = |split| splits.iter().filter(|own| **own == split).count();
+            assert!(size(1) == 10 && (20..=30).contains(&size(2)), "{splits:?}");
+        }
+        assert_eq!(all[7], assigned("train=0.74,validation=0.01,test=0.25", SplitBy::Repo, 7));
+        assert!(all.iter().any(|splits| *splits != all[0]), "the seed matters");
+    }
+
+    #[test]
+    fn a_repository_keeps_its_split_as_the_dataset_grows() {
+        let earlier = HashMap::from([("b".into(), "test".into()), ("c".into(), "train".into())]);
+        for seed in 0..20 {
+            let splits: Splits = "test=0.1".parse().unwrap();
+            let splits = splits.assign(&members(), (SplitBy::Repo, seed), &earlier);
+            assert_eq!((splits[10], splits[20], splits.iter().sum::<usize>()), (1, 0, 10));
+        }
+    }
+
+    #[test]
+    fn by_date_a_duplicate_goes_where_its_original_is() {
+        let expected = |first_test| {
+            Vec::from_iter((0..80).map(|at| usize::from((first_test..79).contains(&at))))
+        };
+        assert_eq!(assigned("train=0.75,test=0.25", SplitBy::Date, 0), expected(59));
+        assert_eq!(assigned("test=1970-02-01", SplitBy::Date, 0), expected(31));
+    }
+
+    #[test]
+    fn what_datasets_could_not_load_is_refused() {
+        for text in
+            ["", "train", "train=0", "a-b=1", "all=1", "../x=1", "a=1,a=2", "a=1,b=2026-01-01"]
+        {
+            assert!(text.parse::<Splits>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A task's images: the base that its Dockerfiles start from, and the built ones that it may name.
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::base::tree::{File, FileTree};
+
+const DOCKERFILES: [&str; 2] = ["environment/Dockerfile", "tests/Dockerfile"];
+
+/// The names under which a registry holds a task's two images.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Images {
+    pub environment: String,
+    pub verifier: String,
+}
+
+impl Images {
+    /// `None` unless `task.toml` names both.
+    pub fn named_by(task: &FileTree) -> Option<Self> {
+        let config = config_of(task)?;
+        let image = |table: &Value| Some(table.get("docker_image")?.as_str()?.to_owned());
+        Some(Self {
+            environment: image(config.get("environment")?)?,
+            verifier: image(config.get("verifier")?.get("environment")?)?,
+        })
+    }
+
+    /// The task with these in its `task.toml`. `None` if that lacks either environment.
+    pub fn named_in(&self, task: &FileTree) -> Option<FileTree> {
+        let mut config = config_of(task)?;
+        let name = |table: &mut Value, image: &str| {
+            table.as_table_mut().map(|table| table.insert("docker_image".into(), image.into()))
+        };
+        name(config.get_mut("environment")?, &self.environment)?;
+        name(config.get_mut("verifier")?.get_mut("environment")?, &self.verifier)?;
+        let mut task = task.clone();
+        task.insert("task.toml", File::regular(config.to_string()));
+        Some(task)
+    }
+}
+
+/// A build context whose image is `image` itself.
+pub fn context_of(image: &str) -> FileTree {
+    let image = image.replace(char::is_whitespace, "");
+    FileTree::from_iter([("Dockerfile", File::regular(format!("FROM {image}\n")))])
+}
+
+pub fn base_image(task: &FileTree) -> Option<String> {
+    let dockerfile = task.text(DOCKERFILES[0])?;
+    dockerfile.lines().find_map(|line| line.strip_prefix("FROM ")).map(|image| image.trim().into())
+}
+
+/// The task with `pinned` in place of `base` in its Dockerfiles.
+pub fn with_base_image(task: &FileTree, base: &str, pinned: &str) -> FileTree {
+    let mut edited = task.clone();
+    for (path, text) in DOCKERFILES.iter().filter_map(|path| Some((*path, task.text(path)?))) {
+        let text = text.replacen(&format!("FROM {base}\n"), &format!("FROM {pinned}\n"), 1);
+        edited.insert(path, File::regular(text));
+    }
+    edited
+}
+
+fn config_of(task: &FileTree) -> Option<Table> {
+    task.text("task.toml")?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_gives_back_the_images_and_the_base_that_it_was_given() {
+        let config = "artifacts = []\n[environment]\ncpus = 1\n[verifier.environment]\ncpus = 2\n";
+        let files = DOCKERFILES.map(|path| (path, "FROM a:1\nRUN echo FROM a:1\n"));
+        let files = files.into_iter().chain([("task.toml", config)]);
+        let task = FileTree::from_iter(files.map(|(path, text)| (path, File::regular(text))));
+        assert_eq!(Images::named_by(&task), None);
+        let images = Images { environment: "r/e@sha256:1".into(), verifier: "r/v@sha256:2".into() };
+        assert_eq!(Images::named_by(&images.named_in(&task).unwrap()), Some(images));
+
+        let pinned = with_base_image(&task, "a:1", "a:1@sha256:3");
+        assert_eq!(base_image(&pinned).unwrap(), "a:1@sha256:3");
+        assert_eq!(pinned.text(DOCKERFILES[1]).unwrap(), "FROM a:1@sha256:3\nRUN echo FROM a:1\n");
+    }
+}

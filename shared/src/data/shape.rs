@@ -1,0 +1,74 @@
+//! Which of a campaign's options a result depends on, so that a later campaign can tell whether it
+//! would get the same.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::rules::Rules;
+use slipway_recipes::verdict::SkipReason;
+
+use super::campaign::{Campaign, DEFAULT_ORG, Provider};
+use super::stage::Stage;
+
+/// Only options that differ from their defaults are in it, so a new option leaves it as it was.
+pub type Shape = BTreeMap<String, Value>;
+
+/// Options that only say how hard to try, or what to try on.
+const EFFORT: [&str; 5] = ["limits", "reruns", "repair_rounds", "model_repair", "sandbox"];
+
+/// The options that first matter at each stage, besides the profile.
+const OPTIONS: [(Stage, &[&str]); 4] = [
+    (Stage::Source, &["accept", "test_scope", "reruns", "submodule_hosts", "given_cutoff"]),
+    (Stage::Author, &["review_rounds"]),
+    (Stage::Verify, &["agent_setup_network", "reward"]),
+    (Stage::Audit, &["audit"]),
+];
+
+impl Campaign {
+    /// The options that shape its tasks.
+    pub fn shape(&self) -> Shape {
+        let mut shape = self.shape_up_to(Stage::Export);
+        let org = Some(&self.output.org).filter(|org| *org != DEFAULT_ORG);
+        shape.extend(org.map(|org| ("org".into(), json!(org))));
+        shape
+    }
+
+    /// Stands for this release, and for all the options that could turn such a skip of `merge`.
+    pub fn skip_mark(&self, stage: Stage, reason: SkipReason, merge: &str) -> String {
+        let (mut shape, rules) = (self.shape_up_to(stage), &self.rules);
+        shape.extend([
+            ("repair_rounds".into(), json!(rules.repair_rounds)),
+            ("model_repair".into(), json!(rules.model_repair.then(|| self.llm.author()))),
+            ("sandbox".into(), json!(self.sandbox)),
+        ]);
+        if stage == Stage::Author {
+            shape.insert("forced".into(), json!(rules.force_generate_instruction));
+            shape.insert("max_tokens".into(), json!(self.llm.max_tokens));
+        }
+        // The tests ran to their end, and said no.
+        if matches!(reason, SkipReason::NoContrast | SkipReason::Regression) {
+            shape.retain(|option, _| !EFFORT.contains(&option.as_str()));
+        }
+        let options = Digest::of_parts([&json!(shape).to_string(), merge]).short();
+        format!("{}+{options}", env!("CARGO_PKG_VERSION"))
+    }
+
+    fn shape_up_to(&self, last: Stage) -> Shape {
+        let (own, usual) = (json!(self.rules), json!(Rules::defaults(self.rules.recipe)));
+        let changed = |own: &Value, usual: &Value, key: &str| {
+            (own[key] != usual[key]).then(|| (key.to_owned(), own[key].clone()))
+        };
+        let options =
+            OPTIONS.iter().filter(|(stage, _)| *stage <= last).flat_map(|(_, keys)| *keys);
+        let mut shape = Shape::from_iter(options.filter_map(|key| changed(&own, &usual, key)));
+        let profile = own["profile"].as_object().into_iter().flat_map(|profile| profile.keys());
+        shape.extend(profile.filter_map(|key| changed(&own["profile"], &usual["profile"], key)));
+        if last >= Stage::Author && self.llm.provider != Provider::None {
+            shape.insert("llm".into(), json!(self.llm.author()));
+            let prompt = self.llm.prompt.as_ref().map(|text| json!(Digest::of(text).short()));
+            shape.extend(prompt.map(|hash| ("prompt".into(), hash)));
+        }
+        shape
+    }
+}

@@ -1,0 +1,3 @@
+fn main() {
+    slipway_worker::programs::worker::run(env!("CARGO_BIN_NAME"))
+}

@@ -1,0 +1,135 @@
+//! Putting one task in the destination, without ever writing over an edit.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use slipway_recipes::audit::Audit;
+use slipway_recipes::tree::FileTree;
+use slipway_shared::fault::{Fault, Result};
+use slipway_shared::machine::Job;
+use slipway_shared::stage::Stage;
+
+use super::Collector;
+use crate::destination::Condition::{Absent, Changed, Unknown, Whole};
+use crate::destination::{AUDITS, Destination, Listing, REJECTED, Rejection};
+use crate::outputs::{Output, Verified, manifest_digest};
+
+/// What to do where another campaign's version of the task is, and nobody has edited that.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OtherVersion {
+    Replace,
+    Keep,
+}
+
+impl Collector<'_> {
+    /// Writes the very bytes that were verified.
+    pub async fn export(&self, job: &Job) -> Result<()> {
+        let (task, destination) = (self.verified(job).await?, &self.destination);
+        let name = &task.entry.task;
+        if destination.lines::<Rejection>(REJECTED).await?.any(|(own, _)| own.task == *name) {
+            return Ok(());
+        }
+        // Only a task that is in the way is worth reading the whole manifest for.
+        let is_there = destination.has_task(name).await?;
+        let listing = if is_there { destination.listing().await? } else { Listing::default() };
+        self.place(job, &task, &listing, OtherVersion::Replace).await.map(drop)
+    }
+
+    /// Gives the line that describes what the destination then holds under the task's name.
+    pub(super) async fn place(
+        &self,
+        job: &Job,
+        task: &Verified,
+        listing: &Listing,
+        other: OtherVersion,
+    ) -> Result<Value> {
+        let (destination, name, digest) = (&self.destination, &task.entry.task, &task.entry.digest);
+        let (condition, listed) = (destination.condition(name, digest).await?, listing.get(name));
+        let line = || match listed.filter(|listed| listed.digest == *digest) {
+            // It may have gained a solve rate since.
+            Some(same) => listing.entry(same),
+            None => Ok(json!(task.entry)),
+        };
+        if condition == Whole {
+            return line();
+        }
+        if let Some(theirs) =
+            listed.filter(|listed| listed.digest != *digest && condition != Absent)
+        {
+            let is_unedited = theirs.edited_from.is_none()
+                && destination.condition(name, &theirs.digest).await? != Changed;
+            if !is_unedited || other == OtherVersion::Keep {
+                return listing.entry(theirs);
+            }
+            return self.write(job, task, self.files(task).await?).await.and_then(|()| line());
+        }
+        let files = self.files(task).await?;
+        if matches!(condition, Changed | Unknown)
+            && !destination.holds_only_part_of(name, &files).await?
+        {
+            tracing::warn!(
+                "{name} has been edited, and is left as it is; `producer dataset check` accepts an edit"
+            );
+            return line();
+        }
+        self.write(job, task, files).await.and_then(|()| line())
+    }
+
+    /// A task that the campaign did not have to make, from where the campaign found it.
+    pub(super) async fn kept(
+        &self,
+        name: &str,
+        origin: &(Destination, Listing),
+    ) -> Result<Option<(Value, FileTree)>> {
+        let (destination, listing) = origin;
+        match listing.get(name) {
+            Some(slot) if destination.has_task(name).await? => {
+                Ok(Some((listing.entry(slot)?, destination.read_task(name).await?)))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The campaign's own destination, as this process sees it. If it cannot, nothing is listed there.
+    pub(super) async fn origin(&self) -> Result<(Destination, Listing)> {
+        let origin = Destination::at(&self.campaign.output.destination)?;
+        let listing = origin.listing().await.unwrap_or_default();
+        Ok((origin, listing))
+    }
+
+    pub(super) async fn verified(&self, job: &Job) -> Result<Verified> {
+        self.output(job, Stage::Verify).await
+    }
+
+    pub(super) async fn files(&self, task: &Verified) -> Result<FileTree> {
+        let files = self.context.artifacts.get(&self.campaign.run_id, task.files).await?;
+        match manifest_digest(&files) == task.entry.digest {
+            true => Ok(files),
+            false => Err(Fault::Permanent(format!(
+                "{} is not the task that was verified",
+                task.entry.task
+            ))),
+        }
+    }
+
+    async fn output<T: DeserializeOwned + Send + 'static>(
+        &self,
+        job: &Job,
+        stage: Stage,
+    ) -> Result<T> {
+        let missing = || Fault::Permanent(format!("the job has no result of {stage}"));
+        let output =
+            Output::read(&self.context.artifacts, &self.campaign.run_id, job, stage).await?;
+        output.value.ok_or_else(missing)
+    }
+
+    /// Its evidence and its line go first, so that no task is ever there without them.
+    async fn write(&self, job: &Job, task: &Verified, files: FileTree) -> Result<()> {
+        let (destination, name) = (&self.destination, &task.entry.task);
+        if job.outputs.contains_key(&Stage::Audit) {
+            let audit: Audit = self.output(job, Stage::Audit).await?;
+            destination.put_file(&format!("{AUDITS}/{name}.json"), audit.to_json()).await?;
+        }
+        destination.announce(name, json!(task.entry).to_string()).await?;
+        destination.put_task(name, files).await
+    }
+}

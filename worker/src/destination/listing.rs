@@ -1,0 +1,187 @@
+//! The tasks that a destination knows of. A line can be long, so only its place is kept in memory.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::FileExt;
+
+use serde::Deserialize;
+use serde_json::Value;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::tree::is_plain_path;
+use slipway_shared::fault::{OrFault, Result};
+
+use super::lines::{Rejection, plain};
+use super::{Condition, Destination, MANIFEST, REJECTED};
+
+/// Holds a task's line from before the task is written until the manifest has it.
+const PENDING: &str = ".pending";
+
+#[derive(Default)]
+pub struct Listing {
+    manifest: Option<File>,
+    /// In the manifest's order.
+    slots: Vec<Slot>,
+    positions: HashMap<u64, usize>,
+    /// The numbers of the manifest's lines that could not be read.
+    pub unreadable: Vec<usize>,
+    pub rejected: HashMap<String, Rejection>,
+}
+
+#[derive(Deserialize)]
+pub struct Slot {
+    pub task: String,
+    pub digest: String,
+    /// The digest that it was made with, if an edit has been accepted since.
+    pub edited_from: Option<String>,
+    #[serde(skip)]
+    place: Place,
+}
+
+enum Place {
+    Manifest { start: u64, length: usize },
+    Announced(String),
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self::Announced(String::new())
+    }
+}
+
+impl Slot {
+    fn of(line: &str) -> Option<Self> {
+        let slot: Self = serde_json::from_str(line).ok()?;
+        (is_plain_path(&slot.task) && !slot.task.contains('/')).then_some(slot)
+    }
+}
+
+impl Destination {
+    /// What the manifest lists, and what has been written since. Rejected tasks are left out.
+    pub async fn listing(&self) -> Result<Listing> {
+        // First, since an announcement is removed only once the manifest has its line.
+        let announced = self.announced().await?;
+        let mut listing = self.published().await?;
+        for slot in announced {
+            let is_there = match self.condition(&slot.task, &slot.digest).await? {
+                Condition::Whole => true,
+                Condition::Changed | Condition::Unknown => listing.get(&slot.task).is_none(),
+                Condition::Absent => false,
+            };
+            if is_there && !listing.covers(&slot) {
+                listing.insert(slot);
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Call before a task is written, so that a campaign which is stopped leaves none that is not known.
+    pub async fn announce(&self, task: &str, line: String) -> Result<()> {
+        self.put_file(&announcement(task), line).await
+    }
+
+    /// Removes the announcements that the manifest has taken in.
+    pub(super) async fn forget_announcements(&self) -> Result<()> {
+        let announced = self.announced().await?;
+        let listing =
+            if announced.is_empty() { Listing::default() } else { self.published().await? };
+        for slot in announced.iter().filter(|slot| listing.covers(slot)) {
+            self.remove_file(&announcement(&slot.task)).await?;
+        }
+        Ok(())
+    }
+
+    async fn announced(&self) -> Result<Vec<Slot>> {
+        let mut slots = Vec::new();
+        for path in self.files_in(PENDING).await? {
+            let line = self.text(&path).await?.unwrap_or_default();
+            slots
+                .extend(Slot::of(&line).map(|slot| Slot { place: Place::Announced(line), ..slot }));
+        }
+        slots.sort_by(|a, b| a.task.cmp(&b.task));
+        Ok(slots)
+    }
+
+    async fn published(&self) -> Result<Listing> {
+        let rejected =
+            self.lines::<Rejection>(REJECTED).await?.map(|(own, _)| (own.task.clone(), own));
+        let mut listing = Listing { rejected: rejected.collect(), ..Listing::default() };
+        if let Some(manifest) = self.open(MANIFEST).await? {
+            listing.read(&manifest).or_transient("read the manifest")?;
+            listing.manifest = Some(manifest);
+        }
+        Ok(listing)
+    }
+}
+
+fn announcement(task: &str) -> String {
+    format!("{PENDING}/{task}.json")
+}
+
+impl Listing {
+    fn read(&mut self, manifest: &File) -> std::io::Result<()> {
+        let mut start = 0;
+        for (line, number) in BufReader::new(manifest).split(b'\n').zip(1..) {
+            let line = line?;
+            let (place, text) =
+                (Place::Manifest { start, length: line.len() }, String::from_utf8_lossy(&line));
+            start += line.len() as u64 + 1;
+            match Slot::of(plain(&text)) {
+                Some(slot) => self.insert(Slot { place, ..slot }),
+                None if plain(&text).is_empty() => {}
+                None => self.unreadable.push(number),
+            }
+        }
+        Ok(())
+    }
+
+    fn covers(&self, announced: &Slot) -> bool {
+        let is_same = |listed: &Slot| {
+            listed.digest == announced.digest
+                || listed.edited_from.as_ref() == Some(&announced.digest)
+        };
+        self.rejected.contains_key(&announced.task)
+            || self.get(&announced.task).is_some_and(is_same)
+    }
+
+    fn insert(&mut self, slot: Slot) {
+        if self.rejected.contains_key(&slot.task) {
+            return;
+        }
+        match *self.positions.entry(Digest::of(&slot.task).as_number()).or_insert(self.slots.len())
+        {
+            known if known < self.slots.len() => self.slots[known] = slot,
+            _ => self.slots.push(slot),
+        }
+    }
+
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    pub fn get(&self, task: &str) -> Option<&Slot> {
+        self.positions.get(&Digest::of(task).as_number()).map(|at| &self.slots[*at])
+    }
+
+    /// A task by its name, which may lack the repository's owner if that leaves no doubt.
+    pub fn find(&self, name: &str) -> Option<&Slot> {
+        let ending = format!("__{name}");
+        let mut matches = self.slots.iter().filter(|slot| slot.task.ends_with(&ending));
+        self.get(name).or_else(|| matches.next().filter(|_| matches.next().is_none()))
+    }
+
+    /// The slot's whole line.
+    pub fn entry(&self, slot: &Slot) -> Result<Value> {
+        let line = match &slot.place {
+            Place::Announced(line) => line.clone(),
+            Place::Manifest { start, length } => {
+                let mut line = vec![0; *length];
+                let read =
+                    self.manifest.iter().try_for_each(|file| file.read_exact_at(&mut line, *start));
+                read.or_transient("read the manifest")?;
+                String::from_utf8_lossy(&line).into()
+            }
+        };
+        serde_json::from_str(plain(&line)).or_transient("read the manifest")
+    }
+}

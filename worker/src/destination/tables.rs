@@ -1,0 +1,127 @@
+//! Tasks as rows in SWE-bench's format: in `swe-bench.jsonl`, and in a Parquet file for each split.
+
+use std::collections::HashSet;
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use serde_json::{Value, json};
+use slipway_recipes::dataset::{Edit, Patches};
+use slipway_recipes::task::dataset::split_file;
+use slipway_recipes::task::problem_statement;
+use slipway_recipes::tree::FileTree;
+use slipway_shared::fault::{Result, blocking};
+use slipway_shared::git::Git;
+
+use super::parquet_file::ParquetFile;
+use super::{Destination, List, SWE_BENCH};
+
+/// SWE-bench's, and two that tie a row to its task.
+const COLUMNS: [&str; 14] = [
+    "instance_id",
+    "repo",
+    "base_commit",
+    "patch",
+    "test_patch",
+    "problem_statement",
+    "hints_text",
+    "created_at",
+    "version",
+    "environment_setup_commit",
+    "FAIL_TO_PASS",
+    "PASS_TO_PASS",
+    "language",
+    "digest",
+];
+/// The split of a task that has none.
+const WHOLE: &str = "train";
+
+pub struct Tables<'a> {
+    destination: &'a Destination,
+    lines: List,
+    /// By their paths.
+    files: BTreeMap<String, ParquetFile>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn start(destination: &'a Destination) -> Result<Self> {
+        Ok(Self {
+            destination,
+            lines: List::start(destination, SWE_BENCH)?,
+            files: BTreeMap::new(),
+        })
+    }
+
+    /// `entry` is the task's line of the manifest.
+    pub async fn add(&mut self, entry: &Value, task: FileTree) -> Result<()> {
+        let statement = problem_statement(&task);
+        let (patch, test_patch) = blocking(move || {
+            let Patches { fix, tests, context } = Patches::of(&task);
+            let patch = |Edit { old, new }| Git::patch_with_context(&old, &new, context);
+            Ok((patch(fix)?, patch(tests)?))
+        })
+        .await?;
+        let text = |key: &str| entry[key].as_str().unwrap_or("");
+        // The format keeps these as JSON inside a string.
+        let ids = |key: &str| entry.get(key).unwrap_or(&json!([])).to_string();
+        let row = json!({
+            "instance_id": text("task"), "repo": text("repo"), "base_commit": text("base_commit"),
+            "patch": patch, "test_patch": test_patch, "problem_statement": statement, "hints_text": "",
+            "created_at": text("merged_at"), "version": "", "environment_setup_commit": text("base_commit"),
+            "FAIL_TO_PASS": ids("fail_to_pass"), "PASS_TO_PASS": ids("pass_to_pass"),
+            "language": text("language"), "digest": text("digest"),
+        });
+        self.add_row(entry, &row)
+    }
+
+    fn add_row(&mut self, entry: &Value, row: &Value) -> Result<()> {
+        let file = match self.files.entry(split_file(entry["split"].as_str().unwrap_or(WHOLE))) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let file = ParquetFile::create(&self.destination.draft(new.key())?, &COLUMNS)?;
+                new.insert(file)
+            }
+        };
+        file.add(COLUMNS.map(|column| row[column].as_str().unwrap_or("")))?;
+        self.lines.add(row)
+    }
+
+    pub async fn publish(self) -> Result<()> {
+        let (destination, any_split) = (self.destination, split_file("*"));
+        let (_, ending) = any_split.split_once('*').unwrap_or_default();
+        let mut stale = destination.files_in("data").await?;
+        stale.retain(|path| path.ends_with(ending) && !self.files.contains_key(path));
+        for (path, file) in self.files {
+            file.close()?;
+            destination.publish(&path).await?;
+        }
+        for path in stale {
+            destination.remove_file(&path).await?;
+        }
+        self.lines.close()?;
+        destination.publish(SWE_BENCH).await
+    }
+}
+
+impl Destination {
+    /// Brings the tables in line with the manifest, if there are any. Rows that still hold are kept.
+    pub async fn refresh_tables(&self) -> Result<()> {
+        if self.open(SWE_BENCH).await?.is_none() {
+            return Ok(());
+        }
+        let (listing, mut tables, mut kept) =
+            (self.listing().await?, Tables::start(self)?, HashSet::new());
+        for (row, _) in self.lines::<Value>(SWE_BENCH).await? {
+            let slot = listing.get(row["instance_id"].as_str().unwrap_or(""));
+            if let Some(slot) =
+                slot.filter(|slot| row["digest"] == *slot.digest && kept.insert(&slot.task))
+            {
+                tables.add_row(&listing.entry(slot)?, &row)?;
+            }
+        }
+        for slot in listing.slots().iter().filter(|slot| !kept.contains(&slot.task)) {
+            if self.has_task(&slot.task).await? {
+                tables.add(&listing.entry(slot)?, self.read_task(&slot.task).await?).await?;
+            }
+        }
+        tables.publish().await
+    }
+}

@@ -1,0 +1,31 @@
+//! `collector`: writes a fleet's tasks and lists.
+
+use clap::Parser;
+use slipway_shared::stage::Stage;
+
+use super::parse;
+use crate::service;
+
+const AFTER_HELP: &str = "\
+The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.
+SLIPWAY_EXPORT_ROOT keeps every export inside one folder.
+
+Examples:
+  collector
+  collector --metrics-addr 0.0.0.0:9464";
+
+/// Exports a Slipway fleet's verified tasks. Several may run at once.
+#[derive(Parser)]
+#[command(name = "collector", version)]
+#[command(after_help = AFTER_HELP)]
+struct Cli {
+    #[command(flatten)]
+    options: service::Options,
+}
+
+#[tokio::main]
+pub async fn run(name: &'static str) {
+    let Cli { options } = parse::<Cli>(name);
+    options.offer_completions(super::command::<Cli>(name));
+    service::main(Stage::COLLECTING.into(), Vec::new(), options).await
+}

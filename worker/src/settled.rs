@@ -1,0 +1,140 @@
+//! What a campaign's destination already has. A collector reads that once, before the campaign
+//! starts, and leaves it in the artifact store for the workers, who may not see the destination.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use slipway_recipes::digest::Digest;
+use slipway_recipes::task::task_name;
+use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_shared::campaign::Campaign;
+use slipway_shared::fault::Result;
+use slipway_shared::machine::Settled;
+use slipway_shared::mining::{Candidate, Screening};
+use slipway_shared::stage::Stage;
+
+use crate::context::Context;
+use crate::destination::{Condition, Destination, NoTask, SKIPS};
+
+/// One repository's part, by the names of its tasks.
+#[derive(Default, Serialize, Deserialize)]
+struct Known(BTreeMap<String, Verdict>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    /// With the commit that it was made from, unless it is to stay whatever that is.
+    Task(Option<String>),
+    /// With what `Campaign::skip_mark` gave.
+    Skip(Stage, Skip, String),
+    Rejected(String),
+}
+
+pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) -> Result<()> {
+    let (destination, recipe) =
+        (Destination::of(&campaign.output, &context.settings)?, campaign.rules.recipe);
+    let positions = campaign.repos.iter().zip(0..);
+    let positions = HashMap::<String, u32>::from_iter(
+        positions.map(|(repo, at)| (stem(&task_name(&repo.name, 0, recipe)).into(), at)),
+    );
+    let mut known = BTreeMap::<u32, Known>::new();
+    let mut note = |task: &str, verdict| {
+        if let Some(repo) = positions.get(stem(task)) {
+            known.entry(*repo).or_default().0.insert(task.into(), verdict);
+        }
+    };
+    for (line, _) in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
+        if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under.clone()) {
+            note(
+                &line.task(recipe),
+                Verdict::Skip(line.stage, Skip { reason, detail: line.detail.clone() }, mark),
+            );
+        }
+    }
+    let (listing, shape) = (destination.listing().await?, json!(campaign.shape()));
+    for slot in listing.slots().iter().filter(|slot| positions.contains_key(stem(&slot.task))) {
+        let entry = listing.entry(slot)?;
+        if !destination.has_task(&slot.task).await? {
+            continue;
+        } else if slot.edited_from.is_none() && has_shape(&entry, &shape, campaign) {
+            note(&slot.task, Verdict::Task(entry["merge_commit"].as_str().map(String::from)));
+        } else if slot.edited_from.is_some()
+            || destination.condition(&slot.task, &slot.digest).await? == Condition::Changed
+        {
+            // Another version could never take the place of an edited one.
+            note(&slot.task, Verdict::Task(None));
+        }
+    }
+    for (task, rejection) in &listing.rejected {
+        note(task, Verdict::Rejected(rejection.why.clone()));
+    }
+    for (repo, known) in known {
+        let artifact = context.artifacts.put(&campaign.run_id, &known).await?;
+        context.machine.facts(&campaign.run_id).put_if_absent(&fact(repo), artifact).await?;
+    }
+    Ok(())
+}
+
+/// Those of a repository's candidates that need not be tried, by their numbers.
+pub async fn among(
+    context: &Context,
+    campaign: &Campaign,
+    repo: u32,
+    found: &[(Candidate, Screening)],
+) -> Result<HashMap<u64, Settled>> {
+    let Some(artifact) = context.machine.facts(&campaign.run_id).get::<Digest>(&fact(repo)).await?
+    else {
+        return Ok(HashMap::new());
+    };
+    let Known(known) = context.artifacts.get(&campaign.run_id, artifact).await?;
+    let settled = |(candidate, _): &(Candidate, _)| {
+        let name = task_name(
+            &campaign.repos.get(repo as usize)?.name,
+            candidate.pr,
+            campaign.rules.recipe,
+        );
+        let merge = &candidate.commits.as_ref()?.merge;
+        let settled = match known.get(&name)? {
+            Verdict::Task(from) => {
+                from.as_ref().is_none_or(|from| from == merge).then_some(Settled::Task)?
+            }
+            Verdict::Skip(stage, skip, mark)
+                if *mark == campaign.skip_mark(*stage, skip.reason, merge) =>
+            {
+                Settled::Skip(*stage, skip.clone())
+            }
+            Verdict::Skip(..) => return None,
+            Verdict::Rejected(why) => {
+                Settled::Skip(Stage::Source, SkipReason::Rejected.because(why))
+            }
+        };
+        Some((candidate.pr, settled))
+    };
+    Ok(found.iter().filter_map(settled).collect())
+}
+
+/// A line of the first release tells only a few of its options.
+fn has_shape(entry: &Value, shape: &Value, campaign: &Campaign) -> bool {
+    let rules = &campaign.rules;
+    let told = [
+        ("accept", json!(rules.accept)),
+        ("author", json!(campaign.llm.author())),
+        ("reward", json!(rules.reward)),
+    ];
+    match &entry["options"] {
+        Value::Null => {
+            told.iter().all(|(key, own)| entry.get(key).is_none_or(|theirs| theirs == own))
+        }
+        options => options == shape,
+    }
+}
+
+/// The part of a task's name that its repository gives.
+fn stem(task: &str) -> &str {
+    task.trim_end_matches("-gen").rsplit_once('-').map_or(task, |(stem, _)| stem)
+}
+
+fn fact(repo: u32) -> String {
+    format!("settled:{repo}")
+}
