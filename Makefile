@@ -6,14 +6,14 @@ PYTEST := "$(SLIPWAY_TEST_TOOLS)/check/bin/pytest" --quiet -p no:cacheprovider
 CARGO_TEST := cargo test --workspace --locked --no-fail-fast
 
 # A test's module decides its tier. `make test` runs all but the HEAVY ones, so none is left out.
-QUICK := docs:: simulation:: structure::
+QUICK := docs:: quota:: simulation:: structure::
 HEAVY := needs_docker:: needs_model::
 
 # Tracked files that still exist, and new ones, so that lint passes or fails before a commit as after it.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 PYTHON = $(call sources,'*.py')
 
-.PHONY: demo fleet bench check test test-all test-heavy test-verifier
+.PHONY: demo fleet bench release check test test-all test-heavy test-verifier
 .PHONY: lint lint-rust lint-python lint-python-tools lint-shell check-tools test-tools
 
 demo:
@@ -31,6 +31,9 @@ bench:
 	scripts/setup.sh bench
 	cargo build --release --locked --workspace --bins --bench bench
 	cargo bench --locked --workspace --bench bench -- $(if $(CLONE),--clone "$(abspath $(CLONE))") $(if $(ONLY),--only $(ONLY))
+
+release:
+	scripts/release.sh
 
 check: lint-python lint-shell lint-rust test-verifier
 	$(CARGO_TEST) --lib --bins --test usage --test completions -- --quiet

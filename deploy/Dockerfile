@@ -22,6 +22,8 @@ RUN apt-get update \
     && install -d -o slipway -g slipway /home/slipway /var/cache/slipway /exports
 COPY LICENSE NOTICE /usr/share/doc/slipway/
 COPY --from=builder /out/bin/producer /out/bin/worker /out/bin/collector /usr/local/bin/
+RUN ln -s producer /usr/local/bin/slipway && ln -s worker /usr/local/bin/slipway-worker \
+    && ln -s collector /usr/local/bin/slipway-collector
 
 ENV HOME=/home/slipway SLIPWAY_CACHE_DIR=/var/cache/slipway SLIPWAY_LOG_FORMAT=json
 # By number, so that Kubernetes can tell that it is not root.

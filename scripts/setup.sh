@@ -36,6 +36,7 @@ test_packages() {
 docker_packages() {
     # Only Debian and its relatives package it, and only a machine with no registry needs it.
     if has apt-get; then need "has mmdebstrap" mmdebstrap "" ""; fi
+    need has_registry     docker-registry            docker-distribution   distribution
 }
 
 # Each tool is installed at $tools/NAME, and again whenever its line changes.
@@ -54,6 +55,7 @@ test_tools() {
     tool harbor     from_pypi 'harbor==0.26.*'
     tool providers  from_pypi modal==1.7.1 daytona==2.17.0 python-gitlab==8.4.0 dockerfile-parse types-protobuf
     tool converter  from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
+    tool hub        from_pypi 'datasets==5.*' 'huggingface_hub==2.*'
     tool seaweedfs  from_conda seaweedfs
     tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
     # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
@@ -79,6 +81,8 @@ has() { command -v "$1" >/dev/null; }
 
 # The sandbox hides the home folder, so a Python installed there will not do.
 has_python() { /usr/bin/python3 -I -c 'import ensurepip, venv' 2>/dev/null; }
+
+has_registry() { has docker-registry || has registry; }
 
 has_old_rabbitmq() { [[ -x /usr/lib/rabbitmq/bin/rabbitmq-server ]]; }
 

@@ -123,6 +123,8 @@ dashboard:
 # A Job that runs `producer enqueue`. It runs again when it changes.
 enqueue:
   enabled: false
+  # When to add what has been merged since, in cron's form and in UTC, such as "0 3 * * 1".
+  schedule: ""
   # The campaign file's content.
   campaign: {}
   # Files that the campaign names, such as a list of URLs or a prompt: name and text.

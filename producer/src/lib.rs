@@ -21,9 +21,9 @@ use cli::{Cli, Command};
 use commands::control::{Action, steer};
 use exit::{Exit, Usage, usage};
 
-/// `name` is that of the binary, which is installed under two.
 #[tokio::main]
-pub async fn start(name: &'static str) {
+pub async fn start() {
+    let name = slipway_worker::programs::name_called(["producer", "slipway"]);
     let cli = cli::parse(name);
     slipway_shared::telemetry::start_logging("warn,lapin=off");
     let exit = run_within_cache_limit(cli, name).await.unwrap_or_else(|error| {

@@ -3,6 +3,22 @@
 use std::process::Command;
 
 #[test]
+fn both_names_give_the_version_and_examples_of_their_own() {
+    for (name, path) in
+        [("producer", env!("CARGO_BIN_EXE_producer")), ("slipway", env!("CARGO_BIN_EXE_slipway"))]
+    {
+        let said = |arguments: &[&str]| {
+            String::from_utf8(Command::new(path).args(arguments).output().unwrap().stdout).unwrap()
+        };
+        assert_eq!(said(&["--version"]), format!("{name} {}\n", env!("CARGO_PKG_VERSION")));
+        assert!(
+            said(&["dataset", "build", "--help"])
+                .contains(&format!("\n  {name} dataset build out"))
+        );
+    }
+}
+
+#[test]
 fn bad_usage_exits_with_2_and_says_why() {
     for (arguments, complaint) in [
         (&["run"][..], "<REPO>"),

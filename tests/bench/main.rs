@@ -1,6 +1,7 @@
 //! The benchmarks behind `make bench`. Each figure is a ratio within one run; docs/performance.md
 //! says what each compares.
 
+mod dataset;
 mod figure;
 mod history;
 mod idle;
@@ -46,6 +47,7 @@ enum Benchmark {
     Queue,
     Workers,
     Scale,
+    Dataset,
 }
 
 fn main() {
@@ -71,6 +73,7 @@ fn main() {
             Benchmark::Queue => runtime.block_on(queue::messages()),
             Benchmark::Workers => runtime.block_on(queue::workers()),
             Benchmark::Scale => scale::run(),
+            Benchmark::Dataset => dataset::run(),
         }
     }
     std::process::exit(i32::from(figure::has_missed()));

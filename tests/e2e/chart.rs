@@ -47,7 +47,7 @@ fn everything() -> Value {
         "keda": {"enabled": true},
         "serviceMonitor": {"enabled": true, "labels": {"release": "monitoring"}},
         "prometheusRule": {"enabled": true},
-        "enqueue": {"enabled": true, "campaign": campaign, "files": {"urls.txt": "owner/name#1\n"}},
+        "enqueue": {"enabled": true, "schedule": "0 3 * * 1", "campaign": campaign, "files": {"urls.txt": "owner/name#1\n"}},
         "serviceAccount": {"annotations": {"role": "slipway"}},
         "podAnnotations": {"note": "a"},
         "podLabels": {"team": "data"},
@@ -69,6 +69,20 @@ fn lint_passes_and_the_version_is_the_binaries() {
     let objects = render(&least());
     let collector = pod_spec(find(&objects, "Deployment", "slipway-collector"));
     assert_eq!(collector["containers"][0]["image"], concat!("slipway:", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn a_schedule_updates_the_campaign_and_a_cache_stays_within_its_volume() {
+    let objects = render(&with(everything(), json!({"enqueue": {"cacheSize": "800Mi"}})));
+    let cron = &find(&objects, "CronJob", "slipway-update")["spec"];
+    let container = &pod_spec(&cron["jobTemplate"])["containers"][0];
+    assert_eq!(cron["schedule"], "0 3 * * 1");
+    assert_eq!(
+        container["args"],
+        json!(["enqueue", "--config=campaign.yaml", "--json", "--update"])
+    );
+    let limit = json!({"name": "SLIPWAY_CACHE_LIMIT_GB", "value": "0.6"});
+    assert!(container["env"].as_array().unwrap().contains(&limit), "{container}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::json;
+use slipway_recipes::digest::Digest;
 
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
@@ -45,14 +46,14 @@ fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
     let file = REPO2RLENV.replace("ENDPOINT", model.llm()["endpoint"].as_str().unwrap());
     fs::write(
         project.path("campaign.yaml"),
-        file.replace("public_exclude: []", "public_exclude: [docs]"),
+        file.replace("require_bug_edit: false", "require_bug_edit: true"),
     )
     .unwrap();
     assert!(
         Finished::of(&mut project.run_command())
             .expect(2)
             .stderr
-            .contains("line 13: pipeline.options.public_exclude")
+            .contains("line 14: pipeline.options.require_bug_edit")
     );
     fs::write(project.path("campaign.yaml"), file).unwrap();
     let notices =
@@ -102,4 +103,36 @@ fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
         (repo.git(&["rev-parse", "HEAD"]), repo.git(&["diff", "--cached", &solved])),
         (base, String::new())
     );
+}
+
+#[test]
+fn repo2rlenv_s_exclusions_private_paths_and_fallback_work() {
+    let (project, down) =
+        (Project::new(), Model::scripted(|_| (529, json!({"retry-after": "600"}))));
+    let spare = Model::scripted(|_| model::good_answer());
+    let repo = Repo::calc(&project.path("repo"));
+    repo.commit("Add more", &[("checks/answers.txt", "6"), ("docs/design.md", "Multiply.")]);
+    repo.add_fixes(3);
+    let url = format!("file://{}", project.path("repo").canonicalize().unwrap().display());
+    let id = Digest::of(format!(
+        "{url}:{}:{}",
+        repo.git(&["rev-parse", "HEAD^"]),
+        repo.git(&["rev-parse", "HEAD"])
+    ));
+    let (mut llm, mut fallback) = (down.llm(), spare.llm());
+    fallback["model"] = "spare".into();
+    llm["fallback"] = fallback;
+    let options = json!({
+        "exclude_candidate_ids": [id.to_string()[..20], "repo-2"], "private_test_paths": ["checks"],
+        "public_exclude": ["docs"], "max_candidates": 1,
+    });
+    project.configure(json!({"llm": llm, "pipeline": {"options": options}}));
+    project.run();
+    project.assert_outcomes(&[(1, "exported"), (2, "excluded"), (3, "excluded")]);
+    assert_eq!((&project.entry(1)["author"], down.requests().len()), (&json!("openai/spare"), 1));
+    for path in ["checks/answers.txt", "docs/design.md"] {
+        let is_in =
+            |folder| project.path(&format!("out/tasks/repo-1/{folder}/source/{path}")).exists();
+        assert!(is_in("tests") && !is_in("environment"), "{path}");
+    }
 }

@@ -272,3 +272,30 @@ fn a_token_and_a_key_are_found_nowhere() {
         );
     }
 }
+
+#[test]
+fn an_update_asks_github_only_whether_its_answers_still_hold() {
+    let project = Project::new();
+    let (github, _) = three_kinds_of_merge(&project);
+    let run = |reruns: u32| {
+        project.configure(json!({"source": {"repo": "team/calc"}, "pipeline": {"options": {"pr_numbers": [1], "reruns": reruns}}}));
+        Finished::of(
+            project.run_command().arg("--update").envs(point_at(&github, &project, "cache")),
+        )
+        .expect(0);
+    };
+    run(0);
+    github.take_requests();
+    run(0);
+    assert_eq!(github.take_requests(), 0, "the branch has not moved");
+
+    github
+        .state
+        .lock()
+        .unwrap()
+        .issues
+        .insert(11, ("Doubling three gives five", "It should be six."));
+    run(1);
+    assert!(project.read("out/tasks/team__calc-1/instruction.md").starts_with("# Doubling three"));
+    assert_eq!((github.take_requests(), github.state.lock().unwrap().unchanged), (2, 1));
+}

@@ -76,6 +76,24 @@ fn workspace() -> Project {
     project
 }
 
+fn assert_patches_part_the_tests_from_the_fix(project: &Project) {
+    project.producer(&["export", "out", "--format", "swe-bench"]).expect(0);
+    let repo = Repo(project.path("repo"), "");
+    for (row, entry) in project.list("swe-bench").iter().zip(project.list("manifest")) {
+        let text = |key: &str| row[key].as_str().unwrap();
+        assert!(
+            !text("patch").contains("+    #[test]") && text("test_patch").contains("+    #[test]"),
+            "{row}"
+        );
+        repo.git(&["checkout", "-qf", text("base_commit")]);
+        for patch in ["patch", "test_patch"] {
+            std::fs::write(project.path(patch), text(patch)).unwrap();
+            repo.git(&["apply", &format!("../{patch}")]);
+        }
+        assert_eq!(repo.git(&["diff", entry["solved_commit"].as_str().unwrap()]), "");
+    }
+}
+
 #[test]
 fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tampering() {
     let project = workspace();
@@ -103,6 +121,8 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
         project.read("out/tasks/repo-2/instruction.md").contains("`pub fn half(n: u32) -> u32`")
     );
     assert_task("rust", &project.path("out/tasks/repo-1"));
+
+    assert_patches_part_the_tests_from_the_fix(&project);
 
     let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
     let audit = &project.producer(&audit).expect(0).events()[0];

@@ -181,7 +181,10 @@ fn size_of(folder: &Path, kind: Kind) -> u64 {
         walkdir::WalkDir::new(folder).into_iter().flatten().flat_map(|file| file.metadata());
     let bytes = files.map(|file| file.blocks() * 512).sum();
     if kind == Kind::Layer && bytes > 0 {
-        let _ = fs::write(noted, format!("{bytes}\n"));
+        // Until a layer has a mark, its folder's time stands for its last use.
+        let used = last_use(folder);
+        let _ = fs::write(noted, format!("{bytes}\n"))
+            .and_then(|()| fs::File::open(folder)?.set_modified(used));
     }
     bytes
 }

@@ -69,6 +69,11 @@ spec:
         {{- end }}
       workingDir: {{ .path | default "/tmp" }}
       env: {{- include "slipway.env" .root | nindent 8 }}
+        {{- if not (hasKey $values.settings "cache_limit_gb") }}
+        {{- /* A pod whose cache outgrows its volume is evicted, and what is in use cannot be pruned. */}}
+        {{- $megabytes := get (dict "M" 1 "G" 1000 "T" 1000000) (regexFind "[MGT]" .own.cacheSize) | mul (regexFind "[0-9]+" .own.cacheSize) }}
+        - {name: SLIPWAY_CACHE_LIMIT_GB, value: {{ divf (mul $megabytes 3) 4000 | toJson | quote }}}
+        {{- end }}
       {{- with .secrets }}
       envFrom:
         {{- range . }}

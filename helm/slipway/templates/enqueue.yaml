@@ -14,7 +14,7 @@
   "own" $own
   "labels" $labels
   "binary" "producer"
-  "args" (list "enqueue" "--config=campaign.yaml" "--json")
+  "args" (list "enqueue" "--config=campaign.yaml" "--json" (empty $own.schedule | ternary "" "--update") | compact)
   "secrets" .Values.existingSecrets
   "volume" (dict "name" "campaign" "configMap" (dict "name" (print (include "slipway.name" .) "-" $filesName)))
   "path" "/campaign"
@@ -25,6 +25,20 @@ metadata: {{- include "slipway.metadata" (list . $filesName $labels) | nindent 2
 data: {{- toYaml $files | nindent 2 }}
 ---
 apiVersion: batch/v1
+{{- if $own.schedule }}
+kind: CronJob
+metadata: {{- include "slipway.metadata" (list . "update" $labels) | nindent 2 }}
+spec:
+  schedule: {{ quote $own.schedule }}
+  timeZone: Etc/UTC
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      backoffLimit: 8
+      template: {{- $pod | nindent 8 }}
+---
+apiVersion: batch/v1
+{{- end }}
 kind: Job
 {{- /* A Job's pod cannot be edited, so a change makes a new Job. Enqueued twice, a campaign is unchanged. */}}
 metadata: {{- include "slipway.metadata" (list . (print "enqueue-" (sha256sum $pod | trunc 8)) $labels) | nindent 2 }}

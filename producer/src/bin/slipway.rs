@@ -1,3 +1,3 @@
 fn main() {
-    slipway_producer::start(env!("CARGO_BIN_NAME"))
+    slipway_producer::start()
 }

@@ -68,10 +68,10 @@ pub async fn push(
         pushed.is_ok()
     });
     let mut pushes =
-        std::pin::pin!(pushes.buffer_unordered(concurrency.get()).take_until(interruption()?));
-    let outcomes: Vec<bool> = pushes.as_mut().collect().await;
+        pushes.buffer_unordered(concurrency.get()).take_until(Box::pin(interruption()?));
+    let outcomes: Vec<bool> = pushes.by_ref().collect().await;
     write_lists(&export, &copy).await?;
-    if pushes.is_stopped() {
+    if pushes.take_result().is_some() {
         return Ok(Exit::Interrupted);
     }
     let pushed = outcomes.iter().filter(|is_pushed| **is_pushed).count();

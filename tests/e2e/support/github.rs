@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use slipway_recipes::digest::Digest;
 use tiny_http::Request;
 
 use super::forge::{Reply, answer_with, git, header, reply};
@@ -44,6 +45,8 @@ pub struct State {
     /// Each strikes one API request, and spares the next.
     pub troubles: VecDeque<Trouble>,
     pub api_requests: usize,
+    /// The requests that were answered with 304.
+    pub unchanged: usize,
 }
 
 pub struct GitHub {
@@ -117,9 +120,17 @@ impl State {
             (None, None) if url == "/api/graphql" => {
                 reply(200, &allowed, self.graphql(&serde_json::from_slice(&body).unwrap()))
             }
-            (None, path) => path
-                .and_then(|path| self.rest(path))
-                .map_or(reply(404, &[], json!({})), |found| reply(200, &allowed, found)),
+            (None, path) => {
+                let Some(found) = path.and_then(|path| self.rest(path)) else {
+                    return reply(404, &[], json!({}));
+                };
+                let tag = format!("W/\"{}\"", Digest::of(found.to_string()));
+                if header(request, "if-none-match") == tag {
+                    self.unchanged += 1;
+                    return (304, Vec::new(), Vec::new());
+                }
+                reply(200, &[allowed[0], ("etag", &tag)], found)
+            }
         }
     }
 

@@ -2,12 +2,14 @@ pub mod fleet;
 mod forge;
 pub mod github;
 pub mod gitlab;
+pub mod hub;
 pub mod model;
 pub mod project;
 pub mod providers;
 pub mod proxy;
 pub mod repo;
 pub mod servers;
+pub mod synthetic;
 pub mod user;
 
 use std::io::{Read, Write};

@@ -43,7 +43,11 @@ impl Repo {
 
     /// `count` pull requests, numbered from 1, that each fix a function of their own.
     pub fn add_fixes(&self, count: u64) {
-        for number in 1..=count {
+        self.add_fixes_numbered(1..=count);
+    }
+
+    pub fn add_fixes_numbered(&self, numbers: std::ops::RangeInclusive<u64>) {
+        for number in numbers {
             let (module, test) = (format!("calc/m{number}.py"), format!("tests/test_m{number}.py"));
             self.commit("Add a module", &[(&module, BUGGY)]);
             let check =

@@ -1,3 +1,3 @@
 fn main() {
-    slipway_worker::programs::worker::run(env!("CARGO_BIN_NAME"))
+    slipway_worker::programs::worker::run()
 }

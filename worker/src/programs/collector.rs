@@ -24,7 +24,8 @@ struct Cli {
 }
 
 #[tokio::main]
-pub async fn run(name: &'static str) {
+pub async fn run() {
+    let name = super::name_called(["collector", "slipway-collector"]);
     let Cli { options } = parse::<Cli>(name);
     options.offer_completions(super::command::<Cli>(name));
     service::main(Stage::COLLECTING.into(), Vec::new(), options).await

@@ -36,7 +36,8 @@ fn stage_parser() -> impl TypedValueParser<Value = Stage> {
 }
 
 #[tokio::main]
-pub async fn run(name: &'static str) {
+pub async fn run() {
+    let name = super::name_called(["worker", "slipway-worker"]);
     let cli = parse::<Cli>(name);
     cli.options.offer_completions(super::command::<Cli>(name));
     let is_wanted = |stage: &Stage| cli.stages.is_empty() || cli.stages.contains(stage);

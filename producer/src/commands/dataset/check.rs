@@ -71,8 +71,8 @@ pub async fn run(
         .buffer_unordered(arguments.concurrency.get())
         .filter_map(std::future::ready)
         .inspect(|checked| show(checked, style));
-    let mut checks = std::pin::pin!(checks.take_until(interrupted));
-    let all: Vec<Checked> = checks.as_mut().collect().await;
+    let mut checks = Box::pin(checks).take_until(Box::pin(interrupted));
+    let all: Vec<Checked> = checks.by_ref().collect().await;
 
     let changed = all.iter().filter(|checked| !checked.changes.is_null());
     let changed =
@@ -92,7 +92,7 @@ pub async fn run(
     if !changed.is_empty() {
         export.destination.relist(None, record, &[]).await?;
     }
-    Ok(if checks.is_stopped() { Exit::Interrupted } else { summarise(&all, style) })
+    Ok(if checks.take_result().is_some() { Exit::Interrupted } else { summarise(&all, style) })
 }
 
 /// `None` if it is not wanted.
