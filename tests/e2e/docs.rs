@@ -12,7 +12,7 @@ fn pages() -> Vec<(String, String)> {
     let docs = names_in(&checkout().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
     let paths = docs
         .map(|name| format!("docs/{name}"))
-        .chain(["README.md", "CONTRIBUTING.md"].map(String::from));
+        .chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(String::from));
     paths.map(|path| (fs::read_to_string(checkout().join(&path)).unwrap(), path)).collect()
 }
 
