@@ -78,7 +78,7 @@ fn workspace() -> Project {
 
 fn assert_patches_part_the_tests_from_the_fix(project: &Project) {
     project.producer(&["export", "out", "--format", "swe-bench"]).expect(0);
-    let repo = Repo(project.path("repo"), "");
+    let repo = Repo(project.path("repo"), "2026-06-01");
     for (row, entry) in project.list("swe-bench").iter().zip(project.list("manifest")) {
         let text = |key: &str| row[key].as_str().unwrap();
         assert!(

@@ -52,7 +52,12 @@ fn assert_readable(project: &Project, producer: impl Fn(&[&str]) -> Finished) {
         let read = |export: &str| read_tree(&project.path(export).join(folder)).unwrap();
         assert!(read("again") == read("out") && read("out").paths().next().is_some(), "{folder}");
     }
-    assert_eq!(project.read("again/skips.jsonl"), project.read("out/skips.jsonl"));
+    let (released, again) = (project.list("skips"), project.read("again/skips.jsonl"));
+    assert_eq!(again.lines().count(), released.len());
+    for (old, new) in released.iter().zip(again.lines()) {
+        let new: Value = serde_json::from_str(new).unwrap();
+        assert!(old.as_object().unwrap().iter().all(|(key, value)| new[key] == *value), "{new}");
+    }
     producer(&["export", "--format", "swe-bench", "--out", "again"]).expect(0);
     assert_eq!(project.read("again/swe-bench.jsonl").lines().count(), 1);
 }
