@@ -1,6 +1,7 @@
 //! The benchmarks behind `make bench`. Each figure is a ratio within one run; docs/performance.md
 //! says what each compares.
 
+mod bare;
 mod dataset;
 mod figure;
 mod history;
@@ -9,6 +10,7 @@ mod peer;
 mod providers;
 mod queue;
 mod scale;
+mod start;
 #[allow(dead_code, reason = "the end-to-end tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
 mod support;
@@ -22,7 +24,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 struct Cli {
     #[command(subcommand)]
     role: Option<Role>,
-    /// A clone of a Python project, for `tasks` and `peer`
+    /// A clone of a Python project, for `tasks`, `docker` and `peer`
     #[arg(long)]
     clone: Option<PathBuf>,
     #[arg(long, value_delimiter = ',')]
@@ -41,6 +43,10 @@ enum Role {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Benchmark {
     Tasks,
+    Heavy,
+    Quick,
+    Start,
+    Docker,
     Peer,
     Providers,
     Plan,
@@ -57,17 +63,26 @@ fn main() {
         runtime.block_on(worker.run());
     }
     let chosen = if cli.only.is_empty() { Benchmark::value_variants() } else { &cli.only };
-    let needs_clone = chosen.contains(&Benchmark::Tasks) || chosen.contains(&Benchmark::Peer);
+    let needs_clone = [Benchmark::Tasks, Benchmark::Docker, Benchmark::Peer]
+        .iter()
+        .any(|one| chosen.contains(one));
     let clone = cli.clone.unwrap_or_default();
     if needs_clone && !clone.is_dir() {
-        eprintln!("`tasks` and `peer` need a clone of a Python project: make bench CLONE=PATH");
+        eprintln!(
+            "`tasks`, `docker` and `peer` need a clone of a Python project: make bench CLONE=PATH"
+        );
         std::process::exit(2);
     }
     figure::print_heading();
     for benchmark in chosen {
         match benchmark {
             Benchmark::Tasks => runtime.block_on(tasks::run(&clone)),
-            Benchmark::Peer => peer::run(&clone),
+            Benchmark::Heavy => runtime.block_on(tasks::heavy()),
+            Benchmark::Quick => runtime.block_on(tasks::quick()),
+            Benchmark::Start => runtime.block_on(start::run()),
+            Benchmark::Docker if chosen.contains(&Benchmark::Peer) => {}
+            Benchmark::Docker => peer::run(&clone, false),
+            Benchmark::Peer => peer::run(&clone, true),
             Benchmark::Providers => providers::run(),
             Benchmark::Plan => history::run(),
             Benchmark::Queue => runtime.block_on(queue::messages()),

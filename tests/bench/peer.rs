@@ -1,4 +1,4 @@
-//! Tasks an hour, beside Repo2RLEnv on the same Docker engine.
+//! Tasks an hour on Docker, beside `local`, and beside Repo2RLEnv on the same engine.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,14 +7,18 @@ use std::process::Command;
 use serde_json::{Value, json};
 use slipway_shared::disk::read_tree;
 
-use crate::figure::{self, Target::AtLeast, seconds};
+use crate::figure::{
+    self,
+    Target::{AtLeast, AtMost},
+    seconds,
+};
 use crate::support::model::{Model, good_answer};
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{Remote, docker};
 use crate::support::{checkout, tool, user};
 use crate::tasks::{profile, project_of, start_afresh};
 
-pub fn run(clone: &Path) {
+pub fn run(clone: &Path, with_peer: bool) {
     let (project, model, mut options) =
         (project_of(clone), Model::scripted(|_| good_answer()), profile());
     // A command that no earlier run had, so that the engine has cached no install for either side.
@@ -50,10 +54,21 @@ pub fn run(clone: &Path) {
     on(&found[..1], Some(&engine));
     let in_docker = on(&found[1..], Some(&engine));
     let layers = layer_megabytes(&project) / in_docker.1;
+    let from = format!("{:.0} s and {:.0} s for {} tasks", in_docker.0, local.0, local.1);
+    assert_eq!(in_docker.1, local.1, "the two sandboxes made different numbers of tasks");
+    figure::print(
+        "A campaign on `docker` ÷ the same on `local`",
+        in_docker.0 / local.0,
+        AtMost(2.0),
+        from,
+    );
+    if !with_peer {
+        return;
+    }
 
     let (took, tasks) = run_peer(&project, &options, &found);
     assert!(tasks > 0.0, "the peer made no task");
-    for (name, (ours, count), least) in [("docker", in_docker, 5.0), ("local", local, 10.0)] {
+    for (name, (ours, count), least) in [("docker", in_docker, 15.0), ("local", local, 10.0)] {
         let more = if name == "docker" {
             format!("; {layers:.1} MB of image layers a task")
         } else {

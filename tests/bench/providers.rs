@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::figure::{self, Target::AtMost};
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote};
-use crate::support::repo::Repo;
+use crate::support::repo::{Repo, SOURCE, TESTS, TITLE};
 
 const TARGET: u64 = 10;
 
@@ -18,15 +18,8 @@ pub fn run() {
         let summary = Finished::of(remote.equip(&mut project.run_command())).expect(0).last_event();
         assert_eq!(summary["exported"], TARGET);
         let count = |call: &str| remote.state()["counts"][call].as_f64().unwrap_or(0.0);
-        // One sandbox reads the layer's pins, and a task needs four.
-        let (created, needed) = (count("create"), (4 * TARGET + 1) as f64);
-        let from = format!("{created} for {TARGET} tasks");
-        figure::print(
-            &format!("Sandboxes a task, {name}"),
-            created / TARGET as f64,
-            AtMost(5.0),
-            from,
-        );
+        // One sandbox reads the layer's pins, another lists the era's tests, and a task needs four.
+        let (created, needed) = (count("create"), (4 * TARGET + 2) as f64);
         let builds = count("dependency_build");
         assert!(builds > 0.0, "the stand-in saw no dependency build");
         figure::print(
@@ -42,5 +35,32 @@ pub fn run() {
             AtMost(0.25),
             from,
         );
+        count_one_more(name);
+    }
+}
+
+/// What one more pull request adds to a campaign under `wide`, once its layer is built.
+fn count_one_more(name: &'static str) {
+    let (remote, project) = (Remote::start(name), Project::new());
+    let idle = [(SOURCE, "def double(n): return 2 + n"), (TESTS, "def test_idle(): pass")];
+    Repo::with_fixes(&project.path("repo"), 2).squash(3, TITLE, &idle);
+    let counts =
+        || ["create", "build"].map(|call| remote.state()["counts"][call].as_f64().unwrap_or(0.0));
+    let [_, alone, task, skip] = [&[1][..], &[1], &[1, 2], &[1, 3]].map(|prs| {
+        crate::tasks::start_afresh(&project);
+        project.options(
+            json!({"base_image": BASE_IMAGE, "accept": "wide", "reruns": 1, "pr_numbers": prs}),
+        );
+        let before = counts();
+        Finished::of(remote.equip(&mut project.run_command())).expect(0);
+        [0, 1].map(|at| counts()[at] - before[at])
+    });
+    project.assert_outcomes(&[(1, "exported"), (3, "no_contrast")]);
+    for (what, more, most) in [
+        ("Sandboxes for a task", task[0] - alone[0], 4.0),
+        ("Sandboxes for a skip", skip[0] - alone[0], 1.0),
+        ("Image builds for a skip", skip[1] - alone[1], 0.0),
+    ] {
+        figure::print(&format!("{what}, {name}"), more, AtMost(most), "one more pull request");
     }
 }

@@ -36,6 +36,7 @@ mod report;
 mod resume;
 mod review;
 mod roles;
+mod runs;
 mod rust;
 mod sandbox;
 mod seams;

@@ -62,6 +62,11 @@ fn assert_overview_matches(page: &mut Browser, status: &Value) {
     assert!(page.text("#reasons").contains(&advice[1..]));
     let sandbox = page.texts("#time tbody td:nth-child(4)");
     assert!(sandbox[1] == "–" && sandbox[3].ends_with('s'), "{sandbox:?}");
+    let total = page.texts("#cost tfoot td");
+    let [task, task_usd, skips, skips_usd] =
+        [0, 1, 2, 3].map(|at| total[at].trim_start_matches('$').parse::<f64>().unwrap());
+    assert!(task * status["exported"].as_f64().unwrap() > skips && skips > 0.0, "{total:?}");
+    assert!(task_usd > 0.0 && (skips_usd / (skips * 0.05 / 3600.0) - 1.0).abs() < 0.2, "{total:?}");
 }
 
 fn assert_filters_work(page: &mut Browser) {

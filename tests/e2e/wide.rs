@@ -6,7 +6,7 @@ use crate::shortcuts::assert_rewards;
 use crate::support::project::Project;
 use crate::support::repo::{BUGGY, FIXED, Files, NEW_TEST, OLD_TEST, Repo, SOURCE, TESTS, TITLE};
 
-fn project_with(more: Files) -> (Project, Repo) {
+pub fn project_with(more: Files) -> (Project, Repo) {
     let project = Project::new();
     let repo =
         Repo::new(&project.path("repo"), &[&[(SOURCE, BUGGY), (TESTS, OLD_TEST)], more].concat());
@@ -103,29 +103,6 @@ fn a_conftest_that_needs_a_new_name_is_a_contrast_and_a_broken_import_a_regressi
     run(&project, json!({}));
     project.assert_outcomes(&[(1, "exported"), (2, "regression")]);
     assert!(project.read("out/tasks/repo-1/instruction.md").contains("`def half(n)`"));
-}
-
-#[test]
-fn a_suite_that_outlasts_its_budget_is_cut_and_the_cut_is_recorded() {
-    let (project, repo) = project_with(&[
-        ("tests/test_a.py", "def test_quick(): pass"),
-        (
-            "tests/test_b.py",
-            "def test_begins(): pass\ndef test_hangs(): __import__('time').sleep(600)",
-        ),
-    ]);
-    repo.squash(1, TITLE, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
-    run(&project, json!({"test_timeout_sec": 20}));
-    project.assert_outcomes(&[(1, "exported")]);
-    let entry = project.entry(1);
-    assert_eq!(
-        entry["cut"],
-        json!({"because": "timed_out", "targets": ["tests/test_a.py", TESTS]})
-    );
-    assert_eq!(
-        entry["pass_to_pass"],
-        json!(["tests/test_a.py::test_quick", format!("{TESTS}::test_two")])
-    );
 }
 
 #[test]

@@ -12,8 +12,8 @@ def encode(*records):
     return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
-def read(*records, timed_out=False, early_bytes=0, output=b"", collect_only=False):
-    return results.read(Run(timed_out, encode(*records), early_bytes, output), collect_only)
+def read(*records, timed_out=False, output=b"", collect_only=False):
+    return results.read(Run(timed_out, encode(*records), output), collect_only)
 
 
 def passed(test):
@@ -61,13 +61,11 @@ def test_a_collected_test_that_never_ran_aborts_the_run():
 
 @pytest.mark.parametrize("line", [b"{", b"7", b'["test"]', b'["test", "t::a", "won", ""]', b"\xff"])
 def test_a_damaged_record_aborts_the_run(line):
-    assert results.read(Run(False, encode(EXIT) + line, 0, b""), False).ending == "aborted"
+    assert results.read(Run(False, encode(EXIT) + line, b""), False).ending == "aborted"
 
 
-def test_a_timeout_outranks_an_exit_and_names_the_units_that_were_done_early():
-    early = [passed("a::1"), passed("a::2"), passed("b::1"), passed("c::1")]
-    report = read(*early, passed("d::1"), EXIT, timed_out=True, early_bytes=len(encode(*early)))
-    assert (report.ending, report.early_units) == ("timed_out", ["a", "b"])
+def test_a_timeout_outranks_an_exit():
+    assert read(passed("a::1"), EXIT, timed_out=True).ending == "timed_out"
 
 
 def test_a_runner_that_never_started_is_an_error_of_the_whole_suite():

@@ -13,10 +13,11 @@ use slipway_shared::fault::{OrFault, Result, blocking};
 use slipway_shared::git::MIRRORS;
 use slipway_shared::settings::Settings;
 
-use crate::sandbox::{DockerImages, IMAGE_MARKS, LAYERS};
+use crate::sandbox::{DockerImages, IMAGE_MARKS, LAYERS, OBJECTS};
 
-const FOLDERS: [(&str, Kind); 5] = [
+const FOLDERS: [(&str, Kind); 6] = [
     (LAYERS, Kind::Layer),
+    (OBJECTS, Kind::Objects),
     (MIRRORS, Kind::Mirror),
     ("github", Kind::Answers),
     ("gitlab", Kind::Answers),
@@ -32,6 +33,7 @@ pub enum Kind {
     Mirror,
     Answers,
     Image,
+    Objects,
 }
 
 pub struct Entry {

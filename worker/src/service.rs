@@ -107,7 +107,13 @@ async fn serve(
     let (machine, artifacts) = fleet::connect(&settings)?;
     // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
     let (role, whole_fleet) = match stages.contains(&Stage::Export) {
-        true => ("collector", Some(FleetMetrics::new(machine.clone(), fleet::broker(&settings)?))),
+        true => (
+            "collector",
+            Some(
+                FleetMetrics::new(machine.clone(), fleet::broker(&settings)?)
+                    .with_price(settings.core_hour_usd),
+            ),
+        ),
         false => ("worker", None),
     };
     process::start(role, &stages);

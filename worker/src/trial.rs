@@ -55,18 +55,28 @@ pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
 pub type Step<T> = OrStop<T>;
 
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
-    let mut trial = Trial::default();
+    Ok(run_and_grade(provider, tenant, task).await?.0)
+}
+
+/// [`run`], with the grades of nop and oracle.
+pub(crate) async fn run_and_grade(
+    provider: &dyn Provider,
+    tenant: &Tenant,
+    task: &FileTree,
+) -> Result<(Trial, [Grade; 2])> {
+    let (mut trial, mut grades) = (Trial::default(), <[Grade; 2]>::default());
     let nop_and_oracle = async {
         let bench = Bench::new(provider, tenant, task, &mut trial.logs).await?;
-        let [nop, oracle] = bench
+        grades = bench
             .nop_and_oracle(&bench.submissions(&mut trial.logs).await?, &mut trial.logs)
             .await?;
+        let [nop, oracle] = &grades;
         (trial.nop, trial.oracle) = (nop.reward, oracle.reward);
-        judge(task, &nop, &oracle).map_err(Stop::Unsound)
+        judge(task, nop, oracle).map_err(Stop::Unsound)
     };
     match nop_and_oracle.await {
-        Ok(()) => Ok(trial),
-        Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
+        Ok(()) => Ok((trial, grades)),
+        Err(Stop::Unsound(problem)) => Ok((Trial { problem: Some(problem), ..trial }, grades)),
         Err(Stop::Fault(fault)) => Err(fault),
     }
 }

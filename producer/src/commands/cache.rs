@@ -10,8 +10,9 @@ use crate::cli::{CacheArguments, CacheCommand};
 use crate::exit::Exit;
 use crate::ui::Style;
 
-const KINDS: [(Kind, &str); 4] = [
+const KINDS: [(Kind, &str); 5] = [
     (Kind::Layer, "layers and toolchains"),
+    (Kind::Objects, "compiled objects"),
     (Kind::Image, "Docker images"),
     (Kind::Mirror, "git mirrors"),
     (Kind::Answers, "forges' answers"),

@@ -15,6 +15,7 @@ use slipway_recipes::text::printable;
 use slipway_shared::fault::Fault;
 use slipway_shared::machine::{Job, Status};
 use slipway_shared::mining::Candidate;
+use slipway_shared::settings::Settings;
 
 use crate::store::verdict;
 use crate::subject::Subject;
@@ -93,7 +94,7 @@ pub async fn write(
         problems.push(format!("{more} more repositories could not be read: see failures.jsonl."));
     }
     problems.extend(written.unread_note());
-    let mut overview = overview::of(&repos, &summary);
+    let mut overview = overview::of(&repos, &summary, Settings::load()?.core_hour_usd);
     overview["problems"] = json!(problems);
     overview["left_out"] = json!(written.left_out);
     let mut chunk = Chunk::new("campaign");

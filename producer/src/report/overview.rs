@@ -7,7 +7,7 @@ use slipway_shared::stage::Stage;
 
 use crate::ui::summary::{Summary, commonest_first};
 
-pub fn of(repos: &[String], summary: &Summary) -> Value {
+pub fn of(repos: &[String], summary: &Summary, core_hour_usd: f64) -> Value {
     let (progress, mut counts) = (summary.progress(), summary.to_json());
     let campaign = summary.campaign();
     // Reports get shared, and a local path means nothing on another machine.
@@ -17,6 +17,9 @@ pub fn of(repos: &[String], summary: &Summary) -> Value {
         json!({
             "stage": stage, "unused": progress.at("unused", stage), "ms": progress.spent_ms(stage),
             "sandbox_ms": progress.sandbox_ms_in(stage), "usd": micro_usd as f64 / 1e6,
+            "core_seconds": progress.core_seconds(stage),
+            "skipped_core_seconds": progress.skipped_core_seconds(stage),
+            "skipped_usd": progress.skipped_model_usd(stage),
         })
     });
     let reasons = commonest_first(&summary.skips()).into_iter().map(|(reason, number)| {
@@ -35,6 +38,7 @@ pub fn of(repos: &[String], summary: &Summary) -> Value {
         "recipe": campaign.map(|own| own.rules.recipe),
         "sandbox": campaign.map(|own| own.sandbox),
         "prices_assumed": campaign.is_none_or(|own| own.llm.prices.is_none()),
+        "core_hour_usd": core_hour_usd, "made": progress.exported() - progress.kept(),
         "written": format!("{} UTC", &chrono::Utc::now().to_rfc3339()[..16].replace('T', " ")),
         "stages": Vec::from_iter(stages),
         "reasons": Vec::from_iter(reasons),

@@ -119,6 +119,7 @@ def grade(spec: Spec) -> None:
     expected = spec.fail_to_pass + spec.pass_to_pass
     outcomes = {test: report.outcomes.get(test, "missing") for test in expected}
     not_passed = {test: outcome for test, outcome in outcomes.items() if outcome != "passed"}
+    passes = {test for test, outcome in report.outcomes.items() if outcome == "passed"}
     silent = sorted(set(spec.canaries) - set(report.canaries))
     sound = report.ending == "finished" and not report.foreign_imports and not silent
     reward = int(sound and bool(spec.fail_to_pass) and not not_passed)
@@ -131,6 +132,7 @@ def grade(spec: Spec) -> None:
         "full_disk": report.full_disk,
         "expected": len(expected),
         "not_passed": not_passed,
+        "other_passes": sorted(passes.difference(expected)),
         "messages": {test: report.messages[test] for test in not_passed if test in report.messages},
         "silent_canaries": silent,
         "collection_errors": report.collection_errors,
@@ -154,8 +156,8 @@ def observe(spec: Spec, side: str, seed: int, later: bool, listing: bool = False
         for name in spec.deleted_by_fix:
             submission.pop(name, None)
     placed, _ = workspace.build(submission, spec)
-    # Watching slows the tests a little, and one run shows all that there is to see.
-    if side == "old" or seed or later:
+    # Watching slows the tests a little, and the first runs show all that there is to see.
+    if side == "old" or seed > 1 or later:
         spec = dataclasses.replace(spec, watched=[])
     report = run_tests(spec, placed, seed, later, needs_rebuild(submission, placed, spec), listing)
     json.dump(dataclasses.asdict(report), sys.stdout)

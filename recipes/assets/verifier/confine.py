@@ -35,7 +35,6 @@ class Run(NamedTuple):
     timed_out: bool
     records: bytes
     # How much of the records came in the first half of the time allowed.
-    early_bytes: int
     output: bytes
     status: int | None = None
 
@@ -162,15 +161,12 @@ def run(
         os.close(records_out)
         os.close(output_out)
         deadline = time.monotonic() + compile_sec + timeout
-        early_bytes = 0
         while process.poll() is None and time.monotonic() < deadline:
             if records:
                 deadline = min(deadline, time.monotonic() + timeout)
-            if time.monotonic() < deadline - timeout / 2:
-                early_bytes = len(records)
             read(0.05 if selector.get_map() else 0.002)
         timed_out = process.returncode is None
         end_descendants()
     while read(0):
         pass
-    return Run(timed_out, bytes(records), early_bytes, bytes(output), process.returncode)
+    return Run(timed_out, bytes(records), bytes(output), process.returncode)

@@ -23,7 +23,6 @@ class Report:
     collection_errors: dict[str, str] = field(default_factory=dict)
     foreign_imports: list[str] = field(default_factory=list)
     canaries: list[str] = field(default_factory=list)
-    early_units: list[str] = field(default_factory=list)
     readers: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, test: str, outcome: str, message: str) -> None:
@@ -36,15 +35,11 @@ class Report:
 def read(run: Run, collect_only: bool) -> Report:
     report = Report(output=run.output.decode(errors="replace"))
     collected, exits = [], []
-    early_units, position = {}, 0
     try:
-        for line in run.records.splitlines(keepends=True):
-            position += len(line)
+        for line in run.records.splitlines():
             kind, subject, outcome, message = map(str, json.loads(line))
             if kind == "test":
                 report.add(subject, outcome, message)
-                if position <= run.early_bytes:
-                    early_units[subject.partition("::")[0]] = True
             elif kind == "skipped_unit":
                 report.messages[subject] = message
             elif kind == "canary":
@@ -64,8 +59,6 @@ def read(run: Run, collect_only: bool) -> Report:
                 exits.append(int(outcome))
     except (ValueError, TypeError):
         exits.clear()
-    # The last may not have been done.
-    report.early_units = list(early_units)[:-1]
     if collect_only:
         report.outcomes = dict.fromkeys(collected, "skipped")
     all_ran = all(test in report.outcomes for test in collected)

@@ -2,6 +2,8 @@
 
 mod focus;
 mod learners_ids;
+mod revision;
+mod scopes;
 pub mod strict;
 pub mod wide;
 
@@ -10,16 +12,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+use crate::base::digest::Digest;
 use crate::base::text::{some_of, tail};
 use crate::change::roles::Divided;
 use crate::change::states::States;
 use crate::project::fairness::{Evidence, NewName, UndefinedName};
-use crate::vocabulary::report::{Ending, Outcome, TestReport, function_of};
+use crate::vocabulary::report::{Ending, Outcome, TestReport, function_of, unit_of};
 use crate::vocabulary::verdict::SkipReason::{
     BootstrapFailed, Flaky, IdentityMismatch, NoContrast, Regression, TestTimeout, UnhealthyHead,
 };
 use crate::vocabulary::verdict::{Skip, Verdict};
 pub use focus::Focus;
+pub use revision::Sighting;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {
@@ -171,6 +175,15 @@ pub fn ids_lost_later(now: &TestReport, later: &TestReport) -> BTreeSet<String> 
         |id: &&String| !later.outcomes.contains_key(*id) && later.kept_from_running(id).is_none();
     let lost = now.outcomes.keys().filter(|_| later.ending == Ending::Finished).filter(is_lost);
     lost.cloned().collect()
+}
+
+/// Identifies the tests that have parameters, by their ids and their files. Where it is equal, so is
+/// the answer to whether an id holds the date. `None` if there are no such tests.
+pub fn key_of_parameters(report: &TestReport, states: &States) -> Option<Digest> {
+    let ids = Vec::from_iter(report.outcomes.keys().filter(|id| id.contains('[')).cloned());
+    let (units, solved) = (BTreeSet::from_iter(ids.iter().map(|id| unit_of(id))), states.solved());
+    let files = units.iter().filter_map(|unit| Some(solved.text(unit)?.into_owned()));
+    (!ids.is_empty()).then(|| Digest::of_parts(files.chain(ids.iter().cloned())))
 }
 
 /// The ids that spell out the date, for a test runner whose clock cannot be moved.

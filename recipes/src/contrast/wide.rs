@@ -3,13 +3,13 @@
 
 use std::collections::BTreeSet;
 
+pub use super::scopes::{cuts, glance};
 use super::{
-    Contrast, Cut, LeftOut, Side, check_collected, check_finished, check_unbroken, no_contrast,
+    Contrast, LeftOut, Side, check_collected, check_finished, check_unbroken, no_contrast,
 };
 use crate::base::text::{some_of, tail, words};
 use crate::change::states::States;
-use crate::vocabulary::report::{Ending, Outcome, TestReport};
-use crate::vocabulary::rules::TestScope;
+use crate::vocabulary::report::{Outcome, TestReport};
 use crate::vocabulary::verdict::SkipReason::{Flaky, NoContrast};
 use crate::vocabulary::verdict::{Skip, Verdict};
 
@@ -18,21 +18,6 @@ pub fn check_run(side: Side, report: &TestReport) -> Verdict<()> {
     check_finished(side, report)?;
     let is_explained = side == Side::Old && !report.collection_errors.is_empty();
     if report.outcomes.is_empty() && !is_explained { check_collected(side, report) } else { Ok(()) }
-}
-
-/// What to try in place of a suite that did not finish, the larger first.
-pub fn cuts(states: &States, suite: &TestReport) -> Vec<Cut> {
-    if suite.ending == Ending::Finished {
-        return Vec::new();
-    }
-    let changed = states.test_targets(TestScope::Changed);
-    if changed.is_empty() && !super::Focus::is_needed(states) {
-        return Vec::new();
-    }
-    let with_early: BTreeSet<_> = changed.iter().chain(&suite.early_units).cloned().collect();
-    let mut choices = vec![Vec::from_iter(with_early), changed];
-    choices.dedup();
-    choices.into_iter().map(|targets| Cut { because: suite.ending, targets }).collect()
 }
 
 /// What all the runs of one side showed of a test.
@@ -110,23 +95,38 @@ pub fn compare(
         // An id that may differ in the next run is recorded without its parameters.
         let is_stable = !matches!(why, LeftOut::UnstableId | LeftOut::OnOneSide);
         let name = if is_stable { id } else { id.split('[').next().unwrap_or(id) };
-        contrast.left_out.insert(name.into(), why);
+        let known = contrast.left_out.entry(name.into()).or_insert(why);
+        if why == LeftOut::UnstableId {
+            *known = why;
+        }
     }
     check_unbroken(broken)?;
     contrast.leave_out_learners_ids(states);
     contrast.note_skipped(&old[0], &new[0], states);
-    let has_run_and_failed =
-        contrast.fail_to_pass.iter().any(|id| old[0].outcomes.contains_key(id));
-
-    let changed = states.layout.support().fairness.changed_tests(&states.test_changes());
-    let is_changed = |id: &&String| {
-        words(id.split_once("::").map_or("", |(_, name)| name)).any(|word| changed.contains(word))
-    };
-    // Old tests behind a new import would pass with any stub of that name.
-    if has_run_and_failed || contrast.fail_to_pass.iter().any(|id| is_changed(&id)) {
+    if contrast.shows_a_fix(|id| old[0].outcomes.contains_key(id), states) {
         return Ok(contrast);
     }
-    Err(why_none(&contrast, &new[0], is_changed))
+    Err(why_none(&contrast, &new[0], changed_tests(states)))
+}
+
+/// Tells whether an id is that of a test which the pull request adds or alters.
+fn changed_tests(states: &States) -> impl Fn(&&String) -> bool + use<> {
+    let changed = states.layout.support().fairness.changed_tests(&states.test_changes());
+    move |id| {
+        words(id.split_once("::").map_or("", |(_, name)| name)).any(|word| changed.contains(word))
+    }
+}
+
+impl Contrast {
+    /// Old tests behind a new import would pass with any stub of that name, so they are not enough.
+    pub(super) fn shows_a_fix(
+        &self,
+        ran_on_old: impl Fn(&String) -> bool,
+        states: &States,
+    ) -> bool {
+        let is_changed = changed_tests(states);
+        self.fail_to_pass.iter().any(|id| ran_on_old(id) || is_changed(&id))
+    }
 }
 
 /// Blames the environment where it may have hidden the contrast, so that another is tried.
@@ -230,14 +230,5 @@ mod tests {
         let run = |fixed| [report(&[("t::a", fixed), (NEW, Skipped), ("t::old", Skipped)])];
         let left_out = judge(&run(Failed), &run(Passed)).unwrap().left_out;
         assert_eq!(left_out, [(NEW.into(), LeftOut::SkippedOnBothSides)].into());
-    }
-
-    #[test]
-    fn a_cut_always_keeps_the_changed_tests() {
-        let early_units = vec!["tests/test_0.py".into()];
-        let suite = TestReport { ending: Ending::TimedOut, early_units, ..report(&[]) };
-        let targets = cuts(&states(), &suite).into_iter().map(|cut| cut.targets.join(" "));
-        assert_eq!(Vec::from_iter(targets), ["tests/test_0.py tests/test_a.py", "tests/test_a.py"]);
-        assert_eq!(cuts(&states(), &report(&[])), []);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::base::tree::{FileTree, ancestors, below, file_name, is_within};
+use crate::base::tree::{FileTree, ancestors, below, file_name, folder_of, is_within};
 use crate::vocabulary::language::Language;
 use crate::vocabulary::rules::Profile;
 
@@ -108,6 +108,13 @@ pub(crate) trait LayoutRules: Sync {
 
     /// Reads who uses the code of `tree`.
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage;
+
+    /// The test modules of `tree` that a change to these source files can affect, the nearest first.
+    fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
+        let is_beside = |path: &str| changed.iter().any(|own| folder_of(own) == folder_of(path));
+        let modules = tree.paths().filter(|path| self.is_test_module(layout, path));
+        modules.filter(|path| is_beside(path)).map(String::from).collect()
+    }
 
     /// Whether a test runner would look for tests in this file.
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool;

@@ -9,7 +9,7 @@ use crate::base::text::some_of;
 use crate::base::tree::{File, FileTree};
 use crate::builds::plan::{BuildPlan, Step};
 use crate::change::states::States;
-use crate::contrast::{Contrast, Cut, Focus};
+use crate::contrast::{Contrast, Cut, Focus, Sighting};
 use crate::project::layout::{Layout, Role};
 use crate::runners::Runner;
 pub use crate::runners::test_runner::Launcher;
@@ -211,7 +211,9 @@ pub struct GradeDetails {
     pub full_disk: bool,
     /// The outcome of each expected test that did not pass.
     pub not_passed: BTreeMap<String, String>,
-    /// How those failed, and what kept any from running.
+    /// The tests that passed, and are in neither list.
+    pub other_passes: Vec<String>,
+    /// How the expected tests failed, and what kept any from running.
     pub messages: BTreeMap<String, String>,
     pub collection_errors: BTreeMap<String, String>,
     /// The planted tests that should have failed, and were not seen to.
@@ -240,6 +242,12 @@ impl Grade {
     /// Whether every test passed, which a partial reward does not mean.
     pub fn is_solved(&self) -> bool {
         self.reward.is_some_and(|reward| reward >= 1.0)
+    }
+
+    /// What it saw, if its tests ran to their end.
+    pub fn sighting(&self) -> Option<Sighting<'_>> {
+        let details = self.details.as_ref().filter(|details| details.ending == "finished")?;
+        Some(Sighting { not_passed: &details.not_passed, other_passes: &details.other_passes })
     }
 
     /// Why it is not 1, in brackets, where the verifier says.

@@ -46,7 +46,8 @@ pub struct TestReport {
     pub collection_errors: BTreeMap<String, String>,
     /// The planted tests that must fail, and did.
     pub canaries: BTreeSet<String>,
-    /// The units that were done in the first half of the time allowed.
+    /// Always empty. It is kept for programs that name it.
+    #[serde(default)]
     pub early_units: Vec<String>,
     /// Modules of the project that were imported from outside the working tree.
     pub foreign_imports: Vec<String>,

@@ -30,6 +30,8 @@ pub struct Settings {
     pub cache_dir: PathBuf,
     /// The most gigabytes that the cache and its Docker images may keep.
     pub cache_limit_gb: f64,
+    /// What an hour of one of a sandbox's cores costs, for the report and the dashboard.
+    pub core_hour_usd: f64,
     /// An interpreter for the `local` sandbox to try before those that it finds.
     pub python: Option<PathBuf>,
     /// The Docker network that builds run on, such as `host`.
@@ -72,6 +74,7 @@ impl Default for Settings {
             sandbox: SandboxKind::Local,
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
             cache_limit_gb: 20.0,
+            core_hour_usd: 0.05,
             python: None,
             github_url: std::env::var("GH_HOST")
                 .map_or(PUBLIC_GITHUB.into(), |host| format!("https://{host}")),
@@ -131,6 +134,9 @@ impl Settings {
         }
         if !(0.0..1e9).contains(&self.cache_limit_gb) {
             return Err("cache_limit_gb must be a number of gigabytes, from 0".into());
+        }
+        if !(0.0..1e9).contains(&self.core_hour_usd) {
+            return Err("core_hour_usd must be a number of dollars, from 0".into());
         }
         if let Some(service) =
             self.requests_per_sec.keys().find(|service| !SERVICES.contains(&service.as_str()))

@@ -23,6 +23,7 @@ pub struct FleetMetrics {
     machine: Machine,
     broker: RabbitBroker,
     history: Mutex<History>,
+    core_hour_usd: Option<f64>,
 }
 
 /// Keeps the counts of removed campaigns, since a counter that fell would read as a restart.
@@ -48,7 +49,11 @@ struct Reading {
 
 impl FleetMetrics {
     pub fn new(machine: Machine, broker: RabbitBroker) -> Self {
-        Self { machine, broker, history: Mutex::default() }
+        Self { machine, broker, history: Mutex::default(), core_hour_usd: None }
+    }
+
+    pub fn with_price(self, core_hour_usd: f64) -> Self {
+        Self { core_hour_usd: Some(core_hour_usd), ..self }
     }
 
     pub async fn text(&self) -> String {
@@ -58,6 +63,10 @@ impl FleetMetrics {
         let up = page.gauge("service_up", &["service"], "Whether it answered this scrape.");
         for (service, answered) in [("redis", reading.is_ok()), ("rabbitmq", dead.is_ok())] {
             up.with_label_values(&[service]).set(u8::from(answered).into());
+        }
+        if let Some(price) = self.core_hour_usd {
+            let gauge = page.gauge("core_hour_usd", &[], "The price of a core for an hour.");
+            gauge.with_label_values(NO_LABELS).set(price);
         }
         if let Ok(dead) = dead {
             let gauge = page.gauge("dead_letters", &[], "Messages that were set aside.");
@@ -170,6 +179,11 @@ fn write_counters(ever: &Progress, page: &Page) {
         ("pull_requests_total", "Pull requests found.", ever.all_prs() as f64),
         ("exports_total", "Tasks exported.", ever.exported() as f64),
         ("model_cost_usd_total", "Dollars spent on models.", usage.micro_usd as f64 / 1e6),
+        (
+            "skipped_model_cost_usd_total",
+            "Those spent on skips.",
+            stages().map(|stage| ever.skipped_model_usd(stage)).sum(),
+        ),
     ] {
         page.counter(name, &[], help).with_label_values(NO_LABELS).inc_by(value);
     }
@@ -180,6 +194,12 @@ fn write_counters(ever: &Progress, page: &Page) {
     let passes = page.counter("passes_total", &["stage"], "Pull requests through the stage.");
     let skips = page.counter("skips_total", &["stage", "reason"], "Pull requests skipped.");
     let sandboxes = page.counter("sandbox_seconds_total", &["stage"], "Time that sandboxes lived.");
+    let cores = page.counter(
+        "core_seconds_total",
+        &["stage"],
+        "A stage's time, times its sandboxes' cores.",
+    );
+    let wasted = page.counter("skipped_core_seconds_total", &["stage"], "Those spent on skips.");
     for stage in stages().filter(|stage| stage.is_per_pr()) {
         let label = <&str>::from(stage);
         passes.with_label_values(&[label]).inc_by(ever.passed(stage) as f64);
@@ -189,6 +209,8 @@ fn write_counters(ever: &Progress, page: &Page) {
         }
         if stage.uses_sandbox() {
             sandboxes.with_label_values(&[label]).inc_by(ever.sandbox_ms_in(stage) as f64 / 1000.0);
+            cores.with_label_values(&[label]).inc_by(ever.core_seconds(stage));
+            wasted.with_label_values(&[label]).inc_by(ever.skipped_core_seconds(stage));
         }
     }
 }

@@ -16,6 +16,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
@@ -28,7 +29,7 @@ use tokio_util::task::TaskTracker;
 
 pub use docker::DockerImages;
 pub(crate) use docker::IMAGE_MARKS;
-pub(crate) use local::LAYERS;
+pub(crate) use local::{LAYERS, OBJECTS};
 use remote::Remote;
 pub use tenant::{Rented, Tenant};
 
@@ -78,6 +79,11 @@ pub trait Provider: Send + Sync {
 
     /// True if it really builds Dockerfiles; false if it imitates their steps with the host's tools.
     fn builds_dockerfiles(&self) -> bool;
+
+    /// A provider for one repository's builds alone, if this one can let those share compiled objects.
+    fn for_repository(&self, _identity: Digest) -> Option<Arc<dyn Provider>> {
+        None
+    }
 
     /// Lists Slipway's sandboxes that could outlive the process that started them.
     async fn list(&self) -> Result<Vec<Listed>> {

@@ -1,7 +1,7 @@
 //! One module for each stage. A stage reads artifacts, works, and says what came of it; the runner
 //! does the claiming and committing.
 //!
-//! `era`, `layers`, `observe` and `repair` are the parts that `bootstrap` and `contrast` are made of.
+//! `era`, `install`, `layers`, `observe` and `repair` are the parts that `bootstrap` and `contrast` are made of.
 //! `review` is a part of `author`.
 
 mod audit;
@@ -9,6 +9,7 @@ mod author;
 mod bootstrap;
 mod contrast;
 mod era;
+mod install;
 mod layers;
 mod observe;
 mod repair;

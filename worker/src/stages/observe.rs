@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use slipway_recipes::contrast::{Cut, Focus, Side};
 use slipway_recipes::environment::Environment;
-use slipway_recipes::plan::Step;
 use slipway_recipes::report::{Ending, TestReport};
 use slipway_recipes::rules::{Rules, TestScope};
 use slipway_recipes::states::States;
@@ -15,6 +14,7 @@ use slipway_recipes::task::verifier::{
 use slipway_recipes::text::tail;
 use slipway_shared::fault::{Fault, Result};
 
+use super::install;
 use crate::sandbox::{Exec, Exit, Rented, User};
 use crate::work::{Attempt, Work};
 
@@ -35,14 +35,13 @@ impl<'a> Rig<'a> {
         states: &'a States,
         runs: u32,
     ) -> Attempt<Self> {
-        let provider = work.provider().await?;
-        let plan = environment.project(&states.start).then([Step::KeepPristine]);
-        let image = work.built("installing the project", provider.ensure_image(&plan).await?)?;
         let rules = environment.rules(&work.campaign.rules);
         let timeout = Duration::from_secs(
             rebuild_sec(states) + rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC,
         );
-        Ok(Self { sandbox: work.start(&*image, timeout * runs).await?, states, rules, timeout })
+        let sandbox =
+            install::sandbox_with(work, environment, &states.start, timeout * runs).await?;
+        Ok(Self { sandbox, states, rules, timeout })
     }
 
     pub async fn choose_tests(&self, cut: Option<&Cut>, focus: Option<&Focus>) -> Result<()> {

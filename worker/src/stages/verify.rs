@@ -1,6 +1,7 @@
 //! Assembles the task, and proves it with its own files in fresh sandboxes.
 
 use slipway_recipes::digest::Digest;
+use slipway_recipes::rules::Accept;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::mining::Source;
@@ -10,6 +11,9 @@ use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, 
 use crate::sandbox::Tenant;
 use crate::trial;
 use crate::work::{Attempt, Work, damaged};
+
+/// How many times tests that vary are left out, and the task is verified again.
+const MAX_REVISIONS: u32 = 3;
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let source: Source = work.input(Stage::Source).await?;
@@ -30,21 +34,41 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         solved_commit: commits.solved.clone(),
         author: instruction.author.clone().unwrap_or_else(|| campaign.llm.author()),
     };
-    let task = assemble(&Parts {
-        org: &campaign.output.org,
-        provenance: &provenance,
-        rules: &campaign.rules,
-        states: &source.states,
-        environment: &environment,
-        contrast: &contrast,
-        instruction: &instruction,
-    });
-
-    let trial = trial::run(&*provider, &Tenant::of(work.lease), &task).await?;
-    work.logs.extend(trial.logs);
-    if let Some(problem) = trial.problem {
-        return Err(SkipReason::VerifyFailed.because(problem).into());
-    }
+    let mut revisions = 0..MAX_REVISIONS;
+    let task = loop {
+        let task = assemble(&Parts {
+            org: &campaign.output.org,
+            provenance: &provenance,
+            rules: &campaign.rules,
+            states: &source.states,
+            environment: &environment,
+            contrast: &contrast,
+            instruction: &instruction,
+        });
+        let (trial, [nop, oracle]) =
+            trial::run_and_grade(&*provider, &Tenant::of(work.lease), &task).await?;
+        work.logs.extend(trial.logs);
+        let is_revised = match nop.sighting().zip(oracle.sighting()) {
+            Some((nop, oracle)) if campaign.rules.accept == Accept::Wide => {
+                contrast.revise(nop, oracle, &source.states)?
+            }
+            _ => false,
+        };
+        match trial.problem {
+            None => break task,
+            Some(problem) if !is_revised => {
+                return Err(SkipReason::VerifyFailed.because(problem).into());
+            }
+            Some(problem) if revisions.next().is_none() => {
+                let why = format!("each verification finds more tests that vary: {problem}");
+                return Err(SkipReason::Flaky.because(why).into());
+            }
+            Some(problem) => {
+                work.log("the lists are revised", problem);
+                super::contrast::log_lists(work, &contrast);
+            }
+        }
+    };
     let Provenance { repo, pr, base_commit, solved_commit, author } = provenance;
     let entry = ManifestEntry {
         task: task_name(&repo, pr, campaign.rules.recipe),

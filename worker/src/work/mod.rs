@@ -5,6 +5,7 @@ mod model_service;
 
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
@@ -157,7 +158,11 @@ impl<'a> Work<'a> {
             self.sandbox_permit = Some(permit.ok_or_else(Halt::wait_for_a_permit)?);
         }
         self.pace(&kind.to_string()).await?;
-        Ok(self.provider.insert(StageProvider(context.provider(kind)?)).clone())
+        self.lease.cores.store(self.campaign.rules.profile.limits.cpus, Ordering::Relaxed);
+        let (provider, repo) = (context.provider(kind)?, self.repo()?);
+        let own = provider
+            .for_repository(Digest::of(serde_json::json!([repo.name, repo.location]).to_string()));
+        Ok(self.provider.insert(StageProvider(own.unwrap_or(provider))).clone())
     }
 
     /// Uses an outside service. If it asks for a wait, that holds for the whole fleet.

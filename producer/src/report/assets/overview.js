@@ -56,14 +56,17 @@ function showFunnel({ summary, stages }, filter) {
   byId("legend").append(...legend.map(([tone, label]) => make("span", tone, label)));
 }
 
+const dollars = (usd) => `$${usd < 0.001 ? usd.toPrecision(2) : usd.toFixed(usd < 1 ? 4 : 2)}`;
+
+function tableRow(name, cells) {
+  const head = Object.assign(make("th", "", name), { scope: "row" });
+  return make("tr", "", head, cells.map((cell) => (cell ? make("td", "", cell) : make("td", "quiet", "–"))));
+}
+
 function showTime({ summary, stages, prices_assumed }) {
   const longest = Math.max(...stages.map(({ ms }) => ms));
-  const dollars = (usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
-  const row = (name, picture, { ms, sandbox_ms, usd }) => {
-    const cells = [picture, ms && duration(ms), sandbox_ms && duration(sandbox_ms), usd && dollars(usd)];
-    const head = Object.assign(make("th", "", name), { scope: "row" });
-    return make("tr", "", head, cells.map((cell) => (cell ? make("td", "", cell) : make("td", "quiet", "–"))));
-  };
+  const row = (name, picture, { ms, sandbox_ms, usd }) =>
+    tableRow(name, [picture, ms && duration(ms), sandbox_ms && duration(sandbox_ms), usd && dollars(usd)]);
   const total = (key) => sum(stages.map((stage) => stage[key]));
   const table = byId("time");
   table.tBodies[0].append(...stages.map((stage) => row(stage.stage, bar(longest, [["", stage.ms]]), stage)));
@@ -73,6 +76,21 @@ function showTime({ summary, stages, prices_assumed }) {
   const tokens = ` Model: ${count(summary.input_tokens)} tokens in, ${count(summary.output_tokens)} out${each}`;
   const model = summary.input_tokens ? `${tokens}${prices_assumed ? ", at assumed prices" : ""}.` : "";
   byId("spend").textContent = `Times are summed over all workers.${model}`;
+}
+
+function showCost({ stages, made, core_hour_usd }) {
+  const row = (name, chosen) => {
+    const total = (key) => sum(chosen.map((stage) => stage[key]));
+    const cells = (seconds, modelUsd, tasks) => {
+      const usd = (seconds * core_hour_usd) / 3600 + modelUsd;
+      return [tasks && seconds && (seconds / tasks).toFixed(1), tasks && usd && dollars(usd / tasks)];
+    };
+    return tableRow(name, [...cells(total("core_seconds"), total("usd"), made), ...cells(total("skipped_core_seconds"), total("skipped_usd"), 1)]);
+  };
+  const table = byId("cost");
+  table.tBodies[0].append(...stages.filter(({ core_seconds, usd }) => core_seconds || usd).map((stage) => row(stage.stage, [stage])));
+  table.tFoot.append(row("total", stages));
+  byId("price").textContent = `A task's cost includes its share of the skips. Dollars are the model's, and $${core_hour_usd} for each core-hour (the setting core_hour_usd).`;
 }
 
 function showReasons({ reasons }, filter) {
@@ -87,5 +105,5 @@ function showReasons({ reasons }, filter) {
 
 // `filter` narrows the list of pull requests.
 function showOverview(campaign, filter) {
-  for (const show of [showHeadline, showFunnel, showTime, showReasons]) show(campaign, filter);
+  for (const show of [showHeadline, showFunnel, showTime, showCost, showReasons]) show(campaign, filter);
 }

@@ -128,6 +128,12 @@ impl LayoutRules for PythonLayout {
         super::usage::read(layout, tree, &|path| self.role(layout, path))
     }
 
+    fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
+        let mut importers = super::usage::importers_of(layout, tree, changed);
+        importers.retain(|path| layout.is_test_module(path));
+        importers
+    }
+
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool {
         let name = file_name(path);
         let is_own_root = layout.test_roots.iter().any(|root| root == path);

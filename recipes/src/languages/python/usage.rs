@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::modules::{import_roots, is_code, name_below, top_modules};
 use super::packaging::Packaging;
-use crate::base::tree::{FileTree, ancestors, file_name, is_within};
+use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
 use crate::project::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
 
 /// One file, and the dotted names that it imports.
@@ -65,6 +65,29 @@ pub fn read(layout: &Layout, tree: &FileTree, role_of: &dyn Fn(&str) -> Role) ->
         .filter(|file| in_source(file.path) && needed.contains(&name_below(&roots, file.path)));
     usage.needed_by_source = misnamed.map(|file| file.path.into()).collect();
     usage
+}
+
+/// The files that import any of `changed`, directly or through others, the nearest first. A file
+/// that is not Python stands for the package that holds it.
+pub fn importers_of(layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
+    let roots = import_roots(layout, tree);
+    let module = |path: &str| match is_code(path) {
+        true => name_below(&roots, path),
+        false => name_below(&roots, folder_of(path)),
+    };
+    let code = tree.iter().filter(|(path, _)| is_code(path));
+    let mut rest =
+        Vec::from_iter(code.map(|(path, file)| {
+            Importer::new(path, layout.role(path), &module(path), &file.text())
+        }));
+    let (mut found, mut reached) =
+        (Vec::new(), BTreeSet::from_iter(changed.iter().map(|p| module(p))));
+    while !reached.is_empty() {
+        let next = Vec::from_iter(rest.extract_if(.., |file| !file.names.is_disjoint(&reached)));
+        reached = next.iter().map(|file| module(file.path)).collect();
+        found.extend(next.iter().map(|file| file.path.to_owned()));
+    }
+    found
 }
 
 /// The top-level modules that users do not get, and that no module of theirs imports.

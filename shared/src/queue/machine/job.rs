@@ -92,6 +92,9 @@ pub struct Job {
     /// Milliseconds that each stage's sandboxes lived.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sandbox_ms: BTreeMap<Stage, u64>,
+    /// The cores that each of its sandboxes has. 0 until it has asked for one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cores: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// Faults in the current stage.
@@ -176,6 +179,7 @@ impl Job {
             outputs,
             spent,
             sandbox_ms,
+            cores: 0,
             usage: None,
             attempts: 0,
             crashes: 0,

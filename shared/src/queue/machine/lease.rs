@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
@@ -45,6 +45,8 @@ pub struct Lease {
     pub job: Job,
     /// Milliseconds that this run's sandboxes have lived. They are recorded with its outcome.
     pub sandbox_ms: Arc<AtomicU64>,
+    /// The cores that each of those sandboxes has.
+    pub cores: AtomicU32,
     token: u64,
     claimed: (Time, Instant),
     latest: Mutex<Stored<Job>>,
@@ -95,6 +97,7 @@ pub(super) async fn claim(records: &Records, message: &Message) -> Result<Claim>
                 job,
                 token,
                 sandbox_ms: Arc::default(),
+                cores: AtomicU32::default(),
                 claimed: (view.now, Instant::now()),
                 latest,
             })));
@@ -184,6 +187,7 @@ impl Lease {
     /// Adds this run's time to the job's.
     fn charge(&self, mut job: Job) -> Job {
         *job.spent.entry(job.stage).or_default() += self.claimed.1.elapsed().as_millis() as u64;
+        job.cores = job.cores.max(self.cores.load(Ordering::Relaxed));
         if let ms @ 1.. = self.sandbox_ms.load(Ordering::Relaxed) {
             *job.sandbox_ms.entry(job.stage).or_default() += ms;
         }

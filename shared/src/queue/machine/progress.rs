@@ -19,6 +19,15 @@ pub(super) enum Amount {
     MicroUsd,
 }
 
+/// What work has cost: on all jobs, or on those that were skipped in the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Cost {
+    CoreMs,
+    SkippedCoreMs,
+    SkippedMicroUsd,
+}
+
 /// What models cost is counted under this stage, whichever stage called them.
 const MODEL_STAGE: Stage = Stage::Author;
 const KEPT: &str = "kept";
@@ -30,6 +39,7 @@ const PASSED_EARLIER: &str = "passed_earlier/";
 pub(super) enum Counter {
     Jobs(State, Stage, Option<SkipReason>),
     Used(Amount, Stage),
+    Cost(Cost, Stage),
     /// Jobs that have passed the stage, and were then sent back to it or to one before it.
     PassedEarlier(Stage),
     /// Exported jobs whose task the destination already had.
@@ -44,6 +54,7 @@ impl Counter {
             }
             Self::Jobs(state, stage, None) => [<&str>::from(state), stage.into()].join(":"),
             Self::Used(amount, stage) => [<&str>::from(amount), stage.into()].join(":"),
+            Self::Cost(cost, stage) => [<&str>::from(cost), stage.into()].join("/"),
             Self::PassedEarlier(stage) => format!("{PASSED_EARLIER}{stage}"),
             Self::Kept => KEPT.into(),
         }
@@ -56,6 +67,9 @@ impl Counter {
         }
         if let Some(stage) = name.strip_prefix(PASSED_EARLIER) {
             return stage.parse().ok().map(Self::PassedEarlier);
+        }
+        if let Some((cost, stage)) = name.split_once('/') {
+            return Some(Self::Cost(cost.parse().ok()?, stage.parse().ok()?));
         }
         let mut parts = name.split(':');
         let (kind, stage) = (parts.next()?, parts.next()?.parse().ok()?);
@@ -87,9 +101,27 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
     let passed = Stage::PIPELINE.into_iter().filter(move |at| (job.stage..furthest).contains(at));
     times
         .chain(usage.map(|(amount, used)| (Counter::Used(amount, MODEL_STAGE), used as i64)))
+        .chain(costs_of(job))
         .chain(passed.map(|stage| (Counter::PassedEarlier(stage), 1)))
         .chain((job.is_settled && job.is_exported()).then_some((Counter::Kept, 1)))
         .chain([(Counter::Jobs(job.status.state(), job.stage, reason), 1)])
+}
+
+/// A stage's builds take cores too, so all of its time counts. A job that an earlier release worked on
+/// has no cores, and so adds nothing to counters that it was never counted in.
+fn costs_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
+    let is_skipped = matches!(job.status, Status::Skipped(_)) && job.cores > 0;
+    let stages = job.spent.iter().filter(|(stage, _)| stage.uses_sandbox() && job.cores > 0);
+    let cores = stages.flat_map(move |(stage, ms)| {
+        let costs = [Cost::CoreMs].into_iter().chain(is_skipped.then_some(Cost::SkippedCoreMs));
+        costs.map(move |cost| (Counter::Cost(cost, *stage), *ms as i64 * i64::from(job.cores)))
+    });
+    let model = job.usage.filter(|_| is_skipped);
+    cores.chain(
+        model.map(|usage| {
+            (Counter::Cost(Cost::SkippedMicroUsd, MODEL_STAGE), usage.micro_usd as i64)
+        }),
+    )
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -183,6 +215,21 @@ impl Progress {
         self.get(Counter::Used(Amount::Ms, stage))
     }
 
+    /// The time of a stage that uses sandboxes, times their cores.
+    pub fn core_seconds(&self, stage: Stage) -> f64 {
+        self.get(Counter::Cost(Cost::CoreMs, stage)) as f64 / 1e3
+    }
+
+    /// The part of [`Self::core_seconds`] that went on pull requests which were then skipped.
+    pub fn skipped_core_seconds(&self, stage: Stage) -> f64 {
+        self.get(Counter::Cost(Cost::SkippedCoreMs, stage)) as f64 / 1e3
+    }
+
+    /// What models cost for such pull requests.
+    pub fn skipped_model_usd(&self, stage: Stage) -> f64 {
+        self.get(Counter::Cost(Cost::SkippedMicroUsd, stage)) as f64 / 1e6
+    }
+
     pub fn usage(&self) -> Usage {
         let used = |amount| self.get(Counter::Used(amount, MODEL_STAGE));
         Usage {
@@ -231,5 +278,34 @@ impl Progress {
     fn jobs(&self, include: impl Fn(State, Stage) -> bool) -> u64 {
         let is_wanted = |counter: &Counter| matches!(*counter, Counter::Jobs(state, stage, _) if include(state, stage));
         self.counts.iter().filter(|(counter, _)| is_wanted(counter)).map(|(_, count)| count).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skip_costs_all_its_stages_and_a_stage_without_sandboxes_takes_no_cores() {
+        let spent = [(Stage::Contrast, 3000), (Stage::Author, 9000), (Stage::Verify, 500)].into();
+        let usage = Some(Usage { micro_usd: 250_000, ..Usage::default() });
+        let task = Job { spent, usage, cores: 2, ..Job::new(Stage::Export, Status::Done) };
+        let skip = Job { status: Status::Skipped(SkipReason::Flaky.because("")), ..task.clone() };
+        let mut progress = Progress::default();
+        [&task, &task, &skip, &Job { cores: 0, ..skip.clone() }]
+            .into_iter()
+            .for_each(|job| progress.add(job));
+        let costs = |stage| {
+            (
+                progress.core_seconds(stage),
+                progress.skipped_core_seconds(stage),
+                progress.skipped_model_usd(stage),
+            )
+        };
+        assert_eq!(
+            [Stage::Contrast, Stage::Author, Stage::Verify].map(costs),
+            [(18.0, 6.0, 0.0), (0.0, 0.0, 0.25), (3.0, 1.0, 0.0)]
+        );
+        assert!(costs_of(&skip).all(|(counter, _)| !counter.name().contains(':')));
     }
 }

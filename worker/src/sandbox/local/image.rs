@@ -1,40 +1,29 @@
 //! Images without an image store: a set of folders, each mounted where the Dockerfile would put it.
-//!
-//! Steps that come before any source are kept in the user's cache. Later ones belong to one pull
-//! request, and only the most recent of those are kept.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use slipway_recipes::digest::Digest;
-use slipway_recipes::plan::{INSTALLER, INSTALLER_PIN, PRISTINE, Step, VENV, WORKSPACE};
-use slipway_recipes::text::{shell_word, tail};
+use slipway_recipes::plan::{PRISTINE, VENV, WORKSPACE};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::cache::Hold;
-use slipway_shared::disk::{Scratch, copy_folder, lock_file, remove_folder, write_tree};
+use slipway_shared::disk::{Scratch, copy_folder, remove_folder, write_tree};
 use slipway_shared::fault::{Fault, OrFault, Result, blocking};
-use tokio::sync::Mutex;
 
 use super::host::Python;
-use super::jail::{Folder, Jail, Kept, USR, folder_name};
-use super::system::System;
-use super::toolchain::{TOOLCHAIN, Toolchain};
-use crate::sandbox::{Build, Exec, Exit, Image, Ran, Sandbox, Spec, User};
+use super::jail::{Folder, Jail, Kept, folder_name};
+use crate::sandbox::{Exec, Exit, Image, Ran, Sandbox, Spec, User};
 
-/// The folder of the cache that holds them.
-pub const LAYERS: &str = "layers";
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
-/// How many installs are kept: enough that `verify` can reuse the one that `contrast` built.
-const RECENT_INSTALLS: usize = 24;
 
 #[derive(Clone)]
 enum Content {
     /// A step's output, which is never written to again.
     Built(Kept),
+    /// Only what each step changed in the one before it, the first step first.
+    Stacked(Vec<Kept>),
     Files(FileTree),
 }
 
@@ -43,232 +32,64 @@ pub struct LocalImage {
     python: Arc<Python>,
     cache: PathBuf,
     scratch: Arc<Scratch>,
-    variables: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
     contents: BTreeMap<String, Content>,
 }
 
-/// What stands in for a base image.
-#[derive(Clone)]
-pub struct Tools {
-    pub python: Arc<Python>,
-    /// The toolchain to download, if the image has one that the host lacks.
-    pub download: Option<Toolchain>,
-    /// `None` where the host's packages cannot be told apart.
-    pub system: Option<Arc<System>>,
-}
-
-type Install = Arc<Mutex<Option<Arc<Folder>>>>;
-
-pub struct Builder {
-    cache: PathBuf,
-    scratch: Arc<Scratch>,
-    recent: Mutex<VecDeque<(Digest, Install)>>,
-}
-
 /// The output of a build step, or the log of its failure. The outer error is a fault of ours.
-type BuildOutcome<T> = Result<std::result::Result<T, String>>;
-
-impl Builder {
-    pub fn new(cache: PathBuf, scratch: Scratch) -> Self {
-        Self { cache, scratch: Arc::new(scratch), recent: Mutex::default() }
-    }
-
-    pub async fn build(
-        &self,
-        Tools { python, download, system }: Tools,
-        steps: &[Step],
-    ) -> Result<Build> {
-        let mut key = Digest::of(format!("2 {} {}", python.executable.display(), python.version));
-        let bare = LocalImage::bare(python, self);
-        let mut image = bare.clone();
-        if let Some(toolchain) = download {
-            let folder = self.toolchain(&bare, &toolchain).await?;
-            image.mount(&[TOOLCHAIN], &folder);
-            key = Digest::of_parts([key.to_string(), toolchain.download()]);
-        }
-        let mut has_source = false;
-        for step in steps {
-            key = step.key_after(key);
-            match step {
-                // The host has a Python, and the sandbox's only user owns every file.
-                Step::Python | Step::HandOver => {}
-                Step::System | Step::Packages(_) => {
-                    let names = if let Step::Packages(names) = step { &names[..] } else { &[] };
-                    match self.usr(system.as_ref(), names).await? {
-                        Ok(folder) => folder.iter().for_each(|folder| image.mount(&[USR], folder)),
-                        Err(log) => return Ok(Build::Failed(log)),
-                    }
-                }
-                Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
-                Step::KeepPristine => {
-                    let workspace = image.contents.get(WORKSPACE).cloned();
-                    image.contents.extend(workspace.map(|content| (PRISTINE.into(), content)));
-                }
-                Step::Copy { to, files, .. } => {
-                    has_source = true;
-                    image.copy_in(to, files)?;
-                }
-                Step::Installer(pin) => {
-                    let folder = self.installer(&bare, pin).await?;
-                    image.mount(&[INSTALLER], &folder);
-                }
-                Step::Run { command, network } => {
-                    let writable: &[&str] = if has_source { &[VENV, WORKSPACE] } else { &[VENV] };
-                    let run = image.run_step(command, writable, *network);
-                    let built = match has_source {
-                        true => self
-                            .keep_recent(key, run)
-                            .await?
-                            .map(|folder| Kept::by(folder.path().into(), folder)),
-                        false => self.keep_cached(key, run).await?,
-                    };
-                    match built {
-                        Ok(folder) => image.mount(writable, &folder),
-                        Err(log) => return Ok(Build::Failed(log)),
-                    }
-                }
-            }
-        }
-        Ok(Build::Ready(Box::new(image)))
-    }
-
-    /// The layer that holds the image's `/usr`, with these packages added. `None` is the host's own.
-    async fn usr(
-        &self,
-        system: Option<&Arc<System>>,
-        names: &[String],
-    ) -> BuildOutcome<Option<Kept>> {
-        let lacking = |why: &str| {
-            format!(
-                "{why}\nthe local sandbox cannot provide {}; the docker, modal and daytona sandboxes use Debian's own packages",
-                names.join(" ")
-            )
-        };
-        let Some(system) = system else {
-            return Ok(if names.is_empty() {
-                Ok(None)
-            } else {
-                Err(lacking("this host has no apt"))
-            });
-        };
-        let fill = async |base: Option<Kept>| {
-            let (system, names) = (system.clone(), names.to_vec());
-            let (folder, work) =
-                (Folder::new(self.scratch.clone()), Folder::new(self.scratch.clone()));
-            blocking(move || {
-                let usr = folder.path().join(folder_name(USR));
-                let written = match base {
-                    Some(base) => system.write_with(
-                        &names,
-                        &base.path.join(folder_name(USR)),
-                        &usr,
-                        work.path(),
-                    )?,
-                    None => Ok(system.write(&usr)?),
-                };
-                Ok(written.map(|()| folder))
-            })
-            .await
-        };
-        let mut built = self.keep_cached(system.key(), fill(None)).await?;
-        if let Some(base) = built.as_ref().ok().filter(|_| !names.is_empty()) {
-            let key = Step::Packages(names.into()).key_after(system.key());
-            built = self.keep_cached(key, fill(Some(base.clone()))).await?;
-        }
-        Ok(built.map(Some).map_err(|log| lacking(&log)))
-    }
-
-    /// uv is the same binary whichever Python fetched it. Debian's Python has pip only inside a venv.
-    async fn installer(&self, image: &LocalImage, pin: &str) -> Result<Kept> {
-        let command = format!(
-            "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
-             && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {INSTALLER} {}",
-            shell_word(pin)
-        );
-        let built =
-            self.keep_cached(Digest::of(pin), image.run_step(&command, &[INSTALLER], true)).await?;
-        built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))
-    }
-
-    async fn toolchain(&self, bare: &LocalImage, toolchain: &Toolchain) -> Result<Kept> {
-        let (mut image, command) = (bare.clone(), toolchain.download());
-        image.mount(&[INSTALLER], &self.installer(bare, INSTALLER_PIN).await?);
-        let download = image.run_step(&command, &[TOOLCHAIN], true);
-        self.keep_cached(Digest::of(&command), download).await?.map_err(|log| {
-            let Toolchain { name, version, .. } = toolchain;
-            Fault::Transient(format!(
-                "the local sandbox needs {name} {version}, and cannot get it from conda-forge; \
-                 check the network, or change base_image: {}",
-                tail(&log, 300)
-            ))
-        })
-    }
-
-    /// Builds once, however many tasks and processes ask at the same time.
-    async fn keep_cached(
-        &self,
-        key: Digest,
-        run: impl Future<Output = BuildOutcome<Folder>>,
-    ) -> BuildOutcome<Kept> {
-        let folder = self.cache.join(LAYERS).join(key.to_string());
-        let kept = Kept::by(folder.clone(), Hold::take(&folder).or_transient("lock a layer")?);
-        if folder.exists() {
-            return Ok(Ok(kept));
-        }
-        let lock = lock_file(&folder.with_extension("lock")).or_transient("lock a layer")?;
-        while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        if !folder.exists() {
-            match run.await? {
-                Ok(built) => std::fs::rename(built.path(), &folder).or_transient("keep a layer")?,
-                Err(log) => return Ok(Err(log)),
-            }
-            tracing::info!(layer = key.short(), "built a layer");
-        }
-        Ok(Ok(kept))
-    }
-
-    async fn keep_recent(
-        &self,
-        key: Digest,
-        run: impl Future<Output = BuildOutcome<Folder>>,
-    ) -> BuildOutcome<Arc<Folder>> {
-        let install = {
-            let mut recent = self.recent.lock().await;
-            let known =
-                recent.iter().position(|(known, _)| *known == key).and_then(|at| recent.remove(at));
-            let (_, install) = known.unwrap_or((key, Install::default()));
-            recent.push_front((key, install.clone()));
-            recent.truncate(RECENT_INSTALLS);
-            install
-        };
-        let mut install = install.lock().await;
-        if let Some(folder) = &*install {
-            return Ok(Ok(folder.clone()));
-        }
-        Ok(run.await?.map(|folder| install.insert(Arc::new(folder)).clone()))
-    }
-}
+pub type BuildOutcome<T> = Result<std::result::Result<T, String>>;
 
 impl LocalImage {
-    pub fn bare(python: Arc<Python>, builder: &Builder) -> Self {
-        let (cache, scratch) = (builder.cache.clone(), builder.scratch.clone());
+    pub fn bare(python: Arc<Python>, cache: PathBuf, scratch: Arc<Scratch>) -> Self {
         Self { python, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
     }
 
-    fn mount(&mut self, places: &[&str], folder: &Kept) {
+    pub fn has(&self, place: &str) -> bool {
+        self.contents.contains_key(place)
+    }
+
+    pub fn keep_pristine(&mut self) {
+        let workspace = self.contents.get(WORKSPACE).cloned();
+        self.contents.extend(workspace.map(|content| (PRISTINE.into(), content)));
+    }
+
+    pub fn mount(&mut self, places: &[&str], folder: &Kept) {
         for place in places {
-            self.contents
-                .insert(place.to_string(), Content::Built(folder.below(&folder_name(place))));
+            let part = folder.below(&folder_name(place));
+            match self.contents.get_mut(*place) {
+                Some(Content::Stacked(folders)) => folders.push(part),
+                _ => drop(self.contents.insert(place.to_string(), Content::Built(part))),
+            }
         }
     }
 
-    fn copy_in(&mut self, to: &str, files: &FileTree) -> Result<()> {
+    /// From here on, a step that writes in `place` gets no copy of it.
+    pub fn stack_on(&mut self, place: &str) {
+        if let Some(Content::Built(folder)) = self.contents.get(place) {
+            self.contents.insert(place.into(), Content::Stacked(vec![folder.clone()]));
+        }
+    }
+
+    /// That takes overlays, which an older bubblewrap or kernel lacks, and some file systems too.
+    pub async fn can_stack(&self) -> bool {
+        let mut image = self.clone();
+        for command in ["mkdir -p a/b", "rm -r a && mkdir a", "test ! -e a/b"] {
+            let command = format!("cd {VENV} && {command}");
+            let Ok(Ok(folder)) = image.run_step(&command, &[VENV], false).await else {
+                tracing::info!("overlays do not work here, so each install copies its layer");
+                return false;
+            };
+            image.mount(&[VENV], &Kept::by(folder.path().into(), folder));
+            image.stack_on(VENV);
+        }
+        true
+    }
+
+    pub fn copy_in(&mut self, to: &str, files: &FileTree) -> Result<()> {
         match self.contents.entry(to.into()).or_insert(Content::Files(FileTree::default())) {
             Content::Files(earlier) => earlier.graft(".", files),
             // Writing into what a project's build made could follow its links out of the sandbox.
-            Content::Built(..) => {
+            Content::Built(_) | Content::Stacked(_) => {
                 return Err(Fault::Permanent(format!(
                     "the local sandbox cannot COPY into {to} after a RUN"
                 )));
@@ -295,6 +116,12 @@ impl LocalImage {
                             copy_folder(&folder.path, &jail.add_own(&place)?)?;
                         }
                         Content::Built(folder) => jail.add_shared(&place, folder),
+                        Content::Stacked(mut folders) => {
+                            if let Some(top) = folders.pop_if(|_| !writable.contains(&place)) {
+                                jail.add_shared(&place, top);
+                            }
+                            jail.add_beneath(&place, folders)?;
+                        }
                     }
                 }
                 Ok::<_, std::io::Error>(jail)
@@ -304,26 +131,29 @@ impl LocalImage {
         .await
     }
 
-    async fn run_step(
+    pub async fn run_step(
         &self,
         command: &str,
         writable: &[&str],
         network: bool,
     ) -> BuildOutcome<Folder> {
-        let jail = self.jail(writable, network).await?;
-        let exec = Exec::new(User::Trusted, &["/bin/sh", "-c", command], STEP_TIMEOUT);
-        let ran = jail.run(exec, Some(STEP_MEMORY_MB)).await?;
-        match ran.exit {
-            Exit::Code(0) => {}
-            Exit::TimedOut if network => {
-                return Err(Fault::Transient("a download ran out of time".into()));
-            }
-            _ => return Ok(Err(ran.log())),
-        }
-        let folder = jail.into_folder();
-        remove_folder(&folder.path().join(folder_name("/tmp"))).or_transient("clean a layer")?;
-        Ok(Ok(folder))
+        run_in(self.jail(writable, network).await?, command, network).await
     }
+}
+
+pub async fn run_in(jail: Jail, command: &str, network: bool) -> BuildOutcome<Folder> {
+    let exec = Exec::new(User::Trusted, &["/bin/sh", "-c", command], STEP_TIMEOUT);
+    let ran = jail.run(exec, Some(STEP_MEMORY_MB)).await?;
+    match ran.exit {
+        Exit::Code(0) => {}
+        Exit::TimedOut if network => {
+            return Err(Fault::Transient("a download ran out of time".into()));
+        }
+        _ => return Ok(Err(ran.log())),
+    }
+    let folder = jail.into_folder();
+    remove_folder(&folder.path().join(folder_name("/tmp"))).or_transient("clean a layer")?;
+    Ok(Ok(folder))
 }
 
 #[async_trait]

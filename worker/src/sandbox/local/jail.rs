@@ -101,6 +101,8 @@ pub struct Jail {
     network: bool,
     /// Each mount point, with its folder on the host and whether it is writable.
     mounts: BTreeMap<String, (PathBuf, bool)>,
+    /// For some mount points, the folders that show through that one, the lowest first.
+    beneath: BTreeMap<String, Vec<PathBuf>>,
     kept: Vec<Kept>,
 }
 
@@ -134,8 +136,8 @@ impl Jail {
         };
         let hidden = private.into_iter().flatten().filter(is_exposed).collect();
         let mounts = BTreeMap::from([(OWN_FILES.to_owned(), (own, false))]);
-        let mut jail =
-            Self { folder, python, hidden, variables, network, mounts, kept: Vec::new() };
+        let (beneath, kept) = Default::default();
+        let mut jail = Self { folder, python, hidden, variables, network, mounts, beneath, kept };
         for place in ["/tmp", "/var/tmp", WORKSPACE] {
             jail.add_own(place)?;
         }
@@ -156,6 +158,27 @@ impl Jail {
     pub fn add_shared(&mut self, place: &str, folder: Kept) {
         self.mounts.insert(place.into(), (folder.path.clone(), false));
         self.kept.push(folder);
+    }
+
+    /// Unlike any other mount, this lets what a command writes reach other sandboxes.
+    pub fn add_writable(&mut self, place: &str, folder: Kept) {
+        self.mounts.insert(place.into(), (folder.path.clone(), true));
+        self.kept.push(folder);
+    }
+
+    /// Lets `folders` show through what is mounted at `place`. No write reaches them.
+    pub fn add_beneath(&mut self, place: &str, folders: Vec<Kept>) -> io::Result<()> {
+        if !folders.is_empty() {
+            fs::create_dir_all(self.overlay_scratch(place))?;
+            self.beneath
+                .insert(place.into(), folders.iter().map(|kept| kept.path.clone()).collect());
+            self.kept.extend(folders);
+        }
+        Ok(())
+    }
+
+    fn overlay_scratch(&self, place: &str) -> PathBuf {
+        self.folder.path.join(folder_name(place) + ".overlay")
     }
 
     pub fn into_folder(self) -> Folder {
@@ -223,7 +246,19 @@ impl Jail {
         command.args(["--proc", "/proc", "--dev", "/dev"]);
         self.mount_host(&mut command);
         for (place, (folder, writable)) in &self.mounts {
-            command.arg(if *writable { "--bind" } else { "--ro-bind" }).arg(folder).arg(place);
+            let beneath = self.beneath.get(place);
+            for lower in beneath.into_iter().flatten() {
+                command.arg("--overlay-src").arg(lower);
+            }
+            match (beneath, writable) {
+                (None, true) => command.arg("--bind").arg(folder),
+                (None, false) => command.arg("--ro-bind").arg(folder),
+                (Some(_), true) => {
+                    command.arg("--overlay").arg(folder).arg(self.overlay_scratch(place))
+                }
+                (Some(_), false) => command.arg("--overlay-src").arg(folder).arg("--ro-overlay"),
+            }
+            .arg(place);
         }
         self.mount_python(&mut command);
         command.args(["--remount-ro", "/", "--chdir", WORKSPACE]);

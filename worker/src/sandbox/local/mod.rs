@@ -1,10 +1,12 @@
 //! The `local` sandbox: bubblewrap over the host's own programs, with no daemon and no root.
 
+mod builder;
 mod debian;
 mod host;
 mod image;
 mod jail;
 mod limits;
+mod objects;
 mod system;
 mod toolchain;
 
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::disk::Scratch;
@@ -21,9 +24,10 @@ use slipway_shared::settings::Settings;
 use tokio::sync::Mutex;
 
 use super::{Build, Exec, Provider, User};
+pub use builder::LAYERS;
+use builder::{Builder, Tools};
 use host::Python;
-pub use image::LAYERS;
-use image::{Builder, LocalImage, Tools};
+pub use objects::OBJECTS;
 use system::System;
 use toolchain::Toolchain;
 
@@ -31,10 +35,12 @@ pub fn host_image(settings: &Settings) -> Result<String> {
     Ok(format!("python:{}-slim", Python::any(settings.python.as_deref())?.minor))
 }
 
+#[derive(Clone)]
 pub struct Local {
-    settings: Settings,
-    builder: Builder,
-    tools: Mutex<HashMap<Option<Toolchain>, Tools>>,
+    settings: Arc<Settings>,
+    builder: Arc<Builder>,
+    tools: Arc<Mutex<HashMap<Option<Toolchain>, Tools>>>,
+    repository: Option<Digest>,
 }
 
 impl Local {
@@ -42,8 +48,13 @@ impl Local {
         let parent = settings.cache_dir.join("scratch");
         let doing = format!("create {} (SLIPWAY_CACHE_DIR moves it)", parent.display());
         let scratch = Scratch::create_in(&parent).or_permanent(doing)?;
-        let builder = Builder::new(settings.cache_dir.clone(), scratch);
-        Ok(Self { settings: settings.clone(), builder, tools: Mutex::default() })
+        let builder = Builder::new(settings.cache_dir.clone(), scratch).into();
+        Ok(Self {
+            settings: settings.clone().into(),
+            builder,
+            tools: Arc::default(),
+            repository: None,
+        })
     }
 
     async fn tools(&self, base_image: Option<&str>) -> Result<Tools> {
@@ -71,10 +82,12 @@ impl Local {
 impl Provider for Local {
     async fn check(&self, base_image: Option<&str>) -> Result<()> {
         let tools = self.tools(base_image).await?;
-        let bare = LocalImage::bare(tools.python.clone(), &self.builder);
+        let bare = self.builder.bare(tools.python.clone());
         let probe = Exec::new(User::Trusted, &["python3", "-c", ""], Duration::from_secs(60));
         let problem = match bare.jail(&[], false).await?.run(probe, None).await {
-            Ok(ran) if ran.succeeded() => return self.builder.build(tools, &[]).await.map(drop),
+            Ok(ran) if ran.succeeded() => {
+                return self.builder.build(tools, &[], None).await.map(drop);
+            }
             Ok(ran) => ran.log(),
             Err(fault) => fault.to_string(),
         };
@@ -85,12 +98,18 @@ impl Provider for Local {
     }
 
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
-        self.builder.build(self.tools(Some(&plan.base_image)).await?, &plan.steps).await
+        self.builder
+            .build(self.tools(Some(&plan.base_image)).await?, &plan.steps, self.repository)
+            .await
     }
 
     async fn ensure_task_image(&self, context: &FileTree) -> Result<Build> {
         self.ensure_image(&BuildPlan::from_context(context).or_permanent("imitate the Dockerfile")?)
             .await
+    }
+
+    fn for_repository(&self, identity: Digest) -> Option<Arc<dyn Provider>> {
+        Some(Arc::new(Self { repository: Some(identity), ..self.clone() }))
     }
 
     fn builds_dockerfiles(&self) -> bool {

@@ -1,0 +1,108 @@
+//! What one pull request finds out about a suite, kept in the ledger for its neighbours: those of
+//! its project that have the same dependencies.
+
+use slipway_recipes::contrast::Cut;
+use slipway_recipes::digest::Digest;
+use slipway_recipes::environment::Environment;
+use slipway_recipes::report::Ending;
+use slipway_recipes::rules::{Accept, TestScope};
+use slipway_recipes::states::States;
+use slipway_shared::fault::Result;
+use slipway_shared::machine::Permit;
+
+use crate::stages::layers;
+use crate::work::{Attempt, Work};
+
+pub struct Neighbours {
+    project: Digest,
+    layer: Digest,
+    changed_tests: Vec<String>,
+    /// The right to be the first to run the suite.
+    permit: Option<Permit>,
+}
+
+impl Neighbours {
+    /// Until the project's suite has been seen to finish, neighbours try it one at a time.
+    pub async fn join(
+        work: &Work<'_>,
+        environment: &Environment,
+        states: &States,
+    ) -> Attempt<Self> {
+        let mut neighbours = Self {
+            project: Digest::of_parts([&work.repo()?.name, states.layout.project_dir()]),
+            layer: environment.layer().key(),
+            changed_tests: states.test_targets(TestScope::Changed),
+            permit: None,
+        };
+        let (rules, facts) =
+            (&work.campaign.rules, work.context.machine.facts(&work.lease.campaign));
+        if (rules.accept, rules.test_scope) == (Accept::Wide, TestScope::Suite)
+            && facts.get::<Ending>(&neighbours.has_run_fact()).await?.is_none()
+            && neighbours.overrun_of(work, None).await?.is_none()
+        {
+            neighbours.permit =
+                Some(layers::permit_to_find(work, &neighbours.overrun_fact(None)).await?);
+        }
+        Ok(neighbours)
+    }
+
+    pub async fn let_others_go(&mut self) {
+        if let Some(permit) = self.permit.take() {
+            permit.give_back().await;
+        }
+    }
+
+    /// How the suite, or this cut of it, ran out of time or memory for a neighbour.
+    pub async fn overrun_of(&self, work: &Work<'_>, cut: Option<&Cut>) -> Result<Option<Ending>> {
+        work.context.machine.facts(&work.lease.campaign).get(&self.overrun_fact(cut)).await
+    }
+
+    pub async fn note_endings(
+        &self,
+        work: &Work<'_>,
+        endings: &[(Option<&Cut>, Ending)],
+    ) -> Result<()> {
+        for &(cut, ending) in endings {
+            let name = match ending {
+                Ending::TimedOut | Ending::OutOfMemory => self.overrun_fact(cut),
+                Ending::Finished | Ending::Aborted => self.has_run_fact(),
+            };
+            work.context.machine.facts(&work.lease.campaign).put_if_absent(&name, ending).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether a neighbour has found no date in the ids that `key` stands for.
+    pub async fn know_undated(&self, work: &Work<'_>, key: Option<Digest>) -> Result<bool> {
+        let Some(key) = key else { return Ok(false) };
+        let facts = work.context.machine.facts(&work.lease.campaign);
+        Ok(facts.get::<bool>(&self.undated_fact(key)).await?.is_some())
+    }
+
+    pub async fn note_undated(&self, work: &Work<'_>, key: Option<Digest>) -> Result<()> {
+        let Some(key) = key else { return Ok(()) };
+        let facts = work.context.machine.facts(&work.lease.campaign);
+        facts.put_if_absent(&self.undated_fact(key), true).await.map(drop)
+    }
+
+    fn has_run_fact(&self) -> String {
+        format!("suite:{}", self.project)
+    }
+
+    /// Cuts that differ only in the changed tests count as one.
+    fn overrun_fact(&self, cut: Option<&Cut>) -> String {
+        let others = cut.map(|cut| {
+            Vec::from_iter(cut.targets.iter().filter(|target| !self.changed_tests.contains(target)))
+        });
+        let parts = [
+            self.project.to_string(),
+            self.layer.to_string(),
+            serde_json::json!(others).to_string(),
+        ];
+        format!("overrun:{}", Digest::of_parts(parts))
+    }
+
+    fn undated_fact(&self, key: Digest) -> String {
+        format!("undated:{}:{key}", self.project)
+    }
+}

@@ -1,0 +1,76 @@
+//! The runs that both sets of rules ask for.
+
+use std::collections::BTreeSet;
+
+use chrono::Utc;
+use slipway_recipes::contrast::{Side, ids_lost_later, ids_showing, key_of_parameters};
+use slipway_recipes::repair::{Failure, Repairs, Search};
+use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::verdict::SkipReason::UnhealthyHead;
+
+use super::neighbours::Neighbours;
+use crate::stages::observe::Rig;
+use crate::work::{Attempt, Work};
+
+/// Python's hash seed when a task is graded.
+pub const GRADING_SEED: u32 = 0;
+
+pub struct Observer<'a, 'w> {
+    pub work: &'a mut Work<'w>,
+    pub rig: &'a Rig<'a>,
+    pub reruns: u32,
+    pub search: Search<'a>,
+    pub repairs: Repairs,
+    pub failure: &'a mut Option<Failure>,
+    pub neighbours: Neighbours,
+}
+
+impl Observer<'_, '_> {
+    /// Takes a first run on the new source. It ends the round if a changed test lacks something that a
+    /// repair can add, since that test may be the one that shows the fix.
+    pub fn diagnose(&mut self, new: &TestReport) -> Attempt<()> {
+        let states = self.rig.states;
+        let lack = Failure::of_changed_tests(new, states);
+        if self.search.mends(&self.repairs, &lack) {
+            let skip = UnhealthyHead.because("on the new source, a changed test cannot run");
+            let skip = self.search.explained(skip, lack.log());
+            *self.failure = Some(lack);
+            return Err(skip.into());
+        }
+        *self.failure = Some(Failure::of_run(new, states, self.work.campaign.rules.accept));
+        Ok(())
+    }
+
+    pub async fn dated_ids(
+        &mut self,
+        new: &TestReport,
+        is_worth_a_run: bool,
+    ) -> Attempt<BTreeSet<String>> {
+        if !self.rig.states.layout.language.has_later_clock() {
+            return Ok(ids_showing(Utc::now().date_naive(), new));
+        }
+        let key = key_of_parameters(new, self.rig.states);
+        if !is_worth_a_run || self.neighbours.know_undated(self.work, key).await? {
+            return Ok(BTreeSet::new());
+        }
+        let later =
+            self.observe(Side::New, "--later", "collection under a later clock".into()).await?;
+        let lost = ids_lost_later(new, &later);
+        if lost.is_empty() && later.ending == Ending::Finished {
+            self.neighbours.note_undated(self.work, key).await?;
+        }
+        Ok(lost)
+    }
+
+    /// Runs the chosen tests. `name` is for the log.
+    pub async fn run(&mut self, name: &str, side: Side, seed: u32) -> Attempt<TestReport> {
+        let title = format!("{name} on the {side} source");
+        self.observe(side, &format!("--seed={seed}"), title).await
+    }
+
+    async fn observe(&mut self, side: Side, option: &str, title: String) -> Attempt<TestReport> {
+        let report = self.rig.observe(side, option).await?;
+        self.work.log(title, &report.output);
+        Ok(report)
+    }
+}
