@@ -12,10 +12,10 @@ use crate::ui::Style;
 
 const KINDS: [(Kind, &str); 5] = [
     (Kind::Layer, "layers and toolchains"),
-    (Kind::Objects, "compiled objects"),
     (Kind::Image, "Docker images"),
     (Kind::Mirror, "git mirrors"),
     (Kind::Answers, "forges' answers"),
+    (Kind::Objects, "compiled objects"),
 ];
 
 pub async fn run(
