@@ -35,7 +35,7 @@ pub use images::DockerImages;
 pub const IMAGE_MARKS: &str = "images";
 const SHARED_IMAGES: &str = "slipway-layer";
 const TASK_IMAGES: &str = "slipway-task";
-/// Long enough for a pull request's verification to reuse what its contrast built.
+/// Long enough for a task's later checks to reuse what its verification built.
 const TASK_IMAGE_LIFE_SEC: i64 = 3600;
 const MAX_PROCESSES: i64 = 1024;
 const MAX_LOG_BYTES: usize = 256 << 10;
