@@ -82,6 +82,7 @@ impl Server {
             http("GET", server.port, "/").is_some()
                 && server.filer("POST", "").is_some()
                 && server.stored("").is_some()
+                && server.has_room()
         };
         Self::launch(port, user::new_folder(), argv, is_ready)
     }
@@ -158,9 +159,17 @@ impl Server {
     }
 
     fn filer(&self, method: &str, path: &str) -> Option<(u16, String)> {
-        let port =
-            self.argv.iter().find_map(|word| word.strip_prefix("-filer.port="))?.parse().ok()?;
-        http(method, port, &format!("/buckets/{BUCKET}/{path}"))
+        http(method, self.port_after("-filer.port=")?, &format!("/buckets/{BUCKET}/{path}"))
+    }
+
+    /// S3 answers before the bucket has a volume, and fails every write until then.
+    fn has_room(&self) -> bool {
+        let assign = |port| http("GET", port, &format!("/dir/assign?collection={BUCKET}"));
+        self.port_after("-master.port=").and_then(assign).is_some_and(|(status, _)| status == 200)
+    }
+
+    fn port_after(&self, flag: &str) -> Option<u16> {
+        self.argv.iter().find_map(|word| word.strip_prefix(flag))?.parse().ok()
     }
 }
 

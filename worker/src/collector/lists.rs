@@ -35,6 +35,8 @@ struct Draft<'a> {
     unlisted: HashSet<u64>,
     /// The published skips and failures that the campaign has said nothing new of.
     standing: HashSet<u64>,
+    /// Those of them that it is trying again. A skip holds until then, but a failure does not.
+    retried: HashSet<u64>,
 }
 
 impl Collector<'_> {
@@ -59,13 +61,14 @@ impl Collector<'_> {
         }
         let origin = if self.is_copy { Some(self.origin().await?) } else { None };
         let unlisted = listing.slots().iter().map(|slot| key(&slot.task)).collect();
-        let mut draft = Draft { lists, listing: &listing, origin, unlisted, standing };
+        let retried = HashSet::new();
+        let mut draft = Draft { lists, listing: &listing, origin, unlisted, standing, retried };
         let mut jobs = self.jobs().await?;
         while let Some((repo, id, job)) = jobs.try_next().await? {
             self.add_job(&mut draft, repo, id, &job).await?;
         }
 
-        let Draft { mut lists, unlisted, standing, .. } = draft;
+        let Draft { mut lists, unlisted, standing, retried, .. } = draft;
         for slot in listing.slots().iter().filter(|slot| unlisted.contains(&key(&slot.task))) {
             match destination.has_task(&slot.task).await? {
                 true => lists.add_task(&listing.entry(slot)?).await?,
@@ -74,7 +77,11 @@ impl Collector<'_> {
                 }
             }
         }
-        lists.carry_over(destination, |line| standing.contains(&key(&line.task(recipe)))).await?;
+        let stands = |line: &NoTask| {
+            let key = key(&line.task(recipe));
+            standing.contains(&key) && !(line.reason == FAILURE && retried.contains(&key))
+        };
+        lists.carry_over(destination, stands).await?;
         self.latest().drafted = Some(lists.finish()?);
         Ok(())
     }
@@ -86,12 +93,16 @@ impl Collector<'_> {
         id: JobId,
         job: &Job,
     ) -> Result<()> {
-        if !job.status.has_ended() || job.status == Status::Unused {
+        if job.status == Status::Unused {
             return Ok(());
         }
         let (change, recipe) =
             (ChangeId(job.candidate.as_ref().map_or(0, |own| own.pr)), self.campaign.rules.recipe);
         let name = task_name(&repo.name, change.0, recipe);
+        if !job.status.has_ended() {
+            draft.retried.extend(draft.standing.get(&key(&name)));
+            return Ok(());
+        }
         draft.standing.remove(&key(&name));
         let no_task = |reason: &str, detail: &str| NoTask {
             repo: repo.name.clone(),
