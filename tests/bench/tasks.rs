@@ -98,8 +98,7 @@ async fn compare(name: &str, project: &Project, more: Value, most: f64) {
     options["accept"] = "wide".into();
     options.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let mut warming = options.clone();
-    (warming["test_scope"], warming["reruns"], warming["target"]) =
-        ("changed".into(), 0.into(), 1.into());
+    (warming["test_scope"], warming["reruns"]) = ("changed".into(), 0.into());
     project.options(warming);
     project.run();
     start_afresh(project);

@@ -9,15 +9,19 @@ use crate::support::repo::{BUGGY, FIXED, NEW_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::user;
 use crate::wide::project_with;
 
-/// The titles of the logs of a pull request's test runs, in order.
-fn runs_of(project: &Project, pr: u64) -> Vec<String> {
+/// The titles of a pull request's logs, in order.
+fn logs_of(project: &Project, pr: u64) -> Vec<String> {
     let story = project.producer(&["explain", &pr.to_string(), "--json"]).expect(0).last_event();
     let logs = story["stages"]
         .as_array()
         .unwrap()
         .iter()
         .flat_map(|stage| stage["logs"].as_array().unwrap());
-    let titles = logs.map(|log| log["title"].as_str().unwrap().to_owned());
+    logs.map(|log| log["title"].as_str().unwrap().to_owned()).collect()
+}
+
+fn runs_of(project: &Project, pr: u64) -> Vec<String> {
+    let titles = logs_of(project, pr).into_iter();
     titles.filter(|title| title.ends_with(" source") || title.starts_with("test.sh")).collect()
 }
 
@@ -36,6 +40,28 @@ fn a_task_takes_four_runs_of_the_suite_and_a_skip_none() {
     project.assert_outcomes(&[(1, "exported"), (2, "no_contrast")]);
     assert_eq!(runs_of(&project, 1), [GLANCE, SUITE, VERIFY].concat());
     assert_eq!(runs_of(&project, 2), GLANCE);
+}
+
+#[test]
+fn changed_tests_that_hang_on_the_old_source_cost_no_run_of_the_suite() {
+    let (project, repo) = project_with(&[]);
+    let test = "import calc\ndef test_ends():\n    while calc.double(3) != 6: pass\n";
+    repo.squash(1, TITLE, &[(SOURCE, FIXED), ("tests/test_ends.py", test)]);
+    project.options(json!({"accept": "wide", "test_timeout_sec": 10}));
+    project.run();
+    project.assert_outcomes(&[(1, "test_timeout")]);
+    assert_eq!(runs_of(&project, 1), GLANCE);
+}
+
+#[test]
+fn a_file_with_parameters_is_collected_under_a_later_clock_once() {
+    let test = "import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_each(n): pass\n";
+    let (project, repo) = project_with(&[("tests/test_each.py", test)]);
+    repo.add_fixes(2);
+    project.options(json!({"accept": "wide"}));
+    project.producer(&["run", "--config", "campaign.yaml", "-j", "1"]).expect(0);
+    let collections = (1..=2).flat_map(|pr| logs_of(&project, pr));
+    assert_eq!(collections.filter(|title| title.ends_with("later clock")).count(), 1);
 }
 
 #[test]

@@ -177,13 +177,18 @@ pub fn ids_lost_later(now: &TestReport, later: &TestReport) -> BTreeSet<String> 
     lost.cloned().collect()
 }
 
-/// Identifies the tests that have parameters, by their ids and their files. Where it is equal, so is
-/// the answer to whether an id holds the date. `None` if there are no such tests.
-pub fn key_of_parameters(report: &TestReport, states: &States) -> Option<Digest> {
-    let ids = Vec::from_iter(report.outcomes.keys().filter(|id| id.contains('[')).cloned());
-    let (units, solved) = (BTreeSet::from_iter(ids.iter().map(|id| unit_of(id))), states.solved());
-    let files = units.iter().filter_map(|unit| Some(solved.text(unit)?.into_owned()));
-    (!ids.is_empty()).then(|| Digest::of_parts(files.chain(ids.iter().cloned())))
+/// The files whose tests have parameters, each with a digest of its text and those tests' ids. Where
+/// that is equal, so is the answer to whether an id holds the date.
+pub fn files_with_parameters(report: &TestReport, states: &States) -> BTreeMap<String, Digest> {
+    let (mut ids, solved) = (BTreeMap::<_, Vec<_>>::new(), states.solved());
+    for id in report.outcomes.keys().filter(|id| id.contains('[')) {
+        ids.entry(unit_of(id)).or_default().push(id.as_str());
+    }
+    let with_digest = |(file, ids): (&str, Vec<&str>)| {
+        let text = solved.text(file).unwrap_or_default();
+        (file.to_owned(), Digest::of_parts(ids.into_iter().chain([&*text])))
+    };
+    ids.into_iter().map(with_digest).collect()
 }
 
 /// The ids that spell out the date, for a test runner whose clock cannot be moved.

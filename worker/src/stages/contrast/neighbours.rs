@@ -73,14 +73,12 @@ impl Neighbours {
     }
 
     /// Whether a neighbour has found no date in the ids that `key` stands for.
-    pub async fn know_undated(&self, work: &Work<'_>, key: Option<Digest>) -> Result<bool> {
-        let Some(key) = key else { return Ok(false) };
+    pub async fn know_undated(&self, work: &Work<'_>, key: Digest) -> Result<bool> {
         let facts = work.context.machine.facts(&work.lease.campaign);
         Ok(facts.get::<bool>(&self.undated_fact(key)).await?.is_some())
     }
 
-    pub async fn note_undated(&self, work: &Work<'_>, key: Option<Digest>) -> Result<()> {
-        let Some(key) = key else { return Ok(()) };
+    pub async fn note_undated(&self, work: &Work<'_>, key: Digest) -> Result<()> {
         let facts = work.context.machine.facts(&work.lease.campaign);
         facts.put_if_absent(&self.undated_fact(key), true).await.map(drop)
     }

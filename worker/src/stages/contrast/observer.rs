@@ -1,11 +1,11 @@
 //! The runs that both sets of rules ask for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
-use slipway_recipes::contrast::{Side, ids_lost_later, ids_showing, key_of_parameters};
+use slipway_recipes::contrast::{Cut, Side, files_with_parameters, ids_lost_later, ids_showing};
 use slipway_recipes::repair::{Failure, Repairs, Search};
-use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::report::{Ending, TestReport, unit_of};
 use slipway_recipes::verdict::SkipReason::UnhealthyHead;
 
 use super::neighbours::Neighbours;
@@ -49,17 +49,42 @@ impl Observer<'_, '_> {
         if !self.rig.states.layout.language.has_later_clock() {
             return Ok(ids_showing(Utc::now().date_naive(), new));
         }
-        let key = key_of_parameters(new, self.rig.states);
-        if !is_worth_a_run || self.neighbours.know_undated(self.work, key).await? {
+        if !is_worth_a_run {
             return Ok(BTreeSet::new());
         }
-        let later =
-            self.observe(Side::New, "--later", "collection under a later clock".into()).await?;
-        let lost = ids_lost_later(new, &later);
-        if lost.is_empty() && later.ending == Ending::Finished {
+        Ok(ids_lost_later(new, &self.collect_later().await?))
+    }
+
+    /// A cheaper question than `dated_ids`: it collects only the files with parameters that no
+    /// neighbour has cleared. The tests must then be chosen again.
+    pub async fn may_have_dated_ids(&mut self, new: &TestReport) -> Attempt<bool> {
+        if !self.rig.states.layout.language.has_later_clock() {
+            return Ok(true);
+        }
+        let mut unknown = BTreeMap::new();
+        for (file, key) in files_with_parameters(new, self.rig.states) {
+            if !self.neighbours.know_undated(self.work, key).await? {
+                unknown.insert(file, key);
+            }
+        }
+        if unknown.is_empty() {
+            return Ok(false);
+        }
+        let files = Cut { because: Ending::Finished, targets: unknown.keys().cloned().collect() };
+        self.rig.choose_tests(Some(&files), None).await?;
+        let later = self.collect_later().await?;
+        let mut expected = new.outcomes.keys().filter(|id| unknown.contains_key(unit_of(id)));
+        if expected.any(|id| !later.outcomes.contains_key(id)) {
+            return Ok(true);
+        }
+        for key in unknown.into_values() {
             self.neighbours.note_undated(self.work, key).await?;
         }
-        Ok(lost)
+        Ok(false)
+    }
+
+    async fn collect_later(&mut self) -> Attempt<TestReport> {
+        self.observe(Side::New, "--later", "collection under a later clock".into()).await
     }
 
     /// Runs the chosen tests. `name` is for the log.

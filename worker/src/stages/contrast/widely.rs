@@ -44,9 +44,9 @@ impl Observer<'_, '_> {
             verdict = wide::compare(&old, &new, &BTreeSet::new(), states);
         }
         let mut contrast = verdict?;
-        let has_parameters = new[0].outcomes.keys().any(|id| id.contains('['));
-        let dated = self.dated_ids(&new[0], has_parameters).await?;
-        if !dated.is_empty() {
+        if self.may_have_dated_ids(&new[0]).await? {
+            self.rig.choose_tests(cut.as_ref(), focus.as_ref()).await?;
+            let dated = self.dated_ids(&new[0], true).await?;
             contrast = wide::compare(&old, &new, &dated, states)?;
         }
         Ok(Contrast { cut, focus, ..contrast })
@@ -67,6 +67,10 @@ impl Observer<'_, '_> {
             return Ok(false);
         }
         let old = [self.run(GLANCE, Side::Old, GRADING_SEED).await?];
+        // The whole suite has these tests too, so it would end no better.
+        if matches!(old[0].ending, Ending::TimedOut | Ending::OutOfMemory) {
+            wide::check_run(Side::Old, &old[0])?;
+        }
         if wide::check_run(Side::Old, &old[0]).is_err() {
             return Ok(false);
         }
