@@ -119,7 +119,7 @@ def run_launcher(tmp_path, write, job):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
             )
-        run = Run(False, (tmp_path / "records").read_bytes(), 0, ran.stdout)
+        run = Run(False, (tmp_path / "records").read_bytes(), ran.stdout)
         return results.read(run, collect_only=changes.get("later", False))
 
     return run

@@ -34,7 +34,6 @@ libc = ctypes.CDLL(None, use_errno=True)
 class Run(NamedTuple):
     timed_out: bool
     records: bytes
-    # How much of the records came in the first half of the time allowed.
     output: bytes
     status: int | None = None
 
