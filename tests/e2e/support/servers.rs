@@ -82,9 +82,11 @@ impl Server {
             http("GET", server.port, "/").is_some()
                 && server.filer("POST", "").is_some()
                 && server.stored("").is_some()
-                && server.has_room()
         };
-        Self::launch(port, user::new_folder(), argv, is_ready)
+        let server = Self::launch(port, user::new_folder(), argv, is_ready);
+        // Only at the first start, since a test may restart it full.
+        wait_until("the bucket has room", || server.has_room());
+        server
     }
 
     pub fn launch(
