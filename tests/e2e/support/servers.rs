@@ -14,7 +14,11 @@ const S3_KEYS: [(&str, &str); 2] =
 
 pub static OLD_RABBIT: LazyLock<Server> = LazyLock::new(|| Server::rabbit(Version::Old, ""));
 pub static REDIS: LazyLock<Server> = LazyLock::new(Server::redis);
-pub static S3: LazyLock<Server> = LazyLock::new(Server::s3);
+pub static S3: LazyLock<Server> = LazyLock::new(|| {
+    let server = Server::s3();
+    wait_until("the bucket has room", || server.has_room());
+    server
+});
 
 #[derive(Clone, Copy)]
 pub enum Version {
@@ -83,10 +87,7 @@ impl Server {
                 && server.filer("POST", "").is_some()
                 && server.stored("").is_some()
         };
-        let server = Self::launch(port, user::new_folder(), argv, is_ready);
-        // Only at the first start, since a test may restart it full.
-        wait_until("the bucket has room", || server.has_room());
-        server
+        Self::launch(port, user::new_folder(), argv, is_ready)
     }
 
     pub fn launch(
