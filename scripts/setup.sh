@@ -63,7 +63,11 @@ test_tools() {
 }
 
 docker_tools() {
-    "$root/scripts/base-image.sh"
+    has docker || die "install Docker's client, \`docker\`, and run again"
+    # The tests start this engine where no other answers.
+    if has apt-get && ! docker version >/dev/null 2>&1; then
+        tool dockerd from_debian docker.io containerd runc tini
+    fi
 }
 
 model_tools() {
@@ -186,6 +190,17 @@ from_conda() {
         tool rattler from_system_python py-rattler==0.30.0
         "$tools/rattler/bin/python" "$root/worker/src/sandbox/local/download.py" "$path" "$@"
     fi
+}
+
+# Unpacked and not installed, so that no service starts.
+from_debian() {
+    local path=$1 package
+    shift
+    mkdir -p "$path/packages"
+    if ((EUID == 0)); then apt-get update -qq || true; fi
+    (cd "$path/packages" && apt-get download -qq "$@")
+    for package in "$path"/packages/*.deb; do dpkg-deb --extract "$package" "$path"; done
+    rm -r "$path/packages"
 }
 
 from_system_python() { make_venv /usr/bin/python3 "$@"; }

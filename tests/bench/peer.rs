@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use slipway_shared::disk::read_tree;
@@ -91,7 +90,7 @@ fn run_peer(project: &Project, options: &Value, found: &[Value]) -> (f64, f64) {
     options.as_object_mut().unwrap().remove("reruns");
     let merges = Vec::from_iter(found.iter().map(|entry| &entry["merge_commit"]));
     let job = json!({"clone": project.path("repo"), "folder": folder.path(), "options": options, "merges": merges});
-    let mut peer = Command::new(tool("peer/bin/python"));
+    let mut peer = crate::support::engine::engine().command(tool("peer/bin/python"));
     peer.arg(checkout().join("tests/bench/peer.py"))
         .arg(job.to_string())
         .env("DOCKER_CONFIG", tool("docker-config"));

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::support::engine::engine;
 use crate::support::fleet::Fleet;
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote, docker};
@@ -16,6 +17,8 @@ use crate::support::{checkout, free_port, tool, user, wait_until};
 struct Stack {
     name: String,
     folder: tempfile::TempDir,
+    /// What leads Compose to an engine, if it needs one.
+    engine: &'static [(&'static str, String)],
 }
 
 impl Stack {
@@ -24,6 +27,7 @@ impl Stack {
         let stack = Self {
             name: format!("slipway-test-{}", fastrand::u32(..)),
             folder: user::new_folder(),
+            engine: &[],
         };
         let mut copy = Command::new("cp");
         copy.args(["-r", "compose.yaml", "grafana", "prometheus"]).arg(stack.folder.path());
@@ -41,15 +45,19 @@ impl Stack {
 
     fn compose(&self, arguments: &[&str]) -> Finished {
         let mut command = Command::new(tool("docker-config/cli-plugins/docker-compose"));
-        let kept = std::env::vars().filter(|(name, _)| name == "PATH" || name == "DOCKER_HOST");
-        command.env_clear().envs(kept).env("DOCKER_CONFIG", tool("docker-config"));
+        let kept = std::env::vars().filter(|(name, _)| name == "PATH");
+        command
+            .env_clear()
+            .envs(kept)
+            .envs(self.engine.iter().cloned())
+            .env("DOCKER_CONFIG", tool("docker-config"));
         Finished::of(command.args(arguments).current_dir(self.folder.path()))
     }
 
     /// Builds the real Dockerfile, from a builder that brings the binaries under test.
     fn build_image(&self) {
         let build = |tag: &str, arguments: &[&str]| {
-            let mut command = Command::new("docker");
+            let mut command = engine().command("docker");
             command.args(["build", "--force-rm", "--network=host", "--tag", tag]).args(arguments);
             Finished::of(command.env("DOCKER_BUILDKIT", "0").current_dir(checkout())).expect(0);
         };
@@ -94,7 +102,7 @@ impl Drop for Cleanup<'_> {
             docker rmi "$0" "$0:builder"
             docker image prune --force --filter "label=slipway.test=$0"
         "#;
-        let _ = Command::new("sh").args(["-c", script, &self.0.name]).output();
+        let _ = engine().command("sh").args(["-c", script, &self.0.name]).output();
     }
 }
 
@@ -103,7 +111,7 @@ fn inspect(container: &str, field: &str) -> String {
 }
 
 fn logs(container: &str) -> String {
-    Finished::of(Command::new("docker").args(["logs", container])).expect(0).stderr
+    Finished::of(engine().command("docker").args(["logs", container])).expect(0).stderr
 }
 
 #[test]
@@ -146,7 +154,10 @@ mod needs_docker {
             .variables
             .retain(|name, _| !["SLIPWAY_SANDBOXES", "SLIPWAY_LEASE_SEC"].contains(name));
         let own = [("STACK_PASSWORD", "unused".into()), ("SLIPWAY_CONCURRENCY", "1".into())];
-        let stack = Stack::new(&[&own, &remote.variables[..]].concat());
+        let stack = Stack {
+            engine: &engine().variables,
+            ..Stack::new(&[&own, &remote.variables[..]].concat())
+        };
         // The servers' images cannot be pulled everywhere, so the tests' own take their place.
         let moved = json!({"network_mode": "host", "environment": fleet.variables});
         let services =

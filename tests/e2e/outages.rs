@@ -202,11 +202,16 @@ async fn crates_and_go_modules_pass_their_probes() {
 
 mod needs_docker {
     use super::*;
-    use crate::support::providers::{BASE_IMAGE, docker};
+    use crate::support::providers::{BASE_IMAGE, Remote};
 
     #[tokio::test]
     async fn apt_and_the_python_index_pass_their_probes() {
-        docker(&["image", "inspect", BASE_IMAGE]);
+        // The sandbox finds its engine by the environment.
+        if std::env::var("SLIPWAY_SANDBOX").as_deref() != Ok("docker") {
+            return user::rerun_this_test(|command| {
+                Remote::start("docker").equip(command);
+            });
+        }
         let apt = Step::Run { command: "apt-get install -y jq".into(), network: true };
         let plan = base(Language::Python, BASE_IMAGE).then([apt]);
         assert_passes_its_probe(SandboxKind::Docker, &plan).await;

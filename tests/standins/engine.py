@@ -15,6 +15,9 @@ SECRET = "stand-in-secret"
 # Both providers count physical cores.
 VCPUS_PER_CORE = 2
 PIPE = asyncio.subprocess.PIPE
+# An engine that the tests started has no default network.
+NETWORK = os.environ.get("STAND_IN_NETWORK", "bridge")
+BUILD_NETWORK = os.environ.get("SLIPWAY_DOCKER_BUILD_NETWORK", "default")
 
 
 def new_id(prefix: str) -> str:
@@ -104,7 +107,7 @@ class Engine:
                 image.state, image.log = "oversized", "the image is too large"
             else:
                 id_file = context.parent / "id"
-                options = ["--force-rm", f"--iidfile={id_file}"]
+                options = ["--force-rm", f"--iidfile={id_file}", f"--network={BUILD_NETWORK}"]
                 code, log = await docker("build", *options, str(context))
                 image.log = log.decode(errors="replace")
                 image.state = "failed" if code else "ready"
@@ -115,7 +118,7 @@ class Engine:
         return image
 
     async def create(self, sandbox: Sandbox, image: str, offline: bool, memory_mb: int) -> None:
-        options = ["--network=none"] if offline else []
+        options = ["--network", "none" if offline else NETWORK]
         if memory_mb:
             options += [f"--memory={memory_mb}m", f"--memory-swap={memory_mb}m"]
         self.sandboxes[sandbox.id] = sandbox
@@ -133,7 +136,7 @@ class Engine:
     async def set_online(self, sandbox: Sandbox, is_online: bool) -> None:
         if is_online != sandbox.is_online:
             action = "connect" if is_online else "disconnect"
-            code, output = await docker("network", action, "bridge", sandbox.id)
+            code, output = await docker("network", action, NETWORK, sandbox.id)
             assert code == 0, output
             sandbox.is_online = is_online
 

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::remote::{one_task, run_demo};
 use crate::shortcuts::assert_only_a_fix_scores;
+use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
 use crate::support::providers::Remote;
 use crate::support::{checkout, tool, user};
@@ -17,7 +18,7 @@ fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
     for (agent, tasks, reward) in
         [("nop", &all[..], 0.0), ("oracle", &all[..], 1.0), ("installed", &all[..1], 1.0)]
     {
-        let mut run = Command::new(tool("harbor/bin/python"));
+        let mut run = engine().command(tool("harbor/bin/python"));
         run.arg(checkout().join("tests/harbor/run.py"))
             .arg(project.path("out/tasks"))
             .args(["--agent", agent, "--keep"])
@@ -48,7 +49,7 @@ fn harbor_scores_the_demo_s_tasks_from_docker_as_slipway_did() {
 fn harbor_on(remote: &Remote, project: &Project, agent: &str) -> Command {
     let mut run = Command::new(tool("harbor/bin/python"));
     run.env_clear().env("HOME", project.path("")).env("PATH", std::env::var_os("PATH").unwrap());
-    run.envs(std::env::var_os("DOCKER_HOST").map(|host| ("DOCKER_HOST", host)));
+    run.envs(engine().variables.iter().cloned());
     run.arg(checkout().join("tests/harbor/run.py")).arg(project.path("out/tasks"));
     remote.equip(run.args(["--env", remote.name, "--agent", agent]));
     run

@@ -1,10 +1,10 @@
 //! `images push`, against a real registry on loopback.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote, docker};
 use crate::support::repo::{FIXED, Repo};
@@ -78,7 +78,7 @@ fn harbor_runs_a_task_from_the_images_that_were_pushed_and_the_cache_counts_them
         .unwrap();
     }
     for (agent, reward) in [("nop", 0.0), ("oracle", 1.0)] {
-        let mut harbor = Command::new(tool("harbor/bin/python"));
+        let mut harbor = engine().command(tool("harbor/bin/python"));
         harbor
             .arg(checkout().join("tests/harbor/run.py"))
             .arg(project.path("pinned/tasks"))

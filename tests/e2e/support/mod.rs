@@ -1,3 +1,4 @@
+pub mod engine;
 pub mod fleet;
 mod forge;
 pub mod github;
@@ -26,7 +27,9 @@ pub fn checkout() -> &'static Path {
 pub fn tool(path: &str) -> PathBuf {
     let tools = std::env::var("SLIPWAY_TEST_TOOLS").unwrap_or("/var/tmp/slipway-test-tools".into());
     let tool = Path::new(&tools).join(path);
-    let is_heavy = std::thread::current().name().is_some_and(|test| test.contains("needs_model::"));
+    let is_heavy = std::thread::current()
+        .name()
+        .is_some_and(|test| test.contains("::needs_") || test.starts_with("needs_"));
     let tier = if is_heavy { "test-all" } else { "test" };
     assert!(tool.exists(), "{} is missing: run `scripts/setup.sh {tier}`", tool.display());
     tool

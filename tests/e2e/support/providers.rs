@@ -1,40 +1,20 @@
 //! The sandboxes that are not `local`: the Docker engine, and the stand-ins that run on it.
 
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use serde_json::Value;
 
-use super::project::Finished;
+use super::engine::engine;
+pub use super::engine::{BASE_IMAGE, docker};
 use super::servers::Server;
 use super::{checkout, free_port, http, tool, user};
 
-/// `scripts/base-image.sh` provides it.
-pub const BASE_IMAGE: &str = "python:3.11-slim";
 pub const SECRET: &str = "stand-in-secret";
 
 pub struct Remote {
     pub name: &'static str,
     pub variables: Vec<(&'static str, String)>,
     stand_in: Option<Server>,
-}
-
-pub fn docker(arguments: &[&str]) -> String {
-    // A test's thread bears its name. The benchmarks run on the main one.
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    assert!(
-        test == "main" || test.contains("needs_docker::"),
-        "{test} uses Docker, so it belongs in a module named needs_docker"
-    );
-    let answer = Finished::of(Command::new("docker").args(arguments));
-    assert_eq!(
-        answer.code,
-        Some(0),
-        "start Docker and run `scripts/setup.sh test-all`: {}",
-        answer.stderr
-    );
-    answer.stdout
 }
 
 pub fn stand_in_script(name: &str) -> Vec<String> {
@@ -51,7 +31,7 @@ pub fn order_at(port: u16, order: &str) {
 
 impl Remote {
     pub fn start(name: &'static str) -> Self {
-        docker(&["image", "inspect", BASE_IMAGE]);
+        let on_engine = engine().variables.iter().map(|(name, value)| format!("{name}={value}"));
         let (port, grpc_port) = (free_port(), free_port());
         let url = |port| format!("http://127.0.0.1:{port}");
         let (ports, mut variables) = match name {
@@ -67,18 +47,17 @@ impl Remote {
                 vec![port],
                 vec![("DAYTONA_V2_API_URL", url(port)), ("DAYTONA_API_KEY", SECRET.into())],
             ),
-            _ => (
-                Vec::new(),
-                Vec::from_iter(std::env::var("DOCKER_HOST").map(|host| ("DOCKER_HOST", host))),
-            ),
+            _ => (Vec::new(), engine().variables.clone()),
         };
         variables.extend(
             [("SLIPWAY_SANDBOX", name), ("SLIPWAY_SANDBOXES", name)]
                 .map(|(key, value)| (key, value.into())),
         );
         let stand_in = (!ports.is_empty()).then(|| {
-            let argv = stand_in_script(&format!("{name}_server.py"))
+            let argv = ["env".into()]
                 .into_iter()
+                .chain(on_engine)
+                .chain(stand_in_script(&format!("{name}_server.py")))
                 .chain(ports.iter().map(u16::to_string));
             Server::launch(port, user::new_folder(), argv.collect(), |server| {
                 http("GET", server.port, "/control/state").is_some()
@@ -87,13 +66,10 @@ impl Remote {
         Self { name, variables, stand_in }
     }
 
-    /// Points a command at it. For Docker, the ordinary user joins the engine's group.
+    /// Points a command at it.
     pub fn equip<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        if let Ok(socket) = std::fs::metadata("/var/run/docker.sock")
-            && self.stand_in.is_none()
-            && user::is_root()
-        {
-            command.gid(socket.gid());
+        if self.stand_in.is_none() {
+            engine().admit(command);
         }
         command.envs(self.variables.iter().cloned())
     }

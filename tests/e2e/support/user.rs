@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 
 use slipway_shared::disk::Scratch;
 
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 /// How this machine reaches a package index.
 const PASSED_ON: [&str; 7] = [
     "SSL_CERT_FILE",
