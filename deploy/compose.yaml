@@ -1,4 +1,4 @@
-# A whole fleet on one machine. It needs a .env beside it: see .env.example and docs/deploy.md.
+# A whole fleet on one machine. It needs a .env beside it: see .env.example and docs/operating/deploy.md.
 name: slipway
 
 x-settings: &settings

@@ -32,11 +32,11 @@ tests:
           - exp_labels: {severity: critical, stage: author}
             exp_annotations:
               summary: The author stage has work and workers, but has finished nothing for 30 minutes.
-              runbook: docs/runbook.md#slipwayqueuestalled
+              runbook: docs/operating/runbook.md#slipwayqueuestalled
           - exp_labels: {severity: critical, stage: bootstrap}
             exp_annotations:
               summary: The bootstrap stage has work and workers, but has finished nothing for 30 minutes.
-              runbook: docs/runbook.md#slipwayqueuestalled
+              runbook: docs/operating/runbook.md#slipwayqueuestalled
 
   - name: a pool may be empty while it has no work, or while it starts
     interval: 1m
@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: critical, namespace: a, stage: verify}
             exp_annotations:
               summary: Jobs wait for the verify stage, and no worker does it.
-              runbook: docs/runbook.md#slipwaynoworkers
+              runbook: docs/operating/runbook.md#slipwaynoworkers
 
   - name: one fleet loses its collector while another replaces its own
     interval: 1m
@@ -71,7 +71,7 @@ tests:
           - exp_labels: {severity: critical, namespace: a}
             exp_annotations: &no-collector
               summary: No collector answers, so nothing is exported and the other alerts are blind.
-              runbook: docs/runbook.md#slipwaynocollector
+              runbook: docs/operating/runbook.md#slipwaynocollector
 
   - name: nothing has ever been scraped
     interval: 1m
@@ -96,7 +96,7 @@ tests:
           - exp_labels: {severity: critical, service: redis}
             exp_annotations:
               summary: No collector can reach redis.
-              runbook: docs/runbook.md#slipwayservicedown
+              runbook: docs/operating/runbook.md#slipwayservicedown
 
   - name: dead letters count once, until they are purged
     interval: 1m
@@ -111,7 +111,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The dead-letter queue holds 2 unreadable messages.
-              runbook: docs/runbook.md#slipwaydeadletters
+              runbook: docs/operating/runbook.md#slipwaydeadletters
       - {alertname: SlipwayDeadLetters, eval_time: 21m}
 
   - name: failures count until they are retried
@@ -126,7 +126,7 @@ tests:
           - exp_labels: {severity: warning, stage: author}
             exp_annotations:
               summary: 4 jobs have failed in the author stage, and wait for a retry.
-              runbook: docs/runbook.md#slipwayjobsfailed
+              runbook: docs/operating/runbook.md#slipwayjobsfailed
       - {alertname: SlipwayJobsFailed, eval_time: 22m}
 
   - name: a skip rate must jump, on enough verdicts before and after
@@ -155,4 +155,4 @@ tests:
           - exp_labels: {severity: warning, stage: bootstrap}
             exp_annotations:
               summary: The bootstrap stage skips a far larger share than in the six hours before.
-              runbook: docs/runbook.md#slipwayskipratejumped
+              runbook: docs/operating/runbook.md#slipwayskipratejumped

@@ -18,7 +18,7 @@ groups:
           severity: critical
         annotations:
           summary: The {{ $labels.stage }} stage has work and workers, but has finished nothing for 30 minutes.
-          runbook: docs/runbook.md#slipwayqueuestalled
+          runbook: docs/operating/runbook.md#slipwayqueuestalled
 
       # A pool may scale to zero, and needs some minutes to come back.
       - alert: SlipwayNoWorkers
@@ -30,7 +30,7 @@ groups:
           severity: critical
         annotations:
           summary: Jobs wait for the {{ $labels.stage }} stage, and no worker does it.
-          runbook: docs/runbook.md#slipwaynoworkers
+          runbook: docs/operating/runbook.md#slipwaynoworkers
 
       # `absent` alone would miss one fleet's loss while another has a collector.
       - alert: SlipwayNoCollector
@@ -45,7 +45,7 @@ groups:
           severity: critical
         annotations:
           summary: No collector answers, so nothing is exported and the other alerts are blind.
-          runbook: docs/runbook.md#slipwaynocollector
+          runbook: docs/operating/runbook.md#slipwaynocollector
 
       - alert: SlipwayServiceDown
         expr: max by (namespace, service) (slipway_service_up) == 0
@@ -54,7 +54,7 @@ groups:
           severity: critical
         annotations:
           summary: No collector can reach {{ $labels.service }}.
-          runbook: docs/runbook.md#slipwayservicedown
+          runbook: docs/operating/runbook.md#slipwayservicedown
 
       - alert: SlipwayDeadLetters
         expr: max by (namespace) (slipway_dead_letters) > 0
@@ -63,7 +63,7 @@ groups:
           severity: warning
         annotations:
           summary: The dead-letter queue holds {{ $value }} unreadable messages.
-          runbook: docs/runbook.md#slipwaydeadletters
+          runbook: docs/operating/runbook.md#slipwaydeadletters
 
       - alert: SlipwayJobsFailed
         expr: max by (namespace, stage) (slipway_failed_jobs) > 0
@@ -72,7 +72,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value }} jobs have failed in the {{ $labels.stage }} stage, and wait for a retry."
-          runbook: docs/runbook.md#slipwayjobsfailed
+          runbook: docs/operating/runbook.md#slipwayjobsfailed
 
       # Not for `source`, whose skips come in a burst whenever a repository is screened.
       - record: stage:slipway_skips:rate5m
@@ -94,4 +94,4 @@ groups:
           severity: warning
         annotations:
           summary: The {{ $labels.stage }} stage skips a far larger share than in the six hours before.
-          runbook: docs/runbook.md#slipwayskipratejumped
+          runbook: docs/operating/runbook.md#slipwayskipratejumped

@@ -1,4 +1,4 @@
-# docs/kubernetes.md is the manual. No value here is a secret: those come from Secrets that you make.
+# docs/operating/kubernetes.md is the manual. No value here is a secret: those come from Secrets that you make.
 
 image:
   # Build deploy/Dockerfile, and push it where the cluster can pull it.

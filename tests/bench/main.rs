@@ -1,4 +1,4 @@
-//! The benchmarks behind `make bench`. Each figure is a ratio within one run; docs/performance.md
+//! The benchmarks behind `make bench`. Each figure is a ratio within one run; docs/internals/performance.md
 //! says what each compares.
 
 mod bare;

@@ -48,7 +48,7 @@ fn every_path_and_link_is_real() {
 
 #[test]
 fn every_skip_reason_is_described() {
-    let page = fs::read_to_string(checkout().join("docs/recipes.md")).unwrap();
+    let page = fs::read_to_string(checkout().join("docs/reference/recipes.md")).unwrap();
     for reason in SkipReason::iter() {
         assert!(page.contains(&format!("| `{reason}` |")), "{reason}");
     }

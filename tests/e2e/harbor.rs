@@ -9,7 +9,7 @@ use crate::support::{checkout, tool};
 
 #[test]
 fn the_table_of_environments_matches_harbor() {
-    let page = std::fs::read_to_string(checkout().join("docs/harbor.md")).unwrap();
+    let page = std::fs::read_to_string(checkout().join("docs/guides/harbor.md")).unwrap();
     let table = page.lines().skip_while(|line| !line.starts_with("| cuts the network")).skip(2);
     let listed = table.take_while(|row| !row.is_empty()).flat_map(|row| {
         let cells: Vec<&str> = row.split('|').map(str::trim).collect();

@@ -269,13 +269,14 @@ fn promtool_passes_the_configuration_the_rules_and_their_tests() {
 
 #[test]
 fn each_alert_has_a_runbook_entry_and_is_tested_firing_and_quiet() {
-    let (rules, tests, runbook) = (read(ALERTS), read(ALERT_TESTS), read("docs/runbook.md"));
+    let (rules, tests, runbook) =
+        (read(ALERTS), read(ALERT_TESTS), read("docs/operating/runbook.md"));
     let alerts =
         BTreeSet::from_iter(rules.lines().flat_map(|line| line.trim().strip_prefix("- alert: ")));
     let headings = runbook.lines().flat_map(|line| line.strip_prefix("## "));
     assert_eq!(alerts, headings.filter(|heading| heading.starts_with("Slipway")).collect());
     for alert in alerts {
-        let link = format!("runbook: docs/runbook.md#{}\n", alert.to_lowercase());
+        let link = format!("runbook: docs/operating/runbook.md#{}\n", alert.to_lowercase());
         assert!(rules.contains(&link), "{alert} lacks {link}");
         let cases = tests.split("alertname: ").filter(|case| case.starts_with(alert));
         let fires = BTreeSet::from_iter(cases.map(|case| case.contains("exp_alerts:")));

@@ -1,4 +1,4 @@
-# A Slipway campaign. docs/campaigns.md describes every key.
+# A Slipway campaign. docs/reference/campaigns.md describes every key.
 
 source:
   repo:

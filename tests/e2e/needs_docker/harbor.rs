@@ -64,7 +64,7 @@ fn harbor_grades_a_task_on_modal_and_cannot_use_daytona_s_sdk() {
     }
     assert_eq!((&modal.state()["counts"]["cut_network"], modal.live()), (&json!(2), Vec::new()));
 
-    // Once this fails, Harbor has caught up, and docs/harbor.md must say so.
+    // Once this fails, Harbor has caught up, and docs/guides/harbor.md must say so.
     let daytona = Remote::start("daytona");
     let mut run = harbor_on(&daytona, &project, "oracle");
     for (host, code, said) in

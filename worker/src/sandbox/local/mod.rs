@@ -93,7 +93,7 @@ impl Provider for Local {
         };
         Err(Fault::Permanent(format!(
             "the local sandbox does not work here: {problem}\n\
-             It needs the bubblewrap package and unprivileged user namespaces; see docs/sandboxes.md"
+             It needs the bubblewrap package and unprivileged user namespaces; see docs/operating/sandboxes.md"
         )))
     }
 
