@@ -1,6 +1,16 @@
 //! What a release stored opens whole in this build. The samples are in `tests/released/`.
+//!
+//! This file opens the first release's campaign. Each later sample has a module, and one of the same
+//! name in `write`.
 
-mod sample;
+pub mod archive;
+mod cache;
+mod dataset;
+mod destination;
+pub mod pinned;
+mod rounds;
+pub mod sample;
+mod tasks;
 mod write;
 
 use std::collections::BTreeMap;
@@ -19,6 +29,7 @@ use crate::support::model::Model;
 use crate::support::project::{Finished, Project, names_in};
 use crate::support::servers::{OLD_RABBIT, Server};
 use crate::support::{free_port, user};
+use archive::stored;
 use sample::*;
 
 const RELEASE: &str = "f940a0d";

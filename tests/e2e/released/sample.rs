@@ -1,18 +1,25 @@
-//! The campaign that every release's sample holds, and the folder that it is opened in.
+//! The campaign that the first release's samples hold, and the folder that any sample is opened in.
 
+use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
+use serde_json::Value;
+
+use super::archive::{stored, unpack};
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
-use crate::support::{checkout, user};
+use crate::support::repo::Repo;
+use crate::support::user;
 
 pub const RUN_ID: &str = "sample";
 /// A stored campaign holds its repository's URL and its model's, so both are names that the tests
 /// can lead to a folder and a port of their own.
 pub const REPO_URL: &str = "https://git.example.invalid/sample/calc";
 pub const MODEL_URL: &str = "http://model.example.invalid/v1";
+/// Absolute, as a stored destination is, and yet in whichever folder a test works.
+pub const DESTINATION: &str = "/proc/self/cwd/out";
 
 /// What becomes of each pull request in the end.
 pub const OUTCOMES: [(u64, &str); 10] = [
@@ -40,10 +47,6 @@ pub const DUE_FOR_BOOTSTRAP: u64 = 8;
 pub const DUE_FOR_SOURCE: u64 = 9;
 pub const SCREENED_OUT: u64 = 10;
 
-pub fn stored(release: &str, name: &str) -> PathBuf {
-    checkout().join("tests/released").join(release).join(name)
-}
-
 /// A working folder from which [`REPO_URL`] leads to `repo`, and [`MODEL_URL`] to a stand-in.
 pub struct Sample {
     pub project: Project,
@@ -62,10 +65,18 @@ impl Sample {
     /// Unpacks one of a release's archives.
     pub fn of(release: &str, archive: &str) -> Self {
         let sample = Self::new();
-        let folder = sample.project.path("");
-        tar(&folder, &["-xzf".as_ref(), stored(release, archive).as_path()]);
-        user::hand_over(&folder);
+        unpack(&stored(release, archive), &sample.project.path(""));
         sample
+    }
+
+    /// Makes `repo` a bare copy of `work`, which names no folder of this machine.
+    pub fn publish(&self, work: &Repo) {
+        let _ = fs::remove_dir_all(self.project.path("repo"));
+        // The program that serves the clone does not get the setting that trusts another user's folder.
+        let serve = "--upload-pack=git -c safe.directory='*' upload-pack";
+        work.git(&["clone", "-q", "--bare", "--no-local", "--template=", serve, ".", "../repo"]);
+        Repo(self.project.path("repo"), work.1).git(&["remote", "set-url", "origin", REPO_URL]);
+        user::hand_over(&self.project.path(""));
     }
 
     pub fn proxy(&self) -> (&'static str, String) {
@@ -75,8 +86,56 @@ impl Sample {
     pub fn producer(&self, arguments: &[&str]) -> Finished {
         Finished::of(self.project.command("producer", arguments).envs([self.proxy()]))
     }
+
+    /// The events of a command that must succeed.
+    #[track_caller]
+    pub fn events(&self, words: &str) -> Vec<Value> {
+        self.producer(&Vec::from_iter(words.split(' ').chain(["--json"]))).expect(0).events()
+    }
+
+    /// The last of them.
+    #[track_caller]
+    pub fn ask(&self, words: &str) -> Value {
+        self.events(words).pop().unwrap()
+    }
+
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.project.read(path)).unwrap()
+    }
+
+    /// The lines of a list, by their tasks.
+    pub fn lines(&self, path: &str) -> Value {
+        let by_task = |text| {
+            let line: Value = serde_json::from_str(text).unwrap();
+            (line["task"].as_str().or(line["instance_id"].as_str()).unwrap().into(), line)
+        };
+        Value::Object(self.project.read(path).lines().map(by_task).collect())
+    }
+
+    /// The mode and content of each file below `folder`, of which there must be some.
+    pub fn files(&self, folder: &str) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+        let folder = self.project.path(folder);
+        let all = walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap);
+        let files =
+            BTreeMap::from_iter(all.filter(|file| file.file_type().is_file()).map(|file| {
+                let own = (file.metadata().unwrap().mode() & 0o100, fs::read(file.path()).unwrap());
+                (file.path().strip_prefix(&folder).unwrap().into(), own)
+            }));
+        assert!(!files.is_empty(), "{} is empty", folder.display());
+        files
+    }
 }
 
-pub fn tar(folder: &Path, arguments: &[&Path]) {
-    Finished::of(Command::new("tar").current_dir(folder).args(arguments)).expect(0);
+/// A later build may add fields, at any depth. It may not drop or change one.
+#[track_caller]
+pub fn assert_holds(now: &Value, released: &Value) {
+    fn holds(now: &Value, released: &Value) -> bool {
+        match released {
+            Value::Object(fields) => {
+                now.is_object() && fields.iter().all(|(key, value)| holds(&now[key], value))
+            }
+            _ => now == released,
+        }
+    }
+    assert!(holds(now, released), "{now}\nlacks something of\n{released}");
 }

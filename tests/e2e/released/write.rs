@@ -1,7 +1,14 @@
 //! Has this build write a sample of each stored format. `tests/released/README.md` says when.
+//!
+//! This file writes a campaign that is stopped in every stage. The others use only the command line.
+
+mod cache;
+mod dataset;
+mod destination;
+mod rounds;
+mod tasks;
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -23,6 +30,7 @@ use slipway_worker::collector::Collector;
 use slipway_worker::context::Context;
 use slipway_worker::runner::REAL_STAGES;
 
+use super::archive::{pack, unwritten};
 use super::sample::*;
 use crate::support::project::Finished;
 use crate::support::repo::{FIXED, NEW_TEST, OLD_TEST, Repo, SOURCE, TITLE};
@@ -34,18 +42,16 @@ const SIDE: &str = "SAMPLE_SIDE";
 
 #[test]
 #[ignore = "writes into the checkout; run it once for a release"]
-fn samples() {
+fn campaign() {
     if let Ok(side) = std::env::var(SIDE) {
         return tokio::runtime::Runtime::new().unwrap().block_on(run_half_way(side == "fleet"));
     }
-    let release = std::env::var("RELEASE").expect("set RELEASE to the release's commit");
-    fs::create_dir_all(stored(&release, "")).unwrap();
     let redis = Server::redis();
     for (side, parts) in [
         ("embedded", "campaign.yaml repo .slipway out"),
         ("fleet", "dump.rdb artifacts messages out"),
     ] {
-        let sample = Sample::new();
+        let (archive, sample) = (unwritten(&format!("{side}.tar.zst")), Sample::new());
         let folder = sample.project.path("");
         prepare(&sample);
         user::rerun_this_test(|rerun| {
@@ -54,10 +60,7 @@ fn samples() {
         });
         let dump = ["-p", &redis.port.to_string(), "--rdb", "dump.rdb"];
         Finished::of(Command::new("redis-cli").current_dir(&folder).args(dump)).expect(0);
-        let archive = stored(&release, &format!("{side}.tar.gz"));
-        let options = ["--owner=0", "--group=0", "--sort=name", "-czf"].map(Path::new);
-        let parts = Vec::from_iter(parts.split(' ').map(Path::new));
-        tar(&folder, &[&options[..], &[&archive], &parts].concat());
+        pack(&folder, parts, &archive);
     }
 }
 
@@ -77,15 +80,13 @@ fn prepare(sample: &Sample) {
         repo.squash(number, TITLE, &[(&module, &code('*')), (&path, &test)]);
     }
     repo.squash(SCREENED_OUT, TITLE, &[(SOURCE, FIXED)]);
-    repo.git(&["clone", "-q", "--bare", "--no-local", "--template=", ".", "../repo"]);
-    Repo(sample.project.path("repo"), repo.1).git(&["remote", "set-url", "origin", REPO_URL]);
+    sample.publish(&repo);
     sample.project.configure(json!({
         "source": {"repo": REPO_URL},
         "pipeline": {"options": {"target": "all", "audit": true, "audit_runs": 1, "audit_budget_sec": 0}},
         "llm": {"provider": "openai", "model": "scripted", "endpoint": MODEL_URL},
         "execution": {"run_id": RUN_ID},
-        // Absolute, as a stored destination is, and yet in whichever folder a test works.
-        "output": {"destination": "/proc/self/cwd/out"},
+        "output": {"destination": DESTINATION},
     }));
 }
 
