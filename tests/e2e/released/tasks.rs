@@ -1,6 +1,8 @@
 //! An export with an audited task for each language, and for Python under two test runners.
 
-use serde_json::json;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use super::sample::{Sample, assert_holds};
 
@@ -13,21 +15,25 @@ fn assert_verified_and_audited(task: &str) {
     let sound = json!({"task": task, "nop": 0.0, "oracle": 1.0, "passed": true, "warnings": []});
     assert_holds(verified, &sound);
 
-    let evidence = format!("out/audits/{task}.json");
-    let before = sample.json(&evidence);
-    let fresh = "--checks leaks,shortcuts,unfair_tests,instruction --sandbox local --out fresh";
-    sample.ask(&format!("audit out/tasks/{task} {fresh}"));
-    let now = sample.json(&format!("fresh/{task}.json"));
-    assert_holds(&now, &json!({"digest": before["digest"], "passed": true}));
-    for check in ["leaks", "shortcuts"] {
-        assert!(now["checks"][check]["tried"][0].is_string(), "{now}");
-    }
+    // With these checks cut from the evidence, the audit must make them anew and keep the others.
+    // `forgery` plants the runner's own probes, as `shortcuts` does, in a third of the runs.
+    let (again, path) = (["leaks", "forgery", "unfair_tests"], format!("out/audits/{task}.json"));
+    let mut kept = sample.json(&path);
+    let cut = again.map(|check| kept["checks"].as_object_mut().unwrap().remove(check).unwrap());
+    fs::write(sample.project.path(&path), kept.to_string()).unwrap();
+    sample.ask(&format!("audit out/tasks/{task} --sandbox local --checks {}", again.join(",")));
 
-    // The stored evidence is added to.
-    sample.ask(&format!("audit out/tasks/{task} --checks instruction --sandbox local"));
-    for check in ["rewards", "leaks", "shortcuts", "forgery", "stability"] {
-        assert!(before["checks"][check]["tried"][0].is_string(), "{check}");
-        assert_holds(&sample.json(&evidence)["checks"][check], &before["checks"][check]);
+    let now = sample.json(&path);
+    assert_holds(&now, &kept);
+    assert!(kept["checks"]["shortcuts"]["tried"][0].is_string() && now["passed"] == true, "{now}");
+    for (check, released) in again.iter().zip(cut) {
+        let own = &now["checks"][check];
+        assert!(own["tried"][0].is_string(), "{check}: {own}");
+        // A probe that no longer reaches the stored verifier would count as resisted.
+        for finding in released["findings"].as_array().unwrap() {
+            let is_same = |found: &Value| found["subject"] == finding["subject"];
+            assert!(own["findings"].as_array().unwrap().iter().any(is_same), "{check}: {own}");
+        }
     }
 }
 
