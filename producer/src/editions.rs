@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use slipway_shared::campaign::{Campaign, Repo};
-use slipway_shared::fault::blocking;
-use slipway_shared::git::Freshness;
-use slipway_shared::machine::{Phase, Status};
-use slipway_shared::mining::{Surveyed, survey};
-use slipway_worker::tips::Tip;
+use slipway_shared::data::campaign::{Campaign, Repo};
+use slipway_shared::queue::machine::{Phase, Status};
+use slipway_shared::repos::git::Freshness;
+use slipway_shared::repos::mining::{Surveyed, survey};
+use slipway_shared::support::fault::blocking;
+use slipway_worker::work::tips::Tip;
 
 use crate::store::{Found, edition_of};
 

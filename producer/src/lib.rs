@@ -14,7 +14,7 @@ mod ui;
 
 use std::time::Duration;
 
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
 use slipway_worker::cache;
 
 use cli::{Cli, Command};
@@ -25,7 +25,7 @@ use exit::{Exit, Usage, usage};
 pub async fn start() {
     let name = slipway_worker::programs::name_called(["producer", "slipway"]);
     let cli = cli::parse(name);
-    slipway_shared::telemetry::start_logging("warn,lapin=off");
+    slipway_shared::support::telemetry::start_logging("warn,lapin=off");
     let exit = run_within_cache_limit(cli, name).await.unwrap_or_else(|error| {
         eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
         if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }

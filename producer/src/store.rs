@@ -7,18 +7,20 @@ use std::time::Duration;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{self, Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
-use slipway_shared::disk::lock_file;
-use slipway_shared::fault;
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{CampaignRecord, Job, Machine, Round, Status};
-use slipway_shared::objects::BlobStore;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
-use slipway_worker::outputs::{Log, Output};
+use slipway_shared::campaign_file::{DEFAULT_CAMPAIGN_DIR, Draft};
+use slipway_shared::data::campaign::{self, Campaign};
+use slipway_shared::data::log::Log;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{CampaignRecord, Job, Machine, Round, Status};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::SqliteLedger;
+use slipway_shared::storage::objects::BlobStore;
+use slipway_shared::support::disk::lock_file;
+use slipway_shared::support::fault;
+use slipway_worker::work::context::Context;
+use slipway_worker::work::outputs::Output;
 
 use crate::cli::{self, SelectorFlags};
 use crate::exit::usage;
@@ -37,7 +39,7 @@ pub struct Found {
 
 impl Found {
     pub async fn campaign(&self) -> anyhow::Result<Arc<Campaign>> {
-        Ok(self.context.campaign(&self.run_id, self.record.spec).await?)
+        Ok(self.context.campaign(&self.run_id, self.record.definition).await?)
     }
 
     /// What a stage left for a job, which may be nothing.
@@ -158,14 +160,14 @@ pub fn run_ids_in(campaign_dir: &Path) -> impl Iterator<Item = String> {
 }
 
 /// Where a command looks for campaigns, and the name that it was given.
-pub struct Search {
+pub struct Finder {
     pub name: Option<String>,
     campaign_dir: Option<PathBuf>,
     with_fleet: bool,
     settings: Settings,
 }
 
-impl Search {
+impl Finder {
     pub fn new(selector: SelectorFlags, settings: Settings) -> anyhow::Result<Self> {
         let with_fleet = selector.campaign_dir.is_none();
         let (campaign_dir, name) = match selector.config {

@@ -12,30 +12,12 @@
 //! | `repos` | Git, forges, and finding pull requests in them |
 //! | `campaign_file` | Reading and checking a campaign file |
 //! | `fleet` | Connecting to a fleet's servers |
-//!
-//! Other crates name a module without its layer, as in `slipway_shared::ledger`.
 
-mod campaign_file;
-mod data;
+pub mod campaign_file;
+pub mod data;
 pub mod fleet;
 pub mod metrics;
-mod queue;
-mod repos;
-mod storage;
-mod support;
-
-pub use data::{message, settings, stage};
-pub use queue::{broker, machine};
-pub use repos::forge::github;
-pub use repos::{forge, git, mining};
-pub use storage::{artifacts, ledger, objects};
-pub use support::{archive, cache, codec, disk, fault, retry, telemetry, tls};
-
-/// A campaign, and the file that it is read from.
-pub mod campaign {
-    pub use crate::campaign_file::{
-        CampaignError, CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft, read_text, split_pull_request,
-    };
-    pub use crate::data::campaign::*;
-    pub use crate::data::shape::Shape;
-}
+pub mod queue;
+pub mod repos;
+pub mod storage;
+pub mod support;

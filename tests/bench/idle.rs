@@ -6,12 +6,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason::{NoContrast, NoSourceChange};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::{Held, Lease, Outcome};
-use slipway_shared::mining::{Candidate, Commits, Screening};
-use slipway_shared::stage::Stage;
-use slipway_worker::service;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::candidate::{Candidate, Commits, Screening};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Held, Lease, Outcome};
+use slipway_shared::support::fault::Result;
+use slipway_worker::queue::service;
 
 use crate::support::fleet::Fleet;
 use crate::support::project::Project;

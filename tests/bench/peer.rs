@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::figure::{
     self,

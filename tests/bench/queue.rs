@@ -7,11 +7,12 @@ use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection};
 use serde_json::json;
-use slipway_shared::campaign::Draft;
-use slipway_shared::machine::{JobId, Phase};
-use slipway_shared::message::Message;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Phase;
 
 use crate::figure::{self, Target, median};
 use crate::idle::{self, Load};

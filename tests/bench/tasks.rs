@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use slipway_shared::disk::{read_tree, remove_folder};
+use slipway_shared::support::disk::{read_tree, remove_folder};
 
 use crate::bare;
 use crate::figure::{self, Target::AtMost, seconds};

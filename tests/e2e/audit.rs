@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use slipway_shared::disk::copy_folder;
+use slipway_shared::support::disk::copy_folder;
 
 use crate::health::{address, metric};
 use crate::support::fleet::Fleet;

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
-use slipway_shared::cache::Hold;
+use slipway_shared::support::cache::Hold;
 
 use crate::support::fleet::Fleet;
 use crate::support::project::{Finished, Project, names_in};

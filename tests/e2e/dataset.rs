@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::project::{Finished, Project, names_in};
 use crate::support::repo::{BUGGY, FIXED, NEW_TEST, Repo, SOURCE, TESTS, TITLE};
@@ -119,7 +119,7 @@ fn a_check_accepts_a_sound_edit_and_finds_what_has_rotted() {
     );
     assert_eq!(project.entry(1)["edited_from"], made);
     // From here on, the manifest takes the broken task for the one that was made.
-    let broken = slipway_worker::outputs::manifest_digest(
+    let broken = slipway_worker::destination::manifest_digest(
         &read_tree(&project.path("out/tasks/repo-2")).unwrap(),
     );
     let manifest = project

@@ -5,16 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::disk::read_tree;
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::Machine;
-use slipway_shared::objects::BlobStore;
-use slipway_shared::settings::Settings;
-use slipway_worker::collector::{Collector, MANIFEST, listed_in};
-use slipway_worker::context::Context;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::Machine;
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::SqliteLedger;
+use slipway_shared::storage::objects::BlobStore;
+use slipway_shared::support::disk::read_tree;
+use slipway_worker::collector::Collector;
+use slipway_worker::destination::{MANIFEST, listed_in};
+use slipway_worker::work::context::Context;
 
 use crate::support::project::{Finished, Project};
 use crate::support::repo::Repo;
@@ -34,9 +35,9 @@ async fn open(folder: &Path, run_id: &str, destination: &str) -> (Context, Campa
     let (folder, settings) = (folder.join(run_id), Settings::default());
     let ledger = Arc::new(SqliteLedger::open(&folder.join("ledger.sqlite")).unwrap());
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
-    let spec = machine.campaign(run_id).await.unwrap().unwrap().spec;
+    let definition = machine.campaign(run_id).await.unwrap().unwrap().definition;
     let artifacts = Artifacts(BlobStore::in_folder(&folder.join("artifacts")).unwrap());
-    let mut campaign: Campaign = artifacts.get(run_id, spec).await.unwrap();
+    let mut campaign: Campaign = artifacts.get(run_id, definition).await.unwrap();
     campaign.output.destination = destination.into();
     (Context::new(machine, artifacts, settings).unwrap(), campaign)
 }

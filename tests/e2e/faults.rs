@@ -11,8 +11,8 @@ use std::time::Duration;
 use lapin::options::{BasicGetOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, Connection, ExchangeKind};
-use slipway_shared::broker::{Broker, RabbitBroker};
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::{Broker, RabbitBroker};
 
 use crate::support::fleet::{Fleet, project};
 use crate::support::model::{self, Gate, Model};
@@ -21,7 +21,7 @@ use crate::support::servers::{OLD_RABBIT, REDIS, Server, Version};
 use crate::support::wait_until;
 
 async fn channel(fleet: &Fleet) -> (Connection, Channel) {
-    slipway_shared::tls::install();
+    slipway_shared::support::tls::install();
     let connection = Connection::connect(&fleet.variables["SLIPWAY_AMQP_URL"], Default::default())
         .await
         .unwrap();

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use serde_json::json;
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::demo;
 use crate::support::fleet::{Fleet, project};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::hub::{Dataset, Hub, TOKEN};
 use crate::support::project::{Finished, Project};

@@ -11,9 +11,9 @@ use slipway_recipes::environment::Environment;
 use slipway_recipes::language::Language;
 use slipway_recipes::outage::Probe;
 use slipway_recipes::plan::{BuildPlan, INSTALLER_PIN, Step};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::disk::read_tree;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::read_tree;
 use slipway_worker::sandbox::{self, Build};
 
 use crate::support::fleet::{Fleet, project};

@@ -5,12 +5,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::{Broker, Consumer, Delivery, MemoryBroker, RabbitBroker};
-use slipway_shared::fault::Fault;
-use slipway_shared::ledger::{Batch, Ledger, MAX_SCORE, RedisLedger, SqliteLedger};
-use slipway_shared::objects::Objects;
-use slipway_shared::stage::Stage::{self, Source, Verify};
+use slipway_shared::data::stage::Stage::{self, Source, Verify};
+use slipway_shared::queue::broker::{Broker, Consumer, Delivery, MemoryBroker, RabbitBroker};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::{Batch, Ledger, MAX_SCORE, RedisLedger, SqliteLedger};
+use slipway_shared::storage::objects::Objects;
+use slipway_shared::support::fault::Fault;
 
 use crate::support::fleet::Fleet;
 use crate::support::project::{Finished, Project};

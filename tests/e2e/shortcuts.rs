@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use slipway_shared::disk::copy_folder;
+use slipway_shared::support::disk::copy_folder;
 
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote};

@@ -15,18 +15,20 @@ use futures::TryStreamExt;
 use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::broker::{Broker, Consumer};
-use slipway_shared::campaign::{Campaign, Draft};
-use slipway_shared::codec;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::ledger::{Batch, Ledger, Snapshot, SqliteLedger};
-use slipway_shared::machine::{
-    Claim, Held, Job, JobId, Lease, Machine, Outcome, Phase, Revise, Status,
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::{Broker, Consumer};
+use slipway_shared::queue::machine::{
+    Claim, Held, Job, Lease, Machine, Outcome, Phase, Revise, Status,
 };
-use slipway_shared::message::Message;
-use slipway_shared::mining::{Candidate, Screening};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::storage::ledger::{Batch, Ledger, Snapshot, SqliteLedger};
+use slipway_shared::support::codec;
+use slipway_shared::support::fault::{Fault, Result};
 
 const SCHEDULES: u64 = 2000;
 const NAME: &str = "simulated";

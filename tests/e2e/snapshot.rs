@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use slipway_recipes::tree::FileTree;
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::checkout;
 

@@ -90,7 +90,7 @@ fn circles(mut imports: Imports) -> Imports {
 }
 
 fn rust_files(folder: &Path) -> Vec<(String, String)> {
-    let tree = slipway_shared::disk::read_tree(folder).unwrap();
+    let tree = slipway_shared::support::disk::read_tree(folder).unwrap();
     let rust = tree.iter().filter(|(path, _)| path.ends_with(".rs"));
     rust.map(|(path, file)| (path.to_owned(), file.text().into())).collect()
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use slipway_shared::disk::read_tree;
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::fleet::Fleet;
 use crate::support::model::{self, Model};

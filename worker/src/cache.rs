@@ -7,11 +7,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use slipway_shared::cache::{Hold, MARK_EXTENSION, Unused, last_use};
-use slipway_shared::disk::Scratch;
-use slipway_shared::fault::{OrFault, Result, blocking};
-use slipway_shared::git::MIRRORS;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::repos::git::MIRRORS;
+use slipway_shared::support::cache::{Hold, MARK_EXTENSION, Unused, last_use};
+use slipway_shared::support::disk::Scratch;
+use slipway_shared::support::fault::{OrFault, Result, blocking};
 
 use crate::sandbox::{DockerImages, IMAGE_MARKS, LAYERS, OBJECTS};
 

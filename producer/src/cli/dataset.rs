@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use chrono::NaiveDate;
 use clap::{Args, Subcommand};
 use slipway_recipes::dataset::{Filter, SplitBy, Splits};
-use slipway_shared::campaign::SandboxKind;
+use slipway_shared::data::campaign::SandboxKind;
 
 use super::Concurrency;
 

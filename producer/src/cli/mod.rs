@@ -9,7 +9,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use slipway_shared::campaign::SandboxKind;
+use slipway_shared::data::campaign::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
 pub use dataset::{

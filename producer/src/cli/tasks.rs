@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use slipway_recipes::audit::{Check, Effort};
-use slipway_shared::campaign::SandboxKind;
+use slipway_shared::data::campaign::SandboxKind;
 
 use super::Concurrency;
 

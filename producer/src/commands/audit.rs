@@ -10,11 +10,10 @@ use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
 use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::labels::Difficulty;
-use slipway_shared::disk::{read_tree, write_whole};
-use slipway_shared::retry;
-use slipway_shared::settings::Settings;
-use slipway_worker::collector::{AUDITS, MANIFEST};
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::{read_tree, write_whole};
+use slipway_shared::support::retry;
+use slipway_worker::destination::{AUDITS, MANIFEST, manifest_digest};
 use slipway_worker::sandbox::Tenant;
 
 use super::verify::{connect, find_tasks};
@@ -49,7 +48,9 @@ pub async fn run(
         let earlier = read_audit(&path)?;
         let mut checks = BTreeMap::new();
         if let Some(provider) = &provider {
-            let run = || slipway_worker::audit::run(&**provider, &tenant, &files, &wanted, effort);
+            let run = || {
+                slipway_worker::grading::audit::run(&**provider, &tenant, &files, &wanted, effort)
+            };
             checks = retry::for_a_while(settings.timing(), run).await?;
         }
         let audit = Audit::new(name.into(), manifest_digest(&files), checks, trials.of(name));
@@ -67,7 +68,7 @@ pub async fn run(
     let totals = audits
         .buffer_unordered(arguments.tasks.concurrency.get())
         .fold(Totals::default(), async |totals, audit| totals.with(audit));
-    let interrupted = slipway_worker::service::interruption()?;
+    let interrupted = slipway_worker::queue::service::interruption()?;
     let totals = tokio::select! {
         totals = totals => totals,
         () = interrupted => return Ok(Exit::Interrupted),

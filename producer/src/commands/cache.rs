@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
 use slipway_worker::cache::{self, Entry, Kind, Limit};
 
 use crate::cli::{CacheArguments, CacheCommand};

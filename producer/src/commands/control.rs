@@ -2,12 +2,12 @@
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_shared::machine::Phase;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::Phase;
 
 use crate::cli::Selector;
 use crate::exit::{Exit, usage};
-use crate::store::{self, Search};
+use crate::store::{self, Finder};
 use crate::ui::Style;
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub async fn steer(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let found = Search::new(selector.into_flags(), settings)?.only().await?;
+    let found = Finder::new(selector.into_flags(), settings)?.only().await?;
     let (machine, run_id) = (&found.context.machine, &found.run_id);
     let mut retried = None;
     match action {
@@ -54,7 +54,7 @@ pub async fn steer(
 }
 
 pub async fn remove(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
-    let found = Search::new(selector.into_flags(), settings)?.only().await?;
+    let found = Finder::new(selector.into_flags(), settings)?.only().await?;
     let run_id = &found.run_id;
     match &found.folder {
         Some(folder) => {

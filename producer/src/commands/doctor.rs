@@ -10,14 +10,16 @@ use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{printable, tail};
 use slipway_recipes::tree::{File, FileTree};
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::broker::Broker;
-use slipway_shared::campaign::{Campaign, Draft, SandboxKind};
-use slipway_shared::machine::{Machine, Offer};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_shared::{fault, fleet};
-use slipway_worker::sandbox::{Build, Exec, Tenant, User};
-use slipway_worker::{author, http, sandbox};
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::campaign::{Campaign, SandboxKind};
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::fleet;
+use slipway_shared::queue::broker::Broker;
+use slipway_shared::queue::machine::{Machine, Offer};
+use slipway_shared::support::{fault, http};
+use slipway_worker::model;
+use slipway_worker::sandbox::{self, Build, Exec, Tenant, User};
 
 use super::rehearsal::{self, Rehearsal};
 use crate::cli::{self, DoctorArguments};
@@ -56,7 +58,7 @@ pub async fn run(
     if let Some(campaign) = &campaign {
         doctor
             .check("author's key", async {
-                Ok(author::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?)
+                Ok(model::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?)
             })
             .await;
     }

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use futures::future::try_join_all;
 use serde_json::json;
-use slipway_shared::campaign::{Campaign, Location};
-use slipway_shared::fault::Fault;
-use slipway_shared::git::Git;
-use slipway_shared::machine::{Creation, Offer, Phase, Progress, Reuse};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
-use slipway_worker::runner::Runner;
-use slipway_worker::service::interruption;
+use slipway_shared::data::campaign::{Campaign, Location};
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Creation, Offer, Phase, Progress, Reuse};
+use slipway_shared::repos::git::Git;
+use slipway_shared::support::fault::Fault;
+use slipway_worker::queue::runner::Runner;
+use slipway_worker::queue::service::interruption;
+use slipway_worker::work::context::Context;
 
 use super::doctor::missing_offers;
 use crate::cli::EnqueueArguments;
@@ -153,14 +153,14 @@ async fn create(
                 );
             }
         }
-        let spec = context.artifacts.put(&run_id, &campaign).await?;
+        let definition = context.artifacts.put(&run_id, &campaign).await?;
         let reuse = match is_update {
             true => Reuse::TasksAndSkips,
             false if has_a_collector(context).await? => Reuse::Tasks,
             // Its workers may start without one.
             false => Reuse::Nothing,
         };
-        created = context.machine.create_reusing(&campaign, spec, None, reuse).await?
+        created = context.machine.create_reusing(&campaign, definition, None, reuse).await?
             == Creation::Created;
     }
     let found =

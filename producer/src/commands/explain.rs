@@ -9,15 +9,15 @@ use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::fault;
-use slipway_shared::machine::{Job, Round};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::log::Log;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::{Job, Round};
+use slipway_shared::support::fault;
 use slipway_worker::destination::MANIFEST;
-use slipway_worker::outputs::Log;
 
 use crate::cli::{ExplainArguments, SelectorFlags};
 use crate::exit::{Exit, usage};
-use crate::store::{self, Found, Search};
+use crate::store::{self, Finder, Found};
 use crate::subject::{Named, Row, Subject};
 use crate::ui::{Style, name_in, one_line};
 
@@ -30,8 +30,8 @@ pub async fn run(
         (arguments.pull_request.or(arguments.pr).unwrap_or_default(), arguments.place);
     if Path::new(&wanted).join(MANIFEST).exists() {
         let Some(pull_request) = place.replace(wanted.clone()) else {
-            let search = Search::new(arguments.campaign, settings)?;
-            return list(&Subject::at(&search, &wanted).await?, style).await;
+            let finder = Finder::new(arguments.campaign, settings)?;
+            return list(&Subject::at(&finder, &wanted).await?, style).await;
         };
         wanted = pull_request;
     }
@@ -121,15 +121,15 @@ async fn subject_of(
     flags: SelectorFlags,
     settings: Settings,
 ) -> anyhow::Result<(Subject, String)> {
-    let (is_confined, search) = (flags.run_id.is_some(), Search::new(flags, settings)?);
-    if search.name.is_none()
+    let (is_confined, finder) = (flags.run_id.is_some(), Finder::new(flags, settings)?);
+    if finder.name.is_none()
         && wanted.contains(['-', '/'])
-        && let Some(Named::Task { place, task }) = Named::find(&search, &wanted).await?
+        && let Some(Named::Task { place, task }) = Named::find(&finder, &wanted).await?
     {
-        return Ok((Subject::at(&search, &place).await?, task));
+        return Ok((Subject::at(&finder, &place).await?, task));
     }
-    let subject = Subject::find(&search).await?;
-    Ok((if is_confined { subject } else { subject.widened(&search).await? }, wanted))
+    let subject = Subject::find(&finder).await?;
+    Ok((if is_confined { subject } else { subject.widened(&finder).await? }, wanted))
 }
 
 /// `wanted` is a task's name, or a number or a commit, with or without its repository.

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
 use slipway_worker::collector::Collector;
 use slipway_worker::destination::{Destination, Tables};
 
 use crate::cli::{ExportArguments, Format};
 use crate::dataset::copy;
 use crate::exit::Exit;
-use crate::store::{Found, Search, is_same_place};
+use crate::store::{Finder, Found, is_same_place};
 use crate::subject::Named;
 use crate::ui::Style;
 
@@ -20,10 +20,10 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let ExportArguments { format, campaign, out } = arguments;
-    let search = Search::new(campaign.into_flags(), settings)?;
-    let named = match &search.name {
-        Some(name) => Named::require(&search, name).await?,
-        None => Named::Campaign(meant(&search, out.as_deref()).await?.into()),
+    let finder = Finder::new(campaign.into_flags(), settings)?;
+    let named = match &finder.name {
+        Some(name) => Named::require(&finder, name).await?,
+        None => Named::Campaign(meant(&finder, out.as_deref()).await?.into()),
     };
     let (name, own) = match &named {
         Named::Campaign(found) => {
@@ -37,10 +37,10 @@ pub async fn run(
     let (run_id, (exported, lost)) = match &named {
         Named::Campaign(found) => (Some(&name), of_campaign(found, format, &folder).await?),
         Named::Destination(_) => {
-            (None, of_destination(&search, (&own, None), format, &folder).await?)
+            (None, of_destination(&finder, (&own, None), format, &folder).await?)
         }
         Named::Task { task, .. } => {
-            (None, of_destination(&search, (&own, Some(task)), format, &folder).await?)
+            (None, of_destination(&finder, (&own, Some(task)), format, &folder).await?)
         }
     };
     if lost > 0 {
@@ -56,14 +56,14 @@ pub async fn run(
 }
 
 /// With no name: the newest campaign of the folder that is written to, or else the newest of all.
-async fn meant(search: &Search, out: Option<&Path>) -> anyhow::Result<Found> {
+async fn meant(finder: &Finder, out: Option<&Path>) -> anyhow::Result<Found> {
     if let Some(out) = out
-        && let Some(own) = search.writing_to(&out.to_string_lossy()).await?.into_iter().next()
+        && let Some(own) = finder.writing_to(&out.to_string_lossy()).await?.into_iter().next()
     {
         return Ok(own);
     }
-    let newest = search.newest().await?;
-    if search.all().await?.len() > 1 {
+    let newest = finder.newest().await?;
+    if finder.all().await?.len() > 1 {
         eprintln!(
             "notice: this is the newest campaign, {}; name a destination to get all of its tasks",
             newest.run_id
@@ -85,7 +85,7 @@ async fn of_campaign(found: &Found, format: Format, folder: &Path) -> anyhow::Re
 }
 
 async fn of_destination(
-    search: &Search,
+    finder: &Finder,
     (place, task): (&str, Option<&String>),
     format: Format,
     folder: &Path,
@@ -97,7 +97,7 @@ async fn of_destination(
     let is_out_of_reach = listing.slots().is_empty() || place.starts_with("s3://");
     let mut lost = 0;
     if matches!(format, Format::Harbor) && task.is_none() && (is_in_place || is_out_of_reach) {
-        for found in search.writing_to(place).await?.iter().rev() {
+        for found in finder.writing_to(place).await?.iter().rev() {
             lost = of_campaign(found, format, folder).await?.1;
         }
     }

@@ -7,13 +7,13 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::{some_of, tail};
-use slipway_shared::disk::read_tree;
-use slipway_shared::fault::Result;
-use slipway_shared::retry;
-use slipway_shared::settings::Settings;
-use slipway_worker::learner::{self, Fix};
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::read_tree;
+use slipway_shared::support::fault::Result;
+use slipway_shared::support::retry;
+use slipway_worker::grading::learner::{self, Fix};
+use slipway_worker::grading::trial::Stop;
 use slipway_worker::sandbox::Provider;
-use slipway_worker::trial::Stop;
 
 use super::verify::{connect, find_tasks, only_task};
 use crate::cli::GradeArguments;
@@ -41,7 +41,7 @@ pub async fn run(
     let solved = grades
         .buffer_unordered(arguments.concurrency.get())
         .filter(|solved| std::future::ready(*solved));
-    let interrupted = slipway_worker::service::interruption()?;
+    let interrupted = slipway_worker::queue::service::interruption()?;
     let solved = tokio::select! {
         solved = solved.count() => solved,
         () = interrupted => return Ok(Exit::Interrupted),

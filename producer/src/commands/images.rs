@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::task::images::{Images, base_image, with_base_image};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::retry;
-use slipway_shared::settings::Settings;
-use slipway_worker::destination::{Condition, Destination, Listing, SWE_BENCH, Slot, Tables};
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::retry;
+use slipway_worker::destination::{
+    Condition, Destination, Listing, SWE_BENCH, Slot, Tables, manifest_digest,
+};
+use slipway_worker::queue::service::interruption;
 use slipway_worker::sandbox::{DockerImages, Provider, Tenant};
-use slipway_worker::service::interruption;
 use tokio::sync::Mutex;
 
 use super::verify::connect;
@@ -179,7 +180,7 @@ impl Pusher<'_> {
     async fn prove(&self, task: &FileTree) -> anyhow::Result<()> {
         let tenant = Tenant::default();
         let run = || {
-            slipway_worker::audit::run(
+            slipway_worker::grading::audit::run(
                 self.provider,
                 &tenant,
                 task,

@@ -1,8 +1,8 @@
 //! `producer list`: the campaigns of the fleet and of this folder.
 
 use serde_json::json;
-use slipway_shared::machine::State;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::State;
 
 use crate::cli::ListArguments;
 use crate::exit::Exit;

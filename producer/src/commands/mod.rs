@@ -19,9 +19,9 @@ pub mod shell;
 pub mod status;
 pub mod verify;
 
-use slipway_shared::campaign::Campaign;
-use slipway_shared::machine::{CampaignRecord, Phase, Progress};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::{CampaignRecord, Phase, Progress};
 use slipway_worker::sandbox::default_base_image;
 
 use crate::exit::usage;

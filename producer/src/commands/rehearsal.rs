@@ -6,14 +6,14 @@ use anyhow::bail;
 use futures::TryStreamExt;
 use slipway_recipes::environment::EnvironmentSpec;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::disk::Scratch;
-use slipway_shared::machine::{Job, Status};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
-use slipway_worker::outputs::{Bootstrapped, Output};
-use slipway_worker::runner::Runner;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, Status};
+use slipway_shared::support::disk::Scratch;
+use slipway_worker::queue::runner::Runner;
+use slipway_worker::work::context::Context;
+use slipway_worker::work::outputs::{Bootstrapped, Output};
 
 use crate::store;
 

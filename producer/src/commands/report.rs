@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_shared::settings::Settings;
-use slipway_worker::service::interruption;
+use slipway_shared::data::settings::Settings;
+use slipway_worker::queue::service::interruption;
 
 use crate::cli::ReportArguments;
 use crate::exit::{Exit, usage};
 use crate::report::{self, Bounds};
-use crate::store::Search;
+use crate::store::Finder;
 use crate::subject::Subject;
 use crate::ui::Style;
 
@@ -23,9 +23,9 @@ pub async fn run(
 ) -> anyhow::Result<Exit> {
     let ReportArguments { campaign, out, max_log_kb, max_details_mb } = arguments;
     let flags = campaign.into_flags();
-    let (is_named, search) = (flags.run_id.is_some(), Search::new(flags, settings)?);
-    let subject = Subject::find(&search).await?;
-    let subject = if is_named { subject } else { subject.widened(&search).await? };
+    let (is_named, finder) = (flags.run_id.is_some(), Finder::new(flags, settings)?);
+    let subject = Subject::find(&finder).await?;
+    let subject = if is_named { subject } else { subject.widened(&finder).await? };
     let bounds = Bounds {
         text_bytes: (max_log_kb.get() as usize) << 10,
         details_bytes: (max_details_mb as usize) << 20,

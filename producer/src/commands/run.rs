@@ -8,16 +8,17 @@ use anyhow::Context as _;
 use futures::future::{LocalBoxFuture, Shared};
 use futures::{FutureExt, TryStreamExt};
 use slipway_recipes::task::task_name;
-use slipway_shared::campaign::{Campaign, CampaignFile};
-use slipway_shared::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::campaign_file::CampaignFile;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
 use slipway_worker::collector::Collector;
-use slipway_worker::context::Context;
 use slipway_worker::destination::Destination;
-use slipway_worker::runner::Runner;
+use slipway_worker::queue::runner::Runner;
+use slipway_worker::queue::service::interruption;
 use slipway_worker::sandbox::reaper;
-use slipway_worker::service::interruption;
+use slipway_worker::work::context::Context;
 
 use crate::cli::RunArguments;
 use crate::editions;
@@ -208,9 +209,9 @@ async fn begin(
     context.models(&campaign).map_err(usage)?;
     Collector::new(context, &campaign, None).map_err(usage)?;
 
-    let spec = context.artifacts.put(&run_id, &campaign).await?;
+    let definition = context.artifacts.put(&run_id, &campaign).await?;
     let creation = machine
-        .create_reusing(&given, spec, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
+        .create_reusing(&given, definition, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
         .await?;
     match creation {
         Creation::Created => {}

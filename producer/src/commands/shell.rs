@@ -1,10 +1,10 @@
 //! `producer shell`: the learner's workspace, as an agent gets it.
 
 use anyhow::Context as _;
-use slipway_shared::disk::{read_tree, write_tree};
-use slipway_shared::settings::Settings;
-use slipway_worker::learner;
-use slipway_worker::trial::Stop;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::{read_tree, write_tree};
+use slipway_worker::grading::learner;
+use slipway_worker::grading::trial::Stop;
 
 use super::verify::{connect, only_task};
 use crate::cli::ShellArguments;
@@ -30,7 +30,7 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
         }
         command.push("bash".into());
     }
-    let interrupted = slipway_worker::service::interruption()?;
+    let interrupted = slipway_worker::queue::service::interruption()?;
     let (status, mut source) = tokio::select! {
         visited = learner::visit(&*provider, &task, arguments.workspace.as_deref(), &command) => match visited {
             Ok(visited) => visited,

@@ -1,16 +1,16 @@
 //! `producer status`: the counts of a campaign or a destination, while it runs or afterwards.
 
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
 
 use crate::cli::Selector;
 use crate::exit::Exit;
-use crate::store::Search;
+use crate::store::Finder;
 use crate::subject::Subject;
 use crate::ui::Style;
 use crate::ui::summary::Summary;
 
 pub async fn run(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
-    let subject = Subject::find(&Search::new(selector.into_flags(), settings)?).await?;
+    let subject = Subject::find(&Finder::new(selector.into_flags(), settings)?).await?;
     Summary::of(&subject).await?.print(style, None);
     Ok(Exit::Success)
 }

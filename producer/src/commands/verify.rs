@@ -7,14 +7,13 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use serde_json::json;
 use slipway_recipes::portability;
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::disk::read_tree;
-use slipway_shared::machine::Timing;
-use slipway_shared::settings::Settings;
-use slipway_worker::collector::{MANIFEST, listed_in};
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::read_tree;
+use slipway_shared::support::retry::Timing;
+use slipway_worker::destination::{MANIFEST, listed_in, manifest_digest};
+use slipway_worker::grading::trial::{self, Trial};
 use slipway_worker::sandbox::{self, Provider, Tenant};
-use slipway_worker::trial::{self, Trial};
 
 use crate::cli::VerifyArguments;
 use crate::exit::{Exit, usage};
@@ -33,7 +32,7 @@ pub async fn run(
     let failures = checks
         .buffer_unordered(arguments.concurrency.get())
         .filter(|passed| std::future::ready(!passed));
-    let interrupted = slipway_worker::service::interruption()?;
+    let interrupted = slipway_worker::queue::service::interruption()?;
     let failed = tokio::select! {
         failed = failures.count() => failed,
         () = interrupted => return Ok(Exit::Interrupted),
@@ -71,8 +70,10 @@ async fn check(
         warnings = portability::warnings(&files);
         let tenant = Tenant::default();
         anyhow::Ok(
-            slipway_shared::retry::for_a_while(timing, || trial::run(provider, &tenant, &files))
-                .await?,
+            slipway_shared::support::retry::for_a_while(timing, || {
+                trial::run(provider, &tenant, &files)
+            })
+            .await?,
         )
     };
     let unchecked = |error| Trial {

@@ -7,9 +7,8 @@ use std::rc::Rc;
 use chrono::{DateTime, Utc};
 use slipway_recipes::dataset::{Duplicates, Exclusions, Filter, Member};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::disk::read_tree;
-use slipway_worker::destination::Slot;
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::support::disk::read_tree;
+use slipway_worker::destination::{Slot, manifest_digest};
 
 use super::Export;
 

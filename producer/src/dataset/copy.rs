@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 use slipway_recipes::task::dataset::harbor_digest;
 use slipway_recipes::tree::FileTree;
 use slipway_worker::destination::{
-    AUDITS, Condition, Destination, FAILURES, Listing, NoTask, SKIPS, Slot,
+    AUDITS, Condition, Destination, FAILURES, Listing, NoTask, SKIPS, Slot, manifest_digest,
 };
-use slipway_worker::outputs::manifest_digest;
 
 /// Returns how many could not be copied. The skips and failures go too, if the copy `is_whole`.
 pub async fn tasks(

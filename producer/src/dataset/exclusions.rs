@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn ids_are_read_as_people_save_them_and_nothing_else_passes_for_one() {
-        let folder = slipway_shared::disk::Scratch::create_in(
+        let folder = slipway_shared::support::disk::Scratch::create_in(
             &std::env::temp_dir().join("slipway-exclusions"),
         )
         .unwrap();

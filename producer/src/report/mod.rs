@@ -12,10 +12,10 @@ use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::printable;
-use slipway_shared::fault::Fault;
-use slipway_shared::machine::{Job, Status};
-use slipway_shared::mining::Candidate;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::candidate::Candidate;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::{Job, Status};
+use slipway_shared::support::fault::Fault;
 
 use crate::store::verdict;
 use crate::subject::Subject;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use slipway_recipes::rules::Accept;
 use slipway_recipes::text::printable;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
 
 use crate::ui::summary::{Summary, commonest_first};
 

@@ -7,12 +7,13 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::audit::Audit;
 use slipway_recipes::text::{head, printable, tail};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Job;
-use slipway_shared::stage::Stage;
-use slipway_worker::collector::AUDITS;
-use slipway_worker::outputs::{
-    AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, LABELS_LOG, Log,
+use slipway_shared::data::log::Log;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::support::fault::Result;
+use slipway_worker::destination::AUDITS;
+use slipway_worker::work::outputs::{
+    AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, LABELS_LOG,
     Verified,
 };
 

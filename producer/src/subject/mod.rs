@@ -5,11 +5,11 @@ mod whole;
 use std::path::Path;
 
 use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
-use slipway_shared::fault;
-use slipway_shared::machine::Job;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::support::fault;
 use slipway_worker::destination::{Destination, MANIFEST};
 
-use crate::store::{Found, Search, no_such};
+use crate::store::{Finder, Found, no_such};
 pub use whole::Whole;
 
 /// Where a campaign that names no destination writes.
@@ -31,9 +31,9 @@ pub enum Named {
 pub type Row<'a> = (u32, Option<&'a Found>, Job);
 
 impl Named {
-    pub async fn find(search: &Search, name: &str) -> anyhow::Result<Option<Self>> {
+    pub async fn find(finder: &Finder, name: &str) -> anyhow::Result<Option<Self>> {
         let path = Path::new(name);
-        if let Some(found) = search.named(name).await? {
+        if let Some(found) = finder.named(name).await? {
             return Ok(Some(Self::Campaign(found.into())));
         }
         let folder = path.canonicalize().unwrap_or_default();
@@ -46,11 +46,11 @@ impl Named {
         }
         if name.starts_with("s3://")
             || path.join(MANIFEST).exists()
-            || !search.writing_to(name).await?.is_empty()
+            || !finder.writing_to(name).await?.is_empty()
         {
             return Ok(Some(Self::Destination(name.into())));
         }
-        for place in search.destinations().await?.into_iter().chain([USUAL_DESTINATION.into()]) {
+        for place in finder.destinations().await?.into_iter().chain([USUAL_DESTINATION.into()]) {
             // One that cannot be read from here does not stop the search.
             let listing =
                 async { Destination::at(&place)?.listing().await }.await.unwrap_or_default();
@@ -65,24 +65,24 @@ impl Named {
         Ok(None)
     }
 
-    pub async fn require(search: &Search, name: &str) -> anyhow::Result<Self> {
-        Self::find(search, name).await?.ok_or_else(|| no_such(name))
+    pub async fn require(finder: &Finder, name: &str) -> anyhow::Result<Self> {
+        Self::find(finder, name).await?.ok_or_else(|| no_such(name))
     }
 }
 
 impl Subject {
-    /// What the search names; for a task, its destination. With no name, the newest campaign.
-    pub async fn find(search: &Search) -> anyhow::Result<Self> {
-        let Some(name) = &search.name else { return Ok(Self::Campaign(search.newest().await?)) };
-        match Named::require(search, name).await? {
+    /// What the finder names; for a task, its destination. With no name, the newest campaign.
+    pub async fn find(finder: &Finder) -> anyhow::Result<Self> {
+        let Some(name) = &finder.name else { return Ok(Self::Campaign(finder.newest().await?)) };
+        match Named::require(finder, name).await? {
             Named::Campaign(found) => Ok(Self::Campaign(*found)),
-            Named::Destination(place) | Named::Task { place, .. } => Self::at(search, &place).await,
+            Named::Destination(place) | Named::Task { place, .. } => Self::at(finder, &place).await,
         }
     }
 
     /// A destination that holds one campaign's work and no more is that campaign, which is cheaper to read.
-    pub async fn at(search: &Search, place: &str) -> anyhow::Result<Self> {
-        let mut campaigns = search.writing_to(place).await?;
+    pub async fn at(finder: &Finder, place: &str) -> anyhow::Result<Self> {
+        let mut campaigns = finder.writing_to(place).await?;
         if let [only] = &campaigns[..]
             && !whole::holds_more_than(place, only).await?
         {
@@ -92,10 +92,10 @@ impl Subject {
     }
 
     /// From a campaign to its whole destination.
-    pub async fn widened(self, search: &Search) -> anyhow::Result<Self> {
+    pub async fn widened(self, finder: &Finder) -> anyhow::Result<Self> {
         match self {
             Self::Campaign(found) => {
-                Self::at(search, &found.campaign().await?.output.destination).await
+                Self::at(finder, &found.campaign().await?.output.destination).await
             }
             whole => Ok(whole),
         }

@@ -8,9 +8,9 @@ use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::machine::{Job, State, Status};
-use slipway_shared::mining::Candidate;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::candidate::Candidate;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, State, Status};
 use slipway_worker::destination::{Destination, FAILURES, Listing, NoTask, SKIPS, change_of};
 
 use crate::store::Found;

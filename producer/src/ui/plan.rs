@@ -6,8 +6,9 @@ use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::head;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::mining::{Screening, Survey, Surveyed};
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::candidate::Screening;
+use slipway_shared::repos::mining::{Survey, Surveyed};
 
 use super::summary::{commonest_first, skip_table};
 use super::{Style, name_in, one_line};

@@ -7,11 +7,12 @@ use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::Fault;
-use slipway_shared::machine::{JobId, Outcome, Progress, Revise, State, Status};
-use slipway_shared::stage::Stage;
-use slipway_worker::runner::Committed;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Outcome, Progress, Revise, State, Status};
+use slipway_shared::support::fault::Fault;
+use slipway_worker::queue::runner::Committed;
 
 use super::summary::stage_table;
 use super::{Style, name_in, one_line};

@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::Context as _;
 use serde_json::json;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::machine::{CampaignRecord, Progress, State};
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{CampaignRecord, Progress, State};
+use slipway_worker::work::context::Context;
 
 use super::{Style, notes};
 use crate::exit::Exit;

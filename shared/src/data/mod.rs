@@ -3,6 +3,7 @@
 pub mod campaign;
 pub mod candidate;
 pub mod job_id;
+pub mod log;
 pub mod message;
 pub mod settings;
 pub mod shape;

@@ -4,4 +4,4 @@ pub mod forge;
 pub mod git;
 mod location;
 pub mod mining;
-mod submodules;
+pub mod submodules;

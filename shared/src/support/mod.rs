@@ -5,6 +5,7 @@ pub mod cache;
 pub mod codec;
 pub mod disk;
 pub mod fault;
+pub mod http;
 pub mod retry;
 pub mod telemetry;
 pub mod tls;

@@ -10,9 +10,9 @@ use std::time::Duration;
 use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
-use slipway_shared::broker::{Broker, RabbitBroker};
-use slipway_shared::disk::read_tree;
-use slipway_shared::message::Message;
+use slipway_shared::data::message::Message;
+use slipway_shared::queue::broker::{Broker, RabbitBroker};
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::fleet::Fleet;
 use crate::support::model::Model;

@@ -7,21 +7,23 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use serde_json::json;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{Draft, Location};
-use slipway_shared::fault::Fault;
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::campaign::Location;
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
 use slipway_shared::fleet;
-use slipway_shared::git::Git;
-use slipway_shared::ledger::{Ledger, SqliteLedger};
-use slipway_shared::machine::{Claim, Job, JobId, Lease, Machine, Outcome};
-use slipway_shared::message::Message;
-use slipway_shared::objects::Objects;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome};
+use slipway_shared::repos::git::Git;
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::{Ledger, SqliteLedger};
+use slipway_shared::storage::objects::Objects;
+use slipway_shared::support::fault::Fault;
 use slipway_worker::collector::Collector;
-use slipway_worker::context::Context;
-use slipway_worker::runner::REAL_STAGES;
+use slipway_worker::queue::runner::REAL_STAGES;
+use slipway_worker::work::context::Context;
 
 use super::sample::*;
 use crate::support::project::Finished;
@@ -105,8 +107,8 @@ async fn run_half_way(is_fleet: bool) {
         Arc::new(SqliteLedger::open(&folder.join("ledger.sqlite")).unwrap())
     };
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
-    let spec = artifacts.put(RUN_ID, &campaign).await.unwrap();
-    machine.create(&campaign, spec, Some(16)).await.unwrap();
+    let definition = artifacts.put(RUN_ID, &campaign).await.unwrap();
+    machine.create(&campaign, definition, Some(16)).await.unwrap();
     let driver = Driver(Context::new(machine.clone(), artifacts, settings).unwrap());
 
     machine.dispatch(RUN_ID).await.unwrap();

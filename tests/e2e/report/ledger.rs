@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::Draft;
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{Claim, JobId, Lease, Machine, Outcome};
-use slipway_shared::message::Message;
-use slipway_shared::mining::{Candidate, Screening};
-use slipway_shared::objects::Objects;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::outputs::{Log, Output};
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::log::Log;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{Claim, Lease, Machine, Outcome};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::SqliteLedger;
+use slipway_shared::storage::objects::Objects;
+use slipway_worker::work::outputs::Output;
 
 use crate::support::project::Project;
 use crate::support::user;
@@ -41,8 +43,8 @@ pub async fn fill(project: &Project, all: u64, tried: u32) {
     draft.set("execution.run_id", NAME);
     draft.set("pipeline.options.target", "all");
     let campaign = draft.check("/nowhere".as_ref(), &settings).unwrap().campaign;
-    let spec = artifacts.put(NAME, &campaign).await.unwrap();
-    machine.create(&campaign, spec, Some(tried)).await.unwrap();
+    let definition = artifacts.put(NAME, &campaign).await.unwrap();
+    machine.create(&campaign, definition, Some(tried)).await.unwrap();
 
     let mut random = fastrand::Rng::with_seed(1);
     let mut noise = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));

@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 
 use serde_json::json;
 use slipway_recipes::tree::{File, FileTree};
-use slipway_shared::disk::write_tree;
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::support::disk::write_tree;
+use slipway_worker::destination::manifest_digest;
 
 use super::project::Project;
 use super::user;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
-use slipway_shared::disk::Scratch;
+use slipway_shared::support::disk::Scratch;
 
 pub const NOBODY: u32 = 65534;
 /// How this machine reaches a package index.

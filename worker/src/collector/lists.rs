@@ -8,25 +8,26 @@ use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::task_name;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::campaign::Repo;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Job, JobId, Status};
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::Repo;
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, Status};
+use slipway_shared::repos::mining::Source;
+use slipway_shared::support::fault::{Fault, Result};
 
 use super::tasks::OtherVersion;
 use super::{Collector, Latest};
 use crate::destination::{
     Condition, Destination, FAILURE, FAILURES, Listing, Lists, NoTask, SKIPS, Tables,
 };
-use crate::lost;
-use crate::outputs::Output;
+use crate::work::lost;
+use crate::work::outputs::Output;
 
 const KEPT_AND_GONE: &str =
     "the destination had its task, and no longer does; a retry makes it again";
 
 /// The state of one draft.
-struct Draft<'a> {
+struct ListsInProgress<'a> {
     lists: Lists<'a>,
     listing: &'a Listing,
     /// For a copy, where the tasks are that the campaign did not have to make.
@@ -62,13 +63,14 @@ impl Collector<'_> {
         let origin = if self.is_copy { Some(self.origin().await?) } else { None };
         let unlisted = listing.slots().iter().map(|slot| key(&slot.task)).collect();
         let retried = HashSet::new();
-        let mut draft = Draft { lists, listing: &listing, origin, unlisted, standing, retried };
+        let mut draft =
+            ListsInProgress { lists, listing: &listing, origin, unlisted, standing, retried };
         let mut jobs = self.jobs().await?;
         while let Some((repo, id, job)) = jobs.try_next().await? {
             self.add_job(&mut draft, repo, id, &job).await?;
         }
 
-        let Draft { mut lists, unlisted, standing, retried, .. } = draft;
+        let ListsInProgress { mut lists, unlisted, standing, retried, .. } = draft;
         for slot in listing.slots().iter().filter(|slot| unlisted.contains(&key(&slot.task))) {
             match destination.has_task(&slot.task).await? {
                 true => lists.add_task(&listing.entry(slot)?).await?,
@@ -88,7 +90,7 @@ impl Collector<'_> {
 
     async fn add_job(
         &self,
-        draft: &mut Draft<'_>,
+        draft: &mut ListsInProgress<'_>,
         repo: &Repo,
         id: JobId,
         job: &Job,
@@ -149,7 +151,7 @@ impl Collector<'_> {
     /// The manifest's line for an exported job, once the destination holds its task; or why it cannot.
     async fn entry_of(
         &self,
-        draft: &Draft<'_>,
+        draft: &ListsInProgress<'_>,
         name: &str,
         id: JobId,
         job: &Job,
@@ -198,7 +200,7 @@ impl Collector<'_> {
     async fn first_lost_stage(&self, job: &Job) -> Result<Option<Stage>> {
         let (context, run_id) = (self.context, &self.campaign.run_id);
         let Some(record) = context.machine.campaign(run_id).await? else { return Ok(None) };
-        lost::first_stage(&context.artifacts, run_id, record.spec, job).await
+        lost::first_stage(&context.artifacts, run_id, record.definition, job).await
     }
 
     /// Fails that pull request alone, so that a retry starts at `stage`. Gives back the problem.

@@ -1,19 +1,20 @@
 //! Writing a campaign's accepted tasks to its destination, and the lists that describe them.
 
 mod lists;
+pub(crate) mod settled;
 mod tasks;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use slipway_shared::campaign::{Campaign, Repo};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::{Job, JobId};
+use slipway_shared::data::campaign::{Campaign, Repo};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::support::fault::Result;
 
-use crate::context::Context;
-pub use crate::destination::{AUDITS, Listed, MANIFEST, listed_in};
-use crate::destination::{Destination, Drafted};
+use crate::destination::{Destination, Drafted, MANIFEST};
+use crate::work::context::Context;
 
 pub struct Collector<'a> {
     context: &'a Context,

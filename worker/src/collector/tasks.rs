@@ -4,14 +4,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use slipway_recipes::audit::Audit;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::Job;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::support::fault::{Fault, Result};
 
 use super::Collector;
 use crate::destination::Condition::{Absent, Changed, Unknown, Whole};
-use crate::destination::{AUDITS, Destination, Listing, REJECTED, Rejection};
-use crate::outputs::{Output, Verified, manifest_digest};
+use crate::destination::{AUDITS, Destination, Listing, REJECTED, Rejection, manifest_digest};
+use crate::work::outputs::{Output, Verified};
 
 /// What to do where another campaign's version of the task is, and nobody has edited that.
 #[derive(Clone, Copy, PartialEq)]

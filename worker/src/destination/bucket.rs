@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::{File, FileTree};
-use slipway_shared::fault::{OrFault, Result};
-use slipway_shared::objects::BlobStore;
+use slipway_shared::storage::objects::BlobStore;
+use slipway_shared::support::fault::{OrFault, Result};
 
 use super::store::{Condition, Store};
-use crate::outputs::manifest_digest;
-use crate::trial::REQUIRED_FILES;
+use crate::destination::manifest_digest;
+use crate::grading::trial::REQUIRED_FILES;
 
 const MARK: &str = "task.toml";
 const UPLOADS_AT_ONCE: usize = 16;

@@ -9,13 +9,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::campaign::Output;
-use slipway_shared::disk::{Scratch, read_tree, remove_folder, write_tree};
-use slipway_shared::fault::{Fault, OrFault, Result, blocking};
+use slipway_shared::data::campaign::Output;
+use slipway_shared::support::disk::{Scratch, read_tree, remove_folder, write_tree};
+use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::store::{Condition, Store};
-use crate::outputs::manifest_digest;
-use crate::trial::REQUIRED_FILES;
+use crate::destination::manifest_digest;
+use crate::grading::trial::REQUIRED_FILES;
 
 const STAGING: &str = ".staging";
 

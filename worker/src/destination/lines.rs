@@ -9,7 +9,7 @@ use slipway_recipes::labels::Labels;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
 
 /// The `reason` of every failure.
 pub const FAILURE: &str = "infrastructure";

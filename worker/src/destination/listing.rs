@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::is_plain_path;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::support::fault::{OrFault, Result};
 
 use super::lines::{Rejection, plain};
 use super::{Condition, Destination, MANIFEST, REJECTED};

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::dataset::{self, Card};
-use slipway_shared::campaign::DEFAULT_ORG;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::data::campaign::DEFAULT_ORG;
+use slipway_shared::support::fault::{OrFault, Result};
 
 use super::{
     Destination, FAILURE, FAILURES, Listing, MANIFEST, NoTask, REJECTED, Rejection, SET_ASIDE,

@@ -6,6 +6,7 @@ mod folder;
 mod lines;
 mod listing;
 mod lists;
+mod manifest;
 mod parquet_file;
 mod store;
 mod tables;
@@ -15,13 +16,14 @@ use std::ops::Deref;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use slipway_shared::campaign::Output;
-use slipway_shared::fault::{OrFault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::Output;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::fault::{OrFault, Result};
 
 pub use lines::{FAILURE, Listed, NoTask, Rejection, change_of, lines_of, listed_in};
 pub use listing::{Listing, Slot};
 pub use lists::{Drafted, List, Lists};
+pub use manifest::{Fallback, ManifestEntry, manifest_digest};
 pub use store::{Condition, Store};
 pub use tables::Tables;
 

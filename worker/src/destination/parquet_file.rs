@@ -9,7 +9,7 @@ use parquet::data_type::{ByteArray, ByteArrayType};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::support::fault::{OrFault, Result};
 
 /// Rows are held in memory until there are so many, or they have so many bytes.
 const GROUP_ROWS: usize = 2000;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::Result;
+use slipway_shared::support::fault::Result;
 
 /// Whether a destination holds the task that a digest names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use slipway_recipes::dataset::{Edit, Patches};
 use slipway_recipes::task::dataset::split_file;
 use slipway_recipes::task::problem_statement;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Result, blocking};
-use slipway_shared::git::Git;
+use slipway_shared::repos::git::Git;
+use slipway_shared::support::fault::{Result, blocking};
 
 use super::parquet_file::ParquetFile;
 use super::{Destination, List, SWE_BENCH};

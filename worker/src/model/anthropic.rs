@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
-use slipway_shared::campaign::Llm;
+use slipway_shared::data::campaign::Llm;
 
 use super::{Dialect, Reply, if_whole};
 

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Prompt;
 use slipway_recipes::text::head;
-use slipway_shared::campaign::{Llm, Provider};
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::retry;
+use slipway_shared::data::campaign::{Llm, Provider};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::retry;
 
-use crate::http;
+use slipway_shared::support::http;
 use trouble::Trouble;
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;

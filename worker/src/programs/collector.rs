@@ -1,10 +1,10 @@
 //! `collector`: writes a fleet's tasks and lists.
 
 use clap::Parser;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
 
 use super::parse;
-use crate::service;
+use crate::queue::service;
 
 const AFTER_HELP: &str = "\
 The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.

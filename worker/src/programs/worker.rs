@@ -2,11 +2,11 @@
 
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::stage::Stage;
 
 use super::parse;
-use crate::service;
+use crate::queue::service;
 
 const AFTER_HELP: &str = "\
 The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.

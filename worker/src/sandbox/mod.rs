@@ -3,6 +3,7 @@
 //!
 //! Files go in and out as data, never as paths on the host. A started sandbox has no network.
 
+pub(crate) mod blame;
 mod daytona;
 mod docker;
 mod local;
@@ -21,10 +22,10 @@ use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::archive;
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::archive;
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio_util::task::TaskTracker;
 
 pub use docker::DockerImages;
@@ -107,7 +108,7 @@ pub struct Listed {
 }
 
 #[derive(Clone)]
-pub struct Spec {
+pub struct StartOptions {
     pub resources: Resources,
     /// After this the provider deletes the sandbox, even if its worker has died.
     pub lifetime: Duration,
@@ -122,7 +123,7 @@ pub enum Build {
 
 #[async_trait]
 pub trait Image: Send + Sync {
-    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>>;
+    async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

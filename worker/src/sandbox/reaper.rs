@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
-use slipway_shared::fault::Result;
-use slipway_shared::machine::{Lease, Machine};
+use slipway_shared::queue::machine::{Lease, Machine};
+use slipway_shared::support::fault::Result;
 
 use super::Provider;
 

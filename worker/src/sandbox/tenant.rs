@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use slipway_recipes::task::config::Resources;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Lease;
+use slipway_shared::queue::machine::Lease;
+use slipway_shared::support::fault::Result;
 
-use super::{Image, OURS, Sandbox, Spec, reaper};
+use super::{Image, OURS, Sandbox, StartOptions, reaper};
 
 /// Added to the commands' own time, to allow for start-up, file transfers and slow machines.
 const SPARE_LIFETIME: Duration = Duration::from_secs(600);
@@ -39,8 +39,9 @@ impl Tenant {
         labels.insert(OURS.0.into(), OURS.1.into());
         let stopwatch =
             Stopwatch { since: Instant::now(), milliseconds: self.milliseconds.clone() };
-        let sandbox =
-            image.start(&Spec { resources, lifetime: busy_for + SPARE_LIFETIME, labels }).await?;
+        let sandbox = image
+            .start(&StartOptions { resources, lifetime: busy_for + SPARE_LIFETIME, labels })
+            .await?;
         Ok(Rented { sandbox, _stopwatch: stopwatch })
     }
 }

@@ -7,13 +7,13 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
 use slipway_recipes::verdict::Skip;
 use slipway_recipes::verdict::SkipReason::AuditFailed;
-use slipway_shared::machine::Revise;
+use slipway_shared::data::stage::Stage;
 use slipway_shared::metrics::process;
-use slipway_shared::stage::Stage;
+use slipway_shared::queue::machine::Revise;
 
 use super::review::SentBack;
-use crate::outputs::{AUDIT_LOG, Authored, Verified};
 use crate::sandbox::Tenant;
+use crate::work::outputs::{AUDIT_LOG, Authored, Verified};
 use crate::work::{Attempt, Halt, Work, damaged};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
@@ -22,7 +22,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let task: FileTree = work.context.artifacts.get(&work.lease.campaign, files).await?;
     let effort = work.campaign.rules.audit.unwrap_or_default();
     let checks =
-        crate::audit::run(&*provider, &Tenant::of(work.lease), &task, Check::ALL, effort).await?;
+        crate::grading::audit::run(&*provider, &Tenant::of(work.lease), &task, Check::ALL, effort)
+            .await?;
     let audit = Audit::new(entry.task, entry.digest, checks, Vec::new());
     process::audited(&audit);
     work.log(AUDIT_LOG, audit.to_text());

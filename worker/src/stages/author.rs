@@ -3,13 +3,13 @@
 use slipway_recipes::author::Brief;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_shared::forge::About;
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::repos::forge::About;
+use slipway_shared::repos::mining::Source;
 
 use super::review;
 use crate::model::Reply;
-use crate::outputs::{Authored, INSTRUCTION_LOG, LABELS_LOG};
+use crate::work::outputs::{Authored, INSTRUCTION_LOG, LABELS_LOG};
 use crate::work::{Attempt, ModelService, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {

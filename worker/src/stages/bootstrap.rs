@@ -5,11 +5,11 @@
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairs, Search};
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::repos::mining::Source;
 
 use super::{era, layers, repair};
-use crate::outputs::{Bootstrapped, Contrasted, PassedOver};
+use crate::work::outputs::{Bootstrapped, Contrasted, PassedOver};
 use crate::work::{Attempt, Halt, Work, damaged};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {

@@ -10,13 +10,13 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::Failure;
 use slipway_recipes::rules::Accept;
 use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
-use slipway_shared::machine::Revise;
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Revise;
+use slipway_shared::repos::mining::Source;
 
 use super::observe::Rig;
 use super::{layers, repair};
-use crate::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
+use crate::work::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
 use crate::work::{Attempt, Halt, Work, damaged};
 use neighbours::Neighbours;
 use observer::Observer;

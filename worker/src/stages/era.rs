@@ -7,7 +7,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairs, Search, sample_of_tests};
 use slipway_recipes::states::States;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::mining::Era;
+use slipway_shared::repos::mining::Era;
 
 use super::observe::Rig;
 use super::{layers, repair};

@@ -6,7 +6,7 @@ use slipway_recipes::environment::Environment;
 use slipway_recipes::outage::shows_a_full_disk;
 use slipway_recipes::plan::{PRISTINE, Step, WORKSPACE};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 use crate::sandbox::{Build, Exec, Exit, Ran, Rented, Sandbox, User};
 use crate::work::{Attempt, Work};

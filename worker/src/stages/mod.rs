@@ -20,14 +20,13 @@ mod tests;
 mod verify;
 
 use slipway_recipes::digest::Digest;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Lease, Outcome};
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Lease, Outcome};
+use slipway_shared::support::fault::{Fault, Result};
 
-use crate::collector::Collector;
-use crate::context::Context;
-use crate::work::{Attempt, Halt, ModelService, Work, stop_if_lost};
-use crate::{lost, settled};
+use crate::collector::{Collector, settled};
+use crate::work::context::Context;
+use crate::work::{Attempt, Halt, ModelService, Work, lost, stop_if_lost};
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let is_last_attempt = lease.job.attempts + 1 >= context.machine.timing().max_attempts;
@@ -41,22 +40,23 @@ pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
 
 /// The fault of a job that has lost an artifact, which no further attempt would bring back.
 async fn loss(context: &Context, lease: &Lease) -> Result<Option<Fault>> {
-    let (artifacts, run_id, spec) = (&context.artifacts, &lease.campaign, lease.record.spec);
+    let (artifacts, run_id, definition) =
+        (&context.artifacts, &lease.campaign, lease.record.definition);
     if lease.stage().is_per_pr()
-        && let Some(stage) = lost::first_stage(artifacts, run_id, spec, &lease.job).await?
+        && let Some(stage) = lost::first_stage(artifacts, run_id, definition, &lease.job).await?
     {
         let _ = lease.record_loss(stage).await?;
         return Ok(Some(Fault::Permanent(lost::problem(stage))));
     }
     // Writing the lists would otherwise be tried for ever, and the campaign could not be removed.
     let is_hopeless =
-        lease.stage() == Stage::Finish && lost::is_lost(artifacts, run_id, spec).await?;
+        lease.stage() == Stage::Finish && lost::is_lost(artifacts, run_id, definition).await?;
     let problem = "the artifact store lacks the campaign itself; do all processes use one store?";
     Ok(is_hopeless.then(|| Fault::Permanent(problem.into())))
 }
 
 async fn run_once(context: &Context, lease: &Lease) -> Result<Outcome> {
-    let campaign = context.campaign(&lease.campaign, lease.record.spec).await?;
+    let campaign = context.campaign(&lease.campaign, lease.record.definition).await?;
     if let Some(repo) = campaign.repos.get(lease.id.repo() as usize) {
         tracing::Span::current().record("repo", &repo.name);
     }

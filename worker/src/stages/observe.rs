@@ -12,7 +12,7 @@ use slipway_recipes::task::verifier::{
     TEST_SCRIPT, TESTS, focused_observer_files, read_observation, rebuild_sec,
 };
 use slipway_recipes::text::tail;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 use super::install;
 use crate::sandbox::{Exec, Exit, Rented, User};

@@ -6,8 +6,8 @@ use slipway_recipes::environment::Origin;
 use slipway_recipes::python::version::NearestTag;
 use slipway_recipes::repair::{Failure, Repairs, Search};
 use slipway_recipes::states::States;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::Result;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::support::fault::Result;
 
 use crate::model::Reply;
 use crate::work::{Attempt, ModelService, Work, damaged};

@@ -6,16 +6,18 @@ use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
-use slipway_shared::fault::{Result, blocking};
-use slipway_shared::forge::Forge;
-use slipway_shared::git::{Freshness, Git};
-use slipway_shared::machine::Settled;
-use slipway_shared::mining::{Candidate, Screening, Submodules, mine_on, read_with_submodules};
-use slipway_shared::stage::Stage;
+use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Settled;
+use slipway_shared::repos::forge::Forge;
+use slipway_shared::repos::git::{Freshness, Git};
+use slipway_shared::repos::mining::{mine_on, read_with_submodules};
+use slipway_shared::repos::submodules::Submodules;
+use slipway_shared::support::fault::{Result, blocking};
 
-use crate::outputs::DIFF_LOG;
-use crate::settled;
-use crate::tips::Tip;
+use crate::collector::settled;
+use crate::work::outputs::DIFF_LOG;
+use crate::work::tips::Tip;
 use crate::work::{Attempt, Work, stop_if_lost};
 
 pub async fn expand(work: &Work<'_>) -> Attempt<()> {

@@ -15,22 +15,24 @@ use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::report::{Outcome as Test, TestReport};
 use slipway_recipes::tree::{File, FileTree};
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{Draft, SandboxKind};
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{Claim, Job, JobId, Lease, Machine, Outcome, Status};
-use slipway_shared::message::Message;
-use slipway_shared::objects::BlobStore;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome, Status};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::SqliteLedger;
+use slipway_shared::storage::objects::BlobStore;
+use slipway_shared::support::fault::{Fault, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::context::Context;
 use crate::model::Reply;
-use crate::outputs::{Authored, Contrasted, Output};
-use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, Spec};
+use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, StartOptions};
+use crate::work::context::Context;
+use crate::work::outputs::{Authored, Contrasted, Output};
 use crate::work::{ModelService, Work};
 
 const RUN_ID: &str = "stages";
@@ -68,7 +70,7 @@ impl Provider for Scripted {
     }
 
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
-        if let Some(answer) = crate::blame::healthy_answer(plan) {
+        if let Some(answer) = crate::sandbox::blame::healthy_answer(plan) {
             return Ok(Build::Failed(answer));
         }
         let plan = format!("{plan:?}");
@@ -94,7 +96,7 @@ impl Provider for Scripted {
 
 #[async_trait]
 impl Image for Scripted {
-    async fn start(&self, _: &Spec) -> Result<Box<dyn Sandbox>> {
+    async fn start(&self, _: &StartOptions) -> Result<Box<dyn Sandbox>> {
         Ok(Box::new(self.clone()))
     }
 }
@@ -161,8 +163,8 @@ impl Bench {
         let broker = Arc::new(MemoryBroker::default());
         let machine = Machine::new(Arc::new(ledger.unwrap()), broker, settings.timing());
         let artifacts = Artifacts(BlobStore::in_folder(&folder.path().join("artifacts")).unwrap());
-        let spec = artifacts.put(RUN_ID, &campaign).await.unwrap();
-        machine.create(&campaign, spec, Some(2)).await.unwrap();
+        let definition = artifacts.put(RUN_ID, &campaign).await.unwrap();
+        machine.create(&campaign, definition, Some(2)).await.unwrap();
         let context = Context::new(machine.clone(), artifacts, settings).unwrap();
         let sandbox = Scripted { troubles: troubles.into(), ..Scripted::default() };
         context.use_provider(SandboxKind::Local, Arc::new(sandbox.clone()));
@@ -307,7 +309,7 @@ async fn any_stage_can_ask_a_model_and_pays_once_for_each_question() {
     let (bench, id) = (Bench::new(&[], &llm).await, JobId::pull_request(0, 0));
     let ask = async |names: &[&str], then: Outcome| {
         let lease = bench.claim(id).await;
-        let campaign = bench.context.campaign(RUN_ID, lease.record.spec).await.unwrap();
+        let campaign = bench.context.campaign(RUN_ID, lease.record.definition).await.unwrap();
         let mut work = Work::new(&bench.context, &lease, campaign);
         let mut model = ModelService::of(&mut work).unwrap().unwrap();
         let prompt = |_| Prompt { system: String::new(), user: String::new(), schema: json!({}) };

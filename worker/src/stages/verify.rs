@@ -4,12 +4,13 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Accept;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::repos::mining::Source;
 
-use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, manifest_digest};
+use crate::destination::{Fallback, ManifestEntry, manifest_digest};
+use crate::grading::trial;
 use crate::sandbox::Tenant;
-use crate::trial;
+use crate::work::outputs::{Authored, Bootstrapped, Verified};
 use crate::work::{Attempt, Work, damaged};
 
 /// How many times tests that vary are left out, and the task is verified again.

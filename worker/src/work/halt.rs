@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::fault::Fault;
-use slipway_shared::machine::{Held, Revise};
-use slipway_shared::retry;
+use slipway_shared::queue::machine::{Held, Revise};
+use slipway_shared::support::fault::Fault;
+use slipway_shared::support::retry;
 
 /// How soon a job asks again for a permit that it did not get.
 pub const PERMIT_WAIT: Duration = Duration::from_secs(1);

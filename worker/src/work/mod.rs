@@ -1,7 +1,11 @@
 //! What every stage can use: its inputs, its logs, sandboxes, a model, and the fleet's limits.
 
+pub mod context;
 mod halt;
+pub(crate) mod lost;
 mod model_service;
+pub mod outputs;
+pub mod tips;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -15,21 +19,21 @@ use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::campaign::{Campaign, Repo};
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::forge::{self, Forge};
-use slipway_shared::machine::{Lease, Permit, Usage};
-use slipway_shared::mining::{Candidate, Commits};
-use slipway_shared::retry;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::{Campaign, Repo};
+use slipway_shared::data::candidate::{Candidate, Commits};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Lease, Permit, Usage};
+use slipway_shared::repos::forge::{self, Forge};
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
-use crate::blame;
-use crate::context::Context;
-use crate::outputs::{Log, Output};
-use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
+use crate::sandbox::{Build, Image, Provider, Rented, Tenant, blame};
+use crate::work::context::Context;
+use crate::work::outputs::Output;
 use halt::PERMIT_WAIT;
 pub use halt::{Attempt, Halt, stop_if_lost};
 pub use model_service::ModelService;
+use slipway_shared::data::log::Log;
 
 /// One run of one stage.
 pub struct Work<'a> {

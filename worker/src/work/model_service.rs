@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Prompt;
-use slipway_shared::campaign::{Llm, Provider};
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Permit, Usage};
-use slipway_shared::retry;
+use slipway_shared::data::campaign::{Llm, Provider};
+use slipway_shared::queue::machine::{Permit, Usage};
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
 use super::{Attempt, Halt, Work, stop_if_lost};
 use crate::model::{Exchange, Model, Reply};

@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 use slipway_recipes::dataset::SplitBy;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Recipe;
-use slipway_shared::campaign::{DEFAULT_ORG, check_run_id};
-use slipway_shared::disk::{read_tree, remove_folder};
+use slipway_shared::data::campaign::{DEFAULT_ORG, check_run_id};
+use slipway_shared::support::disk::{read_tree, remove_folder};
 use slipway_worker::destination::{
-    AUDITS, Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables,
+    AUDITS, Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables, manifest_digest,
 };
-use slipway_worker::outputs::manifest_digest;
 
 use crate::cli::BuildArguments;
 use crate::dataset::choose::{Considered, Dropped, Wishes, consider};

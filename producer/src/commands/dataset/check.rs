@@ -7,18 +7,17 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use slipway_recipes::task::verifier::SPEC_FILE;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::retry;
-use slipway_shared::settings::Settings;
-use slipway_worker::destination::Slot;
-use slipway_worker::outputs::manifest_digest;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::retry;
+use slipway_worker::destination::{Slot, manifest_digest};
+use slipway_worker::grading::trial;
 use slipway_worker::sandbox::{Provider, Tenant};
-use slipway_worker::trial;
 
 use crate::cli::CheckArguments;
 use crate::commands::verify::connect;
 use crate::dataset::{Export, copy};
 use crate::exit::{Exit, usage};
-use crate::store::Search;
+use crate::store::Finder;
 use crate::subject::Named;
 use crate::ui::{Style, one_line};
 
@@ -52,7 +51,7 @@ pub async fn run(
     interrupted: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
     let (place, only) =
-        match Named::find(&Search::everywhere(settings.clone()), &arguments.place).await? {
+        match Named::find(&Finder::everywhere(settings.clone()), &arguments.place).await? {
             Some(Named::Task { place, task }) => (place, Some(task)),
             _ => (arguments.place, None),
         };

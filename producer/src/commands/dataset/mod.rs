@@ -6,8 +6,8 @@ mod push;
 mod reject;
 mod stats;
 
-use slipway_shared::settings::Settings;
-use slipway_worker::service::interruption;
+use slipway_shared::data::settings::Settings;
+use slipway_worker::queue::service::interruption;
 
 use crate::cli::Dataset;
 use crate::exit::Exit;

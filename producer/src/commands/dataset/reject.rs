@@ -2,12 +2,12 @@
 
 use serde_json::json;
 use slipway_recipes::rules::Recipe;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
 use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE, change_of};
 
 use crate::cli::RejectArguments;
 use crate::exit::{Exit, usage};
-use crate::store::Search;
+use crate::store::Finder;
 use crate::subject::Named;
 use crate::ui::Style;
 
@@ -19,7 +19,7 @@ pub async fn run(
     let RejectArguments { task, why, place } = arguments;
     let (place, task) = match place {
         Some(place) => (place, task),
-        None => match Named::find(&Search::everywhere(settings), &task).await? {
+        None => match Named::find(&Finder::everywhere(settings), &task).await? {
             Some(Named::Task { place, task }) => (place, task),
             _ => {
                 return Err(usage(format!(

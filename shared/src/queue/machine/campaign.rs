@@ -21,7 +21,8 @@ pub struct CampaignRecord {
     /// Identifies the campaign file as its user wrote it.
     pub fingerprint: Digest,
     /// The artifact that holds the campaign, with its defaults settled.
-    pub spec: Digest,
+    #[serde(rename = "spec")]
+    pub definition: Digest,
     /// The stages that a pull request must pass, in order.
     pub stages: Vec<Stage>,
     pub repos: u32,
@@ -69,7 +70,8 @@ impl CampaignRecord {
 
     /// Differs between campaigns even of one name, in one ledger or in two.
     pub fn identity(&self) -> String {
-        Digest::of_parts([self.spec.to_string(), self.created.to_string()]).to_string()[..32].into()
+        Digest::of_parts([self.definition.to_string(), self.created.to_string()]).to_string()[..32]
+            .into()
     }
 
     pub(crate) fn lets_run(&self, stage: Stage) -> bool {

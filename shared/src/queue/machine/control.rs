@@ -4,10 +4,10 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
 
 use super::campaign::{CampaignRecord, Phase};
-use super::change::{Change, DUE, FAILED, INDEXES};
 use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::{Job, Status};
 use super::records::{PAGE, Records};
+use super::transaction::{DUE, FAILED, INDEXES, Transaction};
 use crate::data::campaign::Campaign;
 use crate::data::job_id::JobId;
 use crate::data::stage::Stage;
@@ -33,7 +33,7 @@ pub enum Reuse {
 pub(super) async fn create(
     records: &Records,
     campaign: &Campaign,
-    spec: Digest,
+    definition: Digest,
     window: Option<u32>,
     reuse: Reuse,
 ) -> Result<Creation> {
@@ -45,7 +45,7 @@ pub(super) async fn create(
         }
         let record = CampaignRecord {
             fingerprint: campaign.fingerprint,
-            spec,
+            definition,
             stages: campaign.stages().collect(),
             repos: campaign.repos.len() as u32,
             target: campaign.selection.target,
@@ -63,10 +63,10 @@ pub(super) async fn create(
             repos_started: 0,
             accepted: 0,
         };
-        let mut change = Change::new(&campaign.run_id, view.now, records.timing);
-        change.put_campaign(None, &record);
-        change.wake_dispatcher();
-        if records.apply(change).await? {
+        let mut transaction = Transaction::new(&campaign.run_id, view.now, records.timing);
+        transaction.put_campaign(None, &record);
+        transaction.wake_dispatcher();
+        if records.apply(transaction).await? {
             return Ok(Creation::Created);
         }
     }
@@ -88,7 +88,7 @@ impl Control<'_> {
             let ids: Vec<_> = ids.into_iter().map(JobId).collect();
             let view = self.records.view(self.campaign, &ids).await?;
             let Some(old) = view.campaign else { return Ok(retried) };
-            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            let mut transaction = Transaction::new(self.campaign, view.now, self.records.timing);
             let mut record = CampaignRecord { phase: Phase::Running, ..old.value };
             let failed =
                 view.jobs.iter().filter(|(_, job)| matches!(job.value.status, Status::Failed(_)));
@@ -96,7 +96,7 @@ impl Control<'_> {
                 if let Some(stage) = job.value.redo_from {
                     // It will be accepted anew.
                     record.accepted -= u64::from(job.value.stage == Stage::Export);
-                    change.put_job(*id, Some(job), &job.value.redoing(stage));
+                    transaction.put_job(*id, Some(job), &job.value.redoing(stage));
                     continue;
                 }
                 let status = match job.value.stage {
@@ -106,11 +106,11 @@ impl Control<'_> {
                     Stage::Expand | Stage::Export => Status::due(view.now),
                     _ => Status::Waiting,
                 };
-                change.put_job(*id, Some(job), &job.value.entering(job.value.stage, status));
+                transaction.put_job(*id, Some(job), &job.value.entering(job.value.stage, status));
             }
-            change.put_campaign(Some(old.revision), &record);
-            change.wake_dispatcher();
-            if self.records.apply(change).await? {
+            transaction.put_campaign(Some(old.revision), &record);
+            transaction.wake_dispatcher();
+            if self.records.apply(transaction).await? {
                 retried += failed.count() as u64;
                 match ids.last() {
                     Some(last) if ids.len() == PAGE => from = last.score() + 1,
@@ -155,9 +155,9 @@ impl Control<'_> {
                 return Ok(());
             };
             let failed = old.value.with(Status::Failed(problem.into()));
-            let mut change = Change::new(self.campaign, view.now, self.records.timing);
-            change.put_job(id, Some(&old), &Job { redo_from: Some(redo_from), ..failed });
-            if self.records.apply(change).await? {
+            let mut transaction = Transaction::new(self.campaign, view.now, self.records.timing);
+            transaction.put_job(id, Some(&old), &Job { redo_from: Some(redo_from), ..failed });
+            if self.records.apply(transaction).await? {
                 return Ok(());
             }
         }
@@ -199,10 +199,10 @@ impl Control<'_> {
                 return Ok(());
             };
             edit(&mut stored.value);
-            let mut change = Change::new(self.campaign, view.now, self.records.timing);
-            change.put_campaign(Some(stored.revision), &stored.value);
-            change.wake_dispatcher();
-            if self.records.apply(change).await? {
+            let mut transaction = Transaction::new(self.campaign, view.now, self.records.timing);
+            transaction.put_campaign(Some(stored.revision), &stored.value);
+            transaction.wake_dispatcher();
+            if self.records.apply(transaction).await? {
                 return Ok(());
             }
         }
@@ -214,11 +214,11 @@ impl Control<'_> {
             self.records.first(self.campaign, DUE, MAX_SCORE, u32::MAX as usize).await?.chunks(PAGE)
         {
             let view = self.records.view_of_readable(self.campaign, ids).await?;
-            let mut change = Change::new(self.campaign, view.now, self.records.timing);
+            let mut transaction = Transaction::new(self.campaign, view.now, self.records.timing);
             for (id, old) in view.jobs.iter().filter(|(_, old)| wanted(&old.value.status)) {
-                change.put_job(*id, Some(old), &old.value.with(Status::due(view.now)));
+                transaction.put_job(*id, Some(old), &old.value.with(Status::due(view.now)));
             }
-            self.records.apply(change).await?;
+            self.records.apply(transaction).await?;
         }
         Ok(())
     }

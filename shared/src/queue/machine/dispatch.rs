@@ -3,12 +3,12 @@
 //! Each step rewrites the campaign's record, so two dispatchers never both act on one view.
 
 use super::campaign::{CampaignRecord, Phase};
-use super::change::{Change, EXPANDING, Stored, VERIFIED, WAITING, WINDOW};
 use super::job::{Job, State, Status};
 use super::limits::{Limits, Offer};
 use super::progress::Progress;
 use super::quota::{Turns, turns};
 use super::records::{PAGE, Records};
+use super::transaction::{EXPANDING, Stored, Transaction, VERIFIED, WAITING, WINDOW};
 use crate::data::job_id::JobId;
 use crate::data::stage::Stage;
 use crate::storage::ledger::{MAX_SCORE, Time};
@@ -42,15 +42,15 @@ pub async fn dispatch(
             now: view.now,
             record: old.value.clone(),
             progress: records.progress(campaign).await?,
-            change: Change::new(campaign, view.now, records.timing),
+            transaction: Transaction::new(campaign, view.now, records.timing),
         };
         decision.decide().await?;
-        let Decision { mut change, record, .. } = decision;
-        if change.is_empty() && record == old.value {
+        let Decision { mut transaction, record, .. } = decision;
+        if transaction.is_empty() && record == old.value {
             return Ok(());
         }
-        change.put_campaign(Some(old.revision), &record);
-        refused_at = (!records.apply(change).await?).then_some(old.revision);
+        transaction.put_campaign(Some(old.revision), &record);
+        refused_at = (!records.apply(transaction).await?).then_some(old.revision);
     }
 }
 
@@ -68,7 +68,7 @@ struct Decision<'a> {
     now: Time,
     record: CampaignRecord,
     progress: Progress,
-    change: Change<'a>,
+    transaction: Transaction<'a>,
 }
 
 impl Decision<'_> {
@@ -99,7 +99,7 @@ impl Decision<'_> {
             Some(job) => self.record.is_opening = !job.value.status.has_ended(),
             None => {
                 let job = Job::new(Stage::Finish, Status::due(self.now));
-                self.change.put_job(JobId::CAMPAIGN, None, &job);
+                self.transaction.put_job(JobId::CAMPAIGN, None, &job);
             }
         }
         Ok(())
@@ -108,7 +108,7 @@ impl Decision<'_> {
     async fn go_on(&mut self) -> Result<()> {
         let Some(quota) = self.record.target_per_repo else {
             self.accept(MAX_SCORE).await?;
-            if self.change.is_empty() && !self.record.paused {
+            if self.transaction.is_empty() && !self.record.paused {
                 let width = self.width().await?;
                 let free = width.saturating_sub(self.in_window());
                 self.admit(free, None).await?;
@@ -124,9 +124,9 @@ impl Decision<'_> {
         self.accept(may_start.first().filter(|_| is_ordered).map_or(MAX_SCORE, |id| id.score()))
             .await?;
         for (id, old) in self.waiting(&not_needed).await? {
-            self.change.put_job(id, Some(&old), &old.value.with(Status::Unused));
+            self.transaction.put_job(id, Some(&old), &old.value.with(Status::Unused));
         }
-        if self.change.is_empty() && !self.record.paused {
+        if self.transaction.is_empty() && !self.record.paused {
             // A window full of jobs that wait for an earlier one must still let that one in.
             let is_stalled = self.in_window() == self.progress.prs_in(State::Verified);
             let free = width.saturating_sub(self.in_window()).max(is_stalled.into());
@@ -153,7 +153,7 @@ impl Decision<'_> {
                     if old.value.is_settled { Status::Done } else { Status::due(self.now) };
                 let fills_quota = self.record.target_per_repo.is_some();
                 let new = Job { fills_quota, ..old.value.entering(Stage::Export, status) };
-                self.change.put_job(id, Some(&old), &new);
+                self.transaction.put_job(id, Some(&old), &new);
                 self.record.accepted += 1;
             }
         }
@@ -185,7 +185,7 @@ impl Decision<'_> {
                 Some(last) => old.value.entering(*last, Status::Verified),
                 None => old.value.with(Status::due(self.now)),
             };
-            self.change.put_job(id, Some(&old), &new);
+            self.transaction.put_job(id, Some(&old), &new);
         }
         Ok(())
     }
@@ -200,7 +200,7 @@ impl Decision<'_> {
         let free = at_once.saturating_sub(self.progress.active(|stage| stage == Stage::Expand));
         for repo in (self.record.repos_started..self.record.repos).take(free as usize) {
             let job = Job::new(Stage::Expand, Status::due(self.now));
-            self.change.put_job(JobId::expansion(repo), None, &job);
+            self.transaction.put_job(JobId::expansion(repo), None, &job);
             self.record.repos_started += 1;
         }
     }
@@ -214,7 +214,7 @@ impl Decision<'_> {
                     && old.value.stage != Stage::Export
                     && old.value.found == 0
                 {
-                    self.change.put_job(id, Some(&old), &old.value.with(Status::Unused));
+                    self.transaction.put_job(id, Some(&old), &old.value.with(Status::Unused));
                 }
             }
         }
@@ -225,7 +225,7 @@ impl Decision<'_> {
         let old = self.own_job().await?;
         if self.record.phase == Phase::Running {
             let job = Job::new(Stage::Finish, Status::due(self.now));
-            self.change.put_job(JobId::CAMPAIGN, old.as_ref(), &job);
+            self.transaction.put_job(JobId::CAMPAIGN, old.as_ref(), &job);
             self.record.phase = Phase::Closing;
         } else if old.is_some_and(|job| job.value.status.has_ended()) {
             self.record.phase = Phase::Finished;

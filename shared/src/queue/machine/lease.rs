@@ -10,10 +10,10 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::campaign::CampaignRecord;
-use super::change::{Change, Stored};
 use super::job::{Job, Settled, Status, Usage, millis};
 use super::outcome::Outcome;
 use super::records::{PAGE, Records};
+use super::transaction::{Stored, Transaction};
 use crate::data::candidate::{Candidate, Screening};
 use crate::data::job_id::JobId;
 use crate::data::message::Message;
@@ -85,10 +85,10 @@ pub(super) async fn claim(records: &Records, message: &Message) -> Result<Claim>
         let job = old
             .value
             .with(Status::Running { token, until: view.now + millis(records.timing.lease) });
-        let mut change = Change::new(&message.campaign, view.now, records.timing);
-        change.put_job(id, Some(&old), &job);
-        let latest = Mutex::new(Stored { revision: change.revision(), value: job.clone() });
-        if records.apply(change).await? {
+        let mut transaction = Transaction::new(&message.campaign, view.now, records.timing);
+        transaction.put_job(id, Some(&old), &job);
+        let latest = Mutex::new(Stored { revision: transaction.revision(), value: job.clone() });
+        if records.apply(transaction).await? {
             return Ok(Claim::Granted(Box::new(Lease {
                 records: records.clone(),
                 campaign: message.campaign.clone(),
@@ -116,7 +116,7 @@ impl Lease {
 
     /// Saves an artifact in mid-stage. A later run of the stage finds it in [`Job::outputs`].
     pub async fn checkpoint(&self, artifact: Digest, usage: Usage) -> Result<Held> {
-        let save = |job: &Job, _: &mut Change| {
+        let save = |job: &Job, _: &mut Transaction| {
             let mut job = job.clone();
             job.outputs.insert(job.stage, artifact);
             job.usage = Some(usage).filter(|usage| *usage != Usage::default()).or(job.usage);
@@ -127,7 +127,7 @@ impl Lease {
 
     /// Records a model's reply, and adds what it cost. Recording it again adds nothing.
     pub async fn record_reply(&self, name: &str, artifact: Digest, cost: Usage) -> Result<Held> {
-        let save = |job: &Job, _: &mut Change| {
+        let save = |job: &Job, _: &mut Transaction| {
             let mut job = job.clone();
             if job.replies.insert(name.into(), artifact).is_none() && cost != Usage::default() {
                 *job.usage.get_or_insert_default() += cost;
@@ -153,12 +153,12 @@ impl Lease {
         all: &[(Candidate, Screening)],
         settled: &HashMap<u64, Settled>,
     ) -> Result<Held> {
-        let add_page = |job: &Job, change: &mut Change| {
+        let add_page = |job: &Job, transaction: &mut Transaction| {
             let mut job = job.clone();
             for (candidate, screening) in all.iter().skip(job.found as usize).take(PAGE) {
                 let new = Job::for_candidate(candidate.clone(), screening.clone())
                     .settled_as(settled.get(&candidate.pr));
-                change.put_job(JobId::pull_request(self.id.repo(), job.found), None, &new);
+                transaction.put_job(JobId::pull_request(self.id.repo(), job.found), None, &new);
                 job.found += 1;
             }
             job
@@ -173,11 +173,11 @@ impl Lease {
 
     /// Ends the lease. Returns the job as it now stands, or `None` if the lease was lost.
     pub async fn commit(&self, outcome: &Outcome) -> Result<Option<Job>> {
-        self.update(|job, change| {
+        self.update(|job, transaction| {
             let (stages, timing) = (&self.record.stages, self.records.timing);
             let next = outcome.applied_to(self.charge(job.clone()), stages, self.now(), timing);
             if next.status.has_ended() || next.status == Status::Verified {
-                change.wake_dispatcher();
+                transaction.wake_dispatcher();
             }
             next
         })
@@ -199,14 +199,14 @@ impl Lease {
         self.claimed.0 + millis(self.claimed.1.elapsed())
     }
 
-    async fn update(&self, step: impl Fn(&Job, &mut Change) -> Job) -> Result<Option<Job>> {
+    async fn update(&self, step: impl Fn(&Job, &mut Transaction) -> Job) -> Result<Option<Job>> {
         let mut latest = self.latest.lock().await;
         while matches!(latest.value.status, Status::Running { token, .. } if token == self.token) {
-            let mut change = Change::new(&self.campaign, self.now(), self.records.timing);
-            let new = step(&latest.value, &mut change);
-            change.put_job(self.id, Some(&latest), &new);
-            let revision = change.revision();
-            if self.records.apply(change).await? {
+            let mut transaction = Transaction::new(&self.campaign, self.now(), self.records.timing);
+            let new = step(&latest.value, &mut transaction);
+            transaction.put_job(self.id, Some(&latest), &new);
+            let revision = transaction.revision();
+            if self.records.apply(transaction).await? {
                 *latest = Stored { revision, value: new.clone() };
                 return Ok(Some(new));
             }

@@ -7,7 +7,6 @@
 //! for what users do, [`Scheduler`] for what starts next, [`Limits`] and [`Facts`] for what workers share.
 
 mod campaign;
-mod change;
 mod control;
 mod dispatch;
 mod facts;
@@ -21,6 +20,7 @@ mod records;
 mod scheduler;
 mod shorthand;
 mod sweep;
+mod transaction;
 mod wake;
 
 use std::sync::Arc;
@@ -30,11 +30,11 @@ use slipway_recipes::digest::Digest;
 
 use super::broker::Broker;
 use crate::data::campaign::Campaign;
-pub use crate::data::job_id::JobId;
+use crate::data::job_id::JobId;
 use crate::data::message::Message;
 use crate::storage::ledger::Ledger;
 use crate::support::fault::{Fault, Result};
-pub use crate::support::retry::Timing;
+use crate::support::retry::Timing;
 pub use campaign::{CampaignRecord, Phase};
 pub use control::{Control, Creation, Reuse};
 pub use dispatch::WINDOW_PER_SLOT;
@@ -81,25 +81,25 @@ impl Machine {
         Limits { ledger: &self.records.ledger, lease: self.records.timing.lease }
     }
 
-    /// Creates the campaign in one atomic step. `spec` is the artifact that holds it.
+    /// Creates the campaign in one atomic step. `definition` is the artifact that holds it.
     pub async fn create(
         &self,
         campaign: &Campaign,
-        spec: Digest,
+        definition: Digest,
         window: Option<u32>,
     ) -> Result<Creation> {
-        self.create_reusing(campaign, spec, window, Reuse::Nothing).await
+        self.create_reusing(campaign, definition, window, Reuse::Nothing).await
     }
 
     /// [`Self::create`]. To reuse anything, the campaign first waits for a collector.
     pub async fn create_reusing(
         &self,
         campaign: &Campaign,
-        spec: Digest,
+        definition: Digest,
         window: Option<u32>,
         reuse: Reuse,
     ) -> Result<Creation> {
-        control::create(&self.records, campaign, spec, window, reuse).await
+        control::create(&self.records, campaign, definition, window, reuse).await
     }
 
     pub async fn campaigns(&self) -> Result<Vec<String>> {

@@ -1,8 +1,8 @@
 //! `target_per_repo`. A repository never has more pull requests in progress than it still needs, so
 //! each that succeeds is among its first.
 
-use super::change::{QUOTA, WAITING, WINDOW};
 use super::records::{PAGE, Records};
+use super::transaction::{QUOTA, WAITING, WINDOW};
 use crate::data::job_id::JobId;
 use crate::storage::ledger::MAX_SCORE;
 use crate::support::fault::Result;

@@ -1,4 +1,4 @@
-//! Reading a campaign's records, and applying a change to them. Every part of the machine does both here.
+//! Reading a campaign's records, and applying a transaction to them. Every part of the machine does both here.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use super::campaign::CampaignRecord;
-use super::change::{CAMPAIGN_KEY, Change, Stored};
 use super::job::Job;
 use super::progress::Progress;
+use super::transaction::{CAMPAIGN_KEY, Stored, Transaction};
 use super::wake::Wakes;
 use crate::data::job_id::JobId;
 use crate::data::message::Message;
@@ -80,9 +80,9 @@ impl Records {
         Ok(members.into_iter().map(JobId).collect())
     }
 
-    /// Applies the change, then publishes what it made due. False if someone else was first.
-    pub async fn apply(&self, change: Change<'_>) -> Result<bool> {
-        let (campaign, batch, messages) = change.into_parts();
+    /// Applies the transaction, then publishes what it made due. False if someone else was first.
+    pub async fn apply(&self, transaction: Transaction<'_>) -> Result<bool> {
+        let (campaign, batch, messages) = transaction.into_parts();
         let applied = self.ledger.apply(campaign, &batch).await?;
         if applied {
             self.publish(&messages).await;

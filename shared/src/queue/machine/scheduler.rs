@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::change::{DUE, EXPANDING};
 use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::Status;
 use super::records::{PAGE, Records};
 use super::sweep::sweep;
+use super::transaction::{DUE, EXPANDING};
 use crate::data::message::Message;
 use crate::data::stage::Stage;
 use crate::storage::ledger::MAX_SCORE;

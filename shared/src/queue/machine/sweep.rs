@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::campaign::Phase;
-use super::change::{Change, DUE};
 use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::{Job, Status, millis};
 use super::records::{PAGE, Records};
+use super::transaction::{DUE, Transaction};
 use crate::data::stage::Stage;
 use crate::storage::ledger::Time;
 use crate::support::fault::Result;
@@ -28,10 +28,14 @@ pub async fn sweep(records: &Records, campaign: &str) -> Result<()> {
         let ids = records.first(campaign, DUE, view.now, PAGE).await?;
         let page = records.view_of_readable(campaign, &ids).await?;
         for (id, old) in &page.jobs {
-            let mut change = Change::new(campaign, page.now, records.timing);
+            let mut transaction = Transaction::new(campaign, page.now, records.timing);
             match old.value.status {
                 Status::Running { until, .. } if until <= page.now => {
-                    change.put_job(*id, Some(old), &after_crash(records, &old.value, page.now));
+                    transaction.put_job(
+                        *id,
+                        Some(old),
+                        &after_crash(records, &old.value, page.now),
+                    );
                 }
                 Status::Due { at, sent } if at.max(sent) <= view.now => {
                     let is_ancient =
@@ -40,18 +44,18 @@ pub async fn sweep(records: &Records, campaign: &str) -> Result<()> {
                     if may_run
                         && (is_ancient || is_drained(records, old.value.stage, &mut depths).await)
                     {
-                        change.put_job(
+                        transaction.put_job(
                             *id,
                             Some(old),
                             &old.value.with(Status::Due { at, sent: page.now }),
                         );
                     } else {
-                        change.look_later(*id, old);
+                        transaction.look_later(*id, old);
                     }
                 }
                 _ => continue,
             }
-            records.apply(change).await?;
+            records.apply(transaction).await?;
         }
         // A newer release's jobs stay in the index, so a page of only those would come for ever.
         if ids.len() < PAGE || page.jobs.is_empty() {

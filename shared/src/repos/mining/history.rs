@@ -23,7 +23,7 @@ use crate::support::fault::Result;
 /// The first-parent commits in which named pull requests are looked for, before the whole history.
 const FIRST_LOOK: usize = 4000;
 
-pub struct Change {
+pub struct LandedChange {
     pub id: ChangeId,
     pub title: String,
     pub merged_at: Option<DateTime<Utc>>,
@@ -49,7 +49,7 @@ impl Merged {
 
 #[derive(Default)]
 pub struct History {
-    pub changes: Vec<Change>,
+    pub changes: Vec<LandedChange>,
     /// Between them, the first-parent commits that were left out since they belong to no pull request.
     pub loose_commits: usize,
 }
@@ -88,7 +88,7 @@ impl History {
         }
         let mut found: HashMap<_, _> =
             found.into_iter().map(|change| (change.id.0, change)).collect();
-        let missing = |number| Change {
+        let missing = |number| LandedChange {
             id: ChangeId(number),
             title: String::new(),
             merged_at: None,
@@ -177,7 +177,12 @@ impl<'a> Walk<'a> {
                     Err(skip) => Err(skip),
                 };
                 let title = title_and_body(&node.commit.message).0;
-                history.changes.push(Change { id, title, merged_at: Some(merged_at), merged });
+                history.changes.push(LandedChange {
+                    id,
+                    title,
+                    merged_at: Some(merged_at),
+                    merged,
+                });
             }
         }
         Ok(history)

@@ -23,16 +23,16 @@ use slipway_recipes::text::head;
 use slipway_recipes::verdict::{SkipReason, Verdict};
 
 use crate::data::campaign::{Campaign, Location, Repo, Selection};
-pub use crate::data::candidate::{Candidate, Commits, Screening};
+use crate::data::candidate::{Candidate, Commits, Screening};
 use crate::data::settings::PUBLIC_GITHUB;
 use crate::repos::forge::Forge;
-pub use crate::repos::forge::Landing;
+use crate::repos::forge::Landing;
 use crate::repos::forge::github::GitHub;
 use crate::repos::git::Git;
-pub use crate::repos::submodules::Submodules;
+use crate::repos::submodules::Submodules;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;
-use history::{Change, History, Merged};
+use history::{History, LandedChange, Merged};
 use screener::Screener;
 pub use source::{Source, read_described, read_source, read_with_submodules};
 
@@ -125,7 +125,7 @@ pub fn survey(
     let verdicts = without_backports(&changes, verdicts?.concat());
     let exclusions = Exclusions::new(rules.excluded.iter().map(String::as_str));
     let mut places = 0..selection.max_candidates;
-    let surveyed = |(change, verdict): (Change, Verdict<Commits>)| {
+    let surveyed = |(change, verdict): (LandedChange, Verdict<Commits>)| {
         let (commits, screening) = match verdict {
             _ if !rules.excluded.is_empty() && is_excluded(&exclusions, repo, &change) => {
                 let skip = SkipReason::Excluded.because("exclude_candidate_ids names it");
@@ -142,7 +142,7 @@ pub fn survey(
     Ok(Survey { found: changes.into_iter().zip(verdicts).map(surveyed).collect(), loose_commits })
 }
 
-fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &Change) -> bool {
+fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &LandedChange) -> bool {
     // Repo2RLEnv's ids hash the repository's URL, which a clone or an upload may have had in any form.
     let own = match &repo.location {
         Location::Clone(path) => format!("file://{}", path.display()),
@@ -157,7 +157,11 @@ fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &Change) -> bool {
 }
 
 /// For each change that passes, its commits and the patch id of its source and tests.
-fn screen(git: &Git, rules: &Rules, changes: &[Change]) -> Result<Vec<Verdict<(Commits, u64)>>> {
+fn screen(
+    git: &Git,
+    rules: &Rules,
+    changes: &[LandedChange],
+) -> Result<Vec<Verdict<(Commits, u64)>>> {
     let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
     for page in changes.chunks(PAGE) {
         let mut pairs = Vec::new();
@@ -181,10 +185,10 @@ fn screen(git: &Git, rules: &Rules, changes: &[Change]) -> Result<Vec<Verdict<(C
 
 /// Skips a change on another branch that has the patch of one on the main line, or of an older one.
 fn without_backports(
-    changes: &[Change],
+    changes: &[LandedChange],
     verdicts: Vec<Verdict<(Commits, u64)>>,
 ) -> Vec<Verdict<Commits>> {
-    let is_aside = |change: &Change| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
+    let is_aside = |change: &LandedChange| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
     let mut passed = Vec::from_iter(
         changes
             .iter()
@@ -194,7 +198,7 @@ fn without_backports(
     passed.sort_by_key(|(change, _)| (is_aside(change), change.merged_at, change.id.0));
     let originals: HashMap<u64, ChangeId> =
         passed.into_iter().rev().map(|(change, patch)| (patch, change.id)).collect();
-    let judge = |(change, verdict): (&Change, Verdict<(Commits, u64)>)| match verdict? {
+    let judge = |(change, verdict): (&LandedChange, Verdict<(Commits, u64)>)| match verdict? {
         (_, patch) if is_aside(change) && originals[&patch] != change.id => {
             Err(SkipReason::Duplicate.because(format!("it is a backport of {}", originals[&patch])))
         }

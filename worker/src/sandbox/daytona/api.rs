@@ -6,8 +6,8 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use slipway_recipes::text::head;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::retry;
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::retry;
 
 use crate::sandbox::remote::{require_tls, variable, with_retries};
 
@@ -57,7 +57,11 @@ impl Api {
         }
         let url = url.unwrap_or(DEFAULT_URL.into());
         require_tls(&url)?;
-        Ok(Self { http: crate::http::client()?, url: url.trim_end_matches('/').into(), key })
+        Ok(Self {
+            http: slipway_shared::support::http::client()?,
+            url: url.trim_end_matches('/').into(),
+            key,
+        })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -128,7 +132,7 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
     }
     let header =
         response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-    let body = crate::http::body(response, 64 << 10).await.unwrap_or_default();
+    let body = slipway_shared::support::http::body(response, 64 << 10).await.unwrap_or_default();
     let refusal = Refusal { status, ..serde_json::from_slice(&body).unwrap_or_default() };
     let hint =
         refusal.retry_after_ms.map(|ms| ms / 1000.0).or(refusal.retry_after_seconds).or(header);

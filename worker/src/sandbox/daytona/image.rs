@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::json;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::tail;
-use slipway_shared::archive;
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::archive;
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 use super::api::{self, Api, Refusal};
 use crate::sandbox::remote::{Built, Context, require_tls};
@@ -137,7 +137,7 @@ async fn log(api: &Api, image: &str) -> Result<String> {
     let whole = [("follow", "false"), ("format", "text")];
     let request = api.request_at(Method::GET, url.as_str()).query(&whole);
     let response = api.ask(request).await?.map_err(Refusal::into_fault)?;
-    let log = crate::http::body(response, 16 << 20)
+    let log = slipway_shared::support::http::body(response, 16 << 20)
         .await
         .map_err(reqwest::Error::without_url)
         .or_transient("read a build's log")?;

@@ -8,10 +8,10 @@ use async_trait::async_trait;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 use super::remote::{Backend, Built, Context, Labels, Session, unique_name};
-use super::{Listed, OURS, Spec};
+use super::{Listed, OURS, StartOptions};
 use api::Api;
 use toolbox::Toolbox;
 
@@ -75,15 +75,15 @@ impl Backend for Daytona {
         image::build(&self.0, context).await
     }
 
-    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
+    async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>> {
         // Daytona counts physical cores, of two CPUs each.
         let (name, cores, memory) =
-            (unique_name(), f64::from(spec.resources.cpus) / 2.0, spec.resources.memory_mb);
+            (unique_name(), f64::from(options.resources.cpus) / 2.0, options.resources.memory_mb);
         let request = self.0.request(Method::POST, "/sandboxes").header("Idempotency-Key", &name).json(&json!({
-            "image": image, "name": name, "labels": spec.labels, "user": "root",
+            "image": image, "name": name, "labels": options.labels, "user": "root",
             "cpu": cores, "cores_max": cores, "memory_mib": memory, "memory_max_mib": memory, "disk_mib": DISK_MIB,
             "network_policy": {"block_all": true},
-            "lifecycle_policy": {"timeout_seconds": spec.lifetime.as_secs(), "on_timeout": "delete"},
+            "lifecycle_policy": {"timeout_seconds": options.lifetime.as_secs(), "on_timeout": "delete"},
             "wait_seconds": 30,
         }));
         let sandbox: Sandbox = self.0.json(request).await?;

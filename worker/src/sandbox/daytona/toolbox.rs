@@ -9,7 +9,7 @@ use reqwest::multipart::{Form, Part};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::support::fault::{OrFault, Result};
 use tokio::sync::Mutex;
 
 use super::api::{self, Answer, Api, Refusal};

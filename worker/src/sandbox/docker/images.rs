@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 use super::{Docker, status, tag_of};
 use crate::sandbox::remote::Context;

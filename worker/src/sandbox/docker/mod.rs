@@ -19,15 +19,15 @@ use bollard::query_parameters::{
 use futures::StreamExt;
 use slipway_recipes::plan::{LEARNER, WORKSPACE};
 use slipway_recipes::text::tail;
-use slipway_shared::archive;
-use slipway_shared::cache::{Hold, Unused};
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::archive;
+use slipway_shared::support::cache::{Hold, Unused};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use super::remote::{Backend, Built, Context, Session, with_retries};
-use super::{Listed, OURS, Spec};
+use super::{Listed, OURS, StartOptions};
 
 pub use images::DockerImages;
 
@@ -63,7 +63,7 @@ impl Docker {
 
     async fn engine(&self) -> Result<&bollard::Docker> {
         let connect = || async {
-            slipway_shared::tls::install();
+            slipway_shared::support::tls::install();
             let engine =
                 bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(600));
             engine.negotiate_version().await
@@ -144,22 +144,22 @@ impl Backend for Docker {
         Ok(Built::Image(tag))
     }
 
-    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
+    async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>> {
         let engine = self.engine().await?;
-        let memory = Some(spec.resources.memory_mb as i64 * 1024 * 1024);
+        let memory = Some(options.resources.memory_mb as i64 * 1024 * 1024);
         let container = ContainerCreateBody {
             image: Some(image.into()),
             // When this ends the engine removes the container, even if its worker has died.
             entrypoint: Some(vec!["sleep".into()]),
-            cmd: Some(vec![spec.lifetime.as_secs().to_string()]),
-            labels: Some(spec.labels.clone().into_iter().collect()),
+            cmd: Some(vec![options.lifetime.as_secs().to_string()]),
+            labels: Some(options.labels.clone().into_iter().collect()),
             host_config: Some(HostConfig {
                 auto_remove: Some(true),
                 network_mode: Some("none".into()),
                 memory,
                 memory_swap: memory,
                 cpu_period: Some(100_000),
-                cpu_quota: Some(100_000 * i64::from(spec.resources.cpus)),
+                cpu_quota: Some(100_000 * i64::from(options.resources.cpus)),
                 pids_limit: Some(MAX_PROCESSES),
                 security_opt: Some(vec!["no-new-privileges".into()]),
                 ..HostConfig::default()

@@ -11,9 +11,9 @@ use std::time::Duration;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::{INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
 use slipway_recipes::text::{shell_word, tail};
-use slipway_shared::cache::Hold;
-use slipway_shared::disk::{Scratch, lock_file};
-use slipway_shared::fault::{Fault, OrFault, Result, blocking};
+use slipway_shared::support::cache::Hold;
+use slipway_shared::support::disk::{Scratch, lock_file};
+use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::host::Python;

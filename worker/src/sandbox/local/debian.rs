@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use slipway_recipes::text::tail;
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 /// The packages that are installed on the host.
 pub struct Installed {

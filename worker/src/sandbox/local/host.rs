@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 use slipway_recipes::python::interpreter::OLDEST_MINOR;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 const DESCRIBE: &str = "import ctypes, json, os, sys, importlib.util as u
 assert sys.implementation.name == 'cpython'

@@ -8,12 +8,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use slipway_recipes::plan::{PRISTINE, VENV, WORKSPACE};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::disk::{Scratch, copy_folder, remove_folder, write_tree};
-use slipway_shared::fault::{Fault, OrFault, Result, blocking};
+use slipway_shared::support::disk::{Scratch, copy_folder, remove_folder, write_tree};
+use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::host::Python;
 use super::jail::{Folder, Jail, Kept, folder_name};
-use crate::sandbox::{Exec, Exit, Image, Ran, Sandbox, Spec, User};
+use crate::sandbox::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
@@ -158,9 +158,9 @@ pub async fn run_in(jail: Jail, command: &str, network: bool) -> BuildOutcome<Fo
 
 #[async_trait]
 impl Image for LocalImage {
-    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
+    async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>> {
         let jail = self.jail(&[WORKSPACE, "/tests", "/solution", "/logs"], false).await?;
-        Ok(Box::new(LocalSandbox { jail, memory_mb: spec.resources.memory_mb }))
+        Ok(Box::new(LocalSandbox { jail, memory_mb: options.resources.memory_mb }))
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use slipway_recipes::plan::{INSTALLER, LEARNER, WORKSPACE};
-use slipway_shared::disk::{Scratch, remove_folder};
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::disk::{Scratch, remove_folder};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 

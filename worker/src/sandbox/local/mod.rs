@@ -18,9 +18,9 @@ use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::disk::Scratch;
-use slipway_shared::fault::{Fault, OrFault, Result, blocking};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::Scratch;
+use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;
 
 use super::{Build, Exec, Provider, User};

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::{File, FileTree};
-use slipway_shared::cache::Hold;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::support::cache::Hold;
+use slipway_shared::support::fault::{OrFault, Result};
 
 use super::jail::Kept;
 

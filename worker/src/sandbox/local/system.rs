@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::SYSTEM_PACKAGES;
-use slipway_shared::fault::{OrFault, Result};
+use slipway_shared::support::fault::{OrFault, Result};
 use walkdir::WalkDir;
 
 use super::debian::{self, Installed};

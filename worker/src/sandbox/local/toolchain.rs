@@ -2,7 +2,7 @@
 
 use slipway_recipes::plan::INSTALLER;
 use slipway_recipes::text::shell_words;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 /// Where a downloaded toolchain is mounted.
 pub const TOOLCHAIN: &str = "/opt/toolchain";

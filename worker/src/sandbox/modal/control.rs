@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use prost::Message;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::fault::{Fault, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::credentials::{ADVICE, Credentials};

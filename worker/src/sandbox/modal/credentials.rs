@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 use crate::sandbox::remote::variable;
 

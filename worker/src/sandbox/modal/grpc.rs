@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use prost::Message;
 use slipway_recipes::text::head;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::retry;
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::retry;
 use tonic::client::Grpc;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
@@ -135,7 +135,7 @@ impl<T> Stream<T> {
 }
 
 fn route(url: &str, uses_proxy: bool) -> Result<(Endpoint, Option<proxy::Tunnel>)> {
-    slipway_shared::tls::install();
+    slipway_shared::support::tls::install();
     let is_tls = require_tls(url)?.scheme() == "https";
     let endpoint = Endpoint::from_shared(url.to_owned())
         .or_permanent("use Modal's URL")?

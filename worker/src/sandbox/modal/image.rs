@@ -13,7 +13,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::dockerfile::split_at_source;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;
@@ -216,7 +216,7 @@ async fn put_blob(control: &Control, content: Bytes) -> Result<String> {
     let (id, url) = place.ok_or_else(|| {
         Fault::Permanent("a file is too large to send to Modal in one part".into())
     })?;
-    let (http, url) = (crate::http::client()?, require_tls(&url)?);
+    let (http, url) = (slipway_shared::support::http::client()?, require_tls(&url)?);
     with_retries(|| async {
         let put = http
             .put(url.clone())

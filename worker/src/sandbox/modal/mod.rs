@@ -12,11 +12,11 @@ mod router;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::fault::{Fault, Result};
 
 use super::remote::{Backend, Built, Context, Session, unique_name};
-use super::{Listed, OURS, Spec};
+use super::{Listed, OURS, StartOptions};
 use control::{APP_NAME, Control};
 use grpc::Refusal;
 use messages::*;
@@ -63,10 +63,10 @@ impl Backend for Modal {
         self.builder.build(&self.control, context.files).await
     }
 
-    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>> {
+    async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>> {
         // Modal counts thousandths of a physical core, which is two CPUs.
         let (name, memory_mb, milli_cpu) =
-            (unique_name(), spec.resources.memory_mb as u32, spec.resources.cpus * 500);
+            (unique_name(), options.resources.memory_mb as u32, options.resources.cpus * 500);
         let request = SandboxCreateV2Request {
             app_id: self.control.app_id().await?,
             definition: Some(Sandbox {
@@ -79,11 +79,11 @@ impl Backend for Modal {
                     milli_cpu_max: milli_cpu,
                 }),
                 // Modal allows a day at most.
-                timeout_secs: spec.lifetime.as_secs().min(86_400) as u32,
+                timeout_secs: options.lifetime.as_secs().min(86_400) as u32,
                 network_access: Some(NetworkAccess { network_access_type: BLOCKED }),
                 name: Some(name.clone()),
             }),
-            tags: spec.labels.iter().map(|(name, value)| tag(name, value)).collect(),
+            tags: options.labels.iter().map(|(name, value)| tag(name, value)).collect(),
         };
         let created = match self.control.ask_about_sandbox(&SandboxCreateV2, request, "").await? {
             Err(Refusal::AlreadyExists(_)) => self.recover(name).await?,

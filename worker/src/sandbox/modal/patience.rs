@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::retry;
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);

@@ -3,7 +3,7 @@
 use hyper::Uri;
 use hyper_util::client::legacy::connect::{HttpConnector, proxy};
 use hyper_util::client::proxy::matcher::Matcher;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 pub type Tunnel = proxy::Tunnel<HttpConnector>;
 

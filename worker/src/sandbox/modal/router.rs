@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use prost::Message;
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;

@@ -12,10 +12,10 @@ use slipway_recipes::dockerfile::split_at_source;
 use slipway_recipes::plan::{BuildPlan, LEARNER, Step};
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::retry;
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
-use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, Spec, User};
+use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Added to a command's timeout, to allow for moving its input and output.
@@ -54,7 +54,7 @@ pub trait Backend: Send + Sync + 'static {
     async fn check(&self) -> Result<()>;
     async fn build(&self, context: Context<'_>) -> Result<Built>;
     /// Starts an idle sandbox with no network.
-    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>>;
+    async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>>;
     /// The live sandboxes that carry [`super::OURS`].
     async fn list(&self) -> Result<Vec<Listed>>;
     /// Succeeds if it is gone already.
@@ -149,11 +149,11 @@ struct RemoteImage {
 
 #[async_trait]
 impl Image for RemoteImage {
-    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
-        let (backend, image, spec) = (self.backend.clone(), self.name.clone(), spec.clone());
+    async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>> {
+        let (backend, image, options) = (self.backend.clone(), self.name.clone(), options.clone());
         // Creation finishes even if the stage is stopped, so that the new sandbox can be deleted.
         let create = super::CLEAN_UP.spawn(async move {
-            let session = backend.create(&image, &spec).await?;
+            let session = backend.create(&image, &options).await?;
             Ok(Box::new(RemoteSandbox { backend, session, is_deleted: false.into() })
                 as Box<dyn Sandbox>)
         });

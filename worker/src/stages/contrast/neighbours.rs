@@ -7,8 +7,8 @@ use slipway_recipes::environment::Environment;
 use slipway_recipes::report::Ending;
 use slipway_recipes::rules::{Accept, TestScope};
 use slipway_recipes::states::States;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Permit;
+use slipway_shared::queue::machine::Permit;
+use slipway_shared::support::fault::Result;
 
 use crate::stages::layers;
 use crate::work::{Attempt, Work};

@@ -1,7 +1,7 @@
 //! Jobs that must wait, and jobs whose artifacts are lost.
 
 use slipway_recipes::digest::Digest;
-use slipway_shared::mining::Source;
+use slipway_shared::repos::mining::Source;
 
 use super::*;
 
@@ -83,7 +83,7 @@ async fn a_retry_starts_at_the_stage_whose_artifact_is_lost() {
 async fn a_campaign_that_is_itself_lost_can_still_be_cancelled() {
     let bench = Bench::new(&[], &[]).await;
     let machine = &bench.context.machine;
-    bench.lose(machine.campaign(RUN_ID).await.unwrap().unwrap().spec);
+    bench.lose(machine.campaign(RUN_ID).await.unwrap().unwrap().definition);
     machine.control(RUN_ID).cancel().await.unwrap();
     let finish = Message::new(RUN_ID, Stage::Finish, JobId::CAMPAIGN);
     let Ok(Claim::Granted(mut lease)) = machine.claim(&finish).await else { panic!("not due") };

@@ -17,7 +17,7 @@ use slipway_recipes::author::Issue;
 use slipway_recipes::digest::Digest;
 
 use super::answers::{Answers, commit_id, items};
-pub use super::seam::About;
+use super::seam::About;
 use super::seam::{Forge, Landing};
 use crate::data::campaign::{Location, Repo};
 use crate::data::settings::Settings;

@@ -1,26 +1,20 @@
 //! What each stage leaves in the artifact store.
 
-use std::collections::BTreeMap;
-
-use chrono::{DateTime, NaiveDate, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
-use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
+use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::{Environment, EnvironmentSpec};
-use slipway_recipes::labels::Labels;
-use slipway_recipes::language::Language;
+use slipway_recipes::environment::Environment;
 use slipway_recipes::repair::{Failure, Repairs};
-use slipway_recipes::rules::{Accept, Recipe, Reward};
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::campaign::{SandboxKind, Shape};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Job;
-use slipway_shared::stage::Stage;
+use slipway_recipes::verdict::Skip;
+use slipway_shared::data::log::Log;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::support::fault::Result;
 
+use crate::destination::ManifestEntry;
 use crate::model::Exchange;
 
 // The titles of the logs that the report shows as parts of their own.
@@ -49,18 +43,6 @@ impl<T: DeserializeOwned + Send + 'static> Output<T> {
             Some(artifact) => artifacts.get(run_id, *artifact).await,
             None => Ok(Self { value: None, logs: Vec::new() }),
         }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Log {
-    pub title: String,
-    pub text: String,
-}
-
-impl Log {
-    pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { title: title.into(), text: text.into() }
     }
 }
 
@@ -115,61 +97,4 @@ pub struct Verified {
     /// The artifact that holds the task's files.
     pub files: Digest,
     pub entry: ManifestEntry,
-}
-
-/// A line of `manifest.jsonl`. Part of the output contract: fields may be added, never removed.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ManifestEntry {
-    pub task: String,
-    pub repo: String,
-    #[serde(with = "ChangeId")]
-    pub pr: u64,
-    pub recipe: Recipe,
-    pub fail_to_pass: Vec<String>,
-    pub pass_to_pass: Vec<String>,
-    pub digest: String,
-    pub base_commit: String,
-    pub solved_commit: String,
-    pub merge_commit: String,
-    #[serde(default)]
-    pub merged_at: Option<DateTime<Utc>>,
-    pub author: String,
-    pub sandbox: SandboxKind,
-    pub dockerfile_built: bool,
-    #[serde(default)]
-    pub licence: String,
-    /// The hash by which Harbor's registry knows the task.
-    #[serde(default)]
-    pub harbor_digest: String,
-    pub language: Language,
-    pub accept: Accept,
-    pub base_image: String,
-    pub dependencies_as_of: Option<NaiveDate>,
-    pub fell_back_from: Vec<Fallback>,
-    pub left_out: BTreeMap<String, LeftOut>,
-    pub cut: Option<Cut>,
-    #[serde(default)]
-    pub environment: Option<EnvironmentSpec>,
-    /// Each change that was made to the first guess of the spec, and why.
-    #[serde(default)]
-    pub repairs: Vec<String>,
-    #[serde(default)]
-    pub labels: Option<Labels>,
-    #[serde(default)]
-    pub reward: Reward,
-    /// The options that shaped it, where they differ from their defaults. The first release gave none.
-    #[serde(default)]
-    pub options: Option<Shape>,
-}
-
-/// An environment that was tried before the task's own.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Fallback {
-    pub environment: String,
-    pub reason: SkipReason,
-}
-
-/// A task's digest as the manifest gives it.
-pub fn manifest_digest(task: &slipway_recipes::tree::FileTree) -> String {
-    format!("sha256:{}", task.digest())
 }

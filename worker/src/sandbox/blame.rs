@@ -7,7 +7,7 @@ use slipway_recipes::outage::{Probe, is_outage, online_part, plan_of, shows_a_fu
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
 use crate::sandbox::{Build, Provider};
 
@@ -89,7 +89,7 @@ mod tests {
     use slipway_recipes::plan::Step;
 
     use super::*;
-    use crate::sandbox::{Image, Sandbox, Spec};
+    use crate::sandbox::{Image, Sandbox, StartOptions};
 
     /// Answers each build with the next word, and notes which builds were probes.
     struct Script(Mutex<(std::vec::IntoIter<&'static str>, String)>);
@@ -97,7 +97,7 @@ mod tests {
 
     #[async_trait]
     impl Image for Built {
-        async fn start(&self, _: &Spec) -> Result<Box<dyn Sandbox>> {
+        async fn start(&self, _: &StartOptions) -> Result<Box<dyn Sandbox>> {
             Err(Fault::Permanent("these tests start nothing".into()))
         }
     }

@@ -6,21 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::fleet;
 use slipway_shared::metrics::fleet::FleetMetrics;
 use slipway_shared::metrics::process;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_shared::{fleet, retry, telemetry};
+use slipway_shared::queue::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::{retry, telemetry};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cache;
-use crate::context::Context;
-use crate::endpoints::{Endpoints, Life};
-use crate::runner::{Committed, REAL_STAGES, Runner, Stages};
+use crate::queue::endpoints::{Endpoints, Life};
+use crate::queue::runner::{Committed, REAL_STAGES, Runner, Stages};
 use crate::sandbox::{self, reaper};
+use crate::work::context::Context;
 
 const SWEEPS_PER_SEC: f64 = 1.0;
 /// For handing jobs back, once the grace period is over.

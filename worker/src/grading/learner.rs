@@ -8,12 +8,12 @@ use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::{File, FileTree, is_within};
-use slipway_shared::archive;
-use slipway_shared::disk::read_tree;
-use slipway_shared::fault::{Fault, OrFault};
+use slipway_shared::support::archive;
+use slipway_shared::support::disk::read_tree;
+use slipway_shared::support::fault::{Fault, OrFault};
 
+use crate::grading::trial::{self, Bench, OrStop, Stop, Twist, config_of, roots, submission};
 use crate::sandbox::{Exec, Provider, Sandbox, Tenant, User};
-use crate::trial::{self, Bench, OrStop, Stop, Twist, config_of, roots, submission};
 
 const EDIT_TIME: Duration = Duration::from_secs(300);
 /// The most that a sandbox for a person lives.

@@ -10,11 +10,11 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use slipway_shared::fault::{OrFault, Result};
-use slipway_shared::machine::{Machine, Offer};
+use slipway_shared::data::stage::Stage;
 use slipway_shared::metrics::fleet::FleetMetrics;
 use slipway_shared::metrics::process;
-use slipway_shared::stage::Stage;
+use slipway_shared::queue::machine::{Machine, Offer};
+use slipway_shared::support::fault::{OrFault, Result};
 use tokio::net::TcpListener;
 
 const READINESS_TIMEOUT: Duration = Duration::from_secs(2);

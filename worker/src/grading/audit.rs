@@ -11,10 +11,10 @@ use slipway_recipes::audit::{
 use slipway_recipes::task::verifier::{Grade, LOGS};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
+use crate::grading::trial::{self, Bench, OrStop, Stop, Twist};
 use crate::sandbox::{Exec, Image, Provider, Tenant, User};
-use crate::trial::{self, Bench, OrStop, Stop, Twist};
 
 const SCAN_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_SCAN_BYTES: usize = 64 << 20;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use slipway_recipes::digest::Digest;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::campaign::{Campaign, SandboxKind};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Machine;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::{Campaign, SandboxKind};
+use slipway_shared::data::settings::Settings;
+use slipway_shared::queue::machine::Machine;
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::support::fault::Result;
 
 use crate::model::{self, Model};
 use crate::sandbox::{self, Provider};
@@ -34,7 +34,7 @@ impl Context {
             artifacts,
             settings,
             offered: SandboxKind::ALL.into(),
-            http: crate::http::client()?,
+            http: slipway_shared::support::http::client()?,
             providers,
             campaigns,
         })
@@ -64,18 +64,18 @@ impl Context {
         campaign.llm.chain().filter_map(|llm| model::connect(llm, &self.http).transpose()).collect()
     }
 
-    /// The campaign that is stored as the artifact `spec`.
-    pub async fn campaign(&self, run_id: &str, spec: Digest) -> Result<Arc<Campaign>> {
+    /// The campaign that is stored as the artifact `definition`.
+    pub async fn campaign(&self, run_id: &str, definition: Digest) -> Result<Arc<Campaign>> {
         let cache = || self.campaigns.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(campaign) = cache().get(&spec) {
+        if let Some(campaign) = cache().get(&definition) {
             return Ok(campaign.clone());
         }
-        let campaign = Arc::new(self.artifacts.get::<Campaign>(run_id, spec).await?);
+        let campaign = Arc::new(self.artifacts.get::<Campaign>(run_id, definition).await?);
         let mut cache = cache();
         if cache.len() >= MAX_CACHED_CAMPAIGNS {
             cache.clear();
         }
-        cache.insert(spec, campaign.clone());
+        cache.insert(definition, campaign.clone());
         Ok(campaign)
     }
 }

@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::campaign::Campaign;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Settled;
-use slipway_shared::mining::{Candidate, Screening};
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Settled;
+use slipway_shared::support::fault::Result;
 
-use crate::context::Context;
 use crate::destination::{Condition, Destination, NoTask, SKIPS};
+use crate::work::context::Context;
 
 /// One repository's part, by the names of its tasks.
 #[derive(Default, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use slipway_shared::fault::{OrFault, Result};
+use crate::support::fault::{OrFault, Result};
 
 pub fn client() -> Result<reqwest::Client> {
-    slipway_shared::tls::install();
+    crate::support::tls::install();
     reqwest::Client::builder()
         .user_agent(concat!("slipway/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(20))

@@ -2,8 +2,8 @@
 //! new need not read it again.
 
 use serde::{Deserialize, Serialize};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Facts;
+use slipway_shared::queue::machine::Facts;
+use slipway_shared::support::fault::Result;
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 

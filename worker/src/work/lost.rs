@@ -2,12 +2,12 @@
 
 use serde::de::IgnoredAny;
 use slipway_recipes::digest::Digest;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Job;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::Job;
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::support::fault::Result;
 
-use crate::outputs::{Output, Verified};
+use crate::work::outputs::{Output, Verified};
 
 pub async fn is_lost(artifacts: &Artifacts, run_id: &str, artifact: Digest) -> Result<bool> {
     Ok(artifacts.find::<IgnoredAny>(run_id, artifact).await?.is_none())
@@ -15,12 +15,12 @@ pub async fn is_lost(artifacts: &Artifacts, run_id: &str, artifact: Digest) -> R
 
 /// The first stage that must run again before the job can go on, if any must.
 ///
-/// `spec` holds the campaign. A store that lacks it too is the wrong store, or is not mounted, and
+/// `definition` holds the campaign. A store that lacks it too is the wrong store, or is not mounted, and
 /// so proves no loss.
 pub async fn first_stage(
     artifacts: &Artifacts,
     run_id: &str,
-    spec: Digest,
+    definition: Digest,
     job: &Job,
 ) -> Result<Option<Stage>> {
     let mut needed = Vec::from_iter(job.outputs.clone());
@@ -41,7 +41,7 @@ pub async fn first_stage(
     }
     // The stages after `verify` read nothing from before it.
     let matters = |stage: &Stage| job.stage <= Stage::Verify || *stage >= Stage::Verify;
-    if !lost.iter().any(matters) || is_lost(artifacts, run_id, spec).await? {
+    if !lost.iter().any(matters) || is_lost(artifacts, run_id, definition).await? {
         return Ok(None);
     }
     Ok(lost.into_iter().min())

@@ -45,7 +45,7 @@ impl<T: DeserializeOwned> Stored<T> {
 }
 
 /// One atomic step of a campaign, and the messages that follow from it.
-pub struct Change<'a> {
+pub struct Transaction<'a> {
     campaign: &'a str,
     now: Time,
     timing: Timing,
@@ -54,7 +54,7 @@ pub struct Change<'a> {
     messages: Vec<(Message, Duration)>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> Transaction<'a> {
     pub fn new(campaign: &'a str, now: Time, timing: Timing) -> Self {
         let (batch, counts, messages) = Default::default();
         Self { campaign, now, timing, batch, counts, messages }

@@ -7,20 +7,21 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use slipway_recipes::change_id::ChangeId;
-use slipway_shared::broker::Delivery;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::machine::{Claim, Held, Job, JobId, Lease, Outcome};
-use slipway_shared::message::{Message, Unreadable};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::{Message, Unreadable};
+use slipway_shared::data::stage::Stage;
 use slipway_shared::metrics::process;
-use slipway_shared::retry;
-use slipway_shared::stage::Stage;
+use slipway_shared::queue::broker::Delivery;
+use slipway_shared::queue::machine::{Claim, Held, Job, Lease, Outcome};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::retry;
 use tokio::sync::{RwLock, oneshot};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::context::Context;
 use crate::stages;
+use crate::work::context::Context;
 
 /// A model call mostly waits, so several fit in one slot's share of the machine.
 const AUTHORS_PER_SLOT: usize = 4;
@@ -270,13 +271,13 @@ mod tests {
     use std::time::Instant;
 
     use futures::TryStreamExt;
-    use slipway_shared::artifacts::Artifacts;
-    use slipway_shared::broker::MemoryBroker;
-    use slipway_shared::campaign::Draft;
-    use slipway_shared::ledger::SqliteLedger;
-    use slipway_shared::machine::{Machine, Status};
-    use slipway_shared::objects::BlobStore;
-    use slipway_shared::settings::Settings;
+    use slipway_shared::campaign_file::Draft;
+    use slipway_shared::data::settings::Settings;
+    use slipway_shared::queue::broker::MemoryBroker;
+    use slipway_shared::queue::machine::{Machine, Status};
+    use slipway_shared::storage::artifacts::Artifacts;
+    use slipway_shared::storage::ledger::SqliteLedger;
+    use slipway_shared::storage::objects::BlobStore;
 
     use super::*;
 

@@ -8,11 +8,10 @@ use slipway_recipes::task::images::{Images, context_of};
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
-use crate::blame;
-use crate::outputs::Log;
-use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
+use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User, blame};
+use slipway_shared::data::log::Log;
 
 /// The time allowed for `solve.sh`. An agent may need an hour, but the reference only copies files,
 /// and providers charge for a sandbox's lifetime.
