@@ -60,7 +60,7 @@ async fn work(lease: &Lease) -> Result<Outcome> {
     if stage == Stage::Expand {
         let found =
             Vec::from_iter((1..=load.prs).map(|pr| candidate(pr, !load.is_mixed || pr % 10 == 0)));
-        assert_eq!(lease.record_candidates(&found).await?, Held::Yes);
+        assert_eq!(lease.record_candidates(&found, &Default::default()).await?, Held::Yes);
     }
     if stage.uses_sandbox() && load.wait_ms > 0 {
         tokio::time::sleep(Duration::from_millis(load.wait_ms)).await;

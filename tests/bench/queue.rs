@@ -12,7 +12,7 @@ use slipway_shared::data::job_id::JobId;
 use slipway_shared::data::message::Message;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
-use slipway_shared::queue::machine::Phase;
+use slipway_shared::queue::machine::{Phase, Reuse};
 
 use crate::figure::{self, Target, median};
 use crate::idle::{self, Load};
@@ -98,7 +98,7 @@ async fn campaign(
     machine.broker().depth(Stage::Dispatch).await.unwrap();
 
     let started = Instant::now();
-    machine.create(&campaign, campaign.fingerprint, in_flight).await.unwrap();
+    machine.create(&campaign, campaign.fingerprint, in_flight, Reuse::Nothing).await.unwrap();
     while machine.campaign(&campaign.run_id).await.unwrap().unwrap().phase != Phase::Finished {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }

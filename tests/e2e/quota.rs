@@ -14,7 +14,9 @@ use slipway_shared::data::message::Message;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::broker::MemoryBroker;
-use slipway_shared::queue::machine::{Claim, Held, Job, Machine, Outcome, Phase, Settled, Status};
+use slipway_shared::queue::machine::{
+    Claim, Held, Job, Machine, Outcome, Phase, Reuse, Settled, Status,
+};
 use slipway_shared::storage::ledger::SqliteLedger;
 
 const REPOS: u32 = 3;
@@ -49,7 +51,7 @@ async fn run_stage(machine: &Machine, message: &Message, fates: &[Fate]) {
             .filter(|pr| fates[*pr as usize] == Fate::AlreadyThere)
             .map(|pr| (pr, Settled::Task));
         assert_eq!(
-            lease.record_unsettled(&Vec::from_iter(found), &HashMap::from_iter(settled)).await,
+            lease.record_candidates(&Vec::from_iter(found), &HashMap::from_iter(settled)).await,
             Ok(Held::Yes)
         );
     }
@@ -84,9 +86,19 @@ async fn the_export_is_each_repository_s_first_successes_up_to_the_target() {
             Arc::new(SqliteLedger::in_memory(move || clock.fetch_add(100, Relaxed)).unwrap());
         let machine =
             Machine::new(ledger, Arc::new(MemoryBroker::default()), Settings::default().timing());
-        machine.create(&campaign, Digest::of(""), Some(random.u32(1..20))).await.unwrap();
+        machine
+            .create(&campaign, Digest::of(""), Some(random.u32(1..20)), Reuse::Nothing)
+            .await
+            .unwrap();
 
-        while machine.dispatch("c").await.and(machine.campaign("c").await).unwrap().unwrap().phase
+        while machine
+            .scheduler("c")
+            .dispatch()
+            .await
+            .and(machine.campaign("c").await)
+            .unwrap()
+            .unwrap()
+            .phase
             == Phase::Running
         {
             let due = Vec::from_iter(

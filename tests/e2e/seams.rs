@@ -9,7 +9,7 @@ use slipway_shared::data::stage::Stage::{self, Source, Verify};
 use slipway_shared::queue::broker::{Broker, Consumer, Delivery, MemoryBroker, RabbitBroker};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::{Batch, Ledger, MAX_SCORE, RedisLedger, SqliteLedger};
-use slipway_shared::storage::objects::Objects;
+use slipway_shared::storage::objects::BlobStore;
 use slipway_shared::support::fault::Fault;
 
 use crate::support::fleet::Fleet;
@@ -237,7 +237,7 @@ async fn rabbitmq_4_conforms_and_speaks_tls() {
     assert!(fleet.producer(&["doctor"]).expect(0).stdout.contains("ok       RabbitMQ"));
 }
 
-async fn artifact_conformance(objects: Objects) {
+async fn artifact_conformance(objects: BlobStore) {
     let artifacts = Artifacts(objects.clone());
     let digest = artifacts.put("one", &"text").await.unwrap();
     assert_eq!(artifacts.put("one-more", &"text").await, Ok(digest));
@@ -258,14 +258,14 @@ async fn artifact_conformance(objects: Objects) {
 #[tokio::test]
 async fn a_folder_of_artifacts_conforms() {
     let folder = user::new_folder();
-    artifact_conformance(Objects::open(&format!("file://{}", folder.path().display())).unwrap())
+    artifact_conformance(BlobStore::open(&format!("file://{}", folder.path().display())).unwrap())
         .await;
 }
 
 #[tokio::test]
 async fn a_bucket_of_artifacts_conforms() {
     artifact_conformance(
-        Objects::open_with(&format!("s3://{BUCKET}/conformance"), S3.s3_variables()).unwrap(),
+        BlobStore::open_with(&format!("s3://{BUCKET}/conformance"), S3.s3_variables()).unwrap(),
     )
     .await;
 }

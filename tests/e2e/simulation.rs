@@ -24,7 +24,7 @@ use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::broker::{Broker, Consumer};
 use slipway_shared::queue::machine::{
-    Claim, Held, Job, Lease, Machine, Outcome, Phase, Revise, Status,
+    Claim, Held, Job, Lease, Machine, Outcome, Phase, Reuse, Revise, State, Status,
 };
 use slipway_shared::storage::ledger::{Batch, Ledger, Snapshot, SqliteLedger};
 use slipway_shared::support::codec;
@@ -200,7 +200,7 @@ impl Story {
     async fn work(&self, world: &World, machine: &Machine, message: Message) -> Result<()> {
         if message.stage == Stage::Dispatch {
             doing("dispatch");
-            return machine.dispatch_or_give_way(NAME).await;
+            return machine.scheduler(NAME).dispatch_or_give_way().await;
         }
         doing("claim");
         let Claim::Granted(lease) = machine.claim(&message).await? else { return Ok(()) };
@@ -249,7 +249,8 @@ impl Story {
                             screening,
                         )
                     });
-                let _ = lease.record_candidates(&Vec::from_iter(found)).await?;
+                let _ =
+                    lease.record_candidates(&Vec::from_iter(found), &Default::default()).await?;
             }
             Stage::Export => drop(self.written.borrow_mut().insert(lease.id)),
             Stage::Finish => {}
@@ -330,14 +331,14 @@ async fn run_until_finished(
                 begin(Box::pin(async move {
                     if toggles_pause {
                         doing("steer");
-                        return machine.pause(NAME).await;
+                        return machine.control(NAME).pause().await;
                     }
                     if machine.campaign(NAME).await?.unwrap().paused {
                         doing("steer");
-                        machine.resume(NAME).await?;
+                        machine.control(NAME).resume().await?;
                     }
                     doing("sweep");
-                    machine.sweep(NAME).await
+                    machine.scheduler(NAME).sweep().await
                 }));
             } else if actors.is_empty() {
                 return;
@@ -388,7 +389,12 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
     let target = fastrand::choice([None, Some(1), Some(2), Some(3), Some(5)]).flatten();
     let (wanted, (world, machine)) = (target.unwrap_or(u64::MAX) as usize, World::new(false));
     machine
-        .create(&campaign(story.fates.len(), target), Digest::of(""), Some(fastrand::u32(1..=6)))
+        .create(
+            &campaign(story.fates.len(), target),
+            Digest::of(""),
+            Some(fastrand::u32(1..=6)),
+            Reuse::Nothing,
+        )
         .await
         .unwrap();
 
@@ -409,7 +415,11 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
             ["done", "skipped", "failed", "unused", "waiting", "queued", "running", "verified"]
         {
             let count = jobs.iter().filter(|(_, job)| job.status.name() == state).count();
-            assert_eq!(progress.prs(state), count as u64, "seed {seed}: the {state} counter");
+            assert_eq!(
+                progress.prs_in(state.parse().unwrap()),
+                count as u64,
+                "seed {seed}: the {state} counter"
+            );
         }
         for stage in Stage::pipeline(false) {
             let went_beyond = |job: &Job| {
@@ -435,7 +445,7 @@ async fn simulate(seed: u64, crashed_at: &mut BTreeSet<Point>) {
                 successes[..wanted.min(successes.len())],
                 "seed {seed}: not the first successes"
             );
-            machine.retry(NAME).await.unwrap();
+            machine.control(NAME).retry().await.unwrap();
         } else {
             let sound = story.fates.iter().flatten().filter(|fate| fate.is_sound()).count();
             assert_eq!(
@@ -480,16 +490,16 @@ fn no_schedule_loses_a_pull_request_or_misses_the_target() {
 #[tokio::test(start_paused = true)]
 async fn by_default_a_dead_worker_s_job_can_run_again_well_within_a_minute() {
     let (world, machine) = World::new(false);
-    machine.create(&campaign(1, None), Digest::of(""), Some(1)).await.unwrap();
-    machine.dispatch(NAME).await.unwrap();
-    let message = machine.open_expansions(NAME).await.unwrap().remove(0);
+    machine.create(&campaign(1, None), Digest::of(""), Some(1), Reuse::Nothing).await.unwrap();
+    machine.scheduler(NAME).dispatch().await.unwrap();
+    let message = machine.scheduler(NAME).open_expansions().await.unwrap().remove(0);
     let Claim::Granted(dead) = machine.claim(&message).await.unwrap() else { panic!("it was due") };
     let mut seconds = 0;
     while matches!(machine.claim(&message).await.unwrap(), Claim::Nothing) {
         seconds += 1;
         assert!(seconds < 45);
         world.clock.fetch_add(1000, SeqCst);
-        machine.sweep(NAME).await.unwrap();
+        machine.scheduler(NAME).sweep().await.unwrap();
     }
     assert!(seconds >= 30, "a live lease is respected");
     assert_eq!(dead.commit(&Outcome::Passed(None)).await, Ok(None));
@@ -501,17 +511,20 @@ async fn of_many_workers_woken_at_once_one_takes_all_the_steps() {
     // Too many to be admitted in one step.
     const PRS: usize = 2000;
     let (world, machine) = World::new(false);
-    machine.create(&campaign(1, None), Digest::of(""), Some(PRS as u32)).await.unwrap();
-    machine.dispatch(NAME).await.unwrap();
+    machine
+        .create(&campaign(1, None), Digest::of(""), Some(PRS as u32), Reuse::Nothing)
+        .await
+        .unwrap();
+    machine.scheduler(NAME).dispatch().await.unwrap();
     let fates = vec![vec![Fate::default(); PRS]];
     let story = Story::new(fates);
-    let expansion = machine.open_expansions(NAME).await.unwrap().remove(0);
+    let expansion = machine.scheduler(NAME).open_expansions().await.unwrap().remove(0);
     story.work(&world, &machine, expansion).await.unwrap();
 
     world.batches.store(0, SeqCst);
     let woken = (0..WORKERS).map(|_| story.work(&world, &machine, Message::dispatch(NAME)));
     futures::future::try_join_all(woken).await.unwrap();
-    assert_eq!(machine.progress(NAME).await.unwrap().prs("queued"), PRS as u64);
+    assert_eq!(machine.progress(NAME).await.unwrap().prs_in(State::Queued), PRS as u64);
     let batches = world.batches.load(SeqCst);
     assert!((WORKERS + 1..2 * WORKERS).contains(&batches), "{batches} batches were tried");
 }
@@ -524,11 +537,11 @@ async fn touched_by_a_newer_release(
     counter: &str,
 ) -> (Arc<World>, Machine) {
     let (world, machine) = World::new(false);
-    machine.create(&campaign(1, None), Digest::of(""), Some(2)).await.unwrap();
-    machine.dispatch(NAME).await.unwrap();
-    let expansion = machine.open_expansions(NAME).await.unwrap().remove(0);
+    machine.create(&campaign(1, None), Digest::of(""), Some(2), Reuse::Nothing).await.unwrap();
+    machine.scheduler(NAME).dispatch().await.unwrap();
+    let expansion = machine.scheduler(NAME).open_expansions().await.unwrap().remove(0);
     Story::new(vec![vec![Fate::default(); 2]]).work(&world, &machine, expansion).await.unwrap();
-    machine.dispatch(NAME).await.unwrap();
+    machine.scheduler(NAME).dispatch().await.unwrap();
 
     let stored = world.read(NAME, &["1".into()]).await.unwrap().records.remove(0).unwrap();
     let mut job: Value = codec::decode("a job", &stored.value).unwrap();
@@ -556,12 +569,15 @@ async fn a_job_with_a_value_from_a_newer_release_is_left_to_one() {
         world.queue.lock().unwrap().clear();
         world.clock.fetch_add(60_000, SeqCst);
         let has_ended = counter.starts_with("skipped");
-        assert_eq!(machine.sweep(NAME).await.err(), (!has_ended).then(|| newer.clone()));
+        assert_eq!(
+            machine.scheduler(NAME).sweep().await.err(),
+            (!has_ended).then(|| newer.clone())
+        );
         assert_eq!(world.take(), Some(message(1)));
 
         let Claim::Granted(lease) = machine.claim(&message(1)).await.unwrap() else { panic!() };
         lease.commit(&Outcome::Skipped(SkipReason::Flaky.because(""), None)).await.unwrap();
-        let _ = machine.dispatch(NAME).await;
+        let _ = machine.scheduler(NAME).dispatch().await;
         let phase = machine.campaign(NAME).await.unwrap().unwrap().phase;
         assert_eq!(phase, if has_ended { Phase::Closing } else { Phase::Running }, "{counter}");
     }

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use slipway_recipes::dataset::{Filter, SplitBy, Splits};
 use slipway_shared::data::campaign::SandboxKind;
 
-use super::Concurrency;
+use super::common::Concurrency;
 
 #[derive(Subcommand)]
 pub enum Dataset {
@@ -154,7 +154,7 @@ pub enum CacheCommand {
     /// Remove what is not in use, the least recently used first
     Prune {
         /// Until so many gigabytes are left [default: the setting cache_limit_gb]
-        #[arg(long, value_name = "GB", value_parser = super::amount)]
+        #[arg(long, value_name = "GB", value_parser = super::common::amount)]
         max_gb: Option<f64>,
         /// And whatever has not been used for so many days
         #[arg(long, value_name = "DAYS")]

@@ -1,17 +1,20 @@
 //! The command line. Commands and flags are part of the contract: they may be added, never removed.
 
 mod campaign;
+mod common;
 mod dataset;
 mod examples;
 mod tasks;
 
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use slipway_shared::data::campaign::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
+pub use common::Concurrency;
+use common::amount;
 pub use dataset::{
     BuildArguments, CacheArguments, CacheCommand, CheckArguments, Choice, Dataset, HubArguments,
     ImageArguments, Images, RejectArguments,
@@ -149,13 +152,6 @@ pub struct Budget {
     pub budget_usd: Option<f64>,
 }
 
-fn amount(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|amount| (0.0..1e9).contains(amount))
-        .ok_or("expected an amount such as 2.50")
-}
-
 #[derive(Args)]
 pub struct ResumeArguments {
     #[command(flatten)]
@@ -210,19 +206,6 @@ pub struct DoctorArguments {
     /// Also check what this campaign needs, and build its newest candidate's environment
     #[arg(long, short, value_name = "FILE")]
     pub config: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Concurrency {
-    /// Sandboxes at once [default: the number of cores]
-    #[arg(long, short = 'j', value_name = "N")]
-    concurrency: Option<NonZeroUsize>,
-}
-
-impl Concurrency {
-    pub fn get(&self) -> usize {
-        self.concurrency.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
-    }
 }
 
 /// Picks a campaign that exists. With nothing given, it is the newest; a command that changes a

@@ -7,7 +7,7 @@ use clap::builder::PossibleValuesParser;
 use slipway_recipes::audit::{Check, Effort};
 use slipway_shared::data::campaign::SandboxKind;
 
-use super::Concurrency;
+use super::common::Concurrency;
 
 #[derive(Args)]
 pub struct VerifyArguments {

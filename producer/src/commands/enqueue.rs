@@ -160,8 +160,8 @@ async fn create(
             // Its workers may start without one.
             false => Reuse::Nothing,
         };
-        created = context.machine.create_reusing(&campaign, definition, None, reuse).await?
-            == Creation::Created;
+        created =
+            context.machine.create(&campaign, definition, None, reuse).await? == Creation::Created;
     }
     let found =
         Found::load(context, &run_id, None).await?.context("the campaign has been removed")?;

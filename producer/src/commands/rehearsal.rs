@@ -9,7 +9,7 @@ use slipway_recipes::verdict::Skip;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
-use slipway_shared::queue::machine::{Job, Status};
+use slipway_shared::queue::machine::{Job, Reuse, Status};
 use slipway_shared::support::disk::Scratch;
 use slipway_worker::queue::runner::Runner;
 use slipway_worker::work::context::Context;
@@ -37,7 +37,7 @@ pub async fn run(mut campaign: Campaign, settings: Settings) -> anyhow::Result<O
     let (context, run_id) = (store::embedded(folder.path(), settings)?, &campaign.run_id);
     context
         .machine
-        .create(&campaign, context.artifacts.put(run_id, &campaign).await?, Some(1))
+        .create(&campaign, context.artifacts.put(run_id, &campaign).await?, Some(1), Reuse::Nothing)
         .await?;
 
     let runner = Runner::new(context.clone(), |_| {});

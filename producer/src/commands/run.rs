@@ -211,7 +211,7 @@ async fn begin(
 
     let definition = context.artifacts.put(&run_id, &campaign).await?;
     let creation = machine
-        .create_reusing(&given, definition, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
+        .create(&given, definition, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
         .await?;
     match creation {
         Creation::Created => {}

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::rules::Accept;
 use slipway_recipes::text::printable;
 use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::State;
 
 use crate::ui::summary::{Summary, commonest_first};
 
@@ -13,10 +14,10 @@ pub fn of(repos: &[String], summary: &Summary, core_hour_usd: f64) -> Value {
     // Reports get shared, and a local path means nothing on another machine.
     counts["destination"].take();
     let stages = [Stage::Expand].into_iter().chain(summary.stages()).map(|stage| {
-        let micro_usd = progress.at("micro_usd", stage);
         json!({
-            "stage": stage, "unused": progress.at("unused", stage), "ms": progress.spent_ms(stage),
-            "sandbox_ms": progress.sandbox_ms_in(stage), "usd": micro_usd as f64 / 1e6,
+            "stage": stage, "unused": progress.count(State::Unused, stage),
+            "ms": progress.spent_ms(stage),
+            "sandbox_ms": progress.sandbox_ms_in(stage), "usd": progress.model_usd(stage),
             "core_seconds": progress.core_seconds(stage),
             "skipped_core_seconds": progress.skipped_core_seconds(stage),
             "skipped_usd": progress.skipped_model_usd(stage),

@@ -222,12 +222,13 @@ fn rows(
     progress: &Progress,
 ) -> impl Iterator<Item = (Stage, [u64; 5])> {
     stages.map(|stage| {
-        let count = |column| match column {
-            "queued" => progress.at("queued", stage) + progress.at("waiting", stage),
-            "passed" => progress.passed(stage),
-            state => progress.at(state, stage),
-        };
-        (stage, COLUMNS.map(count))
+        let count = |state| progress.count(state, stage);
+        let (queued, passed) =
+            (count(State::Queued) + count(State::Waiting), progress.passed(stage));
+        (
+            stage,
+            [queued, count(State::Running), passed, count(State::Skipped), count(State::Failed)],
+        )
     })
 }
 

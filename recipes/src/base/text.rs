@@ -1,6 +1,12 @@
-//! Bounding and quoting text that comes from a repository.
+//! Decoding, bounding and quoting text that comes from a repository.
 
 use std::borrow::Cow;
+
+/// The text of a file that a person may have saved. A byte-order mark is dropped, and what is not
+/// UTF-8 becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_with_bom_removal(bytes).0
+}
 
 /// Keeps the start of `text`, and says so where the rest was.
 pub fn head(text: &str, max_bytes: usize) -> Cow<'_, str> {
@@ -64,6 +70,11 @@ pub fn printable(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_byte_order_mark_is_dropped_only_at_the_start() {
+        assert_eq!(decode(b"\xef\xbb\xbfa\xef\xbb\xbf\xff"), "a\u{feff}\u{fffd}");
+    }
 
     #[test]
     fn cuts_fall_between_characters() {

@@ -24,9 +24,6 @@ const LABEL: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("slipway
 #[derive(Clone)]
 pub struct BlobStore(Arc<dyn ObjectStore>);
 
-/// [`BlobStore`]'s first name.
-pub type Objects = BlobStore;
-
 impl BlobStore {
     /// Opens `s3://bucket/prefix`, with the usual `AWS_*` variables, or `file:///folder`.
     pub fn open(url: &str) -> Result<Self> {

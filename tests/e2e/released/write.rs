@@ -15,11 +15,11 @@ use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::fleet;
 use slipway_shared::queue::broker::MemoryBroker;
-use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome};
+use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome, Reuse};
 use slipway_shared::repos::git::Git;
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::{Ledger, SqliteLedger};
-use slipway_shared::storage::objects::Objects;
+use slipway_shared::storage::objects::BlobStore;
 use slipway_shared::support::fault::Fault;
 use slipway_worker::collector::Collector;
 use slipway_worker::queue::runner::REAL_STAGES;
@@ -94,7 +94,7 @@ fn prepare(sample: &Sample) {
 async fn run_half_way(is_fleet: bool) {
     let (settings, here) = (Settings::load().unwrap(), std::env::current_dir().unwrap());
     let folder = if is_fleet { here.clone() } else { here.join(".slipway").join(RUN_ID) };
-    let artifacts = Artifacts(Objects::in_folder(&folder.join("artifacts")).unwrap());
+    let artifacts = Artifacts(BlobStore::in_folder(&folder.join("artifacts")).unwrap());
     let draft = Draft::read("campaign.yaml".as_ref()).unwrap();
     let mut campaign = draft.check(&here, &settings).unwrap().campaign;
     campaign.default_image = Some("python:3.11-slim".into());
@@ -108,16 +108,16 @@ async fn run_half_way(is_fleet: bool) {
     };
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
     let definition = artifacts.put(RUN_ID, &campaign).await.unwrap();
-    machine.create(&campaign, definition, Some(16)).await.unwrap();
+    machine.create(&campaign, definition, Some(16), Reuse::Nothing).await.unwrap();
     let driver = Driver(Context::new(machine.clone(), artifacts, settings).unwrap());
 
-    machine.dispatch(RUN_ID).await.unwrap();
+    machine.scheduler(RUN_ID).dispatch().await.unwrap();
     driver.step(JobId::expansion(0)).await;
-    machine.dispatch(RUN_ID).await.unwrap();
+    machine.scheduler(RUN_ID).dispatch().await.unwrap();
     for pr in [EXPORTED, FAILED_TO_EXPORT, SKIPPED] {
         driver.advance(pr, |job| job.state() != "queued").await;
     }
-    machine.dispatch(RUN_ID).await.unwrap();
+    machine.scheduler(RUN_ID).dispatch().await.unwrap();
     driver.advance(EXPORTED, |job| job.state() == "exported").await;
     let lease = driver.claim(driver.id_of(FAILED_TO_EXPORT).await).await;
     lease.commit(&Outcome::Faulted(Fault::Permanent("the disk is full".into()))).await.unwrap();

@@ -11,10 +11,10 @@ use slipway_shared::data::message::Message;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::broker::MemoryBroker;
-use slipway_shared::queue::machine::{Claim, Lease, Machine, Outcome};
+use slipway_shared::queue::machine::{Claim, Lease, Machine, Outcome, Reuse};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::SqliteLedger;
-use slipway_shared::storage::objects::Objects;
+use slipway_shared::storage::objects::BlobStore;
 use slipway_worker::work::outputs::Output;
 
 use crate::support::project::Project;
@@ -23,7 +23,7 @@ use crate::support::user;
 const NAME: &str = "large";
 
 async fn claim(machine: &Machine, stage: Stage, job: JobId) -> Box<Lease> {
-    machine.dispatch(NAME).await.unwrap();
+    machine.scheduler(NAME).dispatch().await.unwrap();
     match machine.claim(&Message::new(NAME, stage, job)).await.unwrap() {
         Claim::Granted(lease) => lease,
         Claim::Nothing => panic!("{job:?} is not due at {stage}"),
@@ -35,7 +35,7 @@ async fn claim(machine: &Machine, stage: Stage, job: JobId) -> Box<Lease> {
 #[tokio::main(flavor = "current_thread")]
 pub async fn fill(project: &Project, all: u64, tried: u32) {
     let (folder, settings) = (project.path(".slipway").join(NAME), Settings::default());
-    let artifacts = Artifacts(Objects::in_folder(&folder.join("artifacts")).unwrap());
+    let artifacts = Artifacts(BlobStore::in_folder(&folder.join("artifacts")).unwrap());
     let ledger = Arc::new(SqliteLedger::open(&folder.join("ledger.sqlite")).unwrap());
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
     let mut draft = Draft::default();
@@ -44,7 +44,7 @@ pub async fn fill(project: &Project, all: u64, tried: u32) {
     draft.set("pipeline.options.target", "all");
     let campaign = draft.check("/nowhere".as_ref(), &settings).unwrap().campaign;
     let definition = artifacts.put(NAME, &campaign).await.unwrap();
-    machine.create(&campaign, definition, Some(tried)).await.unwrap();
+    machine.create(&campaign, definition, Some(tried), Reuse::Nothing).await.unwrap();
 
     let mut random = fastrand::Rng::with_seed(1);
     let mut noise = |length| String::from_iter((0..length).map(|_| random.alphanumeric()));
@@ -58,7 +58,7 @@ pub async fn fill(project: &Project, all: u64, tried: u32) {
         (Candidate { pr, title, commits: None, about: None }, screening)
     }));
     let expansion = claim(&machine, Stage::Expand, JobId::expansion(0)).await;
-    let _ = expansion.record_candidates(&found).await.unwrap();
+    let _ = expansion.record_candidates(&found, &Default::default()).await.unwrap();
     expansion.commit(&Outcome::Passed(None)).await.unwrap();
 
     for position in 0..tried {

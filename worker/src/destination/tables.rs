@@ -55,7 +55,7 @@ impl<'a> Tables<'a> {
         let statement = problem_statement(&task);
         let (patch, test_patch) = blocking(move || {
             let Patches { fix, tests, context } = Patches::of(&task);
-            let patch = |Edit { old, new }| Git::patch_with_context(&old, &new, context);
+            let patch = |Edit { old, new }| Git::patch(&old, &new, context);
             Ok((patch(fix)?, patch(tests)?))
         })
         .await?;

@@ -49,10 +49,6 @@ impl From<Fault> for Stop {
 
 pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
 
-/// The public name of `Result<T, Stop>`, kept for programs that use it.
-#[doc(hidden)]
-pub type Step<T> = OrStop<T>;
-
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
     Ok(run_and_grade(provider, tenant, task).await?.0)
 }

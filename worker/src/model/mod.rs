@@ -2,12 +2,12 @@
 //! `work::model_service`, which minds the budget and never pays twice.
 
 mod anthropic;
+mod dialect;
 mod openai;
 mod trouble;
 
 use std::time::Duration;
 
-use reqwest::RequestBuilder;
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,21 +15,13 @@ use slipway_recipes::author::Prompt;
 use slipway_recipes::text::head;
 use slipway_shared::data::campaign::{Llm, Provider};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
-use slipway_shared::support::retry;
+use slipway_shared::support::{http, retry};
 
-use slipway_shared::support::http;
+use dialect::Dialect;
+pub use dialect::Reply;
 use trouble::Trouble;
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reply {
-    Complete(String),
-    /// The model reached its limit of tokens.
-    CutOff(String),
-    Refused(String),
-}
 
 /// A paid call: all that was sent, and all that came back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,17 +31,6 @@ pub struct Exchange {
     pub reply: Reply,
     pub input_tokens: u64,
     pub output_tokens: u64,
-}
-
-/// How one provider's API is spoken.
-struct Dialect {
-    endpoint: &'static str,
-    path: &'static str,
-    key_variable: &'static str,
-    sign: fn(RequestBuilder, Option<&str>) -> RequestBuilder,
-    request: fn(&Llm, &Prompt) -> Value,
-    /// The reply and the tokens in and out, or `None` if the body holds no finished reply.
-    read: fn(&Value) -> Option<(Reply, u64, u64)>,
 }
 
 pub struct Model {
@@ -85,17 +66,9 @@ pub fn connect(llm: &Llm, http: &reqwest::Client) -> Result<Option<Model>> {
 }
 
 impl Model {
-    /// `None` if the prompt is too long for the model, which costs nothing.
-    pub async fn write(&self, prompt: &Prompt) -> Result<Option<Exchange>> {
-        self.write_up_to(self.llm.max_tokens, prompt).await
-    }
-
-    /// [`Self::write`], with another limit. Also `None` if that is raised above what the model allows.
-    pub(crate) async fn write_up_to(
-        &self,
-        max_tokens: u32,
-        prompt: &Prompt,
-    ) -> Result<Option<Exchange>> {
+    /// `None` if the prompt is too long for the model, which costs nothing, or if `max_tokens` is
+    /// raised above what it allows.
+    pub(crate) async fn write(&self, max_tokens: u32, prompt: &Prompt) -> Result<Option<Exchange>> {
         let request = (self.dialect.request)(&Llm { max_tokens, ..self.llm.clone() }, prompt);
         let post = self
             .http
@@ -148,12 +121,6 @@ impl Model {
             outcome => outcome.or_transient(doing),
         }
     }
-}
-
-/// A reply that ended for a reason that we do not know. Unless it is whole, a server broke it off.
-fn if_whole(text: String) -> Option<Reply> {
-    let json = text.trim().trim_start_matches("```json").trim_matches('`');
-    serde_json::from_str::<Value>(json).is_ok().then_some(Reply::Complete(text))
 }
 
 fn delay_in(headers: &HeaderMap) -> Option<Duration> {

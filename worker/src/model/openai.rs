@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
 use slipway_shared::data::campaign::Llm;
 
-use super::{Dialect, Reply, if_whole};
+use super::dialect::{Dialect, Reply, if_whole};
 
 pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.openai.com/v1",

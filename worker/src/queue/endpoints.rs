@@ -104,7 +104,7 @@ impl Endpoints {
         // Spawned, so that the timeout below does not cancel a reconnection in progress.
         let machine = self.machine.clone();
         let check = tokio::spawn(async move {
-            machine.offers(Offer::Slot).await?;
+            machine.limits().offers(Offer::Slot).await?;
             machine.broker().depth(Stage::Dispatch).await
         });
         match tokio::time::timeout(READINESS_TIMEOUT, check).await {

@@ -274,7 +274,7 @@ mod tests {
     use slipway_shared::campaign_file::Draft;
     use slipway_shared::data::settings::Settings;
     use slipway_shared::queue::broker::MemoryBroker;
-    use slipway_shared::queue::machine::{Machine, Status};
+    use slipway_shared::queue::machine::{Machine, Reuse, Status};
     use slipway_shared::storage::artifacts::Artifacts;
     use slipway_shared::storage::ledger::SqliteLedger;
     use slipway_shared::storage::objects::BlobStore;
@@ -292,7 +292,7 @@ mod tests {
         let campaign = draft.check(folder, &settings).unwrap().campaign;
         let ledger = Arc::new(SqliteLedger::open(&folder.join("ledger")).unwrap());
         let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
-        machine.create(&campaign, campaign.fingerprint, Some(1)).await.unwrap();
+        machine.create(&campaign, campaign.fingerprint, Some(1), Reuse::Nothing).await.unwrap();
         machine.scheduler(RUN_ID).dispatch().await.unwrap();
         let artifacts = Artifacts(BlobStore::in_folder(folder).unwrap());
         let context = Arc::new(Context::new(machine, artifacts, settings).unwrap());

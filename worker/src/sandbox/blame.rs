@@ -9,7 +9,7 @@ use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{Fault, Result};
 
-use crate::sandbox::{Build, Provider};
+use super::seam::{Build, Provider};
 
 /// Builds a plan. [`Build::Failed`] is then a fact about the project, and an outage is a fault.
 pub async fn build(provider: &dyn Provider, plan: &BuildPlan) -> Result<Build> {
@@ -89,7 +89,7 @@ mod tests {
     use slipway_recipes::plan::Step;
 
     use super::*;
-    use crate::sandbox::{Image, Sandbox, StartOptions};
+    use crate::sandbox::seam::{Image, Sandbox, StartOptions};
 
     /// Answers each build with the next word, and notes which builds were probes.
     struct Script(Mutex<(std::vec::IntoIter<&'static str>, String)>);

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use slipway_shared::queue::machine::{Lease, Machine};
 use slipway_shared::support::fault::Result;
 
-use super::Provider;
+use super::seam::Provider;
 
 const CAMPAIGN: &str = "slipway-campaign";
 const LEASE: &str = "slipway-lease";

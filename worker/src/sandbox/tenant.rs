@@ -10,7 +10,8 @@ use slipway_recipes::task::config::Resources;
 use slipway_shared::queue::machine::Lease;
 use slipway_shared::support::fault::Result;
 
-use super::{Image, OURS, Sandbox, StartOptions, reaper};
+use super::reaper;
+use super::seam::{Image, OURS, Sandbox, StartOptions};
 
 /// Added to the commands' own time, to allow for start-up, file transfers and slow machines.
 const SPARE_LIFETIME: Duration = Duration::from_secs(600);

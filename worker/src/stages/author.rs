@@ -9,8 +9,9 @@ use slipway_shared::repos::mining::Source;
 
 use super::review;
 use crate::model::Reply;
+use crate::work::model_service::ModelService;
 use crate::work::outputs::{Authored, INSTRUCTION_LOG, LABELS_LOG};
-use crate::work::{Attempt, ModelService, Work};
+use crate::work::{Attempt, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let mut source: Source = work.input(Stage::Source).await?;

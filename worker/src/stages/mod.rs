@@ -26,7 +26,8 @@ use slipway_shared::support::fault::{Fault, Result};
 
 use crate::collector::{Collector, settled};
 use crate::work::context::Context;
-use crate::work::{Attempt, Halt, ModelService, Work, lost, stop_if_lost};
+use crate::work::model_service::ModelService;
+use crate::work::{Attempt, Halt, Work, lost, stop_if_lost};
 
 pub async fn run(context: &Context, lease: &Lease) -> Result<Outcome> {
     let is_last_attempt = lease.job.attempts + 1 >= context.machine.timing().max_attempts;

@@ -10,7 +10,8 @@ use slipway_shared::data::campaign::Campaign;
 use slipway_shared::support::fault::Result;
 
 use crate::model::Reply;
-use crate::work::{Attempt, ModelService, Work, damaged};
+use crate::work::model_service::ModelService;
+use crate::work::{Attempt, Work, damaged};
 
 pub fn search<'a>(
     campaign: &'a Campaign,

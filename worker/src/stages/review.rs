@@ -8,7 +8,8 @@ use slipway_recipes::verdict::SkipReason::BadAuthorReply;
 use slipway_recipes::verdict::Verdict;
 
 use crate::model::Reply;
-use crate::work::{Attempt, ModelService, Work, damaged};
+use crate::work::model_service::ModelService;
+use crate::work::{Attempt, Work, damaged};
 
 /// The evidence with which an audit sends an instruction back.
 #[derive(Serialize, Deserialize)]

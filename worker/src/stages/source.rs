@@ -11,7 +11,7 @@ use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::machine::Settled;
 use slipway_shared::repos::forge::Forge;
 use slipway_shared::repos::git::{Freshness, Git};
-use slipway_shared::repos::mining::{mine_on, read_with_submodules};
+use slipway_shared::repos::mining::{mine_on, read_source};
 use slipway_shared::repos::submodules::Submodules;
 use slipway_shared::support::fault::{Result, blocking};
 
@@ -30,7 +30,7 @@ pub async fn expand(work: &Work<'_>) -> Attempt<()> {
             found
         }
     };
-    stop_if_lost(work.lease.record_unsettled(&found, &settled_among(work, &found).await?).await?)
+    stop_if_lost(work.lease.record_candidates(&found, &settled_among(work, &found).await?).await?)
 }
 
 async fn settled_among(
@@ -90,7 +90,7 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
     let read = move || {
         let submodules =
             Submodules::of(&location, &git, &campaign.rules.submodule_hosts, &settings);
-        read_with_submodules(&git, &commits, &campaign.rules, about, Some(&submodules))
+        read_source(&git, &commits, &campaign.rules, about, Some(&submodules))
     };
     let source = blocking(read).await??;
     for (path, why) in &source.left_out {

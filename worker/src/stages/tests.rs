@@ -22,7 +22,7 @@ use slipway_shared::data::message::Message;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::broker::MemoryBroker;
-use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome, Status};
+use slipway_shared::queue::machine::{Claim, Job, Lease, Machine, Outcome, Reuse, Status};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::SqliteLedger;
 use slipway_shared::storage::objects::BlobStore;
@@ -31,9 +31,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::model::Reply;
 use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, StartOptions};
+use crate::work::Work;
 use crate::work::context::Context;
+use crate::work::model_service::ModelService;
 use crate::work::outputs::{Authored, Contrasted, Output};
-use crate::work::{ModelService, Work};
 
 const RUN_ID: &str = "stages";
 const TEST: &str = "tests/test_calc.py::test_three";
@@ -164,7 +165,7 @@ impl Bench {
         let machine = Machine::new(Arc::new(ledger.unwrap()), broker, settings.timing());
         let artifacts = Artifacts(BlobStore::in_folder(&folder.path().join("artifacts")).unwrap());
         let definition = artifacts.put(RUN_ID, &campaign).await.unwrap();
-        machine.create(&campaign, definition, Some(2)).await.unwrap();
+        machine.create(&campaign, definition, Some(2), Reuse::Nothing).await.unwrap();
         let context = Context::new(machine.clone(), artifacts, settings).unwrap();
         let sandbox = Scripted { troubles: troubles.into(), ..Scripted::default() };
         context.use_provider(SandboxKind::Local, Arc::new(sandbox.clone()));

@@ -54,11 +54,6 @@ impl Context {
         self.providers.lock().unwrap().insert(kind, provider);
     }
 
-    /// The campaign's model, if it has one.
-    pub fn author(&self, campaign: &Campaign) -> Result<Option<Model>> {
-        model::connect(&campaign.llm, &self.http)
-    }
-
     /// The campaign's model, if it has one, and then each fallback.
     pub fn models(&self, campaign: &Campaign) -> Result<Vec<Model>> {
         campaign.llm.chain().filter_map(|llm| model::connect(llm, &self.http).transpose()).collect()

@@ -3,7 +3,7 @@
 pub mod context;
 mod halt;
 pub(crate) mod lost;
-mod model_service;
+pub(crate) mod model_service;
 pub mod outputs;
 pub mod tips;
 
@@ -32,7 +32,6 @@ use crate::work::context::Context;
 use crate::work::outputs::Output;
 use halt::PERMIT_WAIT;
 pub use halt::{Attempt, Halt, stop_if_lost};
-pub use model_service::ModelService;
 use slipway_shared::data::log::Log;
 
 /// One run of one stage.

@@ -140,7 +140,7 @@ impl<'a, 'w> ModelService<'a, 'w> {
             let room = if llm.may_raise_max_tokens { max_tokens } else { llm.max_tokens };
             // A wait that one model asks for must not hold back another of the same provider.
             let service = if llm == own { llm.provider.to_string() } else { llm.author() };
-            match self.work.call(&service, model.write_up_to(room, prompt)).await {
+            match self.work.call(&service, model.write(room, prompt)).await {
                 Err(
                     trouble @ (Halt::Wait(_) | Halt::Fault(Fault::Transient(_) | Fault::Busy(..))),
                 ) => {

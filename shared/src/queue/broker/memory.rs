@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::Notify;
 
-use super::{Broker, Consumer, Delivery};
+use super::seam::{Broker, Consumer, Delivery};
 use crate::data::stage::Stage;
 use crate::support::fault::Result;
 

@@ -142,13 +142,9 @@ impl Lease {
         Ok(held(self.update(|job, _| Job { redo_from: Some(stage), ..job.clone() }).await?))
     }
 
-    /// Records an expansion's pull requests, going on from where an earlier run stopped.
-    pub async fn record_candidates(&self, all: &[(Candidate, Screening)]) -> Result<Held> {
-        self.record_unsettled(all, &HashMap::new()).await
-    }
-
-    /// [`Self::record_candidates`], where those that are `settled` will not be tried.
-    pub async fn record_unsettled(
+    /// Records an expansion's pull requests, going on from where an earlier run stopped. Those that
+    /// are `settled` will not be tried.
+    pub async fn record_candidates(
         &self,
         all: &[(Candidate, Screening)],
         settled: &HashMap<u64, Settled>,

@@ -18,7 +18,6 @@ mod progress;
 mod quota;
 mod records;
 mod scheduler;
-mod shorthand;
 mod sweep;
 mod transaction;
 mod wake;
@@ -81,18 +80,9 @@ impl Machine {
         Limits { ledger: &self.records.ledger, lease: self.records.timing.lease }
     }
 
-    /// Creates the campaign in one atomic step. `definition` is the artifact that holds it.
+    /// Creates the campaign in one atomic step. `definition` is the artifact that holds it. To reuse
+    /// anything, the campaign first waits for a collector.
     pub async fn create(
-        &self,
-        campaign: &Campaign,
-        definition: Digest,
-        window: Option<u32>,
-    ) -> Result<Creation> {
-        self.create_reusing(campaign, definition, window, Reuse::Nothing).await
-    }
-
-    /// [`Self::create`]. To reuse anything, the campaign first waits for a collector.
-    pub async fn create_reusing(
         &self,
         campaign: &Campaign,
         definition: Digest,

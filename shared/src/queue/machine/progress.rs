@@ -181,16 +181,6 @@ impl Progress {
         self.jobs(|other, stage| other == state && stage.is_per_pr())
     }
 
-    /// [`Self::count`], by the state's name. It also takes the name of an amount, such as `micro_usd`.
-    pub fn at(&self, state: &str, stage: Stage) -> u64 {
-        Counter::parse(&format!("{state}:{stage}")).map_or(0, |counter| self.get(counter))
-    }
-
-    /// [`Self::prs_in`], by the state's name.
-    pub fn prs(&self, state: &str) -> u64 {
-        state.parse().map_or(0, |state| self.prs_in(state))
-    }
-
     pub fn all_prs(&self) -> u64 {
         self.jobs(|_, stage| stage.is_per_pr())
     }
@@ -225,7 +215,11 @@ impl Progress {
         self.get(Counter::Cost(Cost::SkippedCoreMs, stage)) as f64 / 1e3
     }
 
-    /// What models cost for such pull requests.
+    pub fn model_usd(&self, stage: Stage) -> f64 {
+        self.get(Counter::Used(Amount::MicroUsd, stage)) as f64 / 1e6
+    }
+
+    /// What models cost for pull requests which were then skipped.
     pub fn skipped_model_usd(&self, stage: Stage) -> f64 {
         self.get(Counter::Cost(Cost::SkippedMicroUsd, stage)) as f64 / 1e6
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::tail;
 
-use super::Git;
+use super::{Freshness, Git};
 use crate::support::disk::lock_file;
 use crate::support::fault::{Fault, OrFault, Result};
 
@@ -26,12 +26,6 @@ const REFUSALS: [&str; 9] = [
     "Permission denied",
     "couldn't find remote ref",
 ];
-
-pub enum Freshness {
-    Latest,
-    /// Any copy will do that has these commits.
-    Having(Vec<String>),
-}
 
 impl Git {
     /// Opens the mirror of a remote repository under `cache`.

@@ -21,12 +21,8 @@ use crate::support::cache::Hold;
 use crate::support::disk::write_tree;
 use crate::support::fault::{Fault, OrFault, Result};
 pub use folder::{Entry, Mode};
-pub use mirror::Freshness;
 pub use reader::{Commit, EntryChange, ObjectReader};
 pub(crate) use sizes::ObjectSizes;
-
-/// [`ObjectReader`]'s first name.
-pub type Objects = ObjectReader;
 
 /// The folder of the cache that holds them.
 pub const MIRRORS: &str = "git";
@@ -45,6 +41,12 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
+
+pub enum Freshness {
+    Latest,
+    /// Any copy will do that has these commits.
+    Having(Vec<String>),
+}
 
 #[derive(Clone)]
 pub struct Git {
@@ -148,13 +150,9 @@ impl Git {
         }))
     }
 
-    /// A patch that `git apply` takes, binary files and modes included.
-    pub fn patch(old: &FileTree, new: &FileTree) -> Result<String> {
-        Self::patch_with_context(old, new, 3)
-    }
-
-    /// [`Self::patch`], with so many lines around each hunk.
-    pub fn patch_with_context(old: &FileTree, new: &FileTree, lines: usize) -> Result<String> {
+    /// A patch that `git apply` takes, binary files and modes included, with so many `lines` around
+    /// each hunk.
+    pub fn patch(old: &FileTree, new: &FileTree, lines: usize) -> Result<String> {
         if old == new {
             return Ok(String::new());
         }

@@ -100,14 +100,6 @@ impl ObjectReader {
         }))
     }
 
-    /// [`Self::commit`], for a caller that will go on down the first-parent line.
-    pub fn commit_in_line(&mut self, id: &str) -> Result<Option<Commit>> {
-        if !self.ready.contains_key(id) {
-            self.read_ahead((0..READ_AHEAD).map(|steps| format!("{id}~{steps}")))?;
-        }
-        self.commit(id)
-    }
-
     /// Shows `visit` each of the commits that exists, with its position in `ids`.
     pub(crate) fn each_commit(
         &mut self,

@@ -27,14 +27,12 @@ use crate::data::candidate::{Candidate, Commits, Screening};
 use crate::data::settings::PUBLIC_GITHUB;
 use crate::repos::forge::Forge;
 use crate::repos::forge::Landing;
-use crate::repos::forge::github::GitHub;
 use crate::repos::git::Git;
-use crate::repos::submodules::Submodules;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;
 use history::{History, LandedChange, Merged};
 use screener::Screener;
-pub use source::{Source, read_described, read_source, read_with_submodules};
+pub use source::{Source, read_source};
 
 /// Each has a `git` of its own, and a cache of trees.
 const MAX_SCREENERS: usize = 8;
@@ -42,17 +40,7 @@ const MIN_SHARE: usize = 200;
 /// Pull requests whose trees are read together.
 const PAGE: usize = 24;
 
-/// [`mine_on`], for GitHub alone.
-pub async fn mine_with(
-    github: Option<&GitHub>,
-    git: Git,
-    repo: &Repo,
-    campaign: &Campaign,
-) -> Result<Vec<(Candidate, Screening)>> {
-    mine_on(github.map(|github| github as _), git, repo, campaign).await
-}
-
-/// [`mine`], after asking the repository's forge, if it has one, where pull requests landed.
+/// Asks the repository's forge, if it has one, where pull requests landed, and then surveys them.
 pub async fn mine_on(
     forge: Option<&dyn Forge>,
     git: Git,
@@ -61,7 +49,9 @@ pub async fn mine_on(
 ) -> Result<Vec<(Candidate, Screening)>> {
     let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
     let landings = landings_on(forge, &git, &repo, &selection).await?;
-    blocking(move || mine(&git, &repo, &selection, &rules, landings)).await
+    let Survey { found, .. } =
+        blocking(move || survey(&git, &repo, &selection, &rules, landings)).await?;
+    Ok(found.into_iter().map(|found| (found.candidate, found.screening)).collect())
 }
 
 pub async fn landings_on(
@@ -76,21 +66,9 @@ pub async fn landings_on(
     }
 }
 
-/// The repository's pull requests in candidate order: as listed, or else newest first.
-pub fn mine(
-    git: &Git,
-    repo: &Repo,
-    selection: &Selection,
-    rules: &Rules,
-    landings: Vec<Landing>,
-) -> Result<Vec<(Candidate, Screening)>> {
-    let found = survey(git, repo, selection, rules, landings)?.found;
-    Ok(found.into_iter().map(|found| (found.candidate, found.screening)).collect())
-}
-
-/// What [`mine`] finds, and what a plan tells besides.
 #[derive(Default)]
 pub struct Survey {
+    /// In candidate order: as listed, or else newest first.
     pub found: Vec<Surveyed>,
     /// The first-parent commits among them that were left out, since they belong to no pull request.
     pub loose_commits: usize,

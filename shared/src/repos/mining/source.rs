@@ -43,22 +43,8 @@ pub struct Source {
     pub left_out: BTreeMap<String, String>,
 }
 
-pub fn read_source(git: &Git, commits: &Commits, rules: &Rules) -> Result<Verdict<Source>> {
-    read_described(git, commits, rules, None)
-}
-
-/// [`read_source`], where a forge's description outweighs the merge's message.
-pub fn read_described(
-    git: &Git,
-    commits: &Commits,
-    rules: &Rules,
-    about: Option<About>,
-) -> Result<Verdict<Source>> {
-    read_with_submodules(git, commits, rules, about, None)
-}
-
-/// [`read_described`], with those submodules that can be had.
-pub fn read_with_submodules(
+/// What the forge says `about` it outweighs the merge's message.
+pub fn read_source(
     git: &Git,
     commits: &Commits,
     rules: &Rules,

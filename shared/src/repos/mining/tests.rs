@@ -47,12 +47,12 @@ impl Built {
         };
         let selection =
             Selection { target: None, max_candidates: 2, history_limit: 99, max_prs: 99 };
-        mine(&self.1, &repo, &selection, &Rules::defaults(recipe), landings).unwrap()
+        mine(&self.1, &repo, &selection, &Rules::defaults(recipe), landings)
     }
 
     fn source(&self, recipe: Recipe) -> Source {
         let commits = self.mine(recipe, &[], Vec::new()).remove(0).0.commits.unwrap();
-        read_source(&self.1, &commits, &Rules::defaults(recipe)).unwrap().unwrap()
+        read_source(&self.1, &commits, &Rules::defaults(recipe), None, None).unwrap().unwrap()
     }
 
     fn commits(&self, recipe: Recipe, landings: Vec<Landing>) -> [String; 2] {
@@ -67,6 +67,17 @@ fn outline(found: Vec<(Candidate, Screening)>) -> Vec<String> {
         other => format!("{} {other:?}: {}", candidate.pr, candidate.title),
     };
     found.into_iter().map(line).collect()
+}
+
+fn mine(
+    git: &Git,
+    repo: &Repo,
+    selection: &Selection,
+    rules: &Rules,
+    landings: Vec<Landing>,
+) -> Vec<(Candidate, Screening)> {
+    let found = survey(git, repo, selection, rules, landings).unwrap().found;
+    found.into_iter().map(|found| (found.candidate, found.screening)).collect()
 }
 
 #[test]
@@ -189,7 +200,7 @@ impl Built {
             };
             format!("{name} {}", skip.reason)
         };
-        mine(&self.1, &repo, &selection, rules, Vec::new()).unwrap().into_iter().map(line).collect()
+        mine(&self.1, &repo, &selection, rules, Vec::new()).into_iter().map(line).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
-use super::{Batch, Ledger, Record, Revision, Snapshot, Time};
+use super::seam::{Batch, Ledger, Record, Revision, Snapshot, Time};
 use crate::support::fault::{Fault, OrFault, Result};
 
 const SCHEMA_VERSION: i64 = 1;

@@ -11,7 +11,7 @@ use serde_json::json;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::remote::{Backend, Built, Context, Labels, Session, unique_name};
-use super::{Listed, OURS, StartOptions};
+use super::seam::{Listed, OURS, StartOptions};
 use api::Api;
 use toolbox::Toolbox;
 

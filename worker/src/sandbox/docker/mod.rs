@@ -1,6 +1,6 @@
 //! The `docker` sandbox. The only user of `bollard`.
 
-mod images;
+pub mod images;
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
@@ -27,9 +27,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
 use super::remote::{Backend, Built, Context, Session, with_retries};
-use super::{Listed, OURS, StartOptions};
-
-pub use images::DockerImages;
+use super::seam::{Listed, OURS, StartOptions};
 
 /// The folder of the cache that says when each image was last used.
 pub const IMAGE_MARKS: &str = "images";

@@ -22,7 +22,7 @@ use super::jail::{Folder, Kept, USR, folder_name};
 use super::objects::{self, COMPILERS};
 use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
-use crate::sandbox::Build;
+use crate::sandbox::seam::Build;
 
 /// The folder of the cache that holds them.
 pub const LAYERS: &str = "layers";

@@ -13,7 +13,7 @@ use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::host::Python;
 use super::jail::{Folder, Jail, Kept, folder_name};
-use crate::sandbox::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
+use crate::sandbox::seam::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;

@@ -16,7 +16,7 @@ use tokio::process::Command;
 use super::host::{self, Python};
 use super::limits;
 use super::toolchain::TOOLCHAIN;
-use crate::sandbox::{Exec, Exit, Ran, User};
+use crate::sandbox::seam::{Exec, Exit, Ran, User};
 
 /// All of the host's `/etc` that a sandbox sees.
 const SHOWN_FROM_ETC: [&str; 12] = [

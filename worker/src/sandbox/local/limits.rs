@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use crate::sandbox::Exit;
+use crate::sandbox::seam::Exit;
 
 /// Threads count too.
 const MAX_PROCESSES: usize = 1024;

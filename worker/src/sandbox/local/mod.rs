@@ -23,7 +23,7 @@ use slipway_shared::support::disk::Scratch;
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;
 
-use super::{Build, Exec, Provider, User};
+use super::seam::{Build, Exec, Provider, User};
 pub use builder::LAYERS;
 use builder::{Builder, Tools};
 use host::Python;

@@ -16,7 +16,7 @@ use slipway_shared::data::settings::Settings;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::remote::{Backend, Built, Context, Session, unique_name};
-use super::{Listed, OURS, StartOptions};
+use super::seam::{Listed, OURS, StartOptions};
 use control::{APP_NAME, Control};
 use grpc::Refusal;
 use messages::*;

@@ -2,8 +2,8 @@
 //! is written once, here, so that a timeout or a memory kill means the same on all three.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,8 +14,19 @@ use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{Fault, Result};
 use slipway_shared::support::retry;
+use tokio_util::task::TaskTracker;
 
-use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
+use super::seam::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
+
+/// Deletions that must finish even though their stage was stopped.
+static CLEAN_UP: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+
+/// Call before the process exits. It waits a few seconds for pending deletions, and leaves any
+/// that remain to the reaper.
+pub async fn finish_deleting() {
+    CLEAN_UP.close();
+    let _ = tokio::time::timeout(Duration::from_secs(10), CLEAN_UP.wait()).await;
+}
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Added to a command's timeout, to allow for moving its input and output.
@@ -73,7 +84,7 @@ pub trait Session: Send + Sync {
     async fn died_of_memory(&self) -> bool;
     /// See [`Sandbox::attach`].
     async fn attach(&self, _argv: &[String]) -> Result<Option<i32>> {
-        Err(super::cannot_attach())
+        Err(super::seam::cannot_attach())
     }
 }
 
@@ -152,7 +163,7 @@ impl Image for RemoteImage {
     async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>> {
         let (backend, image, options) = (self.backend.clone(), self.name.clone(), options.clone());
         // Creation finishes even if the stage is stopped, so that the new sandbox can be deleted.
-        let create = super::CLEAN_UP.spawn(async move {
+        let create = CLEAN_UP.spawn(async move {
             let session = backend.create(&image, &options).await?;
             Ok(Box::new(RemoteSandbox { backend, session, is_deleted: false.into() })
                 as Box<dyn Sandbox>)
@@ -175,7 +186,7 @@ impl RemoteSandbox {
             return None;
         }
         let (backend, id) = (self.backend.clone(), self.session.id().to_owned());
-        Some(super::CLEAN_UP.spawn(async move {
+        Some(CLEAN_UP.spawn(async move {
             if let Err(fault) = backend.delete(&id).await {
                 tracing::warn!(sandbox = id, %fault, "a sandbox is left to the reaper");
             }

@@ -18,10 +18,10 @@ use lapin::types::{FieldTable, ShortString};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::RabbitBroker;
+use super::client::RabbitBroker;
 use super::link::within;
 use crate::data::stage::Stage;
-use crate::queue::broker::{Consumer, Delivery};
+use crate::queue::broker::seam::{Consumer, Delivery};
 use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry;
 

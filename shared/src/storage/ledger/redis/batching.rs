@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::records::{self, Applied};
 use super::server::Server;
-use crate::storage::ledger::{Batch, Snapshot};
+use crate::storage::ledger::seam::{Batch, Snapshot};
 use crate::support::fault::Result;
 
 /// Bounds how long one call keeps Redis from its other clients.

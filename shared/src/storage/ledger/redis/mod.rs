@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use redis::Script;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Batch, Ledger, Snapshot};
+use super::seam::{Batch, Ledger, Snapshot};
 use crate::support::fault::{OrFault, Result};
 use batching::{Reply, Request};
 use server::Server;

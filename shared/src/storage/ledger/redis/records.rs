@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use redis::Script;
 
 use super::server::Server;
-use crate::storage::ledger::{Batch, Record, Revision, Snapshot};
+use crate::storage::ledger::seam::{Batch, Record, Revision, Snapshot};
 use crate::support::fault::{Fault, OrFault, Result};
 
 const REVISION_DIGITS: usize = 16;
