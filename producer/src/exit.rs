@@ -9,6 +9,12 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    pub fn success_if(nothing_failed: bool) -> Self {
+        if nothing_failed { Self::Success } else { Self::SomethingFailed }
+    }
+}
+
 /// An error that the user must mend before any work can start.
 #[derive(Debug)]
 pub struct Usage(pub String);

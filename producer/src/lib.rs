@@ -10,6 +10,7 @@ mod predictions;
 mod report;
 mod store;
 mod subject;
+mod tasks;
 mod ui;
 
 use std::time::Duration;

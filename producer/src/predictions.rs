@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use slipway_recipes::text::decode;
 
 #[derive(Debug, PartialEq, Deserialize)]
 pub struct Prediction {
@@ -14,8 +15,7 @@ pub struct Prediction {
 /// JSON lines, a list, or an object keyed by the instances' ids.
 pub fn parse(text: &str) -> serde_json::Result<Vec<Prediction>> {
     let mut rows = Vec::new();
-    for value in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter()
-    {
+    for value in serde_json::Deserializer::from_str(&decode(text.as_bytes())).into_iter() {
         match value? {
             Value::Array(list) => rows.extend(list),
             Value::Object(by_id) if by_id.values().all(Value::is_object) => {

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::verdict::SkipReason;
 use slipway_shared::campaign_file::{DEFAULT_CAMPAIGN_DIR, Draft};
 use slipway_shared::data::campaign::{self, Campaign};
+use slipway_shared::data::job_id::JobId;
 use slipway_shared::data::log::Log;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::data::stage::Stage;
@@ -42,13 +44,17 @@ impl Found {
         Ok(self.context.campaign(&self.run_id, self.record.definition).await?)
     }
 
+    pub fn jobs(&self) -> BoxStream<'_, fault::Result<(JobId, Job)>> {
+        self.context.machine.jobs(&self.run_id, self.record.repos_started)
+    }
+
     /// What a stage left for a job, which may be nothing.
     pub async fn output<T: DeserializeOwned + Send + 'static>(
         &self,
         job: &Job,
         stage: Stage,
     ) -> fault::Result<Output<T>> {
-        Output::read(&self.context.artifacts, &self.run_id, job, stage).await
+        self.context.output(&self.run_id, job, stage).await
     }
 
     /// The logs that a stage left in one of a job's earlier rounds.

@@ -119,7 +119,7 @@ fn a_check_accepts_a_sound_edit_and_finds_what_has_rotted() {
     );
     assert_eq!(project.entry(1)["edited_from"], made);
     // From here on, the manifest takes the broken task for the one that was made.
-    let broken = slipway_worker::destination::manifest_digest(
+    let broken = slipway_recipes::task::dataset::manifest_digest(
         &read_tree(&project.path("out/tasks/repo-2")).unwrap(),
     );
     let manifest = project
@@ -200,4 +200,36 @@ fn a_build_that_is_killed_again_and_again_ends_as_a_calm_one_does() {
         read_tree(&project.path("rough")).unwrap() == read_tree(&project.path("calm")).unwrap()
     );
     assert!(read_tree(&project.path("out")).unwrap() == export);
+}
+
+#[test]
+fn solve_rates_are_written_under_the_lock_and_every_other_line_stays() {
+    let project = Project::new();
+    synthetic(&project, "out", 2);
+    let path = project.path("out/manifest.jsonl");
+    let before =
+        project.read("out/manifest.jsonl").replace(r#""options":{}"#, r#""labels":{},"mine":1"#);
+    fs::write(&path, &before).unwrap();
+    let trial = json!({"task_name": "org/r0-0", "agent_info": {"name": "a"}, "verifier_result": {"rewards": {"reward": 1}}});
+    fs::create_dir(project.path("jobs")).unwrap();
+    fs::write(project.path("jobs/result.json"), trial.to_string()).unwrap();
+
+    let lock = fs::File::open(project.path("out")).unwrap();
+    lock.lock().unwrap();
+    let audit = ["audit", "out", "--checks", "none", "--harbor-results", "jobs"];
+    let mut audit = project.spawn(&mut project.command("producer", &audit), "audit.log");
+    let staging = project.path("out/.staging");
+    wait_until("it has drafted the manifest", || {
+        let drafts =
+            names_in(&staging).into_iter().map(|own| staging.join(own).join("manifest.jsonl"));
+        drafts.flat_map(fs::read_to_string).any(|draft| draft.lines().count() == 2)
+    });
+    assert_eq!(project.read("out/manifest.jsonl"), before);
+    let meanwhile = before + "{\"task\": \"late-1\",  \"digest\": \"\"}\nnot JSON\n";
+    fs::write(&path, &meanwhile).unwrap();
+    lock.unlock().unwrap();
+
+    assert_eq!(audit.exit_code(), Some(0), "{}", project.read("audit.log"));
+    let labels = r#""labels":{"difficulty":{"value":"easy","by":"solve_rate"}}"#;
+    assert_eq!(project.read("out/manifest.jsonl"), meanwhile.replacen(r#""labels":{}"#, labels, 1));
 }

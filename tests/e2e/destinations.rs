@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
+use slipway_recipes::dataset::ManifestLine;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::queue::broker::MemoryBroker;
@@ -14,7 +15,7 @@ use slipway_shared::storage::ledger::SqliteLedger;
 use slipway_shared::storage::objects::BlobStore;
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::collector::Collector;
-use slipway_worker::destination::{MANIFEST, listed_in};
+use slipway_worker::destination::MANIFEST;
 use slipway_worker::work::context::Context;
 
 use crate::support::project::{Finished, Project};
@@ -50,7 +51,8 @@ async fn is_shared_safely(campaigns: &Path, destination: &str, objects: BlobStor
         .map(|(context, campaign)| Collector::new(context, campaign, None).unwrap());
     let listed = async || {
         let manifest = objects.get(MANIFEST).await.unwrap().unwrap();
-        Vec::from_iter(listed_in(&manifest[..]).map(|(entry, _)| entry.task))
+        let lines = serde_json::Deserializer::from_slice(&manifest).into_iter::<ManifestLine>();
+        Vec::from_iter(lines.map(|line| line.unwrap().task().to_owned()))
     };
     // Each drafts its lists before the other has published.
     first.draft_lists().await.unwrap();

@@ -1,26 +1,26 @@
 //! `producer audit`: the quality checks, on the files as they are now.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
 use slipway_recipes::audit::{Audit, Check, Effort};
-use slipway_recipes::labels::Difficulty;
+use slipway_recipes::dataset::ManifestLine;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::disk::{read_tree, write_whole};
-use slipway_shared::support::retry;
-use slipway_worker::destination::{AUDITS, MANIFEST, manifest_digest};
-use slipway_worker::sandbox::Tenant;
+use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
 
-use super::verify::{connect, find_tasks};
 use crate::audit_file::{read_audit, read_json};
 use crate::cli::AuditArguments;
 use crate::exit::{Exit, usage};
-use crate::ui::{Style, one_line};
+use crate::tasks::{self, Grader};
+use crate::ui::{Style, one_line, verdict_line};
 
 /// Harbor keeps trials at `jobs/JOB/TRIAL/result.json`.
 const RESULT_DEPTH: usize = 3;
@@ -30,75 +30,58 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let tasks = find_tasks(&arguments.tasks.folder)?;
+    let tasks = tasks::find(&arguments.tasks.folder).await?;
     let (trials, wanted) = (read_trials(&arguments.harbor_results)?, arguments.checks());
     let effort = Effort { runs: arguments.runs, budget_sec: arguments.budget_sec };
     let out = arguments.out.clone().unwrap_or_else(|| default_out(tasks.keys().next()));
     std::fs::create_dir_all(&out)
         .map_err(|error| usage(format!("cannot write to {}: {error}", out.display())))?;
-    let provider = if wanted.is_empty() {
-        None
-    } else {
-        Some(connect(arguments.tasks.sandbox, &settings).await?)
+    let grader = match wanted.is_empty() {
+        true => None,
+        false => Some(Grader::connect(arguments.tasks.sandbox, &settings).await?),
     };
 
     let audit = async |folder: &Path, name: &str| {
-        let (files, tenant) = (read_tree(folder)?, Tenant::default());
-        let path = out.join(format!("{name}.json"));
+        let (files, path) = (read_tree(folder)?, out.join(format!("{name}.json")));
         let earlier = read_audit(&path)?;
-        let mut checks = BTreeMap::new();
-        if let Some(provider) = &provider {
-            let run = || {
-                slipway_worker::grading::audit::run(&**provider, &tenant, &files, &wanted, effort)
-            };
-            checks = retry::for_a_while(settings.timing(), run).await?;
-        }
+        let checks = match &grader {
+            Some(grader) => grader.audit(&files, &wanted, effort).await?,
+            None => BTreeMap::new(),
+        };
         let audit = Audit::new(name.into(), manifest_digest(&files), checks, trials.of(name));
         let audit = audit.after(earlier.unwrap_or_default());
         write_whole(&path, audit.to_json().as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
         anyhow::Ok(audit)
     };
-    let audits = stream::iter(tasks.keys()).map(async |folder| {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let totals = RefCell::new(Totals::default());
+    let tally = tasks::each(tasks.keys(), &arguments.tasks.concurrency, async |folder| {
+        let name = tasks::name_of(folder);
         let audited = audit(folder, &name).await;
         show(&name, &audited, style);
-        audited.ok()
+        Some(totals.borrow_mut().add(audited.unwrap_or_default()))
     });
-    let totals = audits
-        .buffer_unordered(arguments.tasks.concurrency.get())
-        .fold(Totals::default(), async |totals, audit| totals.with(audit));
-    let interrupted = slipway_worker::queue::service::interruption()?;
-    let totals = tokio::select! {
-        totals = totals => totals,
-        () = interrupted => return Ok(Exit::Interrupted),
-    };
-    if let Some(export) = tasks.keys().next().and_then(|task| task.parent()?.parent()) {
-        label_difficulties(&export.join(MANIFEST), &totals.solve_rates)?;
+    let (tally, totals) = (tally.await?, totals.take());
+    let export = tasks.keys().next().and_then(|task| task.parent()?.parent());
+    if let Some(export) = export.filter(|_| !tally.is_interrupted) {
+        label_difficulties(export, &totals.solve_rates).await?;
     }
-    let summary = json!({"event": "summary", "passed": totals.passed, "failed": totals.failed, "checks": totals.checks, "out": out});
-    style.emit(totals.to_text(&out), summary);
-    Ok(if totals.failed == 0 { Exit::Success } else { Exit::SomethingFailed })
+    let (table, (passed, all)) = (totals.table(), (tally.passed, tally.all));
+    let text = format!("{table}\n\n{passed} of {all} passed. The evidence is in {}", out.display());
+    Ok(tally.finish(style, text, json!({"checks": totals.checks, "out": out})))
 }
 
 /// `rates` are by digest. The tasks' own files stay as they were verified.
-fn label_difficulties(manifest: &Path, rates: &BTreeMap<String, f64>) -> anyhow::Result<()> {
-    if rates.is_empty() || !manifest.exists() {
+async fn label_difficulties(export: &Path, rates: &BTreeMap<String, f64>) -> anyhow::Result<()> {
+    if rates.is_empty() || !export.join(MANIFEST).exists() {
         return Ok(());
     }
-    let mut labelled = String::new();
-    for line in std::fs::read_to_string(manifest)?.lines() {
-        let mut entry: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
-        match entry["digest"].as_str().and_then(|digest| rates.get(digest)) {
-            Some(rate) if entry["labels"].is_object() => {
-                entry["labels"]["difficulty"] = json!(Difficulty::of_solve_rate(*rate));
-                labelled += &format!("{entry}\n");
-            }
-            _ => labelled += &format!("{line}\n"),
+    let label = |line: &mut ManifestLine| {
+        if let Some(rate) = rates.get(line.digest()) {
+            line.label_difficulty(*rate);
         }
-    }
-    write_whole(manifest, labelled.as_bytes())
-        .with_context(|| format!("cannot write {}", manifest.display()))
+    };
+    Ok(Destination::folder(export).amend_manifest(label).await?)
 }
 
 /// Never inside a task, whose bytes must stay as they were verified.
@@ -131,7 +114,7 @@ fn show(task: &str, audited: &anyhow::Result<Audit>, style: Style) {
             let problem = format!("could not be checked: {error:#}");
             let event =
                 json!({"event": "audited", "task": task, "passed": false, "problem": problem});
-            return style.emit(format!("FAILED  {task}  {}", one_line(&problem)), event);
+            return style.emit(verdict_line(task, Err(&problem)), event);
         }
     };
     let shares = [
@@ -158,8 +141,6 @@ fn show(task: &str, audited: &anyhow::Result<Audit>, style: Style) {
 
 #[derive(Default)]
 struct Totals {
-    passed: usize,
-    failed: usize,
     checks: BTreeMap<Check, Counts>,
     solve_rates: BTreeMap<String, f64>,
 }
@@ -172,20 +153,20 @@ struct Counts {
 }
 
 impl Totals {
-    fn with(mut self, audit: Option<Audit>) -> Self {
-        let Audit { passed, checks, digest, solve_rate, .. } = audit.unwrap_or_default();
+    /// Gives whether the task passed.
+    fn add(&mut self, audit: Audit) -> bool {
+        let Audit { passed, checks, digest, solve_rate, .. } = audit;
         self.solve_rates.extend(solve_rate.map(|rate| (digest, rate)));
-        *if passed { &mut self.passed } else { &mut self.failed } += 1;
         for (check, checked) in checks {
             let counts = self.checks.entry(check).or_default();
             counts.tried += checked.tried.len();
             counts.findings += checked.findings.len();
             counts.tasks_with_findings += usize::from(!checked.findings.is_empty());
         }
-        self
+        passed
     }
 
-    fn to_text(&self, out: &Path) -> String {
+    fn table(&self) -> String {
         let mut text =
             format!("\n  {:<14}{:>8}{:>10}{:>10}", "check", "tried", "findings", "in tasks");
         for (check, Counts { tried, findings, tasks_with_findings }) in &self.checks {
@@ -195,7 +176,6 @@ impl Totals {
                 check.to_string()
             );
         }
-        let (passed, all) = (self.passed, self.passed + self.failed);
-        format!("{text}\n\n{passed} of {all} passed. The evidence is in {}", out.display())
+        text
     }
 }

@@ -40,7 +40,7 @@ pub async fn run(
     let (repo, change, (_, found, job)) = find(&subject, &wanted).await?;
 
     let title = job.candidate.as_ref().map_or("", |candidate| &candidate.title);
-    let commits = job.candidate.as_ref().and_then(|candidate| candidate.commits.as_ref());
+    let commits = job.commits();
     let (reason, detail) = store::verdict(&job);
     let mut text =
         format!("{repo}{change}  {title}\nstate:   {}\nstage:   {}\n", job.state(), job.stage);

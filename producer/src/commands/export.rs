@@ -52,7 +52,7 @@ pub async fn run(
         format!("{exported} tasks of {name} are in {}", folder.display()),
         json!({"event": "downloaded", "run_id": run_id, "exported": exported, "destination": folder}),
     );
-    Ok(if lost == 0 { Exit::Success } else { Exit::SomethingFailed })
+    Ok(Exit::success_if(lost == 0))
 }
 
 /// With no name: the newest campaign of the folder that is written to, or else the newest of all.
@@ -114,22 +114,17 @@ async fn of_destination(
             // One task's row must not take the place of all of them.
             slots = if is_in_place { listing.slots().iter().collect() } else { slots };
             for slot in &slots {
-                match from.has_task(&slot.task).await? {
-                    true => {
-                        tables.add(&listing.entry(slot)?, from.read_task(&slot.task).await?).await?
-                    }
-                    false => lost += 1,
+                match from.task(&listing, &slot.task).await? {
+                    Some((line, files)) => tables.add(&line, files).await?,
+                    None => lost += 1,
                 }
             }
             return Ok(tables.publish().await.map(|()| (slots.len() as u64 - lost, lost))?);
         }
     }
-    Ok((
-        if task.is_some() {
-            slots.len() as u64 - lost
-        } else {
-            to.listing().await?.slots().len() as u64
-        },
-        lost,
-    ))
+    let written = match task {
+        Some(_) => slots.len() as u64 - lost,
+        None => to.listing().await?.slots().len() as u64,
+    };
+    Ok((written, lost))
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde_json::json;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::{some_of, tail};
@@ -15,11 +15,11 @@ use slipway_worker::grading::learner::{self, Fix};
 use slipway_worker::grading::trial::Stop;
 use slipway_worker::sandbox::Provider;
 
-use super::verify::{connect, find_tasks, only_task};
 use crate::cli::GradeArguments;
 use crate::exit::{Exit, usage};
 use crate::predictions;
-use crate::ui::{Style, one_line};
+use crate::tasks::{self, Grader};
+use crate::ui::{Style, verdict_line};
 
 const MAX_SHOWN_TESTS: usize = 20;
 const SHOWN_OUTPUT_BYTES: usize = 12_000;
@@ -29,33 +29,27 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let (fixes, ungraded) = fixes(&arguments)?;
-    let provider = connect(arguments.sandbox, &settings).await?;
+    let (fixes, ungraded) = fixes(&arguments).await?;
+    let Grader { provider, timing } = Grader::connect(arguments.sandbox, &settings).await?;
     let is_single = arguments.fix.predictions.is_none();
-    let grades = stream::iter(&fixes).map(async |(folder, fix)| {
-        let graded = retry::for_a_while(settings.timing(), || grade(&*provider, folder, fix)).await;
+    let tally = tasks::each(&fixes, &arguments.concurrency, async |(folder, fix)| {
+        let graded = retry::for_a_while(timing, || grade(&*provider, folder, fix)).await;
         let graded = graded.unwrap_or_else(|fault| Err(format!("could not be graded: {fault}")));
-        show(&folder.file_name().unwrap_or_default().to_string_lossy(), &graded, is_single, style);
-        graded.is_ok_and(|(grade, _)| grade.is_solved())
+        show(&tasks::name_of(folder), &graded, is_single, style);
+        Some(graded.is_ok_and(|(grade, _)| grade.is_solved()))
     });
-    let solved = grades
-        .buffer_unordered(arguments.concurrency.get())
-        .filter(|solved| std::future::ready(*solved));
-    let interrupted = slipway_worker::queue::service::interruption()?;
-    let solved = tokio::select! {
-        solved = solved.count() => solved,
-        () = interrupted => return Ok(Exit::Interrupted),
-    };
-    if !is_single {
+    let tally = tally.await?;
+    if !is_single && !tally.is_interrupted {
+        let solved = tally.passed;
         let mut text = format!("\n{solved} of {} solved.", fixes.len());
         text.extend((ungraded > 0).then(|| format!(" {ungraded} more tasks have no prediction.")));
         style.emit(text, json!({"event": "summary", "solved": solved, "graded": fixes.len(), "without_prediction": ungraded}));
     }
-    Ok(if solved == fixes.len() { Exit::Success } else { Exit::SomethingFailed })
+    Ok(tally.exit())
 }
 
 /// Each task's folder with its fix, and how many tasks have none.
-fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)>, usize)> {
+async fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)>, usize)> {
     let unreadable = |path: &Path, error| usage(format!("cannot read {}: {error}", path.display()));
     let given = &arguments.fix;
     let Some(path) = &given.predictions else {
@@ -68,12 +62,12 @@ fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)>, usi
                 Fix::Folder(folder.canonicalize().map_err(|error| unreadable(&folder, error))?)
             }
         };
-        return Ok((vec![(only_task(&arguments.task)?, fix)], 0));
+        return Ok((vec![(tasks::only(&arguments.task).await?, fix)], 0));
     };
     let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
     let rows =
         predictions::parse(&text).map_err(|error| usage(format!("{}: {error}", path.display())))?;
-    let tasks = find_tasks(&arguments.task)?;
+    let tasks = tasks::find(&arguments.task).await?;
     let by_name = HashMap::<_, _>::from_iter(
         tasks.keys().filter_map(|task| Some((task.file_name()?.to_str()?, task))),
     );
@@ -85,13 +79,11 @@ fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)>, usi
     } else if !unknown.is_empty() {
         return Err(usage(format!("{} has no task named {unknown}", arguments.task.display())));
     }
-    let fix = |row: &predictions::Prediction| {
-        (
-            by_name[&*row.instance_id].clone(),
-            Fix::Patch(row.model_patch.clone().unwrap_or_default().into()),
-        )
-    };
-    Ok((rows.iter().map(fix).collect(), tasks.len() - predicted.len()))
+    let ungraded = tasks.len() - predicted.len();
+    let fixes = rows.into_iter().map(|row| {
+        (by_name[&*row.instance_id].clone(), Fix::Patch(row.model_patch.unwrap_or_default().into()))
+    });
+    Ok((fixes.collect(), ungraded))
 }
 
 /// A grade with the verifier's output, or why there is none.
@@ -114,7 +106,7 @@ fn show(task: &str, graded: &Graded, in_full: bool, style: Style) {
         Ok(graded) => graded,
         Err(problem) => {
             let event = json!({"event": "graded", "task": task, "solved": false, "reward": null, "problem": problem});
-            return style.emit(format!("FAILED  {task}  {}", one_line(problem)), event);
+            return style.emit(verdict_line(task, Err(problem)), event);
         }
     };
     let (details, output) =

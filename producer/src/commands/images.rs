@@ -3,39 +3,27 @@
 use std::collections::HashMap;
 
 use anyhow::{Context as _, bail, ensure};
-use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use futures::StreamExt;
+use serde_json::json;
 use slipway_recipes::audit::{Audit, Check, Effort};
+use slipway_recipes::dataset::ManifestLine;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::task::images::{Images, base_image, with_base_image};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::data::campaign::SandboxKind;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::retry;
-use slipway_worker::destination::{
-    Condition, Destination, Listing, SWE_BENCH, Slot, Tables, manifest_digest,
-};
-use slipway_worker::queue::service::interruption;
-use slipway_worker::sandbox::{DockerImages, Provider, Tenant};
+use slipway_worker::destination::{Destination, Listing, SWE_BENCH, Slot, Tables};
+use slipway_worker::sandbox::DockerImages;
 use tokio::sync::Mutex;
 
-use super::verify::connect;
 use crate::cli::ImageArguments;
 use crate::dataset::{Export, copy};
 use crate::exit::{Exit, usage};
 use crate::store::is_same_place;
-use crate::ui::{Style, one_line};
+use crate::tasks::{self, Grader};
+use crate::ui::{Style, verdict_line};
 
-/// The fields of a line that belong to the copy. The rest follow the original.
-const OWN_FIELDS: [&str; 8] = [
-    "digest",
-    "harbor_digest",
-    "edited_from",
-    "images",
-    "built_from",
-    "base_image",
-    "sandbox",
-    "dockerfile_built",
-];
 /// A registry takes a tag of 128 characters.
 const MAX_NAME_IN_TAG: usize = 100;
 
@@ -52,35 +40,27 @@ pub async fn push(
     }
     let (registry, export, copy) =
         (prefix(&registry)?, Export::open(&export).await?, Destination::folder(&out));
-    let provider = connect(Some(SandboxKind::Docker), &settings).await?;
+    let grader = Grader::connect(Some(SandboxKind::Docker), &settings).await?;
     let pusher = Pusher {
         export: &export,
         there: copy.listing().await?,
         copy: &copy,
         registry,
-        provider: &*provider,
+        grader,
         docker: DockerImages::new(&settings),
-        settings: &settings,
         bases: Mutex::default(),
     };
-    let pushes = stream::iter(export.listing.slots()).map(async |slot| {
+    let tally = tasks::each(export.listing.slots(), &concurrency, async |slot| {
         let pushed = pusher.push(slot).await;
         show(&slot.task, &pushed, style);
-        pushed.is_ok()
+        Some(pushed.is_ok())
     });
-    let mut pushes =
-        pushes.buffer_unordered(concurrency.get()).take_until(Box::pin(interruption()?));
-    let outcomes: Vec<bool> = pushes.by_ref().collect().await;
+    let tally = tally.await?;
     write_lists(&export, &copy).await?;
-    if pushes.take_result().is_some() {
-        return Ok(Exit::Interrupted);
-    }
-    let pushed = outcomes.iter().filter(|is_pushed| **is_pushed).count();
-    style.emit(
-        format!("\n{pushed} of {} tasks are in {}, with their images in {registry}.", outcomes.len(), out.display()),
-        json!({"event": "summary", "passed": pushed, "failed": outcomes.len() - pushed, "out": out}),
-    );
-    Ok(if pushed == outcomes.len() { Exit::Success } else { Exit::SomethingFailed })
+    let (pushed, all, folder) = (tally.passed, tally.all, out.display());
+    let text =
+        format!("\n{pushed} of {all} tasks are in {folder}, with their images in {registry}.");
+    Ok(tally.finish(style, text, json!({"out": out})))
 }
 
 fn prefix(registry: &str) -> anyhow::Result<&str> {
@@ -102,9 +82,8 @@ struct Pusher<'a> {
     /// What the copy held at the start.
     there: Listing,
     registry: &'a str,
-    provider: &'a dyn Provider,
+    grader: Grader,
     docker: DockerImages,
-    settings: &'a Settings,
     /// Each base image, by digest where it has one. All tasks get the same, so that they share layers.
     bases: Mutex<HashMap<String, String>>,
 }
@@ -132,36 +111,25 @@ impl Pusher<'_> {
         let push = async |folder: &str, role: &str| {
             let (context, repository) =
                 (task.subtree(folder), format!("{}/slipway-{role}", self.registry));
-            retry::for_a_while(self.settings.timing(), || {
-                self.docker.push(&context, &repository, &tag)
-            })
-            .await
+            let push = || self.docker.push(&context, &repository, &tag);
+            retry::for_a_while(self.grader.timing, push).await
         };
         let images = Images {
             environment: push("environment", "environment").await?,
             verifier: push("tests", "verifier").await?,
         };
-        let (task, mut entry) = (
-            images.named_in(&task).context("task.toml lacks an environment")?,
-            self.export.entry(slot)?,
-        );
-        copy::set_digests(&mut entry, &task);
-        (entry["images"], entry["built_from"], entry["base_image"]) =
-            (json!(images), json!(slot.digest), json!(pinned));
-        (entry["sandbox"], entry["dockerfile_built"], entry["edited_from"]) =
-            (json!(SandboxKind::Docker), json!(true), Value::Null);
-        copy::put(self.copy, &self.there, &entry, task).await.map(|()| images)
+        let task = images.named_in(&task).context("task.toml lacks an environment")?;
+        let mut line = self.export.line(slot)?;
+        line.pin(&task, &images, &pinned);
+        copy::put(self.copy, &self.there, &line, task).await.map(|()| images)
     }
 
     async fn pushed_before(&self, slot: &Slot) -> anyhow::Result<Option<Images>> {
         let Some(copied) = self.there.get(&slot.task) else { return Ok(None) };
-        let entry = self.there.entry(copied)?;
-        let images = serde_json::from_value::<Images>(entry["images"].clone()).ok();
-        let is_current = entry["built_from"] == *slot.digest
-            && self.copy.condition(&slot.task, &copied.digest).await? != Condition::Absent;
-        Ok(images.filter(|images| {
-            is_current && images.environment.starts_with(&format!("{}/slipway-", self.registry))
-        }))
+        let (line, prefix) = (self.there.line(copied)?, format!("{}/slipway-", self.registry));
+        let is_current =
+            line.built_from() == Some(&slot.digest) && self.copy.has_task(&slot.task).await?;
+        Ok(line.images().filter(|images| is_current && images.environment.starts_with(&prefix)))
     }
 
     async fn pinned(&self, base: &str) -> anyhow::Result<String> {
@@ -178,17 +146,7 @@ impl Pusher<'_> {
 
     /// Builds both images. They must score 0 and 1, and no layer of the learner's may hold anything private.
     async fn prove(&self, task: &FileTree) -> anyhow::Result<()> {
-        let tenant = Tenant::default();
-        let run = || {
-            slipway_worker::grading::audit::run(
-                self.provider,
-                &tenant,
-                task,
-                &[Check::Leaks],
-                Effort::default(),
-            )
-        };
-        let checks = retry::for_a_while(self.settings.timing(), run).await?;
+        let checks = self.grader.audit(task, &[Check::Leaks], Effort::default()).await?;
         if let Some((check, finding)) =
             Audit::new(String::new(), String::new(), checks, Vec::new()).failures().next()
         {
@@ -200,16 +158,12 @@ impl Pusher<'_> {
 
 /// A task that the export no longer has in the form that was pushed leaves the copy.
 async fn write_lists(export: &Export, copy: &Destination) -> anyhow::Result<()> {
-    let follow = |entry: &mut Value| {
-        let slot = export.listing.get(entry["task"].as_str().unwrap_or(""));
-        let Some(mut original) = slot
-            .and_then(|slot| export.entry(slot).ok())
-            .filter(|own| own["digest"] == entry["built_from"])
-        else {
-            return entry["built_from"].is_null();
+    let follow = |line: &mut ManifestLine| {
+        let original = export.listing.get(line.task()).and_then(|slot| export.line(slot).ok());
+        let Some(original) = original.filter(|own| Some(own.digest()) == line.built_from()) else {
+            return line.built_from().is_none();
         };
-        OWN_FIELDS.into_iter().for_each(|field| original[field] = entry[field].take());
-        *entry = original;
+        line.follow(original);
         true
     };
     if export.folder.join(SWE_BENCH).exists() && copy.open(SWE_BENCH).await?.is_none() {
@@ -221,9 +175,6 @@ async fn write_lists(export: &Export, copy: &Destination) -> anyhow::Result<()> 
 
 fn show(task: &str, pushed: &anyhow::Result<Images>, style: Style) {
     let problem = pushed.as_ref().err().map(|error| format!("{error:#}"));
-    let text = match &problem {
-        None => format!("ok      {task}"),
-        Some(problem) => format!("FAILED  {task}  {}", one_line(problem)),
-    };
+    let text = verdict_line(task, problem.as_deref().map_or(Ok(""), Err));
     style.emit(text, json!({"event": "pushed", "task": task, "passed": problem.is_none(), "images": pushed.as_ref().ok(), "problem": problem}));
 }

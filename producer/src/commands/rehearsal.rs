@@ -13,7 +13,7 @@ use slipway_shared::queue::machine::{Job, Reuse, Status};
 use slipway_shared::support::disk::Scratch;
 use slipway_worker::queue::runner::Runner;
 use slipway_worker::work::context::Context;
-use slipway_worker::work::outputs::{Bootstrapped, Output};
+use slipway_worker::work::outputs::Bootstrapped;
 
 use crate::store;
 
@@ -48,9 +48,7 @@ pub async fn run(mut campaign: Campaign, settings: Settings) -> anyhow::Result<O
     let (worked, job) = tokio::join!(runner.run(&STAGES, 1), watch);
     worked?;
     let Some(job) = job? else { return Ok(None) };
-    let found = Output::<Bootstrapped>::read(&context.artifacts, run_id, &job, Stage::Bootstrap)
-        .await?
-        .value;
+    let found = context.output::<Bootstrapped>(run_id, &job, Stage::Bootstrap).await?.value;
     Ok(Some(Rehearsal {
         pr: job.candidate.map_or(0, |candidate| candidate.pr),
         found: found
@@ -78,9 +76,7 @@ async fn candidate_at_rest(context: &Context, run_id: &str) -> anyhow::Result<Op
             match &job.status {
                 Status::Failed(problem) => bail!("{problem}"),
                 Status::Done if job.stage == Stage::Expand => has_expanded = true,
-                _ if job.candidate.as_ref().is_some_and(|own| own.commits.is_some()) => {
-                    candidate = Some(job)
-                }
+                _ if job.commits().is_some() => candidate = Some(job),
                 _ => {}
             }
         }

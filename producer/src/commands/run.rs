@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use futures::future::{LocalBoxFuture, Shared};
 use futures::{FutureExt, TryStreamExt};
-use slipway_recipes::task::task_name;
 use slipway_shared::campaign_file::CampaignFile;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::settings::Settings;
@@ -171,22 +170,18 @@ async fn lack_in_destination(found: &Found) -> anyhow::Result<Lack> {
     let campaign = found.campaign().await?;
     let destination = Destination::of(&campaign.output, &found.context.settings).map_err(usage)?;
     let (listing, mut lack) = (destination.listing().await?, Lack::None);
-    for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
-        let mut jobs = std::pin::pin!(found.context.machine.jobs_of(&found.run_id, position));
-        while let Some((_, job)) = jobs.try_next().await? {
-            let Some(candidate) = job.candidate.as_ref().filter(|_| job.is_exported()) else {
-                continue;
-            };
-            let task = task_name(&repo.name, candidate.pr, campaign.rules.recipe);
-            if listing.get(&task).is_some() && destination.has_task(&task).await? {
-                continue;
-            }
-            if job.is_settled || listing.rejected.contains_key(&task) {
-                lack = Lack::Replacements;
-            } else {
-                return Ok(Lack::OwnTasks);
-            }
+    let mut jobs = found.jobs();
+    while let Some((id, job)) = jobs.try_next().await? {
+        let task = campaign.task_name(id, job.change());
+        if !job.is_exported()
+            || (listing.get(&task).is_some() && destination.has_task(&task).await?)
+        {
+            continue;
         }
+        if !job.is_settled && !listing.rejected.contains_key(&task) {
+            return Ok(Lack::OwnTasks);
+        }
+        lack = Lack::Replacements;
     }
     Ok(lack)
 }

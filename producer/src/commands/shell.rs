@@ -6,12 +6,12 @@ use slipway_shared::support::disk::{read_tree, write_tree};
 use slipway_worker::grading::learner;
 use slipway_worker::grading::trial::Stop;
 
-use super::verify::{connect, only_task};
 use crate::cli::ShellArguments;
 use crate::exit::{Exit, usage};
+use crate::tasks::{self, Grader};
 
 pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Result<Exit> {
-    let task = read_tree(&only_task(&arguments.task)?)?;
+    let task = read_tree(&tasks::only(&arguments.task).await?)?;
     if let Some(folder) = &arguments.save {
         // Checked first, so that nobody works for an hour and then loses it.
         std::fs::create_dir_all(folder)
@@ -20,7 +20,7 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
             return Err(usage(format!("{} is not empty", folder.display())));
         }
     }
-    let provider = connect(arguments.sandbox, &settings).await?;
+    let provider = Grader::connect(arguments.sandbox, &settings).await?.provider;
     let mut command = arguments.command;
     if command.is_empty() {
         let instruction = task.text("instruction.md").unwrap_or_default();
@@ -47,5 +47,5 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
         write_tree(folder, &source)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
     }
-    Ok(if status == Some(0) { Exit::Success } else { Exit::SomethingFailed })
+    Ok(Exit::success_if(status == Some(0)))
 }

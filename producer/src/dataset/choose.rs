@@ -6,9 +6,11 @@ use std::rc::Rc;
 
 use chrono::{DateTime, Utc};
 use slipway_recipes::dataset::{Duplicates, Exclusions, Filter, Member};
+use slipway_recipes::rules::Recipe;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::disk::read_tree;
-use slipway_worker::destination::{Slot, manifest_digest};
+use slipway_worker::destination::Slot;
 
 use super::Export;
 
@@ -41,6 +43,7 @@ pub struct Considered<'a> {
     pub original: Option<&'a str>,
     repo: Rc<str>,
     merged_at: Option<DateTime<Utc>>,
+    recipe: Option<Recipe>,
     group: usize,
 }
 
@@ -60,24 +63,21 @@ pub fn consider<'a>(exports: &'a [Export], wishes: &Wishes) -> anyhow::Result<Ve
     let (mut all, mut duplicates, mut repos) =
         (Vec::new(), Duplicates::default(), HashSet::<Rc<str>>::new());
     let names_audit = wishes.filters.iter().any(|filter| filter.field == "audit");
-    for (export, slot) in exports
-        .iter()
-        .flat_map(|export| export.listing.slots().iter().map(move |slot| (export, slot)))
-    {
-        let (entry, folder) = (export.entry(slot)?, export.folder.join("tasks").join(&slot.task));
+    for (export, slot) in Export::slots_of(exports) {
+        let (line, folder) = (export.line(slot)?, export.folder.join("tasks").join(&slot.task));
         let files = if folder.exists() { read_tree(&folder)? } else { FileTree::default() };
         // A task that is dropped still shows which others duplicate it.
-        duplicates.add(&entry, &files);
+        duplicates.add(&line, &files);
         let reasons = [
             (Dropped::Excluded, wishes.exclusions.names_task(&slot.task)),
             (Dropped::Rejected, wishes.rejected.contains(&slot.task)),
-            (Dropped::Filtered, !wishes.filters.iter().all(|filter| filter.admits(&entry))),
-            (Dropped::Rotted, entry["rotted"].is_string()),
-            (Dropped::AuditFailed, entry["audit"] == "failed" && !names_audit),
+            (Dropped::Filtered, !wishes.filters.iter().all(|filter| filter.admits(&line))),
+            (Dropped::Rotted, line.rotted().is_some()),
+            (Dropped::AuditFailed, line.audit() == "failed" && !names_audit),
             (Dropped::Missing, files.is_empty()),
             (Dropped::Edited, manifest_digest(&files) != slot.digest),
         ];
-        let repo: Rc<str> = entry["repo"].as_str().unwrap_or("").into();
+        let repo: Rc<str> = line.repo().into();
         let repo = repos.get(&repo).cloned().unwrap_or(repo);
         repos.insert(repo.clone());
         all.push(Considered {
@@ -86,7 +86,8 @@ pub fn consider<'a>(exports: &'a [Export], wishes: &Wishes) -> anyhow::Result<Ve
             dropped: reasons.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
             original: None,
             repo,
-            merged_at: entry["merged_at"].as_str().and_then(|time| time.parse().ok()),
+            merged_at: line.merged_at().and_then(|time| time.parse().ok()),
+            recipe: line.recipe(),
             group: 0,
         });
     }
@@ -99,11 +100,11 @@ fn drop_duplicates(all: &mut [Considered], keep_duplicates: bool) {
     // The original comes first: the oldest, by `swe_next`, as someone edited it, from the last export.
     let mut order = Vec::from_iter(0..all.len());
     order.sort_by_key(|&at| {
-        let Considered { slot, dropped, merged_at, .. } = &all[at];
+        let Considered { slot, dropped, merged_at, recipe, .. } = &all[at];
         (
             *dropped != Some(Dropped::Excluded),
             *merged_at,
-            slot.task.ends_with("-gen"),
+            *recipe == Some(Recipe::SweGen),
             slot.edited_from.is_none(),
             Reverse(at),
         )

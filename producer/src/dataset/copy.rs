@@ -1,10 +1,10 @@
 //! Copying tasks from one destination into another, which may hold tasks of its own.
 
-use serde_json::{Value, json};
-use slipway_recipes::task::dataset::harbor_digest;
+use slipway_recipes::dataset::ManifestLine;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::tree::FileTree;
 use slipway_worker::destination::{
-    AUDITS, Condition, Destination, FAILURES, Listing, NoTask, SKIPS, Slot, manifest_digest,
+    Condition, Destination, FAILURES, Listing, NoTask, SKIPS, Slot, audit_file,
 };
 
 /// Returns how many could not be copied. The skips and failures go too, if the copy `is_whole`.
@@ -21,15 +21,15 @@ pub async fn tasks(
         {
             continue;
         }
-        if !from.has_task(&slot.task).await? {
+        let Some((line, files)) = from.task(listing, &slot.task).await? else {
             lost += 1;
             continue;
-        }
-        let audit = format!("{AUDITS}/{}.json", slot.task);
+        };
+        let audit = audit_file(&slot.task);
         if let Some(evidence) = from.text(&audit).await? {
             to.put_file(&audit, evidence).await?;
         }
-        put(to, &there, &listing.entry(slot)?, from.read_task(&slot.task).await?).await?;
+        put(to, &there, &line, files).await?;
     }
     let verdicts = if is_whole { verdicts((from, listing), to).await? } else { Vec::new() };
     to.relist(from.dataset_name().await?, |_| true, &verdicts).await?;
@@ -40,10 +40,10 @@ pub async fn tasks(
 pub async fn put(
     to: &Destination,
     there: &Listing,
-    entry: &Value,
+    line: &ManifestLine,
     files: FileTree,
 ) -> anyhow::Result<()> {
-    let name = entry["task"].as_str().unwrap_or("");
+    let name = line.task();
     if there.rejected.contains_key(name) {
         return Ok(());
     }
@@ -51,7 +51,7 @@ pub async fn put(
         eprintln!("warning: the copy of {name} has been edited, and is left as it is");
         return Ok(());
     }
-    to.announce(name, entry.to_string()).await?;
+    to.announce(line).await?;
     Ok(to.put_task(name, files).await?)
 }
 
@@ -79,12 +79,5 @@ pub async fn verdicts(
     for rejection in listing.rejected.values() {
         to.reject(rejection).await?;
     }
-    let lines = from.lines(SKIPS).await?.chain(from.lines(FAILURES).await?);
-    Ok(lines.map(|(line, _)| line).collect())
-}
-
-/// Makes a line of the manifest name these files.
-pub fn set_digests(entry: &mut Value, files: &FileTree) {
-    (entry["digest"], entry["harbor_digest"]) =
-        (json!(manifest_digest(files)), json!(harbor_digest(files)));
+    Ok(from.lines(SKIPS).await?.chain(from.lines(FAILURES).await?).collect())
 }

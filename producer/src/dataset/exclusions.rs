@@ -1,11 +1,12 @@
 //! Reading `--exclude`: ids, or files of them as benchmarks publish them.
 
-use std::io::{BufRead, BufReader};
+use std::io::BufRead;
 use std::path::Path;
 
-use anyhow::anyhow;
+use anyhow::ensure;
 use serde_json::Value;
 use slipway_recipes::dataset::Exclusions;
+use slipway_recipes::text::decode;
 
 use crate::exit::usage;
 
@@ -41,19 +42,16 @@ pub fn read(given: &[String]) -> anyhow::Result<Exclusions> {
 
 /// JSON, JSON lines, or ids between line ends and commas.
 fn in_file(path: &Path) -> anyhow::Result<Vec<String>> {
-    let (mut file, mut ids) = (BufReader::new(std::fs::File::open(path)?), Vec::new());
-    if file.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
-        file.consume('\u{feff}'.len_utf8());
-    }
-    if matches!(file.fill_buf()?.trim_ascii_start().first(), Some(b'[' | b'{')) {
-        for value in serde_json::Deserializer::from_reader(file).into_iter() {
+    let (bytes, mut ids) = (std::fs::read(path)?, Vec::new());
+    let text = decode(&bytes);
+    if text.trim_ascii_start().starts_with(['[', '{']) {
+        for value in serde_json::Deserializer::from_str(&text).into_iter() {
             in_json(&value?, &mut ids);
         }
         return Ok(ids);
     }
-    for line in file.lines() {
-        let line =
-            line.map_err(|_| anyhow!("it is not UTF-8 text; give text, JSON or JSON lines"))?;
+    ensure!(str::from_utf8(&bytes).is_ok(), "it is not UTF-8 text; give text, JSON or JSON lines");
+    for line in text.lines() {
         let line = line.split(" #").next().filter(|line| !line.trim_start().starts_with('#'));
         ids.extend(
             words(line.unwrap_or("")).filter(|word| !ID_KEYS.contains(word)).map(String::from),
@@ -84,10 +82,7 @@ mod tests {
 
     #[test]
     fn ids_are_read_as_people_save_them_and_nothing_else_passes_for_one() {
-        let folder = slipway_shared::support::disk::Scratch::create_in(
-            &std::env::temp_dir().join("slipway-exclusions"),
-        )
-        .unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let read = |content: &str| {
             std::fs::write(folder.path().join("ids"), content).unwrap();
             read(&[folder.path().join("ids").display().to_string()])

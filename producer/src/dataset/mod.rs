@@ -6,9 +6,8 @@ pub mod exclusions;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-use slipway_recipes::dataset::{Filter, field};
-use slipway_worker::destination::{AUDITS, Destination, Listing, MANIFEST, Slot};
+use slipway_recipes::dataset::{Filter, ManifestLine};
+use slipway_worker::destination::{AUDITS, Destination, Listing, MANIFEST, Slot, audit_file};
 
 use crate::audit_file::read_audit;
 use crate::exit::usage;
@@ -65,38 +64,29 @@ impl Export {
     }
 
     /// The task's line, with `audit` and `solve_rate` from the audit of these very files.
-    pub fn entry(&self, slot: &Slot) -> anyhow::Result<Value> {
-        let mut entry = self.listing.entry(slot)?;
-        let audit = if self.has_audits { read_audit(&self.audit_file(slot))? } else { None };
-        let audit = audit.filter(|audit| audit.digest == slot.digest);
-        let verdict =
-            audit.as_ref().filter(|audit| !audit.checks.is_empty()).map(|audit| audit.passed);
-        entry["audit"] = match verdict {
-            Some(passed) => json!(if passed { "passed" } else { "failed" }),
-            None => entry.get("audit").cloned().unwrap_or(json!("none")),
-        };
-        entry["solve_rate"] =
-            json!(audit.and_then(|audit| audit.solve_rate).or(entry["solve_rate"].as_f64()));
-        Ok(entry)
+    pub fn line(&self, slot: &Slot) -> anyhow::Result<ManifestLine> {
+        let mut line = self.listing.line(slot)?;
+        let audit = self.has_audits.then(|| read_audit(&self.folder.join(audit_file(&slot.task))));
+        line.add_audit(audit.transpose()?.flatten());
+        Ok(line)
     }
 
-    pub fn audit_file(&self, slot: &Slot) -> PathBuf {
-        self.folder.join(AUDITS).join(format!("{}.json", slot.task))
+    /// Each task of the exports, in their order.
+    pub fn slots_of(exports: &[Self]) -> impl Iterator<Item = (&Self, &Slot)> {
+        exports
+            .iter()
+            .flat_map(|export| export.listing.slots().iter().map(move |slot| (export, slot)))
     }
 }
 
 /// Refuses a filter on a field that no task has, which would silently match all of them or none.
 pub fn check_fields(filters: &[Filter], exports: &[Export]) -> anyhow::Result<()> {
-    let entries = || {
-        exports
-            .iter()
-            .flat_map(|export| export.listing.slots().iter().flat_map(|slot| export.entry(slot)))
-    };
+    let lines = || Export::slots_of(exports).flat_map(|(export, slot)| export.line(slot));
     for name in filters.iter().map(|filter| &filter.field) {
         let is_optional = OPTIONAL_FIELDS.contains(&name.as_str()) || name.starts_with("options.");
         if !is_optional
-            && entries().next().is_some()
-            && !entries().any(|entry| field(&entry, name).is_some())
+            && lines().next().is_some()
+            && !lines().any(|line| line.field(name).is_some())
         {
             return Err(usage(format!(
                 "no task has a field `{name}`; see a line of {MANIFEST} for those there are"

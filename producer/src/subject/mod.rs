@@ -119,10 +119,9 @@ impl Subject {
 
     pub fn rows(&self) -> LocalBoxStream<'_, fault::Result<Row<'_>>> {
         match self {
-            Self::Campaign(found) => stream::iter(0..found.record.repos_started)
-                .flat_map(|repo| found.context.machine.jobs_of(&found.run_id, repo))
-                .map_ok(move |(id, job)| (id.repo(), Some(found), job))
-                .boxed_local(),
+            Self::Campaign(found) => {
+                found.jobs().map_ok(move |(id, job)| (id.repo(), Some(found), job)).boxed_local()
+            }
             Self::Destination(whole) => stream::iter(whole.rows().map(Ok)).boxed_local(),
         }
     }

@@ -6,12 +6,11 @@ use std::collections::HashMap;
 use futures::TryStreamExt;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::rules::Recipe;
-use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::data::candidate::Candidate;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::machine::{Job, State, Status};
-use slipway_worker::destination::{Destination, FAILURES, Listing, NoTask, SKIPS, change_of};
+use slipway_worker::destination::{Destination, FAILURES, Listing, NoTask, SKIPS};
 
 use crate::store::Found;
 
@@ -75,33 +74,22 @@ impl Whole {
             whole.add_campaign(at, found, &listing).await?;
         }
         whole.campaigns = campaigns;
-        for slot in listing.slots() {
-            let entry = listing.entry(slot)?;
-            let job = listed_job(change_of(&entry), Stage::Export, Status::Done);
-            whole.add(
-                slot.task.clone(),
-                entry["repo"].as_str().unwrap_or(""),
-                None,
-                job,
-                Worth::ListedTask,
-            );
+        for line in listing.lines() {
+            let line = line?;
+            let job = listed_job(line.change(), Stage::Export, Status::Done);
+            whole.add(line.task().into(), line.repo(), None, job, Worth::ListedTask);
         }
         for (destination, list) in
             destination.iter().flat_map(|own| [(own, SKIPS), (own, FAILURES)])
         {
-            for (line, _) in destination.lines::<NoTask>(list).await? {
+            for line in destination.lines::<NoTask>(list).await? {
                 let (task, detail) = (line.task(Recipe::SweNext), line.detail.clone());
                 let status = match line.reason.parse() {
                     Ok(reason) => Status::Skipped(Skip { reason, detail }),
                     Err(_) => Status::Failed(detail),
                 };
-                whole.add(
-                    task,
-                    &line.repo,
-                    None,
-                    listed_job(line.change(), line.stage, status),
-                    Worth::OnlyListed,
-                );
+                let job = listed_job(line.change(), line.stage, status);
+                whole.add(task, &line.repo, None, job, Worth::OnlyListed);
             }
         }
         Ok(whole)
@@ -120,26 +108,20 @@ impl Whole {
         listing: &Listing,
     ) -> anyhow::Result<()> {
         let campaign = found.campaign().await?;
-        for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
-            let mut jobs = std::pin::pin!(found.context.machine.jobs_of(&found.run_id, position));
-            while let Some((_, mut job)) = jobs.try_next().await? {
-                let task = task_name(
-                    &repo.name,
-                    job.candidate.as_ref().map_or(0, |own| own.pr),
-                    campaign.rules.recipe,
-                );
-                if let Some(rejection) = listing.rejected.get(&task) {
-                    job.status = Status::Skipped(SkipReason::Rejected.because(&rejection.why));
-                }
-                let worth = match (job.is_exported(), job.is_settled) {
-                    (true, false) => Worth::MadeTask,
-                    (true, true) => Worth::ListedTask,
-                    _ if job.status == Status::Unused => Worth::Untried,
-                    (false, true) => Worth::OnlyListed,
-                    (false, false) => Worth::Tried,
-                };
-                self.add(task, &repo.name, Some(at), job, worth);
+        let mut jobs = found.jobs();
+        while let Some((id, mut job)) = jobs.try_next().await? {
+            let task = campaign.task_name(id, job.change());
+            if let Some(rejection) = listing.rejected.get(&task) {
+                job.status = Status::Skipped(SkipReason::Rejected.because(&rejection.why));
             }
+            let worth = match (job.is_exported(), job.is_settled) {
+                (true, false) => Worth::MadeTask,
+                (true, true) => Worth::ListedTask,
+                _ if job.status == Status::Unused => Worth::Untried,
+                (false, true) => Worth::OnlyListed,
+                (false, false) => Worth::Tried,
+            };
+            self.add(task, &campaign.repos[id.repo() as usize].name, Some(at), job, worth);
         }
         Ok(())
     }

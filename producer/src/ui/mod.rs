@@ -46,3 +46,19 @@ pub fn name_in(event: &mut serde_json::Value, change: ChangeId) {
         event["commit"] = commit.into();
     }
 }
+
+/// An event, with the fields of `more` after its own.
+pub fn extended(mut event: serde_json::Value, mut more: serde_json::Value) -> serde_json::Value {
+    if let Some((event, more)) = event.as_object_mut().zip(more.as_object_mut()) {
+        event.append(more);
+    }
+    event
+}
+
+/// The line on a task that passed with this `remark`, or failed with a problem.
+pub fn verdict_line(task: &str, verdict: Result<&str, &str>) -> String {
+    match verdict {
+        Ok(remark) => format!("ok      {task}{remark}"),
+        Err(problem) => format!("FAILED  {task}  {}", one_line(problem)),
+    }
+}

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::job_id::JobId;
@@ -15,7 +14,7 @@ use slipway_shared::support::fault::Fault;
 use slipway_worker::queue::runner::Committed;
 
 use super::summary::stage_table;
-use super::{Style, name_in, one_line};
+use super::{Style, extended, name_in, one_line};
 
 pub struct Display {
     style: Style,
@@ -93,7 +92,7 @@ impl Display {
         let change = job.candidate.as_ref().map(|candidate| ChangeId(candidate.pr));
         // A skip may count at a later stage than the one that has just run.
         let stage = if job.status.has_ended() { job.stage } else { stage };
-        let (event, note, mut fields) = match (outcome, &job.status) {
+        let (event, note, fields) = match (outcome, &job.status) {
             (_, Status::Failed(detail)) => {
                 ("failed", format!("{stage}: {detail}"), json!({"detail": detail}))
             }
@@ -118,8 +117,7 @@ impl Display {
                     json!({"found": job.found}),
                 ),
                 Stage::Export => {
-                    let task =
-                        task_name(repo, change.map_or(0, |id| id.0), self.campaign.rules.recipe);
+                    let task = self.campaign.task_name(id, job.change());
                     ("exported", format!("tasks/{task}"), json!({"task": task}))
                 }
                 _ if self.style == Style::Live || !stage.is_per_pr() => return,
@@ -131,9 +129,7 @@ impl Display {
         };
         let mut line = json!({"event": event, "repo": repo, "pr": null, "stage": stage});
         change.into_iter().for_each(|id| name_in(&mut line, id));
-        if let (Some(line), Some(fields)) = (line.as_object_mut(), fields.as_object_mut()) {
-            line.append(fields);
-        }
+        let line = extended(line, fields);
         let number = change.map(|id| id.to_string()).unwrap_or_default();
         self.table.suspend(|| {
             self.style.emit(format!("{event:<9} {repo}{number}  {}", one_line(&note)), line)

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use serde_json::Value;
-
+use super::line::ManifestLine;
 use super::sets::Sets;
 use crate::base::diff::FileChange;
 use crate::base::digest::Digest;
@@ -29,13 +28,13 @@ pub struct Duplicates {
 
 impl Duplicates {
     /// Tasks are numbered from 0, in the order that they are added.
-    pub fn add(&mut self, entry: &Value, task: &FileTree) {
+    pub fn add(&mut self, line: &ManifestLine, task: &FileTree) {
         let own = self.sets.add();
         let changes = Spec::states_of(task).map(|states| states.divided()).unwrap_or_default();
-        let (fix, tests) = (Lines::of(&changes.source), fail_to_pass(entry));
+        let (fix, tests) = (Lines::of(&changes.source), fail_to_pass(line));
         let same_tests =
             Lines::of(&changes.tests).mark().map(|mark| hash(tests.iter().chain([&mark])));
-        for mark in origins(entry).into_iter().chain(fix.mark()).chain(same_tests) {
+        for mark in origins(line).into_iter().chain(fix.mark()).chain(same_tests) {
             let first = *self.by_mark.entry(mark).or_insert(own);
             self.sets.join(first, own);
         }
@@ -59,18 +58,17 @@ impl Duplicates {
 }
 
 /// The task's name, pull request and commits. A fork has the same commits, and so does another recipe.
-fn origins(entry: &Value) -> Vec<u64> {
-    let texts = ["task", "merge_commit", "solved_commit"].map(|key| entry[key].as_str());
-    let pull = entry["pr"].as_u64().map(|pr| format!("{}#{pr}", entry["repo"]).to_lowercase());
+fn origins(line: &ManifestLine) -> Vec<u64> {
+    let texts = [Some(line.task()), line.merge_commit(), Some(line.solved_commit())];
+    let pull = line.pr().map(|pr| format!("{}#{pr}", line.repo()).to_lowercase());
     let marks = texts.into_iter().chain([pull.as_deref()]).flatten();
     marks.filter(|text| !text.is_empty()).map(hash_of_text).collect()
 }
 
 /// Without the folders in their ids, which may differ between branches.
-fn fail_to_pass(entry: &Value) -> BTreeSet<u64> {
-    let ids = entry["fail_to_pass"].as_array().into_iter().flatten().filter_map(Value::as_str);
+fn fail_to_pass(line: &ManifestLine) -> BTreeSet<u64> {
     let short = |id: &str| format!("{}{}", file_name(unit_of(id)), &id[unit_of(id).len()..]);
-    ids.map(|id| hash_of_text(&short(id))).collect()
+    line.fail_to_pass().into_iter().map(|id| hash_of_text(&short(id))).collect()
 }
 
 /// What a change adds and removes, whatever its indentation and its files' folders.
@@ -131,7 +129,7 @@ fn hash_of_text(text: &str) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::base::tree::File;
@@ -163,8 +161,8 @@ mod tests {
         let mut second = json!({"task": "a-2", "repo": "a", "pr": 2, "merge_commit": "2", "fail_to_pass": ["t.py::g"]});
         second.as_object_mut().unwrap().extend(differences.as_object().unwrap().clone());
         let mut duplicates = Duplicates::default();
-        duplicates.add(&first, &task("pkg/m.py", [BUG, FIX], TEST));
-        duplicates.add(&second, other);
+        duplicates.add(&ManifestLine::of(&first), &task("pkg/m.py", [BUG, FIX], TEST));
+        duplicates.add(&ManifestLine::of(&second), other);
         duplicates.into_groups() == [0, 0]
     }
 

@@ -10,6 +10,11 @@ use crate::vocabulary::rules::Recipe;
 /// The length of Repo2RLEnv's ids.
 const CANDIDATE_ID_DIGITS: usize = 20;
 
+/// A task's name without the part that tells apart the recipes' tasks of one change.
+pub fn instance_id(task: &str) -> &str {
+    task.trim_end_matches("-gen")
+}
+
 /// Each id is SWE-bench's `owner__name-12`, which is also a task's name, or `owner/name#12`.
 #[derive(Default)]
 pub struct Exclusions {
@@ -21,11 +26,7 @@ pub struct Exclusions {
 impl Exclusions {
     pub fn new<'a>(ids: impl IntoIterator<Item = &'a str>) -> Self {
         let plain = |id: &str| {
-            id.trim()
-                .trim_end_matches("-gen")
-                .replace('/', "__")
-                .replace(['#', '@'], "-")
-                .to_lowercase()
+            instance_id(id.trim()).replace('/', "__").replace(['#', '@'], "-").to_lowercase()
         };
         let ids = HashSet::<String>::from_iter(ids.into_iter().map(plain));
         let ownerless = ids.iter().filter_map(|id| Some(id.split_once("__")?.1.into())).collect();
@@ -34,7 +35,7 @@ impl Exclusions {
 
     /// Whether `id` has a form that could name a task.
     pub fn is_task_id(id: &str) -> bool {
-        let parts = id.trim_end_matches("-gen").rsplit_once(['-', '#', '@']);
+        let parts = instance_id(id).rsplit_once(['-', '#', '@']);
         !id.contains(char::is_whitespace)
             && parts.is_some_and(|(repo, own)| {
                 !repo.is_empty() && !own.is_empty() && own.chars().all(|c| c.is_ascii_hexdigit())
@@ -43,7 +44,7 @@ impl Exclusions {
 
     /// An id stands for the tasks of both recipes.
     pub fn names_task(&self, task: &str) -> bool {
-        let name = task.trim_end_matches("-gen").to_lowercase();
+        let name = instance_id(task).to_lowercase();
         self.ids.contains(&name) || self.ownerless.contains(&name)
     }
 

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
+use super::line::ManifestLine;
+
 /// Each with the orderings that it accepts. One that starts with another comes before it.
 const OPERATORS: [(&str, &[Ordering]); 7] = [
     ("!=", &[Equal]),
@@ -43,8 +45,8 @@ impl FromStr for Filter {
 }
 
 impl Filter {
-    pub fn admits(&self, entry: &Value) -> bool {
-        let found = field(entry, &self.field).unwrap_or(&Value::Null);
+    pub fn admits(&self, line: &ManifestLine) -> bool {
+        let found = line.field(&self.field).unwrap_or(&Value::Null);
         self.values.iter().any(|wanted| self.holds(found, wanted)) != self.is_negated
     }
 
@@ -74,14 +76,6 @@ fn compared(text: &str, wanted: &str) -> Ordering {
     }
 }
 
-/// A field by its dotted path. A label stands for its value, and may go by its own name.
-pub fn field<'a>(entry: &'a Value, path: &str) -> Option<&'a Value> {
-    let path = if path == "date" { "merged_at" } else { path };
-    let below = |top: &'a Value| path.split('.').try_fold(top, |value, key| value.get(key));
-    let found = below(entry).or_else(|| below(&entry["labels"]))?;
-    Some(found.get("value").unwrap_or(found))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,7 +86,7 @@ mod tests {
             "language": "python", "pr": 12, "merged_at": "2026-03-31T23:00:00Z", "solve_rate": null,
             "labels": {"kind": {"value": "bug", "by": "rule"}}, "fail_to_pass": ["a", "b"], "edited": true,
         });
-        let admits = |text: &str| text.parse::<Filter>().unwrap().admits(&entry);
+        let admits = |text: &str| text.parse::<Filter>().unwrap().admits(&ManifestLine::of(&entry));
         for text in [
             "language=go,Python",
             "language != go",

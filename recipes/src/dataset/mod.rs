@@ -3,13 +3,15 @@
 mod duplicates;
 mod exclusions;
 mod filter;
+mod line;
 mod patches;
 mod sets;
 mod split;
 
 pub use duplicates::Duplicates;
-pub use exclusions::Exclusions;
-pub use filter::{Filter, field};
+pub use exclusions::{Exclusions, instance_id};
+pub use filter::Filter;
+pub use line::{Amendment, ManifestLine};
 pub use patches::{Edit, Patches};
 pub use sets::Sets;
 pub use split::{Member, SplitBy, Splits};

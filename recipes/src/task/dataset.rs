@@ -47,6 +47,11 @@ pub fn licence_of(tree: &FileTree) -> String {
         .into()
 }
 
+/// A task's digest as the manifest gives it.
+pub fn manifest_digest(task: &FileTree) -> String {
+    format!("sha256:{}", task.digest())
+}
+
 /// The hash by which Harbor's registry knows a task.
 pub fn harbor_digest(task: &FileTree) -> String {
     let is_ignored = |path: &str| {
@@ -62,11 +67,7 @@ pub fn harbor_digest(task: &FileTree) -> String {
     format!("sha256:{}", Digest::of(lines.collect::<String>()))
 }
 
-/// `dataset.toml` is this, then [`manifest_entry`] for each task.
-pub fn manifest_header(name: &str, recipe: Recipe) -> String {
-    Card { name: name.into(), recipes: vec![recipe], ..Card::default() }.manifest_header()
-}
-
+/// `dataset.toml` is [`Card::manifest_header`], then this for each task.
 pub fn manifest_entry(name: &str, harbor_digest: &str) -> String {
     format!(
         "[[tasks]]\n{}",
@@ -74,17 +75,6 @@ pub fn manifest_entry(name: &str, harbor_digest: &str) -> String {
             digest = harbor_digest
         }
     )
-}
-
-/// [`Card::text`], for one campaign's tasks.
-pub fn card(
-    name: &str,
-    recipe: Recipe,
-    author: &str,
-    repositories: &BTreeMap<(String, String), u64>,
-) -> String {
-    let (name, recipes, authors) = (name.into(), vec![recipe], [author.into()].into());
-    Card { name, recipes, authors, repositories: repositories.clone(), ..Card::default() }.text()
 }
 
 /// The Parquet file that holds a split, under a name that `datasets` knows.

@@ -7,6 +7,7 @@ use chrono::NaiveDate;
 use slipway_recipes::environment::{is_feature, is_test_variable};
 use slipway_recipes::plan::is_package_name;
 use slipway_recipes::python::requirements::is_requirement;
+use slipway_recipes::text::decode;
 use slipway_recipes::tree::is_plain_path;
 
 use super::repo::refuse_credentials;
@@ -22,8 +23,8 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     if read.map_err(|error| format!("cannot be read: {error}"))? as u64 > MAX_FILE_BYTES {
         return Err(format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
     }
-    let text = String::from_utf8(bytes).map_err(|_| "is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    str::from_utf8(&bytes).map_err(|_| "is not UTF-8 text; save it as UTF-8")?;
+    Ok(decode(&bytes).into())
 }
 
 /// A campaign picks the endpoint too, so it must not be able to name any secret of a worker's.

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Rules;
+use slipway_recipes::task::task_name;
 use strum::{Display, EnumString, VariantNames};
 
+use crate::data::job_id::JobId;
 use crate::data::stage::Stage;
 
 pub const DEFAULT_ORG: &str = "slipway";
@@ -32,6 +35,11 @@ pub struct Campaign {
 }
 
 impl Campaign {
+    /// The name that a job's task has, or would have.
+    pub fn task_name(&self, job: JobId, change: ChangeId) -> String {
+        task_name(&self.repos[job.repo() as usize].name, change.0, self.rules.recipe)
+    }
+
     /// What each of its pull requests goes through before it may be exported.
     pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
         Stage::pipeline(self.rules.audit.is_some())

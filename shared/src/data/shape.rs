@@ -72,3 +72,32 @@ impl Campaign {
         shape
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use slipway_recipes::audit::Effort;
+    use slipway_recipes::rules::Recipe;
+
+    use super::*;
+
+    /// Manifests store these names, and they are the names of Rust fields. A field that is renamed
+    /// must keep its own with `#[serde(rename)]`, or an update would make every task again.
+    #[test]
+    fn the_options_keep_the_names_that_manifests_store() {
+        let rules = json!(Rules::defaults(Recipe::SweNext));
+        for option in OPTIONS.iter().flat_map(|(_, options)| *options) {
+            assert!(rules.get(option).is_some(), "{option}");
+        }
+        let profile = "language source_paths test_paths base_image dependencies install_command \
+            pytest_args test_selectors project_dir build_steps system_packages test_env extras \
+            features test_runner test_args private_test_paths public_exclude limits";
+        for option in profile.split(' ') {
+            assert!(rules["profile"].get(option).is_some(), "{option}");
+        }
+        // A skip's mark is a hash of their text, so the order of inner fields counts too.
+        let inner = json!([rules["profile"]["limits"], Effort::default()]);
+        let keys = |at: usize| Vec::from_iter(inner[at].as_object().unwrap().keys());
+        assert_eq!(keys(0), ["timeout_sec", "cpus", "memory_mb"]);
+        assert_eq!(keys(1), ["runs", "budget_sec"]);
+    }
+}

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_shared::support::disk::read_tree;
-use slipway_worker::destination::manifest_digest;
 
 use super::model::Model;
 use super::project::{Finished, Project};

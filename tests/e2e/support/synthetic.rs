@@ -4,9 +4,9 @@ use std::fs;
 use std::io::{BufWriter, Write};
 
 use serde_json::json;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::support::disk::write_tree;
-use slipway_worker::destination::manifest_digest;
 
 use super::project::Project;
 use super::user;

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
+use chrono::NaiveTime;
 use futures::TryStreamExt;
-use serde_json::{Value, json};
-use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::task::task_name;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::campaign::Repo;
+use slipway_shared::data::candidate::Commits;
 use slipway_shared::data::job_id::JobId;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::machine::{Job, Status};
@@ -21,7 +20,6 @@ use crate::destination::{
     Condition, Destination, FAILURE, FAILURES, Listing, Lists, NoTask, SKIPS, Tables,
 };
 use crate::work::lost;
-use crate::work::outputs::Output;
 
 const KEPT_AND_GONE: &str =
     "the destination had its task, and no longer does; a retry makes it again";
@@ -57,7 +55,7 @@ impl Collector<'_> {
         let mut standing = HashSet::new();
         for list in [SKIPS, FAILURES] {
             standing.extend(
-                destination.lines::<NoTask>(list).await?.map(|(line, _)| key(&line.task(recipe))),
+                destination.lines::<NoTask>(list).await?.map(|line| key(&line.task(recipe))),
             );
         }
         let origin = if self.is_copy { Some(self.origin().await?) } else { None };
@@ -66,14 +64,14 @@ impl Collector<'_> {
         let mut draft =
             ListsInProgress { lists, listing: &listing, origin, unlisted, standing, retried };
         let mut jobs = self.jobs().await?;
-        while let Some((repo, id, job)) = jobs.try_next().await? {
-            self.add_job(&mut draft, repo, id, &job).await?;
+        while let Some((id, job)) = jobs.try_next().await? {
+            self.add_job(&mut draft, id, &job).await?;
         }
 
         let ListsInProgress { mut lists, unlisted, standing, retried, .. } = draft;
         for slot in listing.slots().iter().filter(|slot| unlisted.contains(&key(&slot.task))) {
             match destination.has_task(&slot.task).await? {
-                true => lists.add_task(&listing.entry(slot)?).await?,
+                true => lists.add_task(&listing.line(slot)?).await?,
                 false => {
                     tracing::warn!(task = slot.task, "a task is gone, so it leaves the manifest")
                 }
@@ -88,19 +86,12 @@ impl Collector<'_> {
         Ok(())
     }
 
-    async fn add_job(
-        &self,
-        draft: &mut ListsInProgress<'_>,
-        repo: &Repo,
-        id: JobId,
-        job: &Job,
-    ) -> Result<()> {
+    async fn add_job(&self, draft: &mut ListsInProgress<'_>, id: JobId, job: &Job) -> Result<()> {
         if job.status == Status::Unused {
             return Ok(());
         }
-        let (change, recipe) =
-            (ChangeId(job.candidate.as_ref().map_or(0, |own| own.pr)), self.campaign.rules.recipe);
-        let name = task_name(&repo.name, change.0, recipe);
+        let (repo, recipe) = (&self.campaign.repos[id.repo() as usize], self.campaign.rules.recipe);
+        let (change, name) = (job.change(), self.campaign.task_name(id, job.change()));
         if !job.status.has_ended() {
             draft.retried.extend(draft.standing.get(&key(&name)));
             return Ok(());
@@ -127,21 +118,18 @@ impl Collector<'_> {
                 Ok(())
             }
             Status::Skipped(skip) => {
-                let commits = job.candidate.as_ref().and_then(|own| own.commits.as_ref());
                 let mark =
-                    commits.map(|own| self.campaign.skip_mark(job.stage, skip.reason, &own.merge));
-                let tried_under = mark.filter(|_| job.stage > Stage::Source);
-                draft
-                    .lists
-                    .skips
-                    .add(&NoTask { tried_under, ..no_task(&skip.reason.to_string(), &skip.detail) })
+                    |own: &Commits| self.campaign.skip_mark(job.stage, skip.reason, &own.merge);
+                let tried_under = job.commits().filter(|_| job.stage > Stage::Source).map(mark);
+                let line = no_task(&skip.reason.to_string(), &skip.detail);
+                draft.lists.skips.add(&NoTask { tried_under, ..line })
             }
             Status::Failed(detail) => draft.lists.failures.add(&no_task(FAILURE, detail)),
             _ if !job.is_exported() => Ok(()),
-            _ => match self.entry_of(draft, &name, id, job).await? {
-                Ok(entry) => {
+            _ => match self.line_of(draft, &name, id, job).await? {
+                Ok(line) => {
                     draft.unlisted.remove(&key(&name));
-                    draft.lists.add_task(&entry).await
+                    draft.lists.add_task(&line).await
                 }
                 Err(problem) => draft.lists.failures.add(&no_task(FAILURE, &problem)),
             },
@@ -149,19 +137,19 @@ impl Collector<'_> {
     }
 
     /// The manifest's line for an exported job, once the destination holds its task; or why it cannot.
-    async fn entry_of(
+    async fn line_of(
         &self,
         draft: &ListsInProgress<'_>,
         name: &str,
         id: JobId,
         job: &Job,
-    ) -> Result<std::result::Result<Value, String>> {
+    ) -> Result<std::result::Result<ManifestLine, String>> {
         let (destination, listing) = (&self.destination, draft.listing);
         let placed = match (job.is_settled, &draft.origin) {
-            (true, Some(origin)) if !destination.has_task(name).await? => {
-                match self.kept(name, origin).await? {
-                    Some((entry, files)) => {
-                        destination.put_task(name, files).await.map(|()| Some(entry))
+            (true, Some((origin, listed))) if !destination.has_task(name).await? => {
+                match origin.task(listed, name).await? {
+                    Some((line, files)) => {
+                        destination.put_task(name, files).await.map(|()| Some(line))
                     }
                     None => Ok(None),
                 }
@@ -175,14 +163,14 @@ impl Collector<'_> {
         };
         // An earlier manifest may still say what a lost artifact did.
         match (placed, listing.get(name)) {
-            (Ok(Some(entry)), _) => Ok(Ok(entry)),
+            (Ok(Some(line)), _) => Ok(Ok(line)),
             (Ok(None), Some(slot)) if destination.has_task(name).await? => {
-                listing.entry(slot).map(Ok)
+                listing.line(slot).map(Ok)
             }
             (Err(_), Some(slot))
                 if destination.condition(name, &slot.digest).await? == Condition::Whole =>
             {
-                listing.entry(slot).map(Ok)
+                listing.line(slot).map(Ok)
             }
             (Ok(None), _) => self.give_up(id, Stage::Source, KEPT_AND_GONE.into()).await.map(Err),
             (Err(fault), _) => {
@@ -232,42 +220,35 @@ impl Collector<'_> {
 
     /// Writes the exported tasks as `swe-bench.jsonl` and as Parquet, and nothing else.
     pub async fn write_swe_bench(&self) -> Result<()> {
-        let (mut tables, origin) = (Tables::start(&self.destination)?, self.origin().await?);
+        let (mut tables, (origin, listed)) =
+            (Tables::start(&self.destination)?, self.origin().await?);
         let mut jobs = self.jobs().await?;
-        while let Some((repo, _, job)) = jobs.try_next().await? {
-            let Some(candidate) = job.candidate.as_ref().filter(|_| job.is_exported()) else {
-                continue;
-            };
-            let name = task_name(&repo.name, candidate.pr, self.campaign.rules.recipe);
+        while let Some((id, job)) = jobs.try_next().await? {
+            let name = self.campaign.task_name(id, job.change());
             let task = match job.is_settled {
-                _ if origin.1.rejected.contains_key(&name) => continue,
-                true => self.kept(&name, &origin).await?,
+                _ if !job.is_exported() || listed.rejected.contains_key(&name) => continue,
+                true => origin.task(&listed, &name).await?,
                 false => self.unless_lost(&job).await?,
             };
             match task {
-                Some((entry, files)) => tables.add(&entry, files).await?,
+                Some((line, files)) => tables.add(&line, files).await?,
                 None => self.latest().lost += 1,
             }
         }
         tables.publish().await
     }
 
-    async fn unless_lost(&self, job: &Job) -> Result<Option<(Value, FileTree)>> {
+    async fn unless_lost(&self, job: &Job) -> Result<Option<(ManifestLine, FileTree)>> {
         let read = async {
-            let task = self.verified(job).await?;
-            let mut entry = json!(task.entry);
+            let mut task = self.verified(job).await?;
             // The first release kept the day in this artifact alone.
             if task.entry.merged_at.is_none() {
-                let source = Output::<Source>::read(
-                    &self.context.artifacts,
-                    &self.campaign.run_id,
-                    job,
-                    Stage::Source,
-                );
-                entry["merged_at"] =
-                    json!(source.await?.value.map(|own| format!("{}T00:00:00Z", own.committed)));
+                let source =
+                    self.context.output::<Source>(&self.campaign.run_id, job, Stage::Source);
+                let day = source.await?.value.map(|own| own.committed);
+                task.entry.merged_at = day.map(|day| day.and_time(NaiveTime::MIN).and_utc());
             }
-            Ok::<_, Fault>((entry, self.files(&task).await?))
+            Ok::<_, Fault>((ManifestLine::of(&task.entry), self.files(&task).await?))
         };
         match read.await {
             Err(_) if self.first_lost_stage(job).await?.is_some() => Ok(None),

@@ -7,8 +7,8 @@ mod tasks;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use slipway_shared::data::campaign::{Campaign, Repo};
+use futures::stream::BoxStream;
+use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::job_id::JobId;
 use slipway_shared::queue::machine::Job;
 use slipway_shared::support::fault::Result;
@@ -67,14 +67,9 @@ impl<'a> Collector<'a> {
         self.latest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Every job of the campaign in candidate order, with its repository.
-    async fn jobs(&self) -> Result<BoxStream<'_, Result<(&Repo, JobId, Job)>>> {
+    async fn jobs(&self) -> Result<BoxStream<'_, Result<(JobId, Job)>>> {
         let (machine, run_id) = (&self.context.machine, &self.campaign.run_id);
         let started = machine.campaign(run_id).await?.map_or(0, |record| record.repos_started);
-        let repos = stream::iter((0..started).zip(&self.campaign.repos));
-        let jobs_of = move |(position, repo)| {
-            machine.jobs_of(run_id, position).map_ok(move |(id, job)| (repo, id, job))
-        };
-        Ok(repos.flat_map(jobs_of).boxed())
+        Ok(machine.jobs(run_id, started))
     }
 }

@@ -4,12 +4,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
+use slipway_recipes::dataset::{ManifestLine, instance_id};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::shape::Shape;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::machine::Settled;
 use slipway_shared::support::fault::Result;
@@ -44,7 +46,7 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
             known.entry(*repo).or_default().0.insert(task.into(), verdict);
         }
     };
-    for (line, _) in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
+    for line in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
         if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under.clone()) {
             note(
                 &line.task(recipe),
@@ -52,13 +54,13 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
             );
         }
     }
-    let (listing, shape) = (destination.listing().await?, json!(campaign.shape()));
+    let (listing, shape) = (destination.listing().await?, campaign.shape());
     for slot in listing.slots().iter().filter(|slot| positions.contains_key(stem(&slot.task))) {
-        let entry = listing.entry(slot)?;
+        let line = listing.line(slot)?;
         if !destination.has_task(&slot.task).await? {
             continue;
-        } else if slot.edited_from.is_none() && has_shape(&entry, &shape, campaign) {
-            note(&slot.task, Verdict::Task(entry["merge_commit"].as_str().map(String::from)));
+        } else if slot.edited_from.is_none() && has_shape(&line, &shape, campaign) {
+            note(&slot.task, Verdict::Task(line.merge_commit().map(String::from)));
         } else if slot.edited_from.is_some()
             || destination.condition(&slot.task, &slot.digest).await? == Condition::Changed
         {
@@ -115,24 +117,18 @@ pub async fn among(
 }
 
 /// A line of the first release tells only a few of its options.
-fn has_shape(entry: &Value, shape: &Value, campaign: &Campaign) -> bool {
-    let rules = &campaign.rules;
-    let told = [
-        ("accept", json!(rules.accept)),
-        ("author", json!(campaign.llm.author())),
-        ("reward", json!(rules.reward)),
-    ];
-    match &entry["options"] {
-        Value::Null => {
-            told.iter().all(|(key, own)| entry.get(key).is_none_or(|theirs| theirs == own))
-        }
-        options => options == shape,
+fn has_shape(line: &ManifestLine, shape: &Shape, campaign: &Campaign) -> bool {
+    if let Some(options) = line.options() {
+        return Shape::from_iter(options) == *shape;
     }
+    line.accept().is_none_or(|accept| json!(campaign.rules.accept) == accept)
+        && line.author().is_none_or(|author| campaign.llm.author() == author)
+        && line.reward().is_none_or(|reward| json!(campaign.rules.reward) == reward)
 }
 
 /// The part of a task's name that its repository gives.
 fn stem(task: &str) -> &str {
-    task.trim_end_matches("-gen").rsplit_once('-').map_or(task, |(stem, _)| stem)
+    instance_id(task).rsplit_once('-').map_or(task, |(stem, _)| stem)
 }
 
 fn fact(repo: u32) -> String {

@@ -1,8 +1,8 @@
 //! Putting one task in the destination, without ever writing over an edit.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use slipway_recipes::audit::Audit;
+use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::queue::machine::Job;
@@ -10,8 +10,9 @@ use slipway_shared::support::fault::{Fault, Result};
 
 use super::Collector;
 use crate::destination::Condition::{Absent, Changed, Unknown, Whole};
-use crate::destination::{AUDITS, Destination, Listing, REJECTED, Rejection, manifest_digest};
-use crate::work::outputs::{Output, Verified};
+use crate::destination::{Destination, Listing, REJECTED, Rejection, audit_file};
+use crate::work::outputs::Verified;
+use slipway_recipes::task::dataset::manifest_digest;
 
 /// What to do where another campaign's version of the task is, and nobody has edited that.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +26,7 @@ impl Collector<'_> {
     pub async fn export(&self, job: &Job) -> Result<()> {
         let (task, destination) = (self.verified(job).await?, &self.destination);
         let name = &task.entry.task;
-        if destination.lines::<Rejection>(REJECTED).await?.any(|(own, _)| own.task == *name) {
+        if destination.lines::<Rejection>(REJECTED).await?.any(|own| own.task == *name) {
             return Ok(());
         }
         // Only a task that is in the way is worth reading the whole manifest for.
@@ -41,13 +42,13 @@ impl Collector<'_> {
         task: &Verified,
         listing: &Listing,
         other: OtherVersion,
-    ) -> Result<Value> {
+    ) -> Result<ManifestLine> {
         let (destination, name, digest) = (&self.destination, &task.entry.task, &task.entry.digest);
         let (condition, listed) = (destination.condition(name, digest).await?, listing.get(name));
         let line = || match listed.filter(|listed| listed.digest == *digest) {
             // It may have gained a solve rate since.
-            Some(same) => listing.entry(same),
-            None => Ok(json!(task.entry)),
+            Some(same) => listing.line(same),
+            None => Ok(ManifestLine::of(&task.entry)),
         };
         if condition == Whole {
             return line();
@@ -58,7 +59,7 @@ impl Collector<'_> {
             let is_unedited = theirs.edited_from.is_none()
                 && destination.condition(name, &theirs.digest).await? != Changed;
             if !is_unedited || other == OtherVersion::Keep {
-                return listing.entry(theirs);
+                return listing.line(theirs);
             }
             return self.write(job, task, self.files(task).await?).await.and_then(|()| line());
         }
@@ -72,21 +73,6 @@ impl Collector<'_> {
             return line();
         }
         self.write(job, task, files).await.and_then(|()| line())
-    }
-
-    /// A task that the campaign did not have to make, from where the campaign found it.
-    pub(super) async fn kept(
-        &self,
-        name: &str,
-        origin: &(Destination, Listing),
-    ) -> Result<Option<(Value, FileTree)>> {
-        let (destination, listing) = origin;
-        match listing.get(name) {
-            Some(slot) if destination.has_task(name).await? => {
-                Ok(Some((listing.entry(slot)?, destination.read_task(name).await?)))
-            }
-            _ => Ok(None),
-        }
     }
 
     /// The campaign's own destination, as this process sees it. If it cannot, nothing is listed there.
@@ -117,9 +103,7 @@ impl Collector<'_> {
         stage: Stage,
     ) -> Result<T> {
         let missing = || Fault::Permanent(format!("the job has no result of {stage}"));
-        let output =
-            Output::read(&self.context.artifacts, &self.campaign.run_id, job, stage).await?;
-        output.value.ok_or_else(missing)
+        self.context.output(&self.campaign.run_id, job, stage).await?.value.ok_or_else(missing)
     }
 
     /// Its evidence and its line go first, so that no task is ever there without them.
@@ -127,9 +111,9 @@ impl Collector<'_> {
         let (destination, name) = (&self.destination, &task.entry.task);
         if job.outputs.contains_key(&Stage::Audit) {
             let audit: Audit = self.output(job, Stage::Audit).await?;
-            destination.put_file(&format!("{AUDITS}/{name}.json"), audit.to_json()).await?;
+            destination.put_file(&audit_file(name), audit.to_json()).await?;
         }
-        destination.announce(name, json!(task.entry).to_string()).await?;
+        destination.announce(&ManifestLine::of(&task.entry)).await?;
         destination.put_task(name, files).await
     }
 }

@@ -12,8 +12,8 @@ use slipway_shared::storage::objects::BlobStore;
 use slipway_shared::support::fault::{OrFault, Result};
 
 use super::store::{Condition, Store};
-use crate::destination::manifest_digest;
 use crate::grading::trial::REQUIRED_FILES;
+use slipway_recipes::task::dataset::manifest_digest;
 
 const MARK: &str = "task.toml";
 const UPLOADS_AT_ONCE: usize = 16;

@@ -14,8 +14,8 @@ use slipway_shared::support::disk::{Scratch, read_tree, remove_folder, write_tre
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::store::{Condition, Store};
-use crate::destination::manifest_digest;
 use crate::grading::trial::REQUIRED_FILES;
+use slipway_recipes::task::dataset::manifest_digest;
 
 const STAGING: &str = ".staging";
 

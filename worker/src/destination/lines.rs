@@ -1,11 +1,7 @@
-//! The lines of a destination's lists. Fields may be added, never removed.
+//! The lines of a destination's lists, but for the manifest's. Fields may be added, never removed.
 
-use std::io::BufRead;
-
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::labels::Labels;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 use slipway_recipes::verdict::SkipReason;
@@ -13,33 +9,6 @@ use slipway_shared::data::stage::Stage;
 
 /// The `reason` of every failure.
 pub const FAILURE: &str = "infrastructure";
-
-/// The part of a manifest's line that can be read whichever release wrote it.
-#[derive(Deserialize)]
-pub struct Listed {
-    pub task: String,
-    pub digest: String,
-    #[serde(default)]
-    pub labels: Option<Labels>,
-}
-
-/// Each entry of a manifest, with its line.
-pub fn listed_in(manifest: impl BufRead) -> impl Iterator<Item = (Listed, String)> {
-    lines_of(manifest)
-}
-
-/// Those lines that can be read as `T`, each with its text.
-pub fn lines_of<T: DeserializeOwned>(list: impl BufRead) -> impl Iterator<Item = (T, String)> {
-    list.lines().map_while(std::io::Result::ok).filter_map(|line| {
-        let line = plain(&line);
-        Some((serde_json::from_str(line).ok()?, line.into()))
-    })
-}
-
-/// A line without what an editor may have put around it.
-pub(super) fn plain(line: &str) -> &str {
-    line.trim_start_matches('\u{feff}').trim()
-}
 
 /// A line of `skips.jsonl` or `failures.jsonl`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,12 +26,6 @@ pub struct NoTask {
     /// What `Campaign::skip_mark` gave, for a skip that an update need not try again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tried_under: Option<String>,
-}
-
-/// The change that a line of the manifest was made from.
-pub fn change_of(entry: &serde_json::Value) -> ChangeId {
-    let own = entry["task"].as_str().unwrap_or("").trim_end_matches("-gen").rsplit('-').next();
-    entry["pr"].as_u64().map_or_else(|| ChangeId::of_commit(own.unwrap_or("")), ChangeId)
 }
 
 impl NoTask {

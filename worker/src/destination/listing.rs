@@ -6,13 +6,15 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 
 use serde::Deserialize;
-use serde_json::Value;
+use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::tree::is_plain_path;
+use slipway_recipes::text::decode;
+use slipway_recipes::tree::{FileTree, is_plain_path};
 use slipway_shared::support::fault::{OrFault, Result};
 
-use super::lines::{Rejection, plain};
-use super::{Condition, Destination, MANIFEST, REJECTED};
+use super::lines::Rejection;
+use super::root::{Destination, MANIFEST, REJECTED};
+use super::store::Condition;
 
 /// Holds a task's line from before the task is written until the manifest has it.
 const PENDING: &str = ".pending";
@@ -28,6 +30,7 @@ pub struct Listing {
     pub rejected: HashMap<String, Rejection>,
 }
 
+/// As much of a line as is kept in memory.
 #[derive(Deserialize)]
 pub struct Slot {
     pub task: String,
@@ -75,9 +78,23 @@ impl Destination {
         Ok(listing)
     }
 
+    /// A task with its line, if it is listed and there.
+    pub async fn task(
+        &self,
+        listing: &Listing,
+        name: &str,
+    ) -> Result<Option<(ManifestLine, FileTree)>> {
+        match listing.get(name) {
+            Some(slot) if self.has_task(name).await? => {
+                Ok(Some((listing.line(slot)?, self.read_task(name).await?)))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Call before a task is written, so that a campaign which is stopped leaves none that is not known.
-    pub async fn announce(&self, task: &str, line: String) -> Result<()> {
-        self.put_file(&announcement(task), line).await
+    pub async fn announce(&self, line: &ManifestLine) -> Result<()> {
+        self.put_file(&announcement(line.task()), line.to_string()).await
     }
 
     /// Removes the announcements that the manifest has taken in.
@@ -103,8 +120,7 @@ impl Destination {
     }
 
     async fn published(&self) -> Result<Listing> {
-        let rejected =
-            self.lines::<Rejection>(REJECTED).await?.map(|(own, _)| (own.task.clone(), own));
+        let rejected = self.lines::<Rejection>(REJECTED).await?.map(|own| (own.task.clone(), own));
         let mut listing = Listing { rejected: rejected.collect(), ..Listing::default() };
         if let Some(manifest) = self.open(MANIFEST).await? {
             listing.read(&manifest).or_transient("read the manifest")?;
@@ -123,12 +139,11 @@ impl Listing {
         let mut start = 0;
         for (line, number) in BufReader::new(manifest).split(b'\n').zip(1..) {
             let line = line?;
-            let (place, text) =
-                (Place::Manifest { start, length: line.len() }, String::from_utf8_lossy(&line));
+            let (place, text) = (Place::Manifest { start, length: line.len() }, decode(&line));
             start += line.len() as u64 + 1;
-            match Slot::of(plain(&text)) {
+            match Slot::of(text.trim()) {
                 Some(slot) => self.insert(Slot { place, ..slot }),
-                None if plain(&text).is_empty() => {}
+                None if text.trim().is_empty() => {}
                 None => self.unreadable.push(number),
             }
         }
@@ -170,8 +185,12 @@ impl Listing {
         self.get(name).or_else(|| matches.next().filter(|_| matches.next().is_none()))
     }
 
-    /// The slot's whole line.
-    pub fn entry(&self, slot: &Slot) -> Result<Value> {
+    /// Every line, in the manifest's order.
+    pub fn lines(&self) -> impl Iterator<Item = Result<ManifestLine>> {
+        self.slots.iter().map(|slot| self.line(slot))
+    }
+
+    pub fn line(&self, slot: &Slot) -> Result<ManifestLine> {
         let line = match &slot.place {
             Place::Announced(line) => line.clone(),
             Place::Manifest { start, length } => {
@@ -179,9 +198,9 @@ impl Listing {
                 let read =
                     self.manifest.iter().try_for_each(|file| file.read_exact_at(&mut line, *start));
                 read.or_transient("read the manifest")?;
-                String::from_utf8_lossy(&line).into()
+                decode(&line).into()
             }
         };
-        serde_json::from_str(plain(&line)).or_transient("read the manifest")
+        serde_json::from_str(line.trim()).or_transient("read the manifest")
     }
 }

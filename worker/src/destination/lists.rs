@@ -1,20 +1,18 @@
 //! Writing a destination's lists: the manifest, skips and failures, and what follows from the manifest.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{BufWriter, Write};
 
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::json;
+use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::dataset::{self, Card};
 use slipway_shared::data::campaign::DEFAULT_ORG;
-use slipway_shared::support::fault::{OrFault, Result};
+use slipway_shared::support::fault::Result;
 
-use super::{
-    Destination, FAILURE, FAILURES, Listing, MANIFEST, NoTask, REJECTED, Rejection, SET_ASIDE,
-    SKIPS,
-};
+use super::lines::{FAILURE, NoTask, Rejection};
+use super::list::List;
+use super::listing::Listing;
+use super::root::{Destination, FAILURES, MANIFEST, REJECTED, SET_ASIDE, SKIPS};
 
 const DATASET: &str = "dataset.toml";
 const CARD: &str = "README.md";
@@ -62,23 +60,23 @@ impl Destination {
         Ok((lists, listing))
     }
 
-    /// Writes the lists again, with each entry as `edit` leaves it; one that it says no to is set
+    /// Writes the lists again, with each line as `edit` leaves it; one that it says no to is set
     /// aside. `newer` skips and failures take the place of older ones of their pull requests.
     pub async fn relist(
         &self,
         name: Option<String>,
-        edit: impl Fn(&mut Value) -> bool,
+        edit: impl Fn(&mut ManifestLine) -> bool,
         newer: &[NoTask],
     ) -> Result<()> {
         let task_of = |line: &NoTask| line.task(Recipe::SweNext);
         let replaced = HashSet::<String>::from_iter(newer.iter().map(task_of));
         loop {
             let (mut lists, listing) = self.draft_lists(name.clone()).await?;
-            for slot in listing.slots() {
-                let mut entry = listing.entry(slot)?;
-                match edit(&mut entry) {
-                    true => lists.add_task(&entry).await?,
-                    false => self.move_task(&slot.task, SET_ASIDE).await?,
+            for line in listing.lines() {
+                let mut line = line?;
+                match edit(&mut line) {
+                    true => lists.add_task(&line).await?,
+                    false => self.move_task(line.task(), SET_ASIDE).await?,
                 }
             }
             lists.carry_over(self, |old| !replaced.contains(&task_of(old))).await?;
@@ -92,19 +90,40 @@ impl Destination {
         }
     }
 
+    /// Edits lines of the manifest in a way that no other list shows, and leaves the rest as it is.
+    pub async fn amend_manifest(&self, edit: impl Fn(&mut ManifestLine)) -> Result<()> {
+        let amended = |text: String| {
+            let Ok(old) = serde_json::from_str::<ManifestLine>(&text) else { return Some(text) };
+            let mut new = old.clone();
+            edit(&mut new);
+            Some(if new == old { text } else { new.to_string() })
+        };
+        self.rewrite(MANIFEST, amended, None).await
+    }
+
     /// Keeps a task out for good. The lists must then be written again.
     pub async fn reject(&self, rejection: &Rejection) -> Result<()> {
+        let is_other = |own: Rejection| own.task != rejection.task;
+        let others = |text: String| serde_json::from_str(&text).is_ok_and(is_other).then_some(text);
+        self.rewrite(REJECTED, others, Some(json!(rejection).to_string())).await?;
+        self.move_task(&rejection.task, SET_ASIDE).await
+    }
+
+    /// Writes one list again, with what `edit` leaves of each line and then `last`. It starts over
+    /// if someone else publishes that list in the meantime.
+    async fn rewrite(
+        &self,
+        name: &'static str,
+        edit: impl Fn(String) -> Option<String>,
+        last: Option<String>,
+    ) -> Result<()> {
         loop {
-            let (version, mut list) = (self.version(REJECTED).await?, List::start(self, REJECTED)?);
-            let others = self
-                .lines::<Rejection>(REJECTED)
-                .await?
-                .filter(|(own, _)| own.task != rejection.task);
-            others.map(|(_, line)| line).try_for_each(|line| list.add_line(&line))?;
-            list.add(rejection)?;
+            let (version, mut list) = (self.version(name).await?, List::start(self, name)?);
+            let mut lines = self.texts(name).await?.filter_map(&edit).chain(last.clone());
+            lines.try_for_each(|line| list.add_line(&line))?;
             list.close()?;
-            if self.publish_over(REJECTED, version).await? {
-                return self.move_task(&rejection.task, SET_ASIDE).await;
+            if self.publish_over(name, version).await? {
+                return Ok(());
             }
         }
     }
@@ -125,25 +144,24 @@ impl Destination {
 
 impl Lists<'_> {
     /// The destination must hold its task.
-    pub async fn add_task(&mut self, entry: &Value) -> Result<()> {
-        let text = |key: &str| entry[key].as_str().unwrap_or("").to_owned();
-        let (task, options) = (text("task"), &entry["options"]);
-        let written = match options.is_object() {
-            true => None,
-            false => self.destination.name_in(&format!("tasks/{task}/task.toml"), "task").await?,
+    pub async fn add_task(&mut self, line: &ManifestLine) -> Result<()> {
+        let (task, options) = (line.task(), line.options());
+        let written = match options {
+            Some(_) => None,
+            None => self.destination.name_in(&format!("tasks/{task}/task.toml"), "task").await?,
         };
-        let name =
-            written.unwrap_or(format!("{}/{task}", options["org"].as_str().unwrap_or(DEFAULT_ORG)));
-        self.registry += &(dataset::manifest_entry(&name, &text("harbor_digest")) + "\n");
+        let org = options.as_ref().and_then(|options| options.get("org")?.as_str());
+        let name = written.unwrap_or(format!("{}/{task}", org.unwrap_or(DEFAULT_ORG)));
+        self.registry += &(dataset::manifest_entry(&name, line.harbor_digest()) + "\n");
 
         let card = &mut self.card;
-        *card.repositories.entry((text("repo"), text("licence"))).or_default() += 1;
-        card.authors.extend(entry["author"].as_str().map(String::from));
-        card.recipes.extend(text("recipe").parse().ok().filter(|own| !card.recipes.contains(own)));
-        if let Some(split) = entry["split"].as_str() {
+        *card.repositories.entry((line.repo().into(), line.licence().into())).or_default() += 1;
+        card.authors.extend(line.author().map(String::from));
+        card.recipes.extend(line.recipe().filter(|own| !card.recipes.contains(own)));
+        if let Some(split) = line.split() {
             *card.splits.entry(split.into()).or_default() += 1;
         }
-        self.manifest.add(entry)
+        self.manifest.add(line)
     }
 
     /// Adds those of a destination's published skips and failures that `is_wanted`.
@@ -153,8 +171,10 @@ impl Lists<'_> {
         mut is_wanted: impl FnMut(&NoTask) -> bool,
     ) -> Result<()> {
         for list in [&mut self.skips, &mut self.failures] {
-            for (_, line) in from.lines(list.name).await?.filter(|(line, _)| is_wanted(line)) {
-                list.add_line(&line)?;
+            for text in from.texts(list.name).await? {
+                if serde_json::from_str(&text).is_ok_and(|line| is_wanted(&line)) {
+                    list.add_line(&text)?;
+                }
             }
         }
         Ok(())
@@ -190,34 +210,5 @@ impl Drafted {
             }
         }
         destination.forget_announcements().await.map(|()| true)
-    }
-}
-
-/// The draft of one file.
-pub struct List {
-    name: &'static str,
-    file: BufWriter<File>,
-}
-
-impl List {
-    pub fn start(destination: &Destination, name: &'static str) -> Result<Self> {
-        let file =
-            File::create(destination.draft(name)?).or_transient(format_args!("write {name}"))?;
-        Ok(Self { name, file: BufWriter::new(file) })
-    }
-
-    pub fn add(&mut self, entry: &impl Serialize) -> Result<()> {
-        self.add_line(&serde_json::to_string(entry).or_permanent("write JSON")?)
-    }
-
-    pub fn add_line(&mut self, line: &str) -> Result<()> {
-        writeln!(self.file, "{line}").or_transient(format_args!("write {}", self.name))
-    }
-
-    pub fn close(mut self) -> Result<()> {
-        self.file
-            .flush()
-            .and_then(|()| self.file.get_ref().sync_all())
-            .or_transient(format_args!("write {}", self.name))
     }
 }

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use serde_json::{Value, json};
-use slipway_recipes::dataset::{Edit, Patches};
+use slipway_recipes::dataset::{Edit, ManifestLine, Patches};
 use slipway_recipes::task::dataset::split_file;
 use slipway_recipes::task::problem_statement;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::repos::git::Git;
 use slipway_shared::support::fault::{Result, blocking};
 
+use super::list::List;
 use super::parquet_file::ParquetFile;
-use super::{Destination, List, SWE_BENCH};
+use super::root::{Destination, SWE_BENCH};
 
 /// SWE-bench's, and two that tie a row to its task.
 const COLUMNS: [&str; 14] = [
@@ -50,8 +51,7 @@ impl<'a> Tables<'a> {
         })
     }
 
-    /// `entry` is the task's line of the manifest.
-    pub async fn add(&mut self, entry: &Value, task: FileTree) -> Result<()> {
+    pub async fn add(&mut self, line: &ManifestLine, task: FileTree) -> Result<()> {
         let statement = problem_statement(&task);
         let (patch, test_patch) = blocking(move || {
             let Patches { fix, tests, context } = Patches::of(&task);
@@ -59,21 +59,21 @@ impl<'a> Tables<'a> {
             Ok((patch(fix)?, patch(tests)?))
         })
         .await?;
-        let text = |key: &str| entry[key].as_str().unwrap_or("");
-        // The format keeps these as JSON inside a string.
-        let ids = |key: &str| entry.get(key).unwrap_or(&json!([])).to_string();
+        // The format keeps the lists of tests as JSON inside a string.
         let row = json!({
-            "instance_id": text("task"), "repo": text("repo"), "base_commit": text("base_commit"),
+            "instance_id": line.task(), "repo": line.repo(), "base_commit": line.base_commit(),
             "patch": patch, "test_patch": test_patch, "problem_statement": statement, "hints_text": "",
-            "created_at": text("merged_at"), "version": "", "environment_setup_commit": text("base_commit"),
-            "FAIL_TO_PASS": ids("fail_to_pass"), "PASS_TO_PASS": ids("pass_to_pass"),
-            "language": text("language"), "digest": text("digest"),
+            "created_at": line.merged_at().unwrap_or(""), "version": "",
+            "environment_setup_commit": line.base_commit(),
+            "FAIL_TO_PASS": json!(line.fail_to_pass()).to_string(),
+            "PASS_TO_PASS": json!(line.pass_to_pass()).to_string(),
+            "language": line.language(), "digest": line.digest(),
         });
-        self.add_row(entry, &row)
+        self.add_row(line, &row)
     }
 
-    fn add_row(&mut self, entry: &Value, row: &Value) -> Result<()> {
-        let file = match self.files.entry(split_file(entry["split"].as_str().unwrap_or(WHOLE))) {
+    fn add_row(&mut self, line: &ManifestLine, row: &Value) -> Result<()> {
+        let file = match self.files.entry(split_file(line.split().unwrap_or(WHOLE))) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let file = ParquetFile::create(&self.destination.draft(new.key())?, &COLUMNS)?;
@@ -109,17 +109,17 @@ impl Destination {
         }
         let (listing, mut tables, mut kept) =
             (self.listing().await?, Tables::start(self)?, HashSet::new());
-        for (row, _) in self.lines::<Value>(SWE_BENCH).await? {
+        for row in self.lines::<Value>(SWE_BENCH).await? {
             let slot = listing.get(row["instance_id"].as_str().unwrap_or(""));
             if let Some(slot) =
                 slot.filter(|slot| row["digest"] == *slot.digest && kept.insert(&slot.task))
             {
-                tables.add_row(&listing.entry(slot)?, &row)?;
+                tables.add_row(&listing.line(slot)?, &row)?;
             }
         }
         for slot in listing.slots().iter().filter(|slot| !kept.contains(&slot.task)) {
-            if self.has_task(&slot.task).await? {
-                tables.add(&listing.entry(slot)?, self.read_task(&slot.task).await?).await?;
+            if let Some((line, files)) = self.task(&listing, &slot.task).await? {
+                tables.add(&line, files).await?;
             }
         }
         tables.publish().await

@@ -214,7 +214,7 @@ impl Bench {
         job: &Job,
         stage: Stage,
     ) -> T {
-        Output::read(&self.context.artifacts, RUN_ID, job, stage).await.unwrap().value.unwrap()
+        self.context.output(RUN_ID, job, stage).await.unwrap().value.unwrap()
     }
 
     /// The environment that the contrast was found in, and why those before it were given up.

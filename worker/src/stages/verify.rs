@@ -7,11 +7,11 @@ use slipway_recipes::verdict::SkipReason;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::repos::mining::Source;
 
-use crate::destination::{Fallback, ManifestEntry, manifest_digest};
 use crate::grading::trial;
 use crate::sandbox::Tenant;
-use crate::work::outputs::{Authored, Bootstrapped, Verified};
+use crate::work::outputs::{Authored, Bootstrapped, Fallback, TaskRecord, Verified};
 use crate::work::{Attempt, Work, damaged};
+use slipway_recipes::task::dataset::manifest_digest;
 
 /// How many times tests that vary are left out, and the task is verified again.
 const MAX_REVISIONS: u32 = 3;
@@ -71,7 +71,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         }
     };
     let Provenance { repo, pr, base_commit, solved_commit, author } = provenance;
-    let entry = ManifestEntry {
+    let entry = TaskRecord {
         task: task_name(&repo, pr, campaign.rules.recipe),
         repo,
         pr,

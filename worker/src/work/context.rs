@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
 use slipway_shared::data::campaign::{Campaign, SandboxKind};
 use slipway_shared::data::settings::Settings;
-use slipway_shared::queue::machine::Machine;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, Machine};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::support::fault::Result;
 
+use super::outputs::Output;
 use crate::model::{self, Model};
 use crate::sandbox::{self, Provider};
 
@@ -57,6 +60,19 @@ impl Context {
     /// The campaign's model, if it has one, and then each fallback.
     pub fn models(&self, campaign: &Campaign) -> Result<Vec<Model>> {
         campaign.llm.chain().filter_map(|llm| model::connect(llm, &self.http).transpose()).collect()
+    }
+
+    /// What a stage has left for a job, which may be nothing.
+    pub async fn output<T: DeserializeOwned + Send + 'static>(
+        &self,
+        run_id: &str,
+        job: &Job,
+        stage: Stage,
+    ) -> Result<Output<T>> {
+        match job.outputs.get(&stage) {
+            Some(artifact) => self.artifacts.get(run_id, *artifact).await,
+            None => Ok(Output { value: None, logs: Vec::new() }),
+        }
     }
 
     /// The campaign that is stored as the artifact `definition`.

@@ -104,8 +104,7 @@ impl<'a> Work<'a> {
         &self,
         stage: Stage,
     ) -> Result<Option<T>> {
-        let (artifacts, lease) = (&self.context.artifacts, self.lease);
-        Ok(Output::read(artifacts, &lease.campaign, &lease.job, stage).await?.value)
+        Ok(self.context.output(&self.lease.campaign, &self.lease.job, stage).await?.value)
     }
 
     /// What the stage that sent the job back here left as evidence, if one did.

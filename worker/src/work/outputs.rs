@@ -1,20 +1,23 @@
 //! What each stage leaves in the artifact store.
 
-use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
-use slipway_recipes::contrast::Contrast;
+use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Environment;
+use slipway_recipes::environment::{Environment, EnvironmentSpec};
+use slipway_recipes::labels::Labels;
+use slipway_recipes::language::Language;
 use slipway_recipes::repair::{Failure, Repairs};
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::rules::{Accept, Recipe, Reward};
+use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_shared::data::campaign::SandboxKind;
 use slipway_shared::data::log::Log;
-use slipway_shared::data::stage::Stage;
-use slipway_shared::queue::machine::Job;
-use slipway_shared::storage::artifacts::Artifacts;
-use slipway_shared::support::fault::Result;
+use slipway_shared::data::shape::Shape;
 
-use crate::destination::ManifestEntry;
 use crate::model::Exchange;
 
 // The titles of the logs that the report shows as parts of their own.
@@ -29,21 +32,6 @@ pub const AUDIT_LOG: &str = "findings";
 pub struct Output<T> {
     pub value: Option<T>,
     pub logs: Vec<Log>,
-}
-
-impl<T: DeserializeOwned + Send + 'static> Output<T> {
-    /// What the stage has left for this job, which may be nothing.
-    pub async fn read(
-        artifacts: &Artifacts,
-        run_id: &str,
-        job: &Job,
-        stage: Stage,
-    ) -> Result<Self> {
-        match job.outputs.get(&stage) {
-            Some(artifact) => artifacts.get(run_id, *artifact).await,
-            None => Ok(Self { value: None, logs: Vec::new() }),
-        }
-    }
 }
 
 /// An environment whose layer builds, and those that were tried before it.
@@ -96,5 +84,57 @@ pub enum Authored {
 pub struct Verified {
     /// The artifact that holds the task's files.
     pub files: Digest,
-    pub entry: ManifestEntry,
+    pub entry: TaskRecord,
+}
+
+/// What a task is known by when it is made. Its line of the manifest starts with these fields.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub task: String,
+    pub repo: String,
+    #[serde(with = "ChangeId")]
+    pub pr: u64,
+    pub recipe: Recipe,
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    pub digest: String,
+    pub base_commit: String,
+    pub solved_commit: String,
+    pub merge_commit: String,
+    #[serde(default)]
+    pub merged_at: Option<DateTime<Utc>>,
+    pub author: String,
+    pub sandbox: SandboxKind,
+    pub dockerfile_built: bool,
+    #[serde(default)]
+    pub licence: String,
+    /// The hash by which Harbor's registry knows the task.
+    #[serde(default)]
+    pub harbor_digest: String,
+    pub language: Language,
+    pub accept: Accept,
+    pub base_image: String,
+    pub dependencies_as_of: Option<NaiveDate>,
+    pub fell_back_from: Vec<Fallback>,
+    pub left_out: BTreeMap<String, LeftOut>,
+    pub cut: Option<Cut>,
+    #[serde(default)]
+    pub environment: Option<EnvironmentSpec>,
+    /// Each change that was made to the first guess of the spec, and why.
+    #[serde(default)]
+    pub repairs: Vec<String>,
+    #[serde(default)]
+    pub labels: Option<Labels>,
+    #[serde(default)]
+    pub reward: Reward,
+    /// The options that shaped it, where they differ from their defaults. The first release gave none.
+    #[serde(default)]
+    pub options: Option<Shape>,
+}
+
+/// An environment that was tried before the task's own.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fallback {
+    pub environment: String,
+    pub reason: SkipReason,
 }

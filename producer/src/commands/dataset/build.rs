@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::ensure;
-use serde_json::{Value, json};
-use slipway_recipes::dataset::SplitBy;
+use serde_json::json;
+use slipway_recipes::dataset::{ManifestLine, SplitBy};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Recipe;
+use slipway_recipes::task::dataset::manifest_digest;
 use slipway_shared::data::campaign::{DEFAULT_ORG, check_run_id};
 use slipway_shared::support::disk::{read_tree, remove_folder};
 use slipway_worker::destination::{
-    AUDITS, Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables, manifest_digest,
+    Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables, audit_file,
 };
 
 use crate::cli::BuildArguments;
@@ -122,11 +123,9 @@ async fn claim(out: &Path, exports: &[Export], destination: &Destination) -> any
 
 fn splits_of_repos(listing: &Listing) -> anyhow::Result<HashMap<String, String>> {
     let mut splits = HashMap::new();
-    for slot in listing.slots() {
-        let entry = listing.entry(slot)?;
-        splits.extend(
-            entry["repo"].as_str().map(String::from).zip(entry["split"].as_str().map(String::from)),
-        );
+    for line in listing.lines() {
+        let line = line?;
+        splits.extend(line.split().map(|split| (line.repo().into(), split.into())));
     }
     Ok(splits)
 }
@@ -141,10 +140,10 @@ async fn write<'a>(
         (destination.draft_lists(Some(name)).await?, Tables::start(destination)?);
     let mut listed = HashSet::new();
     for (task, split) in chosen {
-        let mut entry = place(destination, &earlier, task).await?;
-        (entry["split"], entry["duplicate_of"]) = (json!(split), json!(task.original));
-        lists.add_task(&entry).await?;
-        tables.add(&entry, destination.read_task(&task.slot.task).await?).await?;
+        let mut line = place(destination, &earlier, task).await?;
+        line.put_in_split(split, task.original);
+        lists.add_task(&line).await?;
+        tables.add(&line, destination.read_task(&task.slot.task).await?).await?;
         listed.insert(Digest::of(&task.slot.task).as_number());
     }
     for export in exports.iter().rev() {
@@ -164,14 +163,14 @@ async fn place(
     destination: &Destination,
     earlier: &Listing,
     task: &Considered<'_>,
-) -> anyhow::Result<Value> {
+) -> anyhow::Result<ManifestLine> {
     let Considered { export, slot, .. } = task;
     let (name, listed) = (&slot.task, earlier.get(&slot.task));
     if copy::is_edited(destination, earlier, name, &slot.digest).await? {
         if let Some(listed) = listed
             && destination.condition(name, &listed.digest).await? == Condition::Whole
         {
-            return Ok(earlier.entry(listed)?);
+            return Ok(earlier.line(listed)?);
         }
         return Err(usage(format!(
             "the dataset's copy of {name} has been edited; accept that with `producer dataset check --edited`, or delete the copy"
@@ -182,11 +181,11 @@ async fn place(
         manifest_digest(&files) == slot.digest,
         "{name} changed while it was being read; build the dataset again"
     );
-    if let Ok(evidence) = std::fs::read_to_string(export.audit_file(slot)) {
-        destination.put_file(&format!("{AUDITS}/{name}.json"), evidence).await?;
+    if let Ok(evidence) = std::fs::read_to_string(export.folder.join(audit_file(name))) {
+        destination.put_file(&audit_file(name), evidence).await?;
     }
     destination.put_task(name, files).await?;
-    export.entry(slot)
+    export.line(slot)
 }
 
 /// A plain copy is deleted. One that may hold an edit is set aside.
@@ -210,7 +209,7 @@ async fn remove_others(
         } else {
             destination.move_task(name, SET_ASIDE).await?;
         }
-        destination.remove_file(&format!("{AUDITS}/{name}.json")).await?;
+        destination.remove_file(&audit_file(name)).await?;
     }
     Ok(())
 }

@@ -7,7 +7,6 @@ mod reject;
 mod stats;
 
 use slipway_shared::data::settings::Settings;
-use slipway_worker::queue::service::interruption;
 
 use crate::cli::Dataset;
 use crate::exit::Exit;
@@ -17,7 +16,7 @@ pub async fn run(command: Dataset, settings: Settings, style: Style) -> anyhow::
     match command {
         Dataset::Stats(choice) => stats::run(choice, style).await,
         Dataset::Build(arguments) => build::run(arguments, style).await,
-        Dataset::Check(arguments) => check::run(arguments, settings, style, interruption()?).await,
+        Dataset::Check(arguments) => check::run(arguments, settings, style).await,
         Dataset::Reject(arguments) => reject::run(arguments, settings, style).await,
         Dataset::Push(arguments) => push::run(arguments, style).await,
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use slipway_recipes::rules::Recipe;
 use slipway_shared::data::settings::Settings;
-use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE, change_of};
+use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE};
 
 use crate::cli::RejectArguments;
 use crate::exit::{Exit, usage};
@@ -30,17 +30,15 @@ pub async fn run(
     };
     let destination = Destination::at(&place).map_err(usage)?;
     let listing = destination.listing().await?;
-    let entry = listing.find(&task).map(|slot| listing.entry(slot)).transpose()?;
-    let task = match entry.as_ref().and_then(|entry| entry["task"].as_str()) {
-        Some(name) => name.into(),
+    let line = listing.find(&task).map(|slot| listing.line(slot)).transpose()?;
+    let task = match &line {
+        Some(line) => line.task().into(),
         None if listing.rejected.contains_key(&task) => task,
         None => return Err(usage(format!("{place} has no task {task}"))),
     };
     let rejection = Rejection { task, why };
-    let skip = entry.map(|entry| {
-        let recipe =
-            entry["recipe"].as_str().and_then(|name| name.parse().ok()).unwrap_or(Recipe::SweNext);
-        rejection.skip(entry["repo"].as_str().unwrap_or(""), change_of(&entry), recipe)
+    let skip = line.map(|line| {
+        rejection.skip(line.repo(), line.change(), line.recipe().unwrap_or(Recipe::SweNext))
     });
     destination.reject(&rejection).await?;
     destination.relist(None, |_| true, skip.as_slice()).await?;

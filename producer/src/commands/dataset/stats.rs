@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
-use slipway_recipes::dataset::field;
 
 use crate::cli::Choice;
 use crate::dataset::{Export, check_fields};
@@ -36,15 +35,18 @@ pub async fn run(choice: Choice, style: Style) -> anyhow::Result<Exit> {
     let (mut seen, mut tasks, mut rotted, mut solve_rates) = (HashSet::new(), 0, 0, Vec::new());
     for export in exports.iter().rev() {
         for slot in export.listing.slots().iter().filter(|slot| seen.insert(&slot.task)) {
-            let mut entry = export.entry(slot)?;
-            if !filters.iter().all(|filter| filter.admits(&entry)) {
+            let line = export.line(slot)?;
+            if !filters.iter().all(|filter| filter.admits(&line)) {
                 continue;
             }
-            (tasks, rotted) = (tasks + 1, rotted + u64::from(entry["rotted"].is_string()));
-            solve_rates.extend(entry["solve_rate"].as_f64());
-            entry["year"] = json!(entry["merged_at"].as_str().and_then(|time| time.get(..4)));
+            (tasks, rotted) = (tasks + 1, rotted + u64::from(line.rotted().is_some()));
+            solve_rates.extend(line.solve_rate());
             for (name, counts) in &mut counts {
-                if let Some(value) = field(&entry, name).and_then(Value::as_str) {
+                let value = match *name {
+                    "year" => line.merged_at().and_then(|time| time.get(..4)),
+                    name => line.field(name).and_then(Value::as_str),
+                };
+                if let Some(value) = value {
                     *counts.entry(value.into()).or_default() += 1;
                 }
             }

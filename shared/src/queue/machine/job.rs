@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::Skip;
 use strum::{EnumString, IntoStaticStr};
 
-use crate::data::candidate::{Candidate, Screening};
+use crate::data::candidate::{Candidate, Commits, Screening};
 use crate::data::stage::Stage;
 use crate::storage::ledger::Time;
 
@@ -233,6 +234,15 @@ impl Job {
     /// The round that sent the job back to its current stage, if one did.
     pub fn sent_back(&self) -> Option<&Round> {
         self.rounds.last().filter(|round| round.to == self.stage)
+    }
+
+    /// Zero for a job that is not a pull request's.
+    pub fn change(&self) -> ChangeId {
+        ChangeId(self.candidate.as_ref().map_or(0, |own| own.pr))
+    }
+
+    pub fn commits(&self) -> Option<&Commits> {
+        self.candidate.as_ref()?.commits.as_ref()
     }
 
     pub fn is_exported(&self) -> bool {

@@ -24,7 +24,8 @@ mod wake;
 
 use std::sync::Arc;
 
-use futures::{Stream, TryStreamExt, stream};
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use slipway_recipes::digest::Digest;
 
 use super::broker::Broker;
@@ -118,6 +119,15 @@ impl Machine {
             Ok(Some((stream::iter(jobs.into_iter().map(|(id, job)| Ok((id, job.value)))), next)))
         });
         pages.try_flatten()
+    }
+
+    /// The jobs of the first `repos` repositories, in candidate order.
+    pub fn jobs<'a>(
+        &'a self,
+        campaign: &'a str,
+        repos: u32,
+    ) -> BoxStream<'a, Result<(JobId, Job)>> {
+        stream::iter(0..repos).flat_map(move |repo| self.jobs_of(campaign, repo)).boxed()
     }
 
     /// Takes a lease on the message's job, if that is still due.
