@@ -16,17 +16,18 @@ impl Exit {
 }
 
 /// An error that the user must mend before any work can start.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Usage(pub String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn usage(problem: impl ToString) -> anyhow::Error {
     Usage(problem.to_string()).into()
 }
+
+/// Returns a [`Usage`] error with this message, as `bail!` does any other.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::exit::usage(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;

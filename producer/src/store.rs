@@ -122,29 +122,6 @@ pub fn lock(folder: &Path) -> anyhow::Result<File> {
     }
 }
 
-/// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
-/// folder's. Within each, the newest is first.
-pub async fn all(
-    settings: &Settings,
-    campaign_dir: Option<&Path>,
-    with_fleet: bool,
-    wanted: impl Fn(&str) -> bool,
-) -> anyhow::Result<Vec<Found>> {
-    let mut found = Vec::new();
-    if with_fleet && settings.redis_url.is_some() {
-        let context = fleet(settings.clone())?;
-        for run_id in context.machine.campaigns().await?.iter().filter(|run_id| wanted(run_id)) {
-            found.extend(Found::load(&context, run_id, None).await?);
-        }
-    }
-    let campaign_dir = campaign_dir.unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR));
-    for run_id in run_ids_in(campaign_dir).filter(|run_id| wanted(run_id)) {
-        found.extend(Found::in_folder(campaign_dir, &run_id, settings).await?);
-    }
-    found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
-    Ok(found)
-}
-
 /// A campaign's name without the number of its update, and that number. The first is 1.
 pub fn edition_of(run_id: &str) -> (&str, u32) {
     let parts =
@@ -190,8 +167,27 @@ impl Finder {
         Self { name: None, campaign_dir: None, with_fleet: true, settings }
     }
 
+    /// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
+    /// folder's. Within each, the newest is first.
+    async fn those(&self, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Vec<Found>> {
+        let mut found = Vec::new();
+        if self.with_fleet && self.settings.redis_url.is_some() {
+            let context = fleet(self.settings.clone())?;
+            for run_id in context.machine.campaigns().await?.iter().filter(|run_id| wanted(run_id))
+            {
+                found.extend(Found::load(&context, run_id, None).await?);
+            }
+        }
+        let campaign_dir = self.campaign_dir.as_deref().unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR));
+        for run_id in run_ids_in(campaign_dir).filter(|run_id| wanted(run_id)) {
+            found.extend(Found::in_folder(campaign_dir, &run_id, &self.settings).await?);
+        }
+        found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
+        Ok(found)
+    }
+
     pub async fn all(&self) -> anyhow::Result<Vec<Found>> {
-        all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, |_| true).await
+        self.those(|_| true).await
     }
 
     /// The campaign of that name; for one that has been updated, its last update.
@@ -200,9 +196,7 @@ impl Finder {
             (first, 1) if first != name => run_id == first,
             _ => run_id == name || edition_of(run_id).0 == name,
         };
-        let found =
-            all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, is_wanted).await?;
-        Ok(found.into_iter().next())
+        Ok(self.those(is_wanted).await?.into_iter().next())
     }
 
     /// The campaigns that write to a destination, newest first.

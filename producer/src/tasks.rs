@@ -20,7 +20,7 @@ use slipway_worker::queue::service::interruption;
 use slipway_worker::sandbox::{self, Provider, Tenant};
 
 use crate::cli::Concurrency;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::ui::{Style, extended};
 
 /// Runs `work` on so many tasks at once, until all are done or the user interrupts. It says whether
@@ -123,7 +123,7 @@ pub async fn find(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<Strin
     let listed = listing.slots().iter();
     tasks.extend(listed.map(|slot| (parent.join(&slot.task), Some(slot.digest.clone()))));
     if tasks.is_empty() {
-        return Err(usage(format!("{} holds no task", given.display())));
+        refuse!("{} holds no task", given.display());
     }
     Ok(tasks)
 }

@@ -45,7 +45,7 @@ impl Worker {
     pub async fn run(self) {
         LOAD.get_or_init(|| self.load);
         let stages = Stage::ALL.iter().copied().filter(|stage| *stage != Stage::Dispatch).collect();
-        service::main_doing(
+        service::main(
             |_, lease| work(lease).boxed(),
             stages,
             vec![SandboxKind::Local],

@@ -18,7 +18,7 @@ use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
 
 use crate::audit_file::{read_audit, read_json};
 use crate::cli::AuditArguments;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, one_line, verdict_line};
 
@@ -101,7 +101,7 @@ fn read_trials(folders: &[PathBuf]) -> anyhow::Result<Trials> {
                 || read_json(&path).and_then(|result| trials.add(&result)).is_some();
         }
         if !is_used {
-            return Err(usage(format!("{} holds no result of a Harbor trial", folder.display())));
+            refuse!("{} holds no result of a Harbor trial", folder.display());
         }
     }
     Ok(trials)

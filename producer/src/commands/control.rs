@@ -6,7 +6,7 @@ use slipway_shared::data::settings::Settings;
 use slipway_shared::queue::machine::Phase;
 
 use crate::cli::Selector;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse};
 use crate::store::{self, Finder};
 use crate::ui::Style;
 
@@ -64,9 +64,7 @@ pub async fn remove(selector: Selector, settings: Settings, style: Style) -> any
         }
         None if found.record.phase != Phase::Finished => {
             let state = found.record.state();
-            return Err(usage(format!(
-                "the campaign {run_id} is {state}; cancel it, and let a collector finish it"
-            )));
+            refuse!("the campaign {run_id} is {state}; cancel it, and let a collector finish it");
         }
         // The ledger goes last, so that an interrupted removal can be repeated.
         None => {

@@ -16,7 +16,7 @@ use slipway_worker::grading::trial::Stop;
 use slipway_worker::sandbox::Provider;
 
 use crate::cli::GradeArguments;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::predictions;
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, verdict_line};
@@ -75,9 +75,9 @@ async fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)
     let unknown =
         some_of(rows.iter().map(|row| &*row.instance_id).filter(|id| !by_name.contains_key(id)));
     if rows.is_empty() {
-        return Err(usage(format!("{} holds no prediction", path.display())));
+        refuse!("{} holds no prediction", path.display());
     } else if !unknown.is_empty() {
-        return Err(usage(format!("{} has no task named {unknown}", arguments.task.display())));
+        refuse!("{} has no task named {unknown}", arguments.task.display());
     }
     let ungraded = tasks.len() - predicted.len();
     let fixes = rows.into_iter().map(|row| {

@@ -19,7 +19,7 @@ use tokio::sync::Mutex;
 
 use crate::cli::ImageArguments;
 use crate::dataset::{Export, copy};
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::store::is_same_place;
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, verdict_line};
@@ -34,9 +34,7 @@ pub async fn push(
 ) -> anyhow::Result<Exit> {
     let ImageArguments { export, registry, out, concurrency } = arguments;
     if is_same_place(&export.to_string_lossy(), &out.to_string_lossy()) {
-        return Err(usage(
-            "--out must be another folder, since the export's tasks keep their bytes",
-        ));
+        refuse!("--out must be another folder, since the export's tasks keep their bytes");
     }
     let (registry, export, copy) =
         (prefix(&registry)?, Export::open(&export).await?, Destination::folder(&out));

@@ -4,9 +4,9 @@ use serde_json::json;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::queue::machine::State;
 
-use crate::cli::ListArguments;
+use crate::cli::{ListArguments, SelectorFlags};
 use crate::exit::Exit;
-use crate::store;
+use crate::store::Finder;
 use crate::ui::Style;
 
 pub async fn run(
@@ -14,8 +14,8 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let folder = arguments.campaign_dir.as_deref();
-    let campaigns = store::all(&settings, folder, folder.is_none(), |_| true).await?;
+    let flags = SelectorFlags { campaign_dir: arguments.campaign_dir, config: None, run_id: None };
+    let campaigns = Finder::new(flags, settings)?.all().await?;
     if campaigns.is_empty() {
         eprintln!("There are no campaigns.");
     }

@@ -1,13 +1,14 @@
 //! `producer report`: a destination or a campaign as one HTML page.
 
-use std::fs::{self, File};
 use std::io::{self, BufWriter};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context as _;
 use serde_json::json;
 use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::file_beside;
 use slipway_worker::queue::service::interruption;
+use tempfile::NamedTempFile;
 
 use crate::cli::ReportArguments;
 use crate::exit::{Exit, usage};
@@ -32,13 +33,18 @@ pub async fn run(
     };
     let interrupted = interruption()?;
     let cannot_write = || format!("cannot write {}", out.display());
-    let mut draft =
-        Draft::beside(&out).map_err(|error| usage(format!("{}: {error}", cannot_write())))?;
+    let draft = draft_of(&out).map_err(|error| usage(format!("{}: {error}", cannot_write())))?;
+    let mut page = BufWriter::new(draft);
     let written = tokio::select! {
-        written = report::write(&subject, bounds, &mut draft.file) => written.with_context(cannot_write)?,
+        written = report::write(&subject, bounds, &mut page) => written.with_context(cannot_write)?,
         () = interrupted => return Ok(Exit::Interrupted),
     };
-    let bytes = draft.publish(&out).with_context(cannot_write)?;
+    let publish = || {
+        let draft = page.into_inner()?;
+        draft.as_file().sync_all()?;
+        draft.persist(&out)?.metadata()
+    };
+    let bytes = publish().with_context(cannot_write)?.len();
 
     let (run_id, all) = (subject.name(), written.pull_requests);
     let left_out = written.left_out.map_or(0, |left_out| left_out.number);
@@ -57,37 +63,11 @@ pub async fn run(
     Ok(Exit::Success)
 }
 
-/// A file that takes its real name only when it is whole, and is otherwise removed.
-struct Draft {
-    path: PathBuf,
-    file: BufWriter<File>,
-}
-
-impl Draft {
-    fn beside(target: &Path) -> io::Result<Self> {
-        // Renaming would replace a device or a link, not write through it.
-        let is_special = target.symlink_metadata().is_ok_and(|found| !found.is_file());
-        let is_folder = target.to_string_lossy().ends_with('/');
-        let Some(name) = target.file_name().filter(|_| !is_special && !is_folder) else {
-            return Err(io::Error::other("it is not a regular file"));
-        };
-        fs::create_dir_all(target.with_file_name(""))?;
-        let now = chrono::Utc::now().timestamp_micros();
-        let path = target.with_file_name(format!(".{}.{now}.part", name.to_string_lossy()));
-        Ok(Self { file: BufWriter::new(File::create_new(&path)?), path })
+fn draft_of(target: &Path) -> io::Result<NamedTempFile> {
+    // Renaming would replace a device or a link, not write through it.
+    let is_special = target.symlink_metadata().is_ok_and(|found| !found.is_file());
+    if is_special || target.file_name().is_none() || target.to_string_lossy().ends_with('/') {
+        return Err(io::Error::other("it is not a regular file"));
     }
-
-    /// Gives the file's size.
-    fn publish(mut self, target: &Path) -> io::Result<u64> {
-        io::Write::flush(&mut self.file)?;
-        self.file.get_ref().sync_all()?;
-        fs::rename(&self.path, target)?;
-        Ok(self.file.get_ref().metadata()?.len())
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-    }
+    file_beside(target)
 }

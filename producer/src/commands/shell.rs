@@ -7,7 +7,7 @@ use slipway_worker::grading::learner;
 use slipway_worker::grading::trial::Stop;
 
 use crate::cli::ShellArguments;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::tasks::{self, Grader};
 
 pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Result<Exit> {
@@ -17,7 +17,7 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
         std::fs::create_dir_all(folder)
             .map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
         if std::fs::read_dir(folder)?.next().is_some() {
-            return Err(usage(format!("{} is not empty", folder.display())));
+            refuse!("{} is not empty", folder.display());
         }
     }
     let provider = Grader::connect(arguments.sandbox, &settings).await?.provider;

@@ -49,7 +49,7 @@ async fn check(grader: &Grader, folder: &Path, digest: Option<String>, style: St
     let passed = problem.is_none();
     style.emit(
         text,
-        json!({"event": "verified", "task": task, "passed": passed, "nop": nop, "oracle": oracle, "problem": problem, "edited": edited, "warnings": warnings}),
+        json!({"event": "verified", "task": task, "passed": passed, "nop": nop.reward, "oracle": oracle.reward, "problem": problem, "edited": edited, "warnings": warnings}),
     );
     passed
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use slipway_recipes::dataset::Exclusions;
 use slipway_recipes::text::decode;
 
-use crate::exit::usage;
+use crate::exit::{refuse, usage};
 
 const ID_KEYS: [&str; 3] = ["instance_id", "task", "id"];
 
@@ -24,16 +24,10 @@ pub fn read(given: &[String]) -> anyhow::Result<Exclusions> {
         // An id that matches nothing would leave a benchmark's task in, and say nothing.
         match own.iter().find(|id| !Exclusions::is_task_id(id)) {
             Some(odd) if odd == text => {
-                return Err(usage(format!(
-                    "`{odd}` is neither a file nor an id such as OWNER__NAME-123"
-                )));
+                refuse!("`{odd}` is neither a file nor an id such as OWNER__NAME-123")
             }
-            Some(odd) => {
-                return Err(usage(format!(
-                    "{text}: `{odd:.80}` is not an id such as OWNER__NAME-123"
-                )));
-            }
-            None if own.is_empty() => return Err(usage(format!("{text} holds no id"))),
+            Some(odd) => refuse!("{text}: `{odd:.80}` is not an id such as OWNER__NAME-123"),
+            None if own.is_empty() => refuse!("{text} holds no id"),
             None => ids.extend(own),
         }
     }

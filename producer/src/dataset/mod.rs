@@ -10,7 +10,7 @@ use slipway_recipes::dataset::{Filter, ManifestLine};
 use slipway_worker::destination::{AUDITS, Destination, Listing, MANIFEST, Slot, audit_file};
 
 use crate::audit_file::read_audit;
-use crate::exit::usage;
+use crate::exit::refuse;
 
 /// Fields that a line may well lack, so that a filter on one is never a slip of the pen.
 const OPTIONAL_FIELDS: [&str; 12] = [
@@ -39,17 +39,14 @@ impl Export {
     pub async fn open(folder: &Path) -> anyhow::Result<Self> {
         let (destination, manifest) = (Destination::folder(folder), folder.join(MANIFEST));
         if !manifest.exists() {
-            return Err(usage(format!(
-                "{} is not an export: it has no {MANIFEST}",
-                folder.display()
-            )));
+            refuse!("{} is not an export: it has no {MANIFEST}", folder.display());
         }
         let listing = destination.listing().await?;
         if let Some(number) = listing.unreadable.first() {
-            return Err(usage(format!(
+            refuse!(
                 "{}, line {number}: expected a JSON object with a `task` and a `digest`",
                 manifest.display()
-            )));
+            );
         }
         Ok(Self {
             folder: folder.into(),
@@ -88,9 +85,7 @@ pub fn check_fields(filters: &[Filter], exports: &[Export]) -> anyhow::Result<()
             && lines().next().is_some()
             && !lines().any(|line| line.field(name).is_some())
         {
-            return Err(usage(format!(
-                "no task has a field `{name}`; see a line of {MANIFEST} for those there are"
-            )));
+            refuse!("no task has a field `{name}`; see a line of {MANIFEST} for those there are");
         }
     }
     Ok(())

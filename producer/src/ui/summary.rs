@@ -18,6 +18,7 @@ use crate::subject::Subject;
 
 const COLUMNS: [&str; 5] = ["queued", "running", "passed", "skipped", "failed"];
 
+#[derive(Default)]
 pub struct Summary {
     /// For a destination, its newest campaign, if any is still known.
     campaign: Option<(Arc<Campaign>, CampaignRecord)>,
@@ -35,13 +36,7 @@ impl Summary {
         let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
         let progress = machine.progress(run_id).await?;
         let notes = notes::of(campaign, &record, &progress);
-        Ok(Self {
-            campaign: Some((campaign.clone(), record)),
-            whole: None,
-            progress,
-            notes,
-            has_added_nothing: false,
-        })
+        Ok(Self { campaign: Some((campaign.clone(), record)), progress, notes, ..Self::default() })
     }
 
     pub async fn of(subject: &Subject) -> anyhow::Result<Self> {
@@ -51,20 +46,14 @@ impl Summary {
             }
             Subject::Destination(whole) => whole,
         };
-        let (mut progress, mut campaign, mut notes) = (Progress::default(), None, Vec::new());
+        let newest = match whole.campaigns.first() {
+            Some(newest) => Self::read(&newest.context, &newest.campaign().await?).await?,
+            None => Self::default(),
+        };
+        let mut progress = Progress::default();
         whole.rows().for_each(|(_, _, job)| progress.add(&job));
-        if let Some(newest) = whole.campaigns.first() {
-            Self { campaign, notes, .. } =
-                Self::read(&newest.context, &newest.campaign().await?).await?;
-        }
         let run_ids = whole.campaigns.iter().map(|found| found.run_id.clone()).collect();
-        Ok(Self {
-            campaign,
-            whole: Some((whole.place.clone(), run_ids)),
-            progress,
-            notes,
-            has_added_nothing: false,
-        })
+        Ok(Self { whole: Some((whole.place.clone(), run_ids)), progress, ..newest })
     }
 
     pub fn campaign(&self) -> Option<&Campaign> {

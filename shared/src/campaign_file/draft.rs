@@ -111,14 +111,13 @@ impl Draft {
             return Err(options.field(key).error("it needs a model; set llm.provider"));
         }
         let repos = repos(&source, &options, base, &settings.github_url)?;
-        let sandbox = execution.read("sandbox", Field::choice)?.unwrap_or(settings.sandbox);
-        let written =
-            output.read("destination", |field| field.parsed(place))?.unwrap_or("out".into());
+        let sandbox = execution.choice("sandbox", settings.sandbox)?;
+        let written = output.parsed("destination", place)?.unwrap_or("out".into());
         let is_url = written.starts_with("s3://");
         let destination =
             if is_url { written.clone() } else { absolute(&written, base).display().to_string() };
         let relative = Some(written).filter(|path| !is_url && !path.starts_with(['/', '~']));
-        let campaign_dir = execution.read("campaign_dir", |field| field.parsed(folder))?;
+        let campaign_dir = execution.parsed("campaign_dir", folder)?;
 
         // Files that the campaign names are part of what was written.
         let places = repos
@@ -130,7 +129,7 @@ impl Draft {
         let stem =
             self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
         let stem = slug(stem.as_deref().unwrap_or(&repos[0].name));
-        let run_id = execution.read("run_id", |field| field.parsed(check_run_id))?;
+        let run_id = execution.parsed("run_id", check_run_id)?;
         let campaign = Campaign {
             run_id: run_id.unwrap_or_else(|| format!("{stem}-{}", fingerprint.short())),
             fingerprint,
@@ -144,12 +143,8 @@ impl Draft {
             output: Output {
                 destination,
                 relative,
-                org: output
-                    .read("org", |field| field.parsed(check_run_id))?
-                    .unwrap_or(DEFAULT_ORG.into()),
-                dataset_name: output
-                    .read("dataset_name", |field| field.parsed(check_run_id))?
-                    .unwrap_or(stem),
+                org: output.parsed("org", check_run_id)?.unwrap_or(DEFAULT_ORG.into()),
+                dataset_name: output.parsed("dataset_name", check_run_id)?.unwrap_or(stem),
             },
         };
         let campaign_dir = absolute(campaign_dir.as_deref().unwrap_or(DEFAULT_CAMPAIGN_DIR), base);

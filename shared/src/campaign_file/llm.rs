@@ -29,22 +29,20 @@ pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
         fallback: fallback.map(Box::new),
         provider,
         prices,
-        api_key_env: llm.read("api_key_env", |field| field.parsed(key_variable))?,
+        api_key_env: llm.parsed("api_key_env", key_variable)?,
         max_concurrent: llm.read("max_concurrent", |field| field.number(1..=100_000))?,
         budget_usd: llm.read("budget_usd", Field::dollars)?,
-        prompt: llm.read("prompt", |field| {
-            field.parsed(|path| {
-                read_text(&absolute(path, base)).map_err(|problem| format!("{path} {problem}"))
-            })
+        prompt: llm.parsed("prompt", |path| {
+            read_text(&absolute(path, base)).map_err(|problem| format!("{path} {problem}"))
         })?,
         model: if provider == Provider::None {
             String::new()
         } else {
             llm.require("model")?.text()?.into()
         },
-        endpoint: llm.read("endpoint", |field| field.parsed(endpoint))?,
-        timeout_sec: llm.read("timeout_sec", |field| field.number(1..=86_400))?.unwrap_or(600),
-        max_tokens: llm.read("max_tokens", |field| field.number(1..=1_000_000))?.unwrap_or(4096),
+        endpoint: llm.parsed("endpoint", endpoint)?,
+        timeout_sec: llm.number("timeout_sec", 1..=86_400, 600)?,
+        max_tokens: llm.number("max_tokens", 1..=1_000_000, 4096)?,
         may_raise_max_tokens: llm.get("max_tokens").is_none(),
     })
 }

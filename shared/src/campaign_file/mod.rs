@@ -15,4 +15,3 @@ mod yaml;
 pub use draft::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft};
 pub use error::CampaignError;
 pub use repo::split_pull_request;
-pub use values::read_text;

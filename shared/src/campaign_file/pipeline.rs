@@ -28,34 +28,29 @@ pub fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
 }
 
 pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
-    let count =
-        |key, most, default| Ok(options.read(key, |f| f.number(1..=most))?.unwrap_or(default));
     let target = options.read("target", |field| match field.text()? {
         text if text.eq_ignore_ascii_case("all") => Ok(None),
         text => field.number(1..=LARGE as u64).map(Some).map_err(|_| {
             field.error(format!("expected a whole number from 1, or `all`, not `{text}`"))
         }),
     })?;
+    let candidates = if recipe == Recipe::SweGen { 40 } else { 80 };
     Ok(Selection {
         target: target.unwrap_or(options.get("target_per_repo").is_none().then_some(20)),
-        max_candidates: count(
-            "max_candidates",
-            LARGE,
-            if recipe == Recipe::SweGen { 40 } else { 80 },
-        )?,
-        history_limit: count("history_limit", LARGE, 2000)?,
-        max_prs: count("max_prs", LARGE, 300)?.min(JobId::MAX_PER_REPO),
+        max_candidates: options.number("max_candidates", 1..=LARGE, candidates)?,
+        history_limit: options.number("history_limit", 1..=LARGE, 2000)?,
+        max_prs: options.number("max_prs", 1..=LARGE, 300)?.min(JobId::MAX_PER_REPO),
     })
 }
 
 pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
     let defaults = Rules::defaults(recipe);
-    let accept = options.read("accept", Field::choice)?.unwrap_or(defaults.accept);
+    let accept = options.choice("accept", defaults.accept)?;
     let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
-    let is_audited = options.read("audit", Field::flag)? == Some(true);
-    let bound = |key, default| Ok(options.read(key, |f| f.number(1..=LARGE))?.unwrap_or(default));
-    let review_rounds = options.read("review_rounds", |field| field.number(0..=10))?.unwrap_or(2);
-    let day = |key| options.read(key, |field| field.parsed(date));
+    let is_audited = options.flag("audit")?;
+    let bound = |key, default| options.number(key, 1..=LARGE, default);
+    let review_rounds = options.number("review_rounds", 0..=10, 2)?;
+    let day = |key| options.parsed(key, date);
     let (since, until) = (day("since")?, day("until")?);
     if let Some((since, _)) = since.zip(until).filter(|(since, until)| since > until) {
         return Err(options
@@ -66,7 +61,7 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         recipe,
         since,
         until,
-        commits: options.read("commits", Field::flag)? == Some(true),
+        commits: options.flag("commits")?,
         is_patch_length_default: options.get("max_patch_length").is_none(),
         max_non_test_files: bound("max_non_test_files", defaults.max_non_test_files)?,
         max_non_test_edited_lines: bound(
@@ -74,23 +69,17 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
             defaults.max_non_test_edited_lines,
         )?,
         max_patch_length: bound("max_patch_length", defaults.max_patch_length)?,
-        force_generate_instruction: options.read("force_generate_instruction", Field::flag)?
-            == Some(true),
+        force_generate_instruction: options.flag("force_generate_instruction")?,
         accept,
-        test_scope: options.read("test_scope", Field::choice)?.unwrap_or(test_scope),
-        reruns: options.read("reruns", |field| field.number(0..=100))?.unwrap_or(defaults.reruns),
-        agent_setup_network: options
-            .read("agent_setup_network", Field::choice)?
-            .unwrap_or(defaults.agent_setup_network),
+        test_scope: options.choice("test_scope", test_scope)?,
+        reruns: options.number("reruns", 0..=100, defaults.reruns)?,
+        agent_setup_network: options.choice("agent_setup_network", defaults.agent_setup_network)?,
         audit: Some(effort(options)?).filter(|_| is_audited),
-        repair_rounds: options
-            .read("repair_rounds", |field| field.number(0..=50))?
-            .unwrap_or(defaults.repair_rounds),
-        model_repair: options.read("model_repair", Field::flag)? == Some(true),
+        repair_rounds: options.number("repair_rounds", 0..=50, defaults.repair_rounds)?,
+        model_repair: options.flag("model_repair")?,
         submodule_hosts: checked_list(options, "submodule_hosts", host)?.unwrap_or_default(),
-        review_rounds: (options.read("review", Field::flag)? == Some(true))
-            .then_some(review_rounds),
-        reward: options.read("reward", Field::choice)?.unwrap_or(defaults.reward),
+        review_rounds: options.flag("review")?.then_some(review_rounds),
+        reward: options.choice("reward", defaults.reward)?,
         target_per_repo: options.read("target_per_repo", |f| f.number(1..=LARGE as u64))?,
         excluded: checked_list(options, "exclude_candidate_ids", |text| Ok(text.into()))?
             .unwrap_or_default(),
@@ -110,10 +99,8 @@ fn checked_list(
 fn effort(options: &Section) -> Read<Effort> {
     let defaults = Effort::default();
     Ok(Effort {
-        runs: options.read("audit_runs", |field| field.number(1..=100))?.unwrap_or(defaults.runs),
-        budget_sec: options
-            .read("audit_budget_sec", |field| field.number(0..=86_400))?
-            .unwrap_or(defaults.budget_sec),
+        runs: options.number("audit_runs", 1..=100, defaults.runs)?,
+        budget_sec: options.number("audit_budget_sec", 0..=86_400, defaults.budget_sec)?,
     })
 }
 
@@ -151,13 +138,9 @@ fn profile(options: &Section) -> Read<Profile> {
         private_test_paths: paths("private_test_paths")?.unwrap_or_default(),
         public_exclude: paths("public_exclude")?.unwrap_or_default(),
         limits: TestLimits {
-            timeout_sec: options
-                .read("test_timeout_sec", |f| f.number(1..=86_400))?
-                .unwrap_or(limits.timeout_sec),
-            cpus: options.read("test_cpus", |f| f.number(1..=256))?.unwrap_or(limits.cpus),
-            memory_mb: options
-                .read("test_memory_mb", |f| f.number(64..=1 << 20))?
-                .unwrap_or(limits.memory_mb),
+            timeout_sec: options.number("test_timeout_sec", 1..=86_400, limits.timeout_sec)?,
+            cpus: options.number("test_cpus", 1..=256, limits.cpus)?,
+            memory_mb: options.number("test_memory_mb", 64..=1 << 20, limits.memory_mb)?,
         },
     })
 }

@@ -184,6 +184,32 @@ impl<'a> Section<'a> {
         self.get(key).as_ref().map(read).transpose()
     }
 
+    pub fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Read<Option<T>> {
+        self.read(key, |field| field.parsed(parse))
+    }
+
+    pub fn number<T: FromStr + PartialOrd + Display>(
+        &self,
+        key: &str,
+        range: RangeInclusive<T>,
+        default: T,
+    ) -> Read<T> {
+        Ok(self.read(key, |field| field.number(range))?.unwrap_or(default))
+    }
+
+    pub fn choice<T: FromStr + VariantNames>(&self, key: &str, default: T) -> Read<T> {
+        Ok(self.read(key, Field::choice)?.unwrap_or(default))
+    }
+
+    /// One that is left out is off.
+    pub fn flag(&self, key: &str) -> Read<bool> {
+        Ok(self.read(key, Field::flag)? == Some(true))
+    }
+
     fn child(&self, key: &str, node: &'a Node) -> Field<'a> {
         let separator = if self.field.key.is_empty() { "" } else { "." };
         Field { key: format!("{}{separator}{key}", self.field.key), node }

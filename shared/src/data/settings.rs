@@ -172,3 +172,8 @@ impl Settings {
         }
     }
 }
+
+/// An environment variable without the space around it. One that is blank counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

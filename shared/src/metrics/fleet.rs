@@ -17,13 +17,12 @@ use crate::support::fault::{Fault, Result};
 
 /// Under Prometheus's default scrape timeout, so that an outage shows as `service_up` 0.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
-const NO_LABELS: &[&str] = &[];
 
 pub struct FleetMetrics {
     machine: Machine,
     broker: RabbitBroker,
     history: Mutex<History>,
-    core_hour_usd: Option<f64>,
+    core_hour_usd: f64,
 }
 
 /// Keeps the counts of removed campaigns, since a counter that fell would read as a restart.
@@ -48,12 +47,8 @@ struct Reading {
 }
 
 impl FleetMetrics {
-    pub fn new(machine: Machine, broker: RabbitBroker) -> Self {
-        Self { machine, broker, history: Mutex::default(), core_hour_usd: None }
-    }
-
-    pub fn with_price(self, core_hour_usd: f64) -> Self {
-        Self { core_hour_usd: Some(core_hour_usd), ..self }
+    pub fn new(machine: Machine, broker: RabbitBroker, core_hour_usd: f64) -> Self {
+        Self { machine, broker, history: Mutex::default(), core_hour_usd }
     }
 
     pub async fn text(&self) -> String {
@@ -64,13 +59,9 @@ impl FleetMetrics {
         for (service, answered) in [("redis", reading.is_ok()), ("rabbitmq", dead.is_ok())] {
             up.with_label_values(&[service]).set(u8::from(answered).into());
         }
-        if let Some(price) = self.core_hour_usd {
-            let gauge = page.gauge("core_hour_usd", &[], "The price of a core for an hour.");
-            gauge.with_label_values(NO_LABELS).set(price);
-        }
+        page.value("core_hour_usd", "The price of a core for an hour.", self.core_hour_usd);
         if let Ok(dead) = dead {
-            let gauge = page.gauge("dead_letters", &[], "Messages that were set aside.");
-            gauge.with_label_values(NO_LABELS).set(dead as f64);
+            page.value("dead_letters", "Messages that were set aside.", dead as f64);
         }
         if let Ok(reading) = reading {
             reading.write_gauges(&page);
@@ -164,29 +155,18 @@ impl Reading {
         by_stage("workers", "Live processes that do the stage.", &|stage| {
             Some((*self.workers.get(&stage)?).into())
         });
-        for (name, help, value) in [
-            ("backlog", "Pull requests that are not yet admitted.", self.backlog),
-            ("sandbox_slots", "Sandboxes that the live workers can run.", self.slots.into()),
-        ] {
-            page.gauge(name, &[], help).with_label_values(NO_LABELS).set(value as f64);
-        }
+        page.value("backlog", "Pull requests that are not yet admitted.", self.backlog as f64);
+        page.value("sandbox_slots", "Sandboxes that the live workers can run.", self.slots.into());
     }
 }
 
 fn write_counters(ever: &Progress, page: &Page) {
     let usage = ever.usage();
-    for (name, help, value) in [
-        ("pull_requests_total", "Pull requests found.", ever.all_prs() as f64),
-        ("exports_total", "Tasks exported.", ever.exported() as f64),
-        ("model_cost_usd_total", "Dollars spent on models.", usage.micro_usd as f64 / 1e6),
-        (
-            "skipped_model_cost_usd_total",
-            "Those spent on skips.",
-            stages().map(|stage| ever.skipped_model_usd(stage)).sum(),
-        ),
-    ] {
-        page.counter(name, &[], help).with_label_values(NO_LABELS).inc_by(value);
-    }
+    let skipped_usd = stages().map(|stage| ever.skipped_model_usd(stage)).sum();
+    page.total("pull_requests_total", "Pull requests found.", ever.all_prs() as f64);
+    page.total("exports_total", "Tasks exported.", ever.exported() as f64);
+    page.total("model_cost_usd_total", "Dollars spent on models.", usage.micro_usd as f64 / 1e6);
+    page.total("skipped_model_cost_usd_total", "Those spent on skips.", skipped_usd);
     let tokens = page.counter("model_tokens_total", &["direction"], "Tokens paid for.");
     for (direction, count) in [("input", usage.input_tokens), ("output", usage.output_tokens)] {
         tokens.with_label_values(&[direction]).inc_by(count as f64);

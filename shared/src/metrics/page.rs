@@ -1,8 +1,8 @@
 //! A page of metrics, in Prometheus's text format. The only user of `prometheus`.
 
 use prometheus::core::Collector;
+use prometheus::{Counter, HistogramOpts, Opts, Registry, TextEncoder};
 pub use prometheus::{CounterVec, Gauge, GaugeVec, HistogramVec};
-use prometheus::{HistogramOpts, Opts, Registry, TextEncoder};
 
 #[derive(Default)]
 pub struct Page(Registry);
@@ -14,6 +14,16 @@ impl Page {
 
     pub fn gauge(&self, name: &str, labels: &[&str], help: &str) -> GaugeVec {
         self.add(GaugeVec::new(options(name, help), labels))
+    }
+
+    /// A gauge with no labels.
+    pub fn value(&self, name: &str, help: &str, value: f64) {
+        self.add(Gauge::with_opts(options(name, help))).set(value);
+    }
+
+    /// A counter with no labels.
+    pub fn total(&self, name: &str, help: &str, total: f64) {
+        self.add(Counter::with_opts(options(name, help))).inc_by(total);
     }
 
     pub fn histogram(

@@ -7,6 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use slipway_recipes::tree::{File, FileKind, FileTree};
+use tempfile::NamedTempFile;
 use walkdir::WalkDir;
 
 /// Writes `tree` into `folder`, which must be empty or missing.
@@ -28,13 +29,18 @@ pub fn write_tree(folder: &Path, tree: &FileTree) -> io::Result<()> {
     Ok(())
 }
 
-/// Writes a file by a rename, so that a reader never sees a part of it.
+/// A file that is removed when dropped, unless it is persisted as `path`. That is one rename, so a
+/// reader never sees a part of it.
+pub fn file_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+}
+
 pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let draft = path.with_extension(format!("{:x}.draft", fastrand::u64(..)));
-    fs::write(&draft, content).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&draft);
-    })
+    let file = file_beside(path)?;
+    fs::write(&file, content)?;
+    Ok(file.persist(path).map(drop)?)
 }
 
 pub fn read_tree(folder: &Path) -> io::Result<FileTree> {

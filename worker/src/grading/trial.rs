@@ -26,10 +26,10 @@ pub(crate) const REQUIRED_FILES: [&str; 6] = [
     "solution/solve.sh",
 ];
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Trial {
-    pub nop: Option<f64>,
-    pub oracle: Option<f64>,
+    pub nop: Grade,
+    pub oracle: Grade,
     /// What is wrong with the task. `None` means that it is sound.
     pub problem: Option<String>,
     pub logs: Vec<Log>,
@@ -50,28 +50,16 @@ impl From<Fault> for Stop {
 pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
 
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
-    Ok(run_and_grade(provider, tenant, task).await?.0)
-}
-
-/// [`run`], with the grades of nop and oracle.
-pub(crate) async fn run_and_grade(
-    provider: &dyn Provider,
-    tenant: &Tenant,
-    task: &FileTree,
-) -> Result<(Trial, [Grade; 2])> {
-    let (mut trial, mut grades) = (Trial::default(), <[Grade; 2]>::default());
+    let mut trial = Trial::default();
     let nop_and_oracle = async {
         let bench = Bench::new(provider, tenant, task, &mut trial.logs).await?;
-        grades = bench
-            .nop_and_oracle(&bench.submissions(&mut trial.logs).await?, &mut trial.logs)
-            .await?;
-        let [nop, oracle] = &grades;
-        (trial.nop, trial.oracle) = (nop.reward, oracle.reward);
-        judge(task, nop, oracle).map_err(Stop::Unsound)
+        let submissions = bench.submissions(&mut trial.logs).await?;
+        [trial.nop, trial.oracle] = bench.nop_and_oracle(&submissions, &mut trial.logs).await?;
+        judge(task, &trial.nop, &trial.oracle).map_err(Stop::Unsound)
     };
     match nop_and_oracle.await {
-        Ok(()) => Ok((trial, grades)),
-        Err(Stop::Unsound(problem)) => Ok((Trial { problem: Some(problem), ..trial }, grades)),
+        Ok(()) => Ok(trial),
+        Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
         Err(Stop::Fault(fault)) => Err(fault),
     }
 }

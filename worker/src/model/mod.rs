@@ -14,6 +14,7 @@ use serde_json::Value;
 use slipway_recipes::author::Prompt;
 use slipway_recipes::text::head;
 use slipway_shared::data::campaign::{Llm, Provider};
+use slipway_shared::data::settings::variable;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::{http, retry};
 
@@ -50,10 +51,7 @@ pub fn connect(llm: &Llm, http: &reqwest::Client) -> Result<Option<Model>> {
         Provider::Anthropic => anthropic::DIALECT,
     };
     let key_variable = llm.api_key_env.clone().unwrap_or(dialect.key_variable.into());
-    let key = std::env::var(&key_variable)
-        .ok()
-        .map(|key| key.trim().to_owned())
-        .filter(|key| !key.is_empty());
+    let key = variable(&key_variable);
     if key.is_none() && llm.endpoint.is_none() {
         return Err(Fault::Denied(format!(
             "set {key_variable}, or set llm.endpoint to a server that needs no key"

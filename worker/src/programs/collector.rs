@@ -4,6 +4,7 @@ use clap::Parser;
 use slipway_shared::data::stage::Stage;
 
 use super::parse;
+use crate::queue::runner::REAL_STAGES;
 use crate::queue::service;
 
 const AFTER_HELP: &str = "\
@@ -28,5 +29,5 @@ pub async fn run() {
     let name = super::name_called(["collector", "slipway-collector"]);
     let Cli { options } = parse::<Cli>(name);
     options.offer_completions(super::command::<Cli>(name));
-    service::main(Stage::COLLECTING.into(), Vec::new(), options).await
+    service::main(REAL_STAGES, Stage::COLLECTING.into(), Vec::new(), options).await
 }

@@ -6,6 +6,7 @@ use slipway_shared::data::campaign::SandboxKind;
 use slipway_shared::data::stage::Stage;
 
 use super::parse;
+use crate::queue::runner::REAL_STAGES;
 use crate::queue::service;
 
 const AFTER_HELP: &str = "\
@@ -45,5 +46,5 @@ pub async fn run() {
     if stages.contains(&Stage::Source) {
         stages.insert(0, Stage::Expand);
     }
-    service::main(stages, cli.sandboxes, cli.options).await
+    service::main(REAL_STAGES, stages, cli.sandboxes, cli.options).await
 }

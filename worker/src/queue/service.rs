@@ -19,7 +19,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cache;
 use crate::queue::endpoints::{Endpoints, Life};
-use crate::queue::runner::{Committed, REAL_STAGES, Runner, Stages};
+use crate::queue::runner::{Committed, Runner, Stages};
 use crate::sandbox::{self, reaper};
 use crate::work::context::Context;
 
@@ -67,13 +67,9 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// Serves `stages` until a signal, then exits the process. An empty `sandboxes` means all that work.
-pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Options) -> ! {
-    main_doing(REAL_STAGES, stages, sandboxes, options).await
-}
-
-/// [`main`], with other work in place of the stages' own.
-pub async fn main_doing(
+/// Does the `work` of `stages` until a signal, then exits the process. An empty `sandboxes` means all
+/// that work.
+pub async fn main(
     work: Stages,
     stages: Vec<Stage>,
     sandboxes: Vec<SandboxKind>,
@@ -107,17 +103,11 @@ async fn serve(
     let settings = Settings::load()?;
     let (machine, artifacts) = fleet::connect(&settings)?;
     // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
-    let (role, whole_fleet) = match stages.contains(&Stage::Export) {
-        true => (
-            "collector",
-            Some(
-                FleetMetrics::new(machine.clone(), fleet::broker(&settings)?)
-                    .with_price(settings.core_hour_usd),
-            ),
-        ),
-        false => ("worker", None),
-    };
-    process::start(role, &stages);
+    let is_collector = stages.contains(&Stage::Export);
+    let broker = is_collector.then(|| fleet::broker(&settings)).transpose()?;
+    let whole_fleet =
+        broker.map(|broker| FleetMetrics::new(machine.clone(), broker, settings.core_hour_usd));
+    process::start(if is_collector { "collector" } else { "worker" }, &stages);
     let endpoints = Endpoints::new(machine.clone(), whole_fleet);
     if let Some(address) = options.metrics_addr.as_deref().filter(|address| !address.is_empty()) {
         endpoints.listen(address).await?;

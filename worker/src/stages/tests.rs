@@ -34,7 +34,7 @@ use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, StartOpti
 use crate::work::Work;
 use crate::work::context::Context;
 use crate::work::model_service::ModelService;
-use crate::work::outputs::{Authored, Contrasted, Output};
+use crate::work::outputs::{Authored, Contrasted};
 
 const RUN_ID: &str = "stages";
 const TEST: &str = "tests/test_calc.py::test_three";

@@ -46,10 +46,9 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
             contrast: &contrast,
             instruction: &instruction,
         });
-        let (trial, [nop, oracle]) =
-            trial::run_and_grade(&*provider, &Tenant::of(work.lease), &task).await?;
+        let trial = trial::run(&*provider, &Tenant::of(work.lease), &task).await?;
         work.logs.extend(trial.logs);
-        let is_revised = match nop.sighting().zip(oracle.sighting()) {
+        let is_revised = match trial.nop.sighting().zip(trial.oracle.sighting()) {
             Some((nop, oracle)) if campaign.rules.accept == Accept::Wide => {
                 contrast.revise(nop, oracle, &source.states)?
             }

@@ -19,7 +19,7 @@ use slipway_worker::destination::{
 use crate::cli::BuildArguments;
 use crate::dataset::choose::{Considered, Dropped, Wishes, consider};
 use crate::dataset::{Export, check_fields, copy, exclusions};
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::store::is_same_place;
 use crate::ui::Style;
 
@@ -31,7 +31,7 @@ pub async fn run(arguments: BuildArguments, style: Style) -> anyhow::Result<Exit
     let BuildArguments { choice, out, split, seed, keep_duplicates, .. } = &arguments;
     let by = match (arguments.split_by, split.has_dates()) {
         (Some(SplitBy::Repo), true) => {
-            return Err(usage("--split gives dates, so it cannot split by repository"));
+            refuse!("--split gives dates, so it cannot split by repository")
         }
         (by, has_dates) => by.unwrap_or(if has_dates { SplitBy::Date } else { SplitBy::Repo }),
     };
@@ -104,9 +104,7 @@ async fn claim(out: &Path, exports: &[Export], destination: &Destination) -> any
         .iter()
         .any(|export| is_same_place(&export.folder.to_string_lossy(), &out.to_string_lossy()))
     {
-        return Err(usage(format!(
-            "{shown} is also one of the exports to read; give another --out"
-        )));
+        refuse!("{shown} is also one of the exports to read; give another --out");
     }
     if out.join(BUILD).exists() {
         return Ok(());
@@ -114,9 +112,7 @@ async fn claim(out: &Path, exports: &[Export], destination: &Destination) -> any
     if !destination.files_in("tasks").await?.is_empty()
         || !destination.listing().await?.slots().is_empty()
     {
-        return Err(usage(format!(
-            "{shown} holds tasks that no build put there; give another --out"
-        )));
+        refuse!("{shown} holds tasks that no build put there; give another --out");
     }
     destination.put_file(BUILD, "{}\n".into()).await.map_err(usage)
 }
@@ -172,9 +168,9 @@ async fn place(
         {
             return Ok(earlier.line(listed)?);
         }
-        return Err(usage(format!(
+        refuse!(
             "the dataset's copy of {name} has been edited; accept that with `producer dataset check --edited`, or delete the copy"
-        )));
+        );
     }
     let files = export.destination.read_task(name).await?;
     ensure!(

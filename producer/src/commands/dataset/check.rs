@@ -14,7 +14,7 @@ use slipway_worker::destination::Slot;
 
 use crate::cli::CheckArguments;
 use crate::dataset::Export;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse};
 use crate::store::Finder;
 use crate::subject::Named;
 use crate::tasks::{self, Grader};
@@ -53,7 +53,7 @@ pub async fn run(
             _ => (arguments.place, None),
         };
     if place.starts_with("s3://") {
-        return Err(usage("a bucket keeps no file modes, so check a copy from `producer export`"));
+        refuse!("a bucket keeps no file modes, so check a copy from `producer export`");
     }
     let export = Export::open(Path::new(&place)).await?;
     let grader = Grader::connect(arguments.sandbox, &settings).await?;

@@ -11,7 +11,7 @@ use tokio::process::Command;
 
 use crate::cli::HubArguments;
 use crate::dataset::Export;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse};
 use crate::ui::Style;
 
 /// Nothing else is sent: the folder may also hold its owner's own files.
@@ -32,7 +32,7 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     if repo.split('/').count() != 2 || repo.split('/').any(|part| check_run_id(part).is_err()) {
-        return Err(usage(format!("--repo: expected OWNER/NAME, not `{repo}`")));
+        refuse!("--repo: expected OWNER/NAME, not `{repo}`");
     }
     let export = Export::open(&export).await?;
     prepare(&export).await?;
@@ -43,9 +43,9 @@ pub async fn run(
     let info = hf(&["datasets", "info", &repo, "--expand", "private", "--format", "json"]).await?;
     let is_private = serde_json::from_str::<Value>(&info).unwrap_or_default()["private"] == true;
     if !is_private && !public {
-        return Err(usage(format!(
+        refuse!(
             "{repo} is public, so nothing was sent; give --public, or make it private on the Hub"
-        )));
+        );
     }
     if is_private && public {
         eprintln!("notice: {repo} was private, and stays so until you change that on the Hub");
@@ -95,9 +95,9 @@ async fn hf(arguments: &[&str]) -> anyhow::Result<String> {
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped());
     let output = match command.spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Err(usage(
-                "the `hf` command is missing; run `pip install huggingface_hub`, and then `hf auth login`",
-            ));
+            refuse!(
+                "the `hf` command is missing; run `pip install huggingface_hub`, and then `hf auth login`"
+            );
         }
         started => started?.wait_with_output().await?,
     };

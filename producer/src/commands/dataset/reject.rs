@@ -6,7 +6,7 @@ use slipway_shared::data::settings::Settings;
 use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE};
 
 use crate::cli::RejectArguments;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
 use crate::store::Finder;
 use crate::subject::Named;
 use crate::ui::Style;
@@ -22,9 +22,7 @@ pub async fn run(
         None => match Named::find(&Finder::everywhere(settings), &task).await? {
             Some(Named::Task { place, task }) => (place, task),
             _ => {
-                return Err(usage(format!(
-                    "no destination here has a task {task}; name one with --in"
-                )));
+                refuse!("no destination here has a task {task}; name one with --in");
             }
         },
     };
@@ -34,7 +32,7 @@ pub async fn run(
     let task = match &line {
         Some(line) => line.task().into(),
         None if listing.rejected.contains_key(&task) => task,
-        None => return Err(usage(format!("{place} has no task {task}"))),
+        None => refuse!("{place} has no task {task}"),
     };
     let rejection = Rejection { task, why };
     let skip = line.map(|line| {

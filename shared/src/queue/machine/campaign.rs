@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
-use super::job::is_false;
+use super::job::is_default;
 use crate::data::stage::Stage;
 use crate::storage::ledger::Time;
 
@@ -30,10 +30,10 @@ pub struct CampaignRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_per_repo: Option<u64>,
     /// Whether it waits for a collector to read what its destination has settled.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_opening: bool,
     /// Whether the destination's skips count as settled, as well as its tasks.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_update: bool,
     /// The most pull requests in progress at once. `None` follows the size of the fleet.
     pub window: Option<u32>,

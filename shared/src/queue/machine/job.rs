@@ -94,18 +94,18 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sandbox_ms: BTreeMap<Stage, u64>,
     /// The cores that each of its sandboxes has. 0 until it has asked for one.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cores: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
     /// Faults in the current stage.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
     /// Leases that ran out in the current stage.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub crashes: u32,
     /// For an expansion, the pull requests that it has recorded so far.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub found: u32,
     /// The earlier rounds, oldest first. Each ended when a stage sent the job back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -117,10 +117,10 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redo_from: Option<Stage>,
     /// Whether the destination already had its task or its skip, so that no stage runs.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_settled: bool,
     /// Whether it was accepted as one of `target_per_repo`.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub fills_quota: bool,
 }
 
@@ -162,12 +162,8 @@ pub(super) fn millis(duration: Duration) -> Time {
     duration.as_millis() as Time
 }
 
-fn is_zero(count: &u32) -> bool {
-    *count == 0
-}
-
-pub(super) fn is_false(flag: &bool) -> bool {
-    !flag
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Job {

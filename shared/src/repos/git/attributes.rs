@@ -4,13 +4,13 @@
 //! or of the clone's applies there, so no filter runs, and every machine gets the same bytes.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
-use std::process::Stdio;
 
 use slipway_recipes::tree::{File, FileKind, FileTree, file_name};
 
-use super::Git;
-use crate::support::fault::{Fault, OrFault, Result};
+use super::{Git, filter, input};
+use crate::support::fault::{OrFault, Result};
 
 /// One of these is in any line of attributes that converts a file.
 const SIGNS: [&str; 3] = ["crlf", "ident", "working-tree-encoding"];
@@ -61,24 +61,12 @@ impl Git {
     }
 }
 
-fn run_isolated(folder: &Path, objects: &str, arguments: &[&str], input: &str) -> Result<String> {
-    let run = || {
-        let file = tempfile::NamedTempFile::new()?;
-        fs::write(&file, input)?;
-        let mut git = Git::at(folder).command();
-        git.envs([
-            ("GIT_CONFIG_GLOBAL", "/dev/null"),
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-            ("GIT_CONFIG_COUNT", "0"),
-        ]);
-        git.env("GIT_ATTR_NOSYSTEM", "1").args(["-c", "core.attributesFile=/dev/null"]);
-        git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", serde_json::Value::from(objects).to_string());
-        git.args(arguments).stdin(Stdio::from(file.reopen()?)).output()
-    };
-    let output = run().or_transient("run git")?;
-    if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Err(Fault::Transient(format!("git {} failed: {complaint}", arguments[0])));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+fn run_isolated(folder: &Path, objects: &str, arguments: &[&str], text: &str) -> Result<String> {
+    let mut git = Git::without_settings(folder);
+    git.env("GIT_CONFIG_COUNT", "0").env("GIT_ATTR_NOSYSTEM", "1");
+    git.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", serde_json::Value::from(objects).to_string());
+    git.args(["-c", "core.attributesFile=/dev/null"]);
+    let mut output = Vec::new();
+    filter(git, arguments, input(text)?)?.read_to_end(&mut output).or_transient("run git")?;
+    Ok(String::from_utf8_lossy(&output).into())
 }

@@ -10,6 +10,8 @@ mod submodule;
 mod upload;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -128,8 +130,7 @@ impl Git {
     /// The last `limit` ordinary commits that `head` has and `base` lacks, oldest first.
     pub fn commits_between(&self, base: &str, head: &str, limit: usize) -> Result<Vec<String>> {
         let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{head}"));
-        let commits = self.output(&["rev-list", "--reverse", "--no-merges", &limit, &range])?;
-        Ok(commits.lines().map(String::from).collect())
+        self.list_commits(&["--reverse", "--no-merges", &limit, &range])
     }
 
     /// The last commit on the first-parent line of `commit` that changed one of `paths`.
@@ -160,8 +161,7 @@ impl Git {
             let folder = tempfile::tempdir()?;
             write_tree(&folder.path().join("a"), old)?;
             write_tree(&folder.path().join("b"), new)?;
-            let mut git = Self::at(folder.path()).command();
-            git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+            let mut git = Self::without_settings(folder.path());
             git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary"])
                 .args([&format!("--unified={lines}"), "a", "b"])
                 .output()
@@ -182,6 +182,13 @@ impl Git {
 
     pub(crate) fn sizes(&self) -> Result<ObjectSizes> {
         ObjectSizes::start(self.command())
+    }
+
+    /// Git in a folder of ours, where none of the user's files of settings apply.
+    fn without_settings(folder: &Path) -> Command {
+        let mut git = Self::at(folder).command();
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        git
     }
 
     fn command(&self) -> Command {
@@ -228,4 +235,29 @@ impl Git {
             Fault::Transient(format!("git {} failed: {complaint}", arguments[0]))
         })
     }
+}
+
+/// Runs git from one file to another, which it gives back at its start.
+fn filter(mut git: Command, arguments: &[&str], mut from: File) -> Result<File> {
+    let mut run = || {
+        let mut to = tempfile::tempfile()?;
+        from.rewind()?;
+        let output =
+            git.args(arguments).stdin(from.try_clone()?).stdout(to.try_clone()?).output()?;
+        to.rewind().map(|()| (output, to))
+    };
+    let (output, to) = run().or_transient("run git")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    match output.status.success() {
+        true => Ok(to),
+        false => {
+            Err(Fault::Transient(format!("git {} failed: {}", arguments[0], complaint.trim())))
+        }
+    }
+}
+
+fn input(text: &str) -> Result<File> {
+    let write =
+        || tempfile::tempfile().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+    write().or_transient("write a temporary file")
 }

@@ -3,15 +3,14 @@
 //! A pack and a list of refs, because a bundle cannot hold a shallow clone.
 
 use std::fs;
-use std::io::{Read, Seek, Write};
+use std::io::{Read, Write};
 use std::path::Path;
-use std::process::Stdio;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
-use super::Git;
+use super::{Git, filter, input};
 use crate::storage::artifacts::Artifacts;
 use crate::support::fault::{Fault, OrFault, Result, blocking};
 
@@ -84,7 +83,8 @@ impl Git {
             .lines()
             .filter_map(|line| Some(format!("{}\n", line.split(' ').next()?)))
             .collect();
-        let mut pack = self.filter(
+        let pack = filter(
+            self.command(),
             &["pack-objects", "--revs", "--stdout", "--delta-base-offset", "-q"],
             input(&tips)?,
         )?;
@@ -94,15 +94,8 @@ impl Git {
                 MAX_PACK_BYTES >> 30
             )));
         }
-        pack.rewind().or_transient("read a pack")?;
-        Ok((
-            Upload {
-                refs,
-                shallow: fs::read_to_string(shallow).unwrap_or_default(),
-                chunks: Vec::new(),
-            },
-            pack,
-        ))
+        let shallow = fs::read_to_string(shallow).unwrap_or_default();
+        Ok((Upload { refs, shallow, chunks: Vec::new() }, pack))
     }
 
     fn unpack(&self, upload: &Upload, pack: fs::File) -> Result<()> {
@@ -110,41 +103,15 @@ impl Git {
             fs::write(self.folder.join("shallow"), &upload.shallow)
                 .or_transient("write to a git mirror")?;
         }
-        self.filter(&["index-pack", "--stdin"], pack)?;
+        filter(self.command(), &["index-pack", "--stdin"], pack)?;
         let update = |line: &str| {
             line.split_once(' ').map(|(object, name)| format!("update {name} {object}\n"))
         };
-        self.filter(
+        filter(
+            self.command(),
             &["update-ref", "--stdin"],
             input(&upload.refs.lines().filter_map(update).collect::<String>())?,
         )
         .map(drop)
     }
-
-    /// Runs git from one file to another.
-    fn filter(&self, arguments: &[&str], mut from: fs::File) -> Result<fs::File> {
-        let mut run = || {
-            let to = tempfile::tempfile()?;
-            from.rewind()?;
-            let mut git = self.command();
-            git.args(arguments)
-                .stdin(from.try_clone()?)
-                .stdout(to.try_clone()?)
-                .stderr(Stdio::piped());
-            Ok::<_, std::io::Error>((git.output()?, to))
-        };
-        match run().or_transient("run git")? {
-            (output, to) if output.status.success() => Ok(to),
-            (output, _) => {
-                let complaint = String::from_utf8_lossy(&output.stderr);
-                Err(Fault::Transient(format!("git {} failed: {}", arguments[0], complaint.trim())))
-            }
-        }
-    }
-}
-
-fn input(text: &str) -> Result<fs::File> {
-    let write =
-        || tempfile::tempfile().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-    write().or_transient("write a temporary file")
 }

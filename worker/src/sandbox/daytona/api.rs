@@ -9,7 +9,8 @@ use slipway_recipes::text::head;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::retry;
 
-use crate::sandbox::remote::{require_tls, variable, with_retries};
+use crate::sandbox::remote::{require_tls, with_retries};
+use slipway_shared::data::settings::variable;
 
 const DEFAULT_URL: &str = "https://api.daytona.com";
 const KEY_VARIABLE: &str = "DAYTONA_API_KEY";

@@ -1,6 +1,7 @@
 //! The two connections, and what is done through the one that publishes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use lapin::options::{BasicPublishOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
@@ -45,7 +46,12 @@ impl RabbitBroker {
         Ok(self.publishing.with_channel(look).await?.message_count().into())
     }
 
-    pub(super) async fn deliver(
+    pub(super) async fn enqueue(&self, stage: Stage, body: &[u8], delay: Duration) -> Result<()> {
+        let exchange = self.topology.exchange_for(delay);
+        self.deliver(exchange, stage.to_string(), body, FieldTable::default()).await
+    }
+
+    async fn deliver(
         &self,
         exchange: String,
         key: String,

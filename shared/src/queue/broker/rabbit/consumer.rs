@@ -209,15 +209,7 @@ struct RabbitDelivery {
 impl RabbitDelivery {
     /// As a new message, since the broker counts a requeue against the old one.
     async fn hand_back(self) {
-        if crate::queue::broker::Broker::send(
-            &self.broker,
-            self.stage,
-            self.body.clone(),
-            Duration::ZERO,
-        )
-        .await
-        .is_ok()
-        {
+        if self.broker.enqueue(self.stage, &self.body, Duration::ZERO).await.is_ok() {
             Box::new(self).ack().await;
         }
     }

@@ -11,7 +11,6 @@ mod topology;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use lapin::types::FieldTable;
 
 use super::seam::{Broker, Consumer};
 use crate::data::stage::Stage;
@@ -21,13 +20,7 @@ pub use client::RabbitBroker;
 #[async_trait]
 impl Broker for RabbitBroker {
     async fn send(&self, stage: Stage, body: Vec<u8>, delay: Duration) -> Result<()> {
-        self.deliver(
-            self.topology.exchange_for(delay),
-            stage.to_string(),
-            &body,
-            FieldTable::default(),
-        )
-        .await
+        self.enqueue(stage, &body, delay).await
     }
 
     async fn consume(&self, stages: &[Stage], capacity: usize) -> Result<Box<dyn Consumer>> {

@@ -7,9 +7,8 @@ use std::sync::{Mutex, PoisonError};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::data::settings::{PUBLIC_GITHUB, Settings};
+use crate::data::settings::{Settings, variable};
 
-pub const PUBLIC: &str = PUBLIC_GITHUB;
 /// In the order that `gh` tries them.
 const CLOUD_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 const SERVER_TOKENS: [&str; 2] = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
@@ -64,11 +63,10 @@ fn find_token(settings: &Settings) -> Option<String> {
             .stdin(Stdio::null())
             .output()
             .ok()?;
-        String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+        let token = String::from_utf8(output.stdout).ok()?.trim().to_owned();
+        (output.status.success() && !token.is_empty()).then_some(token)
     };
-    let usable = |token: String| Some(token.trim().to_owned()).filter(|token| !token.is_empty());
-    let from_variable = |name| usable(std::env::var(name).ok()?);
-    token_variables(settings).into_iter().find_map(from_variable).or_else(|| usable(from_gh()?))
+    token_variables(settings).into_iter().find_map(variable).or_else(from_gh)
 }
 
 /// A git setting that lets a fetch from `url` see a private repository.
@@ -84,11 +82,12 @@ pub fn git_login(settings: &Settings, url: &str) -> Option<(String, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::settings::PUBLIC_GITHUB;
 
     #[test]
     fn each_kind_of_host_has_its_own_tokens_and_api() {
         for (server, variables, api) in [
-            (PUBLIC, CLOUD_TOKENS, "https://api.github.com"),
+            (PUBLIC_GITHUB, CLOUD_TOKENS, "https://api.github.com"),
             ("https://WWW.GitHub.com", CLOUD_TOKENS, "https://api.github.com"),
             ("https://team.ghe.com", CLOUD_TOKENS, "https://api.team.ghe.com"),
             ("https://github.com.example", SERVER_TOKENS, "https://github.com.example/api/v3"),
@@ -101,7 +100,7 @@ mod tests {
 
     #[test]
     fn only_the_configured_host_is_github() {
-        let public = Settings { github_url: PUBLIC.into(), ..Settings::default() };
+        let public = Settings { github_url: PUBLIC_GITHUB.into(), ..Settings::default() };
         for url in ["https://github.com/a/b", "git@github.com:a/b.git"] {
             assert_eq!(repository_at(&public, url).as_deref(), Some("a/b"));
         }

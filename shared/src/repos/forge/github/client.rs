@@ -68,17 +68,9 @@ impl Client {
         })
     }
 
-    /// `None` if there is no such thing, or we may not see it.
-    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
-        Ok(self.get_unless_unchanged(path, None).await?.map(|answer| answer.body))
-    }
-
-    /// [`Self::get`], as a conditional request if there is an answer that is `known`.
-    pub async fn get_unless_unchanged(
-        &self,
-        path: &str,
-        known: Option<Tagged>,
-    ) -> Result<Option<Tagged>> {
+    /// `None` if there is no such thing, or we may not see it. If an answer is `known`, this asks
+    /// only whether it still holds.
+    pub async fn get(&self, path: &str, known: Option<Tagged>) -> Result<Option<Tagged>> {
         let tag = known.as_ref().and_then(|known| known.tag.as_deref());
         let mut reply = self.exchange(&self.rest, path, None, tag).await?;
         match reply.status {

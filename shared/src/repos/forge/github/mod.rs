@@ -16,19 +16,17 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Issue;
 use slipway_recipes::digest::Digest;
 
-use super::answers::{Answers, commit_id, items};
-use super::seam::About;
-use super::seam::{Forge, Landing};
+use super::answers::{Answers, commit_id, items, words_of};
+use super::seam::{About, Forge, Landing};
 use crate::data::campaign::{Location, Repo};
 use crate::data::settings::Settings;
-use crate::support::fault::{Fault, Result};
+use crate::support::fault::Result;
 use client::Client;
 
 pub const SERVICE: &str = "github";
 const PAGE: usize = 100;
 /// Small enough for GitHub to answer within its ten seconds.
 const BATCH: usize = 50;
-const MAX_REPOSITORY_KB: u64 = 4 << 20;
 
 const HEADER: &str = "query($owner: String!, $name: String!";
 const REPOSITORY: &str = "repository(owner: $owner, name: $name)";
@@ -60,75 +58,29 @@ impl Forge for GitHub {
     }
 
     async fn check(&self) -> Result<()> {
-        GitHub::check(self).await
+        let ask = async {
+            let repository = self.client.get(&format!("/repos/{}", self.name), None).await?;
+            Ok(repository.map(|found| found.body["size"].as_u64().unwrap_or(0)))
+        };
+        self.answers.check_size(&self.name, 1 << 10, ask).await
     }
 
     async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
-        GitHub::landings(self, repo, tip, max_prs).await
-    }
-
-    async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
-        GitHub::about(self, landed).await
-    }
-
-    async fn read_issues(&self, about: &mut About) -> Result<()> {
-        GitHub::read_issues(self, about).await
-    }
-}
-
-impl GitHub {
-    /// `None` for a local clone, and for a URL on any other host.
-    pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
-        let Location::Url(url) = &repo.location else { return Ok(None) };
-        let Some(name) = account::repository_at(settings, url) else { return Ok(None) };
-        let server = settings.github_url.clone();
-        let answers = Answers::of(settings, SERVICE, &format!("{server}/{name}"));
-        Ok(Some(Self { client: Client::new(settings)?, server, name, answers }))
-    }
-
-    pub async fn check(&self) -> Result<()> {
-        let name = &self.name;
-        let missing = || {
-            Fault::Permanent(format!(
-                "{}/{name} does not exist, or is private and needs a token that can read it",
-                self.server
-            ))
-        };
-        let size = match self.answers.however_old("size") {
-            Some(size) => size,
-            None => self.client.get(&format!("/repos/{name}")).await?.ok_or_else(missing)?["size"]
-                .as_u64()
-                .unwrap_or(0),
-        };
-        if size > MAX_REPOSITORY_KB {
-            let (size, most) = (size >> 10, MAX_REPOSITORY_KB >> 10);
-            return Err(Fault::Permanent(format!(
-                "{name} has {size} MiB, and the limit is {most}; use a shallow local clone"
-            )));
-        }
-        self.answers.save("size", &size);
-        Ok(())
-    }
-
-    pub async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
         if !repo.pr_numbers.is_empty() {
-            return Ok(self
-                .pulls(&repo.pr_numbers)
-                .await?
-                .into_values()
-                .map(|pull| pull.landing)
-                .collect());
+            let pulls = self.pulls(&repo.pr_numbers).await?;
+            return Ok(pulls.into_values().map(|pull| pull.landing).collect());
         }
         let (mut landings, mut cursor) = (Vec::new(), None::<String>);
         // REST lists unmerged ones too, and they must not use up the limit without end.
         for page in 1..=max_prs.div_ceil(PAGE) * 2 {
             let key = format!("page-{tip}-{}-{page}", self.client.has_token);
-            let found: (Vec<Landing>, Option<String>) = match self.answers.get(&key) {
-                Some(found) => found,
-                None if self.client.has_token => self.graphql_page(cursor).await?,
-                None => self.rest_page(page).await?,
+            let ask = async {
+                match self.client.has_token {
+                    true => self.graphql_page(cursor).await,
+                    false => self.rest_page(page).await,
+                }
             };
-            self.answers.save(&key, &found);
+            let found = self.answers.get_or(&key, ask).await?;
             landings.extend(found.0);
             cursor = found.1;
             if cursor.is_none() || landings.len() >= max_prs {
@@ -138,7 +90,7 @@ impl GitHub {
         Ok(landings)
     }
 
-    pub async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
+    async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
         let mut pulls = self.pulls(&Vec::from_iter(landed.keys().copied())).await?;
         pulls.retain(|number, pull| landed.get(number) == Some(&pull.landing.merge));
         // Without a token each issue costs a request, so it waits until its pull request has a contrast.
@@ -154,11 +106,22 @@ impl GitHub {
         Ok(pulls.into_iter().map(|(number, pull)| (number, pull.about)).collect())
     }
 
-    pub async fn read_issues(&self, about: &mut About) -> Result<()> {
+    async fn read_issues(&self, about: &mut About) -> Result<()> {
         let numbers = std::mem::take(&mut about.unread_issues);
         let mut issues = self.fetch_issues(&numbers).await?;
         about.issues.extend(numbers.iter().filter_map(|number| issues.remove(number)));
         Ok(())
+    }
+}
+
+impl GitHub {
+    /// `None` for a local clone, and for a URL on any other host.
+    pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Self>> {
+        let Location::Url(url) = &repo.location else { return Ok(None) };
+        let Some(name) = account::repository_at(settings, url) else { return Ok(None) };
+        let server = settings.github_url.clone();
+        let answers = Answers::of(settings, SERVICE, &format!("{server}/{name}"));
+        Ok(Some(Self { client: Client::new(settings)?, server, name, answers }))
     }
 
     async fn graphql_page(&self, cursor: Option<String>) -> Result<(Vec<Landing>, Option<String>)> {
@@ -199,7 +162,7 @@ impl GitHub {
     /// Asks only whether the last answer still holds, if there is one. GitHub's GraphQL has no such request.
     async fn rest(&self, path: &str) -> Result<Option<Value>> {
         let key = format!("tagged-{}", Digest::of(path));
-        let answer = self.client.get_unless_unchanged(path, self.answers.however_old(&key)).await?;
+        let answer = self.client.get(path, self.answers.however_old(&key)).await?;
         answer.iter().for_each(|answer| self.answers.save(&key, answer));
         Ok(answer.map(|answer| answer.body))
     }
@@ -216,7 +179,10 @@ impl GitHub {
     async fn fetch_issues(&self, numbers: &[u64]) -> Result<BTreeMap<u64, Issue>> {
         // REST counts a pull request as an issue, and it would describe a fix.
         let read = |node: &Value| {
-            Some((node.is_object() && node["pull_request"].is_null()).then(|| issue(node)))
+            Some(
+                (node.is_object() && node["pull_request"].is_null())
+                    .then(|| words_of(node, "body")),
+            )
         };
         self.fetch(
             numbers,
@@ -280,10 +246,10 @@ impl GitHub {
             head: commit_id(&either("/headRefOid", "/head/sha"))?,
             commits: either("/commits/totalCount", "/commits").as_u64(),
         };
-        let Issue { title, body } = issue(node);
+        let Issue { title, body } = words_of(node, "body");
         let issues: Vec<Issue> = items(&node["closingIssuesReferences"]["nodes"])
             .filter(|node| node.is_object())
-            .map(issue)
+            .map(|node| words_of(node, "body"))
             .collect();
         let in_text = || links::closed_in(&format!("{title}\n{body}"), &self.server, &self.name);
         let unread_issues = if issues.is_empty() { in_text() } else { Vec::new() };
@@ -299,9 +265,4 @@ impl GitHub {
         let (owner, name) = self.name.split_once('/').unwrap_or_default();
         json!({"owner": owner, "name": name})
     }
-}
-
-fn issue(node: &Value) -> Issue {
-    let text = |key: &str| node[key].as_str().unwrap_or("").replace('\r', "");
-    Issue { title: text("title"), body: text("body") }
 }

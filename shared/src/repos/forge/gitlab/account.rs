@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::data::settings::{PUBLIC_GITLAB, Settings};
+use crate::data::settings::{PUBLIC_GITLAB, Settings, variable};
 
 const MAIN_TOKEN: &str = "GITLAB_TOKEN";
 
@@ -43,8 +43,7 @@ impl Project {
     }
 
     pub fn token(&self) -> Option<String> {
-        let token = std::env::var(self.token_variable.as_ref()?).ok()?;
-        Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+        variable(self.token_variable.as_ref()?)
     }
 }
 

@@ -10,17 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Issue;
 
-use super::answers::{Answers, commit_id, items};
+use super::answers::{Answers, commit_id, items, words_of};
 use super::seam::{About, Forge, Landing};
 use crate::data::campaign::{Location, Repo};
 use crate::data::settings::Settings;
-use crate::support::fault::{Fault, Result};
+use crate::support::fault::Result;
 use account::Project;
 pub use account::git_login;
 use client::{Client, PAGE};
 
 const SERVICE: &str = "gitlab";
-const MAX_REPOSITORY_BYTES: u64 = 4 << 30;
 const LIST: &str = "/merge_requests";
 
 /// A merge request that was merged.
@@ -47,50 +46,28 @@ impl Forge for GitLab {
     }
 
     async fn check(&self) -> Result<()> {
-        let missing = || {
-            let url = &self.url;
-            Fault::Permanent(format!(
-                "{url} does not exist, or is private and needs a token that can read it"
-            ))
+        let ask = async {
+            let project = self.client.get("", &[("statistics", "true".into())]).await?;
+            // Only a project's members are told.
+            Ok(project.map(|own| own.body["statistics"]["repository_size"].as_u64().unwrap_or(0)))
         };
-        let size = match self.answers.however_old("size") {
-            Some(size) => size,
-            None => {
-                let project = self.client.get("", &[("statistics", "true".into())]).await?;
-                // Only a project's members are told.
-                project.ok_or_else(missing)?.body["statistics"]["repository_size"]
-                    .as_u64()
-                    .unwrap_or(0)
-            }
-        };
-        if size > MAX_REPOSITORY_BYTES {
-            let (size, most) = (size >> 20, MAX_REPOSITORY_BYTES >> 20);
-            return Err(Fault::Permanent(format!(
-                "{} has {size} MiB, and the limit is {most}; use a shallow local clone",
-                self.url
-            )));
-        }
-        self.answers.save("size", &size);
-        Ok(())
+        self.answers.check_size(&self.url, 1, ask).await
     }
 
     async fn landings(&self, repo: &Repo, tip: &str, max_prs: usize) -> Result<Vec<Landing>> {
         let mut numbers = repo.pr_numbers.clone();
         for page in (1..=max_prs.div_ceil(PAGE)).filter(|_| repo.pr_numbers.is_empty()) {
-            let key = format!("page-{tip}-{page}");
-            let (listed, has_next): (Vec<u64>, bool) = match self.answers.get(&key) {
-                Some(found) => found,
-                None => {
-                    let query = [
-                        ("state", "merged".into()),
-                        ("order_by", "created_at".into()),
-                        ("sort", "desc".into()),
-                    ];
-                    let found = self.client.page(LIST, &query, page).await?;
-                    (self.keep(items(&found.body)).await?.into_keys().collect(), found.has_next)
-                }
+            let ask = async {
+                let query = [("state", "merged"), ("order_by", "created_at"), ("sort", "desc")];
+                let query = query.map(|(key, value)| (key, value.into()));
+                let found = self.client.page(LIST, &query, page).await?;
+                Ok((
+                    Vec::from_iter(self.keep(items(&found.body)).await?.into_keys()),
+                    found.has_next,
+                ))
             };
-            self.answers.save(&key, &(&listed, has_next));
+            let (listed, has_next) =
+                self.answers.get_or(&format!("page-{tip}-{page}"), ask).await?;
             numbers.extend(listed);
             if !has_next {
                 break;
@@ -107,20 +84,16 @@ impl Forge for GitLab {
 
     async fn read_issues(&self, about: &mut About) -> Result<()> {
         for number in std::mem::take(&mut about.unread_issues) {
-            let key = format!("issues-{number}");
-            let issues: Vec<Issue> = match self.answers.get(&key) {
-                Some(issues) => issues,
-                None => {
-                    let closed =
-                        self.client.all(&format!("{LIST}/{number}/closes_issues"), &[]).await?;
-                    // A token may see a confidential issue, and a task must not. Another tracker's has no `iid`.
-                    let is_usable =
-                        |issue: &&Value| issue["confidential"] != true && issue["iid"].is_u64();
-                    closed.iter().filter(is_usable).map(words_of).collect()
-                }
+            let ask = async {
+                let closed =
+                    self.client.all(&format!("{LIST}/{number}/closes_issues"), &[]).await?;
+                // A token may see a confidential issue, and a task must not. Another tracker's has no `iid`.
+                let usable = closed
+                    .iter()
+                    .filter(|issue| issue["confidential"] != true && issue["iid"].is_u64());
+                Ok(Vec::from_iter(usable.map(|issue| words_of(issue, "description"))))
             };
-            self.answers.save(&key, &issues);
-            about.issues.extend(issues);
+            about.issues.extend(self.answers.get_or(&format!("issues-{number}"), ask).await?);
         }
         Ok(())
     }
@@ -183,13 +156,8 @@ fn read(request: &Value) -> Option<Merged> {
     let squash = commit_id(&request["squash_commit_sha"]);
     let commits = squash.as_ref().map(|_| 1);
     let merge = commit_id(&request["merge_commit_sha"]).or(squash).unwrap_or_else(|| head.clone());
-    let Issue { title, body } = words_of(request);
+    let Issue { title, body } = words_of(request, "description");
     // Its issues cost a request, so they wait until it has a contrast.
     let about = About { title, body, issues: Vec::new(), unread_issues: vec![pr] };
     Some(Merged { landing: Landing { pr, merge, head, commits }, about })
-}
-
-fn words_of(item: &Value) -> Issue {
-    let text = |key: &str| item[key].as_str().unwrap_or("").replace('\r', "");
-    Issue { title: text("title"), body: text("description") }
 }
