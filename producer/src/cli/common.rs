@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use clap::{Args, FromArgMatches, Parser};
+use clap::Args;
 
 #[derive(Args)]
 pub struct Concurrency {

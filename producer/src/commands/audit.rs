@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
-use futures::StreamExt;
 use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use futures::StreamExt;
 use serde_json::json;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::{some_of, tail};

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use anyhow::{Context as _, bail, ensure};
-use futures::StreamExt;
 use serde_json::json;
 use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::dataset::ManifestLine;

@@ -1,6 +1,5 @@
 //! Reading `--exclude`: ids, or files of them as benchmarks publish them.
 
-use std::io::BufRead;
 use std::path::Path;
 
 use anyhow::ensure;

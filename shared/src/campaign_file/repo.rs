@@ -36,7 +36,11 @@ impl Repo {
     }
 
     /// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
-    pub fn parse_pull_request(text: &str, base: &Path, github: &str) -> Result<Self, String> {
+    pub(crate) fn parse_pull_request(
+        text: &str,
+        base: &Path,
+        github: &str,
+    ) -> Result<Self, String> {
         refuse_credentials(text)?;
         let (repo, number) = split_pull_request(text).ok_or(format!(
             "`{text}` is not a pull request's URL, OWNER/NAME#NUMBER or a file of them"

@@ -12,7 +12,7 @@ pub struct JobId(pub(crate) u64);
 impl JobId {
     /// Work for the campaign as a whole.
     pub const CAMPAIGN: Self = Self(1 << 52);
-    pub const MAX_PER_REPO: usize = (1 << POSITION_BITS) - 2;
+    pub(crate) const MAX_PER_REPO: usize = (1 << POSITION_BITS) - 2;
 
     pub fn expansion(repo: u32) -> Self {
         Self(u64::from(repo) << POSITION_BITS)

@@ -13,11 +13,11 @@ use crate::data::campaign::{SandboxKind, check_run_id};
 use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry::Timing;
 
-pub const PUBLIC_GITHUB: &str = "https://github.com";
+pub(crate) const PUBLIC_GITHUB: &str = "https://github.com";
 pub(crate) const PUBLIC_GITLAB: &str = "https://gitlab.com";
 
 /// The outside services whose rate can be limited.
-pub const SERVICES: [&str; 8] =
+pub(crate) const SERVICES: [&str; 8] =
     ["git", "github", "gitlab", "openai", "anthropic", "docker", "modal", "daytona"];
 
 /// It has no `Debug`, because its URLs may hold passwords.

@@ -90,7 +90,7 @@ pub fn audited(audit: &Audit) {
     }
 }
 
-pub fn github_has_left(api: &'static str, requests: i64) {
+pub(crate) fn github_has_left(api: &'static str, requests: i64) {
     METRICS.github.with_label_values(&[api]).set(requests as f64);
 }
 

@@ -20,7 +20,7 @@ pub struct Submodules {
 }
 
 /// A submodule's repository, and where its own submodules come from; or why it cannot be had.
-pub type Opened = std::result::Result<(Git, Submodules), String>;
+pub(crate) type Opened = std::result::Result<(Git, Submodules), String>;
 
 impl Submodules {
     pub fn of(location: &Location, git: &Git, other_hosts: &[String], settings: &Settings) -> Self {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use crate::support::fault::{Fault, OrFault, Result};
 
-pub const FORMAT: u8 = 1;
+pub(crate) const FORMAT: u8 = 1;
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     // Room for most jobs.

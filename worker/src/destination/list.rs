@@ -24,7 +24,7 @@ impl List {
         self.add_line(&serde_json::to_string(entry).or_permanent("write JSON")?)
     }
 
-    pub fn add_line(&mut self, line: &str) -> Result<()> {
+    pub(crate) fn add_line(&mut self, line: &str) -> Result<()> {
         writeln!(self.file, "{line}").or_transient(format_args!("write {}", self.name))
     }
 

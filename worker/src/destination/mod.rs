@@ -12,12 +12,13 @@ mod root;
 mod store;
 mod tables;
 
-pub use lines::{FAILURE, NoTask, Rejection};
+pub(crate) use lines::FAILURE;
+pub use lines::{NoTask, Rejection};
 pub use list::List;
 pub use listing::{Listing, Slot};
-pub use lists::{Drafted, Lists};
+pub(crate) use lists::{Drafted, Lists};
 pub use root::{
     AUDITS, Destination, FAILURES, MANIFEST, REJECTED, SET_ASIDE, SKIPS, SWE_BENCH, audit_file,
 };
-pub use store::{Condition, Store};
+pub use store::Condition;
 pub use tables::Tables;

@@ -65,7 +65,7 @@ pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> R
 }
 
 /// A task that is ready to grade submissions: its learner and verifier images are built.
-pub struct Bench<'a> {
+pub(crate) struct Bench<'a> {
     tenant: &'a Tenant,
     pub config: RunConfig,
     pub environment: Box<dyn Image>,
@@ -75,7 +75,7 @@ pub struct Bench<'a> {
 
 /// Changes to one run of the verifier, such as a later clock. The default is a plain run.
 #[derive(Clone, Copy, Default)]
-pub struct Twist<'a> {
+pub(crate) struct Twist<'a> {
     /// A shell script to run before the verifier, and its standard input.
     pub prepare: Option<(&'a str, &'a str)>,
     /// A command prefix for the verifier's script, such as `env NAME=value`.
@@ -101,7 +101,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Two submissions: the untouched source, and the source after the reference solution has run.
-    pub async fn submissions(&self, logs: &mut Vec<Log>) -> OrStop<[FileTree; 2]> {
+    pub(crate) async fn submissions(&self, logs: &mut Vec<Log>) -> OrStop<[FileTree; 2]> {
         let solving = seconds(self.config.agent.timeout_sec).min(MAX_SOLUTION_TIME);
         let learner =
             self.tenant.start(&*self.environment, self.config.environment, solving).await?;
@@ -116,7 +116,7 @@ impl<'a> Bench<'a> {
         learner.until(solve).await
     }
 
-    pub async fn nop_and_oracle(
+    pub(crate) async fn nop_and_oracle(
         &self,
         submissions: &[FileTree; 2],
         logs: &mut Vec<Log>,
@@ -190,7 +190,7 @@ pub(crate) fn config_of(task: &FileTree) -> OrStop<RunConfig> {
 }
 
 /// Builds `context`, which is the task's folder `name` or a part of it.
-pub async fn image(
+pub(crate) async fn image(
     provider: &dyn Provider,
     name: &str,
     context: &FileTree,
@@ -231,7 +231,11 @@ pub(crate) fn roots(config: &RunConfig) -> OrStop<Vec<&str>> {
     })
 }
 
-pub fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<(), String> {
+pub(crate) fn judge(
+    task: &FileTree,
+    nop: &Grade,
+    oracle: &Grade,
+) -> std::result::Result<(), String> {
     if nop.reward != Some(0.0) {
         return Err(format!("untouched, the task scores {nop}, not 0"));
     }

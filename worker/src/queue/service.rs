@@ -45,7 +45,7 @@ pub struct Options {
 
 impl Options {
     /// Does not return if completions were asked for.
-    pub fn offer_completions(&self, mut command: clap::Command) {
+    pub(crate) fn offer_completions(&self, mut command: clap::Command) {
         if let Some(shell) = self.completions {
             let (name, mut script) = (command.get_name().to_owned(), Vec::new());
             clap_complete::generate(shell, &mut command, name, &mut script);

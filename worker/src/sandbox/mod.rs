@@ -21,7 +21,9 @@ pub use docker::images::DockerImages;
 pub(crate) use local::{LAYERS, OBJECTS};
 use remote::Remote;
 pub use remote::finish_deleting;
-pub use seam::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
+#[cfg(test)]
+pub(crate) use seam::StartOptions;
+pub use seam::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, User};
 pub use tenant::{Rented, Tenant};
 
 pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provider>> {

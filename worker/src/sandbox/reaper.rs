@@ -13,7 +13,7 @@ use super::seam::Provider;
 const CAMPAIGN: &str = "slipway-campaign";
 const LEASE: &str = "slipway-lease";
 
-pub fn labels_of(lease: &Lease) -> [(String, String); 2] {
+pub(crate) fn labels_of(lease: &Lease) -> [(String, String); 2] {
     [(CAMPAIGN.into(), lease.record.identity()), (LEASE.into(), lease.name())]
 }
 

@@ -21,7 +21,7 @@ pub enum Halt {
 }
 
 impl Halt {
-    pub fn wait_for_a_permit() -> Self {
+    pub(crate) fn wait_for_a_permit() -> Self {
         Self::Wait(retry::jittered(PERMIT_WAIT))
     }
 }

@@ -31,11 +31,11 @@ use crate::sandbox::{Build, Image, Provider, Rented, Tenant, blame};
 use crate::work::context::Context;
 use crate::work::outputs::Output;
 use halt::PERMIT_WAIT;
-pub use halt::{Attempt, Halt, stop_if_lost};
+pub(crate) use halt::{Attempt, Halt, stop_if_lost};
 use slipway_shared::data::log::Log;
 
 /// One run of one stage.
-pub struct Work<'a> {
+pub(crate) struct Work<'a> {
     pub context: &'a Context,
     pub lease: &'a Lease,
     pub campaign: Arc<Campaign>,
@@ -49,7 +49,7 @@ pub struct Work<'a> {
 
 /// A sandbox provider as a stage gets it: its builds never take an outage for a failure.
 #[derive(Clone)]
-pub struct StageProvider(Arc<dyn Provider>);
+pub(crate) struct StageProvider(Arc<dyn Provider>);
 
 impl StageProvider {
     pub async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
@@ -93,7 +93,7 @@ impl<'a> Work<'a> {
     }
 
     /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
-    pub async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
+    pub(crate) async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
         let artifact = self.store(Some(value)).await?;
         stop_if_lost(
             retry::through_outage(|| self.lease.checkpoint(artifact, Usage::default())).await?,
@@ -190,7 +190,7 @@ impl<'a> Work<'a> {
     }
 
     /// Takes one request from the fleet's allowance for an outside service.
-    pub async fn pace(&self, service: &str) -> Attempt<()> {
+    pub(crate) async fn pace(&self, service: &str) -> Attempt<()> {
         match self.context.settings.requests_per_sec.get(service) {
             Some(&rate) if !self.context.machine.limits().try_request(service, rate).await? => {
                 Err(Halt::Wait(retry::jittered(PERMIT_WAIT.div_f64(rate.min(1.0)))))
@@ -221,6 +221,6 @@ impl<'a> Work<'a> {
     }
 }
 
-pub fn damaged(missing: &str) -> Fault {
+pub(crate) fn damaged(missing: &str) -> Fault {
     Fault::Permanent(format!("the job's record lacks {missing}"))
 }

@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use futures::StreamExt;
 use serde_json::json;
 use slipway_recipes::dataset::{Amendment, ManifestLine};
 use slipway_recipes::task::dataset::manifest_digest;

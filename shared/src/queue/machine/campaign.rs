@@ -59,7 +59,7 @@ pub struct CampaignRecord {
 
 impl CampaignRecord {
     /// All that [`Self::state`] gives.
-    pub const STATES: [&str; 6] =
+    pub(crate) const STATES: [&str; 6] =
         ["running", "paused", "cancelling", "closing", "finished", "cancelled"];
 
     /// How many more pull requests may be accepted.

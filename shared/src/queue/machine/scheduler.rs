@@ -47,7 +47,7 @@ impl Scheduler<'_> {
     }
 
     /// For each stage with a job that is due, how long the oldest has been.
-    pub async fn longest_waits(self) -> Result<BTreeMap<Stage, Duration>> {
+    pub(crate) async fn longest_waits(self) -> Result<BTreeMap<Stage, Duration>> {
         let mut waits = BTreeMap::<_, Duration>::new();
         for ids in self
             .records

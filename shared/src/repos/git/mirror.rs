@@ -43,7 +43,7 @@ impl Git {
         Ok(git)
     }
 
-    pub fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
+    pub(crate) fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
         Self::mirror_of(url, cache).is_ok_and(|git| git.is_fresh(freshness))
     }
 

@@ -22,8 +22,8 @@ use slipway_recipes::tree::FileTree;
 use crate::support::cache::Hold;
 use crate::support::disk::write_tree;
 use crate::support::fault::{Fault, OrFault, Result};
-pub use folder::{Entry, Mode};
-pub use reader::{Commit, EntryChange, ObjectReader};
+pub(crate) use folder::{Entry, Mode};
+pub(crate) use reader::{Commit, EntryChange, ObjectReader};
 pub(crate) use sizes::ObjectSizes;
 
 /// The folder of the cache that holds them.
@@ -83,7 +83,7 @@ impl Git {
         Err(Fault::Permanent(format!("{} is not the top of a git repository", folder.display())))
     }
 
-    pub fn origin_url(&self) -> Option<String> {
+    pub(crate) fn origin_url(&self) -> Option<String> {
         self.run(&["config", "--get", "remote.origin.url"]).ok()?.ok()
     }
 
@@ -99,7 +99,7 @@ impl Git {
     }
 
     /// The head of each pull request that the repository has a ref for.
-    pub fn pull_heads(&self) -> Result<HashMap<u64, String>> {
+    pub(crate) fn pull_heads(&self) -> Result<HashMap<u64, String>> {
         let list = ["for-each-ref", "--format=%(refname) %(objectname)"];
         let refs = self.output(&[&list[..], &PULL_REFS].concat())?;
         let head = |line: &str| {
@@ -119,7 +119,7 @@ impl Git {
         Ok(self.run(&["merge-base", "--is-ancestor", older, newer])?.is_ok())
     }
 
-    pub fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {
+    pub(crate) fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {
         match self.run(&["merge-base", "--all", one, other])? {
             Ok(bases) => Ok(bases.lines().map(String::from).collect()),
             Err(complaint) if complaint.is_empty() => Ok(Vec::new()),
@@ -128,7 +128,12 @@ impl Git {
     }
 
     /// The last `limit` ordinary commits that `head` has and `base` lacks, oldest first.
-    pub fn commits_between(&self, base: &str, head: &str, limit: usize) -> Result<Vec<String>> {
+    pub(crate) fn commits_between(
+        &self,
+        base: &str,
+        head: &str,
+        limit: usize,
+    ) -> Result<Vec<String>> {
         let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{head}"));
         self.list_commits(&["--reverse", "--no-merges", &limit, &range])
     }
@@ -140,7 +145,7 @@ impl Git {
         self.output(&Vec::from_iter(list.into_iter().chain(paths.iter().map(String::as_str))))
     }
 
-    pub fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {
+    pub(crate) fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {
         let described = self.run(&["describe", "--tags", "--long", "--match=*[0-9]*", commit])?;
         Ok(described.ok().and_then(|text| {
             let mut parts = text.rsplitn(3, '-').skip(1);
@@ -176,7 +181,7 @@ impl Git {
         }
     }
 
-    pub fn objects(&self) -> Result<ObjectReader> {
+    pub(crate) fn objects(&self) -> Result<ObjectReader> {
         ObjectReader::start(self.command())
     }
 

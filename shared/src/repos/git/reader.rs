@@ -38,7 +38,7 @@ impl Commit {
         self.message.lines().next().unwrap_or("").trim()
     }
 
-    pub fn committed_at(&self) -> DateTime<Utc> {
+    pub(crate) fn committed_at(&self) -> DateTime<Utc> {
         DateTime::from_timestamp(self.committed, 0).unwrap_or_default()
     }
 }
@@ -117,11 +117,11 @@ impl ObjectReader {
         Ok(())
     }
 
-    pub fn known_commit(&mut self, id: &str) -> Result<Commit> {
+    pub(crate) fn known_commit(&mut self, id: &str) -> Result<Commit> {
         self.commit(id)?.ok_or_else(|| missing(id))
     }
 
-    pub fn tree_of(&mut self, commit: &str) -> Result<String> {
+    pub(crate) fn tree_of(&mut self, commit: &str) -> Result<String> {
         Ok(self.known_commit(commit)?.tree)
     }
 

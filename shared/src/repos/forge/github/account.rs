@@ -25,7 +25,7 @@ pub fn repository_at(settings: &Settings, url: &str) -> Option<String> {
 }
 
 /// The REST API's root, and the root under which `/graphql` is.
-pub fn api_roots(settings: &Settings) -> (String, String) {
+pub(crate) fn api_roots(settings: &Settings) -> (String, String) {
     let rest = settings.github_api_url.clone().unwrap_or_else(|| match cloud_host(settings) {
         Some(host) => format!("https://api.{host}"),
         None => format!("{}/api/v3", settings.github_url),
@@ -44,7 +44,7 @@ fn cloud_host(settings: &Settings) -> Option<String> {
 }
 
 /// The variables that may hold a token for the configured server. The others are for another host.
-pub fn token_variables(settings: &Settings) -> [&'static str; 2] {
+pub(crate) fn token_variables(settings: &Settings) -> [&'static str; 2] {
     if cloud_host(settings).is_some() { CLOUD_TOKENS } else { SERVER_TOKENS }
 }
 
@@ -70,7 +70,7 @@ fn find_token(settings: &Settings) -> Option<String> {
 }
 
 /// A git setting that lets a fetch from `url` see a private repository.
-pub fn git_login(settings: &Settings, url: &str) -> Option<(String, String)> {
+pub(crate) fn git_login(settings: &Settings, url: &str) -> Option<(String, String)> {
     repository_at(settings, url)?;
     let login = BASE64_STANDARD.encode(format!("x-access-token:{}", token(settings)?));
     Some((

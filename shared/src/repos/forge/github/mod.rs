@@ -23,7 +23,7 @@ use crate::data::settings::Settings;
 use crate::support::fault::Result;
 use client::Client;
 
-pub const SERVICE: &str = "github";
+pub(crate) const SERVICE: &str = "github";
 const PAGE: usize = 100;
 /// Small enough for GitHub to answer within its ten seconds.
 const BATCH: usize = 50;
@@ -40,7 +40,7 @@ struct Pull {
     about: About,
 }
 
-pub struct GitHub {
+pub(crate) struct GitHub {
     client: Client,
     server: String,
     name: String,
