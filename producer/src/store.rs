@@ -5,20 +5,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::stream::BoxStream;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::{self, Campaign, DEFAULT_CAMPAIGN_DIR, Draft};
-use slipway_shared::disk::lock_file;
-use slipway_shared::fault;
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{CampaignRecord, Job, Machine, Round, Status};
-use slipway_shared::objects::BlobStore;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
-use slipway_worker::outputs::{Log, Output};
+use slipway_shared::campaign_file::{DEFAULT_CAMPAIGN_DIR, Draft};
+use slipway_shared::data::campaign::{self, Campaign};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::log::Log;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{CampaignRecord, Job, Machine, Round, Status};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::storage::ledger::SqliteLedger;
+use slipway_shared::storage::objects::BlobStore;
+use slipway_shared::support::disk::lock_file;
+use slipway_shared::support::fault;
+use slipway_worker::work::context::Context;
+use slipway_worker::work::outputs::Output;
 
 use crate::cli::{self, SelectorFlags};
 use crate::exit::usage;
@@ -37,7 +41,11 @@ pub struct Found {
 
 impl Found {
     pub async fn campaign(&self) -> anyhow::Result<Arc<Campaign>> {
-        Ok(self.context.campaign(&self.run_id, self.record.spec).await?)
+        Ok(self.context.campaign(&self.run_id, self.record.definition).await?)
+    }
+
+    pub fn jobs(&self) -> BoxStream<'_, fault::Result<(JobId, Job)>> {
+        self.context.machine.jobs(&self.run_id, self.record.repos_started)
     }
 
     /// What a stage left for a job, which may be nothing.
@@ -46,7 +54,7 @@ impl Found {
         job: &Job,
         stage: Stage,
     ) -> fault::Result<Output<T>> {
-        Output::read(&self.context.artifacts, &self.run_id, job, stage).await
+        self.context.output(&self.run_id, job, stage).await
     }
 
     /// The logs that a stage left in one of a job's earlier rounds.
@@ -114,29 +122,6 @@ pub fn lock(folder: &Path) -> anyhow::Result<File> {
     }
 }
 
-/// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
-/// folder's. Within each, the newest is first.
-pub async fn all(
-    settings: &Settings,
-    campaign_dir: Option<&Path>,
-    with_fleet: bool,
-    wanted: impl Fn(&str) -> bool,
-) -> anyhow::Result<Vec<Found>> {
-    let mut found = Vec::new();
-    if with_fleet && settings.redis_url.is_some() {
-        let context = fleet(settings.clone())?;
-        for run_id in context.machine.campaigns().await?.iter().filter(|run_id| wanted(run_id)) {
-            found.extend(Found::load(&context, run_id, None).await?);
-        }
-    }
-    let campaign_dir = campaign_dir.unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR));
-    for run_id in run_ids_in(campaign_dir).filter(|run_id| wanted(run_id)) {
-        found.extend(Found::in_folder(campaign_dir, &run_id, settings).await?);
-    }
-    found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
-    Ok(found)
-}
-
 /// A campaign's name without the number of its update, and that number. The first is 1.
 pub fn edition_of(run_id: &str) -> (&str, u32) {
     let parts =
@@ -158,14 +143,14 @@ pub fn run_ids_in(campaign_dir: &Path) -> impl Iterator<Item = String> {
 }
 
 /// Where a command looks for campaigns, and the name that it was given.
-pub struct Search {
+pub struct Finder {
     pub name: Option<String>,
     campaign_dir: Option<PathBuf>,
     with_fleet: bool,
     settings: Settings,
 }
 
-impl Search {
+impl Finder {
     pub fn new(selector: SelectorFlags, settings: Settings) -> anyhow::Result<Self> {
         let with_fleet = selector.campaign_dir.is_none();
         let (campaign_dir, name) = match selector.config {
@@ -182,8 +167,27 @@ impl Search {
         Self { name: None, campaign_dir: None, with_fleet: true, settings }
     }
 
+    /// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
+    /// folder's. Within each, the newest is first.
+    async fn those(&self, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Vec<Found>> {
+        let mut found = Vec::new();
+        if self.with_fleet && self.settings.redis_url.is_some() {
+            let context = fleet(self.settings.clone())?;
+            for run_id in context.machine.campaigns().await?.iter().filter(|run_id| wanted(run_id))
+            {
+                found.extend(Found::load(&context, run_id, None).await?);
+            }
+        }
+        let campaign_dir = self.campaign_dir.as_deref().unwrap_or(Path::new(DEFAULT_CAMPAIGN_DIR));
+        for run_id in run_ids_in(campaign_dir).filter(|run_id| wanted(run_id)) {
+            found.extend(Found::in_folder(campaign_dir, &run_id, &self.settings).await?);
+        }
+        found.sort_by_key(|found| (found.folder.is_some(), -found.record.created));
+        Ok(found)
+    }
+
     pub async fn all(&self) -> anyhow::Result<Vec<Found>> {
-        all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, |_| true).await
+        self.those(|_| true).await
     }
 
     /// The campaign of that name; for one that has been updated, its last update.
@@ -192,9 +196,7 @@ impl Search {
             (first, 1) if first != name => run_id == first,
             _ => run_id == name || edition_of(run_id).0 == name,
         };
-        let found =
-            all(&self.settings, self.campaign_dir.as_deref(), self.with_fleet, is_wanted).await?;
-        Ok(found.into_iter().next())
+        Ok(self.those(is_wanted).await?.into_iter().next())
     }
 
     /// The campaigns that write to a destination, newest first.

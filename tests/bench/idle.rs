@@ -6,12 +6,12 @@ use std::time::Duration;
 use futures::FutureExt;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason::{NoContrast, NoSourceChange};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::fault::Result;
-use slipway_shared::machine::{Held, Lease, Outcome};
-use slipway_shared::mining::{Candidate, Commits, Screening};
-use slipway_shared::stage::Stage;
-use slipway_worker::service;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::candidate::{Candidate, Commits, Screening};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Held, Lease, Outcome};
+use slipway_shared::support::fault::Result;
+use slipway_worker::queue::service;
 
 use crate::support::fleet::Fleet;
 use crate::support::project::Project;
@@ -45,7 +45,7 @@ impl Worker {
     pub async fn run(self) {
         LOAD.get_or_init(|| self.load);
         let stages = Stage::ALL.iter().copied().filter(|stage| *stage != Stage::Dispatch).collect();
-        service::main_doing(
+        service::main(
             |_, lease| work(lease).boxed(),
             stages,
             vec![SandboxKind::Local],
@@ -60,7 +60,7 @@ async fn work(lease: &Lease) -> Result<Outcome> {
     if stage == Stage::Expand {
         let found =
             Vec::from_iter((1..=load.prs).map(|pr| candidate(pr, !load.is_mixed || pr % 10 == 0)));
-        assert_eq!(lease.record_candidates(&found).await?, Held::Yes);
+        assert_eq!(lease.record_candidates(&found, &Default::default()).await?, Held::Yes);
     }
     if stage.uses_sandbox() && load.wait_ms > 0 {
         tokio::time::sleep(Duration::from_millis(load.wait_ms)).await;

@@ -7,14 +7,17 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use futures::TryStreamExt;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::broker::MemoryBroker;
-use slipway_shared::campaign::Draft;
-use slipway_shared::ledger::SqliteLedger;
-use slipway_shared::machine::{Claim, Held, Job, JobId, Machine, Outcome, Phase, Settled, Status};
-use slipway_shared::message::Message;
-use slipway_shared::mining::{Candidate, Screening};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::campaign_file::Draft;
+use slipway_shared::data::candidate::{Candidate, Screening};
+use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::message::Message;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::broker::MemoryBroker;
+use slipway_shared::queue::machine::{
+    Claim, Held, Job, Machine, Outcome, Phase, Reuse, Settled, Status,
+};
+use slipway_shared::storage::ledger::SqliteLedger;
 
 const REPOS: u32 = 3;
 const PRS: u64 = 5;
@@ -48,7 +51,7 @@ async fn run_stage(machine: &Machine, message: &Message, fates: &[Fate]) {
             .filter(|pr| fates[*pr as usize] == Fate::AlreadyThere)
             .map(|pr| (pr, Settled::Task));
         assert_eq!(
-            lease.record_unsettled(&Vec::from_iter(found), &HashMap::from_iter(settled)).await,
+            lease.record_candidates(&Vec::from_iter(found), &HashMap::from_iter(settled)).await,
             Ok(Held::Yes)
         );
     }
@@ -83,9 +86,19 @@ async fn the_export_is_each_repository_s_first_successes_up_to_the_target() {
             Arc::new(SqliteLedger::in_memory(move || clock.fetch_add(100, Relaxed)).unwrap());
         let machine =
             Machine::new(ledger, Arc::new(MemoryBroker::default()), Settings::default().timing());
-        machine.create(&campaign, Digest::of(""), Some(random.u32(1..20))).await.unwrap();
+        machine
+            .create(&campaign, Digest::of(""), Some(random.u32(1..20)), Reuse::Nothing)
+            .await
+            .unwrap();
 
-        while machine.dispatch("c").await.and(machine.campaign("c").await).unwrap().unwrap().phase
+        while machine
+            .scheduler("c")
+            .dispatch()
+            .await
+            .and(machine.campaign("c").await)
+            .unwrap()
+            .unwrap()
+            .phase
             == Phase::Running
         {
             let due = Vec::from_iter(

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use slipway_recipes::audit::{Check, Effort};
-use slipway_shared::campaign::SandboxKind;
+use slipway_shared::data::campaign::SandboxKind;
 
-use super::Concurrency;
+use super::common::Concurrency;
 
 #[derive(Args)]
 pub struct VerifyArguments {

@@ -6,14 +6,14 @@ use anyhow::bail;
 use futures::TryStreamExt;
 use slipway_recipes::environment::EnvironmentSpec;
 use slipway_recipes::verdict::Skip;
-use slipway_shared::campaign::Campaign;
-use slipway_shared::disk::Scratch;
-use slipway_shared::machine::{Job, Status};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_worker::context::Context;
-use slipway_worker::outputs::{Bootstrapped, Output};
-use slipway_worker::runner::Runner;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, Reuse, Status};
+use slipway_shared::support::disk::Scratch;
+use slipway_worker::queue::runner::Runner;
+use slipway_worker::work::context::Context;
+use slipway_worker::work::outputs::Bootstrapped;
 
 use crate::store;
 
@@ -37,7 +37,7 @@ pub async fn run(mut campaign: Campaign, settings: Settings) -> anyhow::Result<O
     let (context, run_id) = (store::embedded(folder.path(), settings)?, &campaign.run_id);
     context
         .machine
-        .create(&campaign, context.artifacts.put(run_id, &campaign).await?, Some(1))
+        .create(&campaign, context.artifacts.put(run_id, &campaign).await?, Some(1), Reuse::Nothing)
         .await?;
 
     let runner = Runner::new(context.clone(), |_| {});
@@ -48,9 +48,7 @@ pub async fn run(mut campaign: Campaign, settings: Settings) -> anyhow::Result<O
     let (worked, job) = tokio::join!(runner.run(&STAGES, 1), watch);
     worked?;
     let Some(job) = job? else { return Ok(None) };
-    let found = Output::<Bootstrapped>::read(&context.artifacts, run_id, &job, Stage::Bootstrap)
-        .await?
-        .value;
+    let found = context.output::<Bootstrapped>(run_id, &job, Stage::Bootstrap).await?.value;
     Ok(Some(Rehearsal {
         pr: job.candidate.map_or(0, |candidate| candidate.pr),
         found: found
@@ -78,9 +76,7 @@ async fn candidate_at_rest(context: &Context, run_id: &str) -> anyhow::Result<Op
             match &job.status {
                 Status::Failed(problem) => bail!("{problem}"),
                 Status::Done if job.stage == Stage::Expand => has_expanded = true,
-                _ if job.candidate.as_ref().is_some_and(|own| own.commits.is_some()) => {
-                    candidate = Some(job)
-                }
+                _ if job.commits().is_some() => candidate = Some(job),
                 _ => {}
             }
         }

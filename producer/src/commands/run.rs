@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use futures::future::{LocalBoxFuture, Shared};
 use futures::{FutureExt, TryStreamExt};
-use slipway_recipes::task::task_name;
-use slipway_shared::campaign::{Campaign, CampaignFile};
-use slipway_shared::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
+use slipway_shared::campaign_file::CampaignFile;
+use slipway_shared::data::campaign::Campaign;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
 use slipway_worker::collector::Collector;
-use slipway_worker::context::Context;
 use slipway_worker::destination::Destination;
-use slipway_worker::runner::Runner;
+use slipway_worker::queue::runner::Runner;
+use slipway_worker::queue::service::interruption;
 use slipway_worker::sandbox::reaper;
-use slipway_worker::service::interruption;
+use slipway_worker::work::context::Context;
 
 use crate::cli::RunArguments;
 use crate::editions;
@@ -170,22 +170,18 @@ async fn lack_in_destination(found: &Found) -> anyhow::Result<Lack> {
     let campaign = found.campaign().await?;
     let destination = Destination::of(&campaign.output, &found.context.settings).map_err(usage)?;
     let (listing, mut lack) = (destination.listing().await?, Lack::None);
-    for (position, repo) in (0..found.record.repos_started).zip(&campaign.repos) {
-        let mut jobs = std::pin::pin!(found.context.machine.jobs_of(&found.run_id, position));
-        while let Some((_, job)) = jobs.try_next().await? {
-            let Some(candidate) = job.candidate.as_ref().filter(|_| job.is_exported()) else {
-                continue;
-            };
-            let task = task_name(&repo.name, candidate.pr, campaign.rules.recipe);
-            if listing.get(&task).is_some() && destination.has_task(&task).await? {
-                continue;
-            }
-            if job.is_settled || listing.rejected.contains_key(&task) {
-                lack = Lack::Replacements;
-            } else {
-                return Ok(Lack::OwnTasks);
-            }
+    let mut jobs = found.jobs();
+    while let Some((id, job)) = jobs.try_next().await? {
+        let task = campaign.task_name(id, job.change());
+        if !job.is_exported()
+            || (listing.get(&task).is_some() && destination.has_task(&task).await?)
+        {
+            continue;
         }
+        if !job.is_settled && !listing.rejected.contains_key(&task) {
+            return Ok(Lack::OwnTasks);
+        }
+        lack = Lack::Replacements;
     }
     Ok(lack)
 }
@@ -208,9 +204,9 @@ async fn begin(
     context.models(&campaign).map_err(usage)?;
     Collector::new(context, &campaign, None).map_err(usage)?;
 
-    let spec = context.artifacts.put(&run_id, &campaign).await?;
+    let definition = context.artifacts.put(&run_id, &campaign).await?;
     let creation = machine
-        .create_reusing(&given, spec, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
+        .create(&given, definition, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
         .await?;
     match creation {
         Creation::Created => {}

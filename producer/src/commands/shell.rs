@@ -1,26 +1,26 @@
 //! `producer shell`: the learner's workspace, as an agent gets it.
 
 use anyhow::Context as _;
-use slipway_shared::disk::{read_tree, write_tree};
-use slipway_shared::settings::Settings;
-use slipway_worker::learner;
-use slipway_worker::trial::Stop;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::{read_tree, write_tree};
+use slipway_worker::grading::learner;
+use slipway_worker::grading::trial::Stop;
 
-use super::verify::{connect, only_task};
 use crate::cli::ShellArguments;
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, refuse, usage};
+use crate::tasks::{self, Grader};
 
 pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Result<Exit> {
-    let task = read_tree(&only_task(&arguments.task)?)?;
+    let task = read_tree(&tasks::only(&arguments.task).await?)?;
     if let Some(folder) = &arguments.save {
         // Checked first, so that nobody works for an hour and then loses it.
         std::fs::create_dir_all(folder)
             .map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
         if std::fs::read_dir(folder)?.next().is_some() {
-            return Err(usage(format!("{} is not empty", folder.display())));
+            refuse!("{} is not empty", folder.display());
         }
     }
-    let provider = connect(arguments.sandbox, &settings).await?;
+    let provider = Grader::connect(arguments.sandbox, &settings).await?.provider;
     let mut command = arguments.command;
     if command.is_empty() {
         let instruction = task.text("instruction.md").unwrap_or_default();
@@ -30,7 +30,7 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
         }
         command.push("bash".into());
     }
-    let interrupted = slipway_worker::service::interruption()?;
+    let interrupted = slipway_worker::queue::service::interruption()?;
     let (status, mut source) = tokio::select! {
         visited = learner::visit(&*provider, &task, arguments.workspace.as_deref(), &command) => match visited {
             Ok(visited) => visited,
@@ -47,5 +47,5 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
         write_tree(folder, &source)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
     }
-    Ok(if status == Some(0) { Exit::Success } else { Exit::SomethingFailed })
+    Ok(Exit::success_if(status == Some(0)))
 }

@@ -1,10 +1,11 @@
 //! `collector`: writes a fleet's tasks and lists.
 
 use clap::Parser;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
 
 use super::parse;
-use crate::service;
+use crate::queue::runner::REAL_STAGES;
+use crate::queue::service;
 
 const AFTER_HELP: &str = "\
 The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.
@@ -28,5 +29,5 @@ pub async fn run() {
     let name = super::name_called(["collector", "slipway-collector"]);
     let Cli { options } = parse::<Cli>(name);
     options.offer_completions(super::command::<Cli>(name));
-    service::main(Stage::COLLECTING.into(), Vec::new(), options).await
+    service::main(REAL_STAGES, Stage::COLLECTING.into(), Vec::new(), options).await
 }

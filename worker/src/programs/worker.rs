@@ -2,11 +2,12 @@
 
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::stage::Stage;
 
 use super::parse;
-use crate::service;
+use crate::queue::runner::REAL_STAGES;
+use crate::queue::service;
 
 const AFTER_HELP: &str = "\
 The services come from SLIPWAY_AMQP_URL, SLIPWAY_REDIS_URL and SLIPWAY_ARTIFACTS_URL.
@@ -45,5 +46,5 @@ pub async fn run() {
     if stages.contains(&Stage::Source) {
         stages.insert(0, Stage::Expand);
     }
-    service::main(stages, cli.sandboxes, cli.options).await
+    service::main(REAL_STAGES, stages, cli.sandboxes, cli.options).await
 }

@@ -5,15 +5,15 @@
 
 use std::collections::HashMap;
 
-use slipway_shared::fault::Result;
-use slipway_shared::machine::{Lease, Machine};
+use slipway_shared::queue::machine::{Lease, Machine};
+use slipway_shared::support::fault::Result;
 
-use super::Provider;
+use super::seam::Provider;
 
 const CAMPAIGN: &str = "slipway-campaign";
 const LEASE: &str = "slipway-lease";
 
-pub fn labels_of(lease: &Lease) -> [(String, String); 2] {
+pub(crate) fn labels_of(lease: &Lease) -> [(String, String); 2] {
     [(CAMPAIGN.into(), lease.record.identity()), (LEASE.into(), lease.name())]
 }
 

@@ -4,13 +4,14 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Accept;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::mining::Source;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::repos::mining::Source;
 
-use crate::outputs::{Authored, Bootstrapped, Fallback, ManifestEntry, Verified, manifest_digest};
+use crate::grading::trial;
 use crate::sandbox::Tenant;
-use crate::trial;
+use crate::work::outputs::{Authored, Bootstrapped, Fallback, TaskRecord, Verified};
 use crate::work::{Attempt, Work, damaged};
+use slipway_recipes::task::dataset::manifest_digest;
 
 /// How many times tests that vary are left out, and the task is verified again.
 const MAX_REVISIONS: u32 = 3;
@@ -45,10 +46,9 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
             contrast: &contrast,
             instruction: &instruction,
         });
-        let (trial, [nop, oracle]) =
-            trial::run_and_grade(&*provider, &Tenant::of(work.lease), &task).await?;
+        let trial = trial::run(&*provider, &Tenant::of(work.lease), &task).await?;
         work.logs.extend(trial.logs);
-        let is_revised = match nop.sighting().zip(oracle.sighting()) {
+        let is_revised = match trial.nop.sighting().zip(trial.oracle.sighting()) {
             Some((nop, oracle)) if campaign.rules.accept == Accept::Wide => {
                 contrast.revise(nop, oracle, &source.states)?
             }
@@ -70,7 +70,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         }
     };
     let Provenance { repo, pr, base_commit, solved_commit, author } = provenance;
-    let entry = ManifestEntry {
+    let entry = TaskRecord {
         task: task_name(&repo, pr, campaign.rules.recipe),
         repo,
         pr,

@@ -1,7 +1,11 @@
 //! What every stage can use: its inputs, its logs, sandboxes, a model, and the fleet's limits.
 
+pub mod context;
 mod halt;
-mod model_service;
+pub(crate) mod lost;
+pub(crate) mod model_service;
+pub mod outputs;
+pub mod tips;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -15,24 +19,23 @@ use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
 use slipway_recipes::verdict::SkipReason;
-use slipway_shared::campaign::{Campaign, Repo};
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::forge::{self, Forge};
-use slipway_shared::machine::{Lease, Permit, Usage};
-use slipway_shared::mining::{Candidate, Commits};
-use slipway_shared::retry;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::{Campaign, Repo};
+use slipway_shared::data::candidate::{Candidate, Commits};
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Lease, Permit, Usage};
+use slipway_shared::repos::forge::{self, Forge};
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
-use crate::blame;
-use crate::context::Context;
-use crate::outputs::{Log, Output};
-use crate::sandbox::{Build, Image, Provider, Rented, Tenant};
+use crate::sandbox::{Build, Image, Provider, Rented, Tenant, blame};
+use crate::work::context::Context;
+use crate::work::outputs::Output;
 use halt::PERMIT_WAIT;
-pub use halt::{Attempt, Halt, stop_if_lost};
-pub use model_service::ModelService;
+pub(crate) use halt::{Attempt, Halt, stop_if_lost};
+use slipway_shared::data::log::Log;
 
 /// One run of one stage.
-pub struct Work<'a> {
+pub(crate) struct Work<'a> {
     pub context: &'a Context,
     pub lease: &'a Lease,
     pub campaign: Arc<Campaign>,
@@ -46,7 +49,7 @@ pub struct Work<'a> {
 
 /// A sandbox provider as a stage gets it: its builds never take an outage for a failure.
 #[derive(Clone)]
-pub struct StageProvider(Arc<dyn Provider>);
+pub(crate) struct StageProvider(Arc<dyn Provider>);
 
 impl StageProvider {
     pub async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
@@ -90,7 +93,7 @@ impl<'a> Work<'a> {
     }
 
     /// Saves work that must not be done twice. A later run finds it with [`Self::saved`].
-    pub async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
+    pub(crate) async fn checkpoint(&self, value: impl Serialize) -> Attempt<()> {
         let artifact = self.store(Some(value)).await?;
         stop_if_lost(
             retry::through_outage(|| self.lease.checkpoint(artifact, Usage::default())).await?,
@@ -101,8 +104,7 @@ impl<'a> Work<'a> {
         &self,
         stage: Stage,
     ) -> Result<Option<T>> {
-        let (artifacts, lease) = (&self.context.artifacts, self.lease);
-        Ok(Output::read(artifacts, &lease.campaign, &lease.job, stage).await?.value)
+        Ok(self.context.output(&self.lease.campaign, &self.lease.job, stage).await?.value)
     }
 
     /// What the stage that sent the job back here left as evidence, if one did.
@@ -188,7 +190,7 @@ impl<'a> Work<'a> {
     }
 
     /// Takes one request from the fleet's allowance for an outside service.
-    pub async fn pace(&self, service: &str) -> Attempt<()> {
+    pub(crate) async fn pace(&self, service: &str) -> Attempt<()> {
         match self.context.settings.requests_per_sec.get(service) {
             Some(&rate) if !self.context.machine.limits().try_request(service, rate).await? => {
                 Err(Halt::Wait(retry::jittered(PERMIT_WAIT.div_f64(rate.min(1.0)))))
@@ -219,6 +221,6 @@ impl<'a> Work<'a> {
     }
 }
 
-pub fn damaged(missing: &str) -> Fault {
+pub(crate) fn damaged(missing: &str) -> Fault {
     Fault::Permanent(format!("the job's record lacks {missing}"))
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Prompt;
-use slipway_shared::campaign::{Llm, Provider};
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::machine::{Permit, Usage};
-use slipway_shared::retry;
+use slipway_shared::data::campaign::{Llm, Provider};
+use slipway_shared::queue::machine::{Permit, Usage};
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
 
 use super::{Attempt, Halt, Work, stop_if_lost};
 use crate::model::{Exchange, Model, Reply};
@@ -140,7 +140,7 @@ impl<'a, 'w> ModelService<'a, 'w> {
             let room = if llm.may_raise_max_tokens { max_tokens } else { llm.max_tokens };
             // A wait that one model asks for must not hold back another of the same provider.
             let service = if llm == own { llm.provider.to_string() } else { llm.author() };
-            match self.work.call(&service, model.write_up_to(room, prompt)).await {
+            match self.work.call(&service, model.write(room, prompt)).await {
                 Err(
                     trouble @ (Halt::Wait(_) | Halt::Fault(Fault::Transient(_) | Fault::Busy(..))),
                 ) => {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
-use super::job::is_false;
+use super::job::is_default;
 use crate::data::stage::Stage;
 use crate::storage::ledger::Time;
 
@@ -21,7 +21,8 @@ pub struct CampaignRecord {
     /// Identifies the campaign file as its user wrote it.
     pub fingerprint: Digest,
     /// The artifact that holds the campaign, with its defaults settled.
-    pub spec: Digest,
+    #[serde(rename = "spec")]
+    pub definition: Digest,
     /// The stages that a pull request must pass, in order.
     pub stages: Vec<Stage>,
     pub repos: u32,
@@ -29,10 +30,10 @@ pub struct CampaignRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_per_repo: Option<u64>,
     /// Whether it waits for a collector to read what its destination has settled.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_opening: bool,
     /// Whether the destination's skips count as settled, as well as its tasks.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_update: bool,
     /// The most pull requests in progress at once. `None` follows the size of the fleet.
     pub window: Option<u32>,
@@ -58,7 +59,7 @@ pub struct CampaignRecord {
 
 impl CampaignRecord {
     /// All that [`Self::state`] gives.
-    pub const STATES: [&str; 6] =
+    pub(crate) const STATES: [&str; 6] =
         ["running", "paused", "cancelling", "closing", "finished", "cancelled"];
 
     /// How many more pull requests may be accepted.
@@ -69,7 +70,8 @@ impl CampaignRecord {
 
     /// Differs between campaigns even of one name, in one ledger or in two.
     pub fn identity(&self) -> String {
-        Digest::of_parts([self.spec.to_string(), self.created.to_string()]).to_string()[..32].into()
+        Digest::of_parts([self.definition.to_string(), self.created.to_string()]).to_string()[..32]
+            .into()
     }
 
     pub(crate) fn lets_run(&self, stage: Stage) -> bool {

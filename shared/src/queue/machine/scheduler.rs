@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::change::{DUE, EXPANDING};
 use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::Status;
 use super::records::{PAGE, Records};
 use super::sweep::sweep;
+use super::transaction::{DUE, EXPANDING};
 use crate::data::message::Message;
 use crate::data::stage::Stage;
 use crate::storage::ledger::MAX_SCORE;
@@ -47,7 +47,7 @@ impl Scheduler<'_> {
     }
 
     /// For each stage with a job that is due, how long the oldest has been.
-    pub async fn longest_waits(self) -> Result<BTreeMap<Stage, Duration>> {
+    pub(crate) async fn longest_waits(self) -> Result<BTreeMap<Stage, Duration>> {
         let mut waits = BTreeMap::<_, Duration>::new();
         for ids in self
             .records

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::tail;
 
-use super::Git;
+use super::{Freshness, Git};
 use crate::support::disk::lock_file;
 use crate::support::fault::{Fault, OrFault, Result};
 
@@ -27,12 +27,6 @@ const REFUSALS: [&str; 9] = [
     "couldn't find remote ref",
 ];
 
-pub enum Freshness {
-    Latest,
-    /// Any copy will do that has these commits.
-    Having(Vec<String>),
-}
-
 impl Git {
     /// Opens the mirror of a remote repository under `cache`.
     pub fn mirror(
@@ -49,7 +43,7 @@ impl Git {
         Ok(git)
     }
 
-    pub fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
+    pub(crate) fn mirror_suffices(url: &str, cache: &Path, freshness: &Freshness) -> bool {
         Self::mirror_of(url, cache).is_ok_and(|git| git.is_fresh(freshness))
     }
 

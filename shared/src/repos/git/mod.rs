@@ -10,6 +10,8 @@ mod submodule;
 mod upload;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -20,13 +22,9 @@ use slipway_recipes::tree::FileTree;
 use crate::support::cache::Hold;
 use crate::support::disk::write_tree;
 use crate::support::fault::{Fault, OrFault, Result};
-pub use folder::{Entry, Mode};
-pub use mirror::Freshness;
-pub use reader::{Commit, EntryChange, ObjectReader};
+pub(crate) use folder::{Entry, Mode};
+pub(crate) use reader::{Commit, EntryChange, ObjectReader};
 pub(crate) use sizes::ObjectSizes;
-
-/// [`ObjectReader`]'s first name.
-pub type Objects = ObjectReader;
 
 /// The folder of the cache that holds them.
 pub const MIRRORS: &str = "git";
@@ -45,6 +43,12 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_OBJECT_DIRECTORY",
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 ];
+
+pub enum Freshness {
+    Latest,
+    /// Any copy will do that has these commits.
+    Having(Vec<String>),
+}
 
 #[derive(Clone)]
 pub struct Git {
@@ -79,7 +83,7 @@ impl Git {
         Err(Fault::Permanent(format!("{} is not the top of a git repository", folder.display())))
     }
 
-    pub fn origin_url(&self) -> Option<String> {
+    pub(crate) fn origin_url(&self) -> Option<String> {
         self.run(&["config", "--get", "remote.origin.url"]).ok()?.ok()
     }
 
@@ -95,7 +99,7 @@ impl Git {
     }
 
     /// The head of each pull request that the repository has a ref for.
-    pub fn pull_heads(&self) -> Result<HashMap<u64, String>> {
+    pub(crate) fn pull_heads(&self) -> Result<HashMap<u64, String>> {
         let list = ["for-each-ref", "--format=%(refname) %(objectname)"];
         let refs = self.output(&[&list[..], &PULL_REFS].concat())?;
         let head = |line: &str| {
@@ -115,7 +119,7 @@ impl Git {
         Ok(self.run(&["merge-base", "--is-ancestor", older, newer])?.is_ok())
     }
 
-    pub fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {
+    pub(crate) fn merge_bases(&self, one: &str, other: &str) -> Result<Vec<String>> {
         match self.run(&["merge-base", "--all", one, other])? {
             Ok(bases) => Ok(bases.lines().map(String::from).collect()),
             Err(complaint) if complaint.is_empty() => Ok(Vec::new()),
@@ -124,10 +128,14 @@ impl Git {
     }
 
     /// The last `limit` ordinary commits that `head` has and `base` lacks, oldest first.
-    pub fn commits_between(&self, base: &str, head: &str, limit: usize) -> Result<Vec<String>> {
+    pub(crate) fn commits_between(
+        &self,
+        base: &str,
+        head: &str,
+        limit: usize,
+    ) -> Result<Vec<String>> {
         let (limit, range) = (format!("--max-count={limit}"), format!("{base}..{head}"));
-        let commits = self.output(&["rev-list", "--reverse", "--no-merges", &limit, &range])?;
-        Ok(commits.lines().map(String::from).collect())
+        self.list_commits(&["--reverse", "--no-merges", &limit, &range])
     }
 
     /// The last commit on the first-parent line of `commit` that changed one of `paths`.
@@ -137,7 +145,7 @@ impl Git {
         self.output(&Vec::from_iter(list.into_iter().chain(paths.iter().map(String::as_str))))
     }
 
-    pub fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {
+    pub(crate) fn nearest_tag(&self, commit: &str) -> Result<Option<NearestTag>> {
         let described = self.run(&["describe", "--tags", "--long", "--match=*[0-9]*", commit])?;
         Ok(described.ok().and_then(|text| {
             let mut parts = text.rsplitn(3, '-').skip(1);
@@ -148,13 +156,9 @@ impl Git {
         }))
     }
 
-    /// A patch that `git apply` takes, binary files and modes included.
-    pub fn patch(old: &FileTree, new: &FileTree) -> Result<String> {
-        Self::patch_with_context(old, new, 3)
-    }
-
-    /// [`Self::patch`], with so many lines around each hunk.
-    pub fn patch_with_context(old: &FileTree, new: &FileTree, lines: usize) -> Result<String> {
+    /// A patch that `git apply` takes, binary files and modes included, with so many `lines` around
+    /// each hunk.
+    pub fn patch(old: &FileTree, new: &FileTree, lines: usize) -> Result<String> {
         if old == new {
             return Ok(String::new());
         }
@@ -162,8 +166,7 @@ impl Git {
             let folder = tempfile::tempdir()?;
             write_tree(&folder.path().join("a"), old)?;
             write_tree(&folder.path().join("b"), new)?;
-            let mut git = Self::at(folder.path()).command();
-            git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+            let mut git = Self::without_settings(folder.path());
             git.args(["diff", "--no-index", "--no-prefix", "--no-renames", "--binary"])
                 .args([&format!("--unified={lines}"), "a", "b"])
                 .output()
@@ -178,12 +181,19 @@ impl Git {
         }
     }
 
-    pub fn objects(&self) -> Result<ObjectReader> {
+    pub(crate) fn objects(&self) -> Result<ObjectReader> {
         ObjectReader::start(self.command())
     }
 
     pub(crate) fn sizes(&self) -> Result<ObjectSizes> {
         ObjectSizes::start(self.command())
+    }
+
+    /// Git in a folder of ours, where none of the user's files of settings apply.
+    fn without_settings(folder: &Path) -> Command {
+        let mut git = Self::at(folder).command();
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        git
     }
 
     fn command(&self) -> Command {
@@ -230,4 +240,29 @@ impl Git {
             Fault::Transient(format!("git {} failed: {complaint}", arguments[0]))
         })
     }
+}
+
+/// Runs git from one file to another, which it gives back at its start.
+fn filter(mut git: Command, arguments: &[&str], mut from: File) -> Result<File> {
+    let mut run = || {
+        let mut to = tempfile::tempfile()?;
+        from.rewind()?;
+        let output =
+            git.args(arguments).stdin(from.try_clone()?).stdout(to.try_clone()?).output()?;
+        to.rewind().map(|()| (output, to))
+    };
+    let (output, to) = run().or_transient("run git")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    match output.status.success() {
+        true => Ok(to),
+        false => {
+            Err(Fault::Transient(format!("git {} failed: {}", arguments[0], complaint.trim())))
+        }
+    }
+}
+
+fn input(text: &str) -> Result<File> {
+    let write =
+        || tempfile::tempfile().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+    write().or_transient("write a temporary file")
 }

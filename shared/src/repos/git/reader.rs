@@ -38,7 +38,7 @@ impl Commit {
         self.message.lines().next().unwrap_or("").trim()
     }
 
-    pub fn committed_at(&self) -> DateTime<Utc> {
+    pub(crate) fn committed_at(&self) -> DateTime<Utc> {
         DateTime::from_timestamp(self.committed, 0).unwrap_or_default()
     }
 }
@@ -100,14 +100,6 @@ impl ObjectReader {
         }))
     }
 
-    /// [`Self::commit`], for a caller that will go on down the first-parent line.
-    pub fn commit_in_line(&mut self, id: &str) -> Result<Option<Commit>> {
-        if !self.ready.contains_key(id) {
-            self.read_ahead((0..READ_AHEAD).map(|steps| format!("{id}~{steps}")))?;
-        }
-        self.commit(id)
-    }
-
     /// Shows `visit` each of the commits that exists, with its position in `ids`.
     pub(crate) fn each_commit(
         &mut self,
@@ -125,11 +117,11 @@ impl ObjectReader {
         Ok(())
     }
 
-    pub fn known_commit(&mut self, id: &str) -> Result<Commit> {
+    pub(crate) fn known_commit(&mut self, id: &str) -> Result<Commit> {
         self.commit(id)?.ok_or_else(|| missing(id))
     }
 
-    pub fn tree_of(&mut self, commit: &str) -> Result<String> {
+    pub(crate) fn tree_of(&mut self, commit: &str) -> Result<String> {
         Ok(self.known_commit(commit)?.tree)
     }
 

@@ -23,18 +23,16 @@ use slipway_recipes::text::head;
 use slipway_recipes::verdict::{SkipReason, Verdict};
 
 use crate::data::campaign::{Campaign, Location, Repo, Selection};
-pub use crate::data::candidate::{Candidate, Commits, Screening};
+use crate::data::candidate::{Candidate, Commits, Screening};
 use crate::data::settings::PUBLIC_GITHUB;
 use crate::repos::forge::Forge;
-pub use crate::repos::forge::Landing;
-use crate::repos::forge::github::GitHub;
+use crate::repos::forge::Landing;
 use crate::repos::git::Git;
-pub use crate::repos::submodules::Submodules;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;
-use history::{Change, History, Merged};
+use history::{History, LandedChange, Merged};
 use screener::Screener;
-pub use source::{Source, read_described, read_source, read_with_submodules};
+pub use source::{Source, read_source};
 
 /// Each has a `git` of its own, and a cache of trees.
 const MAX_SCREENERS: usize = 8;
@@ -42,17 +40,7 @@ const MIN_SHARE: usize = 200;
 /// Pull requests whose trees are read together.
 const PAGE: usize = 24;
 
-/// [`mine_on`], for GitHub alone.
-pub async fn mine_with(
-    github: Option<&GitHub>,
-    git: Git,
-    repo: &Repo,
-    campaign: &Campaign,
-) -> Result<Vec<(Candidate, Screening)>> {
-    mine_on(github.map(|github| github as _), git, repo, campaign).await
-}
-
-/// [`mine`], after asking the repository's forge, if it has one, where pull requests landed.
+/// Asks the repository's forge, if it has one, where pull requests landed, and then surveys them.
 pub async fn mine_on(
     forge: Option<&dyn Forge>,
     git: Git,
@@ -61,7 +49,9 @@ pub async fn mine_on(
 ) -> Result<Vec<(Candidate, Screening)>> {
     let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
     let landings = landings_on(forge, &git, &repo, &selection).await?;
-    blocking(move || mine(&git, &repo, &selection, &rules, landings)).await
+    let Survey { found, .. } =
+        blocking(move || survey(&git, &repo, &selection, &rules, landings)).await?;
+    Ok(found.into_iter().map(|found| (found.candidate, found.screening)).collect())
 }
 
 pub async fn landings_on(
@@ -76,21 +66,9 @@ pub async fn landings_on(
     }
 }
 
-/// The repository's pull requests in candidate order: as listed, or else newest first.
-pub fn mine(
-    git: &Git,
-    repo: &Repo,
-    selection: &Selection,
-    rules: &Rules,
-    landings: Vec<Landing>,
-) -> Result<Vec<(Candidate, Screening)>> {
-    let found = survey(git, repo, selection, rules, landings)?.found;
-    Ok(found.into_iter().map(|found| (found.candidate, found.screening)).collect())
-}
-
-/// What [`mine`] finds, and what a plan tells besides.
 #[derive(Default)]
 pub struct Survey {
+    /// In candidate order: as listed, or else newest first.
     pub found: Vec<Surveyed>,
     /// The first-parent commits among them that were left out, since they belong to no pull request.
     pub loose_commits: usize,
@@ -125,7 +103,7 @@ pub fn survey(
     let verdicts = without_backports(&changes, verdicts?.concat());
     let exclusions = Exclusions::new(rules.excluded.iter().map(String::as_str));
     let mut places = 0..selection.max_candidates;
-    let surveyed = |(change, verdict): (Change, Verdict<Commits>)| {
+    let surveyed = |(change, verdict): (LandedChange, Verdict<Commits>)| {
         let (commits, screening) = match verdict {
             _ if !rules.excluded.is_empty() && is_excluded(&exclusions, repo, &change) => {
                 let skip = SkipReason::Excluded.because("exclude_candidate_ids names it");
@@ -142,7 +120,7 @@ pub fn survey(
     Ok(Survey { found: changes.into_iter().zip(verdicts).map(surveyed).collect(), loose_commits })
 }
 
-fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &Change) -> bool {
+fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &LandedChange) -> bool {
     // Repo2RLEnv's ids hash the repository's URL, which a clone or an upload may have had in any form.
     let own = match &repo.location {
         Location::Clone(path) => format!("file://{}", path.display()),
@@ -157,7 +135,11 @@ fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &Change) -> bool {
 }
 
 /// For each change that passes, its commits and the patch id of its source and tests.
-fn screen(git: &Git, rules: &Rules, changes: &[Change]) -> Result<Vec<Verdict<(Commits, u64)>>> {
+fn screen(
+    git: &Git,
+    rules: &Rules,
+    changes: &[LandedChange],
+) -> Result<Vec<Verdict<(Commits, u64)>>> {
     let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
     for page in changes.chunks(PAGE) {
         let mut pairs = Vec::new();
@@ -181,10 +163,10 @@ fn screen(git: &Git, rules: &Rules, changes: &[Change]) -> Result<Vec<Verdict<(C
 
 /// Skips a change on another branch that has the patch of one on the main line, or of an older one.
 fn without_backports(
-    changes: &[Change],
+    changes: &[LandedChange],
     verdicts: Vec<Verdict<(Commits, u64)>>,
 ) -> Vec<Verdict<Commits>> {
-    let is_aside = |change: &Change| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
+    let is_aside = |change: &LandedChange| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
     let mut passed = Vec::from_iter(
         changes
             .iter()
@@ -194,7 +176,7 @@ fn without_backports(
     passed.sort_by_key(|(change, _)| (is_aside(change), change.merged_at, change.id.0));
     let originals: HashMap<u64, ChangeId> =
         passed.into_iter().rev().map(|(change, patch)| (patch, change.id)).collect();
-    let judge = |(change, verdict): (&Change, Verdict<(Commits, u64)>)| match verdict? {
+    let judge = |(change, verdict): (&LandedChange, Verdict<(Commits, u64)>)| match verdict? {
         (_, patch) if is_aside(change) && originals[&patch] != change.id => {
             Err(SkipReason::Duplicate.because(format!("it is a backport of {}", originals[&patch])))
         }

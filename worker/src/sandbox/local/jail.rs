@@ -8,15 +8,15 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use slipway_recipes::plan::{INSTALLER, LEARNER, WORKSPACE};
-use slipway_shared::disk::{Scratch, remove_folder};
-use slipway_shared::fault::{Fault, OrFault, Result};
+use slipway_shared::support::disk::{Scratch, remove_folder};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use super::host::{self, Python};
 use super::limits;
 use super::toolchain::TOOLCHAIN;
-use crate::sandbox::{Exec, Exit, Ran, User};
+use crate::sandbox::seam::{Exec, Exit, Ran, User};
 
 /// All of the host's `/etc` that a sandbox sees.
 const SHOWN_FROM_ETC: [&str; 12] = [

@@ -18,12 +18,12 @@ use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::disk::Scratch;
-use slipway_shared::fault::{Fault, OrFault, Result, blocking};
-use slipway_shared::settings::Settings;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::support::disk::Scratch;
+use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;
 
-use super::{Build, Exec, Provider, User};
+use super::seam::{Build, Exec, Provider, User};
 pub use builder::LAYERS;
 use builder::{Builder, Tools};
 use host::Python;

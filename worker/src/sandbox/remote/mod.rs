@@ -2,8 +2,8 @@
 //! is written once, here, so that a timeout or a memory kill means the same on all three.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,10 +12,21 @@ use slipway_recipes::dockerfile::split_at_source;
 use slipway_recipes::plan::{BuildPlan, LEARNER, Step};
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::fault::{Fault, Result};
-use slipway_shared::retry;
+use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::retry;
+use tokio_util::task::TaskTracker;
 
-use super::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, Spec, User};
+use super::seam::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
+
+/// Deletions that must finish even though their stage was stopped.
+static CLEAN_UP: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+
+/// Call before the process exits. It waits a few seconds for pending deletions, and leaves any
+/// that remain to the reaper.
+pub async fn finish_deleting() {
+    CLEAN_UP.close();
+    let _ = tokio::time::timeout(Duration::from_secs(10), CLEAN_UP.wait()).await;
+}
 
 const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Added to a command's timeout, to allow for moving its input and output.
@@ -54,7 +65,7 @@ pub trait Backend: Send + Sync + 'static {
     async fn check(&self) -> Result<()>;
     async fn build(&self, context: Context<'_>) -> Result<Built>;
     /// Starts an idle sandbox with no network.
-    async fn create(&self, image: &str, spec: &Spec) -> Result<Box<dyn Session>>;
+    async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>>;
     /// The live sandboxes that carry [`super::OURS`].
     async fn list(&self) -> Result<Vec<Listed>>;
     /// Succeeds if it is gone already.
@@ -73,7 +84,7 @@ pub trait Session: Send + Sync {
     async fn died_of_memory(&self) -> bool;
     /// See [`Sandbox::attach`].
     async fn attach(&self, _argv: &[String]) -> Result<Option<i32>> {
-        Err(super::cannot_attach())
+        Err(super::seam::cannot_attach())
     }
 }
 
@@ -149,11 +160,11 @@ struct RemoteImage {
 
 #[async_trait]
 impl Image for RemoteImage {
-    async fn start(&self, spec: &Spec) -> Result<Box<dyn Sandbox>> {
-        let (backend, image, spec) = (self.backend.clone(), self.name.clone(), spec.clone());
+    async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>> {
+        let (backend, image, options) = (self.backend.clone(), self.name.clone(), options.clone());
         // Creation finishes even if the stage is stopped, so that the new sandbox can be deleted.
-        let create = super::CLEAN_UP.spawn(async move {
-            let session = backend.create(&image, &spec).await?;
+        let create = CLEAN_UP.spawn(async move {
+            let session = backend.create(&image, &options).await?;
             Ok(Box::new(RemoteSandbox { backend, session, is_deleted: false.into() })
                 as Box<dyn Sandbox>)
         });
@@ -175,7 +186,7 @@ impl RemoteSandbox {
             return None;
         }
         let (backend, id) = (self.backend.clone(), self.session.id().to_owned());
-        Some(super::CLEAN_UP.spawn(async move {
+        Some(CLEAN_UP.spawn(async move {
             if let Err(fault) = backend.delete(&id).await {
                 tracing::warn!(sandbox = id, %fault, "a sandbox is left to the reaper");
             }
@@ -291,10 +302,6 @@ pub fn unique_name() -> String {
 
 pub fn uuid() -> String {
     uuid::Builder::from_random_bytes(fastrand::u128(..).to_be_bytes()).into_uuid().to_string()
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]

@@ -18,10 +18,10 @@ use lapin::types::{FieldTable, ShortString};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::RabbitBroker;
+use super::client::RabbitBroker;
 use super::link::within;
 use crate::data::stage::Stage;
-use crate::queue::broker::{Consumer, Delivery};
+use crate::queue::broker::seam::{Consumer, Delivery};
 use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry;
 
@@ -209,15 +209,7 @@ struct RabbitDelivery {
 impl RabbitDelivery {
     /// As a new message, since the broker counts a requeue against the old one.
     async fn hand_back(self) {
-        if crate::queue::broker::Broker::send(
-            &self.broker,
-            self.stage,
-            self.body.clone(),
-            Duration::ZERO,
-        )
-        .await
-        .is_ok()
-        {
+        if self.broker.enqueue(self.stage, &self.body, Duration::ZERO).await.is_ok() {
             Box::new(self).ack().await;
         }
     }

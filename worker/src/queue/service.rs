@@ -6,21 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use slipway_shared::campaign::SandboxKind;
-use slipway_shared::fault::{Fault, OrFault, Result};
-use slipway_shared::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::fleet;
 use slipway_shared::metrics::fleet::FleetMetrics;
 use slipway_shared::metrics::process;
-use slipway_shared::settings::Settings;
-use slipway_shared::stage::Stage;
-use slipway_shared::{fleet, retry, telemetry};
+use slipway_shared::queue::machine::{Machine, Offer, Outcome, Permit};
+use slipway_shared::support::fault::{Fault, OrFault, Result};
+use slipway_shared::support::{retry, telemetry};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cache;
-use crate::context::Context;
-use crate::endpoints::{Endpoints, Life};
-use crate::runner::{Committed, REAL_STAGES, Runner, Stages};
+use crate::queue::endpoints::{Endpoints, Life};
+use crate::queue::runner::{Committed, Runner, Stages};
 use crate::sandbox::{self, reaper};
+use crate::work::context::Context;
 
 const SWEEPS_PER_SEC: f64 = 1.0;
 /// For handing jobs back, once the grace period is over.
@@ -44,7 +45,7 @@ pub struct Options {
 
 impl Options {
     /// Does not return if completions were asked for.
-    pub fn offer_completions(&self, mut command: clap::Command) {
+    pub(crate) fn offer_completions(&self, mut command: clap::Command) {
         if let Some(shell) = self.completions {
             let (name, mut script) = (command.get_name().to_owned(), Vec::new());
             clap_complete::generate(shell, &mut command, name, &mut script);
@@ -66,13 +67,9 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// Serves `stages` until a signal, then exits the process. An empty `sandboxes` means all that work.
-pub async fn main(stages: Vec<Stage>, sandboxes: Vec<SandboxKind>, options: Options) -> ! {
-    main_doing(REAL_STAGES, stages, sandboxes, options).await
-}
-
-/// [`main`], with other work in place of the stages' own.
-pub async fn main_doing(
+/// Does the `work` of `stages` until a signal, then exits the process. An empty `sandboxes` means all
+/// that work.
+pub async fn main(
     work: Stages,
     stages: Vec<Stage>,
     sandboxes: Vec<SandboxKind>,
@@ -106,17 +103,11 @@ async fn serve(
     let settings = Settings::load()?;
     let (machine, artifacts) = fleet::connect(&settings)?;
     // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
-    let (role, whole_fleet) = match stages.contains(&Stage::Export) {
-        true => (
-            "collector",
-            Some(
-                FleetMetrics::new(machine.clone(), fleet::broker(&settings)?)
-                    .with_price(settings.core_hour_usd),
-            ),
-        ),
-        false => ("worker", None),
-    };
-    process::start(role, &stages);
+    let is_collector = stages.contains(&Stage::Export);
+    let broker = is_collector.then(|| fleet::broker(&settings)).transpose()?;
+    let whole_fleet =
+        broker.map(|broker| FleetMetrics::new(machine.clone(), broker, settings.core_hour_usd));
+    process::start(if is_collector { "collector" } else { "worker" }, &stages);
     let endpoints = Endpoints::new(machine.clone(), whole_fleet);
     if let Some(address) = options.metrics_addr.as_deref().filter(|address| !address.is_empty()) {
         endpoints.listen(address).await?;

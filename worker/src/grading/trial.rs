@@ -8,11 +8,10 @@ use slipway_recipes::task::images::{Images, context_of};
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
-use slipway_shared::fault::{Fault, Result};
+use slipway_shared::support::fault::{Fault, Result};
 
-use crate::blame;
-use crate::outputs::Log;
-use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User};
+use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User, blame};
+use slipway_shared::data::log::Log;
 
 /// The time allowed for `solve.sh`. An agent may need an hour, but the reference only copies files,
 /// and providers charge for a sandbox's lifetime.
@@ -27,10 +26,10 @@ pub(crate) const REQUIRED_FILES: [&str; 6] = [
     "solution/solve.sh",
 ];
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Trial {
-    pub nop: Option<f64>,
-    pub oracle: Option<f64>,
+    pub nop: Grade,
+    pub oracle: Grade,
     /// What is wrong with the task. `None` means that it is sound.
     pub problem: Option<String>,
     pub logs: Vec<Log>,
@@ -50,39 +49,23 @@ impl From<Fault> for Stop {
 
 pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
 
-/// The public name of `Result<T, Stop>`, kept for programs that use it.
-#[doc(hidden)]
-pub type Step<T> = OrStop<T>;
-
 pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
-    Ok(run_and_grade(provider, tenant, task).await?.0)
-}
-
-/// [`run`], with the grades of nop and oracle.
-pub(crate) async fn run_and_grade(
-    provider: &dyn Provider,
-    tenant: &Tenant,
-    task: &FileTree,
-) -> Result<(Trial, [Grade; 2])> {
-    let (mut trial, mut grades) = (Trial::default(), <[Grade; 2]>::default());
+    let mut trial = Trial::default();
     let nop_and_oracle = async {
         let bench = Bench::new(provider, tenant, task, &mut trial.logs).await?;
-        grades = bench
-            .nop_and_oracle(&bench.submissions(&mut trial.logs).await?, &mut trial.logs)
-            .await?;
-        let [nop, oracle] = &grades;
-        (trial.nop, trial.oracle) = (nop.reward, oracle.reward);
-        judge(task, nop, oracle).map_err(Stop::Unsound)
+        let submissions = bench.submissions(&mut trial.logs).await?;
+        [trial.nop, trial.oracle] = bench.nop_and_oracle(&submissions, &mut trial.logs).await?;
+        judge(task, &trial.nop, &trial.oracle).map_err(Stop::Unsound)
     };
     match nop_and_oracle.await {
-        Ok(()) => Ok((trial, grades)),
-        Err(Stop::Unsound(problem)) => Ok((Trial { problem: Some(problem), ..trial }, grades)),
+        Ok(()) => Ok(trial),
+        Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
         Err(Stop::Fault(fault)) => Err(fault),
     }
 }
 
 /// A task that is ready to grade submissions: its learner and verifier images are built.
-pub struct Bench<'a> {
+pub(crate) struct Bench<'a> {
     tenant: &'a Tenant,
     pub config: RunConfig,
     pub environment: Box<dyn Image>,
@@ -92,7 +75,7 @@ pub struct Bench<'a> {
 
 /// Changes to one run of the verifier, such as a later clock. The default is a plain run.
 #[derive(Clone, Copy, Default)]
-pub struct Twist<'a> {
+pub(crate) struct Twist<'a> {
     /// A shell script to run before the verifier, and its standard input.
     pub prepare: Option<(&'a str, &'a str)>,
     /// A command prefix for the verifier's script, such as `env NAME=value`.
@@ -118,7 +101,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Two submissions: the untouched source, and the source after the reference solution has run.
-    pub async fn submissions(&self, logs: &mut Vec<Log>) -> OrStop<[FileTree; 2]> {
+    pub(crate) async fn submissions(&self, logs: &mut Vec<Log>) -> OrStop<[FileTree; 2]> {
         let solving = seconds(self.config.agent.timeout_sec).min(MAX_SOLUTION_TIME);
         let learner =
             self.tenant.start(&*self.environment, self.config.environment, solving).await?;
@@ -133,7 +116,7 @@ impl<'a> Bench<'a> {
         learner.until(solve).await
     }
 
-    pub async fn nop_and_oracle(
+    pub(crate) async fn nop_and_oracle(
         &self,
         submissions: &[FileTree; 2],
         logs: &mut Vec<Log>,
@@ -207,7 +190,7 @@ pub(crate) fn config_of(task: &FileTree) -> OrStop<RunConfig> {
 }
 
 /// Builds `context`, which is the task's folder `name` or a part of it.
-pub async fn image(
+pub(crate) async fn image(
     provider: &dyn Provider,
     name: &str,
     context: &FileTree,
@@ -248,7 +231,11 @@ pub(crate) fn roots(config: &RunConfig) -> OrStop<Vec<&str>> {
     })
 }
 
-pub fn judge(task: &FileTree, nop: &Grade, oracle: &Grade) -> std::result::Result<(), String> {
+pub(crate) fn judge(
+    task: &FileTree,
+    nop: &Grade,
+    oracle: &Grade,
+) -> std::result::Result<(), String> {
     if nop.reward != Some(0.0) {
         return Err(format!("untouched, the task scores {nop}, not 0"));
     }

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::campaign::{Campaign, SandboxKind};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Machine;
-use slipway_shared::settings::Settings;
+use slipway_shared::data::campaign::{Campaign, SandboxKind};
+use slipway_shared::data::settings::Settings;
+use slipway_shared::data::stage::Stage;
+use slipway_shared::queue::machine::{Job, Machine};
+use slipway_shared::storage::artifacts::Artifacts;
+use slipway_shared::support::fault::Result;
 
+use super::outputs::Output;
 use crate::model::{self, Model};
 use crate::sandbox::{self, Provider};
 
@@ -34,7 +37,7 @@ impl Context {
             artifacts,
             settings,
             offered: SandboxKind::ALL.into(),
-            http: crate::http::client()?,
+            http: slipway_shared::support::http::client()?,
             providers,
             campaigns,
         })
@@ -54,28 +57,36 @@ impl Context {
         self.providers.lock().unwrap().insert(kind, provider);
     }
 
-    /// The campaign's model, if it has one.
-    pub fn author(&self, campaign: &Campaign) -> Result<Option<Model>> {
-        model::connect(&campaign.llm, &self.http)
-    }
-
     /// The campaign's model, if it has one, and then each fallback.
     pub fn models(&self, campaign: &Campaign) -> Result<Vec<Model>> {
         campaign.llm.chain().filter_map(|llm| model::connect(llm, &self.http).transpose()).collect()
     }
 
-    /// The campaign that is stored as the artifact `spec`.
-    pub async fn campaign(&self, run_id: &str, spec: Digest) -> Result<Arc<Campaign>> {
+    /// What a stage has left for a job, which may be nothing.
+    pub async fn output<T: DeserializeOwned + Send + 'static>(
+        &self,
+        run_id: &str,
+        job: &Job,
+        stage: Stage,
+    ) -> Result<Output<T>> {
+        match job.outputs.get(&stage) {
+            Some(artifact) => self.artifacts.get(run_id, *artifact).await,
+            None => Ok(Output { value: None, logs: Vec::new() }),
+        }
+    }
+
+    /// The campaign that is stored as the artifact `definition`.
+    pub async fn campaign(&self, run_id: &str, definition: Digest) -> Result<Arc<Campaign>> {
         let cache = || self.campaigns.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(campaign) = cache().get(&spec) {
+        if let Some(campaign) = cache().get(&definition) {
             return Ok(campaign.clone());
         }
-        let campaign = Arc::new(self.artifacts.get::<Campaign>(run_id, spec).await?);
+        let campaign = Arc::new(self.artifacts.get::<Campaign>(run_id, definition).await?);
         let mut cache = cache();
         if cache.len() >= MAX_CACHED_CAMPAIGNS {
             cache.clear();
         }
-        cache.insert(spec, campaign.clone());
+        cache.insert(definition, campaign.clone());
         Ok(campaign)
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDate, Utc};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
 use slipway_recipes::change_id::ChangeId;
@@ -15,11 +14,9 @@ use slipway_recipes::language::Language;
 use slipway_recipes::repair::{Failure, Repairs};
 use slipway_recipes::rules::{Accept, Recipe, Reward};
 use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::artifacts::Artifacts;
-use slipway_shared::campaign::{SandboxKind, Shape};
-use slipway_shared::fault::Result;
-use slipway_shared::machine::Job;
-use slipway_shared::stage::Stage;
+use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::log::Log;
+use slipway_shared::data::shape::Shape;
 
 use crate::model::Exchange;
 
@@ -35,33 +32,6 @@ pub const AUDIT_LOG: &str = "findings";
 pub struct Output<T> {
     pub value: Option<T>,
     pub logs: Vec<Log>,
-}
-
-impl<T: DeserializeOwned + Send + 'static> Output<T> {
-    /// What the stage has left for this job, which may be nothing.
-    pub async fn read(
-        artifacts: &Artifacts,
-        run_id: &str,
-        job: &Job,
-        stage: Stage,
-    ) -> Result<Self> {
-        match job.outputs.get(&stage) {
-            Some(artifact) => artifacts.get(run_id, *artifact).await,
-            None => Ok(Self { value: None, logs: Vec::new() }),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Log {
-    pub title: String,
-    pub text: String,
-}
-
-impl Log {
-    pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { title: title.into(), text: text.into() }
-    }
 }
 
 /// An environment whose layer builds, and those that were tried before it.
@@ -114,12 +84,12 @@ pub enum Authored {
 pub struct Verified {
     /// The artifact that holds the task's files.
     pub files: Digest,
-    pub entry: ManifestEntry,
+    pub entry: TaskRecord,
 }
 
-/// A line of `manifest.jsonl`. Part of the output contract: fields may be added, never removed.
+/// What a task is known by when it is made. Its line of the manifest starts with these fields.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct ManifestEntry {
+pub struct TaskRecord {
     pub task: String,
     pub repo: String,
     #[serde(with = "ChangeId")]
@@ -167,9 +137,4 @@ pub struct ManifestEntry {
 pub struct Fallback {
     pub environment: String,
     pub reason: SkipReason,
-}
-
-/// A task's digest as the manifest gives it.
-pub fn manifest_digest(task: &slipway_recipes::tree::FileTree) -> String {
-    format!("sha256:{}", task.digest())
 }
