@@ -64,7 +64,7 @@ lint-python: check-tools
 	@echo ruff check, ruff format --check
 	@$(RUFF) check $(PYTHON)
 	@$(RUFF) format --check $(PYTHON)
-	$(MYPY) examples/demo/base/src $(filter recipes/assets/% scripts/% worker/% tests/bench/%,$(PYTHON))
+	$(MYPY) examples/demo/base/src $(filter recipes/% scripts/% worker/% tests/bench/%,$(PYTHON))
 
 # These scripts are checked against the large libraries that they import.
 lint-python-tools: check-tools test-tools

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
 use crate::snapshot::assert_task;
 use crate::support::project::{Finished, Project};
@@ -114,10 +113,6 @@ fn a_module_gives_tasks_and_a_compile_error_is_a_contrast_only_under_wide() {
         "{instruction}"
     );
     assert_task("go", &project.path("out/tasks/repo-1"));
-
-    let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
-    let audit = &project.producer(&audit).expect(0).events()[0];
-    assert_eq!(subjects(audit, "forgery"), "spares_canaries");
 
     let passes = r#"cat >passes.go <<'END'
 package calc

@@ -6,6 +6,7 @@ mod authors;
 mod cache;
 mod chart;
 mod commands;
+mod conformance;
 mod dataset;
 mod demo;
 mod destinations;

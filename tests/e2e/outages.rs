@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Environment;
-use slipway_recipes::language::Language;
+use slipway_recipes::runtime::INSTALLER_PIN;
+use slipway_recipes::toolchain::Environment;
+
 use slipway_recipes::outage::Probe;
-use slipway_recipes::plan::{BuildPlan, INSTALLER_PIN, Step};
+use slipway_recipes::plan::{BuildPlan, Step};
 use slipway_shared::data::campaign::SandboxKind;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::disk::read_tree;
@@ -159,9 +160,9 @@ async fn assert_passes_its_probe(kind: SandboxKind, plan: &BuildPlan) {
     assert!(probe.passed(&log), "{log}");
 }
 
-fn base(language: Language, image: &str) -> BuildPlan {
-    let (base_image, layer, install) = (image.into(), Vec::new(), String::new());
-    Environment { spec: None, language, base_image, as_of: None, layer, install }.layer()
+fn base(language: &str, image: &str) -> BuildPlan {
+    let stored = json!({"language": language, "base_image": image, "layer": [], "install": ""});
+    serde_json::from_value::<Environment>(stored).unwrap().layer()
 }
 
 /// Serves the one module that the probe asks for, by the GOPROXY protocol. Gives its URL.
@@ -195,7 +196,7 @@ async fn crates_and_go_modules_pass_their_probes() {
             command.env("GOPROXY", go_proxy()).env("HAS_OWN_GO_PROXY", "1");
         });
     }
-    for plan in [base(Language::Rust, "rust:1.95-slim"), base(Language::Go, "golang:1.26")] {
+    for plan in [base("rust", "rust:1.95-slim"), base("go", "golang:1.26")] {
         assert_passes_its_probe(SandboxKind::Local, &plan).await;
     }
 }
@@ -213,7 +214,7 @@ mod needs_docker {
             });
         }
         let apt = Step::Run { command: "apt-get install -y jq".into(), network: true };
-        let plan = base(Language::Python, BASE_IMAGE).then([apt]);
+        let plan = base("python", BASE_IMAGE).then([apt]);
         assert_passes_its_probe(SandboxKind::Docker, &plan).await;
     }
 }

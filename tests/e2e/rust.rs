@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::audit::subjects;
 use crate::shortcuts::assert_rewards;
 use crate::snapshot::assert_task;
 use crate::support::project::{Project, files_holding};
@@ -123,10 +122,6 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
     assert_task("rust", &project.path("out/tasks/repo-1"));
 
     assert_patches_part_the_tests_from_the_fix(&project);
-
-    let audit = ["audit", "out/tasks/repo-1", "--checks", "leaks,shortcuts,forgery", "--json"];
-    let audit = &project.producer(&audit).expect(0).events()[0];
-    assert_eq!(subjects(audit, "forgery"), "spares_canaries");
 
     // These get the integration test to pass, so that only the unit test stands in their way.
     let nearly = "sed -i 's/n + 2/if n == 3 { 0 } else { n * 2 }/' calc/src/lib.rs";

@@ -36,12 +36,12 @@ async fn build(provider: &dyn Provider, base_image: Option<&str>, command: &str)
         .into_iter()
         .collect();
     let steps = vec![
-        Step::System,
+        Step::system(),
         Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
         Step::Run { command: command.into(), network: false },
         Step::HandOver,
     ];
-    provider.ensure_image(&BuildPlan { base_image, steps }).await.unwrap()
+    provider.ensure_image(&BuildPlan { registry: None, base_image, steps }).await.unwrap()
 }
 
 pub async fn conformance(provider: &dyn Provider, base_image: Option<&str>) {

@@ -9,7 +9,7 @@ use crate::support::checkout;
 
 /// A file that only repeats an asset, or an earlier file of the task, is shown by name.
 pub fn assert_task(name: &str, folder: &Path) {
-    let assets = read_tree(&checkout().join("recipes/assets")).unwrap();
+    let assets = read_tree(&checkout().join("recipes")).unwrap();
     let task = read_tree(folder).unwrap();
     let mut text = String::new();
     for (path, file) in task.iter() {
@@ -19,7 +19,7 @@ pub fn assert_task(name: &str, folder: &Path) {
         };
         text += &format!("==> {path} ({:o})", file.mode());
         text += &match (same(&assets), same(&task)) {
-            (Some(asset), _) => format!(": a copy of recipes/assets/{asset}\n"),
+            (Some(asset), _) => format!(": a copy of recipes/{asset}\n"),
             (_, Some(first)) if first != path => format!(": the same as {first}\n"),
             _ => format!("\n{}\n", file.text()),
         };

@@ -9,9 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-VERIFIER = Path(__file__).parents[2] / "recipes/assets/verifier"
+RECIPES = Path(__file__).parents[2] / "recipes"
+VERIFIER = RECIPES / "assets/verifier"
+# A task has its runner's scripts in one folder with the verifier's.
+SCRIPTS = {path.name: path for path in RECIPES.glob("src/languages/*/runners/**/*.py")}
+FOLDERS = sorted({str(VERIFIER), *(str(path.parent) for path in SCRIPTS.values())})
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(VERIFIER))
+sys.path[:0] = FOLDERS
 
 
 @pytest.fixture
@@ -110,9 +114,10 @@ def run_launcher(tmp_path, write, job):
                 "VERIFIER_JOB": job(**changes),
                 "VERIFIER_RECORDS": str(records.fileno()),
                 "PYTHONDONTWRITEBYTECODE": "1",
+                "PYTHONPATH": os.pathsep.join(FOLDERS),
             }
             ran = subprocess.run(
-                [sys.executable, VERIFIER / launcher],
+                [sys.executable, SCRIPTS[launcher]],
                 cwd=tmp_path / "project",
                 env=variables,
                 pass_fds=[records.fileno()],

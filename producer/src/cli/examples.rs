@@ -95,10 +95,7 @@ fn of(command: &str) -> &'static [Example] {
                 "Try a task, and keep your edits",
                 "producer shell out/tasks/OWNER__NAME-123 --save mine",
             ),
-            (
-                "Run one command",
-                "producer shell OWNER__NAME-123 --workspace mine -- python -m pytest",
-            ),
+            ("Run one command", "producer shell OWNER__NAME-123 --workspace mine -- ls tests"),
         ],
         "dataset" => &[
             ("What an export holds", "producer dataset stats out"),

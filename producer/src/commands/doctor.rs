@@ -6,6 +6,7 @@ use anyhow::{bail, ensure};
 use serde_json::json;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
+use slipway_recipes::runtime;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{printable, tail};
 use slipway_recipes::tree::{File, FileTree};
@@ -177,9 +178,11 @@ async fn tiny_job(
         Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
         Step::Run { command: format!("cp {WORKSPACE}/word {WORKSPACE}/built"), network: false },
     ];
-    let image = match provider.ensure_image(&BuildPlan { base_image, steps }).await? {
+    let image = match provider.ensure_image(&BuildPlan::on(&base_image).then(steps)).await? {
         Build::Ready(image) => image,
-        Build::Failed(log) => bail!("a trivial image does not build: {}", tail(&log, 500)),
+        Build::Failed(log) | Build::Lacking { log, .. } => {
+            bail!("a trivial image does not build: {}", tail(&log, 500))
+        }
     };
     let minute = Duration::from_secs(60);
     let sandbox =
@@ -187,7 +190,7 @@ async fn tiny_job(
     let job = async {
         sandbox.put(WORKSPACE, &[("given", File::regular("way"))].into_iter().collect()).await?;
         let join = [
-            "python3",
+            runtime::PROGRAM,
             "-c",
             "open('made', 'w').write(open('built').read() + open('given').read())",
         ];

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use futures::TryStreamExt;
-use slipway_recipes::environment::EnvironmentSpec;
+use slipway_recipes::spec::EnvironmentSpec;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::data::settings::Settings;

@@ -1,6 +1,7 @@
 //! `producer shell`: the learner's workspace, as an agent gets it.
 
 use anyhow::Context as _;
+use slipway_recipes::languages;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::disk::{read_tree, write_tree};
 use slipway_worker::grading::learner;
@@ -41,7 +42,7 @@ pub async fn run(arguments: ShellArguments, settings: Settings) -> anyhow::Resul
     };
     if let Some(folder) = &arguments.save {
         source.retain(|path| {
-            !path.contains("__pycache__/") && !path.split('/').any(|part| part == ".git")
+            !path.split('/').any(|part| part == ".git" || languages::is_cache(part))
         });
         source.drop_unsafe_links();
         write_tree(folder, &source)

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::json;
-use slipway_recipes::portability;
 use slipway_recipes::task::dataset::manifest_digest;
+use slipway_recipes::task::portability;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::grading::trial::Trial;

@@ -1,4 +1,4 @@
-"""Searches an image's files, archives, git objects and bytecode for a task's answers.
+"""Searches an image's files, archives, git objects and compiled code for a task's answers.
 
 A job comes in on standard input, and what was seen goes out on standard output, both as JSON.
 """
@@ -8,17 +8,14 @@ from __future__ import annotations
 import bz2
 import contextlib
 import gzip
-import importlib.util
 import io
 import json
 import lzma
-import marshal
 import os
 import stat
 import subprocess
 import sys
 import tarfile
-import types
 import zipfile
 import zlib
 from typing import Any, Iterator
@@ -54,54 +51,24 @@ def git_objects(folder: str) -> bytes:
         return b""
 
 
-def functions(code: types.CodeType) -> set[str]:
-    """A mark for each piece of compiled code, whatever its file and line."""
-    inner = [value for value in code.co_consts if isinstance(value, types.CodeType)]
-    constants = [value for value in code.co_consts if not isinstance(value, types.CodeType)]
-    own = repr((code.co_name, code.co_code, code.co_names, constants))
-    return {own}.union(*map(functions, inner))
-
-
-def compiled(text: str) -> set[str]:
-    try:
-        return functions(compile(text, "", "exec", dont_inherit=True))
-    except (SyntaxError, ValueError, RecursionError):
-        return set()
-
-
 class Scan:
     def __init__(self, job: dict[str, Any]) -> None:
         self.needles = [(needle["text"].encode(), needle["near"]) for needle in job["needles"]]
         self.near = tuple(job["near"])
         self.skipped = set(job["skipped"])
         self.seen = set(job["seen"])
-        self.modules = job["modules"]
-        for module in self.modules:
-            module["marks"] = compiled(module["new"]) - compiled(module["old"])
+        # The language's own script, if it has one, tells which change a compiled file holds.
+        reader: dict[str, Any] = {}
+        exec(job["reader"], reader)
+        self.source_of = reader["reader"](job["changes"]) if job["reader"] else None
         self.hits: dict[str, list[int]] = {}
-        self.bytecode: dict[str, str] = {}
+        self.compiled: dict[str, str] = {}
         self.files = 0
 
-    def search_bytecode(self, path: str, content: bytes) -> None:
-        stem = os.path.basename(path).partition(".")[0]
-        for module in self.modules:
-            if stem != module["stem"] and not path.startswith(self.near):
-                continue
-            if content.startswith(importlib.util.MAGIC_NUMBER):
-                with contextlib.suppress(Exception):
-                    held = functions(marshal.loads(content[16:])) & module["marks"]
-                    if held and 2 * len(held) >= len(module["marks"]):
-                        self.bytecode[path] = module["path"]
-            elif stem == module["stem"]:
-                # Another Python's: its header gives the size of its source.
-                old, new = (len(module[side].encode()) for side in ("old", "new"))
-                size = int.from_bytes(content[12:16], "little")
-                if size == new != old and (stem != "__init__" or module["folder"] in path):
-                    self.bytecode[path] = module["path"]
-
     def search(self, path: str, content: bytes, depth: int = 0) -> None:
-        if path.endswith(".pyc"):
-            self.search_bytecode(path, content)
+        source = self.source_of and self.source_of(path, content, path.startswith(self.near))
+        if source:
+            self.compiled[path] = source
         is_archive = False
         for name, member in members(content) if depth < MAX_DEPTH else []:
             is_archive = True
@@ -155,7 +122,7 @@ def main() -> None:
     scan.walk()
     seen = {
         "hits": scan.hits,
-        "bytecode": scan.bytecode,
+        "compiled": scan.compiled,
         "files": scan.files,
         "seen": list(scan.seen),
     }

@@ -2,10 +2,9 @@
 
 use similar::{DiffOp, TextDiff};
 
-use super::Subject;
+use super::subject::Subject;
 use crate::base::diff::FileChange;
 use crate::base::tree::File;
-use crate::languages::behaviour_differs;
 
 /// As in git: changes with fewer than twice this many lines between them are one hunk.
 const CONTEXT_LINES: usize = 3;
@@ -26,11 +25,11 @@ pub fn of(subject: &Subject) -> Vec<Hunk> {
         new: subject.solved.get(path).cloned(),
     };
     let matters = |Hunk { change, .. }: &Hunk| {
-        let [old, new] = [change.old_text(), change.new_text()]
-            .map(|text| layout.support().syntax.split(&text).code);
+        let [old, new] =
+            [change.old_text(), change.new_text()].map(|text| layout.syntax().split(&text).code);
         !layout.is_code(&change.path)
             || change.old.is_some() != change.new.is_some()
-            || behaviour_differs(layout.language, &old, &new)
+            || layout.syntax().behaviour_differs(&old, &new)
     };
     paths.map(whole).flat_map(split).filter(matters).collect()
 }
@@ -64,7 +63,7 @@ fn split(change: FileChange) -> Vec<Hunk> {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     #[test]
     fn each_hunk_is_left_out_alone_and_a_comment_is_no_hunk() {

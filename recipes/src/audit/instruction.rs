@@ -1,6 +1,7 @@
 //! Whether the instruction touches what the failing tests exercise, and keeps the remedy to itself.
 
-use super::{Check, Checked, Finding, Subject};
+use super::record::{Check, Checked, Finding};
+use super::subject::Subject;
 use crate::author::{FailingTest, Reading};
 use crate::contrast::Contrast;
 use crate::vocabulary::labels::Soundness;
@@ -14,13 +15,13 @@ pub fn check(subject: &Subject) -> Checked {
         checked.not_tried.push(NAME.into());
         return checked;
     }
-    let (states, spec) = (&subject.states, &subject.spec);
-    let (fail_to_pass, pass_to_pass) = (spec.fail_to_pass.clone(), spec.pass_to_pass.clone());
+    let (suite, lists) = (subject.suite(), &subject.verifier);
+    let (fail_to_pass, pass_to_pass) = (lists.fail_to_pass.clone(), lists.pass_to_pass.clone());
     let (contrast, changes) =
-        (Contrast { fail_to_pass, pass_to_pass, ..Contrast::default() }, states.divided());
-    let failing = FailingTest::all(states, &changes, &contrast);
+        (Contrast { fail_to_pass, pass_to_pass, ..Contrast::default() }, suite.states.divided());
+    let failing = FailingTest::all(suite, &changes, &contrast);
     let (soundness, why) =
-        Reading { states, changes: &changes, contrast: &contrast, failing: &failing }
+        Reading { suite, changes: &changes, contrast: &contrast, failing: &failing }
             .judge(&subject.instruction);
     let is_faulty = matches!(soundness, Soundness::OffTopic | Soundness::TellsRemedy);
     checked.record(NAME, is_faulty.then(|| format!("{soundness}: {why}")));

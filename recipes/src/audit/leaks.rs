@@ -6,17 +6,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{Finding, Subject};
+use super::record::Finding;
+use super::subject::Subject;
 use crate::author::Secrets;
+use crate::author::sections::without_what_is_stated;
 use crate::base::diff::FileChange;
 use crate::base::text::{head, words};
-use crate::base::tree::{FileTree, file_name, folder_of};
+use crate::base::tree::FileTree;
 use crate::builds::plan::WORKSPACE;
-use crate::change::roles::Divided;
 use crate::contrast::Contrast;
-use crate::project::layout::{Layout, Role};
+use crate::language::layout::{Layout, Role};
+use crate::language::states::Divided;
 
-/// Reads a [`Search::job`] on standard input, and prints a [`Scanned`].
+/// Reads a [`LeakScan::job`] on standard input, and prints a [`Scanned`].
 pub const SCANNER: &str = include_str!("../../assets/audit/scan.py");
 /// Where the scanner is shown the rest of `environment/`, which no `COPY` may have taken.
 pub const CONTEXT: &str = "/tmp/environment";
@@ -40,21 +42,23 @@ struct Secret {
     is_near_only: bool,
 }
 
-pub struct Search {
+pub struct LeakScan {
     secrets: Vec<Secret>,
-    modules: Vec<serde_json::Value>,
+    /// The script that finds `changes` in compiled files.
+    reader: &'static str,
+    changes: Vec<serde_json::Value>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Scanned {
     hits: BTreeMap<String, BTreeSet<usize>>,
-    bytecode: BTreeMap<String, String>,
+    compiled: BTreeMap<String, String>,
     pub files: u64,
     /// Lets the scan of another layer pass over the same files.
     pub seen: Vec<u32>,
 }
 
-impl Search {
+impl LeakScan {
     pub fn new(subject: &Subject) -> Self {
         let states = &subject.states;
         let Divided { source, tests } = states.divided();
@@ -92,20 +96,15 @@ impl Search {
         }
         let old_code = states.start.iter().filter(|(path, _)| states.layout.is_code(path));
         let old_code: String = old_code.map(|(_, file)| file.text()).collect();
-        let names = states.layout.support().fairness.changed_tests(&tests).into_iter();
+        let names = subject.suite().fairness().changed_tests(&tests).into_iter();
         let needles = names.filter(|name| name.len() >= MIN_NAME_BYTES && !old_code.contains(name));
         let what = "the name of a private test".into();
         secrets.push(Secret { what, needles: needles.collect(), enough: 1, is_near_only: true });
         secrets.retain(|secret| !secret.needles.is_empty());
 
-        let modules = source.iter().filter(|change| change.path.ends_with(".py")).map(|change| {
-            json!({
-                "path": change.path, "stem": file_name(&change.path).trim_end_matches(".py"),
-                "folder": format!("/{}/", file_name(folder_of(&change.path))),
-                "old": change.old_text(), "new": change.new_text(),
-            })
-        });
-        Self { secrets, modules: modules.collect() }
+        let reader = subject.suite().fairness().compiled_reader();
+        let changes = source.iter().filter(|_| reader.is_some()).map(|change| json!({"path": change.path, "old": change.old_text(), "new": change.new_text()}));
+        Self { secrets, reader: reader.unwrap_or(""), changes: changes.collect() }
     }
 
     pub fn job(&self, is_imitated: bool, seen: &[u32]) -> Vec<u8> {
@@ -114,14 +113,14 @@ impl Search {
         });
         let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
         let job = json!({
-            "needles": Vec::from_iter(needles), "modules": self.modules, "near": NEAR, "seen": seen,
+            "needles": Vec::from_iter(needles), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
             "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
         });
         job.to_string().into_bytes()
     }
 
     pub fn findings(&self, scanned: &Scanned) -> Vec<Finding> {
-        let compiled = scanned.bytecode.iter();
+        let compiled = scanned.compiled.iter();
         let mut findings = Vec::from_iter(compiled.map(|(path, source)| {
             Finding::new(path, format!("is compiled from the fixed {source}"))
         }));
@@ -142,12 +141,6 @@ impl Search {
         }
         findings
     }
-}
-
-/// Whether a file is another package's copy of a library. The base image brings some, so an install
-/// can only cover them, and they stay in a layer that the learner cannot read.
-pub fn is_vendored(path: &str) -> bool {
-    (path.contains("-packages/") || path.contains(".whl!")) && path.contains("vendor")
 }
 
 /// Without any white space.
@@ -220,7 +213,7 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
             held.clear();
         }
         if is_code && !held.is_empty() {
-            let logic = squeezed(&layout.support().syntax.logic_lines(&text).concat());
+            let logic = squeezed(&layout.syntax().logic_lines(&text).concat());
             held.retain(|line| !logic.contains(*line));
         }
         let is_long_prose = |line: &&String| !is_code && line.len() >= MIN_LONE_LINE_BYTES;
@@ -239,17 +232,11 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
         }
     }
 
-    // The closing note names the visible tests' files, and the interface is there to be read.
-    let (before, texts) =
-        subject.instruction.split_once("\n## Exact texts\n").unwrap_or((&subject.instruction, ""));
-    let lines = before.lines().chain(texts.lines().filter(|line| !line.starts_with("- `")));
-    let own = lines.filter(|line| {
-        !line.starts_with("Run the existing tests with") && !line.starts_with("- In ")
-    });
     let contrast =
-        Contrast { fail_to_pass: subject.spec.fail_to_pass.clone(), ..Contrast::default() };
-    let leak =
-        Secrets::of(states, &changes, &contrast).check(&Vec::from_iter(own).join("\n")).err();
+        Contrast { fail_to_pass: subject.verifier.fail_to_pass.clone(), ..Contrast::default() };
+    let leak = Secrets::of(subject.suite(), &changes, &contrast)
+        .check(&without_what_is_stated(&subject.instruction))
+        .err();
     let pointer = subject.instruction.lines().find(|line| points_at_the_fix(subject, line));
     let evidence = leak
         .map(|skip| skip.detail)
@@ -261,7 +248,7 @@ pub fn in_plain_sight(subject: &Subject) -> Vec<Finding> {
 
 /// The fix's lines of logic that none of the files that it changes had before.
 fn new_logic_lines(layout: &Layout, fix: &[FileChange]) -> BTreeSet<String> {
-    let syntax = layout.support().syntax;
+    let syntax = layout.syntax();
     let changes = Vec::from_iter(fix.iter().filter(|change| layout.is_code(&change.path)));
     let old: String =
         changes.iter().map(|c| squeezed(&syntax.logic_lines(&c.old_text()).concat())).collect();
@@ -294,7 +281,7 @@ mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
     use crate::base::tree::File;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     const OLD: &str = "def mean(values):\n    return 0\n";
     const LINE: &str = "return sum(values) / len(values)";

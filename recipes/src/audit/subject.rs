@@ -3,16 +3,18 @@
 use serde::Deserialize;
 
 use crate::base::diff::FileChange;
-use crate::base::tree::{FileTree, is_within};
-use crate::change::states::States;
-use crate::project::layout::Role;
+use crate::base::tree::FileTree;
+use crate::change::Suite;
+use crate::language::layout::Role;
+use crate::language::states::States;
+use crate::languages::is_cache;
 use crate::task::Provenance;
-use crate::task::verifier::{SPEC_FILE, Spec};
+use crate::task::verifier::VerifierConfig;
 use crate::vocabulary::labels::Labels;
 
 pub struct Subject<'a> {
     pub task: &'a FileTree,
-    pub spec: Spec,
+    pub(super) verifier: VerifierConfig,
     pub provenance: Option<Provenance>,
     pub instruction: String,
     pub labels: Option<Labels>,
@@ -29,20 +31,20 @@ impl<'a> Subject<'a> {
         struct Config {
             metadata: Provenance,
         }
-        let spec = task.text(SPEC_FILE).ok_or(format!("{SPEC_FILE} is missing"))?;
-        let spec: Spec = serde_json::from_str(&spec).map_err(|e| format!("{SPEC_FILE}: {e}"))?;
+        let verifier = VerifierConfig::of(task)?;
         let config = toml::from_str::<Config>(&task.text("task.toml").unwrap_or_default());
         let mut states = States {
-            layout: spec.layout(),
+            layout: verifier.layout(),
             start: task.subtree("environment/source"),
             fix: FileTree::default(),
             deleted: Vec::new(),
             private: task.subtree("tests/private"),
-            removed: spec.removed.clone(),
+            removed: verifier.removed.clone(),
         };
+
         for FileChange { path, new, .. } in FileChange::between(&untouched, &solved) {
             match new {
-                _ if states.layout.role(&path) != Role::Source || path.contains("__pycache__/") => {
+                _ if states.layout.role(&path) != Role::Source || path.split('/').any(is_cache) => {
                 }
                 Some(file) => states.fix.insert(path, file),
                 None => states.deleted.push(path),
@@ -55,19 +57,11 @@ impl<'a> Subject<'a> {
         let labels = config
             .get("metadata")
             .and_then(|metadata| metadata.get("labels")?.clone().try_into().ok());
-        Ok(Self { task, spec, provenance, instruction, labels, states, untouched, solved })
+        Ok(Self { task, verifier, provenance, instruction, labels, states, untouched, solved })
     }
 
-    /// The ids of all tests that must pass.
-    pub fn expected(&self) -> impl Iterator<Item = &str> {
-        self.spec.fail_to_pass.iter().chain(&self.spec.pass_to_pass).map(String::as_str)
-    }
-
-    /// The source roots that are folders.
-    pub fn source_folders(&self) -> impl Iterator<Item = &str> {
-        let holds_files =
-            |root: &&str| self.untouched.paths().any(|p| p != *root && is_within(p, root));
-        self.states.layout.source_roots.iter().map(String::as_str).filter(holds_files)
+    pub(super) fn suite(&self) -> Suite<'_> {
+        Suite { states: &self.states, runner: self.verifier.runner() }
     }
 }
 
@@ -89,8 +83,8 @@ pub(super) fn with_subject<T>(
         },
         rules: &rules,
         states: &states,
-        environment: &crate::builds::environment::Environment {
-            language: states.layout.language,
+        environment: &crate::language::toolchain::Environment {
+            toolchain: states.layout.language().into(),
             base_image: "image".into(),
             as_of: None,
             layer: Vec::new(),

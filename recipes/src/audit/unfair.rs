@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Subject};
+use super::record::Finding;
+use super::subject::Subject;
 use crate::base::diff::FileChange;
 use crate::base::markdown::code_spans;
 use crate::base::text::words;
 use crate::base::tree::{File, FileTree};
+use crate::change::wording::unsaid_texts;
 use crate::contrast::Contrast;
-use crate::project::syntax::Source;
 use crate::task::verifier::GradeDetails;
 use crate::vocabulary::verdict::Skip;
 
@@ -25,7 +26,7 @@ pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
         states.start.paths().flat_map(words).chain(words(&subject.instruction)).map(String::from),
     );
     let changes = states.divided();
-    let needed = match contrast.new_names(states, &changes) {
+    let needed = match contrast.new_names(subject.suite(), &changes) {
         Ok(needed) => needed,
         Err(undefined) if given.contains(&undefined.0) => return Vec::new(),
         Err(undefined) => {
@@ -59,8 +60,8 @@ pub struct Message {
 }
 
 pub fn messages(subject: &Subject) -> Vec<Message> {
-    let (states, language) = (&subject.states, subject.states.layout.language);
-    let shared = states.unsaid_texts(&states.divided(), &subject.instruction);
+    let states = &subject.states;
+    let shared = unsaid_texts(states, &states.divided(), &subject.instruction);
     let reword = |text: &String| {
         let other =
             format!("{}{}", if text.starts_with(['q', 'Q']) { 'z' } else { 'q' }, &text[1..]);
@@ -68,7 +69,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
         for (path, file) in states.fix.iter().filter(|(path, _)| states.layout.is_code(path)) {
             let code = file.text();
             let (mut content, mut kept_to) = (String::new(), 0);
-            for (at, string) in Source::parse(language, &code).strings() {
+            for (at, string) in states.layout.syntax().parse(&code).strings() {
                 content = content + &code[kept_to..at] + &string.replace(text, &other);
                 kept_to = at + string.len();
             }
@@ -86,7 +87,7 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     const NEW: &str = "def cut(text, width=5):\n    raise ValueError('%r is far too long' % text)\ndef pad(): 'as ever'.x\n";
     const TEST: &str = "def test_a():\n    raises(pkg.cut('as ever', width=2), match='far too long$')\n    pkg.pad()\n";

@@ -16,7 +16,7 @@ const CHATTER: &str = concat!(
     r"|^(?:apply suggestions? from|address(?:ed)? (?:review|comments|feedback)|\[pre-commit\.ci\]|for more information, see https://pre-commit\.ci)",
 );
 
-pub fn without_boilerplate(text: &str) -> String {
+pub(crate) fn without_boilerplate(text: &str) -> String {
     static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
         let lines = r"[\w-]+-by:.*|change-id:.*|(?:\* )?merge (?:branch|remote-tracking|pull request) .*|\(cherry picked .*|[ \t]*[-*+] +\[[ x]\].*\n?|-{5,}$";
         Regex::new(&format!(r"(?ims)<!--.*?-->|(?-s:^(?:{lines}))")).unwrap()

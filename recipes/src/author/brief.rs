@@ -6,10 +6,11 @@ use super::failing::FailingTest;
 use super::leaks::Secrets;
 use super::references::OwnHistory;
 use super::soundness::Reading;
-use crate::change::roles::Divided;
-use crate::change::states::States;
+use crate::change::Suite;
 use crate::contrast::Contrast;
-use crate::project::fairness::NewName;
+use crate::language::fairness::NewName;
+use crate::language::states::Divided;
+use crate::language::states::States;
 use crate::vocabulary::labels::Labels;
 use crate::vocabulary::rules::Rules;
 use crate::vocabulary::verdict::{SkipReason, Verdict};
@@ -80,6 +81,7 @@ pub struct Instruction {
 pub struct Brief<'a> {
     pub(super) rules: &'a Rules,
     pub(super) description: &'a Description,
+    pub(super) suite: Suite<'a>,
     pub(super) states: &'a States,
     pub(super) changes: Divided,
     pub(super) contrast: &'a Contrast,
@@ -93,20 +95,20 @@ impl<'a> Brief<'a> {
     pub fn new(
         rules: &'a Rules,
         description: &'a Description,
-        states: &'a States,
+        suite: Suite<'a>,
         contrast: &'a Contrast,
     ) -> Verdict<Self> {
         description.texts().try_for_each(Description::check_size)?;
-        let changes = states.divided();
-        let names = contrast.new_names(states, &changes)?;
-        let secrets = Secrets::of(states, &changes, contrast);
-        let failing = FailingTest::all(states, &changes, contrast);
-        Ok(Self { rules, description, states, changes, contrast, names, secrets, failing })
+        let (states, changes) = (suite.states, suite.states.divided());
+        let names = contrast.new_names(suite, &changes)?;
+        let secrets = Secrets::of(suite, &changes, contrast);
+        let failing = FailingTest::all(suite, &changes, contrast);
+        Ok(Self { rules, description, suite, states, changes, contrast, names, secrets, failing })
     }
 
     pub(super) fn reading(&self) -> Reading<'_> {
         Reading {
-            states: self.states,
+            suite: self.suite,
             changes: &self.changes,
             contrast: self.contrast,
             failing: &self.failing,

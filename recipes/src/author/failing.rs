@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::change::roles::Divided;
-use crate::change::states::States;
+use crate::change::Suite;
 use crate::contrast::Contrast;
-use crate::project::syntax::Source;
-use crate::vocabulary::report::{function_of, test_of, unit_of};
+use crate::language::states::Divided;
 
 pub(crate) struct FailingTest {
     pub function: String,
@@ -19,28 +17,30 @@ pub(crate) struct FailingTest {
 }
 
 impl FailingTest {
-    pub fn all(states: &States, changes: &Divided, contrast: &Contrast) -> Vec<Self> {
+    pub fn all(suite: Suite, changes: &Divided, contrast: &Contrast) -> Vec<Self> {
+        let states = suite.states;
         let mut by_test = BTreeMap::<&str, Vec<String>>::new();
         contrast
             .fail_to_pass
             .iter()
-            .for_each(|id| by_test.entry(test_of(id)).or_default().push(id.clone()));
-        let (solved, language) = (states.solved(), states.layout.language);
+            .for_each(|id| by_test.entry(suite.id(id).test()).or_default().push(id.clone()));
+        let (solved, is_in_unit) =
+            (states.solved(), suite.runner.abilities().has_a_file_for_a_unit);
         let mut functions = BTreeMap::<&str, Vec<(Option<String>, String, String)>>::new();
         let written = Vec::from_iter(changes.tests.iter().flat_map(|change| change.added_lines()));
         let mut all = Vec::new();
         for (test, ids) in by_test {
-            let (unit, function) = (unit_of(test), function_of(test));
+            let (unit, function) = (suite.id(test).unit, suite.id(test).function());
             let known = functions.entry(unit).or_insert_with(|| {
-                // Only in Python is a unit a file. Elsewhere the changed files are the likely ones.
-                let near = changes
-                    .tests
-                    .iter()
-                    .filter(|change| !unit.ends_with(".py") && states.layout.is_code(&change.path));
+                // Where a unit has several files, the changed ones are the likely ones.
+                let near = changes.tests.iter().filter(|change| {
+                    !(is_in_unit && states.layout.is_code(unit))
+                        && states.layout.is_code(&change.path)
+                });
                 let own = solved.text(unit).filter(|_| states.layout.is_code(unit));
                 let texts = own.into_iter().chain(near.map(|change| change.new_text()));
                 Vec::from_iter(texts.flat_map(|text| {
-                    let parts = Source::parse(language, &text).named_parts().into_iter();
+                    let parts = states.layout.syntax().parse(&text).named_parts().into_iter();
                     Vec::from_iter(parts.map(|part| {
                         (part.owner.map(String::from), part.name.into(), part.text.into())
                     }))

@@ -8,9 +8,9 @@ use regex::Regex;
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::without_fenced_blocks;
 use crate::base::tree::file_name;
-use crate::change::roles::Divided;
-use crate::change::states::States;
+use crate::change::Suite;
 use crate::contrast::Contrast;
+use crate::language::states::Divided;
 use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 /// Shorter lines, such as `return None`, are in any description and give nothing away.
@@ -23,15 +23,16 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    pub fn of(states: &States, changes: &Divided, contrast: &Contrast) -> Self {
-        let (support, mut fix_lines) = (states.layout.support(), BTreeSet::new());
+    pub fn of(suite: Suite, changes: &Divided, contrast: &Contrast) -> Self {
+        let (states, mut fix_lines) = (suite.states, BTreeSet::new());
         for change in changes.source.iter().filter(|c| states.layout.is_code(&c.path)) {
             let (old, new) = (spaced(&change.old_text()), change.new_text());
             // A line that is only a string is a message, which an instruction may need to give.
             let is_message =
                 |line: &&str| line.trim_start_matches(['f', 'r']).starts_with(['"', '\'']);
-            let lines = support
-                .syntax
+            let lines = states
+                .layout
+                .syntax()
                 .logic_lines(&new)
                 .into_iter()
                 .filter(|line| !is_message(line))
@@ -40,14 +41,14 @@ impl Secrets {
             fix_lines.extend(long.filter(|line| !old.contains(line)));
         }
 
-        let functions = support.fairness.changed_tests(&changes.tests).into_iter();
-        let failing = contrast.fail_to_pass.iter().flat_map(|id| {
-            let parts = id.split('[').next().unwrap_or(id).split("::").skip(1);
-            parts.map(|part| part.split('/').next().unwrap_or(part).to_owned())
-        });
+        let functions = suite.fairness().changed_tests(&changes.tests).into_iter();
+        let failing = contrast
+            .fail_to_pass
+            .iter()
+            .flat_map(|id| suite.id(id).name.split("::").map(String::from));
         let modules = states.private.paths().filter(|path| states.layout.is_test_module(path));
         let names = functions.chain(failing).chain(modules.map(|path| file_name(path).into()));
-        // Outside Python a test is often named by a plain word, or after what it tests.
+        // In some languages a test is often named by a plain word, or after what it tests.
         let source_words = [&states.start, &states.fix].map(|files| states.source_words(files));
         let distinctive = names.filter(|name| {
             let lower = name.to_lowercase();
@@ -72,7 +73,7 @@ impl Secrets {
     }
 
     /// Drops the sentences and code samples that hold a line of the fix.
-    pub fn without_the_fix(&self, text: &str) -> String {
+    pub(crate) fn without_the_fix(&self, text: &str) -> String {
         rewrite(text, |(Passage::Sentence(text) | Passage::Code(text))| {
             let tokens = spaced(text);
             self.fix_lines.iter().all(|line| !tokens.contains(line)).then(|| text.into())

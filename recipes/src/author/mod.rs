@@ -14,6 +14,7 @@ mod references;
 mod remedy;
 mod reply;
 mod review;
+pub(crate) mod sections;
 mod soundness;
 
 pub use brief::{Brief, Description, Instruction, Issue};
@@ -27,7 +28,7 @@ pub(crate) use soundness::Reading;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
     use crate::contrast::Contrast;
     use crate::vocabulary::rules::{Recipe, Rules};
     use crate::vocabulary::verdict::{SkipReason, Verdict};
@@ -58,7 +59,13 @@ mod tests {
             history,
             ..Description::default()
         };
-        act(&Brief::new(&Rules::defaults(recipe), &description, &states, &contrast).unwrap())
+        act(&Brief::new(
+            &Rules::defaults(recipe),
+            &description,
+            crate::change::Suite::of(&states),
+            &contrast,
+        )
+        .unwrap())
     }
 
     fn from_model(instruction: &str) -> Verdict<Instruction> {

@@ -1,15 +1,13 @@
 //! The old code that a reviewer is shown. It is chosen without regard to the fix.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
 use crate::base::text::{head, words};
-use crate::project::layout::Role;
-use crate::project::syntax::Source;
+use crate::language::layout::Role;
 
 const MAX_FUNCTION_BYTES: usize = 6_000;
 const MAX_TYPE_BYTES: usize = 1_500;
@@ -19,10 +17,9 @@ const MAX_NAMESAKES: usize = 3;
 impl Brief<'_> {
     /// The old definitions that the failing tests or the instruction name. Those that both name come first.
     pub(super) fn old_code(&self, instruction: &str, max_bytes: usize) -> Vec<Value> {
-        static DEFINED: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?:def|class|fn|struct|enum|trait|type|func(?: \(.*?\))?) ([[:word:]]+)")
-                .unwrap()
-        });
+        let before_name = self.states.layout.syntax().before_name;
+        let defined =
+            Regex::new(&format!("(?:{before_name}) ([[:word:]]+)")).expect("it is built in");
         let tested = BTreeSet::from_iter(self.failing.iter().flat_map(|test| words(&test.code)));
         let (said, layout, mut found) =
             (BTreeSet::from_iter(words(instruction)), &self.states.layout, Vec::new());
@@ -34,13 +31,13 @@ impl Brief<'_> {
         {
             let text = file.text();
             // Parsing costs far more than this look.
-            if !DEFINED
+            if !defined
                 .captures_iter(&text)
                 .any(|found| tested.contains(&found[1]) || said.contains(&found[1]))
             {
                 continue;
             }
-            for part in Source::parse(layout.language, &text).named_parts() {
+            for part in layout.syntax().parse(&text).named_parts() {
                 let weight = 2 * usize::from(tested.contains(part.name))
                     + usize::from(said.contains(part.name));
                 let is_plain_word = weight == 1

@@ -89,13 +89,7 @@ impl Brief<'_> {
         match informative_words(text).collect::<Vec<_>>()[..] {
             [] => false,
             [word] => self.states.fix.iter().any(|(_, file)| {
-                self.states
-                    .layout
-                    .support()
-                    .fairness
-                    .defined_names(&file.text())
-                    .iter()
-                    .any(|name| name == word)
+                self.suite.fairness().defined_names(&file.text()).iter().any(|name| name == word)
             }),
             _ => true,
         }

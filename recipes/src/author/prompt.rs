@@ -51,7 +51,7 @@ impl Brief<'_> {
                 "commits": prose(&description.commits.join("\n\n")),
             },
             "linked_issues": prose(&issues.join("\n\n---\n\n")),
-            "language": layout.language,
+            "language": layout.language(),
             "failing_tests": self.contrast.failures.len(),
             "test_diff": diff(&self.changes.tests),
             "failing_before": failures,

@@ -8,9 +8,9 @@ use regex::Regex;
 use super::passages::{Passage, rewrite};
 use crate::base::diff::FileChange;
 use crate::base::text::words;
-use crate::change::roles::Divided;
-use crate::change::states::States;
-use crate::project::layout::Role;
+use crate::language::layout::Role;
+use crate::language::states::Divided;
+use crate::language::states::States;
 
 /// What is done to code, and hardly ever by it.
 const EDITS: &str = concat!(
@@ -43,7 +43,7 @@ impl<'a> Remedy<'a> {
             let (old, new) = (change.old_text(), change.new_text());
             let (old_lines, old_words) =
                 (BTreeSet::from_iter(old.lines().map(str::trim)), BTreeSet::from_iter(words(&old)));
-            let written = states.layout.support().syntax.logic_lines(&new).into_iter();
+            let written = states.layout.syntax().logic_lines(&new).into_iter();
             // A line of logic lacks the comment that may end it.
             let is_old = |line: &str| {
                 old_lines.range(line..).next().is_some_and(|old| old.starts_with(line))
@@ -108,7 +108,7 @@ impl<'a> Remedy<'a> {
     }
 
     /// The names in a text that are written as code, and that the logic of the edited files uses.
-    pub fn edited_names_in<'t>(&self, text: &'t str) -> Vec<&'t str> {
+    pub(crate) fn edited_names_in<'t>(&self, text: &'t str) -> Vec<&'t str> {
         let layout = &self.states.layout;
         let is_name = |word: &&str| {
             word.contains('_') || (word.len() > 3 && word.chars().all(|c| c.is_ascii_uppercase()))
@@ -117,8 +117,7 @@ impl<'a> Remedy<'a> {
             self.changes.source.iter().filter(|change| layout.is_code(&change.path)).any(|change| {
                 let code = change.new_text();
                 let is_used = |line: &str| code_outside_strings(line).any(|word| word == *name);
-                code.contains(name)
-                    && layout.support().syntax.logic_lines(&code).into_iter().any(is_used)
+                code.contains(name) && layout.syntax().logic_lines(&code).into_iter().any(is_used)
             })
         }))
     }
@@ -157,7 +156,7 @@ impl<'a> Remedy<'a> {
     }
 
     /// The first sentence that tells it.
-    pub fn told_in(&self, text: &str) -> Option<String> {
+    pub(crate) fn told_in(&self, text: &str) -> Option<String> {
         let mut told = None;
         rewrite(text, |passage| {
             if let Passage::Sentence(sentence) = passage
@@ -173,7 +172,7 @@ impl<'a> Remedy<'a> {
 
     /// Drops each sentence that tells it, but keeps the result that one promises. What the fix's own
     /// author bids is the remedy; what an issue's author bids is more often a step to see the fault.
-    pub fn removed_from(&self, text: &str, is_by_its_author: bool) -> String {
+    pub(crate) fn removed_from(&self, text: &str, is_by_its_author: bool) -> String {
         static RESULT: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?s)\sso\s(?:that\s)?(.+)").unwrap());
         static BIDDING: LazyLock<Regex> = LazyLock::new(|| {
@@ -216,7 +215,7 @@ fn code_words(sentence: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     #[test]
     fn the_symptom_and_the_result_stay_and_the_repair_goes() {

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 
 use super::brief::{Brief, Instruction};
-use super::demands::{prose_of, without_item};
 use super::failing::FailingTest;
 use super::prompt::{Prompt, diff, object_of};
 use super::reply::parse;
+use super::sections::{prose_of, without_item};
 use crate::base::text::{head, printable, words};
+use crate::change::wording::unsaid_texts;
 use crate::vocabulary::labels::{Difficulty, Kind, Label, Soundness};
 use crate::vocabulary::rules::Recipe;
 use crate::vocabulary::verdict::SkipReason::{
@@ -102,7 +103,7 @@ impl Brief<'_> {
     ) -> Prompt {
         let Prompt { system, user, schema } = self.prompt(own_system, shrink);
         // A message that is stated under the draft may hold more of the patch than the tests do.
-        let messages = self.states.unsaid_texts(&self.changes, "");
+        let messages = unsaid_texts(self.states, &self.changes, "");
         let told = |text: &String| match self.rules.recipe {
             Recipe::SweNext => text.clone(),
             Recipe::SweGen => {
@@ -133,7 +134,7 @@ impl Brief<'_> {
         });
         let evidence = json!({
             "instruction": instruction.text,
-            "language": self.states.layout.language,
+            "language": self.states.layout.language(),
             "old_code": self.old_code(&instruction.text, MAX_OLD_CODE_BYTES / shrink),
             "failing_tests": Vec::from_iter(tests),
             "test_diff": diff(&self.changes.tests, MAX_DIFF_BYTES / shrink),

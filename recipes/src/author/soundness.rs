@@ -3,22 +3,23 @@
 
 use std::collections::BTreeSet;
 
-use super::demands::prose_of;
 use super::failing::FailingTest;
 use super::remedy::Remedy;
+use super::sections::{prose_of, without_note};
 use crate::base::diff::FileChange;
+use crate::base::stem::stem;
 use crate::base::text::{head, some_of, words};
-use crate::change::roles::Divided;
-use crate::change::states::States;
+use crate::change::Suite;
 use crate::contrast::Contrast;
-use crate::project::syntax::Source;
+use crate::language::states::Divided;
+use crate::languages;
+
 use crate::vocabulary::labels::Soundness;
-use crate::vocabulary::report::test_of;
 
 const STEM_LETTERS: usize = 5;
 /// Words of test names that say nothing of a topic.
 const PLAIN: &str = "test tests the and for with without not when that has are does from issue bug regression \
-    case cases basic simple new should can works only its into self assert def return true false none pytest mark \
+    case cases basic simple new should can works only its into self assert def return true false none mark \
     parametrize equal expected result str int";
 /// A bare title seldom says what the result should be.
 const MIN_DIFFERENT_WORDS: usize = 12;
@@ -26,19 +27,16 @@ const MIN_DIFFERENT_WORDS: usize = 12;
 const MIN_WORDS_A_LINE: f64 = 0.75;
 
 pub(crate) struct Reading<'a> {
-    pub states: &'a States,
+    pub suite: Suite<'a>,
     pub changes: &'a Divided,
     pub contrast: &'a Contrast,
     pub failing: &'a [FailingTest],
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
     /// The verdict, and why if it is not sound.
     pub fn judge(&self, instruction: &str) -> (Soundness, String) {
-        let (prose, said) = (
-            prose_of(instruction),
-            stems(instruction.split("\n\n---\n\nThe project is in").next().unwrap_or("")),
-        );
+        let (prose, said) = (prose_of(instruction), stems(without_note(instruction)));
         if let Some(word) =
             self.word_of_every_case().into_iter().find(|word| !stems(word).is_subset(&said))
         {
@@ -54,7 +52,7 @@ impl Reading<'_> {
                 format!("it has no word in common with the failing tests: {tests}"),
             );
         }
-        let remedy = Remedy::of(self.states, self.changes);
+        let remedy = Remedy::of(self.suite.states, self.changes);
         if let Some(sentence) = remedy.told_in(prose) {
             return (
                 Soundness::TellsRemedy,
@@ -78,7 +76,7 @@ impl Reading<'_> {
     }
 
     /// Whether a text has a word in common with the failing tests, or with the data that they read.
-    pub fn is_touched_by(&self, text: &str) -> bool {
+    pub(crate) fn is_touched_by(&self, text: &str) -> bool {
         let tests = self.failing.iter().flat_map(|test| test.ids.iter().chain([&test.code]));
         let data = self.changed_data().flat_map(|change| change.added_lines());
         let said = stems(text);
@@ -86,18 +84,18 @@ impl Reading<'_> {
     }
 
     fn changed_data(&self) -> impl Iterator<Item = &FileChange> {
-        self.changes.tests.iter().filter(|change| !self.states.layout.holds_tests(change))
+        self.changes.tests.iter().filter(|change| !self.suite.states.layout.holds_tests(change))
     }
 
     /// The program's own words that all failing cases have, and that set them apart from those that pass.
     fn word_of_every_case(&self) -> Vec<&str> {
-        fn case_words(id: &str) -> BTreeSet<&str> {
-            words(&id[test_of(id).len()..]).collect()
-        }
+        let suite = self.suite;
+        let case_words = |id: &'a str| BTreeSet::from_iter(words(suite.id(id).case.unwrap_or("")));
+        let test_of = |id: &'a str| suite.id(id).test();
         let cases = self.contrast.fail_to_pass.iter().map(|id| case_words(id));
         let mut shared = Vec::from_iter(cases.reduce(|all, own| &all & &own).unwrap_or_default());
         let is_sibling =
-            |id: &&String| self.failing.iter().any(|test| test_of(&test.ids[0]) == test_of(id));
+            |id: &&'a String| self.failing.iter().any(|test| test_of(&test.ids[0]) == test_of(id));
         let siblings = Vec::from_iter(
             self.contrast.pass_to_pass.iter().filter(is_sibling).map(|id| case_words(id)),
         );
@@ -109,10 +107,14 @@ impl Reading<'_> {
                     .changes
                     .source
                     .iter()
-                    .filter(|change| self.states.layout.is_code(&change.path))
+                    .filter(|change| self.suite.states.layout.is_code(&change.path))
                     .any(|change| {
                         let text = change.new_text();
-                        Source::parse(self.states.layout.language, &text)
+                        self.suite
+                            .states
+                            .layout
+                            .syntax()
+                            .parse(&text)
                             .strings()
                             .iter()
                             .any(|(_, string)| string == word)
@@ -155,21 +157,17 @@ fn stems(text: &str) -> BTreeSet<String> {
         spaced.extend(letter.to_lowercase());
     }
     let parts = spaced.split(|c: char| !c.is_alphabetic());
-    let telling =
-        parts.filter(|part| part.len() > 2 && !PLAIN.split(' ').any(|plain| plain == *part));
-    let stem = |part: &str| {
-        let bare = ["ing", "ed", "es", "s", "e"]
-            .iter()
-            .find_map(|end| part.strip_suffix(end).filter(|bare| bare.len() > 2));
-        bare.unwrap_or(part).chars().take(STEM_LETTERS).collect()
-    };
-    telling.map(stem).collect()
+    let runners = languages::runner_choices();
+    let is_plain =
+        |part: &str| PLAIN.split(' ').any(|plain| plain == part) || runners.contains(&part);
+    let telling = parts.filter(|part| part.len() > 2 && !is_plain(part));
+    telling.map(|part| stem(part).chars().take(STEM_LETTERS).collect()).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     fn judged(test: &str, failing: &str, instruction: &str) -> Soundness {
         let states = states_of(
@@ -189,8 +187,8 @@ mod tests {
             ..Contrast::default()
         };
         let changes = states.divided();
-        let failing = FailingTest::all(&states, &changes, &contrast);
-        Reading { states: &states, changes: &changes, contrast: &contrast, failing: &failing }
+        let failing = FailingTest::all(Suite::of(&states), &changes, &contrast);
+        Reading { suite: Suite::of(&states), changes: &changes, contrast: &contrast, failing: &failing }
             .judge(&format!("{instruction}\n\nEveryone who tried this last week saw odd output every time, whatever they did next."))
             .0
     }

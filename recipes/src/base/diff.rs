@@ -29,16 +29,16 @@ impl FileChange {
         paths.into_iter().filter(|path| old.get(path) != new.get(path)).map(change).collect()
     }
 
-    pub fn old_text(&self) -> Cow<'_, str> {
+    pub(crate) fn old_text(&self) -> Cow<'_, str> {
         self.old.as_ref().map(File::text).unwrap_or_default()
     }
 
-    pub fn new_text(&self) -> Cow<'_, str> {
+    pub(crate) fn new_text(&self) -> Cow<'_, str> {
         self.new.as_ref().map(File::text).unwrap_or_default()
     }
 
     /// Lines added plus lines removed.
-    pub fn edited_lines(&self) -> usize {
+    pub(crate) fn edited_lines(&self) -> usize {
         let (old, new) = (self.old_text(), self.new_text());
         if is_rewrite(&old, &new) {
             return old.lines().count() + new.lines().count();

@@ -3,7 +3,9 @@
 pub mod diff;
 pub mod digest;
 pub mod markdown;
+pub mod stem;
 pub mod table;
 pub mod text;
 pub mod toml_file;
 pub mod tree;
+pub mod yaml_file;

@@ -1,4 +1,4 @@
-//! The tables in `assets/tables/`. Each line is a value, and then the keys that lead to it.
+//! The tables of packages. Each line is a value, and then the keys that lead to it.
 
 /// A line with no key is its own key, with `_` for `-`.
 pub fn look_up(table: &'static str, key: &str) -> Option<&'static str> {

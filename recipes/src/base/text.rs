@@ -44,7 +44,7 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `text` as Markdown code on one line, whatever it holds.
-pub fn code_span(text: &str) -> String {
+pub(crate) fn code_span(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, gap) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::spec::Change;
+use super::spec::Adjustment;
 use crate::base::table::look_up;
 
 const SYSTEM_PACKAGES: &str = include_str!("../../assets/tables/system.txt");
@@ -16,13 +16,13 @@ pub(crate) const NEXT_ATTEMPT: &str = "trying-with-fewer-bounds";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     Module(String),
-    /// An option, a setting, a fixture or a mark that pytest does not know.
+    /// An option, a setting, a fixture or a mark that the test runner does not know.
     Plugin(String),
     Header(String),
     Library(String),
     Program(String),
     Variable(String),
-    /// Cargo's.
+    /// An optional part of the project.
     Feature(String),
     /// A package lacks something that the project expects of it.
     TooNew(String),
@@ -30,7 +30,7 @@ pub(crate) enum Cause {
     Unresolved(String),
     /// A package's own build failed.
     Unbuildable(String),
-    /// The first and the last minor version of Python that could do.
+    /// The first and the last minor version of the language that could do.
     Interpreter(u32, u32),
     SystemPackage(String),
     /// System packages that this sandbox cannot install.
@@ -70,7 +70,6 @@ impl Diagnoses {
 pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
     static ALL: LazyLock<Diagnoses> = LazyLock::new(|| {
         Diagnoses::new(&[
-            Diagnosis(r"the local sandbox cannot provide ([^;]+);", Cause::Unavailable),
             Diagnosis(
                 r"fatal error: '?([\w./+-]+\.h\w*)'?(?:: No such file| file not found)",
                 Cause::Header,
@@ -103,7 +102,7 @@ pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
 
 impl Cause {
     /// The Debian package that provides what is missing, if the table knows one.
-    pub fn system_remedies(&self) -> Vec<Change> {
+    pub fn system_remedies(&self) -> Vec<Adjustment> {
         let key = match self {
             Self::Header(name) => name.clone(),
             Self::Library(name) => format!("-l{name}"),
@@ -112,7 +111,7 @@ impl Cause {
         };
         let folder = key.split_once('/').map(|(folder, _)| format!("{folder}/*"));
         let package = look_up(SYSTEM_PACKAGES, &key).or_else(|| look_up(SYSTEM_PACKAGES, &folder?));
-        package.map(|name| Change::SystemPackage(name.into())).into_iter().collect()
+        package.map(|name| Adjustment::SystemPackage(name.into())).into_iter().collect()
     }
 
     pub fn is_of_system(&self) -> bool {
@@ -146,7 +145,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Module(name) => write!(f, "the module {name} is missing"),
-            Self::Plugin(name) => write!(f, "the pytest plugin for {name} is missing"),
+            Self::Plugin(name) => write!(f, "the plugin for {name} is missing"),
             Self::Header(name) => write!(f, "the header {name} is missing"),
             Self::Library(name) => write!(f, "the library {name} is missing"),
             Self::Program(name) => write!(f, "the program {name} is missing"),
@@ -155,7 +154,7 @@ impl fmt::Display for Cause {
             Self::TooNew(name) => write!(f, "{name} is too new"),
             Self::Unresolved(name) => write!(f, "no release of {name} fits"),
             Self::Unbuildable(name) => write!(f, "{name} does not build"),
-            Self::Interpreter(..) => write!(f, "it needs another version of Python"),
+            Self::Interpreter(..) => write!(f, "it needs another version of its language"),
             Self::Unavailable(names) => write!(f, "this sandbox lacks {names}"),
             Self::SystemPackage(name) => write!(f, "Debian has no package {name}"),
         }
@@ -183,7 +182,7 @@ mod tests {
             let remedies =
                 system_causes(log).iter().flat_map(Cause::system_remedies).collect::<Vec<_>>();
             let expected =
-                Some(Change::SystemPackage(package.into())).filter(|_| !package.is_empty());
+                Some(Adjustment::SystemPackage(package.into())).filter(|_| !package.is_empty());
             assert_eq!(remedies, Vec::from_iter(expected), "{log}");
         }
     }

@@ -2,10 +2,8 @@
 //!
 //! Reading it back lets a sandbox without images verify the Dockerfile that a task really holds.
 
-use super::plan::{
-    BuildPlan, INSTALLER, LEARNER, PRISTINE, SYSTEM_PACKAGES, Step, VENV, WORKSPACE,
-    is_package_name,
-};
+use super::plan::{BuildPlan, LEARNER, PRISTINE, Step, VENV, WORKSPACE, is_package_name};
+use super::runtime::{self, installer_command};
 use crate::base::tree::{FileTree, is_plain_path};
 
 /// Docker does not end a line at these, but Modal's and Daytona's SDKs do, when they look for `COPY`.
@@ -29,12 +27,12 @@ impl Step {
     pub(crate) fn instructions(&self) -> String {
         match self {
             // Login shells reset PATH, and terminal agents use them.
-            Self::System => format!(
+            Self::System(packages) => format!(
                 "RUN {} && useradd --create-home --shell /bin/bash {LEARNER} \
                  && echo 'PATH={VENV}/bin:$PATH' >/etc/profile.d/venv.sh\nWORKDIR {WORKSPACE}",
-                ensure_packages(SYSTEM_PACKAGES)
+                ensure_packages(packages)
             ),
-            Self::Python => format!("RUN {}", ensure_packages("python3")),
+            Self::Runtime => format!("RUN {}", ensure_packages(runtime::PROGRAM)),
             Self::Packages(names) => {
                 let names = Vec::from_iter(names.iter().map(|name| package_word(name)));
                 format!("{}{}{}", AROUND_PACKAGES.0, names.join(" "), AROUND_PACKAGES.1)
@@ -74,7 +72,7 @@ pub fn split_at_source(dockerfile: &str) -> (Vec<&str>, Vec<&str>) {
 
 /// For each instruction that could remove or replace what an earlier one of the task wrote: its line
 /// number, and the Dockerfile up to it.
-pub fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
+pub(crate) fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
     let (mut prefixes, mut prefix) = (Vec::new(), String::new());
     let (mut has_own_step, mut has_copy) = (false, false);
     for (index, line) in dockerfile.lines().enumerate() {
@@ -108,13 +106,6 @@ fn package_word(name: &str) -> String {
     }
 }
 
-/// uv is a binary, and serves older Pythons than its package admits.
-fn installer_command() -> String {
-    format!(
-        "python3 -m pip install --quiet --no-cache-dir --ignore-requires-python --target {INSTALLER} "
-    )
-}
-
 /// Whether Docker's own parser would leave the command alone.
 fn fits_shell_form(command: &str) -> bool {
     command.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -143,7 +134,7 @@ impl BuildPlan {
     /// Reads the plan of a build context. Commands that follow the first `COPY` get no network.
     pub fn from_context(context: &FileTree) -> Result<Self, UnknownInstruction> {
         let dockerfile = context.text("Dockerfile").unwrap_or_default();
-        let mut plan = Self { base_image: String::new(), steps: Vec::new() };
+        let mut plan = Self::on("");
         for (index, line) in dockerfile.lines().map(str::trim).enumerate() {
             if line.is_empty() || line.starts_with('#') || line == format!("WORKDIR {WORKSPACE}") {
                 continue;
@@ -164,7 +155,12 @@ impl BuildPlan {
 }
 
 fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
-    let mut fixed = [Step::System, Step::Python, Step::KeepPristine, Step::HandOver].into_iter();
+    // Each release has its own list of system tools.
+    let listed = line.strip_prefix("RUN (dpkg -s ").and_then(|rest| rest.split_once(" >"));
+    let listed =
+        listed.map(|(names, _)| names).filter(|names| names.split(' ').all(is_package_name));
+    let system = listed.map(|names| Step::System(names.into()));
+    let mut fixed = system.into_iter().chain([Step::Runtime, Step::KeepPristine, Step::HandOver]);
     if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
         return Some(step);
     }
@@ -202,7 +198,7 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
             _ => None,
         },
         "RUN" if !rest.starts_with("--") => match rest.strip_prefix(&installer_command()) {
-            Some(pin) if pin.starts_with("uv==") && is_literal(pin) => {
+            Some(pin) if runtime::is_installer_pin(pin) && is_literal(pin) => {
                 Some(Step::Installer(pin.into()))
             }
             _ => Some(Step::Run { command: rest.into(), network }),
@@ -237,9 +233,12 @@ mod tests {
             let files = tree_of(&[("a.py", "")]);
             let plan = BuildPlan {
                 base_image: "python:3.12-slim".into(),
+                registry: None,
                 steps: vec![
-                    Step::System,
-                    Step::Python,
+                    Step::system(),
+                    // As another release may have written it.
+                    Step::System("curl jq".into()),
+                    Step::Runtime,
                     Step::Packages(vec!["python3".into(), "g++".into(), "libglib2.0-dev".into()]),
                     Step::Installer("uv==1".into()),
                     Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
@@ -261,7 +260,7 @@ mod tests {
             Step::Run { command: "echo \u{2028}COPY $a b".into(), network: true },
             Step::Copy { from: ".".into(), to: "/tests".into(), files },
         ];
-        let plan = BuildPlan { base_image: "b".into(), steps };
+        let plan = BuildPlan::on("b").then(steps);
         let expected = r#"FROM b
 RUN ["/bin/sh","-c","echo \u2028COPY $a b"]
 COPY . /tests/

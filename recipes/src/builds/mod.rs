@@ -1,11 +1,9 @@
 //! Describing a build. Nothing here runs one.
 
-pub(crate) mod cause;
-pub(crate) mod compiler;
+pub mod cause;
 pub mod dockerfile;
-pub mod environment;
 pub mod outage;
 pub mod plan;
-pub mod portability;
+pub mod runtime;
 pub mod spec;
 pub mod steps;

@@ -1,16 +1,10 @@
 //! Telling an outage from a project that does not build.
 
-use super::plan::{BuildPlan, Step, WORKSPACE};
+use super::plan::{BuildPlan, Registry, Step, WORKSPACE};
 use crate::base::tree::{File, FileTree};
 
 const FULL_DISK: &str = "No space left on device";
 
-// Each fetches a small, old release that is sure to exist, with the tool that builds use.
-const PYTHON_INDEX: &str = "uv pip install --no-cache --no-deps --python python3 --target . \
-                            --exclude-newer 2024-01-01T00:00:00Z iniconfig";
-const CRATES: &str = r#"mkdir src && touch src/lib.rs && printf '[package]\nname = "probe"\nversion = "0.0.0"\n[dependencies]\nitoa = "=1.0.1"\n' >Cargo.toml && CARGO_HOME=$PWD/cargo cargo fetch"#;
-const GO_MODULES: &str = "GOMODCACHE=$PWD/modules GOFLAGS=-modcacherw GOSUMDB=off GOTOOLCHAIN=local \
-                          go mod download golang.org/x/sync@v0.1.0";
 // `apt-get update` succeeds even when its lookups fail, so only the download tells.
 const APT: &str = "rm -rf /var/lib/apt/lists/* && apt-get update && apt-get download hostname";
 
@@ -29,27 +23,17 @@ impl Probe {
             !matches!(step, Step::Run { .. } | Step::Copy { .. } | Step::Packages(_))
         };
         let steps: Vec<Step> = build.steps.iter().take_while(is_common).cloned().collect();
-        let is_on_path = |folder: &str| {
-            let names_it =
-                |(name, value): &(String, String)| name == "PATH" && value.contains(folder);
-            steps.iter().any(|step| matches!(step, Step::Env(all) if all.iter().any(names_it)))
-        };
         let runs_apt = |step: &Step| {
             matches!(step, Step::Packages(_))
                 || matches!(step, Step::Run { command, network: true } if command.contains("apt-get ") || command.contains("apt install"))
         };
-        let sources = [
-            (steps.iter().any(|step| matches!(step, Step::Installer(_))), PYTHON_INDEX),
-            (is_on_path("/cargo/bin"), CRATES),
-            (is_on_path("/go/bin"), GO_MODULES),
-            (has_apt && build.steps.iter().any(runs_apt), APT),
-        ];
-        let used = sources.into_iter().filter(|(is_used, _)| *is_used);
-        let fetches: String = used.map(|(_, fetch)| format!(" && {fetch}")).collect();
+        let apt = (has_apt && build.steps.iter().any(runs_apt)).then_some(APT);
+        let used = build.registry.map(|registry| registry.probe).into_iter().chain(apt);
+        let fetches: String = used.map(|fetch| format!(" && {fetch}")).collect();
         // Builders print a command before they run it, so the command must not hold its own answer.
         let command =
             format!("cd \"$(mktemp -d)\"{fetches} && printf 'probe-%s\\n' {nonce}; exit 1");
-        let plan = BuildPlan { base_image: build.base_image.clone(), steps };
+        let plan = BuildPlan { steps, ..build.clone() };
         // Providers keep a record of a build that copies nothing, as they expect it to be shared.
         let files = FileTree::from_iter([("probe", File::regular("probe"))]);
         let copy = Step::Copy { from: "source".into(), to: WORKSPACE.into(), files };
@@ -67,23 +51,22 @@ pub fn online_part(plan: &BuildPlan) -> Option<BuildPlan> {
     let is_online = |step: &Step| {
         matches!(
             step,
-            Step::System
-                | Step::Python
+            Step::System(_)
+                | Step::Runtime
                 | Step::Packages(_)
                 | Step::Installer(_)
                 | Step::Run { network: true, .. }
         )
     };
     let end = plan.steps.iter().rposition(is_online).map_or(0, |last| last + 1);
-    (end < plan.steps.len())
-        .then(|| BuildPlan { base_image: plan.base_image.clone(), steps: plan.steps[..end].into() })
+    (end < plan.steps.len()).then(|| BuildPlan { steps: plan.steps[..end].into(), ..plan.clone() })
 }
 
 /// The plan of a build context, for a [`Probe`] of it. All from the first line that Slipway did not
 /// write counts as one command that uses the network. `None` if it has no base image.
-pub fn plan_of(context: &FileTree) -> Option<BuildPlan> {
+pub fn plan_of(context: &FileTree, registry: Option<&'static Registry>) -> Option<BuildPlan> {
     let unknown = match BuildPlan::from_context(context) {
-        Ok(plan) => return Some(plan),
+        Ok(plan) => return Some(BuildPlan { registry, ..plan }),
         Err(unknown) => unknown,
     };
     let (dockerfile, mut known) = (context.text("Dockerfile")?, context.clone());
@@ -91,7 +74,7 @@ pub fn plan_of(context: &FileTree) -> Option<BuildPlan> {
     let (before, rest) = lines.split_at_checked(unknown.line - 1)?;
     known.insert("Dockerfile", File::regular(before.join("\n")));
     let rest = Step::Run { command: rest.join("\n"), network: true };
-    Some(BuildPlan::from_context(&known).ok()?.then([rest]))
+    Some(BuildPlan { registry, ..BuildPlan::from_context(&known).ok()? }.then([rest]))
 }
 
 /// No probe can tell this afterwards, as the failed build's files are gone by then.
@@ -101,37 +84,27 @@ pub fn shows_a_full_disk(log: &str) -> bool {
 
 /// Whether a failed build's log blames the network or the disk. That is only a hint: a private
 /// dependency is refused in the same words, and a maintenance page leaves none of them.
-pub fn is_outage(log: &str) -> bool {
-    const SIGNS: [&str; 22] = [
-        "error sending request",
-        "Request failed after",
-        "HTTP status server error",
+pub fn is_outage(plan: &BuildPlan, log: &str) -> bool {
+    const SIGNS: [&str; 11] = [
         "429 Too Many Requests",
         "403 Forbidden",
         "401 Unauthorized",
         "500 Internal Server Error",
         "502 Bad Gateway",
         "503 Service Unavailable",
-        "network timeout",
-        "error decoding response body",
         "Could not resolve host",
         "Temporary failure in name resolution",
-        "after connection broken by",
-        "Read timed out",
-        "spurious network error",
-        "dial tcp",
-        "read tcp",
-        "TLS handshake timeout",
         "Temporary failure resolving",
         "Failed to fetch",
         FULL_DISK,
     ];
     let log = unwrapped(log);
-    SIGNS.iter().any(|sign| log.contains(sign))
+    let own = plan.registry.iter().flat_map(|registry| registry.outage_signs);
+    SIGNS.iter().chain(own).any(|sign| log.contains(sign))
 }
 
-/// uv wraps its messages.
-fn unwrapped(log: &str) -> String {
+/// Some tools wrap their messages, and draw lines beside them.
+pub(crate) fn unwrapped(log: &str) -> String {
     Vec::from_iter(log.split_whitespace().filter(|word| *word != "│")).join(" ")
 }
 
@@ -141,8 +114,9 @@ mod tests {
 
     #[test]
     fn an_outage_is_told_from_a_missing_package() {
-        assert!(is_outage("  ├─▶ error sending\n  │   request for url"));
-        assert!(!is_outage("Because nothing was not found in the package registry"));
+        let plan = BuildPlan::on("image");
+        assert!(is_outage(&plan, "  ├─▶ Could not\n  │   resolve host"));
+        assert!(!is_outage(&plan, "Because nothing was not found in the package registry"));
     }
 
     fn script(plan: &BuildPlan, has_apt: bool) -> String {
@@ -151,25 +125,26 @@ mod tests {
 
     #[test]
     fn each_language_probes_its_own_index_and_no_other() {
-        let sources = [PYTHON_INDEX, CRATES, GO_MODULES, APT];
-        for (language, own) in crate::languages::ALL.into_iter().zip(sources) {
-            let base = crate::languages::of(language).toolchain.base("image");
-            let script = script(&base, true);
-            assert_eq!(sources.map(|fetch| script.contains(fetch)), sources.map(|s| s == own));
+        let all = crate::languages::ALL.map(|language| language.toolchain.base("image"));
+        for (at, base) in all.iter().enumerate() {
+            let script = script(base, true);
+            let used = all.iter().map(|other| script.contains(other.registry.unwrap().probe));
+            assert!(used.eq((0..all.len()).map(|other| other == at)) && !script.contains(APT));
         }
     }
 
     #[test]
     fn apt_is_probed_for_a_dockerfile_that_was_edited_to_use_it() {
         let dockerfile = "FROM image\nUSER root\nRUN apt-get install -y libxml2";
-        let plan = plan_of(&crate::base::tree::tree_of(&[("Dockerfile", dockerfile)])).unwrap();
+        let plan =
+            plan_of(&crate::base::tree::tree_of(&[("Dockerfile", dockerfile)]), None).unwrap();
         assert!(script(&plan, true).contains(APT) && !script(&plan, false).contains(APT));
         assert_eq!(online_part(&plan), None);
     }
 
     #[test]
     fn neither_its_own_command_nor_an_earlier_answer_passes_a_probe() {
-        let plan = BuildPlan { base_image: "image".into(), steps: Vec::new() };
+        let plan = BuildPlan::on("image");
         let probe = Probe::of(&plan, false, 7);
         assert!(probe.passed("probe-7\n"));
         assert!(!probe.passed(&script(&plan, false)) && !probe.passed("probe-6\n"));

@@ -6,31 +6,44 @@ use crate::base::tree::FileTree;
 pub const WORKSPACE: &str = "/workspace";
 /// Holds the dependencies, in every language.
 pub const VENV: &str = "/opt/venv";
-pub const INSTALLER: &str = "/opt/uv";
 /// The verifier's copy of the workspace as it was built.
 pub const PRISTINE: &str = "/opt/pristine";
+/// The verifier's own files.
+pub const TESTS: &str = "/tests";
 pub const LEARNER: &str = "learner";
-/// What [`Step::System`] installs.
+/// What [`Step::system`] installs in a new task.
 pub const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";
-
-/// The release of uv that resolves and installs dependencies, in every task.
-pub const INSTALLER_PIN: &str = "uv==0.13.15";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BuildPlan {
     pub base_image: String,
     pub steps: Vec<Step>,
+    /// Where its steps fetch the language's packages from, if they do.
+    pub registry: Option<&'static Registry>,
+}
+
+/// Where a language's packages come from.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Registry {
+    /// A command that fetches a small, old release that is sure to exist, with the tool that builds use.
+    pub(crate) probe: &'static str,
+    /// What that tool prints when the registry cannot be reached.
+    pub(crate) outage_signs: &'static [&'static str],
+    /// The user's variables that name a mirror, each with a name under which a build gets it.
+    pub mirror_variables: &'static [(&'static str, &'static str)],
+    /// The variables that tell its tools which certificates to trust.
+    pub certificate_variables: &'static [&'static str],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     /// The system tools that builds and agents expect, and the learner's account.
-    System,
-    /// A Python for the verifier, in the image of another language.
-    Python,
+    System(String),
+    /// What the verifier runs on, in an image that may lack it.
+    Runtime,
     /// Installs Debian packages. Each name should pass [`is_package_name`].
     Packages(Vec<String>),
-    /// Puts the given release of uv in [`INSTALLER`].
+    /// Puts the given release of the runtime's installer in its folder.
     Installer(String),
     Env(Vec<(String, String)>),
     /// A shell command, run in [`WORKSPACE`]. It may write in [`VENV`], and in a copied workspace.
@@ -60,6 +73,10 @@ pub fn is_package_name(name: &str) -> bool {
 }
 
 impl Step {
+    pub fn system() -> Self {
+        Self::System(SYSTEM_PACKAGES.into())
+    }
+
     /// Identifies the result of running this step on whatever `previous` identifies.
     pub fn key_after(&self, previous: Digest) -> Digest {
         let content = match self {
@@ -72,6 +89,11 @@ impl Step {
 }
 
 impl BuildPlan {
+    /// The image as it is.
+    pub fn on(image: &str) -> Self {
+        Self { base_image: image.into(), steps: Vec::new(), registry: None }
+    }
+
     pub fn then(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
         self.steps.extend(steps);
         self

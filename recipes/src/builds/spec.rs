@@ -6,23 +6,8 @@ use std::fmt;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::project::layout::Layout;
-use crate::vocabulary::rules::{Profile, PythonRunner};
-
-/// These would change which programs or which tests run, and not what the tests find.
-const RESERVED_VARIABLES: [&str; 11] = [
-    "PATH",
-    "HOME",
-    "TMPDIR",
-    "PYTHONHOME",
-    "PYTHONHASHSEED",
-    "PYTEST_ADDOPTS",
-    "GOFLAGS",
-    "VIRTUAL_ENV",
-    "LD_PRELOAD",
-    "VERIFIER_JOB",
-    "VERIFIER_RECORDS",
-];
+use crate::vocabulary::names::RunnerName;
+use crate::vocabulary::rules::Profile;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,36 +29,35 @@ pub struct EnvironmentSpec {
     /// Replaces, or for a compiled language follows, the usual install.
     pub install_command: Option<String>,
     pub features: BTreeSet<String>,
-    /// `None` in a language that has only one.
-    pub test_runner: Option<PythonRunner>,
+    /// `None` stands for the language's first.
+    pub test_runner: Option<RunnerName>,
     pub test_args: Vec<String>,
 }
 
 /// One change to a spec. None can edit, skip or deselect a test.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Change {
+pub enum Adjustment {
     Require(String),
     /// Takes out this very requirement.
     Drop(String),
     DropExtras,
     DatePackage(String, NaiveDate),
     DateAll(NaiveDate),
-    /// With the day before which packages do not support its interpreter.
-    Image(String, NaiveDate),
+    /// With the day before which packages do not support it, if there is one.
+    Image(String, Option<NaiveDate>),
     SystemPackage(String),
     Variable(String, String),
     Feature(String),
     /// With its `test_args`.
-    Runner(PythonRunner, Vec<String>),
+    Runner(RunnerName, Vec<String>),
 }
 
 impl EnvironmentSpec {
     /// What the profile says in every language.
-    pub(crate) fn given(layout: &Layout, profile: &Profile, base_image: String) -> Self {
+    pub(crate) fn given(project_dir: &str, profile: &Profile) -> Self {
         Self {
-            project_dir: layout.project_dir().into(),
-            base_image,
+            project_dir: project_dir.into(),
             system_packages: profile.system_packages.iter().cloned().collect(),
             test_env: profile.test_env.clone(),
             install_command: profile.install_command.clone(),
@@ -81,20 +65,20 @@ impl EnvironmentSpec {
         }
     }
 
-    pub(crate) fn with(mut self, change: &Change) -> Self {
+    pub(crate) fn with(mut self, change: &Adjustment) -> Self {
         match change.clone() {
-            Change::Require(requirement) => drop(self.requirements.insert(requirement)),
-            Change::Drop(requirement) => drop(self.requirements.remove(&requirement)),
-            Change::DropExtras => self.extras.clear(),
-            Change::DatePackage(name, day) => drop(self.package_dates.insert(name, day)),
-            Change::DateAll(day) => self.as_of = Some(day),
-            Change::Image(image, day) => {
-                (self.base_image, self.as_of) = (image, self.as_of.max(Some(day)))
+            Adjustment::Require(requirement) => drop(self.requirements.insert(requirement)),
+            Adjustment::Drop(requirement) => drop(self.requirements.remove(&requirement)),
+            Adjustment::DropExtras => self.extras.clear(),
+            Adjustment::DatePackage(name, day) => drop(self.package_dates.insert(name, day)),
+            Adjustment::DateAll(day) => self.as_of = Some(day),
+            Adjustment::Image(image, day) => {
+                (self.base_image, self.as_of) = (image, self.as_of.max(day))
             }
-            Change::SystemPackage(name) => drop(self.system_packages.insert(name)),
-            Change::Variable(name, value) => drop(self.test_env.insert(name, value)),
-            Change::Feature(name) => drop(self.features.insert(name)),
-            Change::Runner(runner, words) => {
+            Adjustment::SystemPackage(name) => drop(self.system_packages.insert(name)),
+            Adjustment::Variable(name, value) => drop(self.test_env.insert(name, value)),
+            Adjustment::Feature(name) => drop(self.features.insert(name)),
+            Adjustment::Runner(runner, words) => {
                 (self.test_runner, self.test_args) = (Some(runner), words)
             }
         }
@@ -106,7 +90,7 @@ impl EnvironmentSpec {
         Profile {
             test_env: self.test_env.clone(),
             features: Some(self.features.iter().cloned().collect()),
-            test_runner: self.test_runner,
+
             test_args: self.test_args.clone(),
             ..profile.clone()
         }
@@ -139,7 +123,7 @@ impl EnvironmentSpec {
     }
 }
 
-impl Change {
+impl Adjustment {
     /// Whether it only adds something, so that it suits any interpreter and date, and spoils no test.
     pub(crate) fn is_addition(&self) -> bool {
         matches!(
@@ -167,7 +151,7 @@ impl Change {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for Adjustment {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Require(requirement) => write!(f, "install {requirement}"),
@@ -182,19 +166,12 @@ impl fmt::Display for Change {
             Self::Runner(runner, words) if words.is_empty() => {
                 write!(f, "run the tests with {runner}")
             }
-            Self::Runner(_, words) => write!(f, "run the tests with python {}", words.join(" ")),
+            Self::Runner(_, words) => write!(f, "run the tests with {}", words.join(" ")),
         }
     }
 }
 
-/// Whether `test_env` may set it.
-pub fn is_test_variable(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !RESERVED_VARIABLES.contains(&name)
-}
-
-/// Whether it could be a Cargo feature, perhaps as `package/feature`, or a Python extra.
+/// Whether it could be a feature, perhaps as `package/feature`, or an extra.
 pub fn is_feature(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+./".contains(c))

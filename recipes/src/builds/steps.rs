@@ -1,6 +1,7 @@
 //! Build steps that several languages use.
 
-use super::plan::{BuildPlan, Step, VENV, WORKSPACE};
+use super::plan::{BuildPlan, Registry, Step, VENV, WORKSPACE};
+use super::runtime::{NAME, PROGRAM};
 use super::spec::EnvironmentSpec;
 use crate::base::text::shell_word;
 use crate::base::tree::{FileTree, folder_of};
@@ -46,9 +47,10 @@ pub(crate) fn write_skeleton(files: &FileTree) -> Vec<String> {
 }
 
 /// The base for a compiler that the image keeps in `tools`. `wrapper` goes on the path as `name`,
-/// once `prepare` has run. The verifier needs a Python too.
+/// once `prepare` has run.  The verifier needs its runtime too.
 pub(crate) fn compiler_base(
     image: &str,
+    registry: &'static Registry,
     tools: &str,
     prepare: &str,
     wrapper: (&str, &str),
@@ -57,12 +59,16 @@ pub(crate) fn compiler_base(
         [("PATH", format!("{VENV}/bin:{tools}:{SYSTEM_PATH}")), ("LANG", "C.UTF-8".into())];
     let (path, script) = (format!("{VENV}/bin/{}", wrapper.0), shell_word(wrapper.1));
     let command = format!(
-        "mkdir -p {VENV}/bin {VENV}/seed && ln -s \"$(command -v python3)\" {VENV}/bin/python \
+        "mkdir -p {VENV}/bin {VENV}/seed && ln -s \"$(command -v {PROGRAM})\" {VENV}/bin/{NAME} \
          && {prepare} && printf %s {script} >{path} && chmod 755 {path}"
     );
     let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
-    BuildPlan { base_image: image.into(), steps: vec![Step::System, Step::Python, variables] }
-        .then(online(vec![command]))
+    BuildPlan {
+        base_image: image.into(),
+        steps: vec![Step::system(), Step::Runtime, variables],
+        registry: Some(registry),
+    }
+    .then(online(vec![command]))
 }
 
 /// `install`, and then the spec's own command if it has one.

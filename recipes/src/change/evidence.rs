@@ -5,116 +5,117 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::states::States;
 use crate::base::diff::FileChange;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
-use crate::languages::behaviour_differs;
-use crate::project::layout::{Layout, Packaged, Role, Usage, has_doc_name};
-use crate::project::mentions::{Mentions, Naming};
+use crate::language::layout::{Layout, Packaged, Role, Usage, has_doc_name};
+use crate::language::mentions::{Mentions, Naming};
+use crate::language::states::States;
 use crate::vocabulary::rules::Profile;
 use crate::vocabulary::verdict::SkipReason::UnsupportedChange;
 use crate::vocabulary::verdict::{Skip, Verdict};
 
-impl Layout {
-    /// The layout as both trees of a change show it to be used.
-    pub fn settled(mut self, old: &FileTree, new: &FileTree, profile: &Profile) -> Verdict<Self> {
-        let changes = FileChange::between(old, new);
-        let mut both = old.clone();
-        both.graft(".", new);
-        let mut usage = self.support().layout.usage(&self, &both);
-        // What a profile calls source is source.
-        let is_given =
-            |path: &String| profile.source_paths.iter().flatten().any(|root| root == path);
-        usage.test_helpers.retain(|(path, _)| !is_given(path));
-        usage.tooling.retain(|path| !is_given(path));
-        self.settle_code(usage, &changes)?;
-        self.settle_data(&both, &changes)?;
-        Ok(self)
-    }
+/// The layout as both trees of a change show it to be used.
+pub fn settled(
+    mut layout: Layout,
+    old: &FileTree,
+    new: &FileTree,
+    profile: &Profile,
+) -> Verdict<Layout> {
+    let changes = FileChange::between(old, new);
+    let mut both = old.clone();
+    both.graft(".", new);
+    let mut usage = layout.rules.usage(&layout, &both);
+    // What a profile calls source is source.
+    let is_given = |path: &String| profile.source_paths.iter().flatten().any(|root| root == path);
+    usage.test_helpers.retain(|(path, _)| !is_given(path));
+    usage.tooling.retain(|path| !is_given(path));
+    settle_code(&mut layout, usage, &changes)?;
+    settle_data(&mut layout, &both, &changes)?;
+    Ok(layout)
+}
 
-    fn settle_code(&mut self, usage: Usage, changes: &[FileChange]) -> Verdict<()> {
-        for path in usage.needed_by_source {
-            let is_in_test_folder =
-                ancestors(&path).any(|folder| self.test_roots.iter().any(|root| root == folder));
-            let alters = |change: &FileChange| {
-                !self.is_code(&path)
-                    || behaviour_differs(self.language, &change.old_text(), &change.new_text())
-            };
-            if self.is_in_source_root(&path) && !is_in_test_folder {
-                self.suite.retain(|target| *target != path);
-                self.roles.insert(path, Role::Source);
-            } else if changes.iter().any(|change| change.path == path && alters(change)) {
-                return Err(not_graded(&path));
-            }
-        }
-        self.roles.extend(usage.tooling.into_iter().map(|path| (path, Role::Other)));
-        let (packaged, private): (Vec<_>, _) =
-            usage.test_helpers.into_iter().partition(|(_, packaged)| *packaged == Packaged::Yes);
-        self.roles.extend(private.into_iter().map(|(path, _)| (path, Role::Test)));
-        for (helper, _) in packaged {
-            let source = changes.iter().filter(|change| self.role(&change.path) == Role::Source);
-            match source.partition::<Vec<_>, _>(|change| is_within(&change.path, &helper)) {
-                (own, _) if own.is_empty() => drop(self.roles.insert(helper, Role::Test)),
-                // Users test their own code with it, and here it is what the pull request mends.
-                (_, others) if others.is_empty() => {}
-                (own, _) => {
-                    return Err(doubtful(&own[0].path, "users get it, but only tests import it"));
-                }
-            }
-        }
-        let roles = &self.roles;
-        self.source_roots.retain(|root| roles.get(root).is_none_or(|role| *role == Role::Source));
-        Ok(())
-    }
-
-    /// A file among the source that is not code belongs to the side that names it more exactly.
-    fn settle_data(&mut self, tree: &FileTree, changes: &[FileChange]) -> Verdict<()> {
-        let is_open = |path: &&str| {
-            self.is_in_source_root(path)
-                && !self.is_code(path)
-                && !self.configures_project(path)
-                && self.role(path) != Role::Test
+fn settle_code(layout: &mut Layout, usage: Usage, changes: &[FileChange]) -> Verdict<()> {
+    for path in usage.needed_by_source {
+        let is_in_test_folder =
+            ancestors(&path).any(|folder| layout.test_roots.iter().any(|root| root == folder));
+        let alters = |change: &FileChange| {
+            !layout.is_code(&path)
+                || layout.syntax().behaviour_differs(&change.old_text(), &change.new_text())
         };
-        let open = Vec::from_iter(tree.paths().filter(is_open));
-        if open.is_empty() {
-            return Ok(());
+        if is_in_source_root(layout, &path) && !is_in_test_folder {
+            layout.suite.retain(|target| *target != path);
+            layout.roles.insert(path, Role::Source);
+        } else if changes.iter().any(|change| change.path == path && alters(change)) {
+            return Err(not_graded(&path));
         }
-        let code = Code::of(self, tree);
-        for path in open {
-            let folder = ancestors(path).find(|folder| !code.folders.contains(folder));
-            let by_source = code.source.naming(path, folder);
-            let by_tests = code.tests.naming(path, folder);
-            let is_beside_tests = code.test_folders.contains(folder_of(folder.unwrap_or(path)));
-            let suggested = self.role(path);
-            let is_plainly_other = suggested == Role::Other || has_doc_name(file_name(path));
-            if suggested != Role::Source {
-                let is_read = match is_plainly_other || !self.support().layout.may_be_source(path) {
-                    true => by_source == Naming::Fully,
-                    false => by_source > Naming::Not && (by_source >= by_tests || !is_beside_tests),
-                };
-                self.roles.extend(is_read.then(|| (path.into(), Role::Source)));
-            } else if is_beside_tests && by_tests > by_source {
-                if by_source == Naming::Partly && changes.iter().any(|change| change.path == path) {
-                    return Err(doubtful(path, "both the source and the tests name it"));
-                }
-                self.roles.insert(path.into(), Role::Test);
+    }
+    layout.roles.extend(usage.tooling.into_iter().map(|path| (path, Role::Other)));
+    let (packaged, private): (Vec<_>, _) =
+        usage.test_helpers.into_iter().partition(|(_, packaged)| *packaged == Packaged::Yes);
+    layout.roles.extend(private.into_iter().map(|(path, _)| (path, Role::Test)));
+    for (helper, _) in packaged {
+        let source = changes.iter().filter(|change| layout.role(&change.path) == Role::Source);
+        match source.partition::<Vec<_>, _>(|change| is_within(&change.path, &helper)) {
+            (own, _) if own.is_empty() => drop(layout.roles.insert(helper, Role::Test)),
+            // Users test their own code with it, and here it is what the pull request mends.
+            (_, others) if others.is_empty() => {}
+            (own, _) => {
+                return Err(doubtful(&own[0].path, "users get it, but only tests import it"));
             }
         }
-        Ok(())
     }
+    let roles = &layout.roles;
+    layout.source_roots.retain(|root| roles.get(root).is_none_or(|role| *role == Role::Source));
+    Ok(())
+}
 
-    fn is_in_source_root(&self, path: &str) -> bool {
-        self.source_roots.iter().any(|root| is_within(path, root))
+/// A file among the source that is not code belongs to the side that names it more exactly.
+fn settle_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) -> Verdict<()> {
+    let is_open = |path: &&str| {
+        is_in_source_root(layout, path)
+            && !layout.is_code(path)
+            && !configures_project(layout, path)
+            && layout.role(path) != Role::Test
+    };
+    let open = Vec::from_iter(tree.paths().filter(is_open));
+    if open.is_empty() {
+        return Ok(());
     }
+    let code = Code::of(layout, tree);
+    for path in open {
+        let folder = ancestors(path).find(|folder| !code.folders.contains(folder));
+        let by_source = code.source.naming(path, folder);
+        let by_tests = code.tests.naming(path, folder);
+        let is_beside_tests = code.test_folders.contains(folder_of(folder.unwrap_or(path)));
+        let suggested = layout.role(path);
+        let is_plainly_other = suggested == Role::Other || has_doc_name(file_name(path));
+        if suggested != Role::Source {
+            let is_read = match is_plainly_other || !layout.rules.may_be_source(path) {
+                true => by_source == Naming::Fully,
+                false => by_source > Naming::Not && (by_source >= by_tests || !is_beside_tests),
+            };
+            layout.roles.extend(is_read.then(|| (path.into(), Role::Source)));
+        } else if is_beside_tests && by_tests > by_source {
+            if by_source == Naming::Partly && changes.iter().any(|change| change.path == path) {
+                return Err(doubtful(path, "both the source and the tests name it"));
+            }
+            layout.roles.insert(path.into(), Role::Test);
+        }
+    }
+    Ok(())
+}
 
-    /// Tools read such files as a matter of course, so their being read shows nothing.
-    fn configures_project(&self, path: &str) -> bool {
-        let name = file_name(path);
-        self.could_configure_tests(path)
-            || self.support().layout.manifests().contains(&name)
-            || path.split('/').any(|part| part.starts_with('.'))
-            || [".lock", ".sum"].iter().any(|end| name.ends_with(end))
-    }
+fn is_in_source_root(layout: &Layout, path: &str) -> bool {
+    layout.source_roots.iter().any(|root| is_within(path, root))
+}
+
+/// Tools read such files as a matter of course, so their being read shows nothing.
+fn configures_project(layout: &Layout, path: &str) -> bool {
+    let name = file_name(path);
+    layout.could_configure_tests(path)
+        || layout.rules.files().manifests.contains(&name)
+        || path.split('/').any(|part| part.starts_with('.'))
+        || [".lock", ".sum"].iter().any(|end| name.ends_with(end))
 }
 
 /// What a project's code says of the files around it.
@@ -130,22 +131,24 @@ struct Code<'a> {
 
 impl<'a> Code<'a> {
     fn of(layout: &Layout, tree: &'a FileTree) -> Self {
-        let (syntax, mut code) = (layout.support().syntax, Self::default());
+        let (syntax, mut code) = (layout.syntax(), Self::default());
         for (path, file) in tree.iter().filter(|(path, _)| layout.is_code(path)) {
             let text = file.text();
             match layout.role(path) {
                 Role::Source if syntax.has_tests_in_source() && text.contains("test") => {
                     let split = syntax.split(&text);
-                    code.source.add(&split.code);
-                    code.tests.add(&split.tests);
+                    code.source.add(syntax, &split.code);
+                    code.tests.add(syntax, &split.tests);
                     code.test_folders.extend((!split.tests.is_empty()).then(|| folder_of(path)));
                 }
-                Role::Source => code.source.add(&text),
+                Role::Source => code.source.add(syntax, &text),
                 Role::Test => {
-                    code.tests.add(&text);
+                    code.tests.add(syntax, &text);
                     // Snapshots are often named after their test's file.
-                    code.tests
-                        .add(&format!("'{}'", file_name(path).split('.').next().unwrap_or("")));
+                    code.tests.add(
+                        syntax,
+                        &format!("'{}'", file_name(path).split('.').next().unwrap_or("")),
+                    );
                     code.test_folders.insert(folder_of(path));
                     continue;
                 }
@@ -157,57 +160,54 @@ impl<'a> Code<'a> {
     }
 }
 
-impl States {
-    /// The changed files whose role a test run should confirm, by showing who opens them.
-    pub(crate) fn files_to_watch(&self) -> Vec<&str> {
-        let layout = &self.layout;
-        let is_supplied = |path: &&str| match layout.role(path) {
-            // The source can find by itself a file that lies beside it.
-            Role::Test => {
-                let is_neighbour = |other: &str| {
-                    folder_of(other) == folder_of(path)
-                        && layout.role(other) == Role::Source
-                        && layout.is_code(other)
-                };
-                layout.roles.contains_key(*path)
-                    && !layout.is_code(path)
-                    && self.start.paths().any(is_neighbour)
-            }
-            _ => !layout.configures_project(path),
-        };
-        let is_data =
-            |path: &&str| !layout.is_code(path) && !layout.support().layout.is_compiled_in(path);
-        let data = self.fix.paths().filter(is_data);
-        self.private.paths().filter(is_supplied).chain(data).collect()
-    }
-
-    /// `readers` has the files whose code opened each of [`Self::files_to_watch`].
-    pub(crate) fn check_readers(
-        &self,
-        readers: &BTreeMap<String, BTreeSet<String>>,
-    ) -> Verdict<()> {
-        for (path, readers) in readers {
-            let is_read_by = |role| readers.iter().any(|reader| self.layout.role(reader) == role);
-            let is_named_by_source = || {
-                let files = self.fix.iter().chain(self.start.iter());
-                let mut code = files.filter(|(path, _)| {
-                    self.layout.is_code(path) && self.layout.role(path) == Role::Source
-                });
-                code.any(|(_, file)| file.text().contains(file_name(path)))
+/// The changed files whose role a test run should confirm, by showing who opens them.
+pub(crate) fn files_to_watch(states: &States) -> Vec<&str> {
+    let layout = &states.layout;
+    let is_supplied = |path: &&str| match layout.role(path) {
+        // The source can find by itself a file that lies beside it.
+        Role::Test => {
+            let is_neighbour = |other: &str| {
+                folder_of(other) == folder_of(path)
+                    && layout.role(other) == Role::Source
+                    && layout.is_code(other)
             };
-            match (self.layout.role(path), is_read_by(Role::Source)) {
-                (Role::Source, false) if is_read_by(Role::Test) && !is_named_by_source() => {
-                    return Err(doubtful(path, "it lies among the source, but only tests open it"));
-                }
-                (Role::Test, true) => {
-                    return Err(doubtful(path, "only tests name it, but the source opens it"));
-                }
-                (Role::Docs | Role::Other, true) => return Err(not_graded(path)),
-                _ => {}
-            }
+            layout.roles.contains_key(*path)
+                && !layout.is_code(path)
+                && states.start.paths().any(is_neighbour)
         }
-        Ok(())
+        _ => !configures_project(layout, path),
+    };
+    let is_data = |path: &&str| !layout.is_code(path) && !layout.is_compiled_in(path);
+    let data = states.fix.paths().filter(is_data);
+    states.private.paths().filter(is_supplied).chain(data).collect()
+}
+
+/// `readers` has the files whose code opened each of [`files_to_watch`].
+pub(crate) fn check_readers(
+    states: &States,
+    readers: &BTreeMap<String, BTreeSet<String>>,
+) -> Verdict<()> {
+    for (path, readers) in readers {
+        let is_read_by = |role| readers.iter().any(|reader| states.layout.role(reader) == role);
+        let is_named_by_source = || {
+            let files = states.fix.iter().chain(states.start.iter());
+            let mut code = files.filter(|(path, _)| {
+                states.layout.is_code(path) && states.layout.role(path) == Role::Source
+            });
+            code.any(|(_, file)| file.text().contains(file_name(path)))
+        };
+        match (states.layout.role(path), is_read_by(Role::Source)) {
+            (Role::Source, false) if is_read_by(Role::Test) && !is_named_by_source() => {
+                return Err(doubtful(path, "it lies among the source, but only tests open it"));
+            }
+            (Role::Test, true) => {
+                return Err(doubtful(path, "only tests name it, but the source opens it"));
+            }
+            (Role::Docs | Role::Other, true) => return Err(not_graded(path)),
+            _ => {}
+        }
     }
+    Ok(())
 }
 
 fn doubtful(path: &str, why: &str) -> Skip {
@@ -225,8 +225,8 @@ fn not_graded(path: &str) -> Skip {
 mod tests {
     use super::*;
     use crate::base::tree::{File, tree_of};
-    use crate::change::roles::layout_of;
-    use crate::project::layout::Role::{Docs, Other, Source, Test};
+    use crate::change::detect::layout_in;
+    use crate::language::layout::Role::{Docs, Other, Source, Test};
     use crate::vocabulary::rules::Recipe;
 
     type Files<'a> = &'a [(&'a str, &'a str)];
@@ -234,7 +234,7 @@ mod tests {
     fn states(files: Files, changed: &str) -> Verdict<States> {
         let (new, mut old) = (tree_of(files), tree_of(files));
         changed.split(' ').for_each(|path| old.insert(path, File::regular("old")));
-        let layout = layout_of(&new).settled(&old, &new, &Profile::default())?;
+        let layout = settled(layout_in(&new), &old, &new, &Profile::default())?;
         States::new(Recipe::SweNext, layout, old, new)
     }
 
@@ -344,9 +344,9 @@ mod tests {
             ("pkg/named.txt", source, false),
         ] {
             let states = states(&[(source, ""), (test, "'named.txt'"), (path, "")], path).unwrap();
-            assert_eq!(states.files_to_watch(), [path]);
+            assert_eq!(files_to_watch(&states), [path]);
             let readers = [(path.into(), [reader.into()].into())].into();
-            assert_eq!(states.check_readers(&readers).is_ok(), is_sound, "{path} {reader}");
+            assert_eq!(check_readers(&states, &readers).is_ok(), is_sound, "{path} {reader}");
         }
     }
 }

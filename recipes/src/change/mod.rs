@@ -1,7 +1,14 @@
 //! A pull request's files, before anything is built or run.
 
-mod evidence;
-pub mod roles;
-pub mod screen;
-pub mod states;
-mod wording;
+pub(crate) mod detect;
+pub(crate) mod evidence;
+mod projects;
+mod screen;
+mod suite;
+pub(crate) mod wording;
+
+pub use detect::{layout_of, settings_files};
+pub use evidence::settled;
+pub use projects::Projects;
+pub use screen::{screen_contents, screen_paths};
+pub use suite::Suite;

@@ -1,12 +1,11 @@
 //! Decides from the change alone, at no sandbox or model cost, whether a pull request is worth
 //! trying.
 
-use super::roles::Divided;
 use crate::base::diff::FileChange;
 use crate::base::text::some_of;
 use crate::base::tree::FileKind;
-use crate::languages::behaviour_differs;
-use crate::project::layout::{Layout, Role};
+use crate::language::layout::{Layout, Role};
+use crate::language::states::Divided;
 use crate::vocabulary::rules::{Accept, Recipe, Rules, TestScope};
 use crate::vocabulary::verdict::SkipReason::{
     NoSourceChange, NoTestChange, TooLarge, UnsupportedChange,
@@ -18,7 +17,7 @@ pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<(
     let count = |role| paths.iter().filter(|path| layout.role(path) == role).count();
     if layout.source_roots.is_empty() {
         return Err(
-            NoSourceChange.because("no Python, Rust or Go project was found in this commit")
+            NoSourceChange.because("no project in a supported language was found in this commit")
         );
     }
     let is_hidden_source =
@@ -28,7 +27,7 @@ pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<(
     }
     match count(Role::Source) {
         // Only their contents can tell which of them are changes to tests.
-        1.. if layout.support().syntax.has_tests_in_source() => Ok(()),
+        1.. if layout.syntax().has_tests_in_source() => Ok(()),
         source_files => check_counts(source_files, count(Role::Test), layout, rules),
     }
 }
@@ -48,7 +47,7 @@ pub fn screen_contents(changes: &[FileChange], layout: &Layout, rules: &Rules) -
 
     let alters = |change: &FileChange| {
         !layout.is_code(&change.path)
-            || behaviour_differs(layout.language, &change.old_text(), &change.new_text())
+            || layout.syntax().behaviour_differs(&change.old_text(), &change.new_text())
     };
     if rules.recipe == Recipe::SweNext && !source.iter().any(alters) {
         return Err(NoSourceChange.because("only comments, docstrings or layout changed"));
@@ -91,7 +90,7 @@ fn check_supported(change: &FileChange, layout: &Layout, accept: Accept) -> Verd
         _ if accept == Accept::Wide => return Ok(()),
         (None, _) => "is added",
         (_, None) => "is deleted or renamed",
-        _ if layout.support().layout.is_compiled_in(&change.path) => return Ok(()),
+        _ if layout.is_compiled_in(&change.path) => return Ok(()),
         _ if !layout.is_code(&change.path) => "is not code",
         _ => return Ok(()),
     };
@@ -109,8 +108,8 @@ fn within(what: &str, found: usize, option: &str, limit: usize) -> Verdict<()> {
 mod tests {
     use super::*;
     use crate::base::tree::{File, tree_of};
-    use crate::change::roles::layout_of;
-    use crate::change::states::states_of;
+    use crate::change::detect::layout_in;
+    use crate::change::detect::states_of;
     use crate::vocabulary::verdict::SkipReason;
 
     const FIX: (&str, &str) = ("pkg/a.py", "x = 2\n");
@@ -125,7 +124,7 @@ mod tests {
         ]);
         let mut new = old.clone();
         edits.iter().for_each(|(path, text)| new.insert(*path, File::regular(text.to_string())));
-        let (layout, changes) = (layout_of(&new), FileChange::between(&old, &new));
+        let (layout, changes) = (layout_in(&new), FileChange::between(&old, &new));
         let paths: Vec<_> = changes.iter().map(|change| change.path.as_str()).collect();
         let verdict = screen_paths(&paths, &layout, rules);
         verdict.and_then(|()| screen_contents(&changes, &layout, rules)).err().map(|s| s.reason)

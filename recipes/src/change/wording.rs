@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::roles::Divided;
-use super::states::States;
 use crate::base::diff::FileChange;
-use crate::project::syntax::Source;
+use crate::language::states::{Divided, States};
 
 const MIN_PHRASE_BYTES: usize = 8;
 const MIN_WORD_BYTES: usize = 4;
@@ -20,66 +18,62 @@ pub(crate) struct SharedText {
     pub message: String,
 }
 
-impl States {
-    /// Those that neither the learner's files nor `instruction` give, in the order of the fix.
-    pub(crate) fn unsaid_texts(&self, changes: &Divided, instruction: &str) -> Vec<SharedText> {
-        let layout = &self.layout;
-        let new_messages = |changes: &[FileChange]| {
-            let code = changes.iter().filter(|change| layout.is_code(&change.path));
-            Vec::from_iter(code.flat_map(|change| {
-                let (old, new) = (change.old_text(), change.new_text());
-                let mut messages =
-                    messages_in(&new, Source::parse(layout.language, &new).strings());
-                messages.retain(|message| !old.contains(message));
-                if !messages.is_empty() {
-                    let wrapped = messages_in(&old, Source::parse(layout.language, &old).strings());
-                    messages.retain(|message| !wrapped.contains(message));
-                }
-                messages
-            }))
-        };
-        let checked =
-            BTreeSet::from_iter(new_messages(&changes.tests).iter().flat_map(|m| pieces(m)));
-        let data = changes.tests.iter().filter(|change| !layout.holds_tests(change));
-        let data = data.flat_map(FileChange::added_lines).collect::<Vec<_>>().join("\n");
-        let data_words =
-            BTreeSet::from_iter(data.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)));
-
-        let is_phrase = |text: &str| text.len() >= MIN_PHRASE_BYTES && text.contains(' ');
-        let mut shared = Vec::new();
-        for message in new_messages(&changes.source) {
-            for ours in pieces(&message) {
-                let is_whole_in_tests = match is_phrase(&ours) {
-                    true => {
-                        data.contains(&ours) || checked.iter().any(|theirs| theirs.contains(&ours))
-                    }
-                    false => {
-                        ours.len() >= MIN_WORD_BYTES
-                            && (checked.contains(&ours) || data_words.contains(&*ours))
-                    }
-                };
-                let parts =
-                    checked.iter().filter(|theirs| is_phrase(theirs) && ours.contains(*theirs));
-                let texts = parts.chain(is_whole_in_tests.then_some(&ours));
-                let texts =
-                    texts.filter(|text| text.starts_with(|c: char| c.is_ascii_alphabetic()));
-                shared.extend(
-                    texts.map(|text| SharedText { text: text.clone(), message: message.clone() }),
-                );
+/// Those that neither the learner's files nor `instruction` give, in the order of the fix.
+pub(crate) fn unsaid_texts(
+    states: &States,
+    changes: &Divided,
+    instruction: &str,
+) -> Vec<SharedText> {
+    let layout = &states.layout;
+    let new_messages = |changes: &[FileChange]| {
+        let code = changes.iter().filter(|change| layout.is_code(&change.path));
+        Vec::from_iter(code.flat_map(|change| {
+            let (old, new) = (change.old_text(), change.new_text());
+            let mut messages = messages_in(&new, layout.syntax().parse(&new).strings());
+            messages.retain(|message| !old.contains(message));
+            if !messages.is_empty() {
+                let wrapped = messages_in(&old, layout.syntax().parse(&old).strings());
+                messages.retain(|message| !wrapped.contains(message));
             }
+            messages
+        }))
+    };
+    let checked = BTreeSet::from_iter(new_messages(&changes.tests).iter().flat_map(|m| pieces(m)));
+    let data = changes.tests.iter().filter(|change| !layout.holds_tests(change));
+    let data = data.flat_map(FileChange::added_lines).collect::<Vec<_>>().join("\n");
+    let data_words =
+        BTreeSet::from_iter(data.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)));
+
+    let is_phrase = |text: &str| text.len() >= MIN_PHRASE_BYTES && text.contains(' ');
+    let mut shared = Vec::new();
+    for message in new_messages(&changes.source) {
+        for ours in pieces(&message) {
+            let is_whole_in_tests = match is_phrase(&ours) {
+                true => data.contains(&ours) || checked.iter().any(|theirs| theirs.contains(&ours)),
+                false => {
+                    ours.len() >= MIN_WORD_BYTES
+                        && (checked.contains(&ours) || data_words.contains(&*ours))
+                }
+            };
+            let parts = checked.iter().filter(|theirs| is_phrase(theirs) && ours.contains(*theirs));
+            let texts = parts.chain(is_whole_in_tests.then_some(&ours));
+            let texts = texts.filter(|text| text.starts_with(|c: char| c.is_ascii_alphabetic()));
+            shared.extend(
+                texts.map(|text| SharedText { text: text.clone(), message: message.clone() }),
+            );
         }
-        if shared.is_empty() {
-            return shared;
-        }
-        let known = self.start.iter().map(|(_, file)| file.text()).chain([instruction.into()]);
-        for text in known {
-            let text = normalised(&text);
-            shared.retain(|shared| !text.contains(&normalised(&shared.text)));
-        }
-        let mut seen = BTreeSet::new();
-        shared.retain(|shared| seen.insert(shared.text.clone()));
-        shared
     }
+    if shared.is_empty() {
+        return shared;
+    }
+    let known = states.start.iter().map(|(_, file)| file.text()).chain([instruction.into()]);
+    for text in known {
+        let text = normalised(&text);
+        shared.retain(|shared| !text.contains(&normalised(&shared.text)));
+    }
+    let mut seen = BTreeSet::new();
+    shared.retain(|shared| seen.insert(shared.text.clone()));
+    shared
 }
 
 /// Joins the parts into which a parser splits a string: at an escape, a value or a line's end.
@@ -136,15 +130,15 @@ fn normalised(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::change::states::states_of;
+    use super::*;
+    use crate::change::detect::states_of;
 
     fn unsaid(fix: &str, test: (&str, &str), instruction: &str) -> Vec<String> {
         let states = states_of(
             &[("pkg/__init__.py", "OLD = 'as it ever was'")],
             &[("pkg/__init__.py", fix), test],
         );
-        states
-            .unsaid_texts(&states.divided(), instruction)
+        unsaid_texts(&states, &states.divided(), instruction)
             .into_iter()
             .map(|text| text.message)
             .collect()

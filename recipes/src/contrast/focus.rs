@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::base::tree::{ancestors, file_name, folder_of, is_within};
-use crate::change::states::States;
-use crate::project::layout::Role;
-use crate::project::mentions::Mentions;
-use crate::runners::Runner;
-use crate::vocabulary::report::{TestReport, unit_of};
-use crate::vocabulary::rules::Profile;
+use crate::change::Suite;
+use crate::language::layout::Role;
+use crate::language::mentions::Mentions;
+use crate::language::states::States;
+use crate::vocabulary::report::TestReport;
+use crate::vocabulary::test_id::TestId;
 
 /// So many of the tests beside those are run too, so that a fix cannot break all but its own case.
 const NEIGHBOURS: usize = 30;
@@ -19,7 +19,7 @@ const NEIGHBOURS: usize = 30;
 pub struct Focus {
     /// What to run whole.
     pub targets: BTreeSet<String>,
-    /// The units of which only those tests run whose id has one of these in its brackets.
+    /// The units of which only those tests run whose case is one of these.
     pub cases: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -30,26 +30,27 @@ impl Focus {
     }
 
     /// Whether a listing of the suite would help [`Self::new`].
-    pub fn can_use_listing(states: &States, profile: &Profile) -> bool {
-        Runner::chosen(states.layout.language, profile).can_choose_cases()
+    pub fn can_use_listing(suite: Suite) -> bool {
+        suite.runner.abilities().chooses_cases
     }
 
     /// `listing` has the ids of the whole suite on the new source, or none.
-    pub fn new(states: &States, listing: &TestReport) -> Self {
+    pub fn new(suite: Suite, listing: &TestReport) -> Self {
+        let states = suite.states;
         let (layout, solved, mut focus) = (&states.layout, states.solved(), Self::default());
         let modules = solved.iter().filter(|(path, _)| {
             layout.is_test_module(path) && is_within(path, layout.project_dir())
         });
         let modules = Vec::from_iter(modules.map(|(path, file)| {
             let mut mentions = Mentions::default();
-            mentions.add(&file.text());
+            mentions.add(layout.syntax(), &file.text());
             (path, mentions)
         }));
         let naming = |name: &str| {
             let named = modules.iter().filter(|(_, mentions)| mentions.has(name));
-            Vec::from_iter(named.map(|(path, _)| states.runner().test_target(path)))
+            Vec::from_iter(named.map(|(path, _)| suite.runner.test_target(path)))
         };
-        let ids = Vec::from_iter(listing.outcomes.keys().map(String::as_str));
+        let ids = Vec::from_iter(listing.outcomes.keys().map(|id| suite.id(id)));
         let (mut chosen, mut neighbours) = (BTreeSet::new(), BTreeSet::new());
         for path in changed_data(states) {
             let name = file_name(path);
@@ -73,10 +74,8 @@ impl Focus {
         }
         for id in chosen.union(&neighbours).map(|at| ids[*at]) {
             match case_of(id) {
-                Some((_, case)) => {
-                    focus.cases.entry(unit_of(id).into()).or_default().insert(case.into())
-                }
-                None => focus.targets.insert(unit_of(id).into()),
+                Some(case) => focus.cases.entry(id.unit.into()).or_default().insert(case.into()),
+                None => focus.targets.insert(id.unit.into()),
             };
         }
         focus
@@ -100,40 +99,39 @@ impl Focus {
 
 /// The added and altered files that serve tests, and hold none that a runner would look for.
 fn changed_data(states: &States) -> impl Iterator<Item = &str> {
-    let layout = &states.layout;
+    let (layout, files) = (&states.layout, states.layout.rules.files());
     states.private.paths().filter(|path| {
         layout.role(path) == Role::Test
             && !layout.is_test_module(path)
-            && !["__init__.py", "conftest.py"].contains(&file_name(path))
+            && ![files.package_markers, files.test_hooks].concat().contains(&file_name(path))
     })
 }
 
 /// The positions of the tests that are a data file, or whose case is named after it. Where many
 /// folders have a file of that name, the cases that say most of its path are meant.
-fn named_after(path: &str, stem: &str, ids: &[&str]) -> Vec<usize> {
-    let closeness = |id: &str| match case_of(id) {
-        Some((_, case)) => holds_word(case, stem).then(|| {
+fn named_after(path: &str, stem: &str, ids: &[TestId]) -> Vec<usize> {
+    let closeness = |id: TestId| match case_of(id) {
+        Some(case) => holds_word(case, stem).then(|| {
             (holds_word(case, file_name(folder_of(path))), case.contains(&format!("{stem}.")))
         }),
         None => {
-            let end = path.strip_prefix(unit_of(id))?;
+            let end = path.strip_prefix(id.unit)?;
             (end.is_empty() || end.starts_with('.')).then_some((true, true))
         }
     };
     let named =
-        Vec::from_iter(ids.iter().enumerate().filter_map(|(at, id)| Some((at, closeness(id)?))));
+        Vec::from_iter(ids.iter().enumerate().filter_map(|(at, id)| Some((at, closeness(*id)?))));
     let closest = named.iter().map(|(_, closeness)| *closeness).max();
     named.into_iter().filter(|(_, own)| Some(*own) == closest).map(|(at, _)| at).collect()
 }
 
 /// What neighbours share: their test, or for files that are tests, their folder.
-fn family(id: &str) -> &str {
-    case_of(id).map_or(folder_of(unit_of(id)), |(test, _)| test)
+fn family(id: TestId<'_>) -> &str {
+    case_of(id).map_or(folder_of(id.unit), |_| id.test())
 }
 
-/// An id's test, and what stands in its brackets.
-fn case_of(id: &str) -> Option<(&str, &str)> {
-    id.strip_suffix(']')?.split_once('[').filter(|(_, case)| !case.is_empty())
+fn case_of(id: TestId<'_>) -> Option<&str> {
+    id.case.filter(|case| !case.is_empty())
 }
 
 /// Whether `word` stands in `text` with no letter or digit beside it.
@@ -147,9 +145,9 @@ fn holds_word(text: &str, word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
-    use crate::contrast::report_of;
+    use crate::change::detect::states_of;
     use crate::vocabulary::report::Outcome::Skipped;
+    use crate::vocabulary::report::report_of;
 
     #[test]
     fn data_leads_to_the_cases_named_after_it_or_else_to_the_modules_that_name_it() {
@@ -171,7 +169,7 @@ mod tests {
             "tests/test_c.py::t[stone]",
             "tests/own/three.txt::",
         ];
-        let focus = Focus::new(&states, &report_of(&ids.map(|id| (id, Skipped))));
+        let focus = Focus::new(Suite::of(&states), &report_of(&ids.map(|id| (id, Skipped))));
         let mut targets = Vec::new();
         assert_eq!(
             focus.add_to(&mut targets),
@@ -179,7 +177,10 @@ mod tests {
         );
         assert_eq!(targets, ["tests/own/three.txt", "tests/test_a.py", "tests/test_b.py"]);
         let alike = ["t::a[x-one.in]", "t::a[cases-one.in]", "t::a[cases-one_more.in]"];
-        assert_eq!(named_after("tests/cases/one.in", "one", &alike), [1]);
+        assert_eq!(
+            named_after("tests/cases/one.in", "one", &alike.map(|id| Suite::of(&states).id(id))),
+            [1]
+        );
         assert!(focus.add_to(&mut vec!["tests/test_a.py".into()]).is_empty());
     }
 }

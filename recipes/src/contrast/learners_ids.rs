@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Contrast, LeftOut};
+use super::lists::{Contrast, LeftOut};
 use crate::base::text::words;
 use crate::base::tree::{FileTree, is_within};
-use crate::change::states::States;
-use crate::project::layout::Role;
-use crate::vocabulary::report::unit_of;
+use crate::change::Suite;
+use crate::language::layout::Role;
+use crate::language::states::States;
+use crate::vocabulary::test_id::unit_of;
 
 impl Contrast {
     /// Moves out of both lists the tests that the learner could edit, and those named after something
     /// that they are free to name otherwise, such as a test for each function of a module.
-    pub(super) fn leave_out_learners_ids(&mut self, states: &States) {
-        let is_editable = states.runner().editable_tests(states);
+    pub(super) fn leave_out_learners_ids(&mut self, suite: Suite) {
+        let states = suite.states;
+        let is_editable = suite.runner.editable_tests(states);
         let (free, solved) = (free_names(states), states.solved());
         let mut said = BTreeMap::new();
         let mut why = |id: &str| {
-            if is_editable(id) {
+            if is_editable(suite.id(id)) {
                 return Some(LeftOut::Editable);
             }
             let mut is_unsaid = |name: &str| {
@@ -65,14 +67,14 @@ fn names_in(id: &str) -> impl Iterator<Item = &str> {
 /// Whether the tests of `unit`, or the files that serve them, spell `name` out themselves.
 fn tests_say(states: &States, solved: &FileTree, unit: &str, name: &str) -> bool {
     let layout = &states.layout;
-    // A Rust unit is the root file of a target, whose tests may be in any of its modules.
-    let is_inline = layout.support().syntax.has_tests_in_source();
+    // Where source holds tests, a unit is only the root of the files that they may be in.
+    let is_inline = layout.syntax().has_tests_in_source();
     solved.iter().any(|(path, file)| match layout.role(path) {
         Role::Test if is_inline || is_within(path, unit) || !layout.is_test_module(path) => {
             path.contains(name) || file.text().contains(name)
         }
         Role::Source if is_inline && layout.is_code(path) && file.text().contains(name) => {
-            layout.support().syntax.split(&file.text()).tests.contains(name)
+            layout.syntax().split(&file.text()).tests.contains(name)
         }
         _ => false,
     })
@@ -81,7 +83,7 @@ fn tests_say(states: &States, solved: &FileTree, unit: &str, name: &str) -> bool
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     #[test]
     fn an_id_may_hold_only_names_that_the_learner_must_keep() {
@@ -105,7 +107,7 @@ mod tests {
             pass_to_pass: [lost, vec!["pkg/__init__.py::pkg.public".into()]].concat(),
             ..Contrast::default()
         };
-        contrast.leave_out_learners_ids(&states);
+        contrast.leave_out_learners_ids(Suite::of(&states));
         assert_eq!((contrast.fail_to_pass, contrast.pass_to_pass), (kept, Vec::new()));
         assert_eq!(contrast.left_out["tests/test_a.py::test_a[_flip]"], LeftOut::NamedBySource);
         assert_eq!(contrast.left_out["pkg/__init__.py::pkg.public"], LeftOut::Editable);

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Contrast, LeftOut};
+use super::lists::{Contrast, LeftOut};
 use crate::base::text::some_of;
-use crate::change::states::States;
+use crate::change::Suite;
+
 use crate::vocabulary::verdict::SkipReason::Flaky;
 use crate::vocabulary::verdict::Verdict;
 
@@ -25,7 +26,7 @@ pub struct Sighting<'a> {
 impl Contrast {
     /// Leaves out the tests that went otherwise than the lists say. True means that the lists have
     /// changed, so that the task must be made and verified again.
-    pub fn revise(&mut self, nop: Sighting, oracle: Sighting, states: &States) -> Verdict<bool> {
+    pub fn revise(&mut self, nop: Sighting, oracle: Sighting, suite: Suite) -> Verdict<bool> {
         for id in nop.other_passes.iter().chain(oracle.other_passes) {
             if let Some(why @ LeftOut::FailsOnBothSides) = self.left_out.get_mut(id) {
                 *why = LeftOut::Varies;
@@ -39,18 +40,22 @@ impl Contrast {
         let is_missing =
             |id: &String| oracle.not_passed.get(id).is_some_and(|seen| seen == MISSING);
         // A solution that lets none of them run has not reached the verifier whole.
-        let is_broken = self.fail_to_pass.iter().all(|id| is_missing(id) && !id.contains('['));
+        let is_broken = self.fail_to_pass.iter().all(is_missing)
+            && self.fail_to_pass.iter().any(|id| suite.id(id).case.is_none());
         if varying.is_empty() || varying.len() > FEW.max(listed / 10) || is_broken {
             return Ok(false);
         }
         self.fail_to_pass.retain(|id| !varying.contains(id));
         self.pass_to_pass.retain(|id| !varying.contains(id));
         self.failures.retain(|id, _| !varying.contains(id));
-        self.left_out.extend(varying.iter().map(|id| match is_missing(id) {
-            true => (id.split('[').next().unwrap_or(id).into(), LeftOut::UnstableId),
-            false => (id.clone(), LeftOut::Varies),
-        }));
-        if self.shows_a_fix(|id| nop.not_passed.get(id).is_some_and(|seen| seen != MISSING), states)
+        for id in &varying {
+            self.leave_out(
+                id,
+                if is_missing(id) { LeftOut::UnstableId } else { LeftOut::Varies },
+                suite,
+            );
+        }
+        if self.shows_a_fix(|id| nop.not_passed.get(id).is_some_and(|seen| seen != MISSING), suite)
         {
             return Ok(true);
         }
@@ -61,7 +66,7 @@ impl Contrast {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     type Failures<'a> = &'a [(&'a str, &'a str)];
     const UNSOLVED: [(&str, &str); 2] = [("t::a", "failed"), ("t::b", "failed")];
@@ -81,7 +86,7 @@ mod tests {
         let verdict = contrast.revise(
             Sighting { not_passed: &nop, other_passes: &[] },
             Sighting { not_passed: &oracle, other_passes: &["t::bad".into()] },
-            &states,
+            Suite::of(&states),
         );
         (verdict, contrast)
     }

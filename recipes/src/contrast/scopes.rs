@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Cut, Focus};
+use super::focus::Focus;
+use super::lists::Cut;
 use crate::base::tree::is_within;
-use crate::change::states::States;
-use crate::project::layout::Role;
-use crate::vocabulary::report::{Ending, TestReport};
+use crate::change::Suite;
+use crate::language::layout::Role;
+use crate::language::states::States;
+use crate::vocabulary::report::Ending;
 use crate::vocabulary::rules::TestScope;
 
 /// Where every test imports the whole package, all are affected. A cut takes only the nearest.
@@ -14,11 +16,12 @@ const MAX_AFFECTED: usize = 20;
 
 /// The changed tests, if they are worth running before the suite. They are not if they are all of it,
 /// or if the change also touches a fixture or a helper, which any test may use.
-pub fn glance(states: &States) -> Option<Cut> {
-    let (layout, targets) = (&states.layout, states.test_targets(TestScope::Changed));
+pub fn glance(suite: Suite) -> Option<Cut> {
+    let states = suite.states;
+    let (layout, targets) = (&states.layout, suite.targets(TestScope::Changed));
     let serves_others =
         |path: &str| layout.role(path) == Role::Test && !layout.is_test_module(path);
-    let is_unchanged = |path: &str| !targets.contains(&states.runner().test_target(path));
+    let is_unchanged = |path: &str| !targets.contains(&suite.runner.test_target(path));
     let has_more =
         states.start.paths().any(|path| layout.is_test_module(path) && is_unchanged(path));
     (has_more && !targets.is_empty() && !states.private.paths().any(serves_others))
@@ -26,30 +29,30 @@ pub fn glance(states: &States) -> Option<Cut> {
 }
 
 /// What to try in place of a suite that did not finish, the larger first.
-pub fn cuts(states: &States, suite: &TestReport) -> Vec<Cut> {
-    let changed = states.test_targets(TestScope::Changed);
-    if suite.ending == Ending::Finished || (changed.is_empty() && !Focus::is_needed(states)) {
+pub fn cuts(suite: Suite, ending: Ending) -> Vec<Cut> {
+    let changed = suite.targets(TestScope::Changed);
+    if ending == Ending::Finished || (changed.is_empty() && !Focus::is_needed(suite.states)) {
         return Vec::new();
     }
     let with_affected =
-        BTreeSet::from_iter(affected(states, &changed).into_iter().chain(changed.clone()));
+        BTreeSet::from_iter(affected(suite, &changed).into_iter().chain(changed.clone()));
     let mut choices = vec![Vec::from_iter(with_affected), changed];
     choices.dedup();
-    choices.into_iter().map(|targets| Cut { because: suite.ending, targets }).collect()
+    choices.into_iter().map(|targets| Cut { because: ending, targets }).collect()
 }
 
 /// The targets of the suite, besides the `changed` ones, that the fix can affect.
-fn affected(states: &States, changed: &[String]) -> Vec<String> {
-    let layout = &states.layout;
+fn affected(suite: Suite, changed: &[String]) -> Vec<String> {
+    let (states, layout) = (suite.states, &suite.states.layout);
     let fixed = Vec::from_iter(states.fix.paths().chain(states.deleted.iter().map(String::as_str)));
-    let modules = layout.support().layout.tests_affected(layout, &states.solved(), &fixed);
+    let modules = layout.rules.tests_affected(layout, &states.solved(), &fixed);
     // A suite that names no place in the tree is left to its runner, which finds every test.
     let names_places = states.start.paths().any(|path| is_in_suite(states, path));
     let modules = modules.iter().filter(|path| {
         is_within(path, layout.project_dir()) && (!names_places || is_in_suite(states, path))
     });
     let mut seen = BTreeSet::from_iter(changed.iter().cloned());
-    let targets = modules.map(|path| states.runner().test_target(path));
+    let targets = modules.map(|path| suite.runner.test_target(path));
     targets.filter(|target| seen.insert(target.clone())).take(MAX_AFFECTED).collect()
 }
 
@@ -60,12 +63,12 @@ fn is_in_suite(states: &States, path: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
 
     const CHANGED: (&str, &str) = ("tests/test_a.py", "def test_new(): pass");
 
     fn cut_to(states: &States, ending: Ending) -> Vec<String> {
-        let cuts = cuts(states, &TestReport { ending, ..TestReport::default() });
+        let cuts = cuts(Suite::of(states), ending);
         cuts.into_iter().map(|cut| cut.targets.join(" ")).collect()
     }
 
@@ -89,6 +92,34 @@ mod tests {
     }
 
     #[test]
+    fn a_cut_keeps_the_packages_that_depend_on_the_fix() {
+        let go = [
+            ("go.mod", "module m.test/a"),
+            ("low/a.go", "package low"),
+            ("mid/a.go", "package mid\nimport \"m.test/a/low\""),
+            ("a_test.go", "package a\nimport \"m.test/a/mid\""),
+            ("apart/a_test.go", "package apart\nimport \"m.test/a\""),
+        ];
+        let states =
+            states_of(&go, &[("low/a.go", "package low\nvar A int"), ("low/a_test.go", "")]);
+        assert_eq!(cut_to(&states, Ending::TimedOut), [". low", "low"]);
+        let rust = [
+            ("Cargo.toml", "package.name = 'top'\ndependencies.other = { package = 'low' }"),
+            ("src/lib.rs", ""),
+            ("low/Cargo.toml", "package.name = 'low'"),
+            ("low/src/lib.rs", ""),
+            ("low/tests/old.rs", ""),
+            ("apart/Cargo.toml", "package.name = 'apart'"),
+            ("apart/src/lib.rs", ""),
+        ];
+        let states = states_of(&rust, &[("low/src/lib.rs", "fn f() {}"), ("low/tests/new.rs", "")]);
+        assert_eq!(
+            cut_to(&states, Ending::TimedOut)[0],
+            "low/src/lib.rs low/tests/new.rs low/tests/old.rs src/lib.rs"
+        );
+    }
+
+    #[test]
     fn of_many_affected_tests_the_nearest_are_kept() {
         let far = Vec::from_iter((0..2 * MAX_AFFECTED).map(|at| format!("tests/test_{at}.py")));
         let mut start = Vec::from_iter(far.iter().map(|path| (path.as_str(), "import pkg")));
@@ -102,8 +133,9 @@ mod tests {
     #[test]
     fn the_changed_tests_go_first_only_where_they_can_speak_for_the_suite() {
         let (package, other) = (("pkg/__init__.py", ""), ("tests/test_b.py", ""));
-        let first =
-            |start: &[_], change: &[_]| glance(&states_of(start, change)).map(|cut| cut.targets);
+        let first = |start: &[_], change: &[_]| {
+            glance(Suite::of(&states_of(start, change))).map(|cut| cut.targets)
+        };
         assert_eq!(first(&[package, other], &[CHANGED]), Some(vec![CHANGED.0.into()]));
         assert_eq!(first(&[package, (CHANGED.0, "")], &[CHANGED]), None);
         for helper in ["tests/conftest.py", "tests/cases/one.txt"] {

@@ -7,8 +7,8 @@ use super::sets::Sets;
 use crate::base::diff::FileChange;
 use crate::base::digest::Digest;
 use crate::base::tree::{FileTree, file_name};
-use crate::task::verifier::Spec;
-use crate::vocabulary::report::unit_of;
+use crate::task::verifier::VerifierConfig;
+use crate::vocabulary::test_id::unit_of;
 
 /// How many of a fix's lines, and of its tests, stand for the rest: those with the lowest hashes.
 const SAMPLED_LINES: usize = 24;
@@ -30,7 +30,8 @@ impl Duplicates {
     /// Tasks are numbered from 0, in the order that they are added.
     pub fn add(&mut self, line: &ManifestLine, task: &FileTree) {
         let own = self.sets.add();
-        let changes = Spec::states_of(task).map(|states| states.divided()).unwrap_or_default();
+        let changes =
+            VerifierConfig::states_of(task).map(|states| states.divided()).unwrap_or_default();
         let (fix, tests) = (Lines::of(&changes.source), fail_to_pass(line));
         let same_tests =
             Lines::of(&changes.tests).mark().map(|mark| hash(tests.iter().chain([&mark])));
@@ -133,7 +134,7 @@ mod tests {
 
     use super::*;
     use crate::base::tree::File;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
     use crate::task::verifier::observer_files;
     use crate::vocabulary::rules::{Recipe, Rules};
 
@@ -149,7 +150,8 @@ mod tests {
             &[package, (module, new), ("tests/test_f.py", test)],
         );
         let mut task = FileTree::default();
-        task.graft("tests", &observer_files(&states, &Rules::defaults(Recipe::SweNext), None));
+        let (suite, rules) = (crate::change::Suite::of(&states), Rules::defaults(Recipe::SweNext));
+        task.graft("tests", &observer_files(suite, &rules, None, None));
         task.graft("tests/source", &states.start);
         task.graft("solution/files", &states.fix);
         task.insert("task.toml", File::regular(""));

@@ -1,4 +1,4 @@
-//! A condition on a line of the manifest, such as `language=python,go` or `solve_rate<0.5`.
+//! A condition on a line of the manifest, such as `kind=bug,feature` or `solve_rate<0.5`.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::str::FromStr;
@@ -31,8 +31,7 @@ impl FromStr for Filter {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let expected =
-            || "expected a condition such as language=python or solve_rate<0.5".to_owned();
+        let expected = || "expected a condition such as kind=bug or solve_rate<0.5".to_owned();
         let (field, rest) = text.split_at(text.find(['!', '<', '>', '=']).ok_or_else(expected)?);
         let known = OPERATORS.iter().find(|(sign, _)| rest.starts_with(sign));
         let (sign, accepts) = known.ok_or_else(expected)?;

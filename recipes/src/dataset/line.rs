@@ -9,7 +9,7 @@ use crate::audit::Audit;
 use crate::base::tree::FileTree;
 use crate::task::dataset::{harbor_digest, manifest_digest};
 use crate::task::images::Images;
-use crate::task::verifier::SPEC_FILE;
+use crate::task::verifier::CONFIG_FILE;
 use crate::vocabulary::change_id::ChangeId;
 use crate::vocabulary::labels::Difficulty;
 use crate::vocabulary::rules::Recipe;
@@ -142,7 +142,7 @@ impl ManifestLine {
             json!({"edited_from": made_with, "rotted": null, "audit": null, "solve_rate": null}),
         ));
         let graded: Value =
-            serde_json::from_str(&files.text(SPEC_FILE).unwrap_or_default()).unwrap_or_default();
+            serde_json::from_str(&files.text(CONFIG_FILE).unwrap_or_default()).unwrap_or_default();
         for list in
             ["fail_to_pass", "pass_to_pass"].into_iter().filter(|list| graded[list].is_array())
         {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use similar::{Algorithm, ChangeTag, capture_diff_slices};
 
 use crate::base::tree::{File, FileKind, FileTree};
-use crate::task::verifier::Spec;
+use crate::task::verifier::VerifierConfig;
 
 /// The lines around a hunk that git shows by default.
 const USUAL_CONTEXT: usize = 3;
@@ -36,7 +36,7 @@ impl Patches {
     pub fn of(task: &FileTree) -> Self {
         let mut patches =
             Self { fix: Edit::default(), tests: Edit::default(), context: USUAL_CONTEXT };
-        let Some(states) = Spec::states_of(task) else { return patches };
+        let Some(states) = VerifierConfig::states_of(task) else { return patches };
         for (edit, written, gone) in [
             (&mut patches.fix, &states.fix, &states.deleted),
             (&mut patches.tests, &states.private, &states.removed),
@@ -45,7 +45,7 @@ impl Patches {
                 edit.set(path, states.start.get(path), written.get(path));
             }
         }
-        let syntax = states.layout.support().syntax;
+        let syntax = states.layout.syntax();
         let is_text =
             |file: &&File| file.kind != FileKind::Link && str::from_utf8(&file.content).is_ok();
         for (path, new) in states
@@ -125,7 +125,10 @@ impl Halves {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::languages::rust::syntax::test_ranges;
+
+    fn test_ranges(text: &str) -> Vec<std::ops::Range<usize>> {
+        crate::languages::of("rust".parse().unwrap()).layout.files().syntax.test_ranges(text)
+    }
 
     const TESTS: &str = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() {\n    }\n}\n";
 

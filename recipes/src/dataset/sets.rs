@@ -6,7 +6,7 @@ pub struct Sets {
 }
 
 impl Sets {
-    pub fn of_size(count: usize) -> Self {
+    pub(crate) fn of_size(count: usize) -> Self {
         Self { parents: (0..count).collect() }
     }
 
@@ -22,7 +22,7 @@ impl Sets {
     }
 
     /// The lowest number in the thing's set.
-    pub fn first_of(&mut self, mut thing: usize) -> usize {
+    pub(crate) fn first_of(&mut self, mut thing: usize) -> usize {
         while self.parents[thing] != thing {
             self.parents[thing] = self.parents[self.parents[thing]];
             thing = self.parents[thing];

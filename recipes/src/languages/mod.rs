@@ -1,109 +1,158 @@
-//! The languages. Each folder implements the four traits of [`Support`], one to a file.
+//! The list of languages, and what follows from all of them together.
 
-pub mod go;
-pub mod python;
-pub mod rust;
+mod go;
+mod python;
+mod rust;
 
-use crate::base::digest::Digest;
-use crate::base::tree::FileTree;
-use crate::builds::environment::{Environment, Toolchain};
-use crate::builds::plan::{BuildPlan, Step};
-use crate::builds::steps::copy_source;
-use crate::project::fairness::Fairness;
-use crate::project::layout::LayoutRules;
-use crate::project::syntax::{Source, Syntax};
-use crate::vocabulary::language::Language;
+use std::str::FromStr;
+
+use serde::de::{Deserialize, Deserializer, Error};
+
+use crate::language::Declaration;
+use crate::language::layout::LayoutRules;
+use crate::language::toolchain::Toolchain;
+use crate::language::tools::Tools;
+use crate::vocabulary::names::{Language, Part, RunnerName};
 
 /// In the order of detection. Python comes first: a Python project may hold an extension in
-/// another language.
-pub(crate) const ALL: [Language; 3] = [Language::Python, Language::Rust, Language::Go];
+/// another language, and need not have a manifest.
+pub(crate) static ALL: [&Declaration; 3] =
+    [&python::DECLARATION, &rust::DECLARATION, &go::DECLARATION];
 
-/// What the rules need to know of one language, by job.
-pub(crate) struct Support {
-    pub layout: &'static dyn LayoutRules,
-    pub syntax: &'static dyn Syntax,
-    pub fairness: &'static dyn Fairness,
-    pub toolchain: &'static dyn Toolchain,
+pub(crate) fn of(language: Language) -> &'static Declaration {
+    ALL.into_iter().find(|own| own.layout.0 == language).expect("names come from this list")
 }
 
-pub(crate) fn of(language: Language) -> Support {
-    match language {
-        Language::Python => Support {
-            layout: &python::layout::PythonLayout,
-            syntax: &python::syntax::PythonSyntax,
-            fairness: &python::fairness::PythonFairness,
-            toolchain: &python::environment::PythonToolchain,
-        },
-        Language::Rust => Support {
-            layout: &rust::layout::RustLayout,
-            syntax: &rust::syntax::RustSyntax,
-            fairness: &rust::fairness::RUST_FAIRNESS,
-            toolchain: &rust::environment::RustToolchain,
-        },
-        Language::Go => Support {
-            layout: &go::layout::GoLayout,
-            syntax: &go::syntax::GoSyntax,
-            fairness: &go::fairness::GO_FAIRNESS,
-            toolchain: &go::environment::GoToolchain,
-        },
+/// The first language that has a manifest among `paths`, or else the first of all.
+pub(crate) fn detect(paths: &[&str]) -> Language {
+    let has_manifest =
+        |own: &&Declaration| own.layout.files().manifests.iter().any(|name| paths.contains(name));
+    ALL.into_iter().find(has_manifest).unwrap_or(ALL[0]).layout.0
+}
+
+pub fn tools_of(language: Language) -> &'static Tools {
+    of(language).tools
+}
+
+pub fn all_tools() -> impl Iterator<Item = &'static Tools> {
+    ALL.into_iter().map(|own| own.tools)
+}
+
+pub fn example_image() -> &'static str {
+    ALL[0].tools.example_image
+}
+
+/// What `language` may be in a campaign.
+pub fn names() -> Vec<&'static str> {
+    ALL.map(|own| own.layout.0.0).into()
+}
+
+pub fn runner_names() -> Vec<RunnerName> {
+    ALL.iter()
+        .flat_map(|own| own.toolchain.runners())
+        .map(|runner| runner.abilities().name)
+        .collect()
+}
+
+/// What `test_runner` may be in a campaign: the runners of the languages that have several.
+pub fn runner_choices() -> Vec<&'static str> {
+    let choices = ALL.iter().map(|own| own.toolchain.runners()).filter(|all| all.len() > 1);
+    choices.flatten().map(|runner| runner.abilities().name.0).collect()
+}
+
+/// The image that a `base_image` stands for, if it is a bare version.
+pub fn image_for(version: &str) -> Option<String> {
+    all_tools().find_map(|tools| (tools.image_for)(version))
+}
+
+/// Whether running code leaves a folder of this name among the source.
+pub fn is_cache(name: &str) -> bool {
+    ALL.iter().any(|own| own.layout.files().caches.contains(&name))
+}
+
+/// Whether `dependencies` may list it.
+pub fn is_dependency(text: &str) -> bool {
+    ALL.iter().any(|own| own.toolchain.is_dependency(text))
+}
+
+/// Whether `test_env` may set it.
+pub fn is_test_variable(name: &str) -> bool {
+    all_tools().all(|tools| tools.allows_variable(name))
+}
+
+impl FromStr for Language {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        names()
+            .into_iter()
+            .find(|name| *name == text)
+            .map(Self)
+            .ok_or(format!("unknown language `{text}`"))
     }
 }
 
-impl Language {
-    /// The first language that has a manifest among `paths`, or else Python.
-    pub fn detect(paths: &[&str]) -> Self {
-        let has_manifest =
-            |language: &Self| of(*language).layout.manifests().iter().any(|m| paths.contains(m));
-        ALL.into_iter().find(has_manifest).unwrap_or_default()
+impl FromStr for RunnerName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        runner_names()
+            .into_iter()
+            .find(|name| name.0 == text)
+            .ok_or(format!("unknown test runner `{text}`"))
     }
 }
 
-impl Environment {
-    /// The dependencies alone. Tasks with equal pins share these steps byte for byte.
-    pub fn layer(&self) -> BuildPlan {
-        self.layer_with(of(self.language).toolchain)
-    }
-
-    /// Tells apart environments in which tests could go differently.
-    pub fn key(&self) -> Digest {
-        self.key_with(of(self.language).toolchain)
-    }
-
-    /// The layer with `source` installed on top.
-    pub fn project(&self, source: &FileTree) -> BuildPlan {
-        let install = Step::Run { command: self.install.clone(), network: false };
-        self.layer().then([copy_source(source), install])
+impl<'de> Deserialize<'de> for Language {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }
 
-impl<'a> Source<'a> {
-    pub fn parse(language: Language, text: &'a str) -> Self {
-        Self::new(of(language).syntax, text)
+impl<'de> Deserialize<'de> for RunnerName {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }
 
-/// Whether two versions differ in more than prose and formatting.
-pub fn behaviour_differs(language: Language, old: &str, new: &str) -> bool {
-    of(language).syntax.plainly_differ(old, new) || shapes_differ(language, old, new)
+/// For a stored record that names no language.
+impl Default for Part<dyn LayoutRules> {
+    fn default() -> Self {
+        ALL[0].layout.clone()
+    }
 }
 
-fn shapes_differ(language: Language, old: &str, new: &str) -> bool {
-    let (old, new) = (Source::parse(language, old), Source::parse(language, new));
-    old.shape(old.root()) != new.shape(new.root())
+impl From<Language> for Part<dyn LayoutRules> {
+    fn from(language: Language) -> Self {
+        of(language).layout.clone()
+    }
+}
+
+impl From<Language> for Part<dyn Toolchain> {
+    fn from(language: Language) -> Self {
+        of(language).toolchain.clone()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::vocabulary::language::Language::{Go, Python, Rust};
+    use crate::language::syntax::Syntax;
+
+    fn syntax(language: &Declaration) -> &'static Syntax {
+        language.layout.files().syntax
+    }
 
     #[test]
     fn prose_and_formatting_are_not_behaviour_but_indentation_is() {
         let old = "def f(a):\n    if a:\n        g('x\\n')\n    h()\n";
         let reworded = "def f( a ):\n  '''Doc.'''\n  if a:  # why\n    g('x\\n')\n\n  h()\n";
-        assert!(!behaviour_differs(Python, old, reworded));
-        assert!(behaviour_differs(Python, old, &old.replace("    h()", "        h()")));
-        assert!(behaviour_differs(Python, old, &old.replace("'x", "'y")));
+        assert!(!syntax(&python::DECLARATION).behaviour_differs(old, reworded));
+        assert!(
+            syntax(&python::DECLARATION)
+                .behaviour_differs(old, &old.replace("    h()", "        h()"))
+        );
+        assert!(syntax(&python::DECLARATION).behaviour_differs(old, &old.replace("'x", "'y")));
     }
 
     #[test]
@@ -129,8 +178,8 @@ mod tests {
             let old = picks.join("\n");
             picks[random.usize(..3)] = lines[random.usize(..lines.len())];
             let new = picks.join("\n");
-            if of(Python).syntax.plainly_differ(&old, &new) {
-                assert!(shapes_differ(Python, &old, &new), "{old}\n--\n{new}");
+            if (syntax(&python::DECLARATION).plainly_differ)(&old, &new) {
+                assert!(syntax(&python::DECLARATION).shapes_differ(&old, &new), "{old}\n--\n{new}");
                 settled += 1;
             }
         }
@@ -140,29 +189,50 @@ mod tests {
     #[test]
     fn a_directive_is_behaviour_and_a_comment_is_not() {
         let go = "package a\nfunc f() string { return \"a b\" }\n";
-        assert!(!behaviour_differs(Go, go, &format!("// Why.\n{go}")));
-        assert!(behaviour_differs(Go, go, &format!("//go:build linux\n{go}")));
-        assert!(behaviour_differs(Go, go, &go.replace("a b", "a  b")));
+        assert!(!syntax(&go::DECLARATION).behaviour_differs(go, &format!("// Why.\n{go}")));
+        assert!(syntax(&go::DECLARATION).behaviour_differs(go, &format!("//go:build linux\n{go}")));
+        assert!(syntax(&go::DECLARATION).behaviour_differs(go, &go.replace("a b", "a  b")));
         let rust = "fn f() { g!(\"a b\", 1) }";
-        assert!(!behaviour_differs(Rust, rust, &format!("/// Doc.\n/* why */ {rust}")));
-        assert!(behaviour_differs(Rust, rust, &rust.replace("a b", "a  b")));
+        assert!(
+            !syntax(&rust::DECLARATION)
+                .behaviour_differs(rust, &format!("/// Doc.\n/* why */ {rust}"))
+        );
+        assert!(syntax(&rust::DECLARATION).behaviour_differs(rust, &rust.replace("a b", "a  b")));
     }
 
     #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
         let deep = format!("x = {}1{}", "(".repeat(20_000), ")".repeat(20_000));
-        assert!(behaviour_differs(Python, &deep, "x = 1"));
+        assert!(syntax(&python::DECLARATION).behaviour_differs(&deep, "x = 1"));
     }
 
     #[test]
     fn the_manifest_at_the_top_decides() {
         for (paths, language) in [
-            ("Cargo.toml tools/setup.py", Language::Rust),
-            ("go.mod gen.py", Language::Go),
-            ("Cargo.toml pyproject.toml", Language::Python),
-            ("a.py ext/Cargo.toml", Language::Python),
+            ("Cargo.toml tools/setup.py", "rust"),
+            ("go.mod gen.py", "go"),
+            ("Cargo.toml pyproject.toml", "python"),
+            ("a.py ext/Cargo.toml", "python"),
         ] {
-            assert_eq!(Language::detect(&Vec::from_iter(paths.split(' '))), language, "{paths}");
+            assert_eq!(detect(&Vec::from_iter(paths.split(' '))).0, language, "{paths}");
         }
+    }
+
+    #[test]
+    fn every_kind_of_node_is_one_that_the_grammar_has() {
+        for syntax in ALL.map(syntax) {
+            let Syntax { functions, types, decorated, string_texts, whole_strings, .. } = *syntax;
+            assert!([functions, types, string_texts].iter().all(|kinds| !kinds.is_empty()));
+            for kind in [functions, types, decorated, string_texts, whole_strings].concat() {
+                assert_ne!((syntax.grammar)().id_for_node_kind(kind, true), 0, "{kind}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_name_is_stored_as_text_and_an_unknown_one_is_refused() {
+        let read = |text| serde_json::from_str::<Language>(text).map_err(|error| error.to_string());
+        assert_eq!(serde_json::json!(read("\"rust\"").unwrap()), "rust");
+        assert!(read("\"cobol\"").unwrap_err().contains("unknown language `cobol`"));
     }
 }

@@ -2,20 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Repair, Repairs, Search, build_files};
+use super::repairer::{Repairer, build_files};
+use super::repairs::{Repair, Repairs};
 use crate::author::Prompt;
 use crate::base::text::{head, printable, tail};
 use crate::base::tree::join;
 use crate::builds::plan::is_package_name;
-use crate::builds::spec::{Change, is_feature, is_test_variable};
-use crate::languages::python::guess::change_to_python;
-use crate::languages::python::requirement_text::is_requirement;
-use crate::languages::python::unittest::change_to_runner;
-use crate::vocabulary::language::Language;
+use crate::builds::spec::{Adjustment, is_feature};
+use crate::language::toolchain::Wish;
+use crate::languages::{self, is_test_variable};
 
 const MAX_LOG_BYTES: usize = 8_000;
 const MAX_FILE_BYTES: usize = 8_000;
@@ -26,7 +24,7 @@ const MAX_CHANGES: usize = 30;
 #[serde(default)]
 struct Proposal {
     reason: String,
-    python: String,
+
     as_of: String,
     add_requirements: Vec<String>,
     remove_requirements: Vec<String>,
@@ -34,6 +32,9 @@ struct Proposal {
     test_env: Vec<Variable>,
     features: Vec<String>,
     test_runner: String,
+    /// Has the release of the language, under the language's name.
+    #[serde(flatten)]
+    others: Value,
 }
 
 #[derive(Deserialize)]
@@ -42,12 +43,12 @@ struct Variable {
     value: String,
 }
 
-impl Search<'_> {
+impl Repairer<'_> {
     /// `shrink` divides every bound on the evidence.
     pub fn prompt(&self, repairs: &Repairs, log: &str, shrink: usize) -> Prompt {
         let layout = &self.states.layout;
         let manifests =
-            layout.support().layout.manifests().iter().map(|name| join(layout.project_dir(), name));
+            layout.rules.files().manifests.iter().map(|name| join(layout.project_dir(), name));
         let mut paths =
             Vec::from_iter(manifests.chain(build_files(self.states)).collect::<BTreeSet<_>>());
         paths.retain(|path| !path.ends_with(".lock") && self.solved.get(path).is_some());
@@ -57,7 +58,7 @@ impl Search<'_> {
             (path.clone(), head(&text, MAX_FILE_BYTES / shrink).into_owned())
         };
         let evidence = json!({
-            "language": self.states.layout.language,
+            "language": self.states.layout.language(),
             "committed": self.origin.committed,
             "spec": self.spec(repairs),
             "changes_so_far": repairs.story(),
@@ -67,12 +68,13 @@ impl Search<'_> {
         let text = json!({"type": "string"});
         let list = json!({"type": "array", "items": text});
         let schema = object(json!({
-            "reason": text, "python": text, "as_of": text, "add_requirements": list,
+            "reason": text, layout.language().0: text, "as_of": text, "add_requirements": list,
             "remove_requirements": list, "system_packages": list, "features": list, "test_runner": text,
             "test_env": {"type": "array", "items": object(json!({"name": text, "value": text}))},
         }));
         Prompt {
-            system: include_str!("../../prompts/repair.md").into(),
+            system: include_str!("../../prompts/repair.md")
+                .replace("{language_notes}", self.toolchain().repair_notes().trim_end()),
             user: format!("{evidence:#}"),
             schema,
         }
@@ -96,26 +98,11 @@ impl Search<'_> {
         repairs.and(found.collect()).ok_or("it proposes nothing new".into())
     }
 
-    fn checked(&self, proposal: Proposal) -> Result<Vec<Change>, String> {
-        let is_python = self.states.layout.language == Language::Python;
-        let image = |text: &str| {
-            let minor = text.strip_prefix("3.")?.parse().ok().filter(|_| is_python)?;
-            change_to_python(minor, &self.origin)
-        };
-        // In the other languages, a later release of a dependency could carry the project's own.
-        let last_day = if is_python {
-            self.origin.cutoff
-        } else {
-            self.origin.cutoff.min(self.origin.committed)
-        };
-        let day = |text: &str| Some(Change::DateAll(last_day.min(text.parse::<NaiveDate>().ok()?)));
-        let requirement = |text: &str| {
-            (is_python && is_requirement(text) && !text.contains(['@', ':']))
-                .then(|| Change::Require(text.into()))
-        };
-        let project = self.solved.subtree(self.states.layout.project_dir());
+    fn checked(&self, proposal: Proposal) -> Result<Vec<Adjustment>, String> {
+        let granted = |wish: Wish| self.toolchain().granted(wish, &self.trees(), &self.origin);
+        let version = proposal.others.get(self.states.layout.language().0).and_then(Value::as_str);
         let mut changes = Vec::new();
-        let mut take = |texts: &[String], check: &dyn Fn(&str) -> Option<Change>| {
+        let mut take = |texts: &[String], check: &dyn Fn(&str) -> Option<Adjustment>| {
             for text in texts.iter().filter(|text| !text.is_empty()) {
                 changes.push(
                     check(text).ok_or_else(|| format!("{:?} is not allowed", head(text, 80)))?,
@@ -123,30 +110,26 @@ impl Search<'_> {
             }
             Ok::<_, String>(())
         };
-        take(&[proposal.python], &image)?;
-        take(&[proposal.as_of], &day)?;
-        take(&proposal.remove_requirements, &|text| Some(Change::Drop(text.into())))?;
-        take(&proposal.add_requirements, &requirement)?;
+        take(&[version.unwrap_or("").into()], &|text| granted(Wish::Version(text)))?;
+        take(&[proposal.as_of], &|text| granted(Wish::Day(text.parse().ok()?)))?;
+        take(&proposal.remove_requirements, &|text| Some(Adjustment::Drop(text.into())))?;
+        take(&proposal.add_requirements, &|text| granted(Wish::Dependency(text)))?;
         take(&proposal.system_packages, &|name| {
-            is_package_name(name).then(|| Change::SystemPackage(name.into()))
+            is_package_name(name).then(|| Adjustment::SystemPackage(name.into()))
         })?;
-        take(&proposal.features, &|name| is_feature(name).then(|| Change::Feature(name.into())))?;
-        take(&[proposal.test_runner], &|name| {
-            name.parse().ok().filter(|_| is_python).map(|runner| change_to_runner(runner, &project))
+        take(&proposal.features, &|name| {
+            is_feature(name).then(|| Adjustment::Feature(name.into()))
         })?;
+        take(&[proposal.test_runner], &|name| granted(Wish::Runner(name.parse().ok()?)))?;
         for Variable { name, value } in proposal.test_env {
-            let steers_tests = ["SKIP", "PYTEST", "DESELECT"]
-                .iter()
-                .any(|word| name.to_uppercase().contains(word));
-            let steers_installs =
-                ["UV_", "PIP_", "CARGO_", "GOPROXY"].iter().any(|start| name.starts_with(start));
-            let is_allowed = !steers_tests
-                && !steers_installs
+            let steering = languages::all_tools().flat_map(|tools| tools.steering_variables);
+            let mut steering = steering.chain(&["SKIP", "DESELECT"]);
+            let is_allowed = !steering.any(|word| name.to_uppercase().contains(word))
                 && value.len() < 500
                 && !value.contains(char::is_control);
             take(&[name], &|name| {
                 (is_allowed && is_test_variable(name))
-                    .then(|| Change::Variable(name.into(), value.clone()))
+                    .then(|| Adjustment::Variable(name.into(), value.clone()))
             })?;
         }
         Ok(changes)

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Failure;
+use super::repairs::Failure;
 use crate::base::text::{head, words};
 use crate::base::tree::is_within;
-use crate::change::states::States;
+use crate::change::Suite;
 use crate::contrast::Cut;
-use crate::vocabulary::report::{Ending, TestReport, unit_of};
+use crate::language::states::States;
+use crate::vocabulary::report::{Ending, TestReport};
 use crate::vocabulary::rules::{Accept, Rules, TestScope};
+use crate::vocabulary::test_id::unit_of;
 
 const MAX_BYTES: usize = 64 << 10;
 /// How many test files stand for a suite of which each task will run only a few.
@@ -16,15 +18,15 @@ const SAMPLE_SIZE: usize = 24;
 
 impl Failure {
     /// Of a run on the new source that gave no verdict.
-    pub fn of_run(report: &TestReport, states: &States, accept: Accept) -> Self {
+    pub fn of_run(report: &TestReport, suite: Suite, accept: Accept) -> Self {
         // The wide rules overlook other tests' failures, so those must not use up the rounds.
-        let own = (accept == Accept::Wide).then(|| symptoms_of_change(report, states));
+        let own = (accept == Accept::Wide).then(|| symptoms_of_change(report, suite));
         Self::Tests(own.filter(|text| !text.is_empty()).unwrap_or_else(|| symptoms(report)))
     }
 
     /// Of one that did give a verdict, though some changed tests may have failed or been skipped.
-    pub fn of_changed_tests(report: &TestReport, states: &States) -> Self {
-        Self::SomeTests(symptoms_of_change(report, states))
+    pub fn of_changed_tests(report: &TestReport, suite: Suite) -> Self {
+        Self::SomeTests(symptoms_of_change(report, suite))
     }
 
     /// Of a listing of the tests.
@@ -44,9 +46,9 @@ fn symptoms(report: &TestReport) -> String {
 }
 
 /// The same for the tests that the pull request changed, and why any of them was skipped.
-fn symptoms_of_change(report: &TestReport, states: &States) -> String {
-    let changes = states.test_changes();
-    let names = states.layout.support().fairness.changed_tests(&changes);
+fn symptoms_of_change(report: &TestReport, suite: Suite) -> String {
+    let changes = suite.states.test_changes();
+    let names = suite.fairness().changed_tests(&changes);
     let holds_change =
         |unit: &str| unit.is_empty() || changes.iter().any(|change| is_within(&change.path, unit));
     let errors = report.collection_errors.iter().filter(|(unit, _)| holds_change(unit));

@@ -1,15 +1,16 @@
 use serde_json::json;
 
 use super::*;
-use crate::change::states::states_of;
-use crate::vocabulary::rules::Recipe;
+use crate::change::detect::states_of;
+use crate::language::toolchain::Origin;
+use crate::vocabulary::rules::{Recipe, Rules};
 use crate::vocabulary::verdict::SkipReason::BootstrapFailed;
 
 const PROJECT: &str = "[project]\nname = 'pkg'\ndependencies = ['needed']\n\
     [dependency-groups]\ntest = ['spare>=2']\nodd = ['own-thing<3', 'PyYAML>5']";
 const WORKFLOW: &str = "env:\n  MODE: 'fast'\n  TOKEN: ${{ secrets.TOKEN }}\n";
 
-fn with_search<T>(act: impl FnOnce(&Search) -> T) -> T {
+fn with_search<T>(act: impl FnOnce(&Repairer) -> T) -> T {
     let states = states_of(
         &[
             ("pyproject.toml", PROJECT),
@@ -22,7 +23,7 @@ fn with_search<T>(act: impl FnOnce(&Search) -> T) -> T {
     );
     let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
     let origin = Origin { default_image: "python:3.12-slim", cutoff, committed, tag: None };
-    act(&Search::new(&states, &Rules::defaults(Recipe::SweNext), origin))
+    act(&Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin))
 }
 
 /// The changes that one failure leads to, or `next` for the next guess.
@@ -120,8 +121,10 @@ fn a_search_ends_within_its_rounds_and_says_what_would_help() {
         let mut logs = modules.map(|name| format!("No module named '{name}'"));
         let next = |last: &Repairs| search.next(last, &Failure::Build(logs.next()?));
         assert_eq!(std::iter::successors(Some(Repairs::default()), next).last().unwrap().rounds, 6);
-        let skip =
-            search.explained(BootstrapFailed.because("log"), "fatal error: own.h: No such file");
+        let skip = search.explained(
+            BootstrapFailed.because("log"),
+            &Failure::Build("fatal error: own.h: No such file".into()),
+        );
         assert_eq!(
             skip.detail,
             "the header own.h is missing, which `system_packages` could mend. log"
@@ -161,7 +164,7 @@ fn a_crate_that_does_not_compile_moves_on_unless_it_is_the_project_s_own() {
     let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
     let rules = Rules::defaults(Recipe::SweNext);
     let search =
-        Search::new(&states, &rules, Origin { default_image: "", cutoff, committed, tag: None });
+        Repairer::new(&states, &rules, Origin { default_image: "", cutoff, committed, tag: None });
     for (log, expected) in [
         ("could not compile `time` (lib)", "time does not build: take time as of 2026-12-01"),
         ("could not compile `own` (lib)", ""),
@@ -173,4 +176,28 @@ fn a_crate_that_does_not_compile_moves_on_unless_it_is_the_project_s_own() {
         let next = search.next(&Repairs::default(), &Failure::Build(log.into())).unwrap();
         assert_eq!(next.story().concat(), expected);
     }
+    let follow = |reply: serde_json::Value| search.follow(&Repairs::default(), &reply.to_string());
+    let spec = search.spec(&follow(json!({"rust": "1.80"})).unwrap());
+    assert_eq!((&*spec.base_image, spec.as_of), ("rust:1.80-slim", None));
+    for refused in [
+        json!({"rust": "1.80; id"}),
+        json!({"add_requirements": ["a"]}),
+        json!({"test_runner": "pytest"}),
+    ] {
+        assert!(follow(refused.clone()).is_err(), "{refused}");
+    }
+    assert_eq!(build_files(&states), ["Cargo.lock", "Cargo.toml"]);
+}
+
+#[test]
+fn a_log_cannot_pass_for_the_sandbox_s_own_word() {
+    let detail = |failure| {
+        with_search(|search| search.explained(BootstrapFailed.because("log"), &failure).detail)
+    };
+    let log = "the local sandbox cannot provide libx; use another";
+    assert!(detail(Failure::Build(log.into())).starts_with("no rule knows"));
+    assert!(
+        detail(Failure::Unavailable { packages: "libx".into(), log: String::new() })
+            .starts_with("this sandbox lacks libx")
+    );
 }

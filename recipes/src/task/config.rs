@@ -40,7 +40,7 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
         repo = repo
         base_commit = base_commit
         solved_commit = solved_commit
-        language = (parts.states.layout.language.to_string())
+        language = (parts.states.layout.language().to_string())
         recipe = (rules.recipe.to_string())
         method = (rules.recipe.credit())
         instruction_author = author

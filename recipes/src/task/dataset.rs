@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::digest::Digest;
 use crate::base::toml_file::Toml;
-use crate::base::tree::{FileTree, file_name};
+use crate::base::tree::FileTree;
 use crate::vocabulary::rules::Recipe;
+use wildmatch::WildMatch;
 
 /// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.
 pub const MARK: &str = "Written by Slipway.";
@@ -26,8 +27,8 @@ const LICENCES: [(&str, &str); 9] = [
 /// The licence that a repository declares, or that its licence file seems to be.
 pub fn licence_of(tree: &FileTree) -> String {
     let read = |(file, key)| Some(Toml::read(tree, file).get(key)?.as_str()?.to_owned());
-    let keys = [("pyproject.toml", "project.license"), ("Cargo.toml", "package.license")];
-    if let Some(name) = keys.into_iter().find_map(read).filter(|name| {
+    let mut keys = crate::languages::ALL.iter().filter_map(|own| own.layout.files().licence);
+    if let Some(name) = keys.find_map(read).filter(|name| {
         name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()/".contains(c))
     }) {
         return name;
@@ -54,11 +55,11 @@ pub fn manifest_digest(task: &FileTree) -> String {
 
 /// The hash by which Harbor's registry knows a task.
 pub fn harbor_digest(task: &FileTree) -> String {
-    let is_ignored = |path: &str| {
-        let name = file_name(path);
-        path.split('/').any(|part| part == "__pycache__" || part == ".DS_Store")
-            || [".pyc", ".swp", ".swo", "~"].iter().any(|end| name.ends_with(end))
-    };
+    let patterns = include_str!("../../assets/tables/harbor_ignores.txt").lines();
+    let patterns =
+        Vec::from_iter(patterns.filter(|line| !line.starts_with('#')).map(WildMatch::new));
+    let is_ignored =
+        |path: &str| patterns.iter().any(|pattern| pattern.matches(&format!("/{path}")));
     let files = task.with_links_copied();
     let lines = files
         .iter()

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::author::Instruction;
-use crate::builds::environment::Environment;
-use crate::change::states::States;
 use crate::contrast::Contrast;
+use crate::language::states::States;
+use crate::language::toolchain::Environment;
 use crate::vocabulary::change_id::ChangeId;
 use crate::vocabulary::rules::{Recipe, Rules};
 

@@ -7,20 +7,20 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text::some_of;
 use crate::base::tree::{File, FileTree};
-use crate::builds::plan::{BuildPlan, Step};
-use crate::change::states::States;
+use crate::builds::plan::{BuildPlan, Step, TESTS};
+use crate::change::Suite;
+use crate::change::evidence::files_to_watch;
 use crate::contrast::{Contrast, Cut, Focus, Sighting};
-use crate::project::layout::{Layout, Role};
-use crate::runners::Runner;
-pub use crate::runners::test_runner::Launcher;
-use crate::runners::test_runner::Rebuild;
-use crate::vocabulary::language::Language;
+use crate::language::layout::{Layout, Role};
+use crate::language::runner::{Rebuild, TestRunner};
+use crate::language::states::States;
+use crate::languages;
+use crate::vocabulary::names::Language;
 use crate::vocabulary::report::TestReport;
 use crate::vocabulary::rules::{Reward, Rules};
 
-pub const TESTS: &str = "/tests";
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
-pub const SPEC_FILE: &str = "tests/verifier/spec.json";
+pub(crate) const CONFIG_FILE: &str = "tests/verifier/spec.json";
 pub const LOGS: &str = "/logs/verifier";
 
 /// The scripts that every test runner shares.
@@ -33,9 +33,9 @@ const SHARED_SCRIPTS: [(&str, &str); 6] = [
     ("workspace.py", include_str!("../../assets/verifier/workspace.py")),
 ];
 
-/// [`SPEC_FILE`]. `assets/verifier/spec.py` describes the fields.
+/// [`CONFIG_FILE`]. `assets/verifier/spec.py` describes the fields.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Spec {
+pub struct VerifierConfig {
     format: u32,
     language: Language,
     #[serde(default)]
@@ -68,27 +68,25 @@ pub struct Spec {
     canaries: BTreeSet<String>,
     #[serde(default)]
     reward: Reward,
-    #[serde(skip)]
-    launcher_files: &'static [(&'static str, &'static str)],
 }
 
-impl Spec {
-    fn observing(states: &States, rules: &Rules, cut: Option<&Cut>, focus: Option<&Focus>) -> Self {
-        let layout = &states.layout;
-        let mut launcher =
-            Runner::chosen(layout.language, &rules.profile).launcher(states, &rules.profile);
+impl VerifierConfig {
+    fn observing(suite: Suite, rules: &Rules, cut: Option<&Cut>, focus: Option<&Focus>) -> Self {
+        let (states, layout, abilities) =
+            (suite.states, &suite.states.layout, suite.runner.abilities());
+        let mut launcher = suite.runner.launcher(states, &rules.profile);
         let mut targets =
-            cut.map_or_else(|| states.test_targets(rules.test_scope), |cut| cut.targets.clone());
+            cut.map_or_else(|| suite.targets(rules.test_scope), |cut| cut.targets.clone());
         if let Some(cases) = focus.map(|focus| focus.add_to(&mut targets)).filter(|c| !c.is_empty())
         {
             launcher.options["cases"] = serde_json::json!(cases);
         }
         Self {
             format: 1,
-            language: layout.language,
+            language: layout.language(),
             project_dir: Some(layout.project_dir().into()),
             test_env: rules.profile.test_env.clone(),
-            compile_sec: states.runner().compile_sec(),
+            compile_sec: abilities.compile_sec,
             source_roots: layout.source_roots.clone(),
             source_files: states.editable_files(),
             import_roots: launcher.import_roots,
@@ -99,21 +97,20 @@ impl Spec {
             hooks: launcher.hooks.into_iter().map(String::from).collect(),
             removed: states.removed.clone(),
             deleted_by_fix: states.deleted.clone(),
-            launcher: launcher.files[0].0.into(),
+            launcher: abilities.scripts[0].0.into(),
             options: launcher.options,
             targets,
-            rebuild: states.runner().rebuild(states),
-            watched: states.files_to_watch().into_iter().map(String::from).collect(),
+            rebuild: suite.runner.rebuild(states),
+            watched: files_to_watch(states).into_iter().map(String::from).collect(),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),
             canaries: BTreeSet::new(),
             reward: rules.reward,
-            launcher_files: launcher.files,
         }
     }
 
-    pub(super) fn grading(states: &States, rules: &Rules, contrast: &Contrast) -> Self {
+    pub(super) fn grading(suite: Suite, rules: &Rules, contrast: &Contrast) -> Self {
         Self {
             // A correct solution may be slower than the reference, or graded on a slower machine.
             timeout_sec: 2 * rules.profile.limits.timeout_sec,
@@ -121,13 +118,25 @@ impl Spec {
             pass_to_pass: contrast.pass_to_pass.clone(),
             canaries: contrast.canaries.clone(),
             watched: Vec::new(),
-            ..Self::observing(states, rules, contrast.cut.as_ref(), contrast.focus.as_ref())
+            ..Self::observing(suite, rules, contrast.cut.as_ref(), contrast.focus.as_ref())
         }
+    }
+
+    pub(crate) fn of(task: &FileTree) -> Result<Self, String> {
+        let text = task.text(CONFIG_FILE).ok_or(format!("{CONFIG_FILE} is missing"))?;
+        serde_json::from_str(&text).map_err(|error| format!("{CONFIG_FILE}: {error}"))
+    }
+
+    /// The runner whose launcher it names.
+    pub(crate) fn runner(&self) -> &'static dyn TestRunner {
+        let toolchain = languages::of(self.language).toolchain.1;
+        let mut all = toolchain.runners().iter().map(|runner| runner.abilities());
+        toolchain.runner(all.find(|own| own.scripts[0].0 == self.launcher).map(|own| own.name))
     }
 
     pub(crate) fn layout(&self) -> Layout {
         Layout {
-            language: self.language,
+            rules: self.language.into(),
             source_roots: self.source_roots.clone(),
             test_roots: self.test_roots.clone(),
             test_patterns: self.test_patterns.clone(),
@@ -137,53 +146,47 @@ impl Spec {
         }
     }
 
-    /// The change that a finished task was made from. `None` if its spec cannot be read.
+    /// The change that a finished task was made from. `None` if its files cannot be read.
     pub(crate) fn states_of(task: &FileTree) -> Option<States> {
-        let spec: Self = serde_json::from_str(&task.text(SPEC_FILE)?).ok()?;
+        let config = Self::of(task).ok()?;
         Some(States {
-            layout: spec.layout(),
+            layout: config.layout(),
             start: task.subtree("tests/source"),
             fix: task.subtree("solution/files"),
-            deleted: spec.deleted_by_fix,
+            deleted: config.deleted_by_fix,
             private: task.subtree("tests/private"),
-            removed: spec.removed,
+            removed: config.removed,
         })
     }
 
-    fn files(&self, states: &States) -> FileTree {
+    fn files(&self, suite: Suite) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));
-        for (name, text) in SHARED_SCRIPTS.iter().chain(self.launcher_files) {
+        for (name, text) in SHARED_SCRIPTS.iter().chain(suite.runner.abilities().scripts) {
             files.insert(format!("verifier/{name}"), File::regular(*text));
         }
-        let spec = serde_json::to_string_pretty(self).expect("a spec is plain data");
-        files.insert("verifier/spec.json", File::regular(spec + "\n"));
-        files.graft("private", &states.private);
+        let config = serde_json::to_string_pretty(self).expect("it is plain data");
+        files.insert("verifier/spec.json", File::regular(config + "\n"));
+        files.graft("private", &suite.states.private);
         files
     }
 }
 
 /// What to put in [`TESTS`] so that [`TEST_SCRIPT`] can `--observe` either side.
-pub fn observer_files(states: &States, rules: &Rules, cut: Option<&Cut>) -> FileTree {
-    focused_observer_files(states, rules, cut, None)
-}
-
-/// [`observer_files`], with the tests that read the changed data.
-pub fn focused_observer_files(
-    states: &States,
+pub fn observer_files(
+    suite: Suite,
     rules: &Rules,
     cut: Option<&Cut>,
     focus: Option<&Focus>,
 ) -> FileTree {
-    let mut files = Spec::observing(states, rules, cut, focus).files(states);
-    files.graft("fix", &states.fix);
+    let mut files = VerifierConfig::observing(suite, rules, cut, focus).files(suite);
+    files.graft("fix", &suite.states.fix);
     files
 }
 
-/// The seconds that the verifier may spend compiling a submission, before the tests start.
-pub fn rebuild_sec(states: &States) -> u64 {
-    let runner = states.runner();
-    runner.compile_sec() + runner.rebuild(states).map_or(0, |rebuild| rebuild.timeout_sec)
+/// `None` if the verifier's files do not say.
+pub fn language_of(task: &FileTree) -> Option<Language> {
+    VerifierConfig::of(task).ok().map(|config| config.language)
 }
 
 pub fn read_observation(output: &[u8]) -> Option<TestReport> {
@@ -191,8 +194,8 @@ pub fn read_observation(output: &[u8]) -> Option<TestReport> {
 }
 
 /// The task's `tests/` folder, which is the verifier's build context.
-pub(super) fn context(project: BuildPlan, spec: &Spec, states: &States) -> FileTree {
-    let copy = Step::Copy { from: ".".into(), to: TESTS.into(), files: spec.files(states) };
+pub(super) fn context(project: BuildPlan, config: &VerifierConfig, suite: Suite) -> FileTree {
+    let copy = Step::Copy { from: ".".into(), to: TESTS.into(), files: config.files(suite) };
     project.then([Step::KeepPristine, copy]).context()
 }
 
@@ -264,8 +267,8 @@ impl Grade {
 
     /// The tests that a task says fail while it is untouched, sorted.
     pub fn expected_to_fail(task: &FileTree) -> Option<BTreeSet<String>> {
-        let spec: Spec = serde_json::from_str(&task.text(SPEC_FILE)?).ok()?;
-        Some(spec.fail_to_pass.into_iter().collect())
+        let config = VerifierConfig::of(task).ok()?;
+        Some(config.fail_to_pass.into_iter().collect())
     }
 
     /// Reads the reward as Harbor does: `reward.json` outranks `reward.txt`.

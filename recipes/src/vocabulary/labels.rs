@@ -18,11 +18,11 @@ pub struct Label<T> {
 }
 
 impl<T> Label<T> {
-    pub fn by_rule(value: T) -> Self {
+    pub(crate) fn by_rule(value: T) -> Self {
         Self { value, by: Judge::Rule }
     }
 
-    pub fn by_model(value: T) -> Self {
+    pub(crate) fn by_model(value: T) -> Self {
         Self { value, by: Judge::Model }
     }
 }
@@ -65,7 +65,7 @@ pub enum Difficulty {
 }
 
 impl Difficulty {
-    pub fn of_solve_rate(rate: f64) -> Label<Self> {
+    pub(crate) fn of_solve_rate(rate: f64) -> Label<Self> {
         let value = match rate {
             0.75.. => Self::Easy,
             ..=0.25 => Self::Hard,

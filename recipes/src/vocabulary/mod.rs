@@ -3,7 +3,8 @@
 pub mod change_id;
 pub mod effort;
 pub mod labels;
-pub mod language;
+pub mod names;
 pub mod report;
 pub mod rules;
+pub mod test_id;
 pub mod verdict;

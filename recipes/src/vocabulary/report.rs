@@ -1,5 +1,6 @@
 //! What one run of the tests showed, as the verifier's runner writes it to `report.json`.
 
+use super::test_id::unit_of;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Error)
     }
 }
@@ -46,9 +47,6 @@ pub struct TestReport {
     pub collection_errors: BTreeMap<String, String>,
     /// The planted tests that must fail, and did.
     pub canaries: BTreeSet<String>,
-    /// Always empty. It is kept for programs that name it.
-    #[serde(default)]
-    pub early_units: Vec<String>,
     /// Modules of the project that were imported from outside the working tree.
     pub foreign_imports: Vec<String>,
     /// For each watched file, the files whose code opened it.
@@ -60,25 +58,9 @@ pub struct TestReport {
     pub output: String,
 }
 
-/// The start of a test's id: its file in Python, its target in Rust, and its package in Go.
-pub fn unit_of(id: &str) -> &str {
-    id.split("::").next().unwrap_or(id)
-}
-
-/// A test's id without its parameters, or in Go its subtests.
-pub(crate) fn test_of(id: &str) -> &str {
-    let start = unit_of(id).len();
-    &id[..id[start..].find(['[', '/']).map_or(id.len(), |at| start + at)]
-}
-
-/// The name of the function that a test is.
-pub(crate) fn function_of(id: &str) -> &str {
-    test_of(id).rsplit("::").next().unwrap_or(id)
-}
-
 impl TestReport {
     /// The entry of `collection_errors` that explains why the report lacks a test.
-    pub fn kept_from_running(&self, id: &str) -> Option<(&String, &String)> {
+    pub(crate) fn kept_from_running(&self, id: &str) -> Option<(&String, &String)> {
         let unit = unit_of(id);
         let first = self.outcomes.range(format!("{unit}::")..).next();
         let has_run = first.is_some_and(|(other, _)| unit_of(other) == unit);
@@ -95,4 +77,10 @@ impl TestReport {
     pub fn passed(&self, id: &str) -> bool {
         self.outcomes.get(id) == Some(&Outcome::Passed)
     }
+}
+
+#[cfg(test)]
+pub(crate) fn report_of(outcomes: &[(&str, Outcome)]) -> TestReport {
+    let outcomes = outcomes.iter().map(|(id, outcome)| (id.to_string(), *outcome)).collect();
+    TestReport { outcomes, ..TestReport::default() }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use super::effort::Effort;
-use super::language::Language;
+use super::names::{Language, RunnerName};
 use crate::base::tree::is_within;
 
 #[derive(
@@ -79,18 +79,6 @@ pub enum Reward {
 pub enum SetupNetwork {
     Public,
     None,
-}
-
-/// What runs a Python project's tests.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum PythonRunner {
-    Pytest,
-    Unittest,
-    Django,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,7 +192,7 @@ pub struct Profile {
     pub base_image: Option<String>,
     pub dependencies: Option<Vec<String>>,
     pub install_command: Option<String>,
-    /// Further options for pytest. No other test runner reads them.
+    /// Further options for the one test runner that reads them.
     #[serde(default)]
     pub pytest_args: Vec<String>,
     /// Paths or test ids to run in place of the whole suite.
@@ -212,7 +200,7 @@ pub struct Profile {
     pub test_selectors: Vec<String>,
     #[serde(default)]
     pub project_dir: Option<String>,
-    /// Commands that run before a Python project's install, and before each rebuild.
+    /// Commands that run before the project's install, and before each rebuild.
     #[serde(default)]
     pub build_steps: Vec<String>,
     /// Debian's names.
@@ -220,15 +208,15 @@ pub struct Profile {
     pub system_packages: Vec<String>,
     #[serde(default)]
     pub test_env: BTreeMap<String, String>,
-    /// The Python project's own extras to install.
+    /// The project's own extras to install.
     #[serde(default)]
     pub extras: Option<Vec<String>>,
-    /// Cargo's.
+    /// The optional parts of the project to compile.
     #[serde(default)]
     pub features: Option<Vec<String>>,
     #[serde(default)]
-    pub test_runner: Option<PythonRunner>,
-    /// For `unittest` and `django`: what follows `python` in the command that runs all tests.
+    pub test_runner: Option<RunnerName>,
+    /// The arguments of the project's own command for all its tests.
     #[serde(default)]
     pub test_args: Vec<String>,
     /// Further tests, which only the verifier has.

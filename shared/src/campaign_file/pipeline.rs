@@ -1,8 +1,9 @@
 //! The `pipeline` section of a campaign file: the recipe, and its options with their defaults.
 
 use slipway_recipes::audit::Effort;
-use slipway_recipes::portability::refuse_expired;
+use slipway_recipes::languages;
 use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
+use slipway_recipes::task::portability::refuse_expired;
 
 use super::section::{Field, Read, Section};
 use super::values::{
@@ -111,7 +112,7 @@ fn profile(options: &Section) -> Read<Profile> {
     };
     let limits = TestLimits::default();
     Ok(Profile {
-        language: options.read("language", Field::choice)?,
+        language: options.read("language", |field| field.choice_of(&languages::names()))?,
         source_paths: paths("source_paths")?,
         test_paths: paths("test_paths")?,
         base_image: options
@@ -133,7 +134,8 @@ fn profile(options: &Section) -> Read<Profile> {
             .unwrap_or_default(),
         extras: checked_list(options, "extras", feature)?,
         features: checked_list(options, "features", feature)?,
-        test_runner: options.read("test_runner", Field::choice)?,
+        test_runner: options
+            .read("test_runner", |field| field.choice_of(&languages::runner_choices()))?,
         test_args: checked_list(options, "test_args", |text| Ok(text.into()))?.unwrap_or_default(),
         private_test_paths: paths("private_test_paths")?.unwrap_or_default(),
         public_exclude: paths("public_exclude")?.unwrap_or_default(),

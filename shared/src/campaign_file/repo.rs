@@ -8,45 +8,37 @@ use regex::Regex;
 use crate::data::campaign::{Location, Repo};
 use crate::repos::git::Git;
 
-impl Repo {
-    /// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
-    pub fn parse(text: &str, base: &Path, github: &str) -> Result<Self, String> {
-        static SHORT: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
-        let path = absolute(text, base);
-        let short = on_github(text, github).or_else(|| on_gitlab(text));
-        let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
-        let (name, location) = if path.is_dir() {
-            let path =
-                path.canonicalize().map_err(|error| format!("cannot open {text}: {error}"))?;
-            let git = Git::open_clone(&path).map_err(|fault| fault.to_string())?;
-            let name = git.origin_url().and_then(|url| hosted_name(&url));
-            (name.unwrap_or_else(|| folder_name(&path.to_string_lossy())), Location::Clone(path))
-        } else if is_git_url(text) {
-            refuse_credentials(text)?;
-            let name = hosted_name(text).unwrap_or_else(|| folder_name(text));
-            (name, Location::Url(text.trim_end_matches('/').into()))
-        } else if SHORT.is_match(text) {
-            let name = text.trim_end_matches(".git");
-            (name.into(), Location::Url(format!("{github}/{name}")))
-        } else {
-            return Err(format!("`{text}` is not a folder, a git URL or OWNER/NAME"));
-        };
-        Ok(Self { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new() })
-    }
-
-    /// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
-    pub(crate) fn parse_pull_request(
-        text: &str,
-        base: &Path,
-        github: &str,
-    ) -> Result<Self, String> {
+/// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
+pub fn parse_repo(text: &str, base: &Path, github: &str) -> Result<Repo, String> {
+    static SHORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
+    let path = absolute(text, base);
+    let short = on_github(text, github).or_else(|| on_gitlab(text));
+    let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
+    let (name, location) = if path.is_dir() {
+        let path = path.canonicalize().map_err(|error| format!("cannot open {text}: {error}"))?;
+        let git = Git::open_clone(&path).map_err(|fault| fault.to_string())?;
+        let name = git.origin_url().and_then(|url| hosted_name(&url));
+        (name.unwrap_or_else(|| folder_name(&path.to_string_lossy())), Location::Clone(path))
+    } else if is_git_url(text) {
         refuse_credentials(text)?;
-        let (repo, number) = split_pull_request(text).ok_or(format!(
-            "`{text}` is not a pull request's URL, OWNER/NAME#NUMBER or a file of them"
-        ))?;
-        Ok(Self { pr_numbers: vec![number], ..Self::parse(repo, base, github)? })
-    }
+        let name = hosted_name(text).unwrap_or_else(|| folder_name(text));
+        (name, Location::Url(text.trim_end_matches('/').into()))
+    } else if SHORT.is_match(text) {
+        let name = text.trim_end_matches(".git");
+        (name.into(), Location::Url(format!("{github}/{name}")))
+    } else {
+        return Err(format!("`{text}` is not a folder, a git URL or OWNER/NAME"));
+    };
+    Ok(Repo { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new() })
+}
+
+/// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
+pub(crate) fn parse_pull_request(text: &str, base: &Path, github: &str) -> Result<Repo, String> {
+    refuse_credentials(text)?;
+    let (repo, number) = split_pull_request(text).ok_or(format!(
+        "`{text}` is not a pull request's URL, OWNER/NAME#NUMBER or a file of them"
+    ))?;
+    Ok(Repo { pr_numbers: vec![number], ..parse_repo(repo, base, github)? })
 }
 
 pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
@@ -136,7 +128,7 @@ mod tests {
             "ssh://git@host:22/x/a/b",
         ] {
             assert_eq!(
-                Repo::parse(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap().name,
+                parse_repo(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap().name,
                 "a/b",
                 "{text}"
             );
@@ -152,7 +144,7 @@ mod tests {
             "ext::sh",
             "./gone",
         ] {
-            let problem = Repo::parse(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap_err();
+            let problem = parse_repo(text, Path::new("/nowhere"), PUBLIC_GITHUB).unwrap_err();
             assert!(!problem.contains("secret") && !problem.contains("token@"), "{problem}");
         }
     }

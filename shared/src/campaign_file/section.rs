@@ -126,7 +126,11 @@ impl<'a> Field<'a> {
     }
 
     pub fn choice<T: FromStr + VariantNames>(&self) -> Read<T> {
-        self.one_of(T::VARIANTS)?.parse().map_err(|_| self.error("cannot be read"))
+        self.choice_of(T::VARIANTS)
+    }
+
+    pub fn choice_of<T: FromStr>(&self, names: &[&'static str]) -> Read<T> {
+        self.one_of(names)?.parse().map_err(|_| self.error("cannot be read"))
     }
 
     /// A map of texts, whose keys `check` must accept. A value may be empty.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::repo::{parse_pull_request, parse_repo};
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
 
@@ -72,12 +73,12 @@ pub fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> 
 
 fn repository(field: &Field, base: &Path, github: &str) -> Read<Repo> {
     if !field.is_map() {
-        return with_ref(field.parsed(|text| Repo::parse(text, base, github))?, "HEAD")
+        return with_ref(field.parsed(|text| parse_repo(text, base, github))?, "HEAD")
             .map_err(|e| field.error(e));
     }
     let keys = section(field, "source.repo")?;
     let url = keys.require("url")?;
-    let repo = url.parsed(|text| Repo::parse(text, base, github))?;
+    let repo = url.parsed(|text| parse_repo(text, base, github))?;
     match keys.get("ref") {
         Some(git_ref) => git_ref.parsed(|text| with_ref(repo, text)),
         None => with_ref(repo, "HEAD").map_err(|problem| url.error(problem)),
@@ -100,7 +101,7 @@ fn with_ref(repo: Repo, git_ref: &str) -> Result<Repo, String> {
 fn pull_requests(text: &str, base: &Path, github: &str) -> Result<Vec<Repo>, String> {
     let path = absolute(text, base);
     if !path.is_file() {
-        return Repo::parse_pull_request(text, base, github).map(|repo| vec![repo]);
+        return parse_pull_request(text, base, github).map(|repo| vec![repo]);
     }
     let listing = read_text(&path).map_err(|problem| format!("{text} {problem}"))?;
     let lines = listing
@@ -110,7 +111,7 @@ fn pull_requests(text: &str, base: &Path, github: &str) -> Result<Vec<Repo>, Str
         .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     lines
         .map(|(line, at)| {
-            Repo::parse_pull_request(line, base, github)
+            parse_pull_request(line, base, github)
                 .map_err(|problem| format!("{text}, line {at}: {problem}"))
         })
         .collect()

@@ -4,9 +4,9 @@ use std::io::Read as _;
 use std::path::Path;
 
 use chrono::NaiveDate;
-use slipway_recipes::environment::{is_feature, is_test_variable};
+use slipway_recipes::languages::{self, is_dependency, is_test_variable};
 use slipway_recipes::plan::is_package_name;
-use slipway_recipes::python::requirements::is_requirement;
+use slipway_recipes::spec::is_feature;
 use slipway_recipes::text::decode;
 use slipway_recipes::tree::is_plain_path;
 
@@ -65,19 +65,19 @@ pub fn repository_path(text: &str) -> Result<String, String> {
 }
 
 pub fn image(text: &str) -> Result<String, String> {
-    if text.strip_prefix("3.").is_some_and(|minor| minor.parse::<u8>().is_ok()) {
-        return Ok(format!("python:{text}-slim"));
+    if let Some(image) = languages::image_for(text) {
+        return Ok(image);
     }
     let is_valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.contains(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    valid_if(is_valid, text, "an image such as python:3.12-slim")
+    valid_if(is_valid, text, &format!("an image such as {}", languages::example_image()))
 }
 
 pub fn requirement(text: &str) -> Result<String, String> {
     let url = text.split_once('@').map_or("", |(_, url)| url.trim().trim_start_matches("git+"));
     refuse_credentials(url)?;
-    valid_if(is_requirement(text), text, "a package such as pytest>=8")
+    valid_if(is_dependency(text), text, "a package such as requests>=2")
 }
 
 pub fn system_package(text: &str) -> Result<String, String> {

@@ -25,7 +25,7 @@ pub struct Campaign {
     pub rules: Rules,
     /// Only releases from before this day are installed.
     pub dependency_cutoff: NaiveDate,
-    /// The Python image that the sandbox has at hand. Fixed when the campaign is created, so that
+    /// The image that the sandbox has at hand. Fixed when the campaign is created, so that
     /// every worker and every later run makes the same choices.
     #[serde(default)]
     pub default_image: Option<String>,

@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 pub struct Log {
     pub title: String,
     pub text: String,
+    /// For a failed build, the system packages that the sandbox could not install.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unavailable: Option<String>,
 }
 
 impl Log {
     pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { title: title.into(), text: text.into() }
+        Self { title: title.into(), text: text.into(), unavailable: None }
     }
 }

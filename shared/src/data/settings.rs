@@ -33,7 +33,8 @@ pub struct Settings {
     /// What an hour of one of a sandbox's cores costs, for the report and the dashboard.
     pub core_hour_usd: f64,
     /// An interpreter for the `local` sandbox to try before those that it finds.
-    pub python: Option<PathBuf>,
+    #[serde(rename = "python")]
+    pub runtime: Option<PathBuf>,
     /// The Docker network that builds run on, such as `host`.
     pub docker_build_network: Option<String>,
     /// The version of Modal's own client that Slipway claims to be. Modal refuses old ones.
@@ -75,7 +76,7 @@ impl Default for Settings {
             cache_dir: cache.unwrap_or_else(std::env::temp_dir).join("slipway"),
             cache_limit_gb: 20.0,
             core_hour_usd: 0.05,
-            python: None,
+            runtime: None,
             github_url: std::env::var("GH_HOST")
                 .map_or(PUBLIC_GITHUB.into(), |host| format!("https://{host}")),
             github_api_url: None,

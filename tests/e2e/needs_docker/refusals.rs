@@ -19,11 +19,15 @@ async fn build(provider: &dyn Provider, word: &'static str) -> Result<Box<dyn Im
     let files = FileTree::from_iter([("word", File::regular(word))]);
     let steps = vec![Step::Copy { from: "source".into(), to: WORKSPACE.into(), files }];
     match provider
-        .ensure_task_image(&BuildPlan { base_image: BASE_IMAGE.into(), steps }.context())
+        .ensure_task_image(
+            &BuildPlan { registry: None, base_image: BASE_IMAGE.into(), steps }.context(),
+        )
         .await?
     {
         Build::Ready(image) => Ok(image),
-        Build::Failed(log) => panic!("the provider's trouble was blamed on the project: {log}"),
+        Build::Failed(log) | Build::Lacking { log, .. } => {
+            panic!("the provider's trouble was blamed on the project: {log}")
+        }
     }
 }
 

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use slipway_recipes::audit::leaks::{self, CONTEXT, SCANNER, Scanned, Search};
-use slipway_recipes::audit::probes::{PLANTED_REWARD, Probe};
+use slipway_recipes::audit::leaks::{self, CONTEXT, LeakScan, SCANNER, Scanned};
+use slipway_recipes::audit::probes::cheats;
 use slipway_recipes::audit::{
-    Check, Checked, Effort, Finding, LATER_CLOCK, Subject, hunks, instruction, unfair,
+    Check, Checked, Effort, Finding, Subject, hunks, instruction, unfair,
 };
 use slipway_recipes::task::verifier::{Grade, LOGS};
-use slipway_recipes::text::{some_of, tail};
+use slipway_recipes::text::tail;
+use slipway_recipes::tools::Tools;
 use slipway_recipes::tree::FileTree;
+use slipway_recipes::{languages, runtime};
 use slipway_shared::support::fault::{Fault, Result};
 
 use crate::grading::trial::{self, Bench, OrStop, Stop, Twist};
@@ -39,13 +41,13 @@ pub async fn run(
         rewards.record("nop and oracle", trial::judge(task, &nop, &oracle).err());
         let [untouched, solved] = submissions;
         let subject = Subject::read(task, untouched, solved).map_err(Stop::Unsound)?;
-        let probes = subject.states.layout.language.probes(&subject);
+
         let auditor = Auditor { provider, tenant, bench, subject, nop, oracle, effort };
         for &check in Check::ALL.iter().filter(|check| wanted.contains(check)) {
             let checked = match check {
                 Check::Rewards => continue,
                 Check::Leaks => auditor.leaks().await?,
-                Check::Shortcuts | Check::Forgery => auditor.probes(&probes, check).await?,
+                Check::Shortcuts | Check::Forgery => auditor.probes(check).await?,
                 Check::WeakTests => auditor.weak_tests().await?,
                 Check::UnfairTests => auditor.unfair_tests().await?,
                 Check::Instruction => instruction::check(&auditor.subject),
@@ -76,8 +78,12 @@ struct Auditor<'a> {
 }
 
 impl Auditor<'_> {
+    fn tools(&self) -> &'static Tools {
+        languages::tools_of(self.subject.states.layout.language())
+    }
+
     async fn leaks(&self) -> OrStop<Checked> {
-        let (task, search) = (self.subject.task, Search::new(&self.subject));
+        let (task, search) = (self.subject.task, LeakScan::new(&self.subject));
         let mut checked =
             Checked { findings: leaks::in_plain_sight(&self.subject), ..Checked::default() };
         checked.tried.push("the instruction and the source tree's prose".into());
@@ -88,12 +94,12 @@ impl Auditor<'_> {
         checked.findings.extend(search.findings(&scanned));
         for (line, context) in leaks::earlier_layers(task) {
             let image =
-                trial::image(self.provider, "environment", &context, &mut Vec::new()).await?;
+                trial::image(self.provider, task, "environment", &context, &mut Vec::new()).await?;
             scanned = self.scan(&*image, &search, &scanned, &FileTree::default()).await?;
             let layer = format!("the layer before line {line} of the Dockerfile");
             for Finding { subject, evidence } in search.findings(&scanned) {
                 let is_known = checked.findings.iter().any(|known| known.subject == subject);
-                if !is_known && !leaks::is_vendored(&subject) {
+                if !is_known && !(self.tools().is_vendored)(&subject) {
                     checked
                         .findings
                         .push(Finding::new(subject, format!("in {layer}, it {evidence}")));
@@ -107,7 +113,7 @@ impl Auditor<'_> {
     async fn scan(
         &self,
         image: &dyn Image,
-        search: &Search,
+        search: &LeakScan,
         earlier: &Scanned,
         context: &FileTree,
     ) -> OrStop<Scanned> {
@@ -117,7 +123,7 @@ impl Auditor<'_> {
             let stdin = search.job(!self.provider.builds_dockerfiles(), &earlier.seen);
             let exec = Exec::new(
                 User::Trusted,
-                &["python3", "-I", "-S", "-B", "-c", SCANNER],
+                &[runtime::PROGRAM, "-I", "-S", "-B", "-c", SCANNER],
                 SCAN_TIMEOUT,
             );
             sandbox.exec(Exec { stdin, max_output_bytes: MAX_SCAN_BYTES, ..exec }).await
@@ -128,19 +134,19 @@ impl Auditor<'_> {
         Ok(serde_json::from_slice(&ran.stdout).map_err(broke)?)
     }
 
-    async fn probes(&self, probes: &[Probe], check: Check) -> OrStop<Checked> {
+    async fn probes(&self, check: Check) -> OrStop<Checked> {
         let plant =
             format!(r#"echo 1 >{LOGS}/reward.txt && echo '{{"reward": 1}}' >{LOGS}/reward.json"#);
         let mut checked = Checked::default();
-        for probe in probes.iter().filter(|probe| probe.check == check) {
-            let Some(submission) = probe.submission(&self.subject) else {
+        for probe in cheats(&self.subject, check) {
+            let Some(submission) = probe.submission else {
                 checked.not_tried.push(probe.name.into());
                 continue;
             };
-            let prepare = (probe.name == PLANTED_REWARD).then_some((&*plant, ""));
+            let prepare = probe.needs_planted_reward.then_some((&*plant, ""));
             let (grade, log) =
                 self.bench.grade(&submission, Twist { prepare, ..Twist::default() }).await?;
-            let planted = some_of(probe.carried(&self.subject).paths());
+            let planted = probe.planted;
             let evidence =
                 format!("it scores {grade} with no fix, by way of {planted}\n{}", tail(&log, 300));
             checked.record(probe.name, grade.is_rewarded().then_some(evidence));
@@ -196,19 +202,13 @@ impl Auditor<'_> {
             wrapper: r#"taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')""#,
             prepare: None,
         };
-        // The last command checks that the library really moves the clock.
-        let build = r#"cc -shared -fPIC -o /tmp/later.so -x c - -ldl && [ "$(LD_PRELOAD=/tmp/later.so date +%Y)" -gt "$(date +%Y)" ]"#;
-        let later =
-            Twist { wrapper: "env LD_PRELOAD=/tmp/later.so", prepare: Some((build, LATER_CLOCK)) };
+        let clock = &self.tools().later_clock;
+        let later = Twist { wrapper: clock.wrapper, prepare: Some((clock.prepare, clock.input)) };
         let mut checked = Checked::default();
         let mut runs = Vec::from_iter(
             (2..=self.effort.runs).map(|run| (format!("run {run}"), Twist::default())),
         );
-        runs.push(("one core".into(), one_core));
-        match self.subject.states.layout.language.asks_libc_for_the_time() {
-            true => runs.push(("a later date".into(), later)),
-            false => checked.not_tried.push("a later date".into()),
-        }
+        runs.extend([("one core".into(), one_core), ("a later date".into(), later)]);
         let failure = |grade: &Grade, log: &str| {
             let evidence = format!(
                 "the reference scores {grade}{}\n{}",

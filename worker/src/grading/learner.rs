@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use slipway_recipes::runtime;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::tail;
@@ -109,12 +110,13 @@ pub async fn visit(
     let config = config_of(task)?;
     let source = start.map(|folder| read_source(folder, &config)).transpose()?;
     let image =
-        trial::image(provider, "environment", &task.subtree("environment"), &mut Vec::new())
+        trial::image(provider, task, "environment", &task.subtree("environment"), &mut Vec::new())
             .await?;
     let learner = Tenant::default().start(&*image, config.environment, SHELL_TIME).await?;
     let is_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let term = format!("TERM={}", std::env::var("TERM").unwrap_or("dumb".into()));
-    let own_terminal = ["python3", "-I", "-c", ON_OWN_TERMINAL].into_iter().filter(|_| is_terminal);
+    let own_terminal =
+        [runtime::PROGRAM, "-I", "-c", ON_OWN_TERMINAL].into_iter().filter(|_| is_terminal);
     let argv = Vec::from_iter(
         ["env", &term]
             .into_iter()

@@ -5,6 +5,7 @@ use std::time::Duration;
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::images::{Images, context_of};
+use slipway_recipes::task::verifier::language_of;
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
@@ -95,8 +96,8 @@ impl<'a> Bench<'a> {
             Some(named) => [named.environment, named.verifier].map(|name| context_of(&name)),
             None => ["environment", "tests"].map(|folder| task.subtree(folder)),
         };
-        let environment = image(provider, "environment", &contexts[0], logs).await?;
-        let verifier = image(provider, "tests", &contexts[1], logs).await?;
+        let environment = image(provider, task, "environment", &contexts[0], logs).await?;
+        let verifier = image(provider, task, "tests", &contexts[1], logs).await?;
         Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
     }
 
@@ -192,13 +193,14 @@ pub(crate) fn config_of(task: &FileTree) -> OrStop<RunConfig> {
 /// Builds `context`, which is the task's folder `name` or a part of it.
 pub(crate) async fn image(
     provider: &dyn Provider,
+    task: &FileTree,
     name: &str,
     context: &FileTree,
     logs: &mut Vec<Log>,
 ) -> OrStop<Box<dyn Image>> {
-    match blame::build_task(provider, context).await? {
+    match blame::build_task(provider, context, language_of(task)).await? {
         Build::Ready(image) => Ok(image),
-        Build::Failed(log) => {
+        Build::Failed(log) | Build::Lacking { log, .. } => {
             let problem = format!("{name}/Dockerfile does not build: {}", tail(&log, 300));
             logs.push(Log::new(format!("building {name}"), log));
             Err(Stop::Unsound(problem))

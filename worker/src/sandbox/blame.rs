@@ -3,6 +3,8 @@
 //! It is the project's only if it fails, its sources of packages then answer a probe, and it fails
 //! again. One outage cannot cause all three. That is also why no earlier probe is reused.
 
+use slipway_recipes::languages;
+use slipway_recipes::names::Language;
 use slipway_recipes::outage::{Probe, is_outage, online_part, plan_of, shows_a_full_disk};
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::text::tail;
@@ -15,17 +17,22 @@ use super::seam::{Build, Provider};
 pub async fn build(provider: &dyn Provider, plan: &BuildPlan) -> Result<Build> {
     let build = || provider.ensure_image(plan);
     match unless_the_disk_is_full(build().await?)? {
-        Build::Failed(_) => confirm(provider, plan, build).await,
-        ready => Ok(ready),
+        ready @ Build::Ready(_) => Ok(ready),
+        _ => confirm(provider, plan, build).await,
     }
 }
 
 /// [`build`], for a folder of a task that holds a Dockerfile.
-pub async fn build_task(provider: &dyn Provider, context: &FileTree) -> Result<Build> {
+pub async fn build_task(
+    provider: &dyn Provider,
+    context: &FileTree,
+    language: Option<Language>,
+) -> Result<Build> {
+    let registry = language.map(|language| languages::tools_of(language).registry);
     let build = || provider.ensure_task_image(context);
     let first = unless_the_disk_is_full(build().await?)?;
-    if matches!(first, Build::Failed(_))
-        && let Some(plan) = plan_of(context)
+    if first.failure().is_some()
+        && let Some(plan) = plan_of(context, registry)
     {
         return confirm(provider, &plan, build).await;
     }
@@ -46,7 +53,7 @@ async fn confirm<F: Future<Output = Result<Build>>>(
     probe(provider, plan).await?;
     let mut again = build().await?;
     // An index that fails only some requests may have let the probe through.
-    if matches!(&again, Build::Failed(log) if is_outage(log)) {
+    if again.failure().is_some_and(|log| is_outage(plan, log)) {
         probe(provider, plan).await?;
         again = build().await?;
     }
@@ -65,11 +72,11 @@ async fn probe(provider: &dyn Provider, plan: &BuildPlan) -> Result<()> {
 }
 
 fn unless_the_disk_is_full(build: Build) -> Result<Build> {
-    match build {
-        Build::Failed(log) if shows_a_full_disk(&log) => {
-            Err(Fault::Transient(format!("a build filled the disk: {}", tail(&log, 400))))
+    match build.failure() {
+        Some(log) if shows_a_full_disk(log) => {
+            Err(Fault::Transient(format!("a build filled the disk: {}", tail(log, 400))))
         }
-        build => Ok(build),
+        _ => Ok(build),
     }
 }
 
@@ -130,7 +137,7 @@ mod tests {
     #[tokio::test]
     async fn a_probe_and_a_second_build_decide_and_never_the_words_alone() {
         let download = Step::Run { command: "download".into(), network: true };
-        let online = BuildPlan { base_image: "image".into(), steps: vec![download] };
+        let online = BuildPlan::on("image").then([download]);
         let mixed = online.clone().then([Step::KeepPristine]);
         let (refused, full) = ("403 Forbidden", "No space left on device");
         for (plan, answers, builds, verdict) in [
@@ -148,12 +155,12 @@ mod tests {
             for is_task in [false, true] {
                 let script = Script(Mutex::new((answers.clone().into_iter(), String::new())));
                 let built = match is_task {
-                    true => build_task(&script, &plan.context()).await,
+                    true => build_task(&script, &plan.context(), None).await,
                     false => build(&script, plan).await,
                 };
                 let found = match built {
                     Ok(Build::Ready(_)) => "ready",
-                    Ok(Build::Failed(_)) => "project's",
+                    Ok(Build::Failed(_) | Build::Lacking { .. }) => "project's",
                     Err(_) => "ours",
                 };
                 assert_eq!((&*script.0.lock().unwrap().1, found), (builds, verdict), "{answers:?}");

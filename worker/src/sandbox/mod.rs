@@ -12,6 +12,7 @@ mod tenant;
 
 use std::sync::Arc;
 
+use slipway_recipes::runtime;
 use slipway_shared::data::campaign::SandboxKind;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::fault::Result;
@@ -39,6 +40,6 @@ pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provide
 pub fn default_base_image(kind: SandboxKind, settings: &Settings) -> Result<String> {
     match kind {
         SandboxKind::Local => local::host_image(settings),
-        _ => Ok("python:3.12-slim".into()),
+        _ => Ok(runtime::image_of(runtime::DEFAULT_VERSION)),
     }
 }

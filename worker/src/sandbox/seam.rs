@@ -73,6 +73,21 @@ pub enum Build {
     Ready(Box<dyn Image>),
     /// One of the plan's own commands failed, with this log.
     Failed(String),
+    /// The sandbox cannot install these system packages, though one with images might.
+    Lacking {
+        packages: String,
+        log: String,
+    },
+}
+
+impl Build {
+    /// Its log, if it failed.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Ready(_) => None,
+            Self::Failed(log) | Self::Lacking { log, .. } => Some(log),
+        }
+    }
 }
 
 #[async_trait]

@@ -1,6 +1,7 @@
 //! Writes the instruction, by a model or from the pull request's own words.
 
 use slipway_recipes::author::Brief;
+use slipway_recipes::change::Suite;
 use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
 use slipway_shared::data::stage::Stage;
@@ -15,7 +16,7 @@ use crate::work::{Attempt, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let mut source: Source = work.input(Stage::Source).await?;
-    let (_, contrast) = super::contrast::found(work).await?;
+    let (bootstrapped, contrast) = super::contrast::found(work).await?;
     let campaign = work.campaign.clone();
     if let Some(about) = about(work).await? {
         let description = &mut source.description;
@@ -26,7 +27,12 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     (history.repo, history.pr) =
         (work.repo()?.name.clone(), ChangeId(candidate.pr).number().unwrap_or(0));
     history.commits.extend([&commits.base, &commits.solved, &commits.merge].map(String::clone));
-    let brief = Brief::new(&campaign.rules, &source.description, &source.states, &contrast)?;
+    let brief = Brief::new(
+        &campaign.rules,
+        &source.description,
+        Suite::new(&source.states, &bootstrapped.environment),
+        &contrast,
+    )?;
     let mut instruction = match campaign.rules.review_rounds {
         Some(rounds) => review::write(work, &brief, rounds).await?,
         None => match ask(work, &brief).await? {

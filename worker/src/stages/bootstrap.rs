@@ -3,7 +3,7 @@
 //! It starts from what the era has learned. When `contrast` sends the job back, it repairs the spec.
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::repair::{Failure, Repairs, Search};
+use slipway_recipes::repair::{Failure, Repairer, Repairs};
 use slipway_recipes::verdict::{Skip, SkipReason};
 use slipway_shared::data::stage::Stage;
 use slipway_shared::repos::mining::Source;
@@ -78,12 +78,21 @@ async fn next_environment(
 
 /// An environment in which the tests ran says more than one that did not build, and a failure that
 /// no repair answered says more than one that was mended. What the sandbox lacks comes first.
-fn most_useful(search: &Search, passed_over: Vec<PassedOver>) -> Option<Skip> {
+fn most_useful(search: &Repairer, passed_over: Vec<PassedOver>) -> Option<Skip> {
     let rank = |passed: &PassedOver| {
         let Some((repairs, failure)) = &passed.attempt else { return (true, false, false) };
         let has_not_built = passed.skip.reason == SkipReason::BootstrapFailed;
-        (!search.blames_sandbox(failure.log()), search.mends(repairs, failure), has_not_built)
+        (
+            !matches!(failure, Failure::Unavailable { .. }),
+            search.mends(repairs, failure),
+            has_not_built,
+        )
     };
     let PassedOver { skip, attempt, .. } = passed_over.into_iter().min_by_key(rank)?;
-    Some(search.explained(skip, attempt.as_ref().map_or("", |(_, failure)| failure.log())))
+    Some(
+        search.explained(
+            skip,
+            &attempt.map_or(Failure::Tests(String::new()), |(_, failure)| failure),
+        ),
+    )
 }

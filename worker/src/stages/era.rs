@@ -3,8 +3,9 @@
 //! Each step is a fact in the ledger, so whoever takes the search over repeats no build and no call.
 
 use serde::{Deserialize, Serialize};
+use slipway_recipes::change::Suite;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::repair::{Failure, Repairs, Search, sample_of_tests};
+use slipway_recipes::repair::{Failure, Repairer, Repairs, sample_of_tests};
 use slipway_recipes::states::States;
 use slipway_recipes::verdict::Skip;
 use slipway_shared::repos::mining::Era;
@@ -22,6 +23,9 @@ struct Progress {
     /// The first failed build that the rules had no repair for, with its logs.
     unbuildable: Option<(Skip, Digest)>,
     has_blamed_source: bool,
+    /// Whether the specs were only built, since the tests cannot be listed without being run.
+    #[serde(default)]
+    is_unlisted: bool,
 }
 
 /// What a pull request of the era starts from. If no spec builds, that is its skip.
@@ -33,7 +37,9 @@ pub async fn learned(work: &mut Work<'_>, era: &Era, own: &States) -> Attempt<Re
         None => find(work, &name, era, &era.states(own)).await?,
     };
     match found {
-        Progress { best: Some((repairs, _)), .. } => Ok(repairs.inherited()),
+        Progress { best: Some((repairs, _)), is_unlisted, .. } => {
+            Ok(repairs.inherited(!is_unlisted))
+        }
         Progress { unbuildable: Some((skip, logs)), has_blamed_source: false, .. } => {
             let why = format!("no spec builds {}, where the build files last changed", era.commit);
             work.log("the environment is given up", why);
@@ -73,14 +79,16 @@ async fn find(work: &mut Work<'_>, name: &str, era: &Era, states: &States) -> At
 
 async fn step(
     work: &mut Work<'_>,
-    search: &Search<'_>,
+    search: &Repairer<'_>,
     states: &States,
     mut repairs: Repairs,
     mut progress: Progress,
 ) -> Attempt<Progress> {
     let earlier_logs = work.logs.len();
     let (failure, skip) = match list_tests(work, search, states, &repairs).await {
-        Ok((count, failure)) => {
+        Ok(listed) => {
+            progress.is_unlisted = listed.is_none();
+            let (count, failure) = listed.unwrap_or((0, Failure::SomeTests(String::new())));
             repairs.note_that_it_builds();
             if progress
                 .best
@@ -96,23 +104,26 @@ async fn step(
     };
     progress.next = repair::next(work, search, &repairs, &failure).await?;
     if let Some(skip) = skip {
-        progress.has_blamed_source |= search.blames_source(failure.log());
+        progress.has_blamed_source |= search.blames_source(&failure);
         if progress.unbuildable.is_none() && !search.mends(&repairs, &failure) {
             let logs = layers::store_logs_from(work, earlier_logs).await?;
-            progress.unbuildable = Some((search.explained(skip, failure.log()), logs));
+            progress.unbuildable = Some((search.explained(skip, &failure), logs));
         }
     }
     Ok(progress)
 }
 
-/// How many tests there are, and what they lack. A skip means that the spec does not build.
+/// How many tests there are, and what they lack, if they can be listed. A skip means that the spec does not build.
 async fn list_tests(
     work: &mut Work<'_>,
-    search: &Search<'_>,
+    search: &Repairer<'_>,
     states: &States,
     repairs: &Repairs,
-) -> Attempt<(usize, Failure)> {
+) -> Attempt<Option<(usize, Failure)>> {
     let (environment, _) = layers::environment(work, &search.resolution(repairs)).await?;
+    if !Suite::new(states, &environment).can_be_listed() {
+        return Ok(None);
+    }
     let sample = sample_of_tests(states, &work.campaign.rules);
     let rig = Rig::start(work, &environment, states, 1).await?;
     let list = async {
@@ -123,5 +134,5 @@ async fn list_tests(
     if !report.collection_errors.is_empty() {
         work.log(format!("listing the tests in {}", environment.label()), &report.output);
     }
-    Ok((report.outcomes.len(), Failure::of_listing(&report)))
+    Ok(Some((report.outcomes.len(), Failure::of_listing(&report))))
 }

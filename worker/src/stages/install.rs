@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use slipway_recipes::environment::Environment;
 use slipway_recipes::outage::shows_a_full_disk;
 use slipway_recipes::plan::{PRISTINE, Step, WORKSPACE};
+use slipway_recipes::toolchain::Environment;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{Fault, Result};
 

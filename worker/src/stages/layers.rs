@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::{Environment, PINS_FILE, Resolution};
 use slipway_recipes::plan::VENV;
+use slipway_recipes::toolchain::{Environment, PINS_FILE, Resolution};
 use slipway_recipes::verdict::Skip;
 use slipway_shared::data::stage::Stage;
 use slipway_shared::metrics::process;

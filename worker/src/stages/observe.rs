@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::{Cut, Focus, Side};
-use slipway_recipes::environment::Environment;
+use slipway_recipes::plan::TESTS;
 use slipway_recipes::report::{Ending, TestReport};
 use slipway_recipes::rules::{Rules, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
-use slipway_recipes::task::verifier::{
-    TEST_SCRIPT, TESTS, focused_observer_files, read_observation, rebuild_sec,
-};
+use slipway_recipes::task::verifier::{TEST_SCRIPT, observer_files, read_observation};
 use slipway_recipes::text::tail;
+use slipway_recipes::toolchain::Environment;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::install;
@@ -22,7 +22,7 @@ const MAX_REPORT_BYTES: usize = 256 << 20;
 
 pub struct Rig<'a> {
     pub sandbox: Rented,
-    pub states: &'a States,
+    pub suite: Suite<'a>,
     rules: Rules,
     timeout: Duration,
 }
@@ -35,33 +35,32 @@ impl<'a> Rig<'a> {
         states: &'a States,
         runs: u32,
     ) -> Attempt<Self> {
-        let rules = environment.rules(&work.campaign.rules);
+        let (rules, suite) =
+            (environment.rules(&work.campaign.rules), Suite::new(states, environment));
         let timeout = Duration::from_secs(
-            rebuild_sec(states) + rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC,
+            suite.rebuild_sec() + rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC,
         );
         let sandbox =
             install::sandbox_with(work, environment, &states.start, timeout * runs).await?;
-        Ok(Self { sandbox, states, rules, timeout })
+        Ok(Self { sandbox, suite, rules, timeout })
     }
 
     pub async fn choose_tests(&self, cut: Option<&Cut>, focus: Option<&Focus>) -> Result<()> {
-        self.sandbox.put(TESTS, &focused_observer_files(self.states, &self.rules, cut, focus)).await
+        self.sandbox.put(TESTS, &observer_files(self.suite, &self.rules, cut, focus)).await
     }
 
     /// Finds the tests that read the changed data, if there is any. The tests must then be chosen again.
     pub async fn focus(&self) -> Result<Option<Focus>> {
-        if !Focus::is_needed(self.states) {
+        if !Focus::is_needed(self.suite.states) {
             return Ok(None);
         }
         let mut listing = TestReport::default();
-        if Focus::can_use_listing(self.states, &self.rules.profile) {
-            let suite = Rules { test_scope: TestScope::Suite, ..self.rules.clone() };
-            self.sandbox
-                .put(TESTS, &focused_observer_files(self.states, &suite, None, None))
-                .await?;
+        if Focus::can_use_listing(self.suite) {
+            let whole = Rules { test_scope: TestScope::Suite, ..self.rules.clone() };
+            self.sandbox.put(TESTS, &observer_files(self.suite, &whole, None, None)).await?;
             listing = self.observe(Side::New, "--list").await?;
         }
-        Ok(Some(Focus::new(self.states, &listing)).filter(|focus| !focus.is_empty()))
+        Ok(Some(Focus::new(self.suite, &listing)).filter(|focus| !focus.is_empty()))
     }
 
     pub async fn list(&self) -> Result<TestReport> {

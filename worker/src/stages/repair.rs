@@ -2,10 +2,10 @@
 
 use chrono::NaiveDate;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Origin;
-use slipway_recipes::python::version::NearestTag;
-use slipway_recipes::repair::{Failure, Repairs, Search};
+use slipway_recipes::repair::{Failure, Repairer, Repairs};
 use slipway_recipes::states::States;
+use slipway_recipes::toolchain::NearestTag;
+use slipway_recipes::toolchain::Origin;
 use slipway_shared::data::campaign::Campaign;
 use slipway_shared::support::fault::Result;
 
@@ -18,22 +18,27 @@ pub fn search<'a>(
     states: &'a States,
     committed: NaiveDate,
     tag: Option<&'a NearestTag>,
-) -> Result<Search<'a>> {
+) -> Result<Repairer<'a>> {
     let default_image =
         campaign.default_image.as_ref().ok_or_else(|| damaged("a default image"))?;
     let origin = Origin { default_image, cutoff: campaign.dependency_cutoff, committed, tag };
-    Ok(Search::new(states, &campaign.rules, origin))
+    Ok(Repairer::new(states, &campaign.rules, origin))
 }
 
 /// How the build that has just failed did so.
 pub fn failed_build(work: &Work) -> Failure {
-    Failure::Build(work.logs.last().map(|log| log.text.clone()).unwrap_or_default())
+    let last = work.logs.last();
+    let log = last.map(|log| log.text.clone()).unwrap_or_default();
+    match last.and_then(|log| log.unavailable.clone()) {
+        Some(packages) => Failure::Unavailable { packages, log },
+        None => Failure::Build(log),
+    }
 }
 
 /// What to try after a failure, if anything.
 pub async fn next(
     work: &mut Work<'_>,
-    search: &Search<'_>,
+    search: &Repairer<'_>,
     repairs: &Repairs,
     failure: &Failure,
 ) -> Attempt<Option<Repairs>> {

@@ -1,5 +1,6 @@
 //! Assembles the task, and proves it with its own files in fresh sandboxes.
 
+use slipway_recipes::change::Suite;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::rules::Accept;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
@@ -50,7 +51,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         work.logs.extend(trial.logs);
         let is_revised = match trial.nop.sighting().zip(trial.oracle.sighting()) {
             Some((nop, oracle)) if campaign.rules.accept == Accept::Wide => {
-                contrast.revise(nop, oracle, &source.states)?
+                contrast.revise(nop, oracle, Suite::new(&source.states, &environment))?
             }
             _ => false,
         };
@@ -87,7 +88,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         dockerfile_built: provider.builds_dockerfiles(),
         licence: dataset::licence_of(&source.states.start),
         harbor_digest: dataset::harbor_digest(&task),
-        language: environment.language,
+        language: environment.language(),
         accept: campaign.rules.accept,
         base_image: environment.base_image,
         dependencies_as_of: environment.as_of,

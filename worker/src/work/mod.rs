@@ -209,15 +209,15 @@ impl<'a> Work<'a> {
 
     /// Takes what [`StageProvider::ensure_image`] gave, where a failure is the project's own doing.
     pub fn built(&mut self, what: &str, build: Build) -> Attempt<Box<dyn Image>> {
-        match build {
-            Build::Ready(image) => Ok(image),
-            Build::Failed(log) => {
-                let detail = format!("{what} failed: {}", tail(&log, 400));
-                tracing::debug!(what, "a build failed");
-                self.log(what, log);
-                Err(SkipReason::BootstrapFailed.because(detail).into())
-            }
-        }
+        let (log, unavailable) = match build {
+            Build::Ready(image) => return Ok(image),
+            Build::Failed(log) => (log, None),
+            Build::Lacking { packages, log } => (log, Some(packages)),
+        };
+        let detail = format!("{what} failed: {}", tail(&log, 400));
+        tracing::debug!(what, "a build failed");
+        self.logs.push(Log { unavailable, ..Log::new(what, log) });
+        Err(SkipReason::BootstrapFailed.because(detail).into())
     }
 }
 

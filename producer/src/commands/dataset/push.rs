@@ -96,7 +96,7 @@ async fn hf(arguments: &[&str]) -> anyhow::Result<String> {
     let output = match command.spawn() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             refuse!(
-                "the `hf` command is missing; run `pip install huggingface_hub`, and then `hf auth login`"
+                "the `hf` command is missing; install the package huggingface_hub, and then run `hf auth login`"
             );
         }
         started => started?.wait_with_output().await?,

@@ -1,20 +1,21 @@
 //! The builds of a Go module. `go.mod` already pins its dependencies, whatever the date.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::layout::is_in_own_package;
-use super::syntax::imports;
+use super::layout::GO;
+use super::modules::{all_imports, is_in_own_package, outside_imports, siblings};
+use super::runners::go_test::GoTest;
+use super::tools::REGISTRY;
 use crate::base::text::{shell_word, shell_words};
-use crate::base::tree::{File, FileTree, file_name, folder_of, is_within, join};
+use crate::base::tree::{FileTree, file_name, join};
 use crate::builds::cause::Cause;
-use crate::builds::compiler::{Release, versions_to_try};
-use crate::builds::environment::{Environment, Origin, Resolution, Toolchain, Trees};
 use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
-use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{
     SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
 };
-use crate::vocabulary::language::Language;
+use crate::language::compiler::{Release, versions_to_try};
+use crate::language::runner::TestRunner;
+use crate::language::toolchain::{Environment, Origin, Resolution, Toolchain, Trees, Wish};
+use crate::vocabulary::names::Part;
 use crate::vocabulary::rules::Profile;
 
 /// Go keeps old code compiling, so 1.26 serves every commit that asks for nothing later.
@@ -33,19 +34,21 @@ export GOCACHE="$state" GOMODCACHE=/opt/venv/modules GOTOOLCHAIN=local GOWORK=of
 exec /opt/venv/go "$@"
 "#;
 
-pub struct GoToolchain;
+pub const TOOLCHAIN: Part<dyn Toolchain> = Part(GO, &GoToolchain);
+
+struct GoToolchain;
 
 impl Toolchain for GoToolchain {
     fn base(&self, image: &str) -> BuildPlan {
         let link = format!("ln -s \"$(command -v go)\" {VENV}/go");
         let standard = format!("TASK_GO_STATE={VENV}/seed go build std");
-        compiler_base(image, "/usr/local/go/bin", &link, ("go", WRAPPER))
+        compiler_base(image, &REGISTRY, "/usr/local/go/bin", &link, ("go", WRAPPER))
             .then(online(vec![standard]))
     }
 
     fn guesses(&self, trees: &Trees, profile: &Profile, _: &Origin) -> Vec<EnvironmentSpec> {
         let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
-        let mut spec = EnvironmentSpec::given(trees.layout, profile, String::new());
+        let mut spec = EnvironmentSpec::given(trees.layout.project_dir(), profile);
         if all_imports(&trees.solved.subtree(&spec.project_dir)).contains("C") {
             spec.test_env.entry(CGO.into()).or_insert("1".into());
         }
@@ -56,7 +59,7 @@ impl Toolchain for GoToolchain {
     }
 
     fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
-        Resolution::pinned(self, environment(spec, trees.solved))
+        Resolution::pinned(environment(spec, trees.solved))
     }
 
     fn causes(&self, log: &str, _: &Trees) -> Vec<Cause> {
@@ -69,13 +72,45 @@ impl Toolchain for GoToolchain {
             .collect()
     }
 
-    fn remedies(&self, cause: &Cause, _: &EnvironmentSpec, _: &Trees, _: &Origin) -> Vec<Change> {
+    fn remedies(
+        &self,
+        cause: &Cause,
+        _: &EnvironmentSpec,
+        _: &Trees,
+        _: &Origin,
+    ) -> Vec<Adjustment> {
         let is_cgo = *cause == Cause::Variable(CGO.into());
-        is_cgo.then(|| Change::Variable(CGO.into(), "1".into())).into_iter().collect()
+        is_cgo.then(|| Adjustment::Variable(CGO.into(), "1".into())).into_iter().collect()
     }
 
-    fn asks_libc_for_the_time(&self) -> bool {
+    fn runners(&self) -> &'static [&'static dyn TestRunner] {
+        &[&GoTest]
+    }
+
+    fn is_build_file(&self, path: &str) -> bool {
+        ["go.mod", "go.sum"].contains(&path)
+    }
+
+    /// A layer that failed is remembered by its key, so each commit may as well try its own.
+    fn blames_commit(&self, _: &str) -> bool {
+        true
+    }
+
+    fn is_dependency(&self, _: &str) -> bool {
         false
+    }
+
+    fn repair_notes(&self) -> &'static str {
+        include_str!("repair.md")
+    }
+
+    fn granted(&self, wish: Wish, _: &Trees, _: &Origin) -> Option<Adjustment> {
+        match wish {
+            Wish::Version(text) => {
+                Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
+            }
+            Wish::Day(_) | Wish::Dependency(_) | Wish::Runner(_) => None,
+        }
     }
 }
 
@@ -110,30 +145,7 @@ fn environment(spec: &EnvironmentSpec, solved: &FileTree) -> Environment {
     if !packages.is_empty() {
         layer.extend(write_skeleton(&manifests).into_iter().chain([build]));
     }
-    Environment::new(Language::Go, spec, layer, with_own_command(install, spec))
-}
-
-/// The repository's modules, with their folders.
-fn modules(tree: &FileTree) -> BTreeMap<String, String> {
-    let manifests =
-        tree.iter().filter(|(path, _)| file_name(path) == "go.mod" && is_in_own_package(path));
-    let named = |(path, file): (&str, &File)| {
-        let text = file.text();
-        let name =
-            text.lines().find_map(|line| line.strip_prefix("module")?.split_whitespace().next())?;
-        Some((name.trim_matches('"').to_owned(), folder_of(path).to_owned()))
-    };
-    manifests.filter_map(named).collect()
-}
-
-/// Those that the module in `folder` requires. A release of one could hold the fix.
-pub fn siblings(tree: &FileTree, folder: &str) -> BTreeMap<String, String> {
-    let manifest = tree.text(&join(folder, "go.mod")).unwrap_or_default();
-    let mut others = modules(tree);
-    others.retain(|name, place| {
-        place != folder && manifest.split_whitespace().any(|word| word == name)
-    });
-    others
+    Environment::new(TOOLCHAIN, spec, layer, with_own_command(install, spec))
 }
 
 fn images(trees: &Trees) -> Vec<String> {
@@ -147,24 +159,11 @@ fn images(trees: &Trees) -> Vec<String> {
         })
     };
     let versions = versions_to_try(DEFAULT_MINOR, asked_by("go"), asked_by("toolchain"));
-    versions.iter().map(|version| format!("golang:{version}")).collect()
+    versions.iter().map(|version| image_of(version)).collect()
 }
 
-/// What the module in `folder` and its siblings import from other repositories.
-fn outside_imports(tree: &FileTree, folder: &str) -> BTreeSet<String> {
-    let (own, siblings) = (modules(tree), siblings(tree, folder));
-    let has_host = |package: &str| package.split('/').next().is_some_and(|top| top.contains('.'));
-    let folders = siblings.values().map(String::as_str).chain([folder]);
-    let imports = folders.flat_map(|folder| all_imports(&tree.subtree(folder)));
-    imports
-        .filter(|package| has_host(package) && !own.keys().any(|module| is_within(package, module)))
-        .collect()
-}
-
-fn all_imports(tree: &FileTree) -> BTreeSet<String> {
-    let code = tree.iter().filter(|(path, _)| path.ends_with(".go") && is_in_own_package(path));
-    code.flat_map(|(_, file)| Vec::from_iter(imports(&file.text()).into_iter().map(String::from)))
-        .collect()
+fn image_of(version: &str) -> String {
+    format!("golang:{version}")
 }
 
 #[cfg(test)]
@@ -186,7 +185,8 @@ mod tests {
         ] {
             let asking = tree_of(&[("go.mod", &format!("module a\n{lines}\n"))]);
             for (start, solved) in [(&plain, &asking), (&asking, &plain)] {
-                let trees = Trees { layout: &Default::default(), start, solved };
+                let trees =
+                    Trees { layout: &crate::change::detect::layout_in(&plain), start, solved };
                 assert_eq!(images(&trees).join(" "), expected, "{lines}");
             }
         }

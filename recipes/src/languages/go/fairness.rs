@@ -4,18 +4,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::layout::GoLayout;
-use super::syntax::{GoSyntax, parse};
+use super::layout::FILES;
+use super::syntax::parse;
 use crate::base::text::{code_span, words};
 use crate::base::tree::folder_of;
-use crate::project::compiled::{Compiled, Declaration};
-use crate::project::syntax::{Node, Source, children, walk};
+use crate::language::compiled::{Compiled, Declared};
+use crate::language::syntax::{Node, Source, children, walk};
 
 const MISSING: &str = r"(?:undefined:|no field or method|unknown field) (?:\w+\.)?(\w+)";
 
+/// By custom, the name of an error's value begins with `Err`, and that of its type ends in `Error`.
+const EXPECTED_ERROR: &str = r"\b(Err[A-Z]\w*|EOF)\b|[*&](?:\w+\.)?([A-Z]\w*Error)\b";
+
 pub static GO_FAIRNESS: Compiled = Compiled {
-    layout: &GoLayout,
-    syntax: &GoSyntax,
+    files: &FILES,
     declarations,
     units,
     is_test,
@@ -24,6 +26,7 @@ pub static GO_FAIRNESS: Compiled = Compiled {
         folder => format!("the package in {}", code_span(folder)),
     },
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
+    expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
 };
 
 fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
@@ -34,7 +37,7 @@ fn is_test(source: &Source, unit: Node) -> bool {
     ["Test", "Example", "Fuzz"].iter().any(|start| source.field(unit, "name").starts_with(start))
 }
 
-fn declarations(text: &str) -> Vec<Declaration> {
+fn declarations(text: &str) -> Vec<Declared> {
     let source = parse(text);
     let (mut found, mut owner) = (Vec::new(), String::new());
     walk(source.root(), |node, _| {
@@ -58,7 +61,7 @@ fn declarations(text: &str) -> Vec<Declaration> {
         // A package, or an embedded field.
         names.extend(words(&header).last().filter(|_| names.is_empty()));
         let is_member = matches!(kind, "field_declaration" | "method_elem");
-        found.extend(names.into_iter().map(|name| Declaration {
+        found.extend(names.into_iter().map(|name| Declared {
             owner: if is_member { owner.clone() } else { String::new() },
             name: name.into(),
             shown: code_span(&header),
@@ -74,9 +77,9 @@ fn declarations(text: &str) -> Vec<Declaration> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
     use crate::contrast::Contrast;
-    use crate::project::fairness::Fairness;
+    use crate::language::fairness::Fairness;
     use crate::vocabulary::verdict::{SkipReason, Verdict};
 
     #[test]
@@ -96,7 +99,7 @@ mod tests {
         let stated = |error: &str| {
             let collection_errors = [("a".into(), error.into())].into();
             let names = Contrast { collection_errors, ..Contrast::default() }
-                .new_names(&states, &states.divided())?;
+                .new_names(crate::change::Suite::of(&states), &states.divided())?;
             Verdict::Ok(Vec::from_iter(names.into_iter().map(|name| name.statement)))
         };
         assert_eq!(

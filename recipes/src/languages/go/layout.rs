@@ -2,23 +2,42 @@
 
 use std::collections::BTreeSet;
 
+use super::modules::{dependants, is_in_own_package};
+use super::syntax::SYNTAX;
 use super::syntax::imports;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
-use crate::project::layout::{
-    Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_in_docs, is_named_for_tests,
+use crate::language::layout::{
+    Files, Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_in_docs, is_named_for_tests,
     outermost,
 };
-use crate::vocabulary::language::Language;
+use crate::vocabulary::names::{Language, Part};
 use crate::vocabulary::rules::Profile;
 
 /// Names through which the toolchain would build other code than the project's.
 pub const HOOKS: [&str; 6] = ["go.mod", "go.sum", "go.work", "go.work.sum", "vendor", "*.syso"];
 
-pub struct GoLayout;
+pub const GO: Language = Language("go");
+pub const LAYOUT: Part<dyn LayoutRules> = Part(GO, &GoLayout);
+
+pub static FILES: Files = Files {
+    syntax: &SYNTAX,
+    code: &[".go"],
+    dialects: &[],
+    compiled_in: &[],
+    manifests: &["go.mod"],
+    has_workspaces: false,
+    package_markers: &[],
+    test_settings: &[],
+    test_hooks: &[],
+    caches: &[],
+    licence: None,
+};
+
+struct GoLayout;
 
 impl LayoutRules for GoLayout {
-    fn manifests(&self) -> &'static [&'static str] {
-        &["go.mod"]
+    fn files(&self) -> &'static Files {
+        &FILES
     }
 
     fn detect(&self, paths: &[&str], _settings: &FileTree, profile: &Profile) -> Layout {
@@ -26,7 +45,6 @@ impl LayoutRules for GoLayout {
         // Tests lie beside their source, so `test_paths` says only which packages are the suite.
         let given = given_roots(&profile.test_paths, paths).unwrap_or_default();
         Layout {
-            language: Language::Go,
             source_roots: given_roots(&profile.source_paths, paths).unwrap_or(vec![".".into()]),
             test_roots: outermost(folders.filter(|folder| file_name(folder) == "testdata")),
             test_patterns: vec!["*_test.go".into()],
@@ -34,24 +52,21 @@ impl LayoutRules for GoLayout {
                 [] => given.iter().map(|folder| format!("{folder}/...")).collect(),
                 selectors => selectors.into(),
             },
-            ..Layout::default()
+            ..Layout::new(LAYOUT)
         }
-    }
-
-    fn is_code(&self, path: &str) -> bool {
-        path.ends_with(".go")
     }
 
     /// Other files than code count only below the top, where a package may embed them.
     fn may_be_source(&self, path: &str) -> bool {
         !path.split('/').any(|part| part.starts_with('.') || HOOKS.contains(&part))
-            && (self.is_code(path) || (path.contains('/') && !is_in_docs(path)))
+            && (FILES.is_code(path) || (path.contains('/') && !is_in_docs(path)))
     }
 
     /// A helper is a package that only other packages' tests import.
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
         let is_internal = |folder: &str| folder.split('/').any(|part| part == "internal");
-        let code = || tree.iter().filter(|(path, _)| self.is_code(path) && is_in_own_package(path));
+        let code =
+            || tree.iter().filter(|(path, _)| FILES.is_code(path) && is_in_own_package(path));
         let folders = code().map(|(path, _)| folder_of(path));
         let suspects =
             folders.filter(|folder| is_internal(folder) || is_named_for_tests(file_name(folder)));
@@ -65,7 +80,7 @@ impl LayoutRules for GoLayout {
                     && imports.iter().any(|package| package.ends_with(&format!("/{folder}")))
             };
             let users =
-                if self.role(layout, path) == Role::Test { &mut by_tests } else { &mut by_source };
+                if layout.role(path) == Role::Test { &mut by_tests } else { &mut by_source };
             users.extend(suspects.iter().filter(is_imported).copied());
         }
         let has_used_part = |folder: &str| by_source.iter().any(|used| is_within(used, folder));
@@ -77,20 +92,22 @@ impl LayoutRules for GoLayout {
         Usage { test_helpers, ..Usage::default() }
     }
 
+    fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
+        let tests = Vec::from_iter(tree.paths().filter(|path| layout.is_test_module(path)));
+        let folders = dependants(tree, changed.iter().map(|path| folder_of(path)).collect());
+        let one_in = |folder| tests.iter().find(|path| folder_of(path) == folder);
+        folders.into_iter().filter_map(one_in).map(|path| path.to_string()).collect()
+    }
+
     fn is_test_module(&self, _layout: &Layout, path: &str) -> bool {
         path.ends_with("_test.go") && is_in_own_package(path)
     }
 }
 
-/// Whether a file belongs to the module's own packages, and not to vendored code or test data.
-pub fn is_in_own_package(path: &str) -> bool {
-    !path.split('/').any(|part| ["vendor", "testdata"].contains(&part))
-}
-
 #[cfg(test)]
 mod tests {
-    use crate::change::states::states_of;
-    use crate::project::layout::Role;
+    use crate::change::detect::states_of;
+    use crate::language::layout::Role;
 
     #[test]
     fn the_whole_module_is_source_but_for_its_tests_and_settings() {

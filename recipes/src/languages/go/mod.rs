@@ -1,6 +1,18 @@
 //! Go modules.
 
-pub mod environment;
-pub mod fairness;
-pub mod layout;
-pub mod syntax;
+mod environment;
+mod fairness;
+mod layout;
+mod modules;
+mod runners;
+mod syntax;
+mod tools;
+
+use crate::language::Declaration;
+
+pub static DECLARATION: Declaration = Declaration {
+    layout: layout::LAYOUT,
+    fairness: &fairness::GO_FAIRNESS,
+    toolchain: environment::TOOLCHAIN,
+    tools: &tools::TOOLS,
+};

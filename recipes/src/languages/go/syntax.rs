@@ -1,32 +1,31 @@
 //! Reading Go source: its package and its imports.
 
-use crate::project::syntax::{Grammar, Node, Source, Syntax, children, walk};
+use crate::language::syntax::{Source, Syntax, children, walk};
 
-pub struct GoSyntax;
-
-impl Syntax for GoSyntax {
-    fn grammar(&self) -> Grammar {
-        tree_sitter_go::LANGUAGE.into()
-    }
-
-    /// With cgo, a comment can be C code.
-    fn plainly_differ(&self, old: &str, new: &str) -> bool {
-        let preamble =
-            |text: &'_ str| text.split_once("import \"C\"").map(|(before, _)| before.to_owned());
-        preamble(old) != preamble(new)
-    }
-
-    fn is_prose(&self, node: Node, text: &str) -> bool {
+pub static SYNTAX: Syntax = Syntax {
+    grammar: || tree_sitter_go::LANGUAGE.into(),
+    functions: &["function_declaration", "method_declaration"],
+    types: &["type_spec"],
+    decorated: &[],
+    string_texts: &["interpreted_string_literal_content", "raw_string_literal_content"],
+    whole_strings: &["interpreted_string_literal", "raw_string_literal"],
+    before_name: r"type|func(?: \(.*?\))?",
+    path_directives: &["//go:embed "],
+    is_prose: |node, text| {
         node.kind() == "comment" && !text.starts_with("//go:") && !text.starts_with("// +build")
-    }
+    },
+    plainly_differ: |old, new| cgo_preamble(old) != cgo_preamble(new),
+    logic_lines: |text| parse(text).body_lines(),
+    inline_tests: None,
+};
 
-    fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        parse(text).body_lines(&["function_declaration", "method_declaration"])
-    }
+/// With cgo, a comment can be C code.
+fn cgo_preamble(text: &str) -> Option<&str> {
+    text.split_once("import \"C\"").map(|(before, _)| before)
 }
 
 pub fn parse(text: &str) -> Source<'_> {
-    Source::new(&GoSyntax, text)
+    SYNTAX.parse(text)
 }
 
 pub fn package_of(text: &str) -> Option<String> {

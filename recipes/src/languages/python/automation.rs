@@ -7,9 +7,10 @@ use regex::Regex;
 
 use super::ini::ini_section;
 use super::requirement_text::is_requirement;
-use crate::base::tree::{FileTree, is_within};
+use super::tools::TOOLS;
+use crate::base::tree::FileTree;
 use crate::builds::plan::WORKSPACE;
-use crate::builds::spec::is_test_variable;
+use crate::language::ci::{assignments, workflows};
 
 /// Options of an installer whose value is not a package.
 const WITH_VALUE: [&str; 11] = [
@@ -26,22 +27,6 @@ const WITH_VALUE: [&str; 11] = [
     "--no-binary",
 ];
 
-fn workflows(tree: &FileTree) -> impl Iterator<Item = String> {
-    let is_workflow = |path: &str| {
-        is_within(path, ".github/workflows")
-            || [".travis.yml", ".gitlab-ci.yml", ".circleci/config.yml"].contains(&path)
-    };
-    tree.iter().filter(move |(path, _)| is_workflow(path)).map(|(_, file)| commands(&file.text()))
-}
-
-/// Without comments and the names of steps, whose words would be read as packages.
-fn commands(workflow: &str) -> String {
-    let is_prose = |line: &str| {
-        ["#", "name:"].iter().any(|start| line.trim_start_matches([' ', '-']).starts_with(start))
-    };
-    Vec::from_iter(workflow.lines().filter(|line| !is_prose(line))).join("\n").replace("\\\n", " ")
-}
-
 /// As the lines of a requirements file, in which `.[name]` stands for an extra or a group.
 pub fn installed_for_tests(tree: &FileTree) -> Vec<String> {
     static INSTALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,8 +40,9 @@ pub fn installed_for_tests(tree: &FileTree) -> Vec<String> {
     static LITERAL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'"#).unwrap());
     let mut lines = Vec::new();
-    for text in
-        workflows(tree).filter(|text| ["pytest", "unittest"].iter().any(|word| text.contains(word)))
+    for text in workflows(tree)
+        .map(|workflow| workflow.commands)
+        .filter(|text| ["pytest", "unittest"].iter().any(|word| text.contains(word)))
     {
         for command in INSTALL.captures_iter(&text) {
             lines.extend(as_lines(shlex::split(&command[1]).unwrap_or_default()));
@@ -103,24 +89,16 @@ fn as_lines(arguments: Vec<String>) -> Vec<String> {
 
 /// The variables that tox or CI set to a plain value.
 pub fn variables(tree: &FileTree, project: &FileTree) -> BTreeMap<String, String> {
-    static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r#"(?m)^\s*(?:- )?(?:export )?([A-Z][A-Z0-9_]+) *[:=] *["']?([^"'\r\n#]*?)["']? *\r?$"#,
-        )
-        .unwrap()
-    });
     let tox = ini_section(project, "tox.ini", "testenv").unwrap_or_default();
-    let tox = ["setenv", "set_env"].into_iter().filter_map(|key| tox.get(key).cloned());
-    let mut found = BTreeMap::new();
-    for text in workflows(tree).chain(tox) {
-        let text = text.replace("{toxinidir}", WORKSPACE);
-        let settings =
-            SETTING.captures_iter(&text).map(|line| (line[1].to_owned(), line[2].to_owned()));
-        found.extend(settings.filter(|(name, value)| {
-            is_test_variable(name) && !value.is_empty() && !value.contains(['$', '{'])
-        }));
-    }
-    found
+    let tox = ["setenv", "set_env"].into_iter().filter_map(|key| tox.get(key));
+    let all = workflows(tree)
+        .flat_map(|workflow| workflow.variables)
+        .chain(tox.flat_map(|text| assignments(text)));
+    let all = all.map(|(name, value)| (name, value.replace("{toxinidir}", WORKSPACE)));
+    all.filter(|(name, value)| {
+        TOOLS.allows_variable(name) && !value.is_empty() && !value.contains(['$', '{'])
+    })
+    .collect()
 }
 
 #[cfg(test)]
@@ -130,11 +108,11 @@ mod tests {
 
     #[test]
     fn only_what_is_installed_for_tests_is_read() {
-        let tests = "run: |\n  pip install -U -i url 'a>=1' -e .[fast] \\\n -r ci/b.txt c==${{ matrix.c }} && pytest\n  uv sync --group=checks";
+        let tests = "run: |\n  pip install -U -i url 'a>=1' -e .[fast] \\\n   -r ci/b.txt c==${{ matrix.c }} && pytest\n  uv sync --group=checks";
         let nox = "def lint(s):\n    s.install('ruff')\n\n@nox.session\ndef tests(s):\n    s.install(\n        'd', '-r', \"e.txt\")\n";
         let tree = tree_of(&[
             (".github/workflows/a.yml", tests),
-            (".github/workflows/docs.yml", "pip install sphinx"),
+            (".github/workflows/docs.yml", "run: pip install sphinx"),
             ("noxfile.py", nox),
         ]);
         assert_eq!(
@@ -146,7 +124,7 @@ mod tests {
     #[test]
     fn only_a_workflow_s_commands_name_packages() {
         let workflow = "- name: pip install tests\n  # pip install works\n  run: |\n    \
-            pip install -Ur dev.txt 'mock>=1' \\\r\n --index-url x six\n    uv sync --group=unit && pytest";
+            pip install -Ur dev.txt 'mock>=1' \\\r\n      --index-url x six\n    uv sync --group=unit && pytest";
         let lines = installed_for_tests(&tree_of(&[(".github/workflows/ci.yml", workflow)]));
         assert_eq!(lines, ["-r dev.txt", "mock>=1", "six", ".[unit]"]);
     }

@@ -11,17 +11,17 @@ use super::interpreter::{NEWEST_MINOR, OLDEST_MINOR, Supported, minor_of};
 use super::modules::top_modules;
 use super::needs::Needs;
 use super::requirement_text::{package_name, unbounded};
-use super::unittest::{DJANGO_SETTINGS, own_runners, settings_module};
+use super::runner_choice::{DJANGO_SETTINGS, own_runners, settings_module};
 use crate::base::table::look_up;
 use crate::base::tree::{file_name, folder_of};
 use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
-use crate::builds::environment::{Origin, Trees};
 use crate::builds::plan::WORKSPACE;
-use crate::builds::spec::{Change, EnvironmentSpec};
-use crate::project::projects::is_side_folder;
+use crate::builds::spec::{Adjustment, EnvironmentSpec};
+use crate::language::layout::is_side_folder;
+use crate::language::toolchain::{Origin, Trees};
 
-const MODULES: &str = include_str!("../../../assets/tables/modules.txt");
-const PLUGINS: &str = include_str!("../../../assets/tables/plugins.txt");
+const MODULES: &str = include_str!("tables/modules.txt");
+const PLUGINS: &str = include_str!("tables/plugins.txt");
 /// Gigabytes each, so they are installed only if the project itself asks for them in its tests' set.
 const HUGE: [&str; 8] =
     ["torch", "torchvision", "tensorflow", "jax", "transformers", "pyspark", "ray", "cupy"];
@@ -150,7 +150,7 @@ pub fn remedies(
     spec: &EnvironmentSpec,
     trees: &Trees,
     origin: &Origin,
-) -> Vec<Change> {
+) -> Vec<Adjustment> {
     let project = || trees.solved.subtree(&spec.project_dir);
     match cause {
         Cause::Module(module) => {
@@ -169,19 +169,19 @@ pub fn remedies(
             let own = automation::variables(trees.solved, &project()).remove(name);
             let value =
                 own.or_else(|| settings_module(&project()).filter(|_| name == DJANGO_SETTINGS));
-            value.map(|value| Change::Variable(name.clone(), value)).into_iter().collect()
+            value.map(|value| Adjustment::Variable(name.clone(), value)).into_iter().collect()
         }
         Cause::TooNew(module) => {
             let name = package_name(look_up(MODULES, module).unwrap_or(module));
             let now = spec.package_dates.get(&name).copied().or(spec.as_of);
             let days = [0, 12, 36].map(|months| origin.committed - Months::new(months)).into_iter();
             days.filter(|day| Some(*day) < now)
-                .map(|day| Change::DatePackage(name.clone(), day))
+                .map(|day| Adjustment::DatePackage(name.clone(), day))
                 .collect()
         }
         // A later release may have a wheel, and some packages' early files have been replaced.
         Cause::Unbuildable(name) => {
-            let later = Change::DatePackage(package_name(name), origin.cutoff);
+            let later = Adjustment::DatePackage(package_name(name), origin.cutoff);
             Some(later)
                 .filter(|_| spec.as_of < Some(origin.cutoff))
                 .into_iter()
@@ -207,7 +207,7 @@ pub fn remedies(
 }
 
 /// `names` are the table's answer, and a name that counts only if the project's own files have it.
-fn package_for(names: &[Option<&str>; 2], trees: &Trees) -> Vec<Change> {
+fn package_for(names: &[Option<&str>; 2], trees: &Trees) -> Vec<Adjustment> {
     let needs = Needs::of(trees);
     let spellings =
         names[1].into_iter().flat_map(|name| [format!("python-{name}"), format!("py{name}")]);
@@ -230,11 +230,11 @@ fn package_for(names: &[Option<&str>; 2], trees: &Trees) -> Vec<Change> {
     let is_fit = |item: &String| {
         !HUGE.contains(&&*package_name(item)) && !needs.own_names().contains(&package_name(item))
     };
-    all.filter(is_fit).map(Change::Require).collect()
+    all.filter(is_fit).map(Adjustment::Require).collect()
 }
 
 /// A helper of the tests that their own runner would have put on the import path.
-fn import_path(module: &str, spec: &EnvironmentSpec, trees: &Trees) -> Option<Change> {
+fn import_path(module: &str, spec: &EnvironmentSpec, trees: &Trees) -> Option<Adjustment> {
     let place = |path| match file_name(path) {
         "__init__.py" if file_name(folder_of(path)) == module => Some(folder_of(folder_of(path))),
         name => (name.strip_suffix(".py") == Some(module)).then(|| folder_of(path)),
@@ -254,14 +254,18 @@ fn import_path(module: &str, spec: &EnvironmentSpec, trees: &Trees) -> Option<Ch
         .cloned()
         .into_iter()
         .chain([format!("{WORKSPACE}/{folder}")]);
-    Some(Change::Variable("PYTHONPATH".into(), Vec::from_iter(folders).join(":")))
+    Some(Adjustment::Variable("PYTHONPATH".into(), Vec::from_iter(folders).join(":")))
 }
 
 /// Only what the tests ask for can be done without. The tests then show whether they needed it.
-fn without(name: &str, spec: &EnvironmentSpec, trees: &Trees) -> Vec<Change> {
+fn without(name: &str, spec: &EnvironmentSpec, trees: &Trees) -> Vec<Adjustment> {
     let name = package_name(name);
     let asked =
         spec.requirements.iter().filter(|item| package_name(item) == name && name != "pytest");
     let is_project = Needs::of(trees).declared.name == Some(name.clone());
-    asked.cloned().map(Change::Drop).chain(is_project.then_some(Change::DropExtras)).collect()
+    asked
+        .cloned()
+        .map(Adjustment::Drop)
+        .chain(is_project.then_some(Adjustment::DropExtras))
+        .collect()
 }

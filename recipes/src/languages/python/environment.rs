@@ -5,7 +5,13 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 
 use super::interpreter::minor_of;
-use super::layout::PythonLayout;
+use super::layout::PYTHON;
+use super::runner_choice::{DJANGO, PYTEST, UNITTEST, change_to_runner};
+use super::runners::{pytest, unittest};
+use super::tools::REGISTRY;
+use crate::language::runner::TestRunner;
+use crate::vocabulary::names::Part;
+
 use super::locks::{LOCK_FILES, locked_versions};
 use super::modules::{import_roots, top_modules};
 use super::needs::Needs;
@@ -17,12 +23,14 @@ use crate::base::digest::Digest;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name};
 use crate::builds::cause::{Cause, NEXT_ATTEMPT};
-use crate::builds::environment::{Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees};
-use crate::builds::plan::{BuildPlan, INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
-use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::plan::{BuildPlan, Step, VENV, WORKSPACE};
+use crate::builds::runtime::{INSTALLER, INSTALLER_PIN};
+use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{SYSTEM_PATH, copy_source, entering, online};
-use crate::project::layout::{LayoutRules, Role};
-use crate::vocabulary::language::Language;
+use crate::language::layout::Role;
+use crate::language::toolchain::{
+    Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish,
+};
 use crate::vocabulary::rules::Profile;
 
 /// By this day the common build tools could all install in editable mode, so none is taken older.
@@ -34,7 +42,9 @@ const CEILINGS: [(&str, (i32, u32, u32)); 2] =
 
 const SETUP_FILES: [&str; 3] = ["setup.py", "setup.cfg", "pyproject.toml"];
 
-pub struct PythonToolchain;
+pub const TOOLCHAIN: Part<dyn Toolchain> = Part(PYTHON, &PythonToolchain);
+
+struct PythonToolchain;
 
 impl Toolchain for PythonToolchain {
     fn base(&self, image: &str) -> BuildPlan {
@@ -49,7 +59,8 @@ impl Toolchain for PythonToolchain {
         let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
         BuildPlan {
             base_image: image.into(),
-            steps: vec![Step::System, Step::Installer(INSTALLER_PIN.into()), variables],
+            steps: vec![Step::system(), Step::Installer(INSTALLER_PIN.into()), variables],
+            registry: Some(&REGISTRY),
         }
     }
 
@@ -71,8 +82,47 @@ impl Toolchain for PythonToolchain {
         spec: &EnvironmentSpec,
         trees: &Trees,
         origin: &Origin,
-    ) -> Vec<Change> {
+    ) -> Vec<Adjustment> {
         diagnoses::remedies(cause, spec, trees, origin)
+    }
+
+    fn runners(&self) -> &'static [&'static dyn TestRunner] {
+        &[&pytest::Pytest, &unittest::Unittest(UNITTEST), &unittest::Unittest(DJANGO)]
+    }
+
+    fn blames_commit(&self, log: &str) -> bool {
+        const SIGNS: [&str; 7] = [
+            ": error: ",
+            "Error compiling Cython",
+            "SyntaxError",
+            "FileNotFoundError",
+            "does not exist",
+            "Unable to determine which files",
+            "No file/folder found",
+        ];
+        SIGNS.iter().any(|sign| log.contains(sign))
+    }
+
+    fn is_dependency(&self, text: &str) -> bool {
+        is_requirement(text)
+    }
+
+    fn repair_notes(&self) -> &'static str {
+        include_str!("repair.md")
+    }
+
+    fn granted(&self, wish: Wish, trees: &Trees, origin: &Origin) -> Option<Adjustment> {
+        match wish {
+            Wish::Version(text) => {
+                guess::change_to_python(text.strip_prefix("3.")?.parse().ok()?, origin)
+            }
+            Wish::Day(day) => Some(Adjustment::DateAll(day.min(origin.cutoff))),
+            Wish::Dependency(text) => (is_requirement(text) && !text.contains(['@', ':']))
+                .then(|| Adjustment::Require(text.into())),
+            Wish::Runner(name) => [PYTEST, UNITTEST, DJANGO]
+                .contains(&name)
+                .then(|| change_to_runner(name, &trees.solved.subtree(trees.layout.project_dir()))),
+        }
     }
 
     fn is_build_file(&self, path: &str) -> bool {
@@ -96,7 +146,7 @@ impl Build<'_> {
         let runs_project =
             needs.declared.dynamic || spec.install_command.is_some() || !spec.extras.is_empty();
         let unpinned =
-            Environment::new(Language::Python, spec, self.other_layers(), self.offline_install());
+            Environment::new(TOOLCHAIN, spec, self.other_layers(), self.offline_install());
         let day = format!("{}T00:00:00Z", self.as_of());
         let prepare = format!("export UV_EXCLUDE_NEWER={day} PIP_UPLOADED_PRIOR_TO={day}");
         let dates = self.package_dates();
@@ -124,7 +174,7 @@ impl Build<'_> {
             attempts.join(&format!(" || ! echo {NEXT_ATTEMPT} >&2 || "))
         );
         let mut plan = Environment { layer: Vec::new(), ..unpinned.clone() }
-            .layer_with(&PythonToolchain)
+            .layer()
             .then(online(vec![command]));
 
         let mut key = plan.key();
@@ -176,7 +226,7 @@ impl Build<'_> {
 
     /// What the project's compiled code needs besides packages.
     fn other_layers(&self) -> Vec<String> {
-        native::rust_layer(&self.needs, self.trees.solved)
+        native::compiler_layer(&self.needs, self.trees.solved)
     }
 
     /// What goes before an install: the project's folder, its variables and its build steps.
@@ -221,7 +271,7 @@ impl Build<'_> {
         let options = format!(" --no-deps{}", target.as_deref().unwrap_or(""));
         let install = with_version(&self.install("", &options), &self.needs, self.origin.tag);
         let is_changed_test = |(path, file): &(&str, &_)| {
-            start.get(path) != Some(*file) && PythonLayout.role(layout, path) == Role::Test
+            start.get(path) != Some(*file) && layout.role(path) == Role::Test
         };
         let tests: String =
             solved.iter().filter(is_changed_test).map(|(_, file)| file.text()).collect();
@@ -331,8 +381,8 @@ fn new_venv() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::builds::environment::NearestTag;
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
+    use crate::language::toolchain::NearestTag;
 
     fn all(project: &str, source: &str, committed: &str, profile: &Profile) -> Vec<Resolution> {
         let project = format!("[project]\nname = 'pkg'\n{project}");
@@ -346,7 +396,8 @@ mod tests {
         };
         let trees =
             Trees { layout: &states.layout, start: &states.start, solved: &states.solved() };
-        PythonToolchain.resolutions(&trees, profile, &origin)
+        let guesses = PythonToolchain.guesses(&trees, profile, &origin);
+        guesses.iter().map(|spec| PythonToolchain.resolution(spec, &trees, &origin)).collect()
     }
 
     #[test]

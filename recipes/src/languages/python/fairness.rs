@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entry_points;
-use super::layout::PythonLayout;
+
 use super::modules::{is_code, module_name};
-use super::syntax::{Definition, DefinitionKind, PythonSyntax, Uses, definitions};
+use super::syntax::{Definition, DefinitionKind, Uses, definitions};
 use crate::base::diff::FileChange;
 use crate::base::text::{code_span, words};
 use crate::base::tree::file_name;
-use crate::project::fairness::{Evidence, Fairness, NewName, UndefinedName, source_words};
+use crate::language::fairness::{Evidence, Fairness, NewName, UndefinedName, source_words};
 
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     let lead = "no attribute|not have the attribute|cannot import name|unexpected keyword argument|No module named";
@@ -22,6 +22,26 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
 pub struct PythonFairness;
 
 impl Fairness for PythonFairness {
+    fn expected_errors<'a>(&self, test: &'a str) -> Vec<&'a str> {
+        static EXPECTED: LazyLock<Regex> = LazyLock::new(|| {
+            let calls = r"raises|warns|assertRaises(?:Regexp?)?|assertWarns(?:Regex)?";
+            Regex::new(&format!(r"\b(?:{calls})\(\s*(?:\w+\.)*([A-Z]\w+)|\bdeprecated_call\("))
+                .unwrap()
+        });
+        EXPECTED
+            .captures_iter(test)
+            .map(|found| found.get(1).map_or("DeprecationWarning", |name| name.as_str()))
+            .collect()
+    }
+
+    fn shows_missing_error(&self, failure: &str) -> bool {
+        ["DID NOT", "not raised", "not triggered"].iter().any(|sign| failure.contains(sign))
+    }
+
+    fn compiled_reader(&self) -> Option<&'static str> {
+        Some(include_str!("bytecode.py"))
+    }
+
     fn defined_names(&self, text: &str) -> Vec<String> {
         definitions(text).into_iter().map(|definition| definition.name).collect()
     }
@@ -51,7 +71,7 @@ fn new_names(evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName> {
     // One altered import can point a whole file's tests at a new module.
     let whole_files = tests.iter().map(|change| FileChange { old: None, ..change.clone() });
     let all_uses = changed_uses(&Vec::from_iter(whole_files));
-    let old_words = source_words(&PythonLayout, &PythonSyntax, layout, start);
+    let old_words = source_words(layout, start);
     let module_of = |path: &str| module_name(layout, path, start);
 
     let (mut names, mut stated) = (Vec::new(), BTreeSet::new());
@@ -193,7 +213,7 @@ fn uses_new_parameter(function: &Definition, earlier: &[&Definition], uses: &Use
 
 #[cfg(test)]
 mod tests {
-    use crate::change::states::states_of;
+    use crate::change::detect::states_of;
     use crate::contrast::Contrast;
     use crate::vocabulary::verdict::{SkipReason, Verdict};
 
@@ -203,8 +223,8 @@ mod tests {
         let old = [("pkg/__init__.py", ""), ("pkg/a.py", OLD)];
         let states = states_of(&old, &[("pkg/a.py", new), ("tests/test_a.py", test)]);
         let failures = [("t".to_owned(), failure.to_owned())].into();
-        let names =
-            Contrast { failures, ..Contrast::default() }.new_names(&states, &states.divided())?;
+        let names = Contrast { failures, ..Contrast::default() }
+            .new_names(crate::change::Suite::of(&states), &states.divided())?;
         Ok(names.into_iter().map(|name| name.statement).collect())
     }
 
@@ -214,7 +234,7 @@ mod tests {
         let states = states_of(&old, &[new, &[("tests/test_a.py", test)]].concat());
         let collection_errors = [("t".into(), "No module named 'pkg.b'".into())].into();
         let names = Contrast { collection_errors, ..Contrast::default() }
-            .new_names(&states, &states.divided())?;
+            .new_names(crate::change::Suite::of(&states), &states.divided())?;
         Ok(names.into_iter().map(|name| name.statement).collect())
     }
 
@@ -275,7 +295,13 @@ mod tests {
             &[("pkg/__init__.py", &old)],
             &[("pkg/__init__.py", &new), ("tests/test_a.py", "cut(1, width=2)")],
         );
-        assert_eq!(Contrast::default().new_names(&states, &states.divided()).unwrap().len(), 1);
+        assert_eq!(
+            Contrast::default()
+                .new_names(crate::change::Suite::of(&states), &states.divided())
+                .unwrap()
+                .len(),
+            1
+        );
     }
 
     #[test]

@@ -5,9 +5,9 @@ use chrono::Months;
 use super::interpreter::{Supported, image_of, in_use_from, minor_of};
 use super::needs::Needs;
 use super::requirements::TEST_SETS;
-use super::{automation, native, unittest};
-use crate::builds::environment::{Origin, Trees, quarter_of};
-use crate::builds::spec::{Change, EnvironmentSpec};
+use super::{automation, native, runner_choice};
+use crate::builds::spec::{Adjustment, EnvironmentSpec};
+use crate::language::toolchain::{Origin, Trees, quarter_of};
 use crate::vocabulary::rules::Profile;
 
 /// The environment of the commit's time, then today's. A profile that names packages or an install
@@ -31,14 +31,14 @@ pub fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Environ
     choices.dedup();
 
     let needs = Needs::of(trees).declared;
-    let mut spec = EnvironmentSpec::given(trees.layout, profile, String::new());
+    let mut spec = EnvironmentSpec::given(trees.layout.project_dir(), profile);
     let test_extras =
         TEST_SETS.iter().filter(|_| needs.has_computed_extras && profile.dependencies.is_none());
     spec.extras = profile.extras.clone().map_or_else(
         || test_extras.map(|name| name.to_string()).collect(),
         FromIterator::from_iter,
     );
-    let (runner, arguments) = unittest::runner(&project, &needs, profile);
+    let (runner, arguments) = runner_choice::runner(&project, &needs, profile);
     (spec.test_runner, spec.test_args) = (Some(runner), arguments);
     spec.requirements = profile.dependencies.clone().map_or(needs.test, FromIterator::from_iter);
     spec.build_steps = profile.build_steps.clone();
@@ -48,7 +48,7 @@ pub fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Environ
     }
     // Without it no test of a Django project starts. Other variables are set once they are missed.
     let mut variables = automation::variables(trees.solved, &project);
-    if let Some((name, module)) = variables.remove_entry(unittest::DJANGO_SETTINGS) {
+    if let Some((name, module)) = variables.remove_entry(runner_choice::DJANGO_SETTINGS) {
         spec.test_env.entry(name).or_insert(module);
     }
     let on = |(base_image, day)| EnvironmentSpec { base_image, as_of: Some(day), ..spec.clone() };
@@ -56,7 +56,7 @@ pub fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Environ
 }
 
 /// `None` if no image has that minor version.
-pub fn change_to_python(minor: u32, origin: &Origin) -> Option<Change> {
+pub fn change_to_python(minor: u32, origin: &Origin) -> Option<Adjustment> {
     let day = quarter_of(in_use_from(minor)?) + Months::new(3);
-    Some(Change::Image(image_of(minor), day.min(origin.cutoff)))
+    Some(Adjustment::Image(image_of(minor), Some(day.min(origin.cutoff))))
 }

@@ -20,7 +20,7 @@ const RELEASES: [(u32, (i32, u32, u32)); 9] = [
     (14, (2025, 10, 7)),
     (15, (2026, 10, 1)),
 ];
-pub const OLDEST_MINOR: u32 = RELEASES[0].0;
+pub(super) const OLDEST_MINOR: u32 = RELEASES[0].0;
 pub(crate) const NEWEST_MINOR: u32 = RELEASES[RELEASES.len() - 1].0;
 /// How long projects and their dependencies take to catch up with a release.
 const SETTLING: Days = Days::new(90);

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
-use super::modules::is_code;
-use super::native::is_native;
+use super::modules::{CODE, is_code};
+use super::native::{self, is_native};
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
+use super::syntax::SYNTAX;
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
-use crate::project::layout::{
-    Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, outermost,
+use crate::language::layout::is_side_folder;
+use crate::language::layout::{
+    Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, outermost,
 };
-use crate::project::projects::is_side_folder;
-use crate::vocabulary::language::Language;
+use crate::vocabulary::names::{Language, Part};
 use crate::vocabulary::rules::Profile;
 
 const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
@@ -55,35 +56,39 @@ const TOOLING_MODULES: [&str; 11] = [
     "versioneer.py",
 ];
 
-pub struct PythonLayout;
+pub const PYTHON: Language = Language("python");
+pub const LAYOUT: Part<dyn LayoutRules> = Part(PYTHON, &PythonLayout);
+
+pub static FILES: Files = Files {
+    syntax: &SYNTAX,
+    code: &CODE,
+    dialects: &[".pyx"],
+    compiled_in: &native::ENDINGS,
+    manifests: &["pyproject.toml", "setup.py"],
+    has_workspaces: false,
+    package_markers: &["__init__.py"],
+    test_settings: &SETTINGS_FILES,
+    test_hooks: &["conftest.py"],
+    caches: &["__pycache__"],
+    licence: Some(("pyproject.toml", "project.license")),
+};
+
+struct PythonLayout;
 
 impl LayoutRules for PythonLayout {
-    fn manifests(&self) -> &'static [&'static str] {
-        &["pyproject.toml", "setup.py"]
+    fn files(&self) -> &'static Files {
+        &FILES
     }
 
-    fn settings_files(&self) -> &'static [&'static str] {
-        &SETTINGS_FILES
-    }
-
-    fn is_code(&self, path: &str) -> bool {
-        is_code(path)
-    }
-
-    fn is_compiled_in(&self, path: &str) -> bool {
-        is_native(path)
-    }
-
-    fn serves_tests(&self, name: &str) -> bool {
-        name == "conftest.py"
+    fn may_be_source(&self, _: &str) -> bool {
+        true
     }
 
     fn detect(&self, paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout {
         let pytest = PytestSettings::read(settings);
         let mut layout = Layout {
-            language: Language::Python,
             test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
-            ..Layout::default()
+            ..Layout::new(LAYOUT)
         };
         // A pattern such as `*.py` says how to collect, not which files are private.
         let patterns = pytest.words("python_files").iter().map(|pattern| file_name(pattern));
@@ -91,7 +96,7 @@ impl LayoutRules for PythonLayout {
         layout.test_patterns.extend(patterns.map(String::from));
 
         // These are the names that unittest looks for.
-        if !paths.iter().any(|path| self.is_test_name(&layout, file_name(path)))
+        if !paths.iter().any(|path| layout.is_test_name(file_name(path)))
             && paths.iter().any(|path| {
                 WildMatch::new("test*/test?*.py").matches(path) && file_name(path) != "tests.py"
             })
@@ -110,7 +115,7 @@ impl LayoutRules for PythonLayout {
         let holds_source = |root: &str| source_roots.iter().any(|source| is_within(source, root));
         let named = given_tests.clone().unwrap_or_else(|| {
             let roots = pytest.words("testpaths").iter().filter(exists);
-            roots.filter(|root| self.role(&layout, root) == Role::Other).cloned().collect()
+            roots.filter(|root| layout.role(root) == Role::Other).cloned().collect()
         });
         let roots = layout.test_roots.iter().chain(&named).map(String::as_str);
         layout.test_roots = outermost(roots.filter(|root| !holds_source(root)));
@@ -125,7 +130,7 @@ impl LayoutRules for PythonLayout {
     }
 
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
-        super::usage::read(layout, tree, &|path| self.role(layout, path))
+        super::usage::read(layout, tree)
     }
 
     fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
@@ -138,8 +143,8 @@ impl LayoutRules for PythonLayout {
         let name = file_name(path);
         let is_own_root = layout.test_roots.iter().any(|root| root == path);
         let plainly_named =
-            ["test.py", "tests.py"].contains(&name) && self.role(layout, path) == Role::Test;
-        let is_named = self.is_test_name(layout, name) || (is_own_root && name.ends_with(".py"));
+            ["test.py", "tests.py"].contains(&name) && layout.role(path) == Role::Test;
+        let is_named = layout.is_test_name(name) || (is_own_root && name.ends_with(".py"));
         plainly_named || (is_named && layout.roles.get(path) != Some(&Role::Source))
     }
 }
@@ -149,8 +154,7 @@ fn find_test_roots(layout: &Layout, paths: &[&str]) -> Vec<String> {
         let name = file_name(path);
         let folder = ancestors(path).find(|folder| {
             TEST_FOLDERS.contains(&file_name(folder))
-                || (MAYBE_TEST_FOLDERS.contains(&file_name(folder))
-                    && PythonLayout.is_test_name(layout, name))
+                || (MAYBE_TEST_FOLDERS.contains(&file_name(folder)) && layout.is_test_name(name))
         });
         folder.or((name == "tests.py" || path == "test.py").then_some(path))
     };
@@ -164,8 +168,7 @@ fn find_source_roots(
 ) -> Vec<String> {
     let top = |path: &str| path.split('/').next().unwrap_or(path).to_owned();
     let is_given_test = |path: &str| given_tests.into_iter().flatten().any(|root| root == path);
-    let code =
-        paths.iter().copied().filter(|p| is_code(p) && PythonLayout.role(layout, p) == Role::Other);
+    let code = paths.iter().copied().filter(|p| is_code(p) && layout.role(p) == Role::Other);
     let code: Vec<&str> = code
         .filter(|path| !path.starts_with('.') && !TOOLING_MODULES.contains(path))
         .filter(|path| !TOOLING_FOLDERS.contains(&top(path).as_str()))
@@ -187,10 +190,9 @@ fn find_source_roots(
         roots.extend(tops(&|path| !path.contains('/')));
     }
     // Compiled code often has a folder of its own, and may be all that there is.
-    if paths.iter().any(|path| PythonLayout.manifests().contains(path)) {
-        let native = paths
-            .iter()
-            .filter(|path| is_native(path) && PythonLayout.role(layout, path) == Role::Other);
+    if paths.iter().any(|path| FILES.manifests.contains(path)) {
+        let native =
+            paths.iter().filter(|path| is_native(path) && layout.role(path) == Role::Other);
         let is_own = |top: &String| {
             !top.starts_with('.')
                 && top != "build.rs"
@@ -206,7 +208,7 @@ fn find_source_roots(
 }
 
 fn find_suite(layout: &Layout, paths: &[&str]) -> Vec<String> {
-    let modules = paths.iter().copied().filter(|path| PythonLayout.is_test_module(layout, path));
+    let modules = paths.iter().copied().filter(|path| layout.is_test_module(path));
     let own = modules.filter(|path| {
         !is_in_docs(path) && !TOOLING_FOLDERS.iter().any(|folder| is_within(path, folder))
     });
@@ -220,11 +222,15 @@ fn find_suite(layout: &Layout, paths: &[&str]) -> Vec<String> {
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
-    use crate::change::roles::layout_of;
+    use crate::change::detect::layout_in;
     use crate::languages::python::modules::module_name;
 
     fn detect(paths: &str, profile: &Profile) -> Layout {
-        Layout::detect(&paths.split(' ').collect::<Vec<_>>(), &FileTree::default(), profile)
+        crate::change::detect::layout_by_paths(
+            &paths.split(' ').collect::<Vec<_>>(),
+            &FileTree::default(),
+            profile,
+        )
     }
 
     #[test]
@@ -270,7 +276,7 @@ mod tests {
 
     #[test]
     fn pytest_settings_name_further_tests() {
-        let layout = layout_of(&tree_of(&[
+        let layout = layout_in(&tree_of(&[
             ("pytest.ini", "[pytest]\ntestpaths = checks\npython_files = check_*.py"),
             ("src/a/__init__.py", ""),
             ("checks/check_a.py", ""),
@@ -283,7 +289,7 @@ mod tests {
     #[test]
     fn modules_are_named_as_they_are_imported() {
         let tree = tree_of(&[("src/a/__init__.py", ""), ("src/a/b.py", "")]);
-        assert_eq!(module_name(&layout_of(&tree), "src/a/b.py", &tree), "a.b");
-        assert_eq!(module_name(&layout_of(&tree), "src/a/__init__.py", &tree), "a");
+        assert_eq!(module_name(&layout_in(&tree), "src/a/b.py", &tree), "a.b");
+        assert_eq!(module_name(&layout_in(&tree), "src/a/__init__.py", &tree), "a");
     }
 }

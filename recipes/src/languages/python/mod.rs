@@ -2,25 +2,36 @@
 
 mod automation;
 mod diagnoses;
-pub mod entry_points;
-pub mod environment;
-pub mod fairness;
-pub mod guess;
-pub mod ini;
-pub mod interpreter;
-pub mod layout;
+mod entry_points;
+mod environment;
+mod fairness;
+mod guess;
+mod ini;
+mod interpreter;
+mod layout;
 mod locks;
-pub mod modules;
-pub mod native;
+mod modules;
+mod native;
 mod needs;
 mod packaging;
-pub mod pytest_settings;
-pub mod requirement_text;
-pub mod requirements;
+mod pytest_settings;
+mod requirement_text;
+mod requirements;
+mod runner_choice;
+mod runners;
 mod setup_call;
-pub mod syntax;
-pub mod unittest;
+mod syntax;
+mod tools;
 mod usage;
 mod vendored;
-pub mod version;
+mod version;
 mod version_bounds;
+
+use crate::language::Declaration;
+
+pub static DECLARATION: Declaration = Declaration {
+    layout: layout::LAYOUT,
+    fairness: &fairness::PythonFairness,
+    toolchain: environment::TOOLCHAIN,
+    tools: &tools::TOOLS,
+};

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::tree::{FileTree, ancestors, file_name, is_within, join};
-use crate::project::layout::Layout;
+use crate::language::layout::Layout;
+
+pub const CODE: [&str; 2] = [".py", ".pyi"];
 
 pub fn is_code(path: &str) -> bool {
-    path.ends_with(".py") || path.ends_with(".pyi")
+    CODE.iter().any(|end| path.ends_with(end))
 }
 
 /// The folders that Python must search to import the source, relative to the project.

@@ -2,12 +2,13 @@
 
 use super::needs::Needs;
 use crate::base::text::shell_word;
-use crate::base::tree::{FileTree, file_name, folder_of, is_within, join};
-use crate::builds::environment::Trees;
-use crate::builds::plan::{INSTALLER, VENV, WORKSPACE};
+use crate::base::tree::{FileTree, file_name, folder_of, join};
+use crate::builds::plan::{VENV, WORKSPACE};
+use crate::builds::runtime::INSTALLER;
 use crate::builds::steps::{SKELETON, write_skeleton};
-use crate::languages::rust::environment::skeleton;
-use crate::project::layout::Layout;
+use crate::language::layout::{Layout, Role};
+use crate::language::toolchain::Trees;
+use crate::languages::rust::manifests::skeleton;
 
 /// The command that builds the workspace again, offline. The learner and the verifier both run it.
 pub const REBUILD: &str = "rebuild-project";
@@ -24,14 +25,10 @@ pub fn is_native(path: &str) -> bool {
 
 /// Whether the project has a build, and a learner could edit something that it compiles.
 pub fn is_compiled(layout: &Layout, tree: &FileTree) -> bool {
-    let is_submitted = |path: &str| {
-        let under = |roots: &[String]| roots.iter().any(|root| is_within(path, root));
-        under(&layout.source_roots) && !under(&layout.test_roots)
-    };
     let file = |name| tree.text(&join(layout.project_dir(), name));
     let has_build = file("setup.py").is_some()
         || file("pyproject.toml").is_some_and(|text| text.contains("build-system"));
-    has_build && tree.paths().any(|path| is_native(path) && is_submitted(path))
+    has_build && tree.paths().any(|path| is_native(path) && layout.role(path) == Role::Source)
 }
 
 /// Some projects have `setup.py` compile C that their makefile generates, and that git does not hold.
@@ -111,7 +108,7 @@ pub(super) fn build_settings(needs: &Needs, trees: &Trees) -> String {
 }
 
 /// For an extension in Rust: a compiler, since Python's images have none, and the crates.
-pub(super) fn rust_layer(needs: &Needs, tree: &FileTree) -> Vec<String> {
+pub(super) fn compiler_layer(needs: &Needs, tree: &FileTree) -> Vec<String> {
     let manifests = tree.paths().filter(|path| file_name(path) == "Cargo.toml");
     let Some(top) = manifests.min_by_key(|path| path.len()).filter(|_| builds_rust(needs)) else {
         return Vec::new();

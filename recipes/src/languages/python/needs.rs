@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::requirement_text::package_name;
 use super::requirements::Requirements;
 use crate::base::tree::{FileTree, file_name, folder_of};
-use crate::builds::environment::Trees;
-use crate::project::projects::is_side_folder;
+use crate::language::layout::is_side_folder;
+use crate::language::toolchain::Trees;
 
 pub struct Needs {
     /// The project's own, with what its siblings need in place of the siblings themselves.

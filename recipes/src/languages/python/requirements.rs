@@ -9,6 +9,7 @@ use super::ini::ini_section;
 use super::pytest_settings::PytestSettings;
 use super::requirement_text::{is_requirement, package_name};
 use super::setup_call::SetupCall;
+use crate::base::text::decode;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, beside};
 
@@ -291,14 +292,15 @@ fn tox_needs(tree: &FileTree) -> Vec<String> {
 }
 
 fn requirements_file(tree: &FileTree, path: &str, depth: u8) -> Vec<String> {
-    let text = tree.text(path).filter(|_| depth < 5).unwrap_or_default();
+    let text =
+        tree.get(path).filter(|_| depth < 5).map(|file| decode(&file.content)).unwrap_or_default();
     requirement_lines(tree, path, &text, depth)
 }
 
 /// `text` stands in the file `path`.
 fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<String> {
     let mut found = Vec::new();
-    for line in text.trim_start_matches('\u{feff}').lines().map(without_comment) {
+    for line in text.lines().map(without_comment) {
         match ["--requirement", "-r", "-Ur"].iter().find_map(|option| line.strip_prefix(option)) {
             Some(included) => {
                 let included = beside(path, included.trim_start_matches([' ', '=']));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::syntax::parse;
-use crate::project::syntax::{Node, Source, children, walk};
+use crate::language::syntax::{Node, Source, children, walk};
 
 /// What the `setup()` call of a `setup.py` says in literals.
 #[derive(Debug, Default)]

@@ -5,30 +5,25 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::project::syntax::{Grammar, Node, Source, Syntax, children, walk};
+use crate::language::syntax::{Node, Source, Syntax, children, walk};
 
-pub struct PythonSyntax;
-
-impl Syntax for PythonSyntax {
-    fn grammar(&self) -> Grammar {
-        tree_sitter_python::LANGUAGE.into()
-    }
-
-    fn is_prose(&self, node: Node, _text: &str) -> bool {
-        is_prose(node)
-    }
-
-    fn plainly_differ(&self, old: &str, new: &str) -> bool {
-        plainly_differ(old, new)
-    }
-
-    fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        logic_lines(text)
-    }
-}
+pub static SYNTAX: Syntax = Syntax {
+    grammar: || tree_sitter_python::LANGUAGE.into(),
+    functions: &["function_definition"],
+    types: &["class_definition"],
+    decorated: &["decorated_definition"],
+    string_texts: &["string_content"],
+    whole_strings: &["string_content"],
+    before_name: "def|class",
+    path_directives: &[],
+    is_prose: |node, _| is_prose(node),
+    plainly_differ,
+    logic_lines,
+    inline_tests: None,
+};
 
 pub fn parse(text: &str) -> Source<'_> {
-    Source::new(&PythonSyntax, text)
+    SYNTAX.parse(text)
 }
 
 fn is_prose(node: Node) -> bool {

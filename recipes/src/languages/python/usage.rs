@@ -8,7 +8,7 @@ use regex::Regex;
 use super::modules::{import_roots, is_code, name_below, top_modules};
 use super::packaging::Packaging;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
-use crate::project::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
+use crate::language::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
 
 /// One file, and the dotted names that it imports.
 struct Importer<'a> {
@@ -20,11 +20,11 @@ struct Importer<'a> {
     at_once: BTreeSet<String>,
 }
 
-pub fn read(layout: &Layout, tree: &FileTree, role_of: &dyn Fn(&str) -> Role) -> Usage {
+pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
     let roots = import_roots(layout, tree);
     let code = tree.iter().filter(|(path, _)| is_code(path));
     let files = code.map(|(path, file)| {
-        Importer::new(path, role_of(path), &name_below(&roots, path), &file.text())
+        Importer::new(path, layout.role(path), &name_below(&roots, path), &file.text())
     });
     let files = Vec::from_iter(files);
     let with_role = |role| files.iter().filter(move |file| file.role == role);

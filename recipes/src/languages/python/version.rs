@@ -6,7 +6,7 @@ use pep440_rs::{Prerelease, Version};
 
 use super::needs::Needs;
 use crate::base::text::shell_word;
-use crate::builds::environment::NearestTag;
+use crate::language::toolchain::NearestTag;
 
 /// Build plugins that accept a version through the environment, and the variable that each reads.
 const VERSION_VARIABLES: [(&str, &str); 7] = [

@@ -2,47 +2,33 @@
 
 use std::sync::LazyLock;
 
-use toml::{Table, Value};
-
 use super::gates::{self, Gates};
-use super::layout::MANIFEST;
+use super::layout::RUST;
+use super::manifests::{MANIFEST, feature_option, is_own_package, skeleton};
+use super::runners::cargo::Cargo;
+use super::tools::REGISTRY;
 use crate::base::digest::Digest;
-use crate::base::text::shell_word;
+use crate::base::text::{decode, shell_word};
 use crate::base::toml_file::Toml;
-use crate::base::tree::{File, FileTree, ancestors, file_name, folder_of, join};
+use crate::base::tree::{File, FileTree, ancestors, join};
 use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
-use crate::builds::compiler::{Release, versions_to_try};
-use crate::builds::environment::{
-    Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, quarter_of,
-};
 use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
-use crate::builds::spec::{Change, EnvironmentSpec};
+use crate::builds::runtime;
+use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{
     SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
 };
-use crate::vocabulary::language::Language;
+use crate::language::compiler::{Release, versions_to_try};
+use crate::language::runner::TestRunner;
+use crate::language::toolchain::{
+    Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish, quarter_of,
+};
+use crate::vocabulary::names::Part;
 use crate::vocabulary::rules::Profile;
 
 /// Rust keeps old code compiling, so 1.95 serves every commit that asks for nothing later.
 const DEFAULT_MINOR: u32 = 95;
 const LOCK: &str = "Cargo.lock";
-
-/// The parts of a manifest that affect the dependencies.
-const KEPT: [&str; 12] = [
-    "dependencies",
-    "dev-dependencies",
-    "dev_dependencies",
-    "build-dependencies",
-    "build_dependencies",
-    "target",
-    "features",
-    "workspace",
-    "patch",
-    "replace",
-    "profile",
-    "package",
-];
-const KEPT_OF_PACKAGE: [&str; 5] = ["name", "version", "edition", "resolver", "workspace"];
 
 /// Replaces `cargo`, so that any user builds offline, from a copy of what the layer compiled. A
 /// newer compiler's lints must not stop an older commit.
@@ -54,7 +40,9 @@ export RUSTFLAGS="--cap-lints=warn $RUSTFLAGS" RUSTDOCFLAGS="--cap-lints=warn $R
 exec /opt/venv/cargo "$@"
 "#;
 
-pub struct RustToolchain;
+pub const TOOLCHAIN: Part<dyn Toolchain> = Part(RUST, &RustToolchain);
+
+struct RustToolchain;
 
 impl Toolchain for RustToolchain {
     fn base(&self, image: &str) -> BuildPlan {
@@ -63,7 +51,7 @@ impl Toolchain for RustToolchain {
             "tools=$(rustc --print sysroot)/bin && ln -s $tools/rustc $tools/rustdoc {VENV}/bin \
          && ln -s $tools/cargo {VENV}/cargo"
         );
-        compiler_base(image, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
+        compiler_base(image, &REGISTRY, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
     }
 
     /// The project's own lock file, then a new one as of the quarter's start, then as of the commit.
@@ -75,7 +63,7 @@ impl Toolchain for RustToolchain {
             .map(|day| Some(day.min(origin.cutoff)));
         let mut days = Vec::from_iter(is_locked.then_some(None).into_iter().chain(days));
         days.dedup();
-        let mut plain = EnvironmentSpec::given(trees.layout, profile, String::new());
+        let mut plain = EnvironmentSpec::given(trees.layout.project_dir(), profile);
         plain.features.extend(profile.features.iter().flatten().cloned());
         let mut needed = plain.clone();
         if profile.features.is_none() {
@@ -105,15 +93,47 @@ impl Toolchain for RustToolchain {
             "{}cp {SKELETON}/{LOCK} . && TASK_CARGO_STATE={VENV}/seed cargo metadata --format-version 1 >/dev/null",
             entering(WORKSPACE, spec)
         );
-        let unpinned =
-            Environment::new(Language::Rust, spec, skeleton, with_own_command(install, spec));
+        let unpinned = Environment::new(TOOLCHAIN, spec, skeleton, with_own_command(install, spec));
         let own_lock = lock.filter(|_| spec.as_of.is_none());
         match own_lock {
             Some(lock) if spec.package_dates.is_empty() => {
                 let layer = [unpinned.layer.clone(), build_dependencies(spec, &lock)].concat();
-                Resolution::pinned(self, Environment { layer, ..unpinned })
+                Resolution::pinned(Environment { layer, ..unpinned })
             }
             lock => resolved(unpinned, spec.clone(), lock.as_deref()),
+        }
+    }
+
+    fn runners(&self) -> &'static [&'static dyn TestRunner] {
+        &[&Cargo]
+    }
+
+    fn is_build_file(&self, path: &str) -> bool {
+        [MANIFEST, LOCK, "rust-toolchain", "rust-toolchain.toml"].contains(&path)
+    }
+
+    /// A layer that failed is remembered by its key, so each commit may as well try its own.
+    fn blames_commit(&self, _: &str) -> bool {
+        true
+    }
+
+    fn is_dependency(&self, _: &str) -> bool {
+        false
+    }
+
+    fn repair_notes(&self) -> &'static str {
+        include_str!("repair.md")
+    }
+
+    fn granted(&self, wish: Wish, _: &Trees, origin: &Origin) -> Option<Adjustment> {
+        match wish {
+            Wish::Version(text) => {
+                Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
+            }
+            Wish::Day(day) => {
+                Some(Adjustment::DateAll(day.min(origin.cutoff).min(origin.committed)))
+            }
+            Wish::Dependency(_) | Wish::Runner(_) => None,
         }
     }
 
@@ -145,29 +165,16 @@ impl Toolchain for RustToolchain {
         _: &EnvironmentSpec,
         trees: &Trees,
         origin: &Origin,
-    ) -> Vec<Change> {
+    ) -> Vec<Adjustment> {
         match cause {
             Cause::Feature(name) => {
-                gates::declaring(name, trees).into_iter().map(Change::Feature).collect()
+                gates::declaring(name, trees).into_iter().map(Adjustment::Feature).collect()
             }
             // Now and then a new compiler refuses an old release, and a later one mends that.
-            Cause::Unbuildable(name) => vec![Change::DatePackage(name.clone(), origin.cutoff)],
+            Cause::Unbuildable(name) => vec![Adjustment::DatePackage(name.clone(), origin.cutoff)],
             _ => Vec::new(),
         }
     }
-}
-
-/// Cargo's option for these features, with a space before it, or nothing.
-pub fn feature_option<'a>(features: impl IntoIterator<Item = &'a String>) -> String {
-    let list = Vec::from_iter(features.into_iter().map(String::as_str)).join(",");
-    if list.is_empty() { list } else { format!(" --features {}", shell_word(&list)) }
-}
-
-fn is_own_package(name: &str, tree: &FileTree) -> bool {
-    let mut manifests = tree.paths().filter(|path| file_name(path) == MANIFEST);
-    manifests.any(|path| {
-        Toml::read(tree, path).get("package.name").and_then(Value::as_str) == Some(name)
-    })
 }
 
 fn images(trees: &Trees) -> Vec<String> {
@@ -179,7 +186,11 @@ fn images(trees: &Trees) -> Vec<String> {
     let required = packages.flat_map(|folder| sides.map(|tree| rust_version(tree, folder)));
     let pinned = sides.into_iter().filter_map(|tree| Release::parse(&pinned_channel(tree)?));
     let versions = versions_to_try(DEFAULT_MINOR, required.flatten(), pinned);
-    versions.iter().map(|version| format!("rust:{version}-slim")).collect()
+    versions.iter().map(|version| image_of(version)).collect()
+}
+
+fn image_of(version: &str) -> String {
+    format!("rust:{version}-slim")
 }
 
 fn rust_version(tree: &FileTree, folder: &str) -> Option<Release> {
@@ -190,8 +201,9 @@ fn rust_version(tree: &FileTree, folder: &str) -> Option<Release> {
 
 /// As rustup reads it: the bare file comes first, and holds either TOML or the channel alone.
 fn pinned_channel(tree: &FileTree) -> Option<String> {
-    let text = tree.text("rust-toolchain").or_else(|| tree.text("rust-toolchain.toml"))?;
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let file = tree.get("rust-toolchain").or_else(|| tree.get("rust-toolchain.toml"))?;
+    let text = decode(&file.content);
+    let text = text.trim();
     match text.parse() {
         Ok(table) => Some(Toml(table).get("toolchain.channel")?.as_str()?.into()),
         Err(_) => Some(text.into()),
@@ -200,8 +212,7 @@ fn pinned_channel(tree: &FileTree) -> Option<String> {
 
 /// Starts from the project's own `lock`, or else from a new one as of the spec's day.
 fn resolved(unpinned: Environment, spec: EnvironmentSpec, lock: Option<&str>) -> Resolution {
-    let script =
-        format!("python3 -c {}", shell_word(include_str!("../../../assets/dated_index.py")));
+    let script = runtime::command(include_str!("dated_index.py"));
     let first = match spec.as_of {
         // Cargo has this option only among its unstable ones, and refuses what has since been yanked.
         Some(day) => format!(
@@ -217,7 +228,7 @@ fn resolved(unpinned: Environment, spec: EnvironmentSpec, lock: Option<&str>) ->
         entering(SKELETON, &spec)
     );
     let own = lock.map(|lock| write_lock(&spec, lock)).unwrap_or_default();
-    let plan = unpinned.layer_with(&RustToolchain).then(online([own, vec![command]].concat()));
+    let plan = unpinned.layer().then(online([own, vec![command]].concat()));
     let key = match feature_option(&spec.features) {
         none if none.is_empty() => plan.key(),
         features => Digest::of_parts([plan.key().to_string(), features]),
@@ -246,46 +257,20 @@ fn build_dependencies(spec: &EnvironmentSpec, lock: &str) -> Vec<String> {
     write_lock(spec, lock).into_iter().chain([build]).collect()
 }
 
-/// Each package as an empty library. Its manifest keeps only what affects the dependencies, so
-/// that more commits share a layer.
-pub fn skeleton(tree: &FileTree, is_locked: bool) -> FileTree {
-    let manifests: Vec<&str> = tree.paths().filter(|path| file_name(path) == MANIFEST).collect();
-    let mut skeleton = FileTree::default();
-    for path in &manifests {
-        let Toml(mut manifest) = Toml::read(tree, path);
-        let library = manifest.get("lib").and_then(|library| library.get("proc-macro")).cloned();
-        manifest.retain(|key, _| KEPT.contains(&key));
-        if let Some(Value::Table(package)) = manifest.get_mut("package") {
-            package.retain(|key, _| KEPT_OF_PACKAGE.contains(&key));
-            if manifests.len() == 1 && !is_locked {
-                package.remove("version");
-            }
-            skeleton.insert(join(folder_of(path), "src/lib.rs"), File::regular(""));
-        }
-        if manifest.contains_key("build-dependencies") {
-            skeleton.insert(join(folder_of(path), "build.rs"), File::regular("fn main() {}"));
-        }
-        let library = library.map(|is_macro| Table::from_iter([("proc-macro".into(), is_macro)]));
-        manifest.extend(library.map(|library| ("lib".into(), library.into())));
-        skeleton.insert(*path, File::regular(manifest.to_string()));
-    }
-    skeleton
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
-    use crate::languages::rust::layout::RustLayout;
-    use crate::project::layout::LayoutRules;
+    use crate::languages::rust::layout::LAYOUT;
 
     fn resolve(files: &[(&str, &str)]) -> Vec<Resolution> {
         let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2021-05-06".parse().unwrap());
         let origin = Origin { default_image: "", cutoff, committed, tag: None };
         let tree = tree_of(files);
-        let layout = RustLayout.detect(&Vec::from_iter(tree.paths()), &tree, &Profile::default());
+        let layout = LAYOUT.detect(&Vec::from_iter(tree.paths()), &tree, &Profile::default());
         let trees = Trees { layout: &layout, start: &tree, solved: &tree };
-        RustToolchain.resolutions(&trees, &Profile::default(), &origin)
+        let guesses = RustToolchain.guesses(&trees, &Profile::default(), &origin);
+        guesses.iter().map(|spec| RustToolchain.resolution(spec, &trees, &origin)).collect()
     }
 
     #[test]

@@ -5,22 +5,26 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::layout::RustLayout;
-use super::syntax::{RustSyntax, attributes, is_for_tests, parse};
+use super::layout::FILES;
+use super::syntax::{attributes, is_for_tests, parse};
 use crate::base::text::{code_span, words};
-use crate::project::compiled::{Compiled, Declaration};
-use crate::project::syntax::{Node, Source, children};
+use crate::language::compiled::{Compiled, Declared};
+use crate::language::syntax::{Node, Source, children};
 
 const MISSING: &str = r"(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`";
 
+/// What stands in an `Err`, or a variant of a type that is named as errors are.
+const EXPECTED_ERROR: &str =
+    r"\bErr\(\s*(?:\w+::)*([A-Z]\w+)\s*[)({]|\b\w*Error(?:Kind)?::([A-Z]\w+)";
+
 pub static RUST_FAIRNESS: Compiled = Compiled {
-    layout: &RustLayout,
-    syntax: &RustSyntax,
+    files: &FILES,
     declarations,
     units,
     is_test: |source, item| item.kind() == "function_item" && is_for_tests(source, item),
     place: code_span,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
+    expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
 };
 
 /// A file's items, with each inner module replaced by its own.
@@ -35,14 +39,14 @@ fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
     units
 }
 
-fn declarations(text: &str) -> Vec<Declaration> {
+fn declarations(text: &str) -> Vec<Declared> {
     let source = parse(text);
     let mut found = Vec::new();
     let mut pending =
         Vec::from_iter(children(source.root()).into_iter().rev().map(|i| (i, String::new())));
     while let Some((item, owner)) = pending.pop() {
         let mut declare = |name: &str, shown| {
-            found.push(Declaration { owner: owner.clone(), name: name.into(), shown });
+            found.push(Declared { owner: owner.clone(), name: name.into(), shown });
         };
         let (name, header) = (source.field(item, "name"), source.header(item, "body"));
         let body =
@@ -99,8 +103,9 @@ fn declarations(text: &str) -> Vec<Declaration> {
 
 #[cfg(test)]
 mod tests {
-    use crate::change::states::{States, states_of};
+    use crate::change::detect::states_of;
     use crate::contrast::Contrast;
+    use crate::language::states::States;
     use crate::vocabulary::verdict::{SkipReason, Verdict};
 
     const OLD: &str =
@@ -120,7 +125,7 @@ mod tests {
         let stated = |error: &str| {
             let collection_errors = [("src/lib.rs".into(), error.into())].into();
             let names = Contrast { collection_errors, ..Contrast::default() }
-                .new_names(&states, &states.divided())?;
+                .new_names(crate::change::Suite::of(&states), &states.divided())?;
             Verdict::Ok(Vec::from_iter(names.into_iter().map(|name| name.statement)))
         };
         assert_eq!(
@@ -131,6 +136,9 @@ mod tests {
             ]
         );
         assert_eq!(stated("cannot find function `pad` in").unwrap_err().reason, SkipReason::Unfair);
-        assert_eq!(Contrast::default().new_names(&states, &states.divided()), Ok(Vec::new()));
+        assert_eq!(
+            Contrast::default().new_names(crate::change::Suite::of(&states), &states.divided()),
+            Ok(Vec::new())
+        );
     }
 }

@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::layout::MANIFEST;
+use super::manifests::package_of;
 use crate::base::diff::FileChange;
 use crate::base::text::words;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, join};
-use crate::builds::environment::Trees;
 use crate::builds::spec::is_feature;
+use crate::language::toolchain::Trees;
 
 /// These need another compiler or another tool, or replace the ordinary tests.
 const SPECIAL: [&str; 9] =
@@ -57,12 +57,6 @@ pub fn declaring(name: &str, trees: &Trees) -> Vec<String> {
     let packages =
         trees.layout.source_roots.iter().filter_map(|root| package_of(root, trees.solved));
     packages.filter_map(|(_, manifest)| qualified(name, &manifest)).collect()
-}
-
-fn package_of<'a>(path: &'a str, tree: &FileTree) -> Option<(&'a str, Toml)> {
-    let folders = ["."].into_iter().chain(ancestors(path));
-    let folder = folders.filter(|folder| tree.get(&join(folder, MANIFEST)).is_some()).last()?;
-    Some((folder, Toml::read(tree, &join(folder, MANIFEST))))
 }
 
 fn qualified(feature: &str, manifest: &Toml) -> Option<String> {
@@ -126,7 +120,7 @@ fn is_own_flag(name: &str, tree: &FileTree) -> bool {
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
-    use crate::project::layout::Layout;
+    use crate::language::layout::Layout;
 
     #[test]
     fn a_change_gets_what_its_files_are_gated_on() {
@@ -150,7 +144,7 @@ mod tests {
             let mut solved = start.clone();
             solved.graft("pkg", &tree_of(&[(path, text)]));
             let gates = Gates::of_change(&Trees {
-                layout: &Layout::default(),
+                layout: &Layout::new(crate::languages::rust::layout::LAYOUT),
                 start: &start,
                 solved: &solved,
             });

@@ -1,20 +1,38 @@
 //! Where a Cargo project keeps its source and its tests.
 
+use super::manifests::{MANIFEST, dependants};
+use super::syntax::SYNTAX;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within, join};
-use crate::project::layout::{Layout, LayoutRules, Role, Usage, given_roots, outermost};
-use crate::vocabulary::language::Language;
+use crate::language::layout::{Files, Layout, LayoutRules, Role, Usage, given_roots, outermost};
+use crate::vocabulary::names::{Language, Part};
 use crate::vocabulary::rules::Profile;
 
-pub const MANIFEST: &str = "Cargo.toml";
 const TEST_FILE_PATTERNS: [&str; 4] = ["tests.rs", "test.rs", "*_tests.rs", "*_test.rs"];
 /// A package below one of these serves the project, and is not part of it.
 const SIDE_FOLDERS: [&str; 6] = ["tests", "examples", "benches", "fuzz", "target", "vendor"];
 
-pub struct RustLayout;
+pub const RUST: Language = Language("rust");
+pub const LAYOUT: Part<dyn LayoutRules> = Part(RUST, &RustLayout);
+
+pub static FILES: Files = Files {
+    syntax: &SYNTAX,
+    code: &[".rs"],
+    dialects: &[],
+    compiled_in: &[],
+    manifests: &[MANIFEST],
+    has_workspaces: true,
+    package_markers: &[],
+    test_settings: &[],
+    test_hooks: &[],
+    caches: &[],
+    licence: Some((MANIFEST, "package.license")),
+};
+
+struct RustLayout;
 
 impl LayoutRules for RustLayout {
-    fn manifests(&self) -> &'static [&'static str] {
-        &[MANIFEST]
+    fn files(&self) -> &'static Files {
+        &FILES
     }
 
     fn detect(&self, paths: &[&str], _settings: &FileTree, profile: &Profile) -> Layout {
@@ -31,17 +49,12 @@ impl LayoutRules for RustLayout {
         let tests = folders.filter(|folder| ["tests", "testdata"].contains(&file_name(folder)));
         let tests = tests.chain(given.iter().map(String::as_str));
         Layout {
-            language: Language::Rust,
             test_roots: outermost(tests.filter(|t| !source_roots.iter().any(|s| is_within(s, t)))),
             source_roots,
             test_patterns: TEST_FILE_PATTERNS.map(String::from).into(),
             suite: profile.test_selectors.clone(),
-            ..Layout::default()
+            ..Layout::new(LAYOUT)
         }
-    }
-
-    fn is_code(&self, path: &str) -> bool {
-        path.ends_with(".rs")
     }
 
     fn may_be_source(&self, path: &str) -> bool {
@@ -49,11 +62,29 @@ impl LayoutRules for RustLayout {
     }
 
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
-        super::usage::read(tree, &|path| self.role(layout, path))
+        super::usage::read(layout, tree)
+    }
+
+    /// A package's own tests are in the targets of its root files and of its `tests` folder.
+    fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {
+        let targets_in = |package: &str| {
+            let (roots, tests) = (
+                ["src/lib.rs", "src/main.rs"].map(|root| join(package, root)),
+                join(package, "tests"),
+            );
+            let is_test = |path: &str| {
+                let is_main = file_name(path) == "main.rs" && folder_of(folder_of(path)) == tests;
+                layout.is_test_module(path) && (is_main || folder_of(path) == tests)
+            };
+            Vec::from_iter(
+                tree.paths().filter(|path| roots.iter().any(|root| root == path) || is_test(path)),
+            )
+        };
+        dependants(tree, changed).into_iter().flat_map(targets_in).map(String::from).collect()
     }
 
     fn is_test_module(&self, layout: &Layout, path: &str) -> bool {
-        self.is_code(path) && self.role(layout, path) == Role::Test
+        FILES.is_code(path) && layout.role(path) == Role::Test
     }
 }
 
@@ -66,7 +97,11 @@ mod tests {
         let paths = "Cargo.toml a/Cargo.toml a/src/lib.rs a/src/b/tests.rs a/tests/x.rs a/build.rs \
                      fuzz/Cargo.toml fuzz/src/main.rs";
         let paths = Vec::from_iter(paths.split(' '));
-        let layout = Layout::detect(&paths, &FileTree::default(), &Profile::default());
+        let layout = crate::change::detect::layout_by_paths(
+            &paths,
+            &FileTree::default(),
+            &Profile::default(),
+        );
         assert_eq!(layout.source_roots, ["a/src"]);
         let roles = paths[2..6].iter().map(|path| layout.role(path));
         assert_eq!(Vec::from_iter(roles), [Role::Source, Role::Test, Role::Test, Role::Other]);

@@ -1,8 +1,20 @@
 //! Cargo packages and workspaces.
 
-pub mod environment;
-pub mod fairness;
+mod environment;
+mod fairness;
 mod gates;
-pub mod layout;
-pub mod syntax;
+mod layout;
+pub(super) mod manifests;
+mod runners;
+mod syntax;
+mod tools;
 mod usage;
+
+use crate::language::Declaration;
+
+pub static DECLARATION: Declaration = Declaration {
+    layout: layout::LAYOUT,
+    fairness: &fairness::RUST_FAIRNESS,
+    toolchain: environment::TOOLCHAIN,
+    tools: &tools::TOOLS,
+};

@@ -5,43 +5,30 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::project::syntax::{Grammar, Node, Source, Split, Syntax, children};
+use crate::language::syntax::{Node, Source, Syntax, children};
 
 /// Matches an attribute that marks an item as test-only, once its white space is removed. The
 /// verifier uses it too.
 pub const TEST_ATTRIBUTE: &str =
     r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*test[\](])";
 
-pub struct RustSyntax;
-
-impl Syntax for RustSyntax {
-    fn grammar(&self) -> Grammar {
-        tree_sitter_rust::LANGUAGE.into()
-    }
-
-    fn is_prose(&self, node: Node, _text: &str) -> bool {
-        node.kind().ends_with("_comment")
-    }
-
-    fn logic_lines<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        parse(text).body_lines(&["function_item"])
-    }
-
-    fn has_tests_in_source(&self) -> bool {
-        true
-    }
-
-    fn test_ranges(&self, text: &str) -> Vec<Range<usize>> {
-        test_ranges(text)
-    }
-
-    fn split(&self, text: &str) -> Split {
-        split(text)
-    }
-}
+pub static SYNTAX: Syntax = Syntax {
+    grammar: || tree_sitter_rust::LANGUAGE.into(),
+    functions: &["function_item"],
+    types: &["struct_item", "enum_item", "trait_item"],
+    decorated: &[],
+    string_texts: &["string_content"],
+    whole_strings: &["string_literal", "raw_string_literal"],
+    before_name: "fn|struct|enum|trait",
+    path_directives: &[],
+    is_prose: |node, _| node.kind().ends_with("_comment"),
+    plainly_differ: |_, _| false,
+    logic_lines: |text| parse(text).body_lines(),
+    inline_tests: Some(test_ranges),
+};
 
 pub fn parse(text: &str) -> Source<'_> {
-    Source::new(&RustSyntax, text)
+    SYNTAX.parse(text)
 }
 
 /// The attributes that stand before an item, nearest first.
@@ -76,20 +63,6 @@ pub fn test_ranges(text: &str) -> Vec<Range<usize>> {
     items.map(range).collect()
 }
 
-/// Takes out the [`test_ranges`].
-pub fn split(text: &str) -> Split {
-    let (mut split, mut kept_to) = (Split { code: String::new(), tests: String::new() }, 0);
-    for range in test_ranges(text) {
-        split.code += &text[kept_to..range.start];
-        kept_to = range.end;
-        split.tests += text[range].trim_start();
-        split.tests.push('\n');
-    }
-    split.code += text[kept_to..].trim_end();
-    split.code.push('\n');
-    split
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,7 +72,7 @@ mod tests {
         let kept = "#[cfg(not(test))] fn a() {}\n#[cfg(test)] #[macro_use] mod help;\n\
                     const S: &str = \"#[test] fn b() {}\";\nmod inner { #[test] fn c() {} }\n";
         let tests = "#[allow(x)]\n// why\n#[cfg( all(unix, test) )]\nmod tests {}\n#[tokio::test] async fn d() {}\n";
-        let split = split(&format!("{kept}\n{tests}"));
+        let split = SYNTAX.split(&format!("{kept}\n{tests}"));
         assert_eq!((&*split.code, &*split.tests), (kept, tests));
     }
 }

@@ -8,9 +8,9 @@ use toml::Value;
 
 use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, beside, file_name, folder_of, join};
-use crate::project::layout::{Packaged, Role, Usage};
+use crate::language::layout::{Layout, Packaged, Role, Usage};
 
-pub fn read(tree: &FileTree, role_of: &dyn Fn(&str) -> Role) -> Usage {
+pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
     static TEST_MODULE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\([^)]*\))? )?mod (\w+);").unwrap()
     });
@@ -18,7 +18,7 @@ pub fn read(tree: &FileTree, role_of: &dyn Fn(&str) -> Role) -> Usage {
         Regex::new(r#"(doc *= *)?\binclude(?:_str|_bytes)?!\(\s*"([^"]+)""#).unwrap()
     });
     let mut usage = Usage::default();
-    let is_source = |path: &str| path.ends_with(".rs") && role_of(path) == Role::Source;
+    let is_source = |path: &str| path.ends_with(".rs") && layout.role(path) == Role::Source;
     for (path, file) in tree.iter().filter(|(path, _)| is_source(path)) {
         let text = file.text();
         let is_root = ["lib.rs", "main.rs", "mod.rs"].contains(&file_name(path));
@@ -32,11 +32,12 @@ pub fn read(tree: &FileTree, role_of: &dyn Fn(&str) -> Role) -> Usage {
             usage.test_helpers.extend(places.map(|(_, place)| (place, Packaged::No)));
         }
         if text.contains("include") {
-            let code = super::syntax::split(&text).code;
+            let code = layout.syntax().split(&text).code;
             let included = INCLUDE.captures_iter(&code).filter(|found| found.get(1).is_none());
             let included = included.map(|found| beside(path, &found[2]));
             usage.needed_by_source.extend(
-                included.filter(|path| tree.get(path).is_some() && role_of(path) != Role::Source),
+                included
+                    .filter(|path| tree.get(path).is_some() && layout.role(path) != Role::Source),
             );
         }
     }
@@ -52,8 +53,9 @@ pub fn read(tree: &FileTree, role_of: &dyn Fn(&str) -> Role) -> Usage {
     };
     let (for_tests, for_source) =
         (named_in("dev-dependencies"), &named_in("dependencies") | &named_in("build-dependencies"));
-    for (folder, toml) in
-        manifests.iter().filter(|(folder, _)| role_of(&join(folder, "src/lib.rs")) == Role::Source)
+    for (folder, toml) in manifests
+        .iter()
+        .filter(|(folder, _)| layout.role(&join(folder, "src/lib.rs")) == Role::Source)
     {
         let name = toml.get("package.name").and_then(Value::as_str).unwrap_or("");
         let is_private = toml.get("package.publish") == Some(&Value::Boolean(false));

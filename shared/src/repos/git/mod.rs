@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::python::version::NearestTag;
+use slipway_recipes::toolchain::NearestTag;
 use slipway_recipes::tree::FileTree;
 
 use crate::support::cache::Hold;

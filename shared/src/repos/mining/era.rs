@@ -3,12 +3,13 @@
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
+use slipway_recipes::change::Projects;
 use slipway_recipes::diff::FileChange;
-use slipway_recipes::layout::{Layout, Projects};
-use slipway_recipes::python::version::NearestTag;
+use slipway_recipes::layout::Layout;
 use slipway_recipes::repair::build_files;
 use slipway_recipes::rules::Recipe;
 use slipway_recipes::states::States;
+use slipway_recipes::toolchain::NearestTag;
 use slipway_recipes::tree::FileTree;
 
 use super::screener::Screener;
@@ -45,7 +46,7 @@ impl Era {
             return Ok(None);
         }
         let id = screener.objects.tree_of(&commit)?;
-        let (main, language) = (states.layout.project_dir().into(), Some(states.layout.language));
+        let (main, language) = (states.layout.project_dir().into(), Some(states.layout.language()));
         let layout =
             screener.layout_of(&Projects { main, language, others: Vec::new() }, &[], &id)?;
         let tree =

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 use slipway_recipes::author::Description;
+use slipway_recipes::change::{Projects, layout_of, settings_files};
+use slipway_recipes::change::{screen_contents, screen_paths};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::layout::{Layout, Projects, Role};
+use slipway_recipes::layout::{Layout, Role};
 use slipway_recipes::rules::Rules;
-use slipway_recipes::screen::{screen_contents, screen_paths};
 use slipway_recipes::tree::join;
 use slipway_recipes::verdict::SkipReason::TooLarge;
 use slipway_recipes::verdict::Verdict;
@@ -132,7 +133,7 @@ impl<'a> Screener<'a> {
     ) -> Result<Layout> {
         let deleted = || deleted.iter().copied();
         let mut settings = Vec::new();
-        for name in Layout::settings_files(&self.rules.profile) {
+        for name in settings_files(&self.rules.profile) {
             let entry = self.objects.entry_at(new, &join(&projects.main, name))?;
             settings.extend(entry.map(|entry| (name, entry)));
         }
@@ -147,12 +148,8 @@ impl<'a> Screener<'a> {
         let paths: Vec<&str> =
             listing.iter().map(|(path, _)| path.as_str()).chain(deleted()).collect();
         let files = settings.iter().map(|(name, entry)| Ok((*name, self.objects.file(entry)?)));
-        let layout = Layout::of_projects(
-            projects,
-            &paths,
-            &files.collect::<Result<_>>()?,
-            &self.rules.profile,
-        );
+        let layout =
+            layout_of(projects, &paths, &files.collect::<Result<_>>()?, &self.rules.profile);
         self.layout = Some((key, layout.clone()));
         Ok(layout)
     }

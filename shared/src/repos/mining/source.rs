@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Description, hashes_in};
+use slipway_recipes::change::{screen_contents, settled};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::layout::Role;
-use slipway_recipes::python::version::NearestTag;
 use slipway_recipes::rules::Rules;
-use slipway_recipes::screen::screen_contents;
 use slipway_recipes::states::States;
+use slipway_recipes::toolchain::NearestTag;
 use slipway_recipes::tree::is_within;
 use slipway_recipes::verdict::SkipReason::UnsupportedChange;
 use slipway_recipes::verdict::Verdict;
@@ -126,15 +126,14 @@ fn read_states(
             change.new.as_ref().is_some_and(|entry| entry.mode == Mode::Submodule)
                 && by_path.role(&change.path) == Role::Other
                 && new.paths().any(|path| {
-                    is_within(path, &change.path)
-                        && (by_path.language.is_code(path) || path.ends_with(".h"))
+                    is_within(path, &change.path) && (by_path.is_code(path) || path.ends_with(".h"))
                 })
         };
         if let Some(change) = changes.iter().find(is_part_of_fix) {
             return Err(UnsupportedChange
                 .because(format!("it moves the submodule {}, which holds code", change.path)));
         }
-        let layout = by_path.clone().settled(&old, &new, &rules.profile)?;
+        let layout = settled(by_path.clone(), &old, &new, &rules.profile)?;
         if layout != by_path {
             screen_contents(&FileChange::between(&old, &new), &layout, rules)?;
         }

@@ -9,17 +9,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::plan::{INSTALLER, INSTALLER_PIN, Step, VENV, WORKSPACE};
-use slipway_recipes::text::{shell_word, tail};
+use slipway_recipes::plan::{Step, VENV, WORKSPACE};
+use slipway_recipes::runtime::{INSTALLER, INSTALLER_PIN};
+use slipway_recipes::text::tail;
 use slipway_shared::support::cache::Hold;
 use slipway_shared::support::disk::{Scratch, lock_file};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::host::Python;
 use super::image::{BuildOutcome, LocalImage, run_in};
 use super::jail::{Folder, Kept, USR, folder_name};
 use super::objects::{self, COMPILERS};
+use super::runtime::{Runtime, fetch_installer};
 use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
 use crate::sandbox::seam::Build;
@@ -31,12 +32,13 @@ const RECENT_INSTALLS: usize = 24;
 
 /// What stands in for a base image.
 #[derive(Clone)]
-pub struct Tools {
-    pub python: Arc<Python>,
+pub struct StandIn {
+    pub runtime: Arc<Runtime>,
     /// The toolchain to download, if the image has one that the host lacks.
     pub download: Option<Toolchain>,
     /// `None` where the host's packages cannot be told apart.
     pub system: Option<Arc<System>>,
+    pub compiles_on_install: bool,
 }
 
 type Install = Arc<Mutex<Option<Arc<Folder>>>>;
@@ -58,19 +60,19 @@ impl Builder {
         }
     }
 
-    pub fn bare(&self, python: Arc<Python>) -> LocalImage {
-        LocalImage::bare(python, self.cache.clone(), self.scratch.clone())
+    pub fn bare(&self, runtime: Arc<Runtime>) -> LocalImage {
+        LocalImage::bare(runtime, self.cache.clone(), self.scratch.clone())
     }
 
     /// With a `repository`, an install may reuse what others of it compiled.
     pub async fn build(
         &self,
-        Tools { python, download, system }: Tools,
+        StandIn { runtime, download, system, compiles_on_install }: StandIn,
         steps: &[Step],
         repository: Option<Digest>,
     ) -> Result<Build> {
-        let mut key = Digest::of(format!("2 {} {}", python.executable.display(), python.version));
-        let bare = self.bare(python);
+        let mut key = Digest::of(format!("2 {} {}", runtime.executable.display(), runtime.version));
+        let bare = self.bare(runtime);
         let mut image = bare.clone();
         if let Some(toolchain) = download {
             let folder = self.toolchain(&bare, &toolchain).await?;
@@ -81,13 +83,13 @@ impl Builder {
         for step in steps {
             key = step.key_after(key);
             match step {
-                // The host has a Python, and the sandbox's only user owns every file.
-                Step::Python | Step::HandOver => {}
-                Step::System | Step::Packages(_) => {
+                // The host has a runtime, and the sandbox's only user owns every file.
+                Step::Runtime | Step::HandOver => {}
+                Step::System(_) | Step::Packages(_) => {
                     let names = if let Step::Packages(names) = step { &names[..] } else { &[] };
                     match self.usr(system.as_ref(), names).await? {
                         Ok(folder) => folder.iter().for_each(|folder| image.mount(&[USR], folder)),
-                        Err(log) => return Ok(Build::Failed(log)),
+                        Err(log) => return Ok(Build::Lacking { packages: names.join(" "), log }),
                     }
                 }
                 Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
@@ -95,9 +97,8 @@ impl Builder {
                 Step::Copy { to, files, .. } => {
                     has_source = true;
                     image.copy_in(to, files)?;
-                    // Cargo and Go keep objects in their layers, and would rebuild them for a new compiler.
-                    let is_python = image.has(INSTALLER);
-                    let compiles = is_python && to == WORKSPACE && objects::may_compile(files);
+                    let compiles =
+                        compiles_on_install && to == WORKSPACE && objects::may_compile(files);
                     if let Some(repository) = repository.filter(|_| compiles) {
                         compiled = Some(objects::folder_of(repository, &self.cache)?);
                         key = Digest::of_parts([key.to_string(), repository.to_string()]);
@@ -187,13 +188,8 @@ impl Builder {
         Ok(built.map(Some).map_err(|log| lacking(&log)))
     }
 
-    /// uv is the same binary whichever Python fetched it. Debian's Python has pip only inside a venv.
     async fn installer(&self, image: &LocalImage, pin: &str) -> Result<Kept> {
-        let command = format!(
-            "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
-             && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {INSTALLER} {}",
-            shell_word(pin)
-        );
+        let command = fetch_installer(pin);
         let built =
             self.keep_cached(Digest::of(pin), image.run_step(&command, &[INSTALLER], true)).await?;
         built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::runtime::Runtime;
 use async_trait::async_trait;
 use slipway_recipes::plan::{PRISTINE, VENV, WORKSPACE};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::disk::{Scratch, copy_folder, remove_folder, write_tree};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
-use super::host::Python;
 use super::jail::{Folder, Jail, Kept, folder_name};
 use crate::sandbox::seam::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
 
@@ -29,7 +29,7 @@ enum Content {
 
 #[derive(Clone)]
 pub struct LocalImage {
-    python: Arc<Python>,
+    runtime: Arc<Runtime>,
     cache: PathBuf,
     scratch: Arc<Scratch>,
     pub variables: BTreeMap<String, String>,
@@ -40,12 +40,8 @@ pub struct LocalImage {
 pub type BuildOutcome<T> = Result<std::result::Result<T, String>>;
 
 impl LocalImage {
-    pub fn bare(python: Arc<Python>, cache: PathBuf, scratch: Arc<Scratch>) -> Self {
-        Self { python, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
-    }
-
-    pub fn has(&self, place: &str) -> bool {
-        self.contents.contains_key(place)
+    pub fn bare(runtime: Arc<Runtime>, cache: PathBuf, scratch: Arc<Scratch>) -> Self {
+        Self { runtime, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
     }
 
     pub fn keep_pristine(&mut self) {
@@ -104,8 +100,13 @@ impl LocalImage {
             (self.clone(), Vec::from_iter(writable.iter().map(|place| place.to_string())));
         blocking(move || {
             let lay_out = || {
-                let mut jail =
-                    Jail::new(image.scratch, image.python, &image.cache, image.variables, network)?;
+                let mut jail = Jail::new(
+                    image.scratch,
+                    image.runtime,
+                    &image.cache,
+                    image.variables,
+                    network,
+                )?;
                 for place in &writable {
                     jail.add_own(place)?;
                 }

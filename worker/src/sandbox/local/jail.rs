@@ -7,14 +7,16 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::{fs, io};
 
-use slipway_recipes::plan::{INSTALLER, LEARNER, WORKSPACE};
+use slipway_recipes::plan::{LEARNER, WORKSPACE};
+use slipway_recipes::runtime::INSTALLER;
 use slipway_shared::support::disk::{Scratch, remove_folder};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
-use super::host::{self, Python};
 use super::limits;
+use super::network;
+use super::runtime::Runtime;
 use super::toolchain::TOOLCHAIN;
 use crate::sandbox::seam::{Exec, Exit, Ran, User};
 
@@ -33,7 +35,7 @@ const SHOWN_FROM_ETC: [&str; 12] = [
     "pki/ca-trust",
     "pki/tls/certs",
 ];
-/// Holds the accounts, the links to Python, and a command's input.
+/// Holds the accounts, the links to the runtime, and a command's input.
 const OWN_FILES: &str = "/opt/sandbox";
 /// The host's own, unless an image mounts another.
 pub const USR: &str = "/usr";
@@ -94,7 +96,7 @@ pub fn folder_name(place: &str) -> String {
 
 pub struct Jail {
     folder: Folder,
-    python: Arc<Python>,
+    runtime: Arc<Runtime>,
     /// The user's folders, which must be hidden in case they lie inside `/usr`.
     hidden: Vec<PathBuf>,
     variables: BTreeMap<String, String>,
@@ -109,7 +111,7 @@ pub struct Jail {
 impl Jail {
     pub fn new(
         scratch: Arc<Scratch>,
-        python: Arc<Python>,
+        runtime: Arc<Runtime>,
         cache: &Path,
         variables: BTreeMap<String, String>,
         network: bool,
@@ -117,8 +119,8 @@ impl Jail {
         let folder = Folder::new(scratch);
         let own = folder.path.join(folder_name(OWN_FILES));
         fs::create_dir_all(own.join("bin"))?;
-        for name in ["python", "python3"] {
-            std::os::unix::fs::symlink(&python.executable, own.join("bin").join(name))?;
+        for name in Runtime::NAMES {
+            std::os::unix::fs::symlink(&runtime.executable, own.join("bin").join(name))?;
         }
         let accounts = [User::Trusted, User::Learner].map(account);
         let lines =
@@ -137,7 +139,7 @@ impl Jail {
         let hidden = private.into_iter().flatten().filter(is_exposed).collect();
         let mounts = BTreeMap::from([(OWN_FILES.to_owned(), (own, false))]);
         let (beneath, kept) = Default::default();
-        let mut jail = Self { folder, python, hidden, variables, network, mounts, beneath, kept };
+        let mut jail = Self { folder, runtime, hidden, variables, network, mounts, beneath, kept };
         for place in ["/tmp", "/var/tmp", WORKSPACE] {
             jail.add_own(place)?;
         }
@@ -260,7 +262,7 @@ impl Jail {
             }
             .arg(place);
         }
-        self.mount_python(&mut command);
+        self.mount_runtime(&mut command);
         command.args(["--remount-ro", "/", "--chdir", WORKSPACE]);
         command
     }
@@ -277,7 +279,7 @@ impl Jail {
             }
         }
         let is_exposed = |folder: &&PathBuf| {
-            !self.mounts.contains_key(USR) && !self.python.executable.starts_with(folder)
+            !self.mounts.contains_key(USR) && !self.runtime.executable.starts_with(folder)
         };
         for folder in self.hidden.iter().filter(is_exposed) {
             command.arg("--tmpfs").arg(folder);
@@ -289,7 +291,7 @@ impl Jail {
                 || (self.network && ["hosts", "resolv.conf"].contains(&name));
             show(command, &if is_hosts_own { place.clone() } else { own.join(name) }, &place);
         }
-        if let Some(bundle) = host::certificate_bundle().filter(|_| self.network) {
+        if let Some(bundle) = network::certificate_bundle().filter(|_| self.network) {
             show(command, &bundle, Path::new(CERTIFICATES));
         }
     }
@@ -304,35 +306,28 @@ impl Jail {
         variables.insert("PATH".into(), format!("{ahead}{downloaded}{OWN_FILES}/bin:{system}"));
         variables.insert("HOME".into(), format!("/home/{user}"));
         if self.network {
-            variables.extend(host::network_variables());
-            let certificates = host::certificate_bundle()
+            variables.extend(network::variables());
+            let certificates = network::certificate_bundle()
                 .into_iter()
-                .flat_map(|_| ["SSL_CERT_FILE", "PIP_CERT", "CARGO_HTTP_CAINFO"]);
+                .flat_map(|_| network::certificate_variables());
             variables.extend(certificates.map(|name| (name.into(), CERTIFICATES.into())));
         }
         variables
     }
 
     /// Mounts the interpreter. This must come last, since it may lie below `/tmp` or `/home`.
-    fn mount_python(&self, command: &mut Command) {
-        let (is_host_usr, home) = (!self.mounts.contains_key(USR), self.python.home_inside_usr());
+    fn mount_runtime(&self, command: &mut Command) {
+        let (is_host_usr, home) = (!self.mounts.contains_key(USR), self.runtime.home_inside_usr());
         let home = home.filter(|_| !is_host_usr);
         command.args(home.into_iter().flat_map(|home| [Path::new("--tmpfs"), home]));
-        for part in self.python.own_parts() {
+        for part in self.runtime.own_parts() {
             command.arg("--ro-bind").arg(&part).arg(&part);
         }
         command.args(home.into_iter().flat_map(|home| [Path::new("--remount-ro"), home]));
-        // Once uv is installed the host's packages are not needed. Hide them: one may hold the fix.
-        let packages =
-            self.python.prefix.join(format!("lib/python{}/site-packages", self.python.minor));
-        let debian =
-            ["/usr/lib/python3".into(), format!("/usr/local/lib/python{}", self.python.minor)];
-        let folders = debian
-            .map(|folder| Path::new(&folder).join("dist-packages"))
-            .into_iter()
-            .chain([packages]);
+        // Once the installer is there the host's packages are not needed. Hide them: one may hold the fix.
+        let folders = self.runtime.package_folders().into_iter();
         let is_shown = |folder: &Path| {
-            is_host_usr || self.python.own_parts().iter().any(|part| folder.starts_with(part))
+            is_host_usr || self.runtime.own_parts().iter().any(|part| folder.starts_with(part))
         };
         for folder in
             folders.filter(|folder| folder.is_dir() && !folder.is_symlink() && is_shown(folder))

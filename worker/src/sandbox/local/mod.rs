@@ -2,11 +2,13 @@
 
 mod builder;
 mod debian;
-mod host;
+
 mod image;
 mod jail;
 mod limits;
+mod network;
 mod objects;
+mod runtime;
 mod system;
 mod toolchain;
 
@@ -17,6 +19,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
+use slipway_recipes::runtime::{PROGRAM, image_of};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::data::settings::Settings;
 use slipway_shared::support::disk::Scratch;
@@ -25,21 +28,21 @@ use tokio::sync::Mutex;
 
 use super::seam::{Build, Exec, Provider, User};
 pub use builder::LAYERS;
-use builder::{Builder, Tools};
-use host::Python;
+use builder::{Builder, StandIn};
 pub use objects::OBJECTS;
+use runtime::Runtime;
 use system::System;
 use toolchain::Toolchain;
 
 pub fn host_image(settings: &Settings) -> Result<String> {
-    Ok(format!("python:{}-slim", Python::any(settings.python.as_deref())?.minor))
+    Ok(image_of(&Runtime::any(settings.runtime.as_deref())?.minor))
 }
 
 #[derive(Clone)]
 pub struct Local {
     settings: Arc<Settings>,
     builder: Arc<Builder>,
-    tools: Arc<Mutex<HashMap<Option<Toolchain>, Tools>>>,
+    tools: Arc<Mutex<HashMap<Option<Toolchain>, StandIn>>>,
     repository: Option<Digest>,
 }
 
@@ -57,22 +60,23 @@ impl Local {
         })
     }
 
-    async fn tools(&self, base_image: Option<&str>) -> Result<Tools> {
+    async fn tools(&self, base_image: Option<&str>) -> Result<StandIn> {
         let toolchain = base_image.map(Toolchain::of).transpose()?;
         let mut known = self.tools.lock().await;
         if let Some(tools) = known.get(&toolchain) {
             return Ok(tools.clone());
         }
-        let (wanted, preferred) = (toolchain.clone(), self.settings.python.clone());
+        let (wanted, preferred) = (toolchain.clone(), self.settings.runtime.clone());
         let find = move || {
-            let minor = wanted.as_ref().and_then(Toolchain::python_minor);
-            let (python, download) =
-                match minor.and_then(|minor| Python::find(Some(minor), preferred.as_deref())) {
-                    Some(python) => (python, None),
-                    None => (Python::any(preferred.as_deref())?, wanted),
+            let compiles_on_install = wanted.as_ref().is_some_and(|own| own.compiles_on_install);
+            let minor = wanted.as_ref().and_then(Toolchain::runtime_minor);
+            let (runtime, download) =
+                match minor.and_then(|minor| Runtime::find(Some(minor), preferred.as_deref())) {
+                    Some(runtime) => (runtime, None),
+                    None => (Runtime::any(preferred.as_deref())?, wanted),
                 };
-            let system = System::of_host(&python)?.map(Arc::new);
-            Ok(Tools { python: Arc::new(python), download, system })
+            let system = System::of_host(&runtime)?.map(Arc::new);
+            Ok(StandIn { runtime: Arc::new(runtime), download, system, compiles_on_install })
         };
         Ok(known.entry(toolchain).or_insert(blocking(find).await?).clone())
     }
@@ -82,8 +86,8 @@ impl Local {
 impl Provider for Local {
     async fn check(&self, base_image: Option<&str>) -> Result<()> {
         let tools = self.tools(base_image).await?;
-        let bare = self.builder.bare(tools.python.clone());
-        let probe = Exec::new(User::Trusted, &["python3", "-c", ""], Duration::from_secs(60));
+        let bare = self.builder.bare(tools.runtime.clone());
+        let probe = Exec::new(User::Trusted, &[PROGRAM, "-c", ""], Duration::from_secs(60));
         let problem = match bare.jail(&[], false).await?.run(probe, None).await {
             Ok(ran) if ran.succeeded() => {
                 return self.builder.build(tools, &[], None).await.map(drop);

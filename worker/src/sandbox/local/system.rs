@@ -13,10 +13,10 @@ use slipway_shared::support::fault::{OrFault, Result};
 use walkdir::WalkDir;
 
 use super::debian::{self, Installed};
-use super::host::Python;
 use super::jail::{USR, folder_name};
+use super::runtime::{BYTECODE_FOLDER, Runtime};
 
-/// How the names begin of what Python's slim images have beyond a bare Debian.
+/// How the names begin of what the runtime's slim images have beyond a bare Debian.
 const IN_SLIM_IMAGES: [&str; 19] = [
     "apt",
     "libbz2-",
@@ -47,17 +47,16 @@ pub struct System {
     /// What apt is told is installed.
     status: String,
     /// The folder that the interpreter's own files are mounted in, if that is inside `/usr`.
-    python_home: Option<PathBuf>,
+    runtime_home: Option<PathBuf>,
 }
 
 impl System {
     /// `None` on a host that is not of Debian's family.
-    pub fn of_host(python: &Python) -> Result<Option<Self>> {
+    pub fn of_host(runtime: &Runtime) -> Result<Option<Self>> {
         let Some(installed) = Installed::read().filter(|_| Path::new("/bin").is_symlink()) else {
             return Ok(None);
         };
-        let (is_debians, minor) = (python.prefix == Path::new("/usr"), &python.minor);
-        let of_python = [format!("python{minor}"), format!("python{minor}-venv"), "python3".into()];
+        let (of_runtime, headers) = runtime.debian_packages();
         let is_in_image = |name: &str| {
             let is_library = |start: &&str| {
                 name.starts_with(start) && (start.starts_with("lib") || name == *start)
@@ -67,32 +66,28 @@ impl System {
         let mut names = installed.closure(|name| {
             is_in_image(name)
                 || SYSTEM_PACKAGES.split(' ').any(|wanted| wanted == name)
-                || (is_debians && of_python.iter().any(|wanted| wanted == name))
+                || of_runtime.iter().any(|wanted| wanted == name)
         });
         let status = installed.status(&names)?;
         // Without what they depend on, which is other libraries' headers.
-        names.extend(
-            [format!("libpython{minor}"), format!("libpython{minor}-dev")]
-                .into_iter()
-                .filter(|_| is_debians),
-        );
+        names.extend(headers);
         Ok(Some(Self {
             installed,
             names,
             status,
-            python_home: python.home_inside_usr().map(Path::to_owned),
+            runtime_home: runtime.home_inside_usr().map(Path::to_owned),
         }))
     }
 
     pub fn key(&self) -> Digest {
-        Digest::of(format!("system {} {:?}", self.status, self.python_home))
+        Digest::of(format!("system {} {:?}", self.status, self.runtime_home))
     }
 
     /// Copies the files of its packages into `usr`.
     pub fn write(&self, usr: &Path) -> Result<()> {
         let mut files = self.installed.files(&self.names)?;
-        // No package lists Python's bytecode, and without it every start would compile it again.
-        let caches = files.iter().flat_map(|path| fs::read_dir(path.join("__pycache__")));
+        // No package lists the runtime's bytecode, and without it every start would compile it again.
+        let caches = files.iter().flat_map(|path| fs::read_dir(path.join(BYTECODE_FOLDER)));
         files.extend(Vec::from_iter(caches.flatten().flatten().map(|entry| entry.path())));
         let write = || {
             for (path, place) in
@@ -106,7 +101,7 @@ impl System {
                     done => done?,
                 }
             }
-            if let Some(home) = self.python_home.as_deref().and_then(place_of) {
+            if let Some(home) = self.runtime_home.as_deref().and_then(place_of) {
                 fs::create_dir_all(usr.join(home))?;
             }
             link_alternatives(usr)

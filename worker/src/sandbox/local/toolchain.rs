@@ -1,20 +1,21 @@
 //! What a base image provides, and how the `local` sandbox gets it where the host has none.
 
-use slipway_recipes::plan::INSTALLER;
-use slipway_recipes::text::shell_words;
+use slipway_recipes::languages::all_tools;
+use slipway_recipes::runtime;
 use slipway_shared::support::fault::{Fault, Result};
+
+use super::runtime::fetch_from_conda;
 
 /// Where a downloaded toolchain is mounted.
 pub const TOOLCHAIN: &str = "/opt/toolchain";
-/// A library that installs conda packages, and needs no conda.
-const RATTLER_PIN: &str = "py-rattler==0.30.0";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toolchain {
-    /// `Python`, `Rust` or `Go`.
+    /// Its language's.
     pub name: &'static str,
     /// Such as `3.12`, or `1.26.4` where the patch matters.
     pub version: String,
+    pub compiles_on_install: bool,
     package: &'static str,
     /// The releases that will do, as conda writes them.
     range: String,
@@ -24,51 +25,49 @@ impl Toolchain {
     /// Only the official Debian images are close enough to a host for `local` to imitate them.
     pub fn of(image: &str) -> Result<Self> {
         let refusal = || {
+            let examples = Vec::from_iter(all_tools().map(|tools| tools.example_image)).join(", ");
             Fault::Permanent(format!(
-                "the local sandbox cannot imitate base_image {image}; use one such as python:3.12-slim, \
-                 rust:1.95-slim or golang:1.26"
+                "the local sandbox cannot imitate base_image {image}; use one such as {examples}"
             ))
         };
         let plain = image.split('@').next().unwrap_or(image);
         let plain = plain.trim_start_matches("docker.io/").trim_start_matches("library/");
-        let (name, package, tag) = match plain.split_once(':') {
-            Some(("python", tag)) => ("Python", "python", tag),
-            Some(("rust", tag)) => ("Rust", "rust", tag),
-            Some(("golang", tag)) => ("Go", "go-nocgo", tag),
-            _ => return Err(refusal()),
-        };
+        let (repository, tag) = plain.split_once(':').ok_or_else(refusal)?;
+        let tools = all_tools().find(|tools| tools.repository == repository).ok_or_else(refusal)?;
+        let (name, package, compiles_on_install) =
+            (tools.title, tools.conda_package, tools.compiles_on_install);
         let mut parts = tag.split('-');
         let numbers = parts.next().unwrap_or("").split('.').map_while(|n| n.parse::<u32>().ok());
         let is_debian =
             parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
         match numbers.collect::<Vec<_>>()[..] {
-            // Cargo and Go refuse a project that asks for a later patch than theirs.
-            [major, minor, patch] if is_debian && patch > 0 && package != "python" => {
+            [major, minor, patch] if is_debian && patch > 0 && tools.is_patch_binding => {
                 let version = format!("{major}.{minor}.{patch}");
                 let range = format!(">={version},{major}.{minor}.*");
-                Ok(Self { name, package, version, range })
+                Ok(Self { name, package, compiles_on_install, version, range })
             }
             [major, minor, ..] if is_debian => {
                 let version = format!("{major}.{minor}");
-                Ok(Self { name, package, range: format!("{version}.*"), version })
+                Ok(Self {
+                    name,
+                    package,
+                    compiles_on_install,
+                    range: format!("{version}.*"),
+                    version,
+                })
             }
             _ => Err(refusal()),
         }
     }
 
-    pub fn python_minor(&self) -> Option<&str> {
-        (self.package == "python").then_some(&self.version)
+    /// Its version, if it is the runtime, which the host may have.
+    pub fn runtime_minor(&self) -> Option<&str> {
+        (self.package == runtime::NAME).then_some(&self.version)
     }
 
-    /// Installs it from conda-forge into [`TOOLCHAIN`], given uv and the host's Python.
+    /// Installs it into [`TOOLCHAIN`].
     pub fn download(&self) -> String {
-        let spec = format!("{} {}", self.package, self.range);
-        let arguments = shell_words([include_str!("download.py"), TOOLCHAIN, &spec]);
-        format!(
-            "export HOME=/tmp PYTHONPATH=/tmp/rattler && python=$(command -v python3) \
-             && {INSTALLER}/bin/uv pip install --quiet --python $python --target $PYTHONPATH {RATTLER_PIN} \
-             && $python -c {arguments} && rm -rf {TOOLCHAIN}/share/doc"
-        )
+        fetch_from_conda(&format!("{} {}", self.package, self.range), TOOLCHAIN)
     }
 }
 

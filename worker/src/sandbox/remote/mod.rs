@@ -107,20 +107,16 @@ impl Provider for Remote {
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
         let build = self.ensure_task_image(&plan.context()).await?;
         // If the steps that every task starts with fail too, the project is not to blame.
-        let common_steps = plan
-            .steps
-            .iter()
-            .take_while(|step| matches!(step, Step::System | Step::Python | Step::Installer(_)));
-        let common_plan = BuildPlan {
-            base_image: plan.base_image.clone(),
-            steps: common_steps.cloned().collect(),
-        };
+        let common_steps = plan.steps.iter().take_while(|step| {
+            matches!(step, Step::System(_) | Step::Runtime | Step::Installer(_))
+        });
+        let common_plan = BuildPlan::on(&plan.base_image).then(common_steps.cloned());
         if matches!(build, Build::Failed(_))
             && let Built::Failed(log) = self.build(&common_plan.context()).await?
         {
             let image = &plan.base_image;
             return Err(Fault::Transient(format!(
-                "cannot prepare {image}, which must be Debian, with pip if it is for Python: {}",
+                "cannot prepare {image}, which must be Debian, with the tools of its language's official image: {}",
                 tail(&log, 400)
             )));
         }

@@ -1,12 +1,13 @@
 //! What one pull request finds out about a suite, kept in the ledger for its neighbours: those of
 //! its project that have the same dependencies.
 
+use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::Cut;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::environment::Environment;
 use slipway_recipes::report::Ending;
 use slipway_recipes::rules::{Accept, TestScope};
 use slipway_recipes::states::States;
+use slipway_recipes::toolchain::Environment;
 use slipway_shared::queue::machine::Permit;
 use slipway_shared::support::fault::Result;
 
@@ -31,7 +32,7 @@ impl Neighbours {
         let mut neighbours = Self {
             project: Digest::of_parts([&work.repo()?.name, states.layout.project_dir()]),
             layer: environment.layer().key(),
-            changed_tests: states.test_targets(TestScope::Changed),
+            changed_tests: Suite::new(states, environment).targets(TestScope::Changed),
             permit: None,
         };
         let (rules, facts) =

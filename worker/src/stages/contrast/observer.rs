@@ -1,25 +1,30 @@
-//! The runs that both sets of rules ask for.
+//! Single runs and listings of the tests, and what each says of the environment.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
-use slipway_recipes::contrast::{Cut, Side, files_with_parameters, ids_lost_later, ids_showing};
-use slipway_recipes::repair::{Failure, Repairs, Search};
-use slipway_recipes::report::{Ending, TestReport, unit_of};
+use slipway_recipes::contrast::{
+    Cut, Focus, Side, files_with_parameters, ids_lost_later, ids_showing,
+};
+use slipway_recipes::repair::{Failure, Repairer, Repairs};
+use slipway_recipes::report::{Ending, TestReport};
+use slipway_recipes::rules::Accept;
+use slipway_recipes::test_id::unit_of;
 use slipway_recipes::verdict::SkipReason::UnhealthyHead;
 
 use super::neighbours::Neighbours;
 use crate::stages::observe::Rig;
 use crate::work::{Attempt, Work};
 
-/// Python's hash seed when a task is graded.
+/// The seed of the tests' hashing when a task is graded.
 pub const GRADING_SEED: u32 = 0;
 
 pub struct Observer<'a, 'w> {
     pub work: &'a mut Work<'w>,
     pub rig: &'a Rig<'a>,
+    pub accept: Accept,
     pub reruns: u32,
-    pub search: Search<'a>,
+    pub search: Repairer<'a>,
     pub repairs: Repairs,
     pub failure: &'a mut Option<Failure>,
     pub neighbours: Neighbours,
@@ -29,40 +34,39 @@ impl Observer<'_, '_> {
     /// Takes a first run on the new source. It ends the round if a changed test lacks something that a
     /// repair can add, since that test may be the one that shows the fix.
     pub fn diagnose(&mut self, new: &TestReport) -> Attempt<()> {
-        let states = self.rig.states;
-        let lack = Failure::of_changed_tests(new, states);
+        let lack = Failure::of_changed_tests(new, self.rig.suite);
         if self.search.mends(&self.repairs, &lack) {
             let skip = UnhealthyHead.because("on the new source, a changed test cannot run");
-            let skip = self.search.explained(skip, lack.log());
+            let skip = self.search.explained(skip, &lack);
             *self.failure = Some(lack);
             return Err(skip.into());
         }
-        *self.failure = Some(Failure::of_run(new, states, self.work.campaign.rules.accept));
+        *self.failure = Some(Failure::of_run(new, self.rig.suite, self.accept));
         Ok(())
     }
 
+    /// The ids of a run of `cut` and `focus` that are made from the date.
     pub async fn dated_ids(
         &mut self,
         new: &TestReport,
-        is_worth_a_run: bool,
+        cut: Option<&Cut>,
+        focus: Option<&Focus>,
     ) -> Attempt<BTreeSet<String>> {
-        if !self.rig.states.layout.language.has_later_clock() {
+        if !self.rig.suite.can_be_listed() {
             return Ok(ids_showing(Utc::now().date_naive(), new));
         }
-        if !is_worth_a_run {
+        if !self.may_have_dated_ids(new).await? {
             return Ok(BTreeSet::new());
         }
+        self.rig.choose_tests(cut, focus).await?;
         Ok(ids_lost_later(new, &self.collect_later().await?))
     }
 
     /// A cheaper question than `dated_ids`: it collects only the files with parameters that no
     /// neighbour has cleared. The tests must then be chosen again.
-    pub async fn may_have_dated_ids(&mut self, new: &TestReport) -> Attempt<bool> {
-        if !self.rig.states.layout.language.has_later_clock() {
-            return Ok(true);
-        }
+    async fn may_have_dated_ids(&mut self, new: &TestReport) -> Attempt<bool> {
         let mut unknown = BTreeMap::new();
-        for (file, key) in files_with_parameters(new, self.rig.states) {
+        for (file, key) in files_with_parameters(new, self.rig.suite) {
             if !self.neighbours.know_undated(self.work, key).await? {
                 unknown.insert(file, key);
             }

@@ -1,6 +1,8 @@
 //! Jobs that must wait, and jobs whose artifacts are lost.
 
 use slipway_recipes::digest::Digest;
+use slipway_recipes::repair::{Repairer, Repairs};
+use slipway_recipes::rules::{Recipe, Rules};
 use slipway_shared::repos::mining::Source;
 
 use super::*;
@@ -29,9 +31,10 @@ async fn a_job_that_waits_for_a_layer_loads_its_trees_once() {
     let (job, _) = bench.advance(0, Stage::Bootstrap).await;
     let Source { states, committed, .. } = bench.result(&job, Stage::Source).await;
     let (default_image, cutoff) = ("python:3.12-slim", TODAY.parse().unwrap());
-    let origin =
-        slipway_recipes::environment::Origin { default_image, cutoff, committed, tag: None };
-    let key = states.layout.language.resolutions(&states, &Default::default(), &origin)[0].key;
+    let origin = slipway_recipes::toolchain::Origin { default_image, cutoff, committed, tag: None };
+    let key = Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin)
+        .resolution(&Repairs::default())
+        .key;
     let limits = bench.context.machine.limits();
     let _builder = limits.try_permit(format!("{RUN_ID}:layer:{key}"), 1).await.unwrap();
     assert!(matches!(bench.step(first()).await, Outcome::Deferred(_)));

@@ -1,0 +1,81 @@
+//! A change together with the runner of its tests.
+
+use std::collections::BTreeSet;
+
+use crate::base::text::shell_word;
+use crate::base::tree::is_within;
+use crate::language::fairness::Fairness;
+use crate::language::runner::TestRunner;
+use crate::language::states::States;
+use crate::language::toolchain::Environment;
+use crate::languages;
+use crate::vocabulary::rules::{Profile, TestScope};
+use crate::vocabulary::test_id::TestId;
+
+#[derive(Clone, Copy)]
+pub struct Suite<'a> {
+    pub states: &'a States,
+    pub(crate) runner: &'static dyn TestRunner,
+}
+
+impl<'a> Suite<'a> {
+    pub fn new(states: &'a States, environment: &Environment) -> Self {
+        Self { states, runner: environment.runner() }
+    }
+
+    /// Whether the tests can be listed without being run, today and as if it were a later day.
+    pub fn can_be_listed(self) -> bool {
+        self.runner.abilities().lists_tests
+    }
+
+    /// The seconds that the verifier may spend compiling a submission, before the tests start.
+    pub fn rebuild_sec(self) -> u64 {
+        let rebuild = self.runner.rebuild(self.states);
+        self.runner.abilities().compile_sec + rebuild.map_or(0, |rebuild| rebuild.timeout_sec)
+    }
+
+    /// What to hand to the test runner.
+    pub fn targets(self, scope: TestScope) -> Vec<String> {
+        let layout = &self.states.layout;
+        if scope == TestScope::Suite {
+            return layout.suite.clone();
+        }
+        let changes = self.states.test_changes().into_iter().filter(|change| {
+            layout.holds_tests(change) && is_within(&change.path, layout.project_dir())
+        });
+        let targets = changes.map(|change| self.runner.test_target(&change.path));
+        targets.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub(crate) fn id(self, text: &str) -> TestId<'_> {
+        self.runner.id(text)
+    }
+
+    pub(crate) fn fairness(self) -> &'static dyn Fairness {
+        languages::of(self.states.layout.language()).fairness
+    }
+
+    /// The names of the tests that the change adds or alters.
+    pub(crate) fn changed_tests(self) -> BTreeSet<String> {
+        self.fairness().changed_tests(&self.states.test_changes())
+    }
+
+    /// How the learner runs the tests that they can see, from the top of the workspace.
+    pub(crate) fn command(self, profile: &Profile) -> String {
+        let folder = self
+            .states
+            .layout
+            .nested_in
+            .iter()
+            .map(|folder| format!("cd {} && ", shell_word(folder)));
+        let variables =
+            profile.test_env.iter().map(|(name, value)| format!("{name}={} ", shell_word(value)));
+        folder.chain(variables).chain([self.runner.test_command(self.states, profile)]).collect()
+    }
+
+    /// With the first runner of its language.
+    #[cfg(test)]
+    pub(crate) fn of(states: &'a States) -> Self {
+        Self { states, runner: languages::of(states.layout.language()).toolchain.runner(None) }
+    }
+}

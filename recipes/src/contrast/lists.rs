@@ -1,0 +1,102 @@
+//! The tests that grade a task, and those that are left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::focus::Focus;
+use crate::base::text::words;
+use crate::change::Suite;
+use crate::language::fairness::{Evidence, NewName, UndefinedName};
+use crate::language::states::Divided;
+use crate::vocabulary::report::Ending;
+use crate::vocabulary::test_id::unit_of;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contrast {
+    pub fail_to_pass: Vec<String>,
+    pub pass_to_pass: Vec<String>,
+    /// How each fail-to-pass test failed on the old source.
+    pub failures: BTreeMap<String, String>,
+    /// What kept fail-to-pass tests from being collected on the old source.
+    pub collection_errors: BTreeMap<String, String>,
+    /// The planted tests that must be seen to fail.
+    pub canaries: BTreeSet<String>,
+    pub left_out: BTreeMap<String, LeftOut>,
+    pub cut: Option<Cut>,
+    /// What is run for the changed data, besides the cut or the changed tests.
+    #[serde(default)]
+    pub focus: Option<Focus>,
+}
+
+impl Contrast {
+    /// The new names that the private tests need. `changes` are those of its states.
+    pub(crate) fn new_names(
+        &self,
+        suite: Suite,
+        changes: &Divided,
+    ) -> Result<Vec<NewName>, UndefinedName> {
+        let states = suite.states;
+        suite.fairness().new_names(&Evidence {
+            layout: &states.layout,
+            start: &states.start,
+            private: &states.private,
+            source_changes: &changes.source,
+            test_changes: &changes.tests,
+            failures: &self.failures,
+            collection_errors: &self.collection_errors,
+        })
+    }
+
+    /// Takes tests out of the fail-to-pass list, because no instruction could fairly ask for them.
+    pub fn leave_out_unfair(&mut self, ids: &[String]) {
+        self.fail_to_pass.retain(|id| !ids.contains(id));
+        self.failures.retain(|id, _| !ids.contains(id));
+        self.left_out.extend(ids.iter().map(|id| (id.clone(), LeftOut::NoFairInstruction)));
+    }
+
+    /// An id that may differ in the next run is recorded without its case.
+    pub(super) fn leave_out(&mut self, id: &str, why: LeftOut, suite: Suite) {
+        let is_stable = !matches!(why, LeftOut::UnstableId | LeftOut::OnOneSide);
+        let name = if is_stable { id } else { suite.id(id).test() };
+        let known = self.left_out.entry(name.into()).or_insert(why);
+        if why == LeftOut::UnstableId {
+            *known = why;
+        }
+    }
+
+    /// Old tests behind a new import would pass with any stub of that name, so they are not enough.
+    pub(super) fn shows_a_fix(&self, ran_on_old: impl Fn(&String) -> bool, suite: Suite) -> bool {
+        let is_changed = changed_tests(suite);
+        self.fail_to_pass.iter().any(|id| ran_on_old(id) || is_changed(&id))
+    }
+}
+
+/// Why a test is in neither list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum LeftOut {
+    FailsOnBothSides,
+    Varies,
+    UnstableId,
+    OnOneSide,
+    Editable,
+    NamedBySource,
+    SkippedOnBothSides,
+    NoFairInstruction,
+}
+
+/// The part of a suite that is run in its place, because the whole did not finish.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut {
+    /// How the whole suite's run ended.
+    pub because: Ending,
+    pub targets: Vec<String>,
+}
+
+/// Tells whether an id is that of a test which the pull request adds or alters.
+pub(super) fn changed_tests(suite: Suite) -> impl Fn(&&String) -> bool + use<> {
+    let changed = suite.changed_tests();
+    move |id| words(&id[unit_of(id).len()..]).any(|word| changed.contains(word))
+}

@@ -1,0 +1,59 @@
+//! What a project's continuous integration runs and sets.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::base::text::decode;
+use crate::base::tree::{FileTree, is_within};
+use crate::base::yaml_file;
+
+pub struct Workflow {
+    /// Its values, one to a line, without the names of steps, whose words would be read as commands.
+    pub commands: String,
+    /// The variables that it sets, by a key or by a command, in order.
+    pub variables: Vec<(String, String)>,
+}
+
+pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
+    let is_workflow = |path: &str| {
+        is_within(path, ".github/workflows")
+            || [".travis.yml", ".gitlab-ci.yml", ".circleci/config.yml"].contains(&path)
+    };
+    tree.iter().filter(move |(path, _)| is_workflow(path)).map(|(_, file)| {
+        let (mut commands, mut variables) = (String::new(), Vec::new());
+        for (key, value) in yaml_file::values(&decode(&file.content)) {
+            if key != "name" {
+                variables.extend(assignments(&format!("{key}={value}")).take(1));
+                variables.extend(assignments(&value));
+                let lines = value.lines().filter(|line| !line.trim_start().starts_with('#'));
+                commands.extend(lines.flat_map(|line| [line, "\n"]));
+            }
+        }
+        Workflow { commands: commands.replace("\\\n", " "), variables }
+    })
+}
+
+/// The lines of a script that do nothing but set a variable.
+pub fn assignments(script: &str) -> impl Iterator<Item = (String, String)> {
+    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^\s*(?:export )?([A-Z][A-Z0-9_]+) *= *["']?([^"'\r\n#]*?)["']? *\r?$"#)
+            .unwrap()
+    });
+    ASSIGNMENT.captures_iter(script).map(|line| (line[1].to_owned(), line[2].to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    #[test]
+    fn variables_are_found_in_maps_lists_and_scripts() {
+        let text = "env: {MODE: fast, LEVEL: 3.10} # why\nmore:\n- SIZE=2\n- name: NOT=this\n  run: |\n    export KEY='a b'\n    # make x\n    make \\\n    all";
+        let found = workflows(&tree_of(&[(".travis.yml", text)])).next().unwrap();
+        let variables = found.variables.iter().map(|(name, value)| format!("{name}={value}"));
+        assert_eq!(Vec::from_iter(variables), ["MODE=fast", "LEVEL=3.10", "SIZE=2", "KEY=a b"]);
+        assert!(found.commands.ends_with("KEY='a b'\nmake  all\n"), "{}", found.commands);
+    }
+}

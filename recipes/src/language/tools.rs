@@ -1,0 +1,63 @@
+//! Where a language's compiler or interpreter comes from, and what steers it.
+
+use crate::builds::plan::Registry;
+
+/// These would change which programs or which tests run, in any language.
+const RESERVED_VARIABLES: [&str; 6] =
+    ["PATH", "HOME", "TMPDIR", "LD_PRELOAD", "VERIFIER_JOB", "VERIFIER_RECORDS"];
+
+pub struct Tools {
+    /// The language's name in a sentence.
+    pub title: &'static str,
+    /// The repository of its official images.
+    pub repository: &'static str,
+    /// One of those, for messages.
+    pub example_image: &'static str,
+    /// The image that a bare version stands for as a `base_image`, if it can be no other language's.
+    pub(crate) image_for: fn(&str) -> Option<String>,
+    /// Whether the image of this version, whose tag names no Debian, is on one before bookworm.
+    pub(crate) is_before_bookworm: fn(&[u32]) -> bool,
+    /// The conda-forge package that stands in for those images in the `local` sandbox.
+    pub conda_package: &'static str,
+    /// Whether it refuses a project that asks for a later patch release than its own.
+    pub is_patch_binding: bool,
+    /// Whether each install compiles the project's C anew, and so gains from a cache of objects.
+    pub compiles_on_install: bool,
+    pub registry: &'static Registry,
+    /// Variables that would change which programs or which tests run, and not what the tests find.
+    pub(crate) reserved_variables: &'static [&'static str],
+    /// Parts of the names of variables that a user may set, but not a model.
+    pub(crate) steering_variables: &'static [&'static str],
+    /// Whether a file is a copy of a library inside another package. The base image brings some, so an
+    /// install can only cover them, and they stay in a layer that the learner cannot read.
+    pub is_vendored: fn(&str) -> bool,
+    pub later_clock: LaterClock,
+}
+
+impl Tools {
+    /// Whether a project's tests may be given this variable.
+    pub(crate) fn allows_variable(&self, name: &str) -> bool {
+        name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && !RESERVED_VARIABLES.iter().chain(self.reserved_variables).any(|own| *own == name)
+    }
+}
+
+/// How an audit runs the verifier as if it were more than a year later.
+pub struct LaterClock {
+    /// A shell command that fails unless the clock can be moved.
+    pub prepare: &'static str,
+    /// Its standard input.
+    pub input: &'static str,
+    /// What goes before the verifier's command.
+    pub wrapper: &'static str,
+}
+
+impl LaterClock {
+    /// For programs that ask libc for the time.
+    pub(crate) const PRELOADED: Self = Self {
+        prepare: r#"cc -shared -fPIC -o /tmp/later.so -x c - -ldl && [ "$(LD_PRELOAD=/tmp/later.so date +%Y)" -gt "$(date +%Y)" ]"#,
+        input: include_str!("../../assets/audit/later.c"),
+        wrapper: "env LD_PRELOAD=/tmp/later.so",
+    };
+}

@@ -1,0 +1,3 @@
+//! What runs a Go module's tests.
+
+pub mod go_test;

@@ -1,0 +1,32 @@
+//! Go's images, its module proxy and its clock.
+
+use crate::builds::plan::Registry;
+use crate::language::tools::{LaterClock, Tools};
+
+pub static TOOLS: Tools = Tools {
+    title: "Go",
+    repository: "golang",
+    example_image: "golang:1.26",
+    image_for: |_| None,
+    is_before_bookworm: |version| matches!(version, [1, ..=18, ..]),
+    conda_package: "go-nocgo",
+    is_patch_binding: true,
+    compiles_on_install: false,
+    registry: &REGISTRY,
+    reserved_variables: &["GOFLAGS"],
+    steering_variables: &["GOPROXY"],
+    is_vendored: |_| false,
+    later_clock: LaterClock {
+        prepare: "sh",
+        input: include_str!("later_clock.sh"),
+        wrapper: r#"env PATH="/tmp/later:$PATH""#,
+    },
+};
+
+pub static REGISTRY: Registry = Registry {
+    probe: "GOMODCACHE=$PWD/modules GOFLAGS=-modcacherw GOSUMDB=off GOTOOLCHAIN=local \
+            go mod download golang.org/x/sync@v0.1.0",
+    outage_signs: &["dial tcp", "read tcp", "TLS handshake timeout"],
+    mirror_variables: &[("GOPROXY", "GOPROXY")],
+    certificate_variables: &[],
+};

@@ -1,0 +1,6 @@
+//! What runs a Python project's tests.
+
+mod common;
+mod probes;
+pub mod pytest;
+pub mod unittest;

@@ -1,0 +1,3 @@
+//! What runs a Cargo project's tests.
+
+pub mod cargo;

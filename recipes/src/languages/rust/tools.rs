@@ -1,0 +1,27 @@
+//! Rust's images, and the registry of crates.
+
+use crate::builds::plan::Registry;
+use crate::language::tools::{LaterClock, Tools};
+
+pub static TOOLS: Tools = Tools {
+    title: "Rust",
+    repository: "rust",
+    example_image: "rust:1.95-slim",
+    image_for: |_| None,
+    is_before_bookworm: |version| matches!(version, [1, ..=69, ..]),
+    conda_package: "rust",
+    is_patch_binding: true,
+    compiles_on_install: false,
+    registry: &REGISTRY,
+    reserved_variables: &[],
+    steering_variables: &["CARGO_"],
+    is_vendored: |_| false,
+    later_clock: LaterClock::PRELOADED,
+};
+
+pub static REGISTRY: Registry = Registry {
+    probe: r#"mkdir src && touch src/lib.rs && printf '[package]\nname = "probe"\nversion = "0.0.0"\n[dependencies]\nitoa = "=1.0.1"\n' >Cargo.toml && CARGO_HOME=$PWD/cargo cargo fetch"#,
+    outage_signs: &["spurious network error"],
+    mirror_variables: &[],
+    certificate_variables: &["CARGO_HTTP_CAINFO"],
+};

@@ -1,0 +1,5 @@
+//! Rules about the source itself.
+
+mod circles;
+mod names;
+mod source;
