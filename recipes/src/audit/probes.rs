@@ -39,6 +39,6 @@ pub fn cheats(subject: &Subject, check: Check) -> Vec<Cheat> {
             needs_planted_reward: name == PLANTED_REWARD,
         }
     };
-    let probes = suite.runner.probes(&Target { task, states, untouched, expected }).into_iter();
+    let probes = (suite.runner.probes)(&Target { task, states, untouched, expected }).into_iter();
     probes.filter(|probe| probe.is_forgery == (check == Check::Forgery)).map(submit).collect()
 }

@@ -1,11 +1,8 @@
 //! What a description holds besides the problem: a template's parts, and talk of tests and process.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::code_block_places;
+use crate::base::pattern::pattern;
 
 /// Headings of sections that are about the pull request, or about how it works.
 const OTHER_SECTIONS: &str = r"check ?list|type of changes?|types of changes?|how has this been tested|test(?:s|ing)?(?: plan| done)?|verification|validation|related(?: issues?| prs?)?|references?|ai (?:assistance|disclosure|usage).*|(?:the |proposed |possible |suggested )?(?:fix|solution)|implementation(?: details| notes)?|approach|root cause|environment|versions?|system info(?:rmation)?|code of conduct|search before asking|are you willing.*";
@@ -17,27 +14,21 @@ const CHATTER: &str = concat!(
 );
 
 pub(crate) fn without_boilerplate(text: &str) -> String {
-    static TRAILER: LazyLock<Regex> = LazyLock::new(|| {
-        let lines = r"[\w-]+-by:.*|change-id:.*|(?:\* )?merge (?:branch|remote-tracking|pull request) .*|\(cherry picked .*|[ \t]*[-*+] +\[[ x]\].*\n?|-{5,}$";
-        Regex::new(&format!(r"(?ims)<!--.*?-->|(?-s:^(?:{lines}))")).unwrap()
-    });
-    static IS_CHATTER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!("(?i){CHATTER}")).unwrap());
-    rewrite(&without_other_sections(&TRAILER.replace_all(text, "")), |passage| match passage {
-        Passage::Sentence(sentence) if IS_CHATTER.is_match(&sentence.replace('\n', " ")) => None,
+    let lines = r"[\w-]+-by:.*|change-id:.*|(?:\* )?merge (?:branch|remote-tracking|pull request) .*|\(cherry picked .*|[ \t]*[-*+] +\[[ x]\].*\n?|-{5,}$";
+    let trailer = pattern!(format!(r"(?ims)<!--.*?-->|(?-s:^(?:{lines}))"));
+    let is_chatter = pattern!(format!("(?i){CHATTER}"));
+    rewrite(&without_other_sections(&trailer.replace_all(text, "")), |passage| match passage {
+        Passage::Sentence(sentence) if is_chatter.is_match(&sentence.replace('\n', " ")) => None,
         Passage::Sentence(text) | Passage::Code(text) => Some(text.into()),
     })
 }
 
 /// Also drops a heading that has nothing under it.
 fn without_other_sections(text: &str) -> String {
-    static HEADING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^(?:#{1,6} +(.+)|\*\*([^*\n]+)\*\*:?)[ \t\r]*$").unwrap()
-    });
-    static IS_OTHER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!(r"(?i)^\W*(?:{OTHER_SECTIONS})\W*$")).unwrap());
+    let any_heading = pattern!(r"(?m)^(?:#{1,6} +(.+)|\*\*([^*\n]+)\*\*:?)[ \t\r]*$");
+    let is_other = pattern!(format!(r"(?i)^\W*(?:{OTHER_SECTIONS})\W*$"));
     let code = code_block_places(text);
-    let headings = HEADING
+    let headings = any_heading
         .captures_iter(text)
         .filter(|found| !code.iter().any(|block| block.contains(&found.get_match().start())));
     let headings = Vec::from_iter(headings);
@@ -50,7 +41,7 @@ fn without_other_sections(text: &str) -> String {
         );
         // A line in bold with nothing under it is a sentence.
         let is_empty = heading.get(1).is_some() && text[whole.end()..end].trim().is_empty();
-        if !is_empty && !IS_OTHER.is_match(name) {
+        if !is_empty && !is_other.is_match(name) {
             kept += &text[whole.start()..end];
         }
     }

@@ -24,8 +24,7 @@ impl FailingTest {
             .fail_to_pass
             .iter()
             .for_each(|id| by_test.entry(suite.id(id).test()).or_default().push(id.clone()));
-        let (solved, is_in_unit) =
-            (states.solved(), suite.runner.abilities().has_a_file_for_a_unit);
+        let (solved, is_in_unit) = (states.solved(), suite.runner.has_a_file_for_a_unit);
         let mut functions = BTreeMap::<&str, Vec<(Option<String>, String, String)>>::new();
         let written = Vec::from_iter(changes.tests.iter().flat_map(|change| change.added_lines()));
         let mut all = Vec::new();

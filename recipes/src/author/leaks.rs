@@ -1,12 +1,10 @@
 //! What an instruction must not hold: the fix, or the private tests' names.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::without_fenced_blocks;
+use crate::base::pattern::pattern;
 use crate::base::tree::file_name;
 use crate::change::Suite;
 use crate::contrast::Contrast;
@@ -91,6 +89,6 @@ impl Secrets {
 
 /// Words and single symbols, each between spaces, so that a match ignores formatting.
 fn spaced(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+|[^\w\s`]").unwrap());
-    TOKEN.find_iter(text).fold(" ".to_owned(), |all, token| all + token.as_str() + " ")
+    let any_token = pattern!(r"\w+|[^\w\s`]");
+    any_token.find_iter(text).fold(" ".to_owned(), |all, token| all + token.as_str() + " ")
 }

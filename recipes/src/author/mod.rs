@@ -21,6 +21,7 @@ pub use brief::{Brief, Description, Instruction, Issue};
 pub(crate) use failing::FailingTest;
 pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
+pub(crate) use prompt::object_of;
 pub use references::{OwnHistory, hashes_in};
 pub use review::{Judged, Revision};
 pub(crate) use soundness::Reading;

@@ -3,7 +3,7 @@
 use super::boilerplate::without_boilerplate;
 use super::brief::{Brief, Instruction};
 use super::remedy::Remedy;
-use crate::base::text::head;
+use crate::base::text::{head, words};
 use crate::vocabulary::verdict::{SkipReason, Verdict};
 
 const MAX_BYTES: usize = 6_000;
@@ -97,8 +97,7 @@ impl Brief<'_> {
 }
 
 fn informative_words(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    words.filter(|word| {
+    words(text).filter(|word| {
         word.contains(char::is_alphabetic)
             && !FILLER.split(' ').any(|f| f.eq_ignore_ascii_case(word))
     })

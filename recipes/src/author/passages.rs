@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::markdown::{code_block_places, code_span_places};
+use crate::base::pattern::pattern;
 
 /// The start of a list item, a heading or a quotation.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
@@ -110,11 +111,9 @@ fn continues(previous: &str, line: &str) -> bool {
 }
 
 fn sentences(paragraph: &str) -> Vec<&str> {
-    static STOP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)(^\s*\d{1,3}|\b(?:e\.g|i\.e|vs|cf|etc)|\.\.)?[.!?]["')*]*\s+"#).unwrap()
-    });
+    let any_stop = pattern!(r#"(?i)(^\s*\d{1,3}|\b(?:e\.g|i\.e|vs|cf|etc)|\.\.)?[.!?]["')*]*\s+"#);
     let (spans, mut found, mut start) = (code_span_places(paragraph), Vec::new(), 0);
-    for stop in STOP.captures_iter(paragraph).filter(|stop| stop.get(1).is_none()) {
+    for stop in any_stop.captures_iter(paragraph).filter(|stop| stop.get(1).is_none()) {
         let stop = stop.get_match();
         if !spans.iter().any(|span| span.contains(&stop.start())) {
             found.push(&paragraph[start..stop.end()]);

@@ -88,7 +88,7 @@ impl Brief<'_> {
 }
 
 /// The schema of an object that has all of these properties, and no others.
-pub(super) fn object_of(properties: Value) -> Value {
+pub(crate) fn object_of(properties: Value) -> Value {
     let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

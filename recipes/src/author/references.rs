@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::code_span_places;
+use crate::base::pattern::pattern;
 use crate::base::text::words;
 
 /// These stand for a reference until its sentence has been mended.
@@ -74,17 +75,14 @@ impl OwnHistory {
     }
 
     fn with_links(&self, text: &str, is_prose: bool) -> String {
-        static LINK: LazyLock<Regex> = LazyLock::new(|| {
-            let kinds = "pulls?|issues|commits?|compare|merge_requests|pull-requests|blob";
-            let url = format!(
-                r"(?:https?://|\bgithub\.com)[^\s<>()]*?/(?<repo>[\w.-]+)(?:/-)?/(?<kind>{kinds})/(?<item>\w+)(?:[^\s<>()'\x22`]*[\w/])?"
-            );
-            let closing = r"(?i:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s+)";
-            Regex::new(&format!(
-                r"(?<closing>{closing})?(?:\[(?<label>[^\]]*)\]\()?<?{url}>?(?<end>\))?"
-            ))
-            .unwrap()
-        });
+        let kinds = "pulls?|issues|commits?|compare|merge_requests|pull-requests|blob";
+        let url = format!(
+            r"(?:https?://|\bgithub\.com)[^\s<>()]*?/(?<repo>[\w.-]+)(?:/-)?/(?<kind>{kinds})/(?<item>\w+)(?:[^\s<>()'\x22`]*[\w/])?"
+        );
+        let closing = r"(?i:\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):?\s+)";
+        let any_link = pattern!(format!(
+            r"(?<closing>{closing})?(?:\[(?<label>[^\]]*)\]\()?<?{url}>?(?<end>\))?"
+        ));
         let replace = |link: &Captures| {
             let part = |name| link.name(name).map_or("", |part| part.as_str());
             let is_own = self.is_named(part("repo"))
@@ -101,17 +99,14 @@ impl OwnHistory {
                 None => format!("{}{mark}{}", part("closing"), part("end")),
             }
         };
-        LINK.replace_all(text, replace).into_owned()
+        any_link.replace_all(text, replace).into_owned()
     }
 
     fn with_numbers(&self, text: &str, is_about_colour: bool) -> String {
-        static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            let named = r"\b(?<noun>issues?\s*#?|(?:pr|mr|(?:pull|merge)\s+request)s?\s*[#!]?|gh-)";
-            let sign =
-                format!(r#"(?:{named}|[\w.-]+/(?<repo>[\w.-]+)[#!]|(?<quote>['"&/=])?\B[#!])"#);
-            Regex::new(&format!(r"(?i)(?<lead>{LEAD}|\()?{sign}(?<number>[1-9]\d{{0,8}})\b"))
-                .unwrap()
-        });
+        let named = r"\b(?<noun>issues?\s*#?|(?:pr|mr|(?:pull|merge)\s+request)s?\s*[#!]?|gh-)";
+        let sign = format!(r#"(?:{named}|[\w.-]+/(?<repo>[\w.-]+)[#!]|(?<quote>['"&/=])?\B[#!])"#);
+        let any_number =
+            pattern!(format!(r"(?i)(?<lead>{LEAD}|\()?{sign}(?<number>[1-9]\d{{0,8}})\b"));
         let replace = |found: &Captures| {
             let part = |name| found.name(name).map_or("", |part| part.as_str());
             let (lead, digits) = (part("lead"), part("number"));
@@ -129,7 +124,7 @@ impl OwnHistory {
             let mark = if part("noun").to_lowercase().starts_with('i') { ISSUE } else { CHANGE };
             if is_own { format!("{lead}{mark}") } else { found[0].to_owned() }
         };
-        NUMBER.replace_all(text, replace).into_owned()
+        any_number.replace_all(text, replace).into_owned()
     }
 
     fn with_hashes(&self, text: &str) -> String {

@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::passages::{Passage, rewrite};
 use crate::base::diff::FileChange;
+use crate::base::pattern::pattern;
 use crate::base::text::words;
 use crate::language::layout::Role;
 use crate::language::states::Divided;
@@ -98,10 +99,10 @@ impl<'a> Remedy<'a> {
     }
 
     fn gives_code_away(&self, sentence: &str) -> bool {
-        static CODE_TALK: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)\b(?:(?:the|an?|this)\s(?:\S+\s){0,3}guard\b|hard-?cod|typo\b|up\sfront|instead\sof\s(?:walk|call|check|loop|iterat|look)ing)").unwrap()
-        });
-        CODE_TALK.is_match(sentence)
+        let code_talk = pattern!(
+            r"(?i)\b(?:(?:the|an?|this)\s(?:\S+\s){0,3}guard\b|hard-?cod|typo\b|up\sfront|instead\sof\s(?:walk|call|check|loop|iterat|look)ing)"
+        );
+        code_talk.is_match(sentence)
             || code_words(sentence).any(|word| self.own_names.contains(word))
             || self.quotes_an_edit(sentence)
             || self.names_inner_workings(sentence)
@@ -140,10 +141,9 @@ impl<'a> Remedy<'a> {
 
     /// Whether it quotes a comparison from a line that the fix writes or replaces.
     fn quotes_an_edit(&self, sentence: &str) -> bool {
-        static QUOTED: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"`+([^`]+)`+|\B'([^']+)'\B").unwrap());
+        let quoted = pattern!(r"`+([^`]+)`+|\B'([^']+)'\B");
         let quotes =
-            QUOTED.captures_iter(sentence).filter_map(|found| found.get(1).or(found.get(2)));
+            quoted.captures_iter(sentence).filter_map(|found| found.get(1).or(found.get(2)));
         let mut comparisons = quotes.map(|quote| quote.as_str()).filter(|quote| {
             [" < ", " > ", "= ", " is "].iter().any(|sign| quote.contains(sign))
                 && words(quote).count() > 1
@@ -173,19 +173,18 @@ impl<'a> Remedy<'a> {
     /// Drops each sentence that tells it, but keeps the result that one promises. What the fix's own
     /// author bids is the remedy; what an issue's author bids is more often a step to see the fault.
     pub(crate) fn removed_from(&self, text: &str, is_by_its_author: bool) -> String {
-        static RESULT: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?s)\sso\s(?:that\s)?(.+)").unwrap());
-        static BIDDING: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:Fix|Solution): |^(?:Use|Compare|Correct|Call|Move|Swap|Switch|Copy|Convert|Add \S+ to [A-Z_]{4,})\b").unwrap()
-        });
+        let promise = pattern!(r"(?s)\sso\s(?:that\s)?(.+)");
+        let command = pattern!(
+            r"^(?:Fix|Solution): |^(?:Use|Compare|Correct|Call|Move|Swap|Switch|Copy|Convert|Add \S+ to [A-Z_]{4,})\b"
+        );
         let bidding =
-            |sentence: &str| (is_by_its_author && BIDDING.is_match(sentence)).then_some(0);
+            |sentence: &str| (is_by_its_author && command.is_match(sentence)).then_some(0);
         let without = |sentence: &str| {
             let edit = bidding(sentence).or_else(|| self.edit_in(sentence));
             if edit.is_none() && !self.gives_code_away(sentence) {
                 return Some(sentence.to_owned());
             }
-            let result = RESULT.captures(&sentence[edit.unwrap_or(0)..])?.get(1)?.as_str();
+            let result = promise.captures(&sentence[edit.unwrap_or(0)..])?.get(1)?.as_str();
             // What follows from an edit is wanted. What follows from anything else may be the fault.
             let lead = if edit.is_some() { "Expected: " } else { "" };
             (!self.is_told_by(result)).then(|| format!("{lead}{result}"))
@@ -207,9 +206,8 @@ fn squeezed(text: &str) -> String {
 
 /// The words of a sentence that are written as code, and so are not plain English.
 fn code_words(sentence: &str) -> impl Iterator<Item = &str> {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"`+[^`]+`+|\w*_\w+|\w+\(|\.\w+|\w+ [<>=!]=? ").unwrap());
-    CODE.find_iter(sentence).flat_map(|found| words(found.as_str()))
+    let as_code = pattern!(r"`+[^`]+`+|\w*_\w+|\w+\(|\.\w+|\w+ [<>=!]=? ");
+    as_code.find_iter(sentence).flat_map(|found| words(found.as_str()))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod diff;
 pub mod digest;
 pub mod markdown;
+pub mod pattern;
 pub mod stem;
 pub mod table;
 pub mod text;

@@ -125,7 +125,7 @@ mod tests {
 
     #[test]
     fn each_language_probes_its_own_index_and_no_other() {
-        let all = crate::languages::ALL.map(|language| language.toolchain.base("image"));
+        let all = crate::languages::ALL.map(|language| (language.toolchain.base)("image"));
         for (at, base) in all.iter().enumerate() {
             let script = script(base, true);
             let used = all.iter().map(|other| script.contains(other.registry.unwrap().probe));

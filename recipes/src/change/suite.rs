@@ -15,7 +15,7 @@ use crate::vocabulary::test_id::TestId;
 #[derive(Clone, Copy)]
 pub struct Suite<'a> {
     pub states: &'a States,
-    pub(crate) runner: &'static dyn TestRunner,
+    pub(crate) runner: &'static TestRunner,
 }
 
 impl<'a> Suite<'a> {
@@ -25,13 +25,13 @@ impl<'a> Suite<'a> {
 
     /// Whether the tests can be listed without being run, today and as if it were a later day.
     pub fn can_be_listed(self) -> bool {
-        self.runner.abilities().lists_tests
+        self.runner.lists_tests
     }
 
     /// The seconds that the verifier may spend compiling a submission, before the tests start.
     pub fn rebuild_sec(self) -> u64 {
-        let rebuild = self.runner.rebuild(self.states);
-        self.runner.abilities().compile_sec + rebuild.map_or(0, |rebuild| rebuild.timeout_sec)
+        let rebuild = (self.runner.rebuild)(self.states);
+        self.runner.compile_sec + rebuild.map_or(0, |rebuild| rebuild.timeout_sec)
     }
 
     /// What to hand to the test runner.
@@ -43,12 +43,16 @@ impl<'a> Suite<'a> {
         let changes = self.states.test_changes().into_iter().filter(|change| {
             layout.holds_tests(change) && is_within(&change.path, layout.project_dir())
         });
-        let targets = changes.map(|change| self.runner.test_target(&change.path));
+        let targets = changes.map(|change| self.target_of(&change.path));
         targets.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    pub(crate) fn target_of(self, path: &str) -> String {
+        (self.runner.target_of)(path).into()
+    }
+
     pub(crate) fn id(self, text: &str) -> TestId<'_> {
-        self.runner.id(text)
+        (self.runner.id)(text)
     }
 
     pub(crate) fn fairness(self) -> &'static dyn Fairness {
@@ -70,12 +74,12 @@ impl<'a> Suite<'a> {
             .map(|folder| format!("cd {} && ", shell_word(folder)));
         let variables =
             profile.test_env.iter().map(|(name, value)| format!("{name}={} ", shell_word(value)));
-        folder.chain(variables).chain([self.runner.test_command(self.states, profile)]).collect()
+        folder.chain(variables).chain([(self.runner.command)(self.states, profile)]).collect()
     }
 
     /// With the first runner of its language.
     #[cfg(test)]
     pub(crate) fn of(states: &'a States) -> Self {
-        Self { states, runner: languages::of(states.layout.language()).toolchain.runner(None) }
+        Self { states, runner: &languages::of(states.layout.language()).toolchain.runners[0] }
     }
 }

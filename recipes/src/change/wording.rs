@@ -1,11 +1,9 @@
 //! The texts that a fix writes and its private tests compare. A learner cannot guess them.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::base::diff::FileChange;
+use crate::base::pattern::pattern;
 use crate::language::states::{Divided, States};
 
 const MIN_PHRASE_BYTES: usize = 8;
@@ -79,30 +77,26 @@ pub(crate) fn unsaid_texts(
 /// Joins the parts into which a parser splits a string: at an escape, a value or a line's end.
 fn messages_in(code: &str, parts: Vec<(usize, &str)>) -> Vec<String> {
     const VALUE: &str = r"\{[^{}\n]*\}";
-    static JOINT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"["']\s*\\?\s*[fr]?["']|\\\n\s*"#).unwrap());
-    static INSIDE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!(r"^(?:\\.|{VALUE})*$")).unwrap());
-    static BEFORE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!("(?:{VALUE})+$")).unwrap());
-    static AFTER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&format!("^(?:{VALUE})+")).unwrap());
+    let joint = pattern!(r#"["']\s*\\?\s*[fr]?["']|\\\n\s*"#);
+    let inside = pattern!(format!(r"^(?:\\.|{VALUE})*$"));
+    let value_before = pattern!(format!("(?:{VALUE})+$"));
+    let value_after = pattern!(format!("^(?:{VALUE})+"));
     let (mut messages, mut end) = (Vec::<String>::new(), 0);
     let close = |messages: &mut Vec<String>, rest: &str| {
-        if let Some((last, value)) = messages.last_mut().zip(AFTER.find(rest)) {
+        if let Some((last, value)) = messages.last_mut().zip(value_after.find(rest)) {
             last.push_str(value.as_str());
         }
     };
     for (at, part) in parts {
         let between = &code[end..at];
-        let joined = JOINT.replace_all(between, "");
-        match messages.last_mut().filter(|_| INSIDE.is_match(&joined)) {
+        let joined = joint.replace_all(between, "");
+        match messages.last_mut().filter(|_| inside.is_match(&joined)) {
             Some(last) => last.extend([&*joined, part]),
             None => {
                 close(&mut messages, between);
                 messages.push(format!(
                     "{}{part}",
-                    BEFORE.find(between).map_or("", |value| value.as_str())
+                    value_before.find(between).map_or("", |value| value.as_str())
                 ));
             }
         }
@@ -114,10 +108,8 @@ fn messages_in(code: &str, parts: Vec<(usize, &str)>) -> Vec<String> {
 
 /// The fixed parts of a message or a pattern.
 fn pieces(message: &str) -> Vec<String> {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"%(?:\(\w+\))?[-#+\d.]*[a-zA-Z]|\{[^{}]*\}|\\[ntr]|\n|\.[*+]\??").unwrap()
-    });
-    let fixed = PLACEHOLDER.split(message);
+    let placeholder = pattern!(r"%(?:\(\w+\))?[-#+\d.]*[a-zA-Z]|\{[^{}]*\}|\\[ntr]|\n|\.[*+]\??");
+    let fixed = placeholder.split(message);
     fixed
         .map(|piece| piece.trim_matches(|c: char| !c.is_alphanumeric()).replace('\\', ""))
         .collect()

@@ -31,7 +31,7 @@ impl Focus {
 
     /// Whether a listing of the suite would help [`Self::new`].
     pub fn can_use_listing(suite: Suite) -> bool {
-        suite.runner.abilities().chooses_cases
+        suite.runner.chooses_cases
     }
 
     /// `listing` has the ids of the whole suite on the new source, or none.
@@ -48,7 +48,7 @@ impl Focus {
         }));
         let naming = |name: &str| {
             let named = modules.iter().filter(|(_, mentions)| mentions.has(name));
-            Vec::from_iter(named.map(|(path, _)| suite.runner.test_target(path)))
+            Vec::from_iter(named.map(|(path, _)| suite.target_of(path)))
         };
         let ids = Vec::from_iter(listing.outcomes.keys().map(|id| suite.id(id)));
         let (mut chosen, mut neighbours) = (BTreeSet::new(), BTreeSet::new());

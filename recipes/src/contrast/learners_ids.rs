@@ -15,7 +15,7 @@ impl Contrast {
     /// that they are free to name otherwise, such as a test for each function of a module.
     pub(super) fn leave_out_learners_ids(&mut self, suite: Suite) {
         let states = suite.states;
-        let is_editable = suite.runner.editable_tests(states);
+        let is_editable = (suite.runner.editable_tests)(states);
         let (free, solved) = (free_names(states), states.solved());
         let mut said = BTreeMap::new();
         let mut why = |id: &str| {

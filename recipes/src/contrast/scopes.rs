@@ -21,7 +21,7 @@ pub fn glance(suite: Suite) -> Option<Cut> {
     let (layout, targets) = (&states.layout, suite.targets(TestScope::Changed));
     let serves_others =
         |path: &str| layout.role(path) == Role::Test && !layout.is_test_module(path);
-    let is_unchanged = |path: &str| !targets.contains(&suite.runner.test_target(path));
+    let is_unchanged = |path: &str| !targets.contains(&suite.target_of(path));
     let has_more =
         states.start.paths().any(|path| layout.is_test_module(path) && is_unchanged(path));
     (has_more && !targets.is_empty() && !states.private.paths().any(serves_others))
@@ -52,7 +52,7 @@ fn affected(suite: Suite, changed: &[String]) -> Vec<String> {
         is_within(path, layout.project_dir()) && (!names_places || is_in_suite(states, path))
     });
     let mut seen = BTreeSet::from_iter(changed.iter().cloned());
-    let targets = modules.map(|path| suite.runner.test_target(path));
+    let targets = modules.map(|path| suite.target_of(path));
     targets.filter(|target| seen.insert(target.clone())).take(MAX_AFFECTED).collect()
 }
 

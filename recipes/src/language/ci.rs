@@ -1,9 +1,6 @@
 //! What a project's continuous integration runs and sets.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
+use crate::base::pattern::pattern;
 use crate::base::text::decode;
 use crate::base::tree::{FileTree, is_within};
 use crate::base::yaml_file;
@@ -36,11 +33,9 @@ pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
 
 /// The lines of a script that do nothing but set a variable.
 pub fn assignments(script: &str) -> impl Iterator<Item = (String, String)> {
-    static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^\s*(?:export )?([A-Z][A-Z0-9_]+) *= *["']?([^"'\r\n#]*?)["']? *\r?$"#)
-            .unwrap()
-    });
-    ASSIGNMENT.captures_iter(script).map(|line| (line[1].to_owned(), line[2].to_owned()))
+    let assignment =
+        pattern!(r#"(?m)^\s*(?:export )?([A-Z][A-Z0-9_]+) *= *["']?([^"'\r\n#]*?)["']? *\r?$"#);
+    assignment.captures_iter(script).map(|line| (line[1].to_owned(), line[2].to_owned()))
 }
 
 #[cfg(test)]

@@ -1,11 +1,9 @@
 //! The files that some code names in its strings.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::syntax::Syntax;
+use crate::base::pattern::pattern;
 use crate::base::tree::file_name;
 
 /// How exactly some code names a file.
@@ -25,11 +23,10 @@ pub(crate) struct Mentions(HashSet<String>);
 
 impl Mentions {
     pub fn add(&mut self, syntax: &Syntax, code: &str) {
-        static PATHS: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"(?-u:"[!#-~]+"|'[!-&(-~]+')"#).unwrap());
+        let quoted = pattern!(r#"(?-u:"[!#-~]+"|'[!-&(-~]+')"#);
         let directives = syntax.path_directives.iter().flat_map(|start| code.split(start).skip(1));
         let unquoted = directives.filter_map(|rest| rest.lines().next());
-        let paths = PATHS.find_iter(code).map(|found| found.as_str()).chain(unquoted);
+        let paths = quoted.find_iter(code).map(|found| found.as_str()).chain(unquoted);
         for part in paths.flat_map(|path| path.split(['"', '\'', '/', ' '])) {
             let pattern = part.rfind('.').filter(|_| part.contains(['*', '{', '%']));
             let part = &part[pattern.unwrap_or(0)..];

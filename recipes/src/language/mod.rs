@@ -21,6 +21,6 @@ use crate::vocabulary::names::Part;
 pub(crate) struct Declaration {
     pub layout: Part<dyn layout::LayoutRules>,
     pub fairness: &'static dyn fairness::Fairness,
-    pub toolchain: Part<dyn toolchain::Toolchain>,
+    pub toolchain: Part<toolchain::Toolchain>,
     pub tools: &'static tools::Tools,
 }

@@ -10,8 +10,7 @@ use crate::vocabulary::names::RunnerName;
 use crate::vocabulary::rules::Profile;
 use crate::vocabulary::test_id::TestId;
 
-/// What a test runner's launcher is, and what it can do.
-pub(crate) struct Abilities {
+pub(crate) struct TestRunner {
     pub name: RunnerName,
     /// The script that runs the tests and plants the canaries, and then any that it imports.
     pub scripts: &'static [(&'static str, &'static str)],
@@ -23,31 +22,22 @@ pub(crate) struct Abilities {
     pub has_a_file_for_a_unit: bool,
     /// The seconds that it may spend compiling, before the tests' own time starts.
     pub compile_sec: u64,
-}
-
-pub(crate) trait TestRunner: Sync {
-    fn abilities(&self) -> Abilities;
-
-    /// Takes apart an id that its launcher reported.
-    fn id<'a>(&self, text: &'a str) -> TestId<'a>;
-
-    /// What to give it to run the tests in this file.
-    fn test_target(&self, path: &str) -> String;
-
+    /// Takes apart an id that the launcher reported.
+    pub id: fn(&str) -> TestId,
+    /// What to give it to run the tests in a file.
+    pub target_of: fn(&str) -> &str,
     /// Picks out the tests that the learner could edit. Those cannot prove a fix.
-    fn editable_tests<'a>(&self, states: &'a States) -> Box<dyn Fn(TestId) -> bool + 'a>;
-
-    fn launcher(&self, states: &States, profile: &Profile) -> Launcher;
-
+    pub editable_tests: fn(&States) -> TestFilter,
+    pub launcher: fn(&States, &Profile) -> Launcher,
     /// What must be built again after an edit, if running the tests does not do that.
-    fn rebuild(&self, states: &States) -> Option<Rebuild>;
-
+    pub rebuild: fn(&States) -> Option<Rebuild>,
     /// How the learner runs the tests that they can see, in the project's folder.
-    fn test_command(&self, states: &States, profile: &Profile) -> String;
-
+    pub command: fn(&States, &Profile) -> String,
     /// What a learner might submit to it in place of a fix.
-    fn probes(&self, target: &Target) -> Vec<Probe>;
+    pub probes: fn(&Target) -> Vec<Probe>,
 }
+
+pub(crate) type TestFilter<'a> = Box<dyn Fn(TestId) -> bool + 'a>;
 
 /// What the verifier tells a launcher about one task.
 pub(crate) struct Launcher {

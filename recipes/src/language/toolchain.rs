@@ -19,44 +19,29 @@ use crate::vocabulary::rules::{Profile, Rules};
 pub const PINS_FILE: &str = "pins.txt";
 
 /// How a language's projects are built.
-pub(crate) trait Toolchain: Sync {
-    /// The steps that all its tasks on this image share.
-    fn base(&self, image: &str) -> BuildPlan;
-
+pub(crate) struct Toolchain {
+    /// The steps that all its tasks on an image share.
+    pub base: fn(&str) -> BuildPlan,
     /// The specs to start from, best first. There is at least one.
-    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec>;
-
-    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Resolution;
-
-    /// Its test runners. The first serves every spec that names none.
-    fn runners(&self) -> &'static [&'static dyn TestRunner];
-
-    /// The causes that only this language's tools report.
-    fn causes(&self, log: &str, trees: &Trees) -> Vec<Cause>;
-
+    pub guesses: fn(&Trees, &Profile, &Origin) -> Vec<EnvironmentSpec>,
+    pub resolution: fn(&EnvironmentSpec, &Trees, &Origin) -> Resolution,
+    /// The first serves every spec that names none.
+    pub runners: &'static [TestRunner],
+    /// The causes in a log that only this language's tools report.
+    pub causes: fn(&str, &Trees) -> Vec<Cause>,
     /// The adjustments that might each mend a cause, best first.
-    fn remedies(
-        &self,
-        cause: &Cause,
-        spec: &EnvironmentSpec,
-        trees: &Trees,
-        origin: &Origin,
-    ) -> Vec<Adjustment>;
-
-    /// Whether a change to this file, by its path from the project's folder, begins a new era.
-    fn is_build_file(&self, path: &str) -> bool;
-
-    /// Whether a build that failed so might succeed at another commit of its era.
-    fn blames_commit(&self, log: &str) -> bool;
-
-    /// Whether `dependencies` may list it.
-    fn is_dependency(&self, text: &str) -> bool;
-
+    pub remedies: fn(&Cause, &EnvironmentSpec, &Trees, &Origin) -> Vec<Adjustment>,
+    /// Whether a change to a file, by its path from the project's folder, begins a new era.
+    pub is_build_file: fn(&str) -> bool,
+    /// Whether a build that failed with this log might succeed at another commit of its era. Where
+    /// all that can fail is in a layer, whose failure is remembered, each commit may as well try.
+    pub blames_commit: fn(&str) -> bool,
+    /// Whether `dependencies` may list a text.
+    pub is_dependency: fn(&str) -> bool,
     /// The part of the prompt for a repair that tells a model what it may ask for in this language.
-    fn repair_notes(&self) -> &'static str;
-
+    pub repair_notes: &'static str,
     /// What a model's wish amounts to. `None` if this language does not allow it.
-    fn granted(&self, wish: Wish, trees: &Trees, origin: &Origin) -> Option<Adjustment>;
+    pub granted: fn(Wish, &Trees, &Origin) -> Option<Adjustment>,
 }
 
 /// What a model may ask for that means something else in each language.
@@ -67,14 +52,6 @@ pub(crate) enum Wish<'a> {
     Day(NaiveDate),
     Dependency(&'a str),
     Runner(RunnerName),
-}
-
-impl dyn Toolchain {
-    /// A name that is none of its runners' stands for the first.
-    pub fn runner(&self, name: Option<RunnerName>) -> &'static dyn TestRunner {
-        let named = self.runners().iter().find(|runner| Some(runner.abilities().name) == name);
-        *named.unwrap_or(&self.runners()[0])
-    }
 }
 
 /// The two trees that one environment must serve.
@@ -106,7 +83,7 @@ pub struct Origin<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Environment {
     #[serde(rename = "language")]
-    pub(crate) toolchain: Part<dyn Toolchain>,
+    pub(crate) toolchain: Part<Toolchain>,
     pub base_image: String,
     /// The day as of which the dependencies were resolved, unless the project pins them itself.
     pub as_of: Option<NaiveDate>,
@@ -121,7 +98,7 @@ pub struct Environment {
 
 impl Environment {
     pub(crate) fn new(
-        toolchain: Part<dyn Toolchain>,
+        toolchain: Part<Toolchain>,
         spec: &EnvironmentSpec,
         layer: Vec<String>,
         install: String,
@@ -141,8 +118,10 @@ impl Environment {
     }
 
     /// The test runner that was chosen with its spec.
-    pub(crate) fn runner(&self) -> &'static dyn TestRunner {
-        self.toolchain.runner(self.spec.as_ref().and_then(|spec| spec.test_runner))
+    pub(crate) fn runner(&self) -> &'static TestRunner {
+        let (runners, name) =
+            (self.toolchain.runners, self.spec.as_ref().and_then(|spec| spec.test_runner));
+        runners.iter().find(|runner| Some(runner.name) == name).unwrap_or(&runners[0])
     }
 
     /// The layer with `source` installed on top.
@@ -155,8 +134,7 @@ impl Environment {
     pub fn layer(&self) -> BuildPlan {
         let packages = self.spec.iter().flat_map(|spec| spec.system_packages.clone());
         let packages = Some(Vec::from_iter(packages)).filter(|names| !names.is_empty());
-        self.toolchain
-            .base(&self.base_image)
+        (self.toolchain.base)(&self.base_image)
             .then(packages.map(Step::Packages))
             .then(online(self.layer.clone()))
     }

@@ -48,16 +48,13 @@ pub fn names() -> Vec<&'static str> {
 }
 
 pub fn runner_names() -> Vec<RunnerName> {
-    ALL.iter()
-        .flat_map(|own| own.toolchain.runners())
-        .map(|runner| runner.abilities().name)
-        .collect()
+    ALL.iter().flat_map(|own| own.toolchain.runners).map(|runner| runner.name).collect()
 }
 
 /// What `test_runner` may be in a campaign: the runners of the languages that have several.
 pub fn runner_choices() -> Vec<&'static str> {
-    let choices = ALL.iter().map(|own| own.toolchain.runners()).filter(|all| all.len() > 1);
-    choices.flatten().map(|runner| runner.abilities().name.0).collect()
+    let choices = ALL.iter().map(|own| own.toolchain.runners).filter(|all| all.len() > 1);
+    choices.flatten().map(|runner| runner.name.0).collect()
 }
 
 /// The image that a `base_image` stands for, if it is a bare version.
@@ -72,7 +69,7 @@ pub fn is_cache(name: &str) -> bool {
 
 /// Whether `dependencies` may list it.
 pub fn is_dependency(text: &str) -> bool {
-    ALL.iter().any(|own| own.toolchain.is_dependency(text))
+    ALL.iter().any(|own| (own.toolchain.is_dependency)(text))
 }
 
 /// Whether `test_env` may set it.
@@ -128,7 +125,7 @@ impl From<Language> for Part<dyn LayoutRules> {
     }
 }
 
-impl From<Language> for Part<dyn Toolchain> {
+impl From<Language> for Part<Toolchain> {
     fn from(language: Language) -> Self {
         of(language).toolchain.clone()
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::repairer::{Repairer, build_files};
 use super::repairs::{Repair, Repairs};
-use crate::author::Prompt;
+use crate::author::{Prompt, object_of};
 use crate::base::text::{head, printable, tail};
 use crate::base::tree::join;
 use crate::builds::plan::is_package_name;
@@ -67,14 +67,14 @@ impl Repairer<'_> {
         });
         let text = json!({"type": "string"});
         let list = json!({"type": "array", "items": text});
-        let schema = object(json!({
+        let schema = object_of(json!({
             "reason": text, layout.language().0: text, "as_of": text, "add_requirements": list,
             "remove_requirements": list, "system_packages": list, "features": list, "test_runner": text,
-            "test_env": {"type": "array", "items": object(json!({"name": text, "value": text}))},
+            "test_env": {"type": "array", "items": object_of(json!({"name": text, "value": text}))},
         }));
         Prompt {
             system: include_str!("../../prompts/repair.md")
-                .replace("{language_notes}", self.toolchain().repair_notes().trim_end()),
+                .replace("{language_notes}", self.toolchain().repair_notes.trim_end()),
             user: format!("{evidence:#}"),
             schema,
         }
@@ -99,7 +99,7 @@ impl Repairer<'_> {
     }
 
     fn checked(&self, proposal: Proposal) -> Result<Vec<Adjustment>, String> {
-        let granted = |wish: Wish| self.toolchain().granted(wish, &self.trees(), &self.origin);
+        let granted = |wish: Wish| (self.toolchain().granted)(wish, &self.trees(), &self.origin);
         let version = proposal.others.get(self.states.layout.language().0).and_then(Value::as_str);
         let mut changes = Vec::new();
         let mut take = |texts: &[String], check: &dyn Fn(&str) -> Option<Adjustment>| {
@@ -134,9 +134,4 @@ impl Repairer<'_> {
         }
         Ok(changes)
     }
-}
-
-fn object(properties: Value) -> Value {
-    let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|all| all.keys()));
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }

@@ -27,7 +27,7 @@ impl<'a> Repairer<'a> {
         let mut search =
             Self { states, solved: states.solved(), rules, origin, guesses: Vec::new() };
         search.guesses =
-            search.toolchain().guesses(&search.trees(), &rules.profile, &search.origin);
+            (search.toolchain().guesses)(&search.trees(), &rules.profile, &search.origin);
         search
     }
 
@@ -37,7 +37,7 @@ impl<'a> Repairer<'a> {
     }
 
     pub fn resolution(&self, repairs: &Repairs) -> Resolution {
-        self.toolchain().resolution(&self.spec(repairs), &self.trees(), &self.origin)
+        (self.toolchain().resolution)(&self.spec(repairs), &self.trees(), &self.origin)
     }
 
     pub fn has_rounds_left(&self, repairs: &Repairs) -> bool {
@@ -79,7 +79,7 @@ None if skip.reason != BootstrapFailed => return skip,
 
     /// Whether a failed build blames the commit's own files, so that the next might build.
     pub fn blames_source(&self, failure: &Failure) -> bool {
-        self.toolchain().blames_commit(failure.log())
+        (self.toolchain().blames_commit)(failure.log())
             && !self.causes(failure).iter().any(Cause::is_of_system)
     }
 
@@ -92,7 +92,7 @@ None if skip.reason != BootstrapFailed => return skip,
     fn repairs_for(&self, repairs: &Repairs, failure: &Failure) -> Vec<Repair> {
         let (spec, mut found) = (self.spec(repairs), Vec::<Repair>::new());
         for cause in self.causes(failure) {
-            let own = self.toolchain().remedies(&cause, &spec, &self.trees(), &self.origin);
+            let own = (self.toolchain().remedies)(&cause, &spec, &self.trees(), &self.origin);
             let mut remedies = cause.system_remedies().into_iter().chain(own);
             let change = remedies.find(|change| self.is_worth_trying(change, &spec, repairs));
             let change =
@@ -138,10 +138,10 @@ None if skip.reason != BootstrapFailed => return skip,
             Failure::Unavailable { packages, .. } => vec![Cause::Unavailable(packages.clone())],
             _ => Vec::new(),
         };
-        [lacking, system_causes(&log), self.toolchain().causes(&log, &self.trees())].concat()
+        [lacking, system_causes(&log), (self.toolchain().causes)(&log, &self.trees())].concat()
     }
 
-    pub(super) fn toolchain(&self) -> &'static dyn Toolchain {
+    pub(super) fn toolchain(&self) -> &'static Toolchain {
         languages::of(self.states.layout.language()).toolchain.1
     }
 
@@ -157,7 +157,7 @@ pub fn build_files(states: &States) -> Vec<String> {
     let project = states.solved().subtree(folder);
     project
         .paths()
-        .filter(|path| toolchain.is_build_file(path))
+        .filter(|path| (toolchain.is_build_file)(path))
         .map(|path| join(folder, path))
         .collect()
 }

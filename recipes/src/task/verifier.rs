@@ -72,9 +72,8 @@ pub struct VerifierConfig {
 
 impl VerifierConfig {
     fn observing(suite: Suite, rules: &Rules, cut: Option<&Cut>, focus: Option<&Focus>) -> Self {
-        let (states, layout, abilities) =
-            (suite.states, &suite.states.layout, suite.runner.abilities());
-        let mut launcher = suite.runner.launcher(states, &rules.profile);
+        let (states, layout, runner) = (suite.states, &suite.states.layout, suite.runner);
+        let mut launcher = (runner.launcher)(states, &rules.profile);
         let mut targets =
             cut.map_or_else(|| suite.targets(rules.test_scope), |cut| cut.targets.clone());
         if let Some(cases) = focus.map(|focus| focus.add_to(&mut targets)).filter(|c| !c.is_empty())
@@ -86,7 +85,7 @@ impl VerifierConfig {
             language: layout.language(),
             project_dir: Some(layout.project_dir().into()),
             test_env: rules.profile.test_env.clone(),
-            compile_sec: abilities.compile_sec,
+            compile_sec: runner.compile_sec,
             source_roots: layout.source_roots.clone(),
             source_files: states.editable_files(),
             import_roots: launcher.import_roots,
@@ -97,10 +96,10 @@ impl VerifierConfig {
             hooks: launcher.hooks.into_iter().map(String::from).collect(),
             removed: states.removed.clone(),
             deleted_by_fix: states.deleted.clone(),
-            launcher: abilities.scripts[0].0.into(),
+            launcher: runner.scripts[0].0.into(),
             options: launcher.options,
             targets,
-            rebuild: suite.runner.rebuild(states),
+            rebuild: (runner.rebuild)(states),
             watched: files_to_watch(states).into_iter().map(String::from).collect(),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
@@ -128,10 +127,10 @@ impl VerifierConfig {
     }
 
     /// The runner whose launcher it names.
-    pub(crate) fn runner(&self) -> &'static dyn TestRunner {
+    pub(crate) fn runner(&self) -> &'static TestRunner {
         let toolchain = languages::of(self.language).toolchain.1;
-        let mut all = toolchain.runners().iter().map(|runner| runner.abilities());
-        toolchain.runner(all.find(|own| own.scripts[0].0 == self.launcher).map(|own| own.name))
+        let named = toolchain.runners.iter().find(|runner| runner.scripts[0].0 == self.launcher);
+        named.unwrap_or(&toolchain.runners[0])
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -162,7 +161,7 @@ impl VerifierConfig {
     fn files(&self, suite: Suite) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));
-        for (name, text) in SHARED_SCRIPTS.iter().chain(suite.runner.abilities().scripts) {
+        for (name, text) in SHARED_SCRIPTS.iter().chain(suite.runner.scripts) {
             files.insert(format!("verifier/{name}"), File::regular(*text));
         }
         let config = serde_json::to_string_pretty(self).expect("it is plain data");

@@ -2,7 +2,7 @@
 
 use super::layout::GO;
 use super::modules::{all_imports, is_in_own_package, outside_imports, siblings};
-use super::runners::go_test::GoTest;
+use super::runners::go_test::GO_TEST;
 use super::tools::REGISTRY;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name, join};
@@ -13,7 +13,6 @@ use crate::builds::steps::{
     SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
 };
 use crate::language::compiler::{Release, versions_to_try};
-use crate::language::runner::TestRunner;
 use crate::language::toolchain::{Environment, Origin, Resolution, Toolchain, Trees, Wish};
 use crate::vocabulary::names::Part;
 use crate::vocabulary::rules::Profile;
@@ -34,83 +33,60 @@ export GOCACHE="$state" GOMODCACHE=/opt/venv/modules GOTOOLCHAIN=local GOWORK=of
 exec /opt/venv/go "$@"
 "#;
 
-pub const TOOLCHAIN: Part<dyn Toolchain> = Part(GO, &GoToolchain);
+pub const TOOLCHAIN: Part<Toolchain> = Part(
+    GO,
+    &Toolchain {
+        base,
+        guesses,
+        resolution: |spec, trees, _| Resolution::pinned(environment(spec, trees.solved)),
+        runners: &[GO_TEST],
+        causes,
+        remedies,
+        is_build_file: |path| ["go.mod", "go.sum"].contains(&path),
+        blames_commit: |_| true,
+        is_dependency: |_| false,
+        repair_notes: include_str!("repair.md"),
+        granted,
+    },
+);
 
-struct GoToolchain;
+fn base(image: &str) -> BuildPlan {
+    let link = format!("ln -s \"$(command -v go)\" {VENV}/go");
+    let standard = format!("TASK_GO_STATE={VENV}/seed go build std");
+    compiler_base(image, &REGISTRY, "/usr/local/go/bin", &link, ("go", WRAPPER))
+        .then(online(vec![standard]))
+}
 
-impl Toolchain for GoToolchain {
-    fn base(&self, image: &str) -> BuildPlan {
-        let link = format!("ln -s \"$(command -v go)\" {VENV}/go");
-        let standard = format!("TASK_GO_STATE={VENV}/seed go build std");
-        compiler_base(image, &REGISTRY, "/usr/local/go/bin", &link, ("go", WRAPPER))
-            .then(online(vec![standard]))
+fn guesses(trees: &Trees, profile: &Profile, _: &Origin) -> Vec<EnvironmentSpec> {
+    let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
+    let mut spec = EnvironmentSpec::given(trees.layout.project_dir(), profile);
+    if all_imports(&trees.solved.subtree(&spec.project_dir)).contains("C") {
+        spec.test_env.entry(CGO.into()).or_insert("1".into());
     }
+    images.into_iter().map(|base_image| EnvironmentSpec { base_image, ..spec.clone() }).collect()
+}
 
-    fn guesses(&self, trees: &Trees, profile: &Profile, _: &Origin) -> Vec<EnvironmentSpec> {
-        let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
-        let mut spec = EnvironmentSpec::given(trees.layout.project_dir(), profile);
-        if all_imports(&trees.solved.subtree(&spec.project_dir)).contains("C") {
-            spec.test_env.entry(CGO.into()).or_insert("1".into());
+fn causes(log: &str, _: &Trees) -> Vec<Cause> {
+    let signs = ["requires cgo", "CGO_ENABLED=0", "build constraints exclude all Go files"];
+    signs
+        .iter()
+        .filter(|sign| log.contains(*sign))
+        .take(1)
+        .map(|_| Cause::Variable(CGO.into()))
+        .collect()
+}
+
+fn remedies(cause: &Cause, _: &EnvironmentSpec, _: &Trees, _: &Origin) -> Vec<Adjustment> {
+    let is_cgo = *cause == Cause::Variable(CGO.into());
+    is_cgo.then(|| Adjustment::Variable(CGO.into(), "1".into())).into_iter().collect()
+}
+
+fn granted(wish: Wish, _: &Trees, _: &Origin) -> Option<Adjustment> {
+    match wish {
+        Wish::Version(text) => {
+            Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
         }
-        images
-            .into_iter()
-            .map(|base_image| EnvironmentSpec { base_image, ..spec.clone() })
-            .collect()
-    }
-
-    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
-        Resolution::pinned(environment(spec, trees.solved))
-    }
-
-    fn causes(&self, log: &str, _: &Trees) -> Vec<Cause> {
-        let signs = ["requires cgo", "CGO_ENABLED=0", "build constraints exclude all Go files"];
-        signs
-            .iter()
-            .filter(|sign| log.contains(*sign))
-            .take(1)
-            .map(|_| Cause::Variable(CGO.into()))
-            .collect()
-    }
-
-    fn remedies(
-        &self,
-        cause: &Cause,
-        _: &EnvironmentSpec,
-        _: &Trees,
-        _: &Origin,
-    ) -> Vec<Adjustment> {
-        let is_cgo = *cause == Cause::Variable(CGO.into());
-        is_cgo.then(|| Adjustment::Variable(CGO.into(), "1".into())).into_iter().collect()
-    }
-
-    fn runners(&self) -> &'static [&'static dyn TestRunner] {
-        &[&GoTest]
-    }
-
-    fn is_build_file(&self, path: &str) -> bool {
-        ["go.mod", "go.sum"].contains(&path)
-    }
-
-    /// A layer that failed is remembered by its key, so each commit may as well try its own.
-    fn blames_commit(&self, _: &str) -> bool {
-        true
-    }
-
-    fn is_dependency(&self, _: &str) -> bool {
-        false
-    }
-
-    fn repair_notes(&self) -> &'static str {
-        include_str!("repair.md")
-    }
-
-    fn granted(&self, wish: Wish, _: &Trees, _: &Origin) -> Option<Adjustment> {
-        match wish {
-            Wish::Version(text) => {
-                Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
-            }
-            Wish::Day(_) | Wish::Dependency(_) | Wish::Runner(_) => None,
-        }
+        Wish::Day(_) | Wish::Dependency(_) | Wish::Runner(_) => None,
     }
 }
 

@@ -1,13 +1,11 @@
 //! What a project's own automation installs and sets before it runs the tests: CI, tox and nox.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::ini::ini_section;
 use super::requirement_text::is_requirement;
 use super::tools::TOOLS;
+use crate::base::pattern::pattern;
 use crate::base::tree::FileTree;
 use crate::builds::plan::WORKSPACE;
 use crate::language::ci::{assignments, workflows};
@@ -29,29 +27,26 @@ const WITH_VALUE: [&str; 11] = [
 
 /// As the lines of a requirements file, in which `.[name]` stands for an extra or a group.
 pub fn installed_for_tests(tree: &FileTree) -> Vec<String> {
-    static INSTALL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:pip3? install|uv sync|poetry install|pdm (?:install|sync))([^\n&|;#]*)")
-            .unwrap()
-    });
-    static SESSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?ms)^def \w*test\w*\(.*?(?:^[@d]|\z)").unwrap());
-    static CALL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)\.(?:install|run_install)\((.*?)\)").unwrap());
-    static LITERAL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""([^"]*)"|'([^']*)'"#).unwrap());
+    let install =
+        pattern!(r"(?:pip3? install|uv sync|poetry install|pdm (?:install|sync))([^\n&|;#]*)");
+    let test_session = pattern!(r"(?ms)^def \w*test\w*\(.*?(?:^[@d]|\z)");
+    let install_call = pattern!(r"(?s)\.(?:install|run_install)\((.*?)\)");
+    let literal = pattern!(r#""([^"]*)"|'([^']*)'"#);
     let mut lines = Vec::new();
     for text in workflows(tree)
         .map(|workflow| workflow.commands)
         .filter(|text| ["pytest", "unittest"].iter().any(|word| text.contains(word)))
     {
-        for command in INSTALL.captures_iter(&text) {
+        for command in install.captures_iter(&text) {
             lines.extend(as_lines(shlex::split(&command[1]).unwrap_or_default()));
         }
     }
     let noxfile = tree.text("noxfile.py").unwrap_or_default();
-    for call in SESSION.find_iter(&noxfile).flat_map(|session| CALL.captures_iter(session.as_str()))
+    for call in test_session
+        .find_iter(&noxfile)
+        .flat_map(|session| install_call.captures_iter(session.as_str()))
     {
-        let words = LITERAL.captures_iter(&call[1]).map(|word| word.extract::<1>().1[0].to_owned());
+        let words = literal.captures_iter(&call[1]).map(|word| word.extract::<1>().1[0].to_owned());
         lines.extend(as_lines(
             words
                 .filter(|word| !["uv", "sync", "pip", "install"].contains(&word.as_str()))

@@ -269,3 +269,16 @@ fn without(name: &str, spec: &EnvironmentSpec, trees: &Trees) -> Vec<Adjustment>
         .chain(is_project.then_some(Adjustment::DropExtras))
         .collect()
 }
+
+pub fn blames_commit(log: &str) -> bool {
+    const SIGNS: [&str; 7] = [
+        ": error: ",
+        "Error compiling Cython",
+        "SyntaxError",
+        "FileNotFoundError",
+        "does not exist",
+        "Unable to determine which files",
+        "No file/folder found",
+    ];
+    SIGNS.iter().any(|sign| log.contains(sign))
+}

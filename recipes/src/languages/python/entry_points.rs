@@ -3,12 +3,10 @@
 //! A learner's build files are not graded, so the task installs these itself, and states them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::ini::ini_section;
 use super::setup_call::SetupCall;
+use crate::base::pattern::pattern;
 use crate::base::text::{code_span, shell_word};
 use crate::base::toml_file::Toml;
 use crate::base::tree::FileTree;
@@ -81,9 +79,7 @@ pub fn install(start: &FileTree, needed: &[EntryPoint]) -> String {
 }
 
 fn declared(tree: &FileTree) -> BTreeSet<EntryPoint> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^\s*(\w[\w.+-]*) *= *([\w.]+(?::[\w.]+)?) *(?:\[.*)?$").unwrap()
-    });
+    let entry = pattern!(r"(?m)^\s*(\w[\w.+-]*) *= *([\w.]+(?::[\w.]+)?) *(?:\[.*)?$");
     let call = tree.text("setup.py").map(|script| SetupCall::find(&script)).unwrap_or_default();
     let mut groups = Vec::from_iter(
         call.entry_points.into_iter().map(|(group, lines)| (group, lines.join("\n"))),
@@ -107,7 +103,7 @@ fn declared(tree: &FileTree) -> BTreeSet<EntryPoint> {
             name: line[1].into(),
             target: line[2].into(),
         };
-        points.extend(LINE.captures_iter(&lines).map(point));
+        points.extend(entry.captures_iter(&lines).map(point));
     }
     points
 }

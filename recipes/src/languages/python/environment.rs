@@ -9,7 +9,6 @@ use super::layout::PYTHON;
 use super::runner_choice::{DJANGO, PYTEST, UNITTEST, change_to_runner};
 use super::runners::{pytest, unittest};
 use super::tools::REGISTRY;
-use crate::language::runner::TestRunner;
 use crate::vocabulary::names::Part;
 
 use super::locks::{LOCK_FILES, locked_versions};
@@ -22,7 +21,7 @@ use super::{diagnoses, entry_points, guess, native, vendored};
 use crate::base::digest::Digest;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name};
-use crate::builds::cause::{Cause, NEXT_ATTEMPT};
+use crate::builds::cause::NEXT_ATTEMPT;
 use crate::builds::plan::{BuildPlan, Step, VENV, WORKSPACE};
 use crate::builds::runtime::{INSTALLER, INSTALLER_PIN};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
@@ -31,7 +30,6 @@ use crate::language::layout::Role;
 use crate::language::toolchain::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish,
 };
-use crate::vocabulary::rules::Profile;
 
 /// By this day the common build tools could all install in editable mode, so none is taken older.
 const BUILD_TOOLS_FROM: NaiveDate = NaiveDate::from_ymd_opt(2022, 10, 1).unwrap();
@@ -42,95 +40,61 @@ const CEILINGS: [(&str, (i32, u32, u32)); 2] =
 
 const SETUP_FILES: [&str; 3] = ["setup.py", "setup.cfg", "pyproject.toml"];
 
-pub const TOOLCHAIN: Part<dyn Toolchain> = Part(PYTHON, &PythonToolchain);
+pub const TOOLCHAIN: Part<Toolchain> = Part(
+    PYTHON,
+    &Toolchain {
+        base,
+        guesses: guess::guesses,
+        resolution: |spec, trees, origin| {
+            Build { spec, trees, origin, needs: Needs::of(trees) }.resolution()
+        },
+        runners: &[pytest::RUNNER, unittest::RUNNER, unittest::DJANGO_RUNNER],
+        causes: diagnoses::causes,
+        remedies: diagnoses::remedies,
+        is_build_file,
+        blames_commit: diagnoses::blames_commit,
+        is_dependency: is_requirement,
+        repair_notes: include_str!("repair.md"),
+        granted,
+    },
+);
 
-struct PythonToolchain;
+fn base(image: &str) -> BuildPlan {
+    let variables = [
+        ("PATH", format!("{VENV}/bin:{INSTALLER}/bin:{SYSTEM_PATH}")),
+        ("VIRTUAL_ENV", VENV.into()),
+        ("LANG", "C.UTF-8".into()),
+        ("UV_NO_CONFIG", "1".into()),
+        ("UV_NO_CACHE", "1".into()),
+        ("PIP_NO_CACHE_DIR", "1".into()),
+    ];
+    let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
+    BuildPlan {
+        base_image: image.into(),
+        steps: vec![Step::system(), Step::Installer(INSTALLER_PIN.into()), variables],
+        registry: Some(&REGISTRY),
+    }
+}
 
-impl Toolchain for PythonToolchain {
-    fn base(&self, image: &str) -> BuildPlan {
-        let variables = [
-            ("PATH", format!("{VENV}/bin:{INSTALLER}/bin:{SYSTEM_PATH}")),
-            ("VIRTUAL_ENV", VENV.into()),
-            ("LANG", "C.UTF-8".into()),
-            ("UV_NO_CONFIG", "1".into()),
-            ("UV_NO_CACHE", "1".into()),
-            ("PIP_NO_CACHE_DIR", "1".into()),
-        ];
-        let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
-        BuildPlan {
-            base_image: image.into(),
-            steps: vec![Step::system(), Step::Installer(INSTALLER_PIN.into()), variables],
-            registry: Some(&REGISTRY),
+fn granted(wish: Wish, trees: &Trees, origin: &Origin) -> Option<Adjustment> {
+    match wish {
+        Wish::Version(text) => {
+            guess::change_to_python(text.strip_prefix("3.")?.parse().ok()?, origin)
         }
+        Wish::Day(day) => Some(Adjustment::DateAll(day.min(origin.cutoff))),
+        Wish::Dependency(text) => (is_requirement(text) && !text.contains(['@', ':']))
+            .then(|| Adjustment::Require(text.into())),
+        Wish::Runner(name) => [PYTEST, UNITTEST, DJANGO]
+            .contains(&name)
+            .then(|| change_to_runner(name, &trees.solved.subtree(trees.layout.project_dir()))),
     }
+}
 
-    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
-        guess::guesses(trees, profile, origin)
-    }
-
-    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Resolution {
-        Build { spec, trees, origin, needs: Needs::of(trees) }.resolution()
-    }
-
-    fn causes(&self, log: &str, trees: &Trees) -> Vec<Cause> {
-        diagnoses::causes(log, trees)
-    }
-
-    fn remedies(
-        &self,
-        cause: &Cause,
-        spec: &EnvironmentSpec,
-        trees: &Trees,
-        origin: &Origin,
-    ) -> Vec<Adjustment> {
-        diagnoses::remedies(cause, spec, trees, origin)
-    }
-
-    fn runners(&self) -> &'static [&'static dyn TestRunner] {
-        &[&pytest::Pytest, &unittest::Unittest(UNITTEST), &unittest::Unittest(DJANGO)]
-    }
-
-    fn blames_commit(&self, log: &str) -> bool {
-        const SIGNS: [&str; 7] = [
-            ": error: ",
-            "Error compiling Cython",
-            "SyntaxError",
-            "FileNotFoundError",
-            "does not exist",
-            "Unable to determine which files",
-            "No file/folder found",
-        ];
-        SIGNS.iter().any(|sign| log.contains(sign))
-    }
-
-    fn is_dependency(&self, text: &str) -> bool {
-        is_requirement(text)
-    }
-
-    fn repair_notes(&self) -> &'static str {
-        include_str!("repair.md")
-    }
-
-    fn granted(&self, wish: Wish, trees: &Trees, origin: &Origin) -> Option<Adjustment> {
-        match wish {
-            Wish::Version(text) => {
-                guess::change_to_python(text.strip_prefix("3.")?.parse().ok()?, origin)
-            }
-            Wish::Day(day) => Some(Adjustment::DateAll(day.min(origin.cutoff))),
-            Wish::Dependency(text) => (is_requirement(text) && !text.contains(['@', ':']))
-                .then(|| Adjustment::Require(text.into())),
-            Wish::Runner(name) => [PYTEST, UNITTEST, DJANGO]
-                .contains(&name)
-                .then(|| change_to_runner(name, &trees.solved.subtree(trees.layout.project_dir()))),
-        }
-    }
-
-    fn is_build_file(&self, path: &str) -> bool {
-        SETUP_FILES.contains(&path)
-            || LOCK_FILES.contains(&path)
-            || path == "tox.ini"
-            || is_requirements_file(path)
-    }
+fn is_build_file(path: &str) -> bool {
+    SETUP_FILES.contains(&path)
+        || LOCK_FILES.contains(&path)
+        || path == "tox.ini"
+        || is_requirements_file(path)
 }
 
 struct Build<'a> {
@@ -383,6 +347,7 @@ mod tests {
     use super::*;
     use crate::change::detect::states_of;
     use crate::language::toolchain::NearestTag;
+    use crate::vocabulary::rules::Profile;
 
     fn all(project: &str, source: &str, committed: &str, profile: &Profile) -> Vec<Resolution> {
         let project = format!("[project]\nname = 'pkg'\n{project}");
@@ -396,8 +361,8 @@ mod tests {
         };
         let trees =
             Trees { layout: &states.layout, start: &states.start, solved: &states.solved() };
-        let guesses = PythonToolchain.guesses(&trees, profile, &origin);
-        guesses.iter().map(|spec| PythonToolchain.resolution(spec, &trees, &origin)).collect()
+        let guesses = (TOOLCHAIN.guesses)(&trees, profile, &origin);
+        guesses.iter().map(|spec| (TOOLCHAIN.resolution)(spec, &trees, &origin)).collect()
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entry_points;
+use crate::base::pattern::pattern;
 
 use super::modules::{is_code, module_name};
 use super::syntax::{Definition, DefinitionKind, Uses, definitions};
@@ -23,12 +24,10 @@ pub struct PythonFairness;
 
 impl Fairness for PythonFairness {
     fn expected_errors<'a>(&self, test: &'a str) -> Vec<&'a str> {
-        static EXPECTED: LazyLock<Regex> = LazyLock::new(|| {
-            let calls = r"raises|warns|assertRaises(?:Regexp?)?|assertWarns(?:Regex)?";
-            Regex::new(&format!(r"\b(?:{calls})\(\s*(?:\w+\.)*([A-Z]\w+)|\bdeprecated_call\("))
-                .unwrap()
-        });
-        EXPECTED
+        let calls = r"raises|warns|assertRaises(?:Regexp?)?|assertWarns(?:Regex)?";
+        let expected =
+            pattern!(format!(r"\b(?:{calls})\(\s*(?:\w+\.)*([A-Z]\w+)|\bdeprecated_call\("));
+        expected
             .captures_iter(test)
             .map(|found| found.get(1).map_or("DeprecationWarning", |name| name.as_str()))
             .collect()

@@ -1,11 +1,9 @@
 //! The Python that a commit was written for.
 
-use std::sync::LazyLock;
-
 use chrono::{Days, NaiveDate};
-use regex::Regex;
 
 use super::version_bounds::admits_minor;
+use crate::base::pattern::pattern;
 use crate::base::tree::FileTree;
 
 /// Each minor version of Python 3 that the verifier runs on, and the day that it came out.
@@ -49,17 +47,14 @@ pub struct Supported {
 
 impl Supported {
     pub fn read(tree: &FileTree) -> Self {
-        static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
-            let key = r"\b(?:requires-python|python_requires)|^python";
-            Regex::new(&format!(r#"(?m)(?:{key}) *= *["']?([<>=!~^][<>=!~^\d.*,| ]+)"#)).unwrap()
-        });
-        static CLASSIFIER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"Programming Language :: Python :: 3\.(\d+)").unwrap());
+        let key = r"\b(?:requires-python|python_requires)|^python";
+        let any_bound = pattern!(format!(r#"(?m)(?:{key}) *= *["']?([<>=!~^][<>=!~^\d.*,| ]+)"#));
+        let classifier = pattern!(r"Programming Language :: Python :: 3\.(\d+)");
         let files = ["pyproject.toml", "setup.cfg", "setup.py"].map(|path| tree.text(path));
         let text = files.map(Option::unwrap_or_default).join("\n");
-        let classifiers = CLASSIFIER.captures_iter(&text).filter_map(|found| found[1].parse().ok());
+        let classifiers = classifier.captures_iter(&text).filter_map(|found| found[1].parse().ok());
         Self {
-            requirement: REQUIREMENT.captures(&text).map_or(String::new(), |found| found[1].into()),
+            requirement: any_bound.captures(&text).map_or(String::new(), |found| found[1].into()),
             newest_classifier: classifiers.max(),
         }
     }

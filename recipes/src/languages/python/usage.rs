@@ -1,12 +1,10 @@
 //! Who imports which of a Python project's modules.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::modules::{import_roots, is_code, name_below, top_modules};
 use super::packaging::Packaging;
+use crate::base::pattern::pattern;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
 use crate::language::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
 
@@ -115,12 +113,10 @@ fn side_modules(layout: &Layout, tree: &FileTree, files: &[Importer]) -> BTreeMa
 
 impl<'a> Importer<'a> {
     fn new(path: &'a str, role: Role, module: &str, text: &str) -> Self {
-        static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-            let statement = r"^([ \t]*)(?:from +([\w.]+) +)?import +(\([^)]*\)|[\w., ]*)";
-            Regex::new(&format!(r#"(?m){statement}|["']([\w.]+)(?::\w+)?["']"#)).unwrap()
-        });
+        let statement = r"^([ \t]*)(?:from +([\w.]+) +)?import +(\([^)]*\)|[\w., ]*)";
+        let imports = pattern!(format!(r#"(?m){statement}|["']([\w.]+)(?::\w+)?["']"#));
         let (mut names, mut at_once) = (BTreeSet::new(), BTreeSet::new());
-        for found in IMPORT.captures_iter(text) {
+        for found in imports.captures_iter(text) {
             if let Some(quoted) = found.get(4).map(|quoted| quoted.as_str()) {
                 // A bare word in quotes is a module's name only in a list of plugins.
                 if quoted.contains('.') || file_name(path) == "conftest.py" {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::gates::{self, Gates};
 use super::layout::RUST;
 use super::manifests::{MANIFEST, feature_option, is_own_package, skeleton};
-use super::runners::cargo::Cargo;
+use super::runners::cargo::CARGO;
 use super::tools::REGISTRY;
 use crate::base::digest::Digest;
 use crate::base::text::{decode, shell_word};
@@ -19,7 +19,6 @@ use crate::builds::steps::{
     SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
 };
 use crate::language::compiler::{Release, versions_to_try};
-use crate::language::runner::TestRunner;
 use crate::language::toolchain::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish, quarter_of,
 };
@@ -40,140 +39,120 @@ export RUSTFLAGS="--cap-lints=warn $RUSTFLAGS" RUSTDOCFLAGS="--cap-lints=warn $R
 exec /opt/venv/cargo "$@"
 "#;
 
-pub const TOOLCHAIN: Part<dyn Toolchain> = Part(RUST, &RustToolchain);
+pub const TOOLCHAIN: Part<Toolchain> = Part(
+    RUST,
+    &Toolchain {
+        base,
+        guesses,
+        resolution,
+        runners: &[CARGO],
+        causes,
+        remedies,
+        is_build_file: |path| {
+            [MANIFEST, LOCK, "rust-toolchain", "rust-toolchain.toml"].contains(&path)
+        },
+        blames_commit: |_| true,
+        is_dependency: |_| false,
+        repair_notes: include_str!("repair.md"),
+        granted,
+    },
+);
 
-struct RustToolchain;
-
-impl Toolchain for RustToolchain {
-    fn base(&self, image: &str) -> BuildPlan {
-        // Bypasses rustup, which would obey a project's toolchain file and need a network.
-        let link = format!(
-            "tools=$(rustc --print sysroot)/bin && ln -s $tools/rustc $tools/rustdoc {VENV}/bin \
+fn base(image: &str) -> BuildPlan {
+    // Bypasses rustup, which would obey a project's toolchain file and need a network.
+    let link = format!(
+        "tools=$(rustc --print sysroot)/bin && ln -s $tools/rustc $tools/rustdoc {VENV}/bin \
          && ln -s $tools/cargo {VENV}/cargo"
-        );
-        compiler_base(image, &REGISTRY, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
-    }
+    );
+    compiler_base(image, &REGISTRY, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
+}
 
-    /// The project's own lock file, then a new one as of the quarter's start, then as of the commit.
-    /// Never later: a dependency may depend on a release of the project, which would hold the fix.
-    fn guesses(&self, trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
-        let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
-        let is_locked = trees.solved.get(&join(trees.layout.project_dir(), LOCK)).is_some();
-        let days = [quarter_of(origin.committed), origin.committed]
-            .map(|day| Some(day.min(origin.cutoff)));
-        let mut days = Vec::from_iter(is_locked.then_some(None).into_iter().chain(days));
-        days.dedup();
-        let mut plain = EnvironmentSpec::given(trees.layout.project_dir(), profile);
-        plain.features.extend(profile.features.iter().flatten().cloned());
-        let mut needed = plain.clone();
-        if profile.features.is_none() {
-            let Gates { features, flags } = Gates::of_change(trees);
-            needed.features = features;
-            if let Some(flags) = flags {
-                needed.test_env.entry("RUSTFLAGS".into()).or_insert(flags);
-            }
-        }
-        let choices = Vec::from_iter(
-            images.iter().flat_map(|image| days.iter().map(move |day| (image, *day))),
-        );
-        let on = |spec: &EnvironmentSpec, (image, as_of): &(&String, _)| EnvironmentSpec {
-            base_image: image.to_string(),
-            as_of: *as_of,
-            ..spec.clone()
-        };
-        // A feature may need a nightly compiler, while other changed tests need no feature.
-        let without = (needed != plain).then(|| on(&plain, &choices[0]));
-        choices.iter().map(|choice| on(&needed, choice)).chain(without).collect()
-    }
-
-    fn resolution(&self, spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
-        let lock = trees.solved.text(&join(&spec.project_dir, LOCK));
-        let skeleton = write_skeleton(&skeleton(trees.solved, lock.is_some()));
-        let install = format!(
-            "{}cp {SKELETON}/{LOCK} . && TASK_CARGO_STATE={VENV}/seed cargo metadata --format-version 1 >/dev/null",
-            entering(WORKSPACE, spec)
-        );
-        let unpinned = Environment::new(TOOLCHAIN, spec, skeleton, with_own_command(install, spec));
-        let own_lock = lock.filter(|_| spec.as_of.is_none());
-        match own_lock {
-            Some(lock) if spec.package_dates.is_empty() => {
-                let layer = [unpinned.layer.clone(), build_dependencies(spec, &lock)].concat();
-                Resolution::pinned(Environment { layer, ..unpinned })
-            }
-            lock => resolved(unpinned, spec.clone(), lock.as_deref()),
+/// The project's own lock file, then a new one as of the quarter's start, then as of the commit.
+/// Never later: a dependency may depend on a release of the project, which would hold the fix.
+fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
+    let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
+    let is_locked = trees.solved.get(&join(trees.layout.project_dir(), LOCK)).is_some();
+    let days =
+        [quarter_of(origin.committed), origin.committed].map(|day| Some(day.min(origin.cutoff)));
+    let mut days = Vec::from_iter(is_locked.then_some(None).into_iter().chain(days));
+    days.dedup();
+    let mut plain = EnvironmentSpec::given(trees.layout.project_dir(), profile);
+    plain.features.extend(profile.features.iter().flatten().cloned());
+    let mut needed = plain.clone();
+    if profile.features.is_none() {
+        let Gates { features, flags } = Gates::of_change(trees);
+        needed.features = features;
+        if let Some(flags) = flags {
+            needed.test_env.entry("RUSTFLAGS".into()).or_insert(flags);
         }
     }
+    let choices =
+        Vec::from_iter(images.iter().flat_map(|image| days.iter().map(move |day| (image, *day))));
+    let on = |spec: &EnvironmentSpec, (image, as_of): &(&String, _)| EnvironmentSpec {
+        base_image: image.to_string(),
+        as_of: *as_of,
+        ..spec.clone()
+    };
+    // A feature may need a nightly compiler, while other changed tests need no feature.
+    let without = (needed != plain).then(|| on(&plain, &choices[0]));
+    choices.iter().map(|choice| on(&needed, choice)).chain(without).collect()
+}
 
-    fn runners(&self) -> &'static [&'static dyn TestRunner] {
-        &[&Cargo]
-    }
-
-    fn is_build_file(&self, path: &str) -> bool {
-        [MANIFEST, LOCK, "rust-toolchain", "rust-toolchain.toml"].contains(&path)
-    }
-
-    /// A layer that failed is remembered by its key, so each commit may as well try its own.
-    fn blames_commit(&self, _: &str) -> bool {
-        true
-    }
-
-    fn is_dependency(&self, _: &str) -> bool {
-        false
-    }
-
-    fn repair_notes(&self) -> &'static str {
-        include_str!("repair.md")
-    }
-
-    fn granted(&self, wish: Wish, _: &Trees, origin: &Origin) -> Option<Adjustment> {
-        match wish {
-            Wish::Version(text) => {
-                Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
-            }
-            Wish::Day(day) => {
-                Some(Adjustment::DateAll(day.min(origin.cutoff).min(origin.committed)))
-            }
-            Wish::Dependency(_) | Wish::Runner(_) => None,
+fn resolution(spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
+    let lock = trees.solved.text(&join(&spec.project_dir, LOCK));
+    let skeleton = write_skeleton(&skeleton(trees.solved, lock.is_some()));
+    let install = format!(
+        "{}cp {SKELETON}/{LOCK} . && TASK_CARGO_STATE={VENV}/seed cargo metadata --format-version 1 >/dev/null",
+        entering(WORKSPACE, spec)
+    );
+    let unpinned = Environment::new(TOOLCHAIN, spec, skeleton, with_own_command(install, spec));
+    let own_lock = lock.filter(|_| spec.as_of.is_none());
+    match own_lock {
+        Some(lock) if spec.package_dates.is_empty() => {
+            let layer = [unpinned.layer.clone(), build_dependencies(spec, &lock)].concat();
+            Resolution::pinned(Environment { layer, ..unpinned })
         }
+        lock => resolved(unpinned, spec.clone(), lock.as_deref()),
     }
+}
 
-    fn causes(&self, log: &str, trees: &Trees) -> Vec<Cause> {
-        static ALL: LazyLock<Diagnoses> = LazyLock::new(|| {
-            Diagnoses::new(&[
-                Diagnosis(
-                    r"could not compile `([\w-]+)`|custom build command for `([\w-]+) v",
-                    Cause::Unbuildable,
-                ),
-                Diagnosis(r"gated behind the `([\w-]+)` feature", Cause::Feature),
-                Diagnosis(
-                    r"The system library `(?:lib)?([\w+.-]+)` required by crate",
-                    Cause::Library,
-                ),
-                Diagnosis(r"Could not find directory of (OpenSSL)", |_| {
-                    Cause::Library("ssl".into())
-                }),
-            ])
-        });
-        let mut causes = ALL.causes(log);
-        causes.retain(|cause| !matches!(cause, Cause::Unbuildable(name) if is_own_package(name, trees.solved)));
-        causes
-    }
+fn causes(log: &str, trees: &Trees) -> Vec<Cause> {
+    static ALL: LazyLock<Diagnoses> = LazyLock::new(|| {
+        Diagnoses::new(&[
+            Diagnosis(
+                r"could not compile `([\w-]+)`|custom build command for `([\w-]+) v",
+                Cause::Unbuildable,
+            ),
+            Diagnosis(r"gated behind the `([\w-]+)` feature", Cause::Feature),
+            Diagnosis(r"The system library `(?:lib)?([\w+.-]+)` required by crate", Cause::Library),
+            Diagnosis(r"Could not find directory of (OpenSSL)", |_| Cause::Library("ssl".into())),
+        ])
+    });
+    let mut causes = ALL.causes(log);
+    causes.retain(
+        |cause| !matches!(cause, Cause::Unbuildable(name) if is_own_package(name, trees.solved)),
+    );
+    causes
+}
 
-    fn remedies(
-        &self,
-        cause: &Cause,
-        _: &EnvironmentSpec,
-        trees: &Trees,
-        origin: &Origin,
-    ) -> Vec<Adjustment> {
-        match cause {
-            Cause::Feature(name) => {
-                gates::declaring(name, trees).into_iter().map(Adjustment::Feature).collect()
-            }
-            // Now and then a new compiler refuses an old release, and a later one mends that.
-            Cause::Unbuildable(name) => vec![Adjustment::DatePackage(name.clone(), origin.cutoff)],
-            _ => Vec::new(),
+fn remedies(cause: &Cause, _: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Vec<Adjustment> {
+    match cause {
+        Cause::Feature(name) => {
+            gates::declaring(name, trees).into_iter().map(Adjustment::Feature).collect()
         }
+        // Now and then a new compiler refuses an old release, and a later one mends that.
+        Cause::Unbuildable(name) => vec![Adjustment::DatePackage(name.clone(), origin.cutoff)],
+        _ => Vec::new(),
+    }
+}
+
+fn granted(wish: Wish, _: &Trees, origin: &Origin) -> Option<Adjustment> {
+    match wish {
+        Wish::Version(text) => {
+            Some(Adjustment::Image(image_of(Release::minor_version(text)?), None))
+        }
+        Wish::Day(day) => Some(Adjustment::DateAll(day.min(origin.cutoff).min(origin.committed))),
+        Wish::Dependency(_) | Wish::Runner(_) => None,
     }
 }
 
@@ -269,8 +248,8 @@ mod tests {
         let tree = tree_of(files);
         let layout = LAYOUT.detect(&Vec::from_iter(tree.paths()), &tree, &Profile::default());
         let trees = Trees { layout: &layout, start: &tree, solved: &tree };
-        let guesses = RustToolchain.guesses(&trees, &Profile::default(), &origin);
-        guesses.iter().map(|spec| RustToolchain.resolution(spec, &trees, &origin)).collect()
+        let guesses = (TOOLCHAIN.guesses)(&trees, &Profile::default(), &origin);
+        guesses.iter().map(|spec| (TOOLCHAIN.resolution)(spec, &trees, &origin)).collect()
     }
 
     #[test]

@@ -1,12 +1,10 @@
 //! The Cargo features and `--cfg` flags without which a change's tests would not be compiled.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::manifests::package_of;
 use crate::base::diff::FileChange;
+use crate::base::pattern::pattern;
 use crate::base::text::words;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, join};
@@ -27,8 +25,7 @@ pub struct Gates {
 
 impl Gates {
     pub fn of_change(trees: &Trees) -> Self {
-        static FEATURE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"feature\s*=\s*"([^"]+)""#).unwrap());
+        let any_feature = pattern!(r#"feature\s*=\s*"([^"]+)""#);
         let (mut features, mut flags) = (BTreeSet::new(), BTreeSet::new());
         let changes = FileChange::between(trees.start, trees.solved).into_iter();
         for change in changes.filter(|change| change.path.ends_with(".rs") && change.new.is_some())
@@ -38,7 +35,7 @@ impl Gates {
             let of_file = conditions(&text, "#![cfg(");
             let around = modules_above(&change.path, trees.solved);
             let all = [of_file.clone(), conditions(&diff, "#[cfg("), around].concat().join(" ");
-            let named = FEATURE.captures_iter(&all).map(|found| found[1].to_owned());
+            let named = any_feature.captures_iter(&all).map(|found| found[1].to_owned());
             let wanted = named.chain(required_by_target(&change.path, folder, &manifest));
             features.extend(wanted.filter_map(|name| qualified(&name, &manifest)));
             let names = of_file.iter().flat_map(|condition| words(condition));
@@ -70,10 +67,9 @@ fn qualified(feature: &str, manifest: &Toml) -> Option<String> {
 
 /// What each attribute that begins with `start` asks for, without what it rules out.
 fn conditions(text: &str, start: &str) -> Vec<String> {
-    static NEGATION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"not\((?:[^()]|\([^()]*\))*\)").unwrap());
+    let negation = pattern!(r"not\((?:[^()]|\([^()]*\))*\)");
     let attributes = text.split(start).skip(1).filter_map(|rest| Some(rest.split_once(")]")?.0));
-    attributes.map(|condition| NEGATION.replace_all(condition, "").into_owned()).collect()
+    attributes.map(|condition| negation.replace_all(condition, "").into_owned()).collect()
 }
 
 /// The conditions on the `mod` lines that lead to a file.

@@ -1,10 +1,8 @@
 //! Reading Rust source, and telling which parts of it are tests.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::base::pattern::pattern;
 use crate::language::syntax::{Node, Source, Syntax, children};
 
 /// Matches an attribute that marks an item as test-only, once its white space is removed. The
@@ -40,7 +38,7 @@ pub fn attributes(item: Node) -> impl Iterator<Item = Node> {
 }
 
 pub fn is_for_tests(source: &Source, item: Node) -> bool {
-    static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(TEST_ATTRIBUTE).unwrap());
+    let mark = pattern!(TEST_ATTRIBUTE);
     if item.kind() == "attribute_item" {
         return false;
     }
@@ -49,7 +47,7 @@ pub fn is_for_tests(source: &Source, item: Node) -> bool {
     // Private tests go at the end of their file, and a macro must be defined before its use.
     let gives_macros = item.kind() == "macro_definition"
         || (item.kind() == "mod_item" && texts.iter().any(|text| text == "#[macro_use]"));
-    !gives_macros && texts.iter().any(|text| MARK.is_match(text))
+    !gives_macros && texts.iter().any(|text| mark.is_match(text))
 }
 
 /// The outermost items that only tests have, each with the white space before it.

@@ -1,29 +1,24 @@
 //! Which files a Cargo project's source is built from, and which only its tests are.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use toml::Value;
 
+use crate::base::pattern::pattern;
 use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, beside, file_name, folder_of, join};
 use crate::language::layout::{Layout, Packaged, Role, Usage};
 
 pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
-    static TEST_MODULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\([^)]*\))? )?mod (\w+);").unwrap()
-    });
-    static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(doc *= *)?\binclude(?:_str|_bytes)?!\(\s*"([^"]+)""#).unwrap()
-    });
+    let test_module = pattern!(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\([^)]*\))? )?mod (\w+);");
+    let any_include = pattern!(r#"(doc *= *)?\binclude(?:_str|_bytes)?!\(\s*"([^"]+)""#);
     let mut usage = Usage::default();
     let is_source = |path: &str| path.ends_with(".rs") && layout.role(path) == Role::Source;
     for (path, file) in tree.iter().filter(|(path, _)| is_source(path)) {
         let text = file.text();
         let is_root = ["lib.rs", "main.rs", "mod.rs"].contains(&file_name(path));
         let folder = if is_root { folder_of(path) } else { path.trim_end_matches(".rs") };
-        for module in TEST_MODULE.captures_iter(&text) {
+        for module in test_module.captures_iter(&text) {
             let is_only_one = text.matches(&format!("mod {};", &module[1])).count() == 1;
             let file = |name: &str| join(folder, &format!("{}{name}", &module[1]));
             let places = [(file(".rs"), file(".rs")), (file("/mod.rs"), file(""))].into_iter();
@@ -33,7 +28,7 @@ pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
         }
         if text.contains("include") {
             let code = layout.syntax().split(&text).code;
-            let included = INCLUDE.captures_iter(&code).filter(|found| found.get(1).is_none());
+            let included = any_include.captures_iter(&code).filter(|found| found.get(1).is_none());
             let included = included.map(|found| beside(path, &found[2]));
             usage.needed_by_source.extend(
                 included

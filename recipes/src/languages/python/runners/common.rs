@@ -2,12 +2,11 @@
 
 use crate::base::tree::is_within;
 use crate::language::layout::Role;
-use crate::language::runner::{Launcher, Rebuild};
+use crate::language::runner::{Launcher, Rebuild, TestFilter};
 use crate::language::states::States;
 use crate::languages::python::modules::{import_roots, is_code, name_below};
 use crate::languages::python::native;
 use crate::languages::python::pytest_settings::SETTINGS_FILES;
-use crate::vocabulary::test_id::TestId;
 
 /// Names, besides the settings files, that pytest or Python load without being asked to.
 const HOOKS: [&str; 13] = [
@@ -28,7 +27,7 @@ const HOOKS: [&str; 13] = [
 const REBUILD_TIMEOUT_SEC: u64 = 900;
 pub const PYTHON_HOOKS: (&str, &str) = ("python_hooks.py", include_str!("python_hooks.py"));
 
-pub fn editable_tests<'a>(states: &'a States) -> Box<dyn Fn(TestId) -> bool + 'a> {
+pub fn editable_tests(states: &States) -> TestFilter<'_> {
     Box::new(|id| states.layout.role(id.unit) == Role::Source)
 }
 

@@ -5,8 +5,7 @@ mod probes;
 use serde_json::json;
 
 use crate::base::tree::folder_of;
-use crate::language::probe::{Probe, Target};
-use crate::language::runner::{Abilities, Launcher, Rebuild, TestRunner};
+use crate::language::runner::{Launcher, TestRunner};
 use crate::language::states::States;
 use crate::languages::go::layout::HOOKS;
 use crate::languages::go::modules::siblings;
@@ -14,51 +13,28 @@ use crate::vocabulary::names::RunnerName;
 use crate::vocabulary::rules::Profile;
 use crate::vocabulary::test_id::TestId;
 
-pub struct GoTest;
+pub const GO_TEST: TestRunner = TestRunner {
+    name: RunnerName("go_test"),
+    scripts: &[("run_go.py", include_str!("run_go.py"))],
+    lists_tests: false,
+    chooses_cases: false,
+    has_a_file_for_a_unit: false,
+    compile_sec: 0,
+    // A subtest is a case.
+    id: |text| TestId::with_case(text, "/", ""),
+    target_of: folder_of,
+    editable_tests: |_| Box::new(|_| false),
+    launcher,
+    rebuild: |_| None,
+    command: |_, _| "go test ./...".into(),
+    probes: probes::all,
+};
 
-impl TestRunner for GoTest {
-    fn abilities(&self) -> Abilities {
-        Abilities {
-            name: RunnerName("go_test"),
-            scripts: &[("run_go.py", include_str!("run_go.py"))],
-            lists_tests: false,
-            chooses_cases: false,
-            has_a_file_for_a_unit: false,
-            compile_sec: 0,
-        }
-    }
-
-    /// A subtest is a case.
-    fn id<'a>(&self, text: &'a str) -> TestId<'a> {
-        TestId::with_case(text, "/", "")
-    }
-
-    fn test_target(&self, path: &str) -> String {
-        folder_of(path).into()
-    }
-
-    fn editable_tests<'a>(&self, _states: &'a States) -> Box<dyn Fn(TestId) -> bool + 'a> {
-        Box::new(|_| false)
-    }
-
-    fn launcher(&self, states: &States, _profile: &Profile) -> Launcher {
-        Launcher {
-            hooks: HOOKS.into(),
-            options: json!({"siblings": siblings(&states.solved(), states.layout.project_dir())}),
-            import_roots: Vec::new(),
-            modules: Default::default(),
-        }
-    }
-
-    fn rebuild(&self, _: &States) -> Option<Rebuild> {
-        None
-    }
-
-    fn probes(&self, target: &Target) -> Vec<Probe> {
-        probes::all(target)
-    }
-
-    fn test_command(&self, _: &States, _: &Profile) -> String {
-        "go test ./...".into()
+fn launcher(states: &States, _profile: &Profile) -> Launcher {
+    Launcher {
+        hooks: HOOKS.into(),
+        options: json!({"siblings": siblings(&states.solved(), states.layout.project_dir())}),
+        import_roots: Vec::new(),
+        modules: Default::default(),
     }
 }

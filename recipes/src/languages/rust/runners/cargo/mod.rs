@@ -11,8 +11,7 @@ use serde_json::json;
 use crate::base::text::words;
 use crate::base::tree::{file_name, folder_of};
 use crate::language::layout::Role;
-use crate::language::probe::{Probe, Target};
-use crate::language::runner::{Abilities, Launcher, Rebuild, TestRunner};
+use crate::language::runner::{Launcher, TestFilter, TestRunner};
 use crate::language::states::States;
 use crate::languages::rust::manifests::feature_option;
 use crate::languages::rust::syntax::TEST_ATTRIBUTE;
@@ -21,70 +20,55 @@ use crate::vocabulary::rules::Profile;
 use crate::vocabulary::test_id::TestId;
 use inline::{DOCTESTS, inline_tests};
 
-pub struct Cargo;
+pub const CARGO: TestRunner = TestRunner {
+    name: RunnerName("cargo"),
+    scripts: &[
+        ("run_cargo.py", include_str!("run_cargo.py")),
+        ("inline_tests.py", include_str!("inline_tests.py")),
+    ],
+    lists_tests: false,
+    chooses_cases: false,
+    has_a_file_for_a_unit: false,
+    compile_sec: 600,
+    id: |text| TestId::without_case(text),
+    target_of: |path| path,
+    editable_tests,
+    launcher,
+    rebuild: |_| None,
+    command,
+    probes: probes::all,
+};
 
-impl TestRunner for Cargo {
-    fn abilities(&self) -> Abilities {
-        Abilities {
-            name: RunnerName("cargo"),
-            scripts: &[
-                ("run_cargo.py", include_str!("run_cargo.py")),
-                ("inline_tests.py", include_str!("inline_tests.py")),
-            ],
-            lists_tests: false,
-            chooses_cases: false,
-            has_a_file_for_a_unit: false,
-            compile_sec: 600,
-        }
-    }
+fn editable_tests(states: &States) -> TestFilter<'_> {
+    let private = LazyCell::new(|| words_of_private_tests(states));
+    // A unit test that no private text names was written, or generated, by the source itself.
+    Box::new(move |id| {
+        id.unit == DOCTESTS
+            || (states.layout.role(id.unit) != Role::Test && !private.contains(id.function()))
+    })
+}
 
-    fn id<'a>(&self, text: &'a str) -> TestId<'a> {
-        TestId::without_case(text)
+fn launcher(states: &States, profile: &Profile) -> Launcher {
+    let solved = states.solved();
+    let with_tests = solved.iter().filter(|(path, file)| {
+        states.layout.is_test_module(path)
+            && (file_name(folder_of(path)) == "tests" || file.text().contains("test]"))
+    });
+    Launcher {
+        hooks: vec!["cargo.toml", "cargo.lock", ".cargo"],
+        options: json!({
+            "features": profile.features.clone().unwrap_or_default(),
+            "test_attribute": TEST_ATTRIBUTE,
+            "inline_tests": inline_tests(states),
+            "test_files": Vec::from_iter(with_tests.map(|(path, _)| path)),
+        }),
+        import_roots: Vec::new(),
+        modules: BTreeSet::new(),
     }
+}
 
-    fn test_target(&self, path: &str) -> String {
-        path.into()
-    }
-
-    fn editable_tests<'a>(&self, states: &'a States) -> Box<dyn Fn(TestId) -> bool + 'a> {
-        let private = LazyCell::new(|| words_of_private_tests(states));
-        // A unit test that no private text names was written, or generated, by the source itself.
-        Box::new(move |id| {
-            id.unit == DOCTESTS
-                || (states.layout.role(id.unit) != Role::Test && !private.contains(id.function()))
-        })
-    }
-
-    fn launcher(&self, states: &States, profile: &Profile) -> Launcher {
-        let solved = states.solved();
-        let with_tests = solved.iter().filter(|(path, file)| {
-            states.layout.is_test_module(path)
-                && (file_name(folder_of(path)) == "tests" || file.text().contains("test]"))
-        });
-        Launcher {
-            hooks: vec!["cargo.toml", "cargo.lock", ".cargo"],
-            options: json!({
-                "features": profile.features.clone().unwrap_or_default(),
-                "test_attribute": TEST_ATTRIBUTE,
-                "inline_tests": inline_tests(states),
-                "test_files": Vec::from_iter(with_tests.map(|(path, _)| path)),
-            }),
-            import_roots: Vec::new(),
-            modules: BTreeSet::new(),
-        }
-    }
-
-    fn rebuild(&self, _: &States) -> Option<Rebuild> {
-        None
-    }
-
-    fn probes(&self, target: &Target) -> Vec<Probe> {
-        probes::all(target)
-    }
-
-    fn test_command(&self, _: &States, profile: &Profile) -> String {
-        format!("cargo test --workspace{}", feature_option(profile.features.iter().flatten()))
-    }
+fn command(_: &States, profile: &Profile) -> String {
+    format!("cargo test --workspace{}", feature_option(profile.features.iter().flatten()))
 }
 
 /// Every word in the tests that the verifier supplies.
@@ -113,7 +97,7 @@ mod tests {
         let states = states(&OLD.replace("{} }", "{} #[test] fn new() {} fn help() {} }"));
         assert!(states.source_changes().is_empty());
         assert_eq!(crate::change::Suite::of(&states).changed_tests(), ["new".to_owned()].into());
-        let is_editable = |id| Cargo.editable_tests(&states)(Cargo.id(id));
+        let is_editable = |id| editable_tests(&states)(TestId::without_case(id));
         assert!(!is_editable("src/lib.rs::tests::new") && !is_editable("src/lib.rs::tests::old"));
         assert!(
             is_editable("src/lib.rs::made::by_macro") && is_editable("doctests::src/lib.rs - new")
