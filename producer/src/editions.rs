@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use slipway_shared::data::campaign::{Campaign, Repo};
+use slipway_shared::data::{Campaign, Repo};
 use slipway_shared::queue::machine::{Phase, Status};
 use slipway_shared::repos::git::Freshness;
-use slipway_shared::repos::mining::{Surveyed, survey};
+use slipway_shared::repos::mining::survey;
 use slipway_shared::support::fault::blocking;
 use slipway_worker::work::tips::Tip;
 
@@ -59,11 +59,7 @@ pub async fn new_pull_requests(found: &Found, given: &Campaign) -> anyhow::Resul
         let now = blocking(move || survey(&git, &repo, &selection, &rules, Vec::new()))
             .await
             .unwrap_or_default();
-        count += now
-            .found
-            .iter()
-            .filter(|Surveyed { candidate, .. }| !known.contains(&candidate.pr))
-            .count();
+        count += now.found.iter().filter(|own| !known.contains(&own.candidate.pr)).count();
     }
     Ok(count)
 }

@@ -15,8 +15,8 @@ mod ui;
 
 use std::time::Duration;
 
-use slipway_shared::data::settings::Settings;
-use slipway_worker::cache;
+use slipway_shared::data::Settings;
+use slipway_worker::{cache, programs};
 
 use cli::{Cli, Command};
 use commands::control::{Action, steer};
@@ -24,7 +24,7 @@ use exit::{Exit, Usage, usage};
 
 #[tokio::main]
 pub async fn start() {
-    let name = slipway_worker::programs::name_called(["producer", "slipway"]);
+    let name = programs::name_called(["producer", "slipway"]);
     let cli = cli::parse(name);
     slipway_shared::support::telemetry::start_logging("warn,lapin=off");
     let exit = run_within_cache_limit(cli, name).await.unwrap_or_else(|error| {
@@ -62,14 +62,8 @@ async fn run(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
         Command::Explain(arguments) => commands::explain::run(arguments, settings()?, style).await,
         Command::Report(arguments) => commands::report::run(arguments, settings()?, style).await,
         Command::Pause(selector) => steer(Action::Pause, selector, settings()?, style).await,
-        Command::Resume(arguments) => {
-            steer(
-                Action::Resume(arguments.budget.budget_usd),
-                arguments.campaign,
-                settings()?,
-                style,
-            )
-            .await
+        Command::Resume(cli::ResumeArguments { campaign, budget }) => {
+            steer(Action::Resume(budget.budget_usd), campaign, settings()?, style).await
         }
         Command::Cancel(selector) => steer(Action::Cancel, selector, settings()?, style).await,
         Command::Retry(selector) => steer(Action::Retry, selector, settings()?, style).await,
@@ -86,6 +80,6 @@ async fn run(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
             commands::images::push(arguments, settings()?, style).await
         }
         Command::Cache(arguments) => commands::cache::run(arguments, settings()?, style).await,
-        Command::Completions { shell } => commands::completions::run(shell, name),
+        Command::Completions { shell } => programs::print_completions(shell, cli::command(name)),
     }
 }

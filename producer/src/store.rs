@@ -7,13 +7,9 @@ use std::time::Duration;
 
 use futures::stream::BoxStream;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::campaign_file::{DEFAULT_CAMPAIGN_DIR, Draft};
-use slipway_shared::data::campaign::{self, Campaign};
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::log::Log;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{self, Campaign, JobId, Log, Settings, Stage};
 use slipway_shared::queue::broker::MemoryBroker;
 use slipway_shared::queue::machine::{CampaignRecord, Job, Machine, Round, Status};
 use slipway_shared::storage::artifacts::Artifacts;
@@ -78,12 +74,8 @@ impl Found {
         folder: Option<PathBuf>,
     ) -> anyhow::Result<Option<Self>> {
         let record = context.machine.campaign(run_id).await?;
-        Ok(record.map(|record| Self {
-            run_id: run_id.into(),
-            record,
-            context: context.clone(),
-            folder,
-        }))
+        let (run_id, context) = (run_id.into(), context.clone());
+        Ok(record.map(|record| Self { run_id, record, context, folder }))
     }
 }
 
@@ -204,7 +196,7 @@ impl Finder {
         let mut own = Vec::new();
         for found in self.all().await? {
             let Ok(campaign) = found.campaign().await else { continue };
-            let campaign::Output { destination, relative, .. } = &campaign.output;
+            let data::Output { destination, relative, .. } = &campaign.output;
             // A project's folder may have been moved, with `.slipway` and its export in it.
             let has_moved = !Path::new(destination).exists()
                 && relative.as_ref().is_some_and(|path| is_same_place(path, place));

@@ -17,7 +17,7 @@
 //! | `audit` | Judging a finished task |
 //! | `dataset` | Choosing among finished tasks: filters, duplicates and splits |
 //!
-//! Other crates name a module of the first layers without its layer.
+//! Other crates name a module of `base`, `builds` or `language` without its layer.
 
 pub mod audit;
 pub mod author;
@@ -30,9 +30,8 @@ mod language;
 pub mod languages;
 pub mod repair;
 pub mod task;
-mod vocabulary;
+pub mod vocabulary;
 
 pub use base::{diff, digest, text, tree};
 pub use builds::{dockerfile, outage, plan, runtime, spec};
 pub use language::{layout, states, toolchain, tools};
-pub use vocabulary::{change_id, labels, names, report, rules, test_id, verdict};

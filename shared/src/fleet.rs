@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::settings::Settings;
+use crate::data::Settings;
 use crate::queue::broker::RabbitBroker;
 use crate::queue::machine::Machine;
 use crate::storage::artifacts::Artifacts;

@@ -7,8 +7,7 @@ use slipway_recipes::plan::{BuildPlan, Step};
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::shell_words;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{SandboxKind, Settings};
 use slipway_worker::sandbox::{self, Build, Exec, Provider, Rented, Tenant, User};
 
 use crate::support::user;

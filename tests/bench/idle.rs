@@ -5,10 +5,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::SkipReason::{NoContrast, NoSourceChange};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::candidate::{Candidate, Commits, Screening};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::SkipReason::{NoContrast, NoSourceChange};
+use slipway_shared::data::{Candidate, Commits, SandboxKind, Screening, Stage};
 use slipway_shared::queue::machine::{Held, Lease, Outcome};
 use slipway_shared::support::fault::Result;
 use slipway_worker::queue::service;

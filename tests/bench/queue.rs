@@ -8,10 +8,7 @@ use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection};
 use serde_json::json;
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::message::Message;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{JobId, Message, Settings, Stage};
 use slipway_shared::queue::machine::{Phase, Reuse};
 
 use crate::figure::{self, Target, median};

@@ -6,8 +6,7 @@ use serde_json::json;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::task::verifier::TEST_SCRIPT;
 use slipway_recipes::tree::File;
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{SandboxKind, Settings};
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::sandbox::{self, Exec, Rented, User};
 

@@ -8,7 +8,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 
 use self::cluster::Cluster;
 use self::helm::{each, find, helm, name, of_kind, parse, pod_spec, render, template, text};

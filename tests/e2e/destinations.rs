@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use slipway_recipes::dataset::ManifestLine;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{Campaign, Settings};
 use slipway_shared::queue::broker::MemoryBroker;
 use slipway_shared::queue::machine::Machine;
 use slipway_shared::storage::artifacts::Artifacts;

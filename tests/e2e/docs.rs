@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use slipway_recipes::verdict::SkipReason;
-use strum::IntoEnumIterator;
+use slipway_recipes::vocabulary::SkipReason;
+
 use walkdir::WalkDir;
 
 use crate::support::checkout;
@@ -81,7 +81,7 @@ fn the_index_lists_every_page() {
 #[test]
 fn every_skip_reason_is_described() {
     let page = fs::read_to_string(checkout().join("docs/reference/recipes.md")).unwrap();
-    for reason in SkipReason::iter() {
+    for reason in SkipReason::ALL {
         assert!(page.contains(&format!("| `{reason}` |")), "{reason}");
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use lapin::options::{BasicGetOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, Connection, ExchangeKind};
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 use slipway_shared::queue::broker::{Broker, RabbitBroker};
 
 use crate::support::fleet::{Fleet, project};
@@ -118,7 +118,7 @@ fn redis_restarts_while_results_wait_to_be_committed() {
     redis.kill();
     gate.open();
     wait_until("the worker notices", || {
-        fleet.project.read("worker.log").contains("waiting for the ledger")
+        fleet.project.read("worker.log").contains("waiting for a service")
     });
     redis.start(&[]);
     assert_eq!(waiting.exit_code(), Some(0), "{}", fleet.project.read("wait.log"));

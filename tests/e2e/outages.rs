@@ -12,8 +12,7 @@ use slipway_recipes::toolchain::Environment;
 
 use slipway_recipes::outage::Probe;
 use slipway_recipes::plan::{BuildPlan, Step};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{SandboxKind, Settings};
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::sandbox::{self, Build};
 

@@ -6,13 +6,9 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use futures::TryStreamExt;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::candidate::{Candidate, Screening};
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::message::Message;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Candidate, JobId, Message, Screening, Settings, Stage};
 use slipway_shared::queue::broker::MemoryBroker;
 use slipway_shared::queue::machine::{
     Claim, Held, Job, Machine, Outcome, Phase, Reuse, Settled, Status,

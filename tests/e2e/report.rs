@@ -6,7 +6,7 @@ mod ledger;
 use std::fs;
 
 use serde_json::{Value, json};
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::SkipReason;
 
 use crate::support::fleet::Fleet;
 use crate::support::project::{Project, names_in};

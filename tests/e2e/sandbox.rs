@@ -5,8 +5,7 @@ use std::time::Duration;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::tree::{File, FileTree};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{SandboxKind, Settings};
 use slipway_worker::sandbox::{
     self, Build, Exec, Exit, Image, Provider, Ran, Rented, Sandbox, Tenant, User,
 };

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use slipway_shared::data::stage::Stage::{self, Source, Verify};
+use slipway_shared::data::Stage::{self, Source, Verify};
 use slipway_shared::queue::broker::{Broker, Consumer, Delivery, MemoryBroker, RabbitBroker};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::{Batch, Ledger, MAX_SCORE, RedisLedger, SqliteLedger};

@@ -14,14 +14,9 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_recipes::vocabulary::{Skip, SkipReason};
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::candidate::{Candidate, Screening};
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::message::Message;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Campaign, Candidate, JobId, Message, Screening, Settings, Stage};
 use slipway_shared::queue::broker::{Broker, Consumer};
 use slipway_shared::queue::machine::{
     Claim, Held, Job, Lease, Machine, Outcome, Phase, Reuse, Revise, State, Status,

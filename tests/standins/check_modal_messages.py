@@ -23,17 +23,7 @@ ENUMS = [enum for file in FILES for enum in file.enum_types_by_name.values()]
 ENUMS += [enum for name in ("GenericResult", "NetworkAccess") for enum in MESSAGES[name].enum_types]
 TYPES = {
     getattr(FieldDescriptor, f"TYPE_{name.upper()}"): name
-    for name in (
-        "string",
-        "bytes",
-        "bool",
-        "float",
-        "int32",
-        "int64",
-        "uint32",
-        "uint64",
-        "message",
-    )
+    for name in ("string", "bytes", "bool", "float", "int32", "int64", "uint32", "uint64")
 } | {FieldDescriptor.TYPE_ENUM: "int32"}
 
 
@@ -51,16 +41,16 @@ def comparisons(source: str) -> Iterator[tuple[str, object, object]]:
     for name, number in re.findall(r"pub const (\w+): i32 = (\d+);", source):
         yield name, int(number), values[name]
 
-    for message, body in re.findall(r"Message\)\]\npub struct (\w+) \{(.*?)\}", source, re.DOTALL):
-        pattern = r'#\[prost\((\w+)(?:, (\w+))?, tag = "(\d+)"\)\]\s+pub (\w+): (?:\w+<)?(\w+)'
+    for message, body in re.findall(r"(\w+) \{(.*?)\}", source.split("messages! {")[1], re.DOTALL):
+        pattern = r"(optional|repeated)? ?(message)? ?(\w+) (\w+) = (\d+);"
         fields = re.findall(pattern, body)
-        yield f"{message}'s fields", len(fields), body.count("pub ")
-        for kind, label, tag, name, rust_type in fields:
+        yield f"{message}'s fields", len(fields), body.count(";")
+        for label, is_message, kind, name, tag in fields:
             field = MESSAGES[message].fields_by_name[name]
             their_label = "repeated" if field.is_repeated else "optional" * field.has_presence
-            inner = field.message_type.name if field.message_type else rust_type
-            declared = (TYPES[field.type], their_label, field.number, inner)
-            yield f"{message}.{name}", (kind, label, int(tag), rust_type), declared
+            their_kind = field.message_type.name if field.message_type else TYPES[field.type]
+            ours = (kind, label or "optional" * bool(is_message), int(tag))
+            yield f"{message}.{name}", ours, (their_kind, their_label, field.number)
 
 
 def main(path: str) -> None:

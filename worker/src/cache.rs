@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::repos::git::MIRRORS;
 use slipway_shared::support::cache::{Hold, MARK_EXTENSION, Unused, last_use};
 use slipway_shared::support::disk::Scratch;
@@ -74,10 +74,8 @@ pub async fn entries(settings: &Settings) -> Result<Vec<Entry>> {
     entries.sort_by_key(|entry| Reverse(entry.last_used));
     let mut images = Vec::from_iter(entries.iter_mut().filter(|entry| entry.kind == Kind::Image));
     if !images.is_empty() {
-        match DockerImages::new(settings)
-            .sizes(images.iter().map(|image| image.name()).collect())
-            .await
-        {
+        let names = images.iter().map(|image| image.name()).collect();
+        match DockerImages::new(settings).sizes(names).await {
             Ok(sizes) => {
                 images.iter_mut().zip(sizes).for_each(|(image, bytes)| image.bytes = bytes)
             }
@@ -150,22 +148,14 @@ async fn remove(entry: &Entry, settings: &Settings, docker: &DockerImages) -> Re
 fn on_disk(cache: &Path) -> Vec<Entry> {
     let mut entries = Vec::new();
     for (folder, kind) in FOLDERS {
-        for path in fs::read_dir(cache.join(folder))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-        {
+        let found = fs::read_dir(cache.join(folder)).into_iter().flatten().flatten();
+        for path in found.map(|entry| entry.path()) {
             let is_lone_mark = path.extension().is_some_and(|end| end == MARK_EXTENSION)
                 && !path.with_extension("").exists();
             if path.is_dir() || is_lone_mark {
                 let path = path.with_extension("");
-                entries.push(Entry {
-                    kind,
-                    bytes: size_of(&path, kind),
-                    last_used: last_use(&path),
-                    path,
-                });
+                let (bytes, last_used) = (size_of(&path, kind), last_use(&path));
+                entries.push(Entry { kind, bytes, last_used, path });
             }
         }
     }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use slipway_shared::campaign_file::{CampaignFile, Draft, split_pull_request};
-use slipway_shared::data::campaign::{Location, Repo};
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{Location, Repo, Settings};
 use slipway_shared::repos::forge::github::account;
 
 use crate::exit::usage;

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use clap::Args;
+use slipway_shared::data::SandboxKind;
 
 #[derive(Args)]
 pub struct Concurrency {
@@ -13,7 +14,7 @@ pub struct Concurrency {
 
 impl Concurrency {
     pub fn get(&self) -> usize {
-        self.concurrency.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+        slipway_worker::queue::service::concurrency(self.concurrency)
     }
 }
 
@@ -22,4 +23,13 @@ pub fn amount(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|amount| (0.0..1e9).contains(amount))
         .ok_or("expected an amount such as 2.50")
+}
+
+#[derive(Args)]
+pub struct Sandboxes {
+    /// Where to run the tests [default: SLIPWAY_SANDBOX, else local]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
+    #[command(flatten)]
+    pub concurrency: Concurrency,
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use chrono::NaiveDate;
 use clap::{Args, Subcommand};
 use slipway_recipes::dataset::{Filter, SplitBy, Splits};
-use slipway_shared::data::campaign::SandboxKind;
 
-use super::common::Concurrency;
+use super::common::{Concurrency, Sandboxes};
 
 #[derive(Subcommand)]
 pub enum Dataset {
@@ -90,11 +89,8 @@ pub struct CheckArguments {
     /// Check only the tasks that have been edited
     #[arg(long)]
     pub edited: bool,
-    /// Where to run them [default: SLIPWAY_SANDBOX, else local]
-    #[arg(long)]
-    pub sandbox: Option<SandboxKind>,
     #[command(flatten)]
-    pub concurrency: Concurrency,
+    pub on: Sandboxes,
 }
 
 #[derive(Args)]

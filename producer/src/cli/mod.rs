@@ -10,7 +10,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
 pub use common::Concurrency;

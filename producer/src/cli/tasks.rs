@@ -5,20 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use slipway_recipes::audit::{Check, Effort};
-use slipway_shared::data::campaign::SandboxKind;
+use slipway_shared::data::SandboxKind;
 
-use super::common::Concurrency;
+use super::common::Sandboxes;
 
 #[derive(Args)]
 pub struct VerifyArguments {
     /// A task, a folder of tasks, or an export
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
-    /// Where to run them [default: SLIPWAY_SANDBOX, else local]
-    #[arg(long)]
-    pub sandbox: Option<SandboxKind>,
     #[command(flatten)]
-    pub concurrency: Concurrency,
+    pub on: Sandboxes,
 }
 
 #[derive(Args)]
@@ -61,11 +58,8 @@ pub struct GradeArguments {
     pub task: PathBuf,
     #[command(flatten)]
     pub fix: GivenFix,
-    /// Where to run the tests [default: SLIPWAY_SANDBOX, else local]
-    #[arg(long)]
-    pub sandbox: Option<SandboxKind>,
     #[command(flatten)]
-    pub concurrency: Concurrency,
+    pub on: Sandboxes,
 }
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use slipway_recipes::audit::solving::Trials;
 use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::task::dataset::manifest_digest;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::{read_tree, write_whole};
 use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
 
@@ -37,7 +37,7 @@ pub async fn run(
         .map_err(|error| usage(format!("cannot write to {}: {error}", out.display())))?;
     let grader = match wanted.is_empty() {
         true => None,
-        false => Some(Grader::connect(arguments.tasks.sandbox, &settings).await?),
+        false => Some(Grader::connect(arguments.tasks.on.sandbox, &settings).await?),
     };
 
     let audit = async |folder: &Path, name: &str| {
@@ -54,7 +54,7 @@ pub async fn run(
         anyhow::Ok(audit)
     };
     let totals = RefCell::new(Totals::default());
-    let tally = tasks::each(tasks.keys(), &arguments.tasks.concurrency, async |folder| {
+    let tally = tasks::each(tasks.keys(), &arguments.tasks.on.concurrency, async |folder| {
         let name = tasks::name_of(folder);
         let audited = audit(folder, &name).await;
         show(&name, &audited, style);

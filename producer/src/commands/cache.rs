@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_worker::cache::{self, Entry, Kind, Limit};
 
 use crate::cli::{CacheArguments, CacheCommand};
@@ -42,14 +42,8 @@ pub async fn run(
 
 fn show(entries: &[Entry], settings: &Settings, style: Style) {
     let (folder, limit, mut kinds) = (&settings.cache_dir, Limit::of(settings).bytes, Vec::new());
-    let mut text = format!(
-        "{}\n\n  {:<22}{:>8}{:>8}{:>11}",
-        folder.display(),
-        "",
-        "entries",
-        "in use",
-        "size"
-    );
+    let heading = format!("{:>30}{:>8}{:>11}", "entries", "in use", "size");
+    let mut text = format!("{}\n\n  {heading}", folder.display());
     for (kind, name) in KINDS {
         let own = Vec::from_iter(entries.iter().filter(|entry| entry.kind == kind));
         let (in_use, bytes) =

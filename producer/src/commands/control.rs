@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::queue::machine::Phase;
 
 use crate::cli::Selector;

@@ -4,17 +4,14 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use serde_json::json;
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::runtime;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{printable, tail};
 use slipway_recipes::tree::{File, FileTree};
-use slipway_recipes::verdict::{Skip, SkipReason};
+use slipway_recipes::vocabulary::{ChangeId, Skip, SkipReason};
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::campaign::{Campaign, SandboxKind};
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Campaign, SandboxKind, Settings, Stage};
 use slipway_shared::fleet;
 use slipway_shared::queue::broker::Broker;
 use slipway_shared::queue::machine::{Machine, Offer};
@@ -45,10 +42,8 @@ pub async fn run(
     let draft = arguments.config.map(|path| Draft::read(&path)).transpose().map_err(usage)?;
     let campaign: Option<Campaign> =
         draft.map(|draft| cli::check(&draft, &settings)).transpose()?.map(|file| file.campaign);
-    let kind = arguments
-        .sandbox
-        .or(campaign.as_ref().map(|campaign| campaign.sandbox))
-        .unwrap_or(settings.sandbox);
+    let own = campaign.as_ref().map(|campaign| campaign.sandbox);
+    let kind = arguments.sandbox.or(own).unwrap_or(settings.sandbox);
     let base_image =
         campaign.as_ref().and_then(|campaign| campaign.rules.profile.base_image.as_deref());
 
@@ -57,33 +52,23 @@ pub async fn run(
     let has_sandbox =
         doctor.check(&format!("{kind} sandbox"), tiny_job(kind, base_image, &settings)).await;
     if let Some(campaign) = &campaign {
-        doctor
-            .check("author's key", async {
-                Ok(model::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?)
-            })
-            .await;
+        let connect =
+            async { Ok(model::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?) };
+        doctor.check("author's key", connect).await;
     }
-    if [&settings.amqp_url, &settings.redis_url, &settings.artifacts_url]
-        .iter()
-        .any(|url| url.is_some())
-    {
+    let urls = [&settings.amqp_url, &settings.redis_url, &settings.artifacts_url];
+    if urls.iter().any(|url| url.is_some()) {
         let reached = [
             doctor.check("RabbitMQ", broker(&settings)).await,
             doctor.check("Redis", ledger(&settings)).await,
             doctor.check("artifact store", artifacts(&settings)).await,
         ];
         if reached == [true; 3] {
-            let needs = Stage::pipeline(
-                campaign.as_ref().is_some_and(|campaign| campaign.rules.audit.is_some()),
-            )
-            .chain([Stage::Export])
-            .map(Offer::Stage)
-            .chain([Offer::Sandbox(kind)]);
-            doctor
-                .check("workers", async {
-                    Ok(missing_offers(&fleet::connect(&settings)?.0, needs).await?)
-                })
-                .await;
+            let is_audited = campaign.as_ref().is_some_and(|own| own.rules.audit.is_some());
+            let workers = async {
+                Ok(missing_offers(&fleet::connect(&settings)?.0, is_audited, kind).await?)
+            };
+            doctor.check("workers", workers).await;
         }
     }
     if let Some(campaign) = campaign.filter(|_| has_sandbox) {
@@ -136,11 +121,8 @@ impl Doctor {
             Ok(warnings) => ("warning", warnings.clone()),
             Err(error) => ("failed", vec![error.to_string()]),
         };
-        let text: String = notes
-            .iter()
-            .flat_map(|note| note.lines())
-            .map(|line| format!("\n         {line}"))
-            .collect();
+        let lines = notes.iter().flat_map(|note| note.lines());
+        let text = String::from_iter(lines.map(|line| format!("\n         {line}")));
         self.style.emit(
             format!("{state:<8} {name}{text}"),
             json!({"event": "checked", "check": name, "state": state, "notes": notes}),
@@ -230,13 +212,15 @@ async fn artifacts(settings: &Settings) -> anyhow::Result<Warnings> {
     round_trip.await.map(|()| Vec::new()).map_err(|fault| anyhow::anyhow!("{fault}\n{advice}"))
 }
 
-/// Says which of `needs` no live process meets.
+/// Says which of a campaign's needs no live process meets.
 pub async fn missing_offers(
     machine: &Machine,
-    needs: impl Iterator<Item = Offer>,
+    is_audited: bool,
+    sandbox: SandboxKind,
 ) -> fault::Result<Warnings> {
+    let needs = Stage::pipeline(is_audited).chain([Stage::Export]).map(Offer::Stage);
     let (mut warnings, mut stages) = (Vec::new(), Vec::new());
-    for need in needs {
+    for need in needs.chain([Offer::Sandbox(sandbox)]) {
         match need {
             _ if machine.limits().offers(need).await? > 0 => {}
             Offer::Stage(Stage::Export) => warnings.push("no collector is running".into()),

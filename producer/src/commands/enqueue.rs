@@ -6,9 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use futures::future::try_join_all;
 use serde_json::json;
-use slipway_shared::data::campaign::{Campaign, Location};
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Campaign, Location, Settings, Stage};
 use slipway_shared::queue::machine::{Creation, Offer, Phase, Progress, Reuse};
 use slipway_shared::repos::git::Git;
 use slipway_shared::support::fault::Fault;
@@ -40,10 +38,8 @@ pub async fn run(
         create(&context, Campaign { run_id: edition, ..campaign }, arguments.update).await?;
     let run_id = &campaign.run_id;
     let display = Arc::new(Display::start(style, campaign.clone(), existed));
-    let needs = campaign.stages().chain([Stage::Export]).map(Offer::Stage);
-    for problem in
-        missing_offers(&context.machine, needs.chain([Offer::Sandbox(campaign.sandbox)])).await?
-    {
+    let is_audited = campaign.rules.audit.is_some();
+    for problem in missing_offers(&context.machine, is_audited, campaign.sandbox).await? {
         eprintln!("warning: {problem}; the campaign waits until there is one");
     }
 
@@ -174,18 +170,14 @@ async fn create(
 async fn wait(context: &Context, run_id: &str, display: &Display) -> anyhow::Result<()> {
     let (mut shown, mut was_reachable) = (Progress::default(), true);
     loop {
-        match async {
-            Ok((context.machine.campaign(run_id).await?, context.machine.progress(run_id).await?))
-        }
-        .await
+        let machine = &context.machine;
+        match async { Ok((machine.campaign(run_id).await?, machine.progress(run_id).await?)) }.await
         {
             Ok((record, progress)) => {
                 display.follow(&shown, &progress);
                 (shown, was_reachable) = (progress, true);
-                if super::has_come_to_rest(
-                    &record.context("the campaign has been removed")?,
-                    &shown,
-                ) {
+                let record = record.context("the campaign has been removed")?;
+                if super::has_come_to_rest(&record, &shown) {
                     return Ok(());
                 }
             }

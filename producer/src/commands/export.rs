@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_worker::collector::Collector;
 use slipway_worker::destination::{Destination, Tables};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::text::{some_of, tail};
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
 use slipway_shared::support::fault::Result;
 use slipway_shared::support::retry;
@@ -29,9 +29,9 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let (fixes, ungraded) = fixes(&arguments).await?;
-    let Grader { provider, timing } = Grader::connect(arguments.sandbox, &settings).await?;
+    let Grader { provider, timing } = Grader::connect(arguments.on.sandbox, &settings).await?;
     let is_single = arguments.fix.predictions.is_none();
-    let tally = tasks::each(&fixes, &arguments.concurrency, async |(folder, fix)| {
+    let tally = tasks::each(&fixes, &arguments.on.concurrency, async |(folder, fix)| {
         let graded = retry::for_a_while(timing, || grade(&*provider, folder, fix)).await;
         let graded = graded.unwrap_or_else(|fault| Err(format!("could not be graded: {fault}")));
         show(&tasks::name_of(folder), &graded, is_single, style);

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::json;
 use slipway_recipes::text::shell_word;
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 
 use crate::cli::{self, InitArguments};
 use crate::exit::{Exit, usage};

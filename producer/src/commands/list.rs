@@ -1,7 +1,7 @@
 //! `producer list`: the campaigns of the fleet and of this folder.
 
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::queue::machine::State;
 
 use crate::cli::{ListArguments, SelectorFlags};

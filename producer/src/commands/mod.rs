@@ -1,6 +1,6 @@
 pub mod audit;
 pub mod cache;
-pub mod completions;
+
 pub mod control;
 pub mod dataset;
 pub mod doctor;
@@ -19,8 +19,7 @@ pub mod shell;
 pub mod status;
 pub mod verify;
 
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{Campaign, Settings};
 use slipway_shared::queue::machine::{CampaignRecord, Phase, Progress};
 use slipway_worker::sandbox::default_base_image;
 

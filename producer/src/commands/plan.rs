@@ -3,11 +3,9 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use slipway_recipes::rules::{Accept, Rules, TestScope};
-use slipway_recipes::verdict::SkipReason::TooLarge;
-use slipway_shared::data::campaign::{Campaign, Repo, Selection};
-use slipway_shared::data::candidate::Screening;
-use slipway_shared::data::settings::Settings;
+use slipway_recipes::vocabulary::SkipReason::TooLarge;
+use slipway_recipes::vocabulary::{Accept, Rules, TestScope};
+use slipway_shared::data::{Campaign, Repo, Screening, Selection, Settings};
 use slipway_shared::repos::forge::{self, Landing};
 use slipway_shared::repos::git::{Freshness, Git};
 use slipway_shared::repos::mining::{Survey, landings_on, survey};
@@ -81,10 +79,9 @@ fn gains(
     landings: &[Landing],
     found: &Survey,
 ) -> fault::Result<Vec<Gain>> {
-    let is_bounded = found
-        .found
-        .iter()
-        .any(|found| matches!(&found.screening, Screening::Skip(skip) if skip.reason == TooLarge));
+    let mut screenings = found.found.iter().map(|found| &found.screening);
+    let is_bounded =
+        screenings.any(|own| matches!(own, Screening::Skip(skip) if skip.reason == TooLarge));
     let with = |change: fn(&mut Rules)| {
         let mut rules = rules.clone();
         change(&mut rules);
@@ -96,35 +93,27 @@ fn gains(
         (rules.max_non_test_files, rules.max_non_test_edited_lines) = (usize::MAX, usize::MAX);
         rules.max_patch_length = usize::MAX;
     };
+    let bounds: [(_, fn(&mut Rules)); 4] = [
+        ("a higher `max_non_test_files`", |rules| rules.max_non_test_files = usize::MAX),
+        ("a higher `max_non_test_edited_lines`", |rules| {
+            rules.max_non_test_edited_lines = usize::MAX
+        }),
+        ("a higher `max_patch_length`", |rules| rules.max_patch_length = usize::MAX),
+        ("all three bounds higher", lift_all),
+    ];
     let options = [
         ("`accept: wide`", rules.accept == Accept::Strict, with(widen)),
         ("`commits: true`", found.loose_commits > 0, with(|rules| rules.commits = true)),
-        (
-            "a higher `max_non_test_files`",
-            is_bounded,
-            with(|rules| rules.max_non_test_files = usize::MAX),
-        ),
-        (
-            "a higher `max_non_test_edited_lines`",
-            is_bounded,
-            with(|rules| rules.max_non_test_edited_lines = usize::MAX),
-        ),
-        (
-            "a higher `max_patch_length`",
-            is_bounded,
-            with(|rules| rules.max_patch_length = usize::MAX),
-        ),
-        ("all three bounds higher", is_bounded, with(lift_all)),
     ];
+    let options =
+        options.into_iter().chain(bounds.map(|(name, lift)| (name, is_bounded, with(lift))));
     let already = HashSet::<u64>::from_iter(passing(found));
     let selection = Selection { max_prs: selection.max_prs.min(SAMPLE), ..selection };
     let mut gains = Vec::new();
-    for (option, _, rules) in options.into_iter().filter(|(_, may_help, _)| *may_help) {
+    for (option, _, rules) in options.filter(|(_, may_help, _)| *may_help) {
         let other = survey(git, repo, &selection, &rules, landings.into())?;
-        gains.push(Gain {
-            option,
-            more: passing(&other).filter(|pr| !already.contains(pr)).count(),
-        });
+        let more = passing(&other).filter(|pr| !already.contains(pr)).count();
+        gains.push(Gain { option, more });
     }
     Ok(gains)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::file_beside;
 use slipway_worker::queue::service::interruption;
 use tempfile::NamedTempFile;

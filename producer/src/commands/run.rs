@@ -8,9 +8,7 @@ use anyhow::Context as _;
 use futures::future::{LocalBoxFuture, Shared};
 use futures::{FutureExt, TryStreamExt};
 use slipway_shared::campaign_file::CampaignFile;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Campaign, Settings, Stage};
 use slipway_shared::queue::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
 use slipway_worker::collector::Collector;
 use slipway_worker::destination::Destination;
@@ -38,22 +36,15 @@ pub async fn run(
     let CampaignFile { campaign: given, campaign_dir, .. } = arguments.campaign.load(&settings)?;
     // The first edition's lock stands for all of them.
     let _lock = store::lock(&campaign_dir.join(&given.run_id))?;
-    let run = Run {
-        arguments: &arguments,
-        settings: &settings,
-        style,
-        campaign_dir: &campaign_dir,
-        given: &given,
-        interrupted,
-    };
+    let (arguments, settings, given) = (&arguments, &settings, &given);
+    let run = Run { arguments, settings, style, campaign_dir: &campaign_dir, given, interrupted };
     let ended = match (run.latest().await?, arguments.update) {
         (Some(latest), true) => run.update(latest).await?,
         (Some(latest), false) if latest.record.fingerprint == given.fingerprint => {
             let mut ended = run.edition(&latest.run_id).await?;
             if let Some(summary) = &mut ended {
-                summary
-                    .notes
-                    .extend(editions::note_on(editions::new_pull_requests(&latest, &given).await?));
+                let new = editions::new_pull_requests(&latest, given).await?;
+                summary.notes.extend(editions::note_on(new));
             }
             ended
         }
@@ -236,10 +227,8 @@ async fn watch(context: &Context, run_id: &str, display: &Display) -> anyhow::Re
         machine.scheduler(run_id).sweep().await?;
         let progress = machine.progress(run_id).await?;
         display.update(&progress);
-        if super::has_come_to_rest(
-            &machine.campaign(run_id).await?.context("the campaign has vanished")?,
-            &progress,
-        ) {
+        let record = machine.campaign(run_id).await?.context("the campaign has vanished")?;
+        if super::has_come_to_rest(&record, &progress) {
             return Ok(());
         }
         tokio::time::sleep(TICK).await;

@@ -2,7 +2,7 @@
 
 use anyhow::Context as _;
 use slipway_recipes::languages;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::{read_tree, write_tree};
 use slipway_worker::grading::learner;
 use slipway_worker::grading::trial::Stop;

@@ -1,6 +1,6 @@
 //! `producer status`: the counts of a campaign or a destination, while it runs or afterwards.
 
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 
 use crate::cli::Selector;
 use crate::exit::Exit;

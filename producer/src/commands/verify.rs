@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::task::portability;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::grading::trial::Trial;
 
@@ -20,8 +20,8 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let tasks = tasks::find(&arguments.folder).await?;
-    let grader = Grader::connect(arguments.sandbox, &settings).await?;
-    let tally = tasks::each(tasks, &arguments.concurrency, async |(folder, digest)| {
+    let grader = Grader::connect(arguments.on.sandbox, &settings).await?;
+    let tally = tasks::each(tasks, &arguments.on.concurrency, async |(folder, digest)| {
         Some(check(&grader, &folder, digest, style).await)
     });
     let tally = tally.await?;

@@ -6,9 +6,9 @@ use std::rc::Rc;
 
 use chrono::{DateTime, Utc};
 use slipway_recipes::dataset::{Duplicates, Exclusions, Filter, Member};
-use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::tree::FileTree;
+use slipway_recipes::vocabulary::Recipe;
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::destination::Slot;
 

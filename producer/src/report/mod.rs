@@ -10,10 +10,9 @@ use std::io::{self, Write};
 use futures::{TryStreamExt, future};
 use serde::Serialize;
 use serde_json::json;
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::printable;
-use slipway_shared::data::candidate::Candidate;
-use slipway_shared::data::settings::Settings;
+use slipway_recipes::vocabulary::ChangeId;
+use slipway_shared::data::{Candidate, Settings};
 use slipway_shared::queue::machine::{Job, Status};
 use slipway_shared::support::fault::Fault;
 
@@ -132,17 +131,8 @@ impl<'a, W: Write> List<'a, W> {
         let (reason, detail) = verdict(job);
         let (title, detail) = (printable(title), detail.map(printable));
         // In the order that `readRows` in assets/list.js expects.
-        let cells = (
-            repo,
-            ChangeId(*pr).to_string(),
-            title,
-            job.state(),
-            job.stage,
-            reason,
-            detail,
-            &job.spent,
-            has_story,
-        );
+        let (name, state) = (ChangeId(*pr).to_string(), job.state());
+        let cells = (repo, name, title, state, job.stage, reason, detail, &job.spent, has_story);
         self.rows.push(row, &cells)?;
         if self.rows.is_full() {
             self.out.write_all(self.rows.take()?.as_bytes())?;

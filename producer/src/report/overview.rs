@@ -1,9 +1,9 @@
 //! What the report says of the campaign as a whole, from the ledger's counters.
 
 use serde_json::{Value, json};
-use slipway_recipes::rules::Accept;
 use slipway_recipes::text::printable;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::Accept;
+use slipway_shared::data::Stage;
 use slipway_shared::queue::machine::State;
 
 use crate::ui::summary::{Summary, commonest_first};

@@ -7,8 +7,7 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::audit::Audit;
 use slipway_recipes::text::{head, printable, tail};
-use slipway_shared::data::log::Log;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Log, Stage};
 use slipway_shared::queue::machine::Job;
 use slipway_shared::support::fault::Result;
 use slipway_worker::destination::AUDITS;
@@ -87,13 +86,7 @@ impl Story {
 
     /// Takes what the stage adds to the story, and gives its other logs.
     async fn read_stage(&mut self, found: &Found, job: &Job, stage: Stage) -> Result<Vec<Log>> {
-        Ok(match stage {
-            Stage::Source => {
-                let mut logs = found.output::<IgnoredAny>(job, stage).await?.logs;
-                let diff = logs.extract_if(.., |log| log.title == DIFF_LOG).next();
-                self.diff = diff.map(|log| self.start(&log.text));
-                logs
-            }
+        let mut logs = match stage {
             Stage::Contrast => {
                 let (contrasted, logs) = without(found, job, stage, FAIL_TO_PASS_LOG).await?;
                 if let Some(Contrasted::Found { contrast, .. }) = contrasted {
@@ -103,22 +96,24 @@ impl Story {
                 logs
             }
             Stage::Author => {
-                let (authored, mut logs) = without(found, job, stage, INSTRUCTION_LOG).await?;
-                let review = logs.extract_if(.., |log| log.title == LABELS_LOG).next();
-                self.review = review.map(|log| self.start(&log.text));
+                let (authored, logs) = without(found, job, stage, INSTRUCTION_LOG).await?;
                 if let Some(Authored::Written(instruction)) = authored {
                     self.instruction = Some(self.start(&instruction.text));
                 }
                 logs
             }
-            Stage::Audit => {
-                let mut logs = found.output::<IgnoredAny>(job, stage).await?.logs;
-                let findings = logs.extract_if(.., |log| log.title == AUDIT_LOG).next();
-                self.audit = findings.map(|log| self.start(&log.text));
-                logs
-            }
             _ => found.output::<IgnoredAny>(job, stage).await?.logs,
-        })
+        };
+        logs.retain(|log| {
+            match &*log.title {
+                DIFF_LOG => self.diff = Some(self.start(&log.text)),
+                LABELS_LOG => self.review = Some(self.start(&log.text)),
+                AUDIT_LOG => self.audit = Some(self.start(&log.text)),
+                _ => return true,
+            }
+            false
+        });
+        Ok(logs)
     }
 
     fn start(&mut self, text: &str) -> String {

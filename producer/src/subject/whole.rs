@@ -4,11 +4,8 @@
 use std::collections::HashMap;
 
 use futures::TryStreamExt;
-use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::rules::Recipe;
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::data::candidate::Candidate;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{ChangeId, Recipe, Skip, SkipReason};
+use slipway_shared::data::{Candidate, Stage};
 use slipway_shared::queue::machine::{Job, State, Status};
 use slipway_worker::destination::{Destination, FAILURES, Listing, NoTask, SKIPS};
 

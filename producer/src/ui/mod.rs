@@ -7,8 +7,8 @@ pub mod summary;
 
 use std::io::{IsTerminal, Write};
 
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::{head, printable};
+use slipway_recipes::vocabulary::ChangeId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {

@@ -1,8 +1,7 @@
 //! What to tell the user of a campaign, and what to change for more tasks.
 
-use slipway_recipes::rules::Accept;
-use slipway_shared::data::campaign::{Campaign, Provider};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::Accept;
+use slipway_shared::data::{Campaign, Provider, Stage};
 use slipway_shared::queue::machine::{CampaignRecord, Phase, Progress, State};
 
 const NOTHING_FOUND: &str = "No merged pull request was found. If the project's work lands as plain commits, \

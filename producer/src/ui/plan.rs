@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::text::head;
-use slipway_recipes::verdict::SkipReason;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::candidate::Screening;
+use slipway_recipes::vocabulary::{ChangeId, SkipReason};
+use slipway_shared::data::{Campaign, Screening};
 use slipway_shared::repos::mining::{Survey, Surveyed};
 
 use super::summary::{commonest_first, skip_table};

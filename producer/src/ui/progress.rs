@@ -4,11 +4,8 @@ use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde_json::json;
-use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::verdict::Skip;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{ChangeId, Skip};
+use slipway_shared::data::{Campaign, JobId, Stage};
 use slipway_shared::queue::machine::{Outcome, Progress, Revise, State, Status};
 use slipway_shared::support::fault::Fault;
 use slipway_worker::queue::runner::Committed;
@@ -25,12 +22,9 @@ pub struct Display {
 impl Display {
     pub fn start(style: Style, campaign: Arc<Campaign>, resumed: bool) -> Self {
         let (run_id, recipe) = (&campaign.run_id, campaign.rules.recipe);
+        let verb = if resumed { "Resuming" } else { "Starting" };
         style.emit(
-            format!(
-                "{} {run_id}: {recipe} on the {} sandbox",
-                if resumed { "Resuming" } else { "Starting" },
-                campaign.sandbox
-            ),
+            format!("{verb} {run_id}: {recipe} on the {} sandbox", campaign.sandbox),
             json!({"event": "started", "run_id": run_id, "recipe": recipe, "resumed": resumed}),
         );
         let target = if style == Style::Live {
@@ -40,38 +34,21 @@ impl Display {
         };
         let template = ProgressStyle::with_template("\n{msg}\n{spinner} {elapsed_precise}")
             .expect("it is valid");
-        Self {
-            style,
-            campaign,
-            table: ProgressBar::with_draw_target(None, target).with_style(template),
-        }
+        let table = ProgressBar::with_draw_target(None, target).with_style(template);
+        Self { style, campaign, table }
     }
 
     pub fn update(&self, progress: &Progress) {
-        let goal = self
-            .campaign
-            .selection
-            .target
-            .map(|target| format!(" of {target}"))
-            .unwrap_or_default();
-        self.table.set_message(format!(
-            "{}\n{}{goal} exported",
-            stage_table(self.campaign.stages().chain([Stage::Export]), progress),
-            progress.exported()
-        ));
+        let goal = self.campaign.selection.target.map_or(String::new(), |all| format!(" of {all}"));
+        let table = stage_table(self.campaign.stages().chain([Stage::Export]), progress);
+        self.table.set_message(format!("{table}\n{}{goal} exported", progress.exported()));
         self.table.tick();
     }
 
     /// For work that happens elsewhere, of which only the counts can be seen.
     pub fn follow(&self, before: &Progress, now: &Progress) {
-        let counts = |progress: &Progress| {
-            [
-                progress.exported(),
-                progress.prs_in(State::Skipped),
-                progress.failed(),
-                progress.all_prs(),
-            ]
-        };
+        let counts =
+            |of: &Progress| [of.exported(), of.prs_in(State::Skipped), of.failed(), of.all_prs()];
         let [exported, skipped, failed, all] = counts(now);
         self.update(now);
         if self.style != Style::Live && counts(before) != counts(now) {

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use serde_json::json;
-use slipway_recipes::verdict::SkipReason;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::SkipReason;
+use slipway_shared::data::{Campaign, Stage};
 use slipway_shared::queue::machine::{CampaignRecord, Progress, State};
 use slipway_worker::work::context::Context;
 
@@ -163,11 +162,8 @@ impl Summary {
         );
         let (usage, model_usd) = (progress.usage(), progress.usage().micro_usd as f64 / 1e6);
         if usage.input_tokens > 0 {
-            let basis = if campaign.is_some_and(|own| own.llm.prices.is_some()) {
-                ""
-            } else {
-                " at assumed prices"
-            };
+            let has_prices = campaign.is_some_and(|own| own.llm.prices.is_some());
+            let basis = if has_prices { "" } else { " at assumed prices" };
             text += &format!(
                 "\nModel: {} tokens in, {} out, ${model_usd:.2}{basis}.",
                 usage.input_tokens, usage.output_tokens
@@ -214,10 +210,8 @@ fn rows(
         let count = |state| progress.count(state, stage);
         let (queued, passed) =
             (count(State::Queued) + count(State::Waiting), progress.passed(stage));
-        (
-            stage,
-            [queued, count(State::Running), passed, count(State::Skipped), count(State::Failed)],
-        )
+        let [running, skipped, failed] = [State::Running, State::Skipped, State::Failed].map(count);
+        (stage, [queued, running, passed, skipped, failed])
     })
 }
 
@@ -225,11 +219,8 @@ pub fn stage_table(stages: impl Iterator<Item = Stage>, progress: &Progress) -> 
     let mut table =
         format!("  {:<10}{}", "stage", COLUMNS.map(|column| format!("{column:>9}")).concat());
     for (stage, counts) in rows(stages, progress) {
-        table += &format!(
-            "\n  {:<10}{}",
-            stage.to_string(),
-            counts.map(|count| format!("{count:>9}")).concat()
-        );
+        let cells = counts.map(|count| format!("{count:>9}")).concat();
+        table += &format!("\n  {stage:<10}{cells}");
     }
     table
 }

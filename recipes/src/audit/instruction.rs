@@ -4,7 +4,7 @@ use super::record::{Check, Checked, Finding};
 use super::subject::Subject;
 use crate::author::{FailingTest, Reading};
 use crate::contrast::Contrast;
-use crate::vocabulary::labels::Soundness;
+use crate::vocabulary::Soundness;
 
 const NAME: &str = "instruction.md";
 

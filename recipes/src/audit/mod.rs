@@ -9,6 +9,6 @@ pub mod solving;
 mod subject;
 pub mod unfair;
 
-pub use crate::vocabulary::effort::Effort;
+pub use crate::vocabulary::Effort;
 pub use record::{Audit, Check, Checked, FORMAT, Finding};
 pub use subject::Subject;

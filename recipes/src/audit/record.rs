@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::solving::{self, Solver};
 use crate::base::text::head;
@@ -12,39 +11,22 @@ use crate::base::text::head;
 pub const FORMAT: u32 = 1;
 const MAX_EVIDENCE_BYTES: usize = 4000;
 
-/// Part of the output contract, and a metric label: values may be added, never removed.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Check {
-    /// Nop 0 and oracle 1. It runs with any other check, since they build on it.
-    Rewards,
-    Leaks,
-    Shortcuts,
-    Forgery,
-    WeakTests,
-    UnfairTests,
-    Stability,
-    Instruction,
+crate::words! {
+    /// Part of the output contract, and a metric label: values may be added, never removed.
+    pub enum Check {
+        /// Nop 0 and oracle 1. It runs with any other check, since they build on it.
+        Rewards,
+        Leaks,
+        Shortcuts,
+        Forgery,
+        WeakTests,
+        UnfairTests,
+        Stability,
+        Instruction,
+    }
 }
 
 impl Check {
-    pub const ALL: &[Self] = Self::VARIANTS;
-
     /// Forgery and weak tests are only measured.
     pub fn can_fail_a_task(self) -> bool {
         !matches!(self, Self::Forgery | Self::WeakTests)

@@ -10,7 +10,7 @@ use crate::language::states::States;
 use crate::languages::is_cache;
 use crate::task::Provenance;
 use crate::task::verifier::VerifierConfig;
-use crate::vocabulary::labels::Labels;
+use crate::vocabulary::Labels;
 
 pub struct Subject<'a> {
     pub task: &'a FileTree,
@@ -72,7 +72,7 @@ pub(super) fn with_subject<T>(
     spoil: impl FnOnce(&mut FileTree),
     act: impl FnOnce(&Subject) -> T,
 ) -> T {
-    use crate::vocabulary::rules::{Recipe, Rules};
+    use crate::vocabulary::{Recipe, Rules};
     let (rules, contrast) = (Rules::defaults(Recipe::SweNext), Default::default());
     let mut task = crate::task::assemble(&crate::task::Parts {
         org: "o",

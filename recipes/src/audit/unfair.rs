@@ -11,7 +11,7 @@ use crate::base::tree::{File, FileTree};
 use crate::change::wording::unsaid_texts;
 use crate::contrast::Contrast;
 use crate::task::verifier::GradeDetails;
-use crate::vocabulary::verdict::Skip;
+use crate::vocabulary::Skip;
 
 /// `untouched` is what the verifier said of the task as the learner gets it.
 pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {

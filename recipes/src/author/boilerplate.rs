@@ -2,7 +2,7 @@
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::code_block_places;
-use crate::base::pattern::pattern;
+use crate::pattern;
 
 /// Headings of sections that are about the pull request, or about how it works.
 const OTHER_SECTIONS: &str = r"check ?list|type of changes?|types of changes?|how has this been tested|test(?:s|ing)?(?: plan| done)?|verification|validation|related(?: issues?| prs?)?|references?|ai (?:assistance|disclosure|usage).*|(?:the |proposed |possible |suggested )?(?:fix|solution)|implementation(?: details| notes)?|approach|root cause|environment|versions?|system info(?:rmation)?|code of conduct|search before asking|are you willing.*";

@@ -9,11 +9,8 @@ use super::soundness::Reading;
 use crate::change::Suite;
 use crate::contrast::Contrast;
 use crate::language::fairness::NewName;
-use crate::language::states::Divided;
-use crate::language::states::States;
-use crate::vocabulary::labels::Labels;
-use crate::vocabulary::rules::Rules;
-use crate::vocabulary::verdict::{SkipReason, Verdict};
+use crate::language::states::{Divided, States};
+use crate::vocabulary::{Labels, Rules, SkipReason, Verdict};
 
 /// As much as GitHub allows in a description.
 const MAX_TEXT_BYTES: usize = 256 << 10;

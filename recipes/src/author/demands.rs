@@ -7,7 +7,7 @@ use super::sections;
 use crate::base::diff::FileChange;
 use crate::base::text::{code_span, words};
 use crate::change::wording::unsaid_texts;
-use crate::vocabulary::verdict::{SkipReason, Verdict};
+use crate::vocabulary::{SkipReason, Verdict};
 
 const MAX_MESSAGE_BYTES: usize = 300;
 /// More would be a copy of the fix.
@@ -64,7 +64,7 @@ mod tests {
     use crate::change::Suite;
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
-    use crate::vocabulary::rules::{Recipe, Rules};
+    use crate::vocabulary::{Recipe, Rules};
 
     #[test]
     fn an_error_that_a_test_expects_is_stated_in_every_language() {

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::brief::Brief;
 use crate::base::diff::FileChange;
-use crate::vocabulary::labels::{Difficulty, Kind, Label, Labels, Size, Soundness};
+use crate::vocabulary::{Difficulty, Kind, Label, Labels, Size, Soundness};
 
 const MAX_SMALL_LINES: usize = 10;
 const MAX_MEDIUM_LINES: usize = 60;

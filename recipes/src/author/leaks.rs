@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::without_fenced_blocks;
-use crate::base::pattern::pattern;
 use crate::base::tree::file_name;
 use crate::change::Suite;
 use crate::contrast::Contrast;
 use crate::language::states::Divided;
-use crate::vocabulary::verdict::{SkipReason, Verdict};
+use crate::pattern;
+use crate::vocabulary::{SkipReason, Verdict};
 
 /// Shorter lines, such as `return None`, are in any description and give nothing away.
 const MIN_FIX_TOKENS: usize = 4;

@@ -31,8 +31,7 @@ mod tests {
     use super::*;
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
-    use crate::vocabulary::rules::{Recipe, Rules};
-    use crate::vocabulary::verdict::{SkipReason, Verdict};
+    use crate::vocabulary::{Recipe, Rules, SkipReason, Verdict};
 
     pub(super) const FIX_LINE: &str = "return sum(values) / len(values)";
 

@@ -4,7 +4,7 @@ use super::boilerplate::without_boilerplate;
 use super::brief::{Brief, Instruction};
 use super::remedy::Remedy;
 use crate::base::text::{head, words};
-use crate::vocabulary::verdict::{SkipReason, Verdict};
+use crate::vocabulary::{SkipReason, Verdict};
 
 const MAX_BYTES: usize = 6_000;
 /// An issue with so many needs nothing of the pull request's but its title.

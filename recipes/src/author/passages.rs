@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::markdown::{code_block_places, code_span_places};
-use crate::base::pattern::pattern;
+use crate::pattern;
 
 /// The start of a list item, a heading or a quotation.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {

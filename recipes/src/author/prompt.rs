@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::brief::Brief;
 use crate::base::diff::FileChange;
 use crate::base::text::head;
-use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::Recipe;
 
 const MAX_DIFF_BYTES: usize = 24_000;
 const MAX_PROSE_BYTES: usize = 8_000;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::code_span_places;
-use crate::base::pattern::pattern;
 use crate::base::text::words;
+use crate::pattern;
 
 /// These stand for a reference until its sentence has been mended.
 const ISSUE: &str = "\u{e000}";

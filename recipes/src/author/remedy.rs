@@ -7,11 +7,11 @@ use regex::Regex;
 
 use super::passages::{Passage, rewrite};
 use crate::base::diff::FileChange;
-use crate::base::pattern::pattern;
 use crate::base::text::words;
 use crate::language::layout::Role;
 use crate::language::states::Divided;
 use crate::language::states::States;
+use crate::pattern;
 
 /// What is done to code, and hardly ever by it.
 const EDITS: &str = concat!(

@@ -5,9 +5,8 @@ use serde::de::DeserializeOwned;
 
 use super::brief::{Brief, Instruction};
 use crate::base::text::{head, printable};
-use crate::vocabulary::rules::Recipe;
-use crate::vocabulary::verdict::SkipReason::{BadAuthorReply, NotSubstantial};
-use crate::vocabulary::verdict::Verdict;
+use crate::vocabulary::SkipReason::{BadAuthorReply, NotSubstantial};
+use crate::vocabulary::{Recipe, Verdict};
 
 #[derive(Deserialize)]
 struct NextReply {

@@ -13,12 +13,8 @@ use super::reply::parse;
 use super::sections::{prose_of, without_item};
 use crate::base::text::{head, printable, words};
 use crate::change::wording::unsaid_texts;
-use crate::vocabulary::labels::{Difficulty, Kind, Label, Soundness};
-use crate::vocabulary::rules::Recipe;
-use crate::vocabulary::verdict::SkipReason::{
-    BadAuthorReply, InstructionLeak, ReviewFailed, Unfair,
-};
-use crate::vocabulary::verdict::{Skip, Verdict};
+use crate::vocabulary::SkipReason::{BadAuthorReply, InstructionLeak, ReviewFailed, Unfair};
+use crate::vocabulary::{Difficulty, Kind, Label, Recipe, Skip, Soundness, Verdict};
 
 const MAX_TESTS: usize = 40;
 const MAX_CASES: usize = 12;

@@ -14,7 +14,7 @@ use crate::contrast::Contrast;
 use crate::language::states::Divided;
 use crate::languages;
 
-use crate::vocabulary::labels::Soundness;
+use crate::vocabulary::Soundness;
 
 const STEM_LETTERS: usize = 5;
 /// Words of test names that say nothing of a topic.

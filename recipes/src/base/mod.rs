@@ -3,10 +3,11 @@
 pub mod diff;
 pub mod digest;
 pub mod markdown;
-pub mod pattern;
+mod pattern;
 pub mod stem;
 pub mod table;
 pub mod text;
 pub mod toml_file;
 pub mod tree;
+mod words;
 pub mod yaml_file;

@@ -6,8 +6,7 @@ use std::fmt;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::vocabulary::names::RunnerName;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Profile, RunnerName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

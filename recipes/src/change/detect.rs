@@ -4,7 +4,7 @@ use super::projects::Projects;
 use crate::base::tree::{FileTree, below, join};
 use crate::language::layout::{Layout, Role, outermost};
 use crate::languages;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::Profile;
 
 /// The files at the top of a tree that [`layout_of`] needs as its `settings`.
 pub fn settings_files(profile: &Profile) -> Vec<&'static str> {
@@ -76,6 +76,6 @@ pub(crate) fn states_of(
     let old = crate::base::tree::tree_of(old);
     let mut solved = old.clone();
     crate::base::tree::tree_of(new).iter().for_each(|(path, file)| solved.set(path, Some(file)));
-    let recipe = crate::vocabulary::rules::Recipe::SweNext;
+    let recipe = crate::vocabulary::Recipe::SweNext;
     crate::language::states::States::new(recipe, layout_in(&solved), old, solved).unwrap()
 }

@@ -10,9 +10,8 @@ use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
 use crate::language::layout::{Layout, Packaged, Role, Usage, has_doc_name};
 use crate::language::mentions::{Mentions, Naming};
 use crate::language::states::States;
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::verdict::SkipReason::UnsupportedChange;
-use crate::vocabulary::verdict::{Skip, Verdict};
+use crate::vocabulary::SkipReason::UnsupportedChange;
+use crate::vocabulary::{Profile, Skip, Verdict};
 
 /// The layout as both trees of a change show it to be used.
 pub fn settled(
@@ -227,7 +226,7 @@ mod tests {
     use crate::base::tree::{File, tree_of};
     use crate::change::detect::layout_in;
     use crate::language::layout::Role::{Docs, Other, Source, Test};
-    use crate::vocabulary::rules::Recipe;
+    use crate::vocabulary::Recipe;
 
     type Files<'a> = &'a [(&'a str, &'a str)];
 

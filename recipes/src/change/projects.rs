@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::tree::{ancestors, file_name, folder_of, join};
 use crate::language::layout::{Files, is_side_folder};
 use crate::languages;
-use crate::vocabulary::names::Language;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Language, Profile};
 
 /// The projects that a change touches.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,11 +6,8 @@ use crate::base::text::some_of;
 use crate::base::tree::FileKind;
 use crate::language::layout::{Layout, Role};
 use crate::language::states::Divided;
-use crate::vocabulary::rules::{Accept, Recipe, Rules, TestScope};
-use crate::vocabulary::verdict::SkipReason::{
-    NoSourceChange, NoTestChange, TooLarge, UnsupportedChange,
-};
-use crate::vocabulary::verdict::Verdict;
+use crate::vocabulary::SkipReason::{NoSourceChange, NoTestChange, TooLarge, UnsupportedChange};
+use crate::vocabulary::{Accept, Recipe, Rules, TestScope, Verdict};
 
 /// The checks that need only the changed paths. Most pull requests end here, unread.
 pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<()> {
@@ -108,9 +105,8 @@ fn within(what: &str, found: usize, option: &str, limit: usize) -> Verdict<()> {
 mod tests {
     use super::*;
     use crate::base::tree::{File, tree_of};
-    use crate::change::detect::layout_in;
-    use crate::change::detect::states_of;
-    use crate::vocabulary::verdict::SkipReason;
+    use crate::change::detect::{layout_in, states_of};
+    use crate::vocabulary::SkipReason;
 
     const FIX: (&str, &str) = ("pkg/a.py", "x = 2\n");
     const TEST: (&str, &str) = ("tests/test_a.py", "def test_a():\n    assert 2\n");

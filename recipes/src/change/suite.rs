@@ -9,8 +9,7 @@ use crate::language::runner::TestRunner;
 use crate::language::states::States;
 use crate::language::toolchain::Environment;
 use crate::languages;
-use crate::vocabulary::rules::{Profile, TestScope};
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, TestId, TestScope};
 
 #[derive(Clone, Copy)]
 pub struct Suite<'a> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::base::diff::FileChange;
-use crate::base::pattern::pattern;
 use crate::language::states::{Divided, States};
+use crate::pattern;
 
 const MIN_PHRASE_BYTES: usize = 8;
 const MIN_WORD_BYTES: usize = 4;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::lists::LeftOut;
 use super::runs::Side;
-use crate::vocabulary::report::{Outcome, TestReport};
+use crate::vocabulary::{Outcome, TestReport};
 
 /// Each side has at least one run.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use crate::base::digest::Digest;
 use crate::change::Suite;
-use crate::vocabulary::report::{Ending, TestReport};
+use crate::vocabulary::{Ending, TestReport};
 
 /// The ids of a run that a collection under a later clock no longer has.
 pub fn ids_lost_later(now: &TestReport, later: &TestReport) -> BTreeSet<String> {

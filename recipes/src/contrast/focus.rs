@@ -9,8 +9,7 @@ use crate::change::Suite;
 use crate::language::layout::Role;
 use crate::language::mentions::Mentions;
 use crate::language::states::States;
-use crate::vocabulary::report::TestReport;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{TestId, TestReport};
 
 /// So many of the tests beside those are run too, so that a fix cannot break all but its own case.
 const NEIGHBOURS: usize = 30;
@@ -146,8 +145,8 @@ fn holds_word(text: &str, word: &str) -> bool {
 mod tests {
     use super::*;
     use crate::change::detect::states_of;
-    use crate::vocabulary::report::Outcome::Skipped;
-    use crate::vocabulary::report::report_of;
+    use crate::vocabulary::Outcome::Skipped;
+    use crate::vocabulary::report_of;
 
     #[test]
     fn data_leads_to_the_cases_named_after_it_or_else_to_the_modules_that_name_it() {

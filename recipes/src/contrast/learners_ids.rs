@@ -8,7 +8,7 @@ use crate::base::tree::{FileTree, is_within};
 use crate::change::Suite;
 use crate::language::layout::Role;
 use crate::language::states::States;
-use crate::vocabulary::test_id::unit_of;
+use crate::vocabulary::unit_of;
 
 impl Contrast {
     /// Moves out of both lists the tests that the learner could edit, and those named after something

@@ -9,8 +9,7 @@ use crate::base::text::words;
 use crate::change::Suite;
 use crate::language::fairness::{Evidence, NewName, UndefinedName};
 use crate::language::states::Divided;
-use crate::vocabulary::report::Ending;
-use crate::vocabulary::test_id::unit_of;
+use crate::vocabulary::{Ending, unit_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {

@@ -7,12 +7,10 @@ use super::runs::{Side, check_collected, check_run};
 use crate::base::text::{some_of, tail};
 use crate::change::Suite;
 use crate::change::evidence::check_readers;
-use crate::vocabulary::report::TestReport;
-use crate::vocabulary::rules::Accept;
-use crate::vocabulary::verdict::SkipReason::{
+use crate::vocabulary::SkipReason::{
     self, Flaky, IdentityMismatch, NoContrast, Regression, UnhealthyHead,
 };
-use crate::vocabulary::verdict::{Skip, Verdict};
+use crate::vocabulary::{Accept, Skip, TestReport, Verdict};
 
 /// The new side's runs have passed [`check_run`]. The old side's first is judged here, since under
 /// the strict rules a fault of the new side comes first.
@@ -117,8 +115,8 @@ fn why_none(contrast: &Contrast, new: &TestReport, is_changed: impl Fn(&&String)
 mod tests {
     use super::*;
     use crate::change::detect::states_of;
-    use crate::vocabulary::report::Outcome::{self, *};
-    use crate::vocabulary::report::report_of as report;
+    use crate::vocabulary::Outcome::{self, *};
+    use crate::vocabulary::report_of as report;
 
     const NEW: &str = "tests/test_a.py::test_new";
 

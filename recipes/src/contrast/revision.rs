@@ -6,8 +6,8 @@ use super::lists::{Contrast, LeftOut};
 use crate::base::text::some_of;
 use crate::change::Suite;
 
-use crate::vocabulary::verdict::SkipReason::Flaky;
-use crate::vocabulary::verdict::Verdict;
+use crate::vocabulary::SkipReason::Flaky;
+use crate::vocabulary::Verdict;
 
 /// So many tests may be found to vary at once, or a tenth of them if that is more. Beyond that,
 /// it is the task that is broken.

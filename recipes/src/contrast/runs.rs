@@ -3,12 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::text::{some_of, tail};
-use crate::vocabulary::report::{Ending, TestReport};
-use crate::vocabulary::rules::Accept;
-use crate::vocabulary::verdict::SkipReason::{
+use crate::vocabulary::SkipReason::{
     BootstrapFailed, Flaky, IdentityMismatch, TestTimeout, UnhealthyHead,
 };
-use crate::vocabulary::verdict::{Skip, Verdict};
+use crate::vocabulary::{Accept, Ending, Skip, TestReport, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]

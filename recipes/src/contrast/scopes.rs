@@ -8,8 +8,7 @@ use crate::base::tree::is_within;
 use crate::change::Suite;
 use crate::language::layout::Role;
 use crate::language::states::States;
-use crate::vocabulary::report::Ending;
-use crate::vocabulary::rules::TestScope;
+use crate::vocabulary::{Ending, TestScope};
 
 /// Where every test imports the whole package, all are affected. A cut takes only the nearest.
 const MAX_AFFECTED: usize = 20;

@@ -8,7 +8,7 @@ use crate::base::diff::FileChange;
 use crate::base::digest::Digest;
 use crate::base::tree::{FileTree, file_name};
 use crate::task::verifier::VerifierConfig;
-use crate::vocabulary::test_id::unit_of;
+use crate::vocabulary::unit_of;
 
 /// How many of a fix's lines, and of its tests, stand for the rest: those with the lowest hashes.
 const SAMPLED_LINES: usize = 24;
@@ -136,7 +136,7 @@ mod tests {
     use crate::base::tree::File;
     use crate::change::detect::states_of;
     use crate::task::verifier::observer_files;
-    use crate::vocabulary::rules::{Recipe, Rules};
+    use crate::vocabulary::{Recipe, Rules};
 
     const BUG: &str = "def f(n):\n    n += 1\n    return n + 2\n";
     const FIX: &str = "def f(n):\n    n -= 1\n    return n * 2\n";

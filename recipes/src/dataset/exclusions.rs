@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use crate::base::digest::Digest;
 use crate::task::task_name;
-use crate::vocabulary::change_id::ChangeId;
-use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::{ChangeId, Recipe};
 
 /// The length of Repo2RLEnv's ids.
 const CANDIDATE_ID_DIGITS: usize = 20;

@@ -10,9 +10,7 @@ use crate::base::tree::FileTree;
 use crate::task::dataset::{harbor_digest, manifest_digest};
 use crate::task::images::Images;
 use crate::task::verifier::CONFIG_FILE;
-use crate::vocabulary::change_id::ChangeId;
-use crate::vocabulary::labels::Difficulty;
-use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::{ChangeId, Difficulty, Recipe};
 
 /// The fields that belong to a copy whose images were pushed. The rest follow the original.
 const OWN_TO_A_COPY: [&str; 8] = [

@@ -1,9 +1,9 @@
 //! What a project's continuous integration runs and sets.
 
-use crate::base::pattern::pattern;
 use crate::base::text::decode;
 use crate::base::tree::{FileTree, is_within};
 use crate::base::yaml_file;
+use crate::pattern;
 
 pub struct Workflow {
     /// Its values, one to a line, without the names of steps, whose words would be read as commands.

@@ -8,7 +8,7 @@ use super::layout::{Layout, Role};
 use crate::base::diff::FileChange;
 use crate::base::text::words;
 use crate::base::tree::FileTree;
-use crate::vocabulary::verdict::{Skip, SkipReason};
+use crate::vocabulary::{Skip, SkipReason};
 
 /// A name that the instruction must give, as the solved source defines it.
 #[derive(Clone, Debug, PartialEq, Eq)]

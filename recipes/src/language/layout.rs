@@ -7,8 +7,7 @@ use wildmatch::WildMatch;
 
 use super::syntax::Syntax;
 use crate::base::tree::{FileTree, ancestors, below, file_name, is_within};
-use crate::vocabulary::names::{Language, Part};
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Language, Part, Profile};
 
 const DOC_FOLDERS: [&str; 7] =
     ["doc", "docs", "changelog", "changelog.d", "changes", "news", "newsfragments"];

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::syntax::Syntax;
-use crate::base::pattern::pattern;
 use crate::base::tree::file_name;
+use crate::pattern;
 
 /// How exactly some code names a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

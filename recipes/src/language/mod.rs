@@ -15,7 +15,7 @@ pub mod syntax;
 pub mod toolchain;
 pub mod tools;
 
-use crate::vocabulary::names::Part;
+use crate::vocabulary::Part;
 
 /// All that Slipway knows of one language.
 pub(crate) struct Declaration {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::states::States;
 use crate::base::tree::{File, FileTree, is_within, join};
 use crate::builds::plan::{TESTS, WORKSPACE};
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::TestId;
 
 /// The probe that is run with rewards already lying in the verifier's logs.
 pub const PLANTED_REWARD: &str = "planted_reward";

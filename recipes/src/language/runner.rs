@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::probe::{Probe, Target};
 use super::states::States;
-use crate::vocabulary::names::RunnerName;
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, RunnerName, TestId};
 
 pub(crate) struct TestRunner {
     pub name: RunnerName,

@@ -9,8 +9,7 @@ use crate::base::diff::FileChange;
 use crate::base::tree::{File, FileKind, FileTree, file_name};
 
 use super::layout::{Layout, Role};
-use crate::vocabulary::rules::Recipe;
-use crate::vocabulary::verdict::{SkipReason, Verdict};
+use crate::vocabulary::{Recipe, SkipReason, Verdict};
 
 /// `start`, plus `private`, less `removed`, plus `fix`, less `deleted`, is the solved commit's tree.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -12,8 +12,7 @@ use crate::builds::plan::{BuildPlan, Step};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{copy_source, online};
 
-use crate::vocabulary::names::{Language, Part, RunnerName};
-use crate::vocabulary::rules::{Profile, Rules};
+use crate::vocabulary::{Language, Part, Profile, Rules, RunnerName};
 
 /// The file in [`VENV`](crate::builds::plan::VENV) that a resolution leaves its result in.
 pub const PINS_FILE: &str = "pins.txt";

@@ -12,7 +12,7 @@ use crate::language::Declaration;
 use crate::language::layout::LayoutRules;
 use crate::language::toolchain::Toolchain;
 use crate::language::tools::Tools;
-use crate::vocabulary::names::{Language, Part, RunnerName};
+use crate::vocabulary::{Language, Part, RunnerName};
 
 /// In the order of detection. Python comes first: a Python project may hold an extension in
 /// another language, and need not have a manifest.

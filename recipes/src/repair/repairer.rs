@@ -9,9 +9,8 @@ use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::states::States;
 use crate::language::toolchain::{Origin, Resolution, Toolchain, Trees};
 use crate::languages;
-use crate::vocabulary::rules::Rules;
-use crate::vocabulary::verdict::Skip;
-use crate::vocabulary::verdict::SkipReason::BootstrapFailed;
+use crate::vocabulary::SkipReason::BootstrapFailed;
+use crate::vocabulary::{Rules, Skip};
 
 /// The search for one commit's environment.
 pub struct Repairer<'a> {

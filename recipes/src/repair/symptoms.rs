@@ -8,9 +8,7 @@ use crate::base::tree::is_within;
 use crate::change::Suite;
 use crate::contrast::Cut;
 use crate::language::states::States;
-use crate::vocabulary::report::{Ending, TestReport};
-use crate::vocabulary::rules::{Accept, Rules, TestScope};
-use crate::vocabulary::test_id::unit_of;
+use crate::vocabulary::{Accept, Ending, Rules, TestReport, TestScope, unit_of};
 
 const MAX_BYTES: usize = 64 << 10;
 /// How many test files stand for a suite of which each task will run only a few.

@@ -3,8 +3,8 @@ use serde_json::json;
 use super::*;
 use crate::change::detect::states_of;
 use crate::language::toolchain::Origin;
-use crate::vocabulary::rules::{Recipe, Rules};
-use crate::vocabulary::verdict::SkipReason::BootstrapFailed;
+use crate::vocabulary::SkipReason::BootstrapFailed;
+use crate::vocabulary::{Recipe, Rules};
 
 const PROJECT: &str = "[project]\nname = 'pkg'\ndependencies = ['needed']\n\
     [dependency-groups]\ntest = ['spare>=2']\nodd = ['own-thing<3', 'PyYAML>5']";

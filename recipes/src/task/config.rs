@@ -5,8 +5,7 @@ use serde::Deserialize;
 pub use super::parts::Provenance;
 use super::parts::{Parts, task_name};
 use crate::builds::plan::{LEARNER, WORKSPACE};
-use crate::vocabulary::change_id::ChangeId;
-use crate::vocabulary::rules::SetupNetwork;
+use crate::vocabulary::{ChangeId, SetupNetwork};
 
 /// The version of the task layout that this release writes.
 const TASK_FORMAT: u32 = 1;

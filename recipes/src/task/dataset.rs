@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::digest::Digest;
 use crate::base::toml_file::Toml;
 use crate::base::tree::FileTree;
-use crate::vocabulary::rules::Recipe;
+use crate::vocabulary::Recipe;
 use wildmatch::WildMatch;
 
 /// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.

@@ -6,8 +6,7 @@ use crate::author::Instruction;
 use crate::contrast::Contrast;
 use crate::language::states::States;
 use crate::language::toolchain::Environment;
-use crate::vocabulary::change_id::ChangeId;
-use crate::vocabulary::rules::{Recipe, Rules};
+use crate::vocabulary::{ChangeId, Recipe, Rules};
 
 /// Where a task comes from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

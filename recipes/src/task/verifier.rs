@@ -15,9 +15,7 @@ use crate::language::layout::{Layout, Role};
 use crate::language::runner::{Rebuild, TestRunner};
 use crate::language::states::States;
 use crate::languages;
-use crate::vocabulary::names::Language;
-use crate::vocabulary::report::TestReport;
-use crate::vocabulary::rules::{Reward, Rules};
+use crate::vocabulary::{Language, Reward, Rules, TestReport};
 
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
 pub(crate) const CONFIG_FILE: &str = "tests/verifier/spec.json";

@@ -4,20 +4,16 @@ use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
 
 use super::effort::Effort;
 use super::names::{Language, RunnerName};
 use crate::base::tree::is_within;
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Recipe {
-    SweNext,
-    SweGen,
+crate::words! {
+    pub enum Recipe {
+        SweNext,
+        SweGen,
+    }
 }
 
 impl Recipe {
@@ -38,47 +34,35 @@ impl Recipe {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum TestScope {
-    Changed,
-    Suite,
-}
+crate::words! {
+    pub enum TestScope {
+        Changed,
+        Suite,
+    }
 
-/// Which contrast rules apply, and which kinds of change are tried.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Accept {
-    #[default]
-    Strict,
-    Wide,
-}
+    /// Which contrast rules apply, and which kinds of change are tried.
+    #[derive(Default)]
+    pub enum Accept {
+        #[default]
+        Strict,
+        Wide,
+    }
 
-/// What a submission that passes only some of the fail-to-pass tests gets.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Reward {
-    /// Nothing.
-    #[default]
-    Strict,
-    /// Their share.
-    Partial,
-}
+    /// What a submission that passes only some of the fail-to-pass tests gets.
+    #[derive(Default)]
+    pub enum Reward {
+        /// Nothing.
+        #[default]
+        Strict,
+        /// Their share.
+        Partial,
+    }
 
-/// The network that Harbor gives an agent while it installs itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum SetupNetwork {
-    Public,
-    None,
+    /// The network that Harbor gives an agent while it installs itself.
+    pub enum SetupNetwork {
+        Public,
+        None,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,52 +1,36 @@
 //! Why a pull request gives no task. A skip is a fact about the pull request, never an outage.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumString};
 
-/// Part of the output contract: values may be added, never removed.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumIter,
-    EnumString,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum SkipReason {
-    NotMerged,
-    NoSourceChange,
-    NoTestChange,
-    TooLarge,
-    UnsupportedChange,
-    ReversalFailed,
-    BootstrapFailed,
-    UnhealthyHead,
-    TestTimeout,
-    IdentityMismatch,
-    NoContrast,
-    Regression,
-    Flaky,
-    NotSubstantial,
-    NoDescription,
-    InstructionLeak,
-    Unfair,
-    BadAuthorReply,
-    VerifyFailed,
-    AuditFailed,
-    BranchMerge,
-    Duplicate,
-    ReviewFailed,
-    Excluded,
-    Rejected,
+crate::words! {
+    /// Part of the output contract: values may be added, never removed.
+    pub enum SkipReason {
+        NotMerged,
+        NoSourceChange,
+        NoTestChange,
+        TooLarge,
+        UnsupportedChange,
+        ReversalFailed,
+        BootstrapFailed,
+        UnhealthyHead,
+        TestTimeout,
+        IdentityMismatch,
+        NoContrast,
+        Regression,
+        Flaky,
+        NotSubstantial,
+        NoDescription,
+        InstructionLeak,
+        Unfair,
+        BadAuthorReply,
+        VerifyFailed,
+        AuditFailed,
+        BranchMerge,
+        Duplicate,
+        ReviewFailed,
+        Excluded,
+        Rejected,
+    }
 }
 
 impl SkipReason {

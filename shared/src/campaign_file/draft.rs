@@ -15,8 +15,7 @@ use super::section::{Field, Read};
 use super::source::repos;
 use super::values::{folder, place, read_text, slug};
 use super::yaml::{Node, Value};
-use crate::data::campaign::{Campaign, DEFAULT_ORG, Llm, Output, Provider, check_run_id};
-use crate::data::settings::Settings;
+use crate::data::{Campaign, DEFAULT_ORG, Llm, Output, Provider, Settings, check_run_id};
 
 pub const DEFAULT_CAMPAIGN_DIR: &str = ".slipway";
 
@@ -154,20 +153,17 @@ impl Draft {
 
 #[cfg(test)]
 mod tests {
-    use slipway_recipes::rules::{Recipe, Rules, TestScope};
+    use slipway_recipes::vocabulary::{Recipe, Rules, TestScope};
 
     use super::*;
-    use crate::data::campaign::{Location, Selection};
+    use crate::data::{Location, Selection};
 
     fn check(text: &str) -> Read<Campaign> {
         let draft = Draft { file: Some("c.yaml".into()), root: Node::parse(text)? };
         Ok(draft
             .check(
                 Path::new("/nowhere"),
-                &Settings {
-                    github_url: crate::data::settings::PUBLIC_GITHUB.into(),
-                    ..Settings::default()
-                },
+                &Settings { github_url: crate::data::PUBLIC_GITHUB.into(), ..Settings::default() },
             )?
             .campaign)
     }

@@ -6,7 +6,7 @@ use super::keys::section;
 use super::repo::absolute;
 use super::section::{Field, Read, Section};
 use super::values::{endpoint, key_variable, read_text};
-use crate::data::campaign::{Llm, Provider};
+use crate::data::{Llm, Provider};
 
 pub fn llm(llm: &Section, base: &Path) -> Read<Llm> {
     let provider = llm.read("provider", Field::choice)?;

@@ -2,15 +2,14 @@
 
 use slipway_recipes::audit::Effort;
 use slipway_recipes::languages;
-use slipway_recipes::rules::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 use slipway_recipes::task::portability::refuse_expired;
+use slipway_recipes::vocabulary::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
 
 use super::section::{Field, Read, Section};
 use super::values::{
     LARGE, date, feature, host, image, repository_path, requirement, system_package, test_variable,
 };
-use crate::data::campaign::Selection;
-use crate::data::job_id::JobId;
+use crate::data::{JobId, Selection};
 
 pub fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
     let all = [Recipe::SweNext, Recipe::SweGen];
@@ -106,37 +105,28 @@ fn effort(options: &Section) -> Read<Effort> {
 }
 
 fn profile(options: &Section) -> Read<Profile> {
-    let paths = |key| {
-        let paths = options.read(key, |field| field.list(|item| item.parsed(repository_path)))?;
-        Ok(paths.filter(|paths| !paths.is_empty()))
-    };
-    let limits = TestLimits::default();
+    let paths =
+        |key| Ok(checked_list(options, key, repository_path)?.filter(|all| !all.is_empty()));
+    let texts = |key| Ok(checked_list(options, key, |text| Ok(text.into()))?.unwrap_or_default());
+    let (limits, runners) = (TestLimits::default(), languages::runner_choices());
     Ok(Profile {
         language: options.read("language", |field| field.choice_of(&languages::names()))?,
         source_paths: paths("source_paths")?,
         test_paths: paths("test_paths")?,
-        base_image: options
-            .read("base_image", |field| field.parsed(|text| refuse_expired(image(text)?)))?,
-        dependencies: options
-            .read("dependencies", |field| field.list(|item| item.parsed(requirement)))?,
+        base_image: options.parsed("base_image", |text| refuse_expired(image(text)?))?,
+        dependencies: checked_list(options, "dependencies", requirement)?,
         install_command: options.read("install_command", Field::text)?.map(String::from),
-        pytest_args: options
-            .read("pytest_args", |field| field.list(|item| item.text().map(String::from)))?
-            .unwrap_or_default(),
-        test_selectors: options
-            .read("test_selectors", |field| field.list(|item| item.text().map(String::from)))?
-            .unwrap_or_default(),
-        project_dir: options.read("project_dir", |field| field.parsed(repository_path))?,
+        pytest_args: texts("pytest_args")?,
+        test_selectors: texts("test_selectors")?,
+        project_dir: options.parsed("project_dir", repository_path)?,
         system_packages: checked_list(options, "system_packages", system_package)?
             .unwrap_or_default(),
         test_env: options.read("test_env", |field| field.pairs(test_variable))?.unwrap_or_default(),
-        build_steps: checked_list(options, "build_steps", |text| Ok(text.into()))?
-            .unwrap_or_default(),
+        build_steps: texts("build_steps")?,
         extras: checked_list(options, "extras", feature)?,
         features: checked_list(options, "features", feature)?,
-        test_runner: options
-            .read("test_runner", |field| field.choice_of(&languages::runner_choices()))?,
-        test_args: checked_list(options, "test_args", |text| Ok(text.into()))?.unwrap_or_default(),
+        test_runner: options.read("test_runner", |field| field.choice_of(&runners))?,
+        test_args: texts("test_args")?,
         private_test_paths: paths("private_test_paths")?.unwrap_or_default(),
         public_exclude: paths("public_exclude")?.unwrap_or_default(),
         limits: TestLimits {

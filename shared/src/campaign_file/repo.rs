@@ -1,16 +1,14 @@
 //! The ways to name a repository or a pull request.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use slipway_recipes::pattern;
 
-use crate::data::campaign::{Location, Repo};
+use crate::data::{Location, Repo};
 use crate::repos::git::Git;
 
 /// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
 pub fn parse_repo(text: &str, base: &Path, github: &str) -> Result<Repo, String> {
-    static SHORT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\w[\w-]*/[\w.-]+$").unwrap());
     let path = absolute(text, base);
     let short = on_github(text, github).or_else(|| on_gitlab(text));
     let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
@@ -23,7 +21,7 @@ pub fn parse_repo(text: &str, base: &Path, github: &str) -> Result<Repo, String>
         refuse_credentials(text)?;
         let name = hosted_name(text).unwrap_or_else(|| folder_name(text));
         (name, Location::Url(text.trim_end_matches('/').into()))
-    } else if SHORT.is_match(text) {
+    } else if pattern!(r"^\w[\w-]*/[\w.-]+$").is_match(text) {
         let name = text.trim_end_matches(".git");
         (name.into(), Location::Url(format!("{github}/{name}")))
     } else {
@@ -42,10 +40,10 @@ pub(crate) fn parse_pull_request(text: &str, base: &Path, github: &str) -> Resul
 }
 
 pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
-    static FORM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:(\S+?/\S+?)(?:/pulls?|(?:/-)?/merge_requests)/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$").unwrap()
-    });
-    let parts = FORM.captures(text)?;
+    let form = pattern!(
+        r"^(?:(\S+?/\S+?)(?:/pulls?|(?:/-)?/merge_requests)/|([\w-]+/[\w.-]+)#)([1-9]\d{0,8})(?:[/?#]\S*|\.diff|\.patch|\.git)?$"
+    );
+    let parts = form.captures(text)?;
     Some((parts.get(1).or(parts.get(2))?.as_str(), parts[3].parse().ok()?))
 }
 
@@ -89,10 +87,7 @@ pub fn refuse_credentials(text: &str) -> Result<(), String> {
 }
 
 fn is_git_url(text: &str) -> bool {
-    static URL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(?:(?:https?|ssh|git|file)://.|\w[\w.-]*@\w[\w.-]*:)").unwrap()
-    });
-    URL.is_match(text)
+    pattern!(r"^(?:(?:https?|ssh|git|file)://.|\w[\w.-]*@\w[\w.-]*:)").is_match(text)
 }
 
 /// The last two parts of a URL's path, if it points to a host.
@@ -115,7 +110,7 @@ fn folder_name(path: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::settings::PUBLIC_GITHUB;
+    use crate::data::PUBLIC_GITHUB;
 
     #[test]
     fn every_spelling_gives_the_name() {

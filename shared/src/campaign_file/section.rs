@@ -48,11 +48,8 @@ impl<'a> Field<'a> {
 
     pub fn dollars(&self) -> Read<f64> {
         self.parsed(|text| {
-            let amount = text
-                .trim_start_matches('$')
-                .parse()
-                .ok()
-                .filter(|amount| (0.0..1e9).contains(amount));
+            let amount = text.trim_start_matches('$').parse().ok();
+            let amount = amount.filter(|amount| (0.0..1e9).contains(amount));
             amount.ok_or(format!("expected an amount such as 2.50, not `{text}`"))
         })
     }

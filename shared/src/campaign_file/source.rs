@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::repo::{parse_pull_request, parse_repo};
-use slipway_recipes::rules::Recipe;
+use super::repo::{absolute, parse_pull_request, parse_repo};
 use slipway_recipes::task::task_name;
+use slipway_recipes::vocabulary::Recipe;
 
 use super::keys::section;
-use super::repo::absolute;
 use super::section::{Field, Read, Section};
 use super::values::{LARGE, read_text};
-use crate::data::campaign::{Location, Repo};
+use crate::data::{Location, Repo};
 use crate::repos::git::Git;
 
 pub fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> Read<Vec<Repo>> {

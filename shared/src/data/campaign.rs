@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::rules::Rules;
 use slipway_recipes::task::task_name;
-use strum::{Display, EnumString, VariantNames};
+use slipway_recipes::vocabulary::{ChangeId, Rules};
 
-use crate::data::job_id::JobId;
-use crate::data::stage::Stage;
+use super::job_id::JobId;
+use super::stage::Stage;
 
 pub const DEFAULT_ORG: &str = "slipway";
 
@@ -132,42 +130,20 @@ impl Llm {
     }
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Provider {
-    None,
-    Openai,
-    Anthropic,
-}
+slipway_recipes::words! {
+    pub enum Provider {
+        None,
+        Openai,
+        Anthropic,
+    }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    VariantNames,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum SandboxKind {
-    Local,
-    Docker,
-    Modal,
-    Daytona,
-}
-
-impl SandboxKind {
-    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+    #[strum(ascii_case_insensitive)]
+    pub enum SandboxKind {
+        Local,
+        Docker,
+        Modal,
+        Daytona,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::vocabulary::Skip;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Candidate {
-    /// A [`ChangeId`](slipway_recipes::change_id::ChangeId).
+    /// A [`ChangeId`](slipway_recipes::vocabulary::ChangeId).
     pub pr: u64,
     pub title: String,
     /// Kept only for a pull request that will be tried.

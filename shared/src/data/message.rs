@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::job_id::JobId;
-use crate::data::stage::Stage;
+use super::job_id::JobId;
+use super::stage::Stage;
 use crate::support::codec;
 
 const VERSION: u32 = 1;

@@ -1,10 +1,19 @@
 //! The plain data that all parts exchange.
 
-pub mod campaign;
-pub mod candidate;
-pub mod job_id;
-pub mod log;
-pub mod message;
-pub mod settings;
-pub mod shape;
-pub mod stage;
+mod campaign;
+mod candidate;
+mod job_id;
+mod log;
+mod message;
+mod settings;
+mod shape;
+mod stage;
+
+pub use campaign::*;
+pub use candidate::*;
+pub use job_id::*;
+pub use log::*;
+pub use message::*;
+pub use settings::*;
+pub use shape::*;
+pub use stage::*;

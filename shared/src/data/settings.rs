@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::data::campaign::{SandboxKind, check_run_id};
+use super::campaign::{SandboxKind, check_run_id};
 use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry::Timing;
 

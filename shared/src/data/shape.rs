@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::rules::Rules;
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::{Rules, SkipReason};
 
 use super::campaign::{Campaign, DEFAULT_ORG, Provider};
 use super::stage::Stage;
@@ -76,7 +75,7 @@ impl Campaign {
 #[cfg(test)]
 mod tests {
     use slipway_recipes::audit::Effort;
-    use slipway_recipes::rules::Recipe;
+    use slipway_recipes::vocabulary::Recipe;
 
     use super::*;
 

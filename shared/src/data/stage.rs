@@ -1,47 +1,27 @@
 //! The kinds of work. Each has a queue.
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
-
-/// In the order that work flows.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    IntoStaticStr,
-    VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Stage {
-    /// Lists and screens one repository's pull requests.
-    Expand,
-    Source,
-    Bootstrap,
-    Contrast,
-    Author,
-    Verify,
-    /// Only for campaigns that ask for it.
-    Audit,
-    /// Writes one task to the destination.
-    Export,
-    /// Writes a campaign's manifest and its lists of skips and failures.
-    Finish,
-    /// Admits waiting pull requests, and accepts verified ones for export.
-    Dispatch,
+slipway_recipes::words! {
+    /// In the order that work flows.
+    pub enum Stage {
+        /// Lists and screens one repository's pull requests.
+        Expand,
+        Source,
+        Bootstrap,
+        Contrast,
+        Author,
+        Verify,
+        /// Only for campaigns that ask for it.
+        Audit,
+        /// Writes one task to the destination.
+        Export,
+        /// Writes a campaign's manifest and its lists of skips and failures.
+        Finish,
+        /// Admits waiting pull requests, and accepts verified ones for export.
+        Dispatch,
+    }
 }
 
 impl Stage {
-    pub const ALL: &[Stage] = Self::VARIANTS;
     /// The workers' share: what a pull request may go through before it is exported.
     pub const PIPELINE: [Stage; 6] =
         [Self::Source, Self::Bootstrap, Self::Contrast, Self::Author, Self::Verify, Self::Audit];

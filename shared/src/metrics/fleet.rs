@@ -4,13 +4,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use slipway_recipes::verdict::SkipReason;
-use strum::IntoEnumIterator;
+use slipway_recipes::vocabulary::SkipReason;
+
 use tokio::sync::Mutex;
 
 use super::page::Page;
 use super::stages;
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::queue::broker::RabbitBroker;
 use crate::queue::machine::{CampaignRecord, Machine, Offer, Phase, Progress, State};
 use crate::support::fault::{Fault, Result};
@@ -183,7 +183,7 @@ fn write_counters(ever: &Progress, page: &Page) {
     for stage in stages().filter(|stage| stage.is_per_pr()) {
         let label = <&str>::from(stage);
         passes.with_label_values(&[label]).inc_by(ever.passed(stage) as f64);
-        for reason in SkipReason::iter() {
+        for &reason in SkipReason::ALL {
             let count = ever.skips.get(&(stage, reason)).copied().unwrap_or(0);
             skips.with_label_values(&[label, &reason.to_string()]).inc_by(count as f64);
         }

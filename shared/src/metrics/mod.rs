@@ -4,7 +4,7 @@ pub mod fleet;
 mod page;
 pub mod process;
 
-use crate::data::stage::Stage;
+use crate::data::Stage;
 
 /// The stages that have jobs.
 fn stages() -> impl Iterator<Item = Stage> {

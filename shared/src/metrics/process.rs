@@ -7,7 +7,7 @@ use slipway_recipes::audit::{Audit, Check};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::page::{CounterVec, Gauge, GaugeVec, HistogramVec, Page};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::queue::machine::{Job, Outcome, Status};
 
 const SECONDS: [f64; 13] =

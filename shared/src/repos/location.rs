@@ -4,8 +4,7 @@ use std::path::Path;
 
 use super::forge;
 use super::git::{Freshness, Git};
-use crate::data::campaign::Location;
-use crate::data::settings::Settings;
+use crate::data::{Location, Settings};
 use crate::storage::artifacts::Artifacts;
 use crate::support::fault::{self, blocking};
 

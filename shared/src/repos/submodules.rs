@@ -5,8 +5,7 @@ use url::Url;
 
 use super::forge;
 use super::git::Git;
-use crate::data::campaign::Location;
-use crate::data::settings::Settings;
+use crate::data::{Location, Settings};
 use crate::support::fault::{Fault, Result};
 
 #[derive(Clone)]

@@ -38,7 +38,7 @@ pub(crate) fn is_unknown_value(error: &rmp_serde::decode::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use slipway_recipes::verdict::Skip;
+    use slipway_recipes::vocabulary::Skip;
 
     use super::*;
 

@@ -40,19 +40,30 @@ pub fn asked_for(seconds: f64) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.clamp(0.1, 3600.0)).ok()
 }
 
-/// Repeats a ledger operation until the ledger answers, so that finished work is not thrown away.
-pub async fn through_outage<T, F: Future<Output = Result<T>>>(
-    operation: impl Fn() -> F,
+/// Repeats `work` for as long as `wait` gives a pause for its fault and the count of failures.
+pub async fn repeat<T, F: Future<Output = Result<T>>>(
+    work: impl Fn() -> F,
+    mut wait: impl FnMut(&Fault, u32) -> Option<Duration>,
 ) -> Result<T> {
     let mut failures = 0;
     loop {
-        match operation().await {
-            Err(Fault::Transient(problem)) => tracing::warn!(problem, "waiting for the ledger"),
-            settled => return settled,
-        }
-        failures = 6.min(failures + 1);
-        tokio::time::sleep(delay(Duration::from_millis(100), failures)).await;
+        failures += 1;
+        let pause = match work().await {
+            Ok(done) => return Ok(done),
+            Err(fault) => wait(&fault, failures).ok_or(fault)?,
+        };
+        tokio::time::sleep(pause).await;
     }
+}
+
+/// Repeats an operation until its service answers, so that finished work is not thrown away.
+pub async fn through_outage<T, F: Future<Output = Result<T>>>(work: impl Fn() -> F) -> Result<T> {
+    let wait = |fault: &Fault, failures: u32| {
+        let Fault::Transient(problem) = fault else { return None };
+        tracing::warn!(problem, "waiting for a service");
+        Some(delay(Duration::from_millis(100), failures.min(6)))
+    };
+    repeat(work, wait).await
 }
 
 /// Retries as the queue would, but in place, for work that cannot go back to the queue.
@@ -60,20 +71,13 @@ pub async fn for_a_while<T, F: Future<Output = Result<T>>>(
     timing: Timing,
     work: impl Fn() -> F,
 ) -> Result<T> {
-    let mut failures = 0;
-    loop {
-        failures += 1;
-        match work().await {
-            Err(Fault::Busy(problem, wait)) if failures < timing.max_attempts => {
-                tracing::warn!(problem, "waiting");
-                tokio::time::sleep(wait).await;
-            }
-            Err(Fault::Transient(_)) if failures < timing.max_attempts => {
-                tokio::time::sleep(delay(timing.first_retry, failures)).await
-            }
-            settled => return settled,
-        }
-    }
+    let wait = |fault: &Fault, failures| match fault {
+        _ if failures >= timing.max_attempts => None,
+        Fault::Busy(problem, wait) => Some(*wait).inspect(|_| tracing::warn!(problem, "waiting")),
+        Fault::Transient(_) => Some(delay(timing.first_retry, failures)),
+        _ => None,
+    };
+    repeat(work, wait).await
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde_json::json;
 use slipway_recipes::plan::{BuildPlan, Step, WORKSPACE};
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::tree::{File, FileTree};
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, Result};
 use slipway_worker::sandbox::{self, Build, Exec, Exit, Image, Provider, Tenant, User};
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::json;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_worker::sandbox;
 
 use crate::support::fleet::Fleet;

@@ -20,7 +20,7 @@ use std::time::Duration;
 use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value, json};
-use slipway_shared::data::message::Message;
+use slipway_shared::data::Message;
 use slipway_shared::queue::broker::{Broker, RabbitBroker};
 use slipway_shared::support::disk::read_tree;
 

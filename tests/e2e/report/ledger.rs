@@ -2,14 +2,9 @@
 
 use std::sync::Arc;
 
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::campaign_file::Draft;
-use slipway_shared::data::candidate::{Candidate, Screening};
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::log::Log;
-use slipway_shared::data::message::Message;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Candidate, JobId, Log, Message, Screening, Settings, Stage};
 use slipway_shared::queue::broker::MemoryBroker;
 use slipway_shared::queue::machine::{Claim, Lease, Machine, Outcome, Reuse};
 use slipway_shared::storage::artifacts::Artifacts;

@@ -8,8 +8,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::stream::BoxStream;
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::job_id::JobId;
+use slipway_shared::data::{Campaign, JobId};
 use slipway_shared::queue::machine::Job;
 use slipway_shared::support::fault::Result;
 
@@ -48,14 +47,8 @@ impl<'a> Collector<'a> {
         destination.draft(MANIFEST)?;
         let own = Path::new(&campaign.output.destination).canonicalize().ok();
         let is_elsewhere = instead.is_some_and(|folder| folder.canonicalize().ok() != own);
-        Ok(Self {
-            context,
-            campaign,
-            destination,
-            is_elsewhere,
-            is_copy: instead.is_some(),
-            latest: Mutex::default(),
-        })
+        let (is_copy, latest) = (instead.is_some(), Mutex::default());
+        Ok(Self { context, campaign, destination, is_elsewhere, is_copy, latest })
     }
 
     /// How many exported tasks the latest lists lack, because their artifacts are lost.

@@ -8,11 +8,8 @@ use serde_json::json;
 use slipway_recipes::dataset::{ManifestLine, instance_id};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::task_name;
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::data::campaign::Campaign;
-use slipway_shared::data::candidate::{Candidate, Screening};
-use slipway_shared::data::shape::Shape;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{Skip, SkipReason};
+use slipway_shared::data::{Campaign, Candidate, Screening, Shape, Stage};
 use slipway_shared::queue::machine::Settled;
 use slipway_shared::support::fault::Result;
 

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use slipway_recipes::audit::Audit;
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 use slipway_shared::queue::machine::Job;
 use slipway_shared::support::fault::{Fault, Result};
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::campaign::Output;
+use slipway_shared::data::Output;
 use slipway_shared::support::disk::{Scratch, read_tree, remove_folder, write_tree};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 

@@ -1,11 +1,9 @@
 //! The lines of a destination's lists, but for the manifest's. Fields may be added, never removed.
 
 use serde::{Deserialize, Serialize};
-use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::task_name;
-use slipway_recipes::verdict::SkipReason;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{ChangeId, Recipe, SkipReason};
+use slipway_shared::data::Stage;
 
 /// The `reason` of every failure.
 pub const FAILURE: &str = "infrastructure";

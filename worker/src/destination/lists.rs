@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::json;
 use slipway_recipes::dataset::ManifestLine;
-use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::dataset::{self, Card};
-use slipway_shared::data::campaign::DEFAULT_ORG;
+use slipway_recipes::vocabulary::Recipe;
+use slipway_shared::data::DEFAULT_ORG;
 use slipway_shared::support::fault::Result;
 
 use super::lines::{FAILURE, NoTask, Rejection};

@@ -6,8 +6,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use slipway_recipes::text::decode;
-use slipway_shared::data::campaign::Output;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{Output, Settings};
 use slipway_shared::support::fault::{OrFault, Result};
 
 use super::bucket::Bucket;

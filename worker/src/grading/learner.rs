@@ -117,13 +117,8 @@ pub async fn visit(
     let term = format!("TERM={}", std::env::var("TERM").unwrap_or("dumb".into()));
     let own_terminal =
         [runtime::PROGRAM, "-I", "-c", ON_OWN_TERMINAL].into_iter().filter(|_| is_terminal);
-    let argv = Vec::from_iter(
-        ["env", &term]
-            .into_iter()
-            .chain(own_terminal)
-            .map(String::from)
-            .chain(command.iter().cloned()),
-    );
+    let wrapper = ["env", &term].into_iter().chain(own_terminal).map(String::from);
+    let argv = Vec::from_iter(wrapper.chain(command.iter().cloned()));
     let work = async {
         if let Some(source) = &source {
             // What the install generated is in no copy of the source, and must stay.

@@ -5,14 +5,13 @@ use std::time::Duration;
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::images::{Images, context_of};
-use slipway_recipes::task::verifier::language_of;
-use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT};
+use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT, language_of};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
 use slipway_shared::support::fault::{Fault, Result};
 
 use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User, blame};
-use slipway_shared::data::log::Log;
+use slipway_shared::data::Log;
 
 /// The time allowed for `solve.sh`. An agent may need an hour, but the reference only copies files,
 /// and providers charge for a sandbox's lifetime.

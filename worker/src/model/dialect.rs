@@ -4,7 +4,7 @@ use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Prompt;
-use slipway_shared::data::campaign::Llm;
+use slipway_shared::data::Llm;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Prompt;
 use slipway_recipes::text::head;
-use slipway_shared::data::campaign::{Llm, Provider};
-use slipway_shared::data::settings::variable;
+use slipway_shared::data::{Llm, Provider, variable};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::{http, retry};
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
-use slipway_shared::data::campaign::Llm;
+use slipway_shared::data::Llm;
 
 use super::dialect::{Dialect, Reply, if_whole};
 

@@ -1,9 +1,8 @@
 //! `collector`: writes a fleet's tasks and lists.
 
 use clap::Parser;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 
-use super::parse;
 use crate::queue::runner::REAL_STAGES;
 use crate::queue::service;
 
@@ -26,8 +25,6 @@ struct Cli {
 
 #[tokio::main]
 pub async fn run() {
-    let name = super::name_called(["collector", "slipway-collector"]);
-    let Cli { options } = parse::<Cli>(name);
-    options.offer_completions(super::command::<Cli>(name));
+    let Cli { options } = super::parse(["collector", "slipway-collector"]);
     service::main(REAL_STAGES, Stage::COLLECTING.into(), Vec::new(), options).await
 }

@@ -2,10 +2,8 @@
 
 use clap::Parser;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{SandboxKind, Stage};
 
-use super::parse;
 use crate::queue::runner::REAL_STAGES;
 use crate::queue::service;
 
@@ -38,9 +36,7 @@ fn stage_parser() -> impl TypedValueParser<Value = Stage> {
 
 #[tokio::main]
 pub async fn run() {
-    let name = super::name_called(["worker", "slipway-worker"]);
-    let cli = parse::<Cli>(name);
-    cli.options.offer_completions(super::command::<Cli>(name));
+    let cli: Cli = super::parse(["worker", "slipway-worker"]);
     let is_wanted = |stage: &Stage| cli.stages.is_empty() || cli.stages.contains(stage);
     let mut stages: Vec<Stage> = Stage::PIPELINE.into_iter().filter(is_wanted).collect();
     if stages.contains(&Stage::Source) {

@@ -10,7 +10,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 use slipway_shared::metrics::fleet::FleetMetrics;
 use slipway_shared::metrics::process;
 use slipway_shared::queue::machine::{Machine, Offer};

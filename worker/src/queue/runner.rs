@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
-use slipway_recipes::change_id::ChangeId;
-use slipway_shared::data::job_id::JobId;
-use slipway_shared::data::message::{Message, Unreadable};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::ChangeId;
+use slipway_shared::data::{JobId, Message, Stage, Unreadable};
 use slipway_shared::metrics::process;
 use slipway_shared::queue::broker::Delivery;
 use slipway_shared::queue::machine::{Claim, Held, Job, Lease, Outcome};
@@ -272,7 +270,7 @@ mod tests {
 
     use futures::TryStreamExt;
     use slipway_shared::campaign_file::Draft;
-    use slipway_shared::data::settings::Settings;
+    use slipway_shared::data::Settings;
     use slipway_shared::queue::broker::MemoryBroker;
     use slipway_shared::queue::machine::{Machine, Reuse, Status};
     use slipway_shared::storage::artifacts::Artifacts;

@@ -1,14 +1,11 @@
 //! What the `worker` and `collector` binaries share: start-up, the sweeper, and a graceful end.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{SandboxKind, Settings, Stage};
 use slipway_shared::fleet;
 use slipway_shared::metrics::fleet::FleetMetrics;
 use slipway_shared::metrics::process;
@@ -41,17 +38,6 @@ pub struct Options {
     /// Print a script of completions for this shell, and exit
     #[arg(long, value_name = "SHELL")]
     completions: Option<clap_complete::Shell>,
-}
-
-impl Options {
-    /// Does not return if completions were asked for.
-    pub(crate) fn offer_completions(&self, mut command: clap::Command) {
-        if let Some(shell) = self.completions {
-            let (name, mut script) = (command.get_name().to_owned(), Vec::new());
-            clap_complete::generate(shell, &mut command, name, &mut script);
-            std::process::exit(std::io::stdout().write_all(&script).map_or(1, |()| 0));
-        }
-    }
 }
 
 /// Listens from now on, and completes at the next Ctrl-C or SIGTERM.
@@ -96,10 +82,7 @@ async fn serve(
     options: Options,
 ) -> Result<()> {
     let mut first_signal = std::pin::pin!(interruption()?);
-    let concurrency = options
-        .concurrency
-        .or(std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get);
+    let concurrency = concurrency(options.concurrency);
     let settings = Settings::load()?;
     let (machine, artifacts) = fleet::connect(&settings)?;
     // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
@@ -117,12 +100,9 @@ async fn serve(
     context.offered = if runs_sandboxes { usable(&context, sandboxes).await? } else { Vec::new() };
 
     let slots = std::iter::repeat_n(Offer::Slot, if runs_sandboxes { concurrency } else { 0 });
-    let offers = stages
-        .iter()
-        .copied()
-        .map(Offer::Stage)
-        .chain(context.offered.iter().copied().map(Offer::Sandbox));
-    let offers: Vec<Offer> = offers.chain(slots).collect();
+    let sandboxes = context.offered.iter().copied().map(Offer::Sandbox);
+    let offers =
+        Vec::from_iter(stages.iter().copied().map(Offer::Stage).chain(sandboxes).chain(slots));
     let permits = tokio::select! {
         permits = join(&machine, &offers) => permits?,
         () = &mut first_signal => return Ok(()),
@@ -156,11 +136,8 @@ async fn serve(
         never = cache::keep_within_limit(&runner.context.settings) => match never {},
         never = reap(&runner.context) => match never {},
     };
-    let _ = tokio::time::timeout(
-        HAND_BACK_TIME / 3,
-        join_all(permits.into_iter().map(Permit::give_back)),
-    )
-    .await;
+    let given_back = join_all(permits.into_iter().map(Permit::give_back));
+    let _ = tokio::time::timeout(HAND_BACK_TIME / 3, given_back).await;
     ended
 }
 
@@ -189,19 +166,11 @@ async fn usable(context: &Context, named: Vec<SandboxKind>) -> Result<Vec<Sandbo
 
 /// Waits for services that are not up yet, but gives up on a refused login.
 async fn join(machine: &Machine, offers: &[Offer]) -> Result<Vec<Permit>> {
-    let mut failures = 0;
-    loop {
-        let joined = async {
-            machine.broker().depth(Stage::Dispatch).await?;
-            try_join_all(offers.iter().map(|offer| machine.limits().offer(*offer))).await
-        };
-        match joined.await {
-            Err(Fault::Transient(problem)) => tracing::warn!(problem, "waiting for a service"),
-            joined => return Ok(joined?.into_iter().flatten().collect()),
-        }
-        failures += 1;
-        tokio::time::sleep(retry::delay(Duration::from_millis(250), failures.min(5))).await;
-    }
+    let join = || async {
+        machine.broker().depth(Stage::Dispatch).await?;
+        try_join_all(offers.iter().map(|offer| machine.limits().offer(*offer))).await
+    };
+    Ok(retry::through_outage(join).await?.into_iter().flatten().collect())
 }
 
 /// All processes try, and the fleet's rate limit picks one each time.
@@ -224,13 +193,10 @@ async fn reap(context: &Context) -> std::convert::Infallible {
     let (machine, interval) = (&context.machine, context.machine.timing().lease);
     loop {
         for &kind in &context.offered {
-            if machine
-                .limits()
-                .try_request(&format!("reap:{kind}"), 1.0 / interval.as_secs_f64())
-                .await
-                == Ok(true)
-                && let Err(fault) =
-                    async { reaper::reap(machine, &*context.provider(kind)?).await }.await
+            let (turn, rate) = (format!("reap:{kind}"), 1.0 / interval.as_secs_f64());
+            let reap = async { reaper::reap(machine, &*context.provider(kind)?).await };
+            if machine.limits().try_request(&turn, rate).await == Ok(true)
+                && let Err(fault) = reap.await
             {
                 tracing::warn!(%kind, %fault, "sandboxes could not be reaped");
             }
@@ -254,4 +220,9 @@ fn log(Committed { outcome, job, .. }: Committed) {
             tracing::warn!(fault = ?fault.to_string(), state = job.state(), "faulted")
         }
     }
+}
+
+/// The number of cores, unless the user has given one.
+pub fn concurrency(given: Option<NonZeroUsize>) -> usize {
+    given.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
 }

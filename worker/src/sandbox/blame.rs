@@ -4,11 +4,11 @@
 //! again. One outage cannot cause all three. That is also why no earlier probe is reused.
 
 use slipway_recipes::languages;
-use slipway_recipes::names::Language;
 use slipway_recipes::outage::{Probe, is_outage, online_part, plan_of, shows_a_full_disk};
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
+use slipway_recipes::vocabulary::Language;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::seam::{Build, Provider};

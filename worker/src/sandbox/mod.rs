@@ -13,8 +13,7 @@ mod tenant;
 use std::sync::Arc;
 
 use slipway_recipes::runtime;
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::{SandboxKind, Settings};
 use slipway_shared::support::fault::Result;
 
 pub(crate) use docker::IMAGE_MARKS;

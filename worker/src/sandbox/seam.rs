@@ -171,11 +171,8 @@ pub trait Sandbox: Send + Sync {
     async fn put(&self, folder: &str, files: &FileTree) -> Result<()> {
         let unpack = ["sh", "-c", r#"mkdir -p "$1" && tar -xf - -C "$1""#, "sh", folder];
         let stdin = archive::pack(files).or_permanent("pack files")?;
-        output_of_transfer(
-            self.exec(Exec { stdin, ..Exec::new(User::Trusted, &unpack, TRANSFER_TIMEOUT) })
-                .await?,
-        )
-        .map(drop)
+        let exec = Exec { stdin, ..Exec::new(User::Trusted, &unpack, TRANSFER_TIMEOUT) };
+        output_of_transfer(self.exec(exec).await?).map(drop)
     }
 
     /// Reads `paths` recursively, ignoring any that do not exist. They are relative to `folder`.

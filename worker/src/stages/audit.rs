@@ -5,9 +5,9 @@ use slipway_recipes::audit::{Audit, Check};
 use slipway_recipes::author::Revision;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
-use slipway_recipes::verdict::Skip;
-use slipway_recipes::verdict::SkipReason::AuditFailed;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::Skip;
+use slipway_recipes::vocabulary::SkipReason::AuditFailed;
+use slipway_shared::data::Stage;
 use slipway_shared::metrics::process;
 use slipway_shared::queue::machine::Revise;
 

@@ -2,9 +2,9 @@
 
 use slipway_recipes::author::Brief;
 use slipway_recipes::change::Suite;
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::ChangeId;
+use slipway_shared::data::Stage;
 use slipway_shared::repos::forge::About;
 use slipway_shared::repos::mining::Source;
 

@@ -4,8 +4,8 @@
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairer, Repairs};
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{Skip, SkipReason};
+use slipway_shared::data::Stage;
 use slipway_shared::repos::mining::Source;
 
 use super::{era, layers, repair};
@@ -82,17 +82,10 @@ fn most_useful(search: &Repairer, passed_over: Vec<PassedOver>) -> Option<Skip> 
     let rank = |passed: &PassedOver| {
         let Some((repairs, failure)) = &passed.attempt else { return (true, false, false) };
         let has_not_built = passed.skip.reason == SkipReason::BootstrapFailed;
-        (
-            !matches!(failure, Failure::Unavailable { .. }),
-            search.mends(repairs, failure),
-            has_not_built,
-        )
+        let is_unavailable = matches!(failure, Failure::Unavailable { .. });
+        (!is_unavailable, search.mends(repairs, failure), has_not_built)
     };
     let PassedOver { skip, attempt, .. } = passed_over.into_iter().min_by_key(rank)?;
-    Some(
-        search.explained(
-            skip,
-            &attempt.map_or(Failure::Tests(String::new()), |(_, failure)| failure),
-        ),
-    )
+    let failure = attempt.map_or(Failure::Tests(String::new()), |(_, failure)| failure);
+    Some(search.explained(skip, &failure))
 }

@@ -7,7 +7,7 @@ use slipway_recipes::change::Suite;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairer, Repairs, sample_of_tests};
 use slipway_recipes::states::States;
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::vocabulary::Skip;
 use slipway_shared::repos::mining::Era;
 
 use super::observe::Rig;

@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::VENV;
 use slipway_recipes::toolchain::{Environment, PINS_FILE, Resolution};
-use slipway_recipes::verdict::Skip;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::Skip;
+use slipway_shared::data::{Log, Stage};
 use slipway_shared::metrics::process;
 use slipway_shared::queue::machine::Permit;
 use slipway_shared::support::fault::Result;
 
 use crate::work::{Attempt, Halt, Work};
-use slipway_shared::data::log::Log;
 
 const WAIT_FOR_BUILDER: Duration = Duration::from_millis(500);
 

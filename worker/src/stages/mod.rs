@@ -20,7 +20,7 @@ mod tests;
 mod verify;
 
 use slipway_recipes::digest::Digest;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 use slipway_shared::queue::machine::{Lease, Outcome};
 use slipway_shared::support::fault::{Fault, Result};
 

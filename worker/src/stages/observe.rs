@@ -5,13 +5,12 @@ use std::time::Duration;
 use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::{Cut, Focus, Side};
 use slipway_recipes::plan::TESTS;
-use slipway_recipes::report::{Ending, TestReport};
-use slipway_recipes::rules::{Rules, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
 use slipway_recipes::task::verifier::{TEST_SCRIPT, observer_files, read_observation};
 use slipway_recipes::text::tail;
 use slipway_recipes::toolchain::Environment;
+use slipway_recipes::vocabulary::{Ending, Rules, TestReport, TestScope};
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::install;

@@ -4,9 +4,8 @@ use chrono::NaiveDate;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairer, Repairs};
 use slipway_recipes::states::States;
-use slipway_recipes::toolchain::NearestTag;
-use slipway_recipes::toolchain::Origin;
-use slipway_shared::data::campaign::Campaign;
+use slipway_recipes::toolchain::{NearestTag, Origin};
+use slipway_shared::data::Campaign;
 use slipway_shared::support::fault::Result;
 
 use crate::model::Reply;

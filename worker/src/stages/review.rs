@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Brief, Instruction, Judged, Revision};
-use slipway_recipes::verdict::SkipReason::BadAuthorReply;
-use slipway_recipes::verdict::Verdict;
+use slipway_recipes::vocabulary::SkipReason::BadAuthorReply;
+use slipway_recipes::vocabulary::Verdict;
 
 use crate::model::Reply;
 use crate::work::model_service::ModelService;

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
-use slipway_shared::data::candidate::{Candidate, Screening};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::ChangeId;
+use slipway_shared::data::{Candidate, Screening, Stage};
 use slipway_shared::queue::machine::Settled;
 use slipway_shared::repos::forge::Forge;
 use slipway_shared::repos::git::{Freshness, Git};

@@ -2,10 +2,9 @@
 
 use slipway_recipes::change::Suite;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::rules::Accept;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
-use slipway_recipes::verdict::SkipReason;
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::{Accept, SkipReason};
+use slipway_shared::data::Stage;
 use slipway_shared::repos::mining::Source;
 
 use crate::grading::trial;

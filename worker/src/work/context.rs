@@ -5,9 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
-use slipway_shared::data::campaign::{Campaign, SandboxKind};
-use slipway_shared::data::settings::Settings;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::{Campaign, SandboxKind, Settings, Stage};
 use slipway_shared::queue::machine::{Job, Machine};
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::support::fault::Result;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::vocabulary::Skip;
 use slipway_shared::queue::machine::{Held, Revise};
 use slipway_shared::support::fault::Fault;
 use slipway_shared::support::retry;

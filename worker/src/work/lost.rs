@@ -2,7 +2,7 @@
 
 use serde::de::IgnoredAny;
 use slipway_recipes::digest::Digest;
-use slipway_shared::data::stage::Stage;
+use slipway_shared::data::Stage;
 use slipway_shared::queue::machine::Job;
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::support::fault::Result;

@@ -18,10 +18,8 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::tail;
-use slipway_recipes::verdict::SkipReason;
-use slipway_shared::data::campaign::{Campaign, Repo};
-use slipway_shared::data::candidate::{Candidate, Commits};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::SkipReason;
+use slipway_shared::data::{Campaign, Candidate, Commits, Log, Repo, Stage};
 use slipway_shared::queue::machine::{Lease, Permit, Usage};
 use slipway_shared::repos::forge::{self, Forge};
 use slipway_shared::support::fault::{Fault, Result};
@@ -32,7 +30,6 @@ use crate::work::context::Context;
 use crate::work::outputs::Output;
 use halt::PERMIT_WAIT;
 pub(crate) use halt::{Attempt, Halt, stop_if_lost};
-use slipway_shared::data::log::Log;
 
 /// One run of one stage.
 pub(crate) struct Work<'a> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Prompt;
-use slipway_shared::data::campaign::{Llm, Provider};
+use slipway_shared::data::{Llm, Provider};
 use slipway_shared::queue::machine::{Permit, Usage};
 use slipway_shared::support::fault::{Fault, Result};
 use slipway_shared::support::retry;

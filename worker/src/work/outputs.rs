@@ -5,19 +5,15 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Instruction;
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::labels::Labels;
-use slipway_recipes::names::Language;
 use slipway_recipes::repair::{Failure, Repairs};
-use slipway_recipes::rules::{Accept, Recipe, Reward};
 use slipway_recipes::spec::EnvironmentSpec;
 use slipway_recipes::toolchain::Environment;
-use slipway_recipes::verdict::{Skip, SkipReason};
-use slipway_shared::data::campaign::SandboxKind;
-use slipway_shared::data::log::Log;
-use slipway_shared::data::shape::Shape;
+use slipway_recipes::vocabulary::{
+    Accept, ChangeId, Labels, Language, Recipe, Reward, Skip, SkipReason,
+};
+use slipway_shared::data::{Log, SandboxKind, Shape};
 
 use crate::model::Exchange;
 

@@ -8,9 +8,9 @@ use anyhow::ensure;
 use serde_json::json;
 use slipway_recipes::dataset::{ManifestLine, SplitBy};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::rules::Recipe;
 use slipway_recipes::task::dataset::manifest_digest;
-use slipway_shared::data::campaign::{DEFAULT_ORG, check_run_id};
+use slipway_recipes::vocabulary::Recipe;
+use slipway_shared::data::{DEFAULT_ORG, check_run_id};
 use slipway_shared::support::disk::{read_tree, remove_folder};
 use slipway_worker::destination::{
     Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables, audit_file,

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::json;
 use slipway_recipes::dataset::{Amendment, ManifestLine};
 use slipway_recipes::task::dataset::manifest_digest;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault;
 use slipway_worker::destination::Slot;
 
@@ -55,10 +55,10 @@ pub async fn run(
         refuse!("a bucket keeps no file modes, so check a copy from `producer export`");
     }
     let export = Export::open(Path::new(&place)).await?;
-    let grader = Grader::connect(arguments.sandbox, &settings).await?;
+    let grader = Grader::connect(arguments.on.sandbox, &settings).await?;
     let is_wanted = |slot: &&Slot| only.as_ref().is_none_or(|task| *task == slot.task);
     let (slots, all) = (export.listing.slots().iter().filter(is_wanted), RefCell::new(Vec::new()));
-    let tally = tasks::each(slots, &arguments.concurrency, async |slot| {
+    let tally = tasks::each(slots, &arguments.on.concurrency, async |slot| {
         let checked = check(&export, slot, arguments.edited, &grader).await?;
         let passed = checked.problem.is_none();
         show(&checked, style);

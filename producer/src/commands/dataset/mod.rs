@@ -6,7 +6,7 @@ mod push;
 mod reject;
 mod stats;
 
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 
 use crate::cli::Dataset;
 use crate::exit::Exit;

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use anyhow::{bail, ensure};
 use serde_json::{Value, json};
-use slipway_shared::data::campaign::check_run_id;
+use slipway_shared::data::check_run_id;
 use slipway_worker::destination::{Condition, SET_ASIDE, Tables};
 use tokio::process::Command;
 

@@ -1,8 +1,8 @@
 //! `producer dataset reject`: keeps a task out of its destination for good.
 
 use serde_json::json;
-use slipway_recipes::rules::Recipe;
-use slipway_shared::data::settings::Settings;
+use slipway_recipes::vocabulary::Recipe;
+use slipway_shared::data::Settings;
 use slipway_worker::destination::{Destination, REJECTED, Rejection, SET_ASIDE};
 
 use crate::cli::RejectArguments;

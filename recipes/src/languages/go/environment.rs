@@ -14,8 +14,7 @@ use crate::builds::steps::{
 };
 use crate::language::compiler::{Release, versions_to_try};
 use crate::language::toolchain::{Environment, Origin, Resolution, Toolchain, Trees, Wish};
-use crate::vocabulary::names::Part;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Part, Profile};
 
 /// Go keeps old code compiling, so 1.26 serves every commit that asks for nothing later.
 const DEFAULT_MINOR: u32 = 26;

@@ -80,7 +80,7 @@ mod tests {
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
     use crate::language::fairness::Fairness;
-    use crate::vocabulary::verdict::{SkipReason, Verdict};
+    use crate::vocabulary::{SkipReason, Verdict};
 
     #[test]
     fn what_the_tests_need_to_compile_is_stated_and_no_more() {

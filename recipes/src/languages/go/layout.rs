@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::modules::{dependants, is_in_own_package};
-use super::syntax::SYNTAX;
-use super::syntax::imports;
+use super::syntax::{SYNTAX, imports};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
 use crate::language::layout::{
     Files, Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_in_docs, is_named_for_tests,
     outermost,
 };
-use crate::vocabulary::names::{Language, Part};
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Language, Part, Profile};
 
 /// Names through which the toolchain would build other code than the project's.
 pub const HOOKS: [&str; 6] = ["go.mod", "go.sum", "go.work", "go.work.sum", "vendor", "*.syso"];

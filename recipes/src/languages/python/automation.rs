@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::ini::ini_section;
 use super::requirement_text::is_requirement;
 use super::tools::TOOLS;
-use crate::base::pattern::pattern;
 use crate::base::tree::FileTree;
 use crate::builds::plan::WORKSPACE;
 use crate::language::ci::{assignments, workflows};
+use crate::pattern;
 
 /// Options of an installer whose value is not a package.
 const WITH_VALUE: [&str; 11] = [

@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ini::ini_section;
 use super::setup_call::SetupCall;
-use crate::base::pattern::pattern;
 use crate::base::text::{code_span, shell_word};
 use crate::base::toml_file::Toml;
 use crate::base::tree::FileTree;
 use crate::builds::plan::VENV;
+use crate::pattern;
 
 const COMMANDS: &str = "console_scripts";
 

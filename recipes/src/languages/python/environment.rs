@@ -9,7 +9,7 @@ use super::layout::PYTHON;
 use super::runner_choice::{DJANGO, PYTEST, UNITTEST, change_to_runner};
 use super::runners::{pytest, unittest};
 use super::tools::REGISTRY;
-use crate::vocabulary::names::Part;
+use crate::vocabulary::Part;
 
 use super::locks::{LOCK_FILES, locked_versions};
 use super::modules::{import_roots, top_modules};
@@ -347,7 +347,7 @@ mod tests {
     use super::*;
     use crate::change::detect::states_of;
     use crate::language::toolchain::NearestTag;
-    use crate::vocabulary::rules::Profile;
+    use crate::vocabulary::Profile;
 
     fn all(project: &str, source: &str, committed: &str, profile: &Profile) -> Vec<Resolution> {
         let project = format!("[project]\nname = 'pkg'\n{project}");

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::entry_points;
-use crate::base::pattern::pattern;
+use crate::pattern;
 
 use super::modules::{is_code, module_name};
 use super::syntax::{Definition, DefinitionKind, Uses, definitions};
@@ -214,7 +214,7 @@ fn uses_new_parameter(function: &Definition, earlier: &[&Definition], uses: &Use
 mod tests {
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
-    use crate::vocabulary::verdict::{SkipReason, Verdict};
+    use crate::vocabulary::{SkipReason, Verdict};
 
     const OLD: &str = "def cut(text):\n    pass\nclass Box:\n    def open(self):\n        pass\n";
 

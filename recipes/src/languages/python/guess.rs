@@ -8,7 +8,7 @@ use super::requirements::TEST_SETS;
 use super::{automation, native, runner_choice};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::toolchain::{Origin, Trees, quarter_of};
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::Profile;
 
 /// The environment of the commit's time, then today's. A profile that names packages or an install
 /// command was written for today's, so that comes first then.

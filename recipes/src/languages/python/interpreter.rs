@@ -3,8 +3,8 @@
 use chrono::{Days, NaiveDate};
 
 use super::version_bounds::admits_minor;
-use crate::base::pattern::pattern;
 use crate::base::tree::FileTree;
+use crate::pattern;
 
 /// Each minor version of Python 3 that the verifier runs on, and the day that it came out.
 const RELEASES: [(u32, (i32, u32, u32)); 9] = [

@@ -9,12 +9,10 @@ use super::native::{self, is_native};
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use super::syntax::SYNTAX;
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
-use crate::language::layout::is_side_folder;
 use crate::language::layout::{
-    Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, outermost,
+    Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, is_side_folder, outermost,
 };
-use crate::vocabulary::names::{Language, Part};
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Language, Part, Profile};
 
 const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
 /// Folders that always hold tests, and folders that do only if a test module is inside.

@@ -8,8 +8,7 @@ use super::requirement_text::package_name;
 use super::requirements::Requirements;
 use crate::base::tree::{File, FileTree, file_name, folder_of};
 use crate::builds::spec::Adjustment;
-use crate::vocabulary::names::RunnerName;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Profile, RunnerName};
 
 pub const PYTEST: RunnerName = RunnerName("pytest");
 pub const UNITTEST: RunnerName = RunnerName("unittest");

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::modules::{import_roots, is_code, name_below, top_modules};
 use super::packaging::Packaging;
-use crate::base::pattern::pattern;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
 use crate::language::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
+use crate::pattern;
 
 /// One file, and the dotted names that it imports.
 struct Importer<'a> {

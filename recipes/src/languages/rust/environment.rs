@@ -22,8 +22,7 @@ use crate::language::compiler::{Release, versions_to_try};
 use crate::language::toolchain::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish, quarter_of,
 };
-use crate::vocabulary::names::Part;
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Part, Profile};
 
 /// Rust keeps old code compiling, so 1.95 serves every commit that asks for nothing later.
 const DEFAULT_MINOR: u32 = 95;

@@ -106,7 +106,7 @@ mod tests {
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
     use crate::language::states::States;
-    use crate::vocabulary::verdict::{SkipReason, Verdict};
+    use crate::vocabulary::{SkipReason, Verdict};
 
     const OLD: &str =
         "pub struct Pad { pub left: u8 }\n#[cfg(test)]\nmod tests { #[test] fn old() {} }\n";

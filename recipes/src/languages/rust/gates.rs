@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::manifests::package_of;
 use crate::base::diff::FileChange;
-use crate::base::pattern::pattern;
 use crate::base::text::words;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, join};
 use crate::builds::spec::is_feature;
 use crate::language::toolchain::Trees;
+use crate::pattern;
 
 /// These need another compiler or another tool, or replace the ordinary tests.
 const SPECIAL: [&str; 9] =

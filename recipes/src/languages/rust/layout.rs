@@ -4,8 +4,7 @@ use super::manifests::{MANIFEST, dependants};
 use super::syntax::SYNTAX;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within, join};
 use crate::language::layout::{Files, Layout, LayoutRules, Role, Usage, given_roots, outermost};
-use crate::vocabulary::names::{Language, Part};
-use crate::vocabulary::rules::Profile;
+use crate::vocabulary::{Language, Part, Profile};
 
 const TEST_FILE_PATTERNS: [&str; 4] = ["tests.rs", "test.rs", "*_tests.rs", "*_test.rs"];
 /// A package below one of these serves the project, and is not part of it.

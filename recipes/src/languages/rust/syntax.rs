@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::base::pattern::pattern;
 use crate::language::syntax::{Node, Source, Syntax, children};
+use crate::pattern;
 
 /// Matches an attribute that marks an item as test-only, once its white space is removed. The
 /// verifier uses it too.

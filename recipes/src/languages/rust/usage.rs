@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use toml::Value;
 
-use crate::base::pattern::pattern;
 use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, beside, file_name, folder_of, join};
 use crate::language::layout::{Layout, Packaged, Role, Usage};
+use crate::pattern;
 
 pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
     let test_module = pattern!(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\([^)]*\))? )?mod (\w+);");

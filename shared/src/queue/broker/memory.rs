@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use tokio::sync::Notify;
 
 use super::seam::{Broker, Consumer, Delivery};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::support::fault::Result;
 
 #[derive(Clone, Default)]

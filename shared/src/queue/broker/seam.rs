@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::data::message::Message;
-use crate::data::stage::Stage;
+use crate::data::{Message, Stage};
 use crate::support::fault::Result;
 
 #[async_trait]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
 use super::job::is_default;
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::storage::ledger::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,9 +8,7 @@ use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::{Job, Status};
 use super::records::{PAGE, Records};
 use super::transaction::{DUE, FAILED, INDEXES, Transaction};
-use crate::data::campaign::Campaign;
-use crate::data::job_id::JobId;
-use crate::data::stage::Stage;
+use crate::data::{Campaign, JobId, Stage};
 use crate::storage::ledger::MAX_SCORE;
 use crate::support::fault::Result;
 

@@ -9,8 +9,7 @@ use super::progress::Progress;
 use super::quota::{Turns, turns};
 use super::records::{PAGE, Records};
 use super::transaction::{EXPANDING, Stored, Transaction, VERIFIED, WAITING, WINDOW};
-use crate::data::job_id::JobId;
-use crate::data::stage::Stage;
+use crate::data::{JobId, Stage};
 use crate::storage::ledger::{MAX_SCORE, Time};
 use crate::support::fault::{Fault, Result};
 

@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::vocabulary::{ChangeId, Skip};
 use strum::{EnumString, IntoStaticStr};
 
-use crate::data::candidate::{Candidate, Commits, Screening};
-use crate::data::stage::Stage;
+use crate::data::{Candidate, Commits, Screening, Stage};
 use crate::storage::ledger::Time;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

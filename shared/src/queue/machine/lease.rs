@@ -14,10 +14,7 @@ use super::job::{Job, Settled, Status, Usage, millis};
 use super::outcome::Outcome;
 use super::records::{PAGE, Records};
 use super::transaction::{Stored, Transaction};
-use crate::data::candidate::{Candidate, Screening};
-use crate::data::job_id::JobId;
-use crate::data::message::Message;
-use crate::data::stage::Stage;
+use crate::data::{Candidate, JobId, Message, Screening, Stage};
 use crate::storage::ledger::Time;
 use crate::support::fault::Result;
 

@@ -6,8 +6,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::data::campaign::SandboxKind;
-use crate::data::stage::Stage;
+use crate::data::{SandboxKind, Stage};
 use crate::storage::ledger::Ledger;
 use crate::support::fault::Result;
 

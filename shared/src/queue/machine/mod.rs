@@ -29,9 +29,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use slipway_recipes::digest::Digest;
 
 use super::broker::Broker;
-use crate::data::campaign::Campaign;
-use crate::data::job_id::JobId;
-use crate::data::message::Message;
+use crate::data::{Campaign, JobId, Message};
 use crate::storage::ledger::Ledger;
 use crate::support::fault::{Fault, Result};
 use crate::support::retry::Timing;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::head;
-use slipway_recipes::verdict::Skip;
+use slipway_recipes::vocabulary::Skip;
 
 use super::job::{Job, Round, Status, millis};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::storage::ledger::Time;
 use crate::support::fault::Fault;
 use crate::support::retry::{self, Timing};
@@ -115,11 +115,11 @@ fn due_in(wait: Duration, now: Time) -> Status {
 
 #[cfg(test)]
 mod tests {
-    use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
+    use slipway_recipes::vocabulary::SkipReason::{BootstrapFailed, UnhealthyHead};
 
     use super::*;
-    use crate::data::settings::Settings;
-    use crate::data::stage::Stage::{Author, Bootstrap, Contrast, Source};
+    use crate::data::Settings;
+    use crate::data::Stage::{Author, Bootstrap, Contrast, Source};
 
     fn after(outcomes: &[Outcome]) -> Job {
         let step = |job, outcome: &Outcome| {

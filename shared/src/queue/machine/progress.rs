@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use slipway_recipes::verdict::SkipReason;
+use slipway_recipes::vocabulary::SkipReason;
 use strum::{EnumString, IntoStaticStr};
 
 use super::job::{Job, State, Status, Usage};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 
 /// What jobs have used up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]

@@ -3,7 +3,7 @@
 
 use super::records::{PAGE, Records};
 use super::transaction::{QUOTA, WAITING, WINDOW};
-use crate::data::job_id::JobId;
+use crate::data::JobId;
 use crate::storage::ledger::MAX_SCORE;
 use crate::support::fault::Result;
 

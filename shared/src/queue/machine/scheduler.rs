@@ -8,8 +8,7 @@ use super::job::Status;
 use super::records::{PAGE, Records};
 use super::sweep::sweep;
 use super::transaction::{DUE, EXPANDING};
-use crate::data::message::Message;
-use crate::data::stage::Stage;
+use crate::data::{Message, Stage};
 use crate::storage::ledger::MAX_SCORE;
 use crate::support::fault::Result;
 

@@ -7,7 +7,7 @@ use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::{Job, Status, millis};
 use super::records::{PAGE, Records};
 use super::transaction::{DUE, Transaction};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::storage::ledger::Time;
 use crate::support::fault::Result;
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use slipway_recipes::author::Issue;
 use slipway_recipes::digest::Digest;
 
-use crate::data::settings::Settings;
+use crate::data::Settings;
 use crate::support::cache::Hold;
 use crate::support::codec;
 use crate::support::fault::{Fault, Result};
@@ -27,12 +27,8 @@ pub struct Answers {
 impl Answers {
     pub fn of(settings: &Settings, service: &str, repository_url: &str) -> Self {
         let folder = settings.cache_dir.join(service).join(Digest::of(repository_url).to_string());
-        Self {
-            url: repository_url.into(),
-            _hold: Hold::take(&folder).ok(),
-            folder,
-            fresh_since: SystemTime::UNIX_EPOCH,
-        }
+        let (_hold, fresh_since) = (Hold::take(&folder).ok(), SystemTime::UNIX_EPOCH);
+        Self { url: repository_url.into(), _hold, folder, fresh_since }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {

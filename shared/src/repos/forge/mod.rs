@@ -5,8 +5,7 @@ pub mod github;
 mod gitlab;
 mod seam;
 
-use crate::data::campaign::Repo;
-use crate::data::settings::Settings;
+use crate::data::{Repo, Settings};
 use crate::support::fault::Result;
 pub use seam::{About, Forge, Landing};
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Issue;
 
-use crate::data::campaign::Repo;
+use crate::data::Repo;
 use crate::support::fault::Result;
 
 /// One repository on a site that hosts pull requests.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use slipway_recipes::change_id::ChangeId;
+use slipway_recipes::vocabulary::ChangeId;
 
 use super::graph::{Graph, Line};
 use super::messages::{self, cherry_picked_from, is_forward_merge, numbers_in, title_and_body};

@@ -7,10 +7,10 @@ use slipway_recipes::change::Projects;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::layout::Layout;
 use slipway_recipes::repair::build_files;
-use slipway_recipes::rules::Recipe;
 use slipway_recipes::states::States;
 use slipway_recipes::toolchain::NearestTag;
 use slipway_recipes::tree::FileTree;
+use slipway_recipes::vocabulary::Recipe;
 
 use super::screener::Screener;
 use super::trees::{Place, Trees};

@@ -3,19 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
-use slipway_recipes::change_id::ChangeId;
-use slipway_recipes::rules::Rules;
 use slipway_recipes::text::some_of;
-use slipway_recipes::verdict::SkipReason::{
+use slipway_recipes::vocabulary::SkipReason::{
     BranchMerge, Duplicate, NotMerged, ReversalFailed, UnsupportedChange,
 };
-use slipway_recipes::verdict::Verdict;
+use slipway_recipes::vocabulary::{ChangeId, Rules, Verdict};
 
 use super::claims::{Claims, Known};
 use super::graph::{Graph, Line};
 use super::messages::{is_forward_merge, numbers_in, title_and_body};
 use super::rebases::Rebases;
-use crate::data::campaign::{Repo, Selection};
+use crate::data::{Repo, Selection};
 use crate::repos::forge::Landing;
 use crate::repos::git::{Commit, Git, ObjectReader};
 use crate::support::fault::Result;

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use slipway_recipes::pattern;
 
 /// Subjects that a forge writes. Where one has no `title`, the next line of text is the title.
 const SUBJECTS: [&str; 9] = [
@@ -54,12 +55,8 @@ pub fn numbers_in(message: &str) -> Vec<u64> {
 
 /// The pull request's own words, without the forge's.
 pub fn title_and_body(message: &str) -> (String, String) {
-    static FORGE_S_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        let lines = r"Merge in \S+ from \S+ to \S+|\* commit '[0-9a-f]{40}':|Related work items: .*|Reviewed-on: \S+|r\? @?\S+";
-        Regex::new(&format!(r"(?m)^(?:{lines})\s*$")).unwrap()
-    });
-    static BORS_TITLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^\d+: (.*) r=\S+ a=\S+$").unwrap());
+    let lines = r"Merge in \S+ from \S+ to \S+|\* commit '[0-9a-f]{40}':|Related work items: .*|Reviewed-on: \S+|r\? @?\S+";
+    let forge_s_words = pattern!(format!(r"(?m)^(?:{lines})\s*$"));
     let (subject, body) = split(message);
     let (title, body) = match read_subject(subject).map(|found| found.name("title")) {
         Some(Some(title)) => (title.as_str(), body),
@@ -69,24 +66,20 @@ pub fn title_and_body(message: &str) -> (String, String) {
     };
     let title = match read_subject(title).and_then(|found| found.name("title")) {
         Some(inner) => inner.as_str().into(),
-        None => BORS_TITLE.replace(title, "$1").into_owned(),
+        None => pattern!(r"^\d+: (.*) r=\S+ a=\S+$").replace(title, "$1").into_owned(),
     };
-    let body = FORGE_S_WORDS.replace_all(&TRAILER.replace_all(body, ""), "").into_owned();
+    let body = forge_s_words.replace_all(&TRAILER.replace_all(body, ""), "").into_owned();
     (TRAILER.replace(&title, "").into(), body.trim_start_matches('\n').trim_end().into())
 }
 
 /// Whether a title says that one long-lived branch is merged into another.
 pub fn is_forward_merge(title: &str) -> bool {
-    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-        let merge = r"^\W*(?:forward[- ]?)?merge (?:remote-tracking )?(?:branch |tag )?";
-        let branch = format!(r#"['"`]?{BRANCH}['"`]?"#);
-        Regex::new(&format!(
-            r"(?i){merge}{branch}(?: branch)?(?: \S+)?(?:$| (?:back )?(?:in)?to {branch})"
-        ))
-        .unwrap()
-    });
+    let merge = r"^\W*(?:forward[- ]?)?merge (?:remote-tracking )?(?:branch |tag )?";
+    let branch = || format!(r#"['"`]?{BRANCH}['"`]?"#);
+    let into = || format!("(?:$| (?:back )?(?:in)?to {})", branch());
+    let form = pattern!(format!(r"(?i){merge}{}(?: branch)?(?: \S+)?{}", branch(), into()));
     // With no branch to merge into, any further word makes it an ordinary title.
-    TITLE.is_match(title) && (title.contains("to ") || title.split(' ').count() <= 3)
+    form.is_match(title) && (title.contains("to ") || title.split(' ').count() <= 3)
 }
 
 pub fn cherry_picked_from(message: &str) -> Option<&str> {
@@ -96,18 +89,15 @@ pub fn cherry_picked_from(message: &str) -> Option<&str> {
 
 /// The title of a backport's original, if a tag such as `[7.4.x]` stands before it.
 pub fn untagged(title: &str) -> Option<&str> {
-    static TAG: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!(r"(?i)^(?:\[(?:backport[^\]]*|{BRANCH})\]|backport:) *")).unwrap()
-    });
-    TAG.find(title).map(|tag| &title[tag.end()..])
+    let tag = pattern!(format!(r"(?i)^(?:\[(?:backport[^\]]*|{BRANCH})\]|backport:) *"));
+    tag.find(title).map(|tag| &title[tag.end()..])
 }
 
 /// The numbers that a message cites, if its title calls it a backport.
 pub fn backported(title: &str, message: &str) -> Vec<u64> {
-    static BACKPORT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)^\W*(?:\[[^\]]*\]\W*)?back-?port\b").unwrap());
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[#!](\d{1,12})\b").unwrap());
-    let cited = BACKPORT.is_match(title).then(|| NUMBER.captures_iter(message));
+    let backport = pattern!(r"(?i)^\W*(?:\[[^\]]*\]\W*)?back-?port\b");
+    let cited =
+        backport.is_match(title).then(|| pattern!(r"[#!](\d{1,12})\b").captures_iter(message));
     cited.into_iter().flatten().filter_map(|found| found[1].parse().ok()).collect()
 }
 

@@ -16,17 +16,14 @@ use std::collections::HashMap;
 use std::panic::resume_unwind;
 
 use chrono::{DateTime, Utc};
-use slipway_recipes::change_id::ChangeId;
 use slipway_recipes::dataset::Exclusions;
-use slipway_recipes::rules::{Recipe, Rules};
 use slipway_recipes::text::head;
-use slipway_recipes::verdict::{SkipReason, Verdict};
+use slipway_recipes::vocabulary::{ChangeId, Recipe, Rules, SkipReason, Verdict};
 
-use crate::data::campaign::{Campaign, Location, Repo, Selection};
-use crate::data::candidate::{Candidate, Commits, Screening};
-use crate::data::settings::PUBLIC_GITHUB;
-use crate::repos::forge::Forge;
-use crate::repos::forge::Landing;
+use crate::data::{
+    Campaign, Candidate, Commits, Location, PUBLIC_GITHUB, Repo, Screening, Selection,
+};
+use crate::repos::forge::{Forge, Landing};
 use crate::repos::git::Git;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;

@@ -4,18 +4,16 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 use slipway_recipes::author::Description;
-use slipway_recipes::change::{Projects, layout_of, settings_files};
-use slipway_recipes::change::{screen_contents, screen_paths};
+use slipway_recipes::change::{Projects, layout_of, screen_contents, screen_paths, settings_files};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::layout::{Layout, Role};
-use slipway_recipes::rules::Rules;
 use slipway_recipes::tree::join;
-use slipway_recipes::verdict::SkipReason::TooLarge;
-use slipway_recipes::verdict::Verdict;
+use slipway_recipes::vocabulary::SkipReason::TooLarge;
+use slipway_recipes::vocabulary::{Rules, Verdict};
 
 use super::history::Merged;
-use crate::data::candidate::Commits;
+use crate::data::Commits;
 use crate::repos::git::{Entry, EntryChange, Git, Mode, ObjectReader, ObjectSizes};
 use crate::support::fault::Result;
 

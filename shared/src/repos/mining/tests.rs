@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use slipway_recipes::verdict::SkipReason::{NoTestChange, NotMerged};
+use slipway_recipes::vocabulary::SkipReason::{NoTestChange, NotMerged};
 
 use super::*;
-use crate::data::campaign::Location;
+use crate::data::Location;
 
 /// `change FILE...` edits files, and `land SUBJECT` commits them.
 const HELPERS: &str = r#"

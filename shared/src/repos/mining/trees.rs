@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use slipway_recipes::layout::is_in_docs;
 use slipway_recipes::tree::{File, FileTree, is_plain_path};
-use slipway_recipes::verdict::SkipReason::{TooLarge, UnsupportedChange};
-use slipway_recipes::verdict::Verdict;
+use slipway_recipes::vocabulary::SkipReason::{TooLarge, UnsupportedChange};
+use slipway_recipes::vocabulary::Verdict;
 
 use crate::repos::git::{Entry, Git, Mode, ObjectReader};
 use crate::repos::submodules::Submodules;

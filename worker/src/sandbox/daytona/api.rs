@@ -10,7 +10,7 @@ use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::retry;
 
 use crate::sandbox::remote::{require_tls, with_retries};
-use slipway_shared::data::settings::variable;
+use slipway_shared::data::variable;
 
 const DEFAULT_URL: &str = "https://api.daytona.com";
 const KEY_VARIABLE: &str = "DAYTONA_API_KEY";

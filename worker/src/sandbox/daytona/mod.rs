@@ -47,10 +47,8 @@ impl Daytona {
         let token = sandbox.access_token.take();
         for _ in 0..MAX_START_POLLS {
             if STARTING.contains(&sandbox.status.as_str()) {
-                sandbox = self
-                    .0
-                    .get(&format!("/sandboxes/{}?wait=running&timeout_ms=60000", sandbox.id))
-                    .await?;
+                let path = format!("/sandboxes/{}?wait=running&timeout_ms=60000", sandbox.id);
+                sandbox = self.0.get(&path).await?;
             }
         }
         match sandbox.toolbox_proxy_url {
@@ -114,17 +112,13 @@ impl Backend for Daytona {
                     }
                     answer => api::read(answer).await?,
                 };
-            let live =
-                page.sandboxes.into_iter().filter(|sandbox| !sandbox.status.starts_with("delet"));
-            let labelled = live.map(|sandbox| Listed {
-                id: sandbox.id,
-                labels: sandbox.labels.unwrap_or_default(),
-            });
-            listed.extend(
-                labelled.filter(|sandbox| {
-                    sandbox.labels.get(OURS.0).is_some_and(|value| value == OURS.1)
-                }),
-            );
+            for Sandbox { id, status, labels, .. } in page.sandboxes {
+                let labels = labels.unwrap_or_default();
+                let is_ours = labels.get(OURS.0).is_some_and(|value| value == OURS.1);
+                listed.extend(
+                    (is_ours && !status.starts_with("delet")).then_some(Listed { id, labels }),
+                );
+            }
             cursor = page.next_cursor.filter(|next| !next.is_empty());
             if cursor.is_none() {
                 return Ok(listed);

@@ -33,12 +33,8 @@ struct Process {
 impl Toolbox {
     pub fn new(api: Api, id: String, proxy_url: &str, token: Option<String>) -> Result<Self> {
         require_tls(proxy_url)?;
-        Ok(Self {
-            api,
-            url: format!("{}/{id}", proxy_url.trim_end_matches('/')),
-            id,
-            token: Mutex::new(token),
-        })
+        let url = format!("{}/{id}", proxy_url.trim_end_matches('/'));
+        Ok(Self { api, url, id, token: Mutex::new(token) })
     }
 
     async fn token(&self) -> Result<String> {
@@ -100,11 +96,9 @@ impl Session for Toolbox {
         let files = format!("/run/{}", unique_name());
         if !stdin.is_empty() {
             let path = format!("/files/upload?path={files}.in");
-            let form = |request: RequestBuilder| {
-                request.multipart(
-                    Form::new().part("file", Part::bytes(stdin.to_vec()).file_name("in")),
-                )
-            };
+            let file = || Part::bytes(stdin.to_vec()).file_name("in");
+            let form =
+                |request: RequestBuilder| request.multipart(Form::new().part("file", file()));
             with_retries(|| self.send(Method::POST, &path, form))
                 .await?
                 .map_err(Refusal::into_fault)?;

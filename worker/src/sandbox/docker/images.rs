@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 use super::{Docker, status, tag_of};
@@ -31,11 +31,8 @@ impl DockerImages {
             let own = history
                 .into_iter()
                 .take_while(|layer| layer.id != "<missing>" && layer.tags.iter().all(is_ours));
-            sizes.push(
-                own.filter(|layer| counted.insert(layer.id.clone()))
-                    .map(|layer| layer.size as u64)
-                    .sum(),
-            );
+            let new = own.filter(|layer| counted.insert(layer.id.clone()));
+            sizes.push(new.map(|layer| layer.size as u64).sum());
         }
         Ok(sizes)
     }
@@ -102,13 +99,9 @@ async fn docker(arguments: &[&str]) -> Result<()> {
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
     let problem = format!("docker {} failed: {}", arguments[0], tail(complaint.trim(), 400));
-    Err(
-        match ["denied", "unauthorized", "no basic auth"]
-            .iter()
-            .any(|sign| complaint.contains(sign))
-        {
-            true => Fault::Denied(format!("{problem}; check `docker login`")),
-            false => Fault::Transient(problem),
-        },
-    )
+    let signs = ["denied", "unauthorized", "no basic auth"];
+    Err(match signs.iter().any(|sign| complaint.contains(sign)) {
+        true => Fault::Denied(format!("{problem}; check `docker login`")),
+        false => Fault::Transient(problem),
+    })
 }

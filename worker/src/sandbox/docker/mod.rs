@@ -19,7 +19,7 @@ use bollard::query_parameters::{
 use futures::StreamExt;
 use slipway_recipes::plan::{LEARNER, WORKSPACE};
 use slipway_recipes::text::tail;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::archive;
 use slipway_shared::support::cache::{Hold, Unused};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
@@ -107,11 +107,8 @@ impl Backend for Docker {
             ..BuildImageOptions::default()
         };
         let archive = archive::pack(context.files).or_permanent("pack a build context")?;
-        let mut progress = std::pin::pin!(engine.build_image(
-            options,
-            None,
-            Some(bollard::body_full(archive.into()))
-        ));
+        let body = Some(bollard::body_full(archive.into()));
+        let mut progress = std::pin::pin!(engine.build_image(options, None, body));
         let mut log = String::new();
         while let Some(step) = progress.next().await {
             match step {
@@ -181,14 +178,9 @@ impl Backend for Docker {
             filters: filter("label", format!("{}={}", OURS.0, OURS.1)),
             ..Default::default()
         };
-        let containers = self
-            .engine()
-            .await?
-            .list_containers(Some(options))
-            .await
-            .or_transient("list containers")?;
+        let containers = self.engine().await?.list_containers(Some(options)).await;
+        let containers = containers.or_transient("list containers")?.into_iter();
         let listed = containers
-            .into_iter()
             .filter_map(|c| Some(Listed { id: c.id?, labels: c.labels?.into_iter().collect() }));
         Ok(listed.collect())
     }

@@ -154,12 +154,10 @@ impl Builder {
                 names.join(" ")
             )
         };
-        let Some(system) = system else {
-            return Ok(if names.is_empty() {
-                Ok(None)
-            } else {
-                Err(lacking("this host has no apt"))
-            });
+        let system = match system {
+            Some(system) => system,
+            None if names.is_empty() => return Ok(Ok(None)),
+            None => return Ok(Err(lacking("this host has no apt"))),
         };
         let fill = async |base: Option<Kept>| {
             let (system, names) = (system.clone(), names.to_vec());
@@ -168,12 +166,7 @@ impl Builder {
             blocking(move || {
                 let usr = folder.path().join(folder_name(USR));
                 let written = match base {
-                    Some(base) => system.write_with(
-                        &names,
-                        &base.path.join(folder_name(USR)),
-                        &usr,
-                        work.path(),
-                    )?,
+                    Some(base) => system.write_with(&names, &base.path, &usr, work.path())?,
                     None => Ok(system.write(&usr)?),
                 };
                 Ok(written.map(|()| folder))

@@ -66,12 +66,8 @@ impl Installed {
             (Vec::from_iter(first.map(|(name, _)| name)), BTreeSet::new());
         while let Some(name) = pending.pop() {
             if found.insert(name.clone()) {
-                let real = |name: &String| {
-                    self.packages
-                        .get_key_value(name)
-                        .map(|(name, _)| name)
-                        .or(self.providers.get(name))
-                };
+                let own = |name| self.packages.get_key_value(name).map(|(name, _)| name);
+                let real = |name| own(name).or(self.providers.get(name));
                 pending.extend(
                     self.packages[name].needs.iter().filter_map(|need| need.iter().find_map(real)),
                 );
@@ -127,12 +123,8 @@ pub fn unpack(
             "APT::Cmd::Pattern-Only=true",
             "APT::Install-Recommends=false",
         ];
-        output(
-            apt.args(options.iter().flat_map(|option| ["-o", option]))
-                .arg("-qy")
-                .args(arguments)
-                .args(names),
-        )
+        apt.args(options.iter().flat_map(|option| ["-o", option]));
+        output(apt.arg("-qy").args(arguments).args(names))
     };
     let outage = |log: String| {
         Fault::Transient(format!("apt cannot fetch system packages: {}", tail(&log, 400)))
@@ -156,11 +148,8 @@ pub fn unpack(
 }
 
 fn output(command: &mut Command) -> std::result::Result<String, String> {
-    let ran = command
-        .env("LC_ALL", "C")
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|error| error.to_string())?;
+    let ran = command.env("LC_ALL", "C").stdin(Stdio::null()).output();
+    let ran = ran.map_err(|error| error.to_string())?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     if ran.status.success() { Ok(text(&ran.stdout)) } else { Err(text(&ran.stderr)) }
 }

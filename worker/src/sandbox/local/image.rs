@@ -97,39 +97,31 @@ impl LocalImage {
     /// A jail with its own copy of each `writable` folder.
     pub async fn jail(&self, writable: &[&str], network: bool) -> Result<Jail> {
         let (image, writable) =
-            (self.clone(), Vec::from_iter(writable.iter().map(|place| place.to_string())));
-        blocking(move || {
-            let lay_out = || {
-                let mut jail = Jail::new(
-                    image.scratch,
-                    image.runtime,
-                    &image.cache,
-                    image.variables,
-                    network,
-                )?;
-                for place in &writable {
-                    jail.add_own(place)?;
+            (self.clone(), Vec::from_iter(writable.iter().map(|at| at.to_string())));
+        blocking(move || image.lay_out(&writable, network).or_transient("prepare a sandbox")).await
+    }
+
+    fn lay_out(self, writable: &[String], network: bool) -> std::io::Result<Jail> {
+        let mut jail = Jail::new(self.scratch, self.runtime, &self.cache, self.variables, network)?;
+        for place in writable {
+            jail.add_own(place)?;
+        }
+        for (place, content) in self.contents {
+            match content {
+                Content::Files(files) => write_tree(&jail.add_own(&place)?, &files)?,
+                Content::Built(folder) if writable.contains(&place) => {
+                    copy_folder(&folder.path, &jail.add_own(&place)?)?;
                 }
-                for (place, content) in image.contents {
-                    match content {
-                        Content::Files(files) => write_tree(&jail.add_own(&place)?, &files)?,
-                        Content::Built(folder) if writable.contains(&place) => {
-                            copy_folder(&folder.path, &jail.add_own(&place)?)?;
-                        }
-                        Content::Built(folder) => jail.add_shared(&place, folder),
-                        Content::Stacked(mut folders) => {
-                            if let Some(top) = folders.pop_if(|_| !writable.contains(&place)) {
-                                jail.add_shared(&place, top);
-                            }
-                            jail.add_beneath(&place, folders)?;
-                        }
+                Content::Built(folder) => jail.add_shared(&place, folder),
+                Content::Stacked(mut folders) => {
+                    if let Some(top) = folders.pop_if(|_| !writable.contains(&place)) {
+                        jail.add_shared(&place, top);
                     }
+                    jail.add_beneath(&place, folders)?;
                 }
-                Ok::<_, std::io::Error>(jail)
-            };
-            lay_out().or_transient("prepare a sandbox")
-        })
-        .await
+            }
+        }
+        Ok(jail)
     }
 
     pub async fn run_step(

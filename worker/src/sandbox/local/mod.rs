@@ -21,7 +21,7 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::runtime::{PROGRAM, image_of};
 use slipway_recipes::tree::FileTree;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::disk::Scratch;
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::Mutex;

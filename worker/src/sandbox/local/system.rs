@@ -71,12 +71,8 @@ impl System {
         let status = installed.status(&names)?;
         // Without what they depend on, which is other libraries' headers.
         names.extend(headers);
-        Ok(Some(Self {
-            installed,
-            names,
-            status,
-            runtime_home: runtime.home_inside_usr().map(Path::to_owned),
-        }))
+        let runtime_home = runtime.home_inside_usr().map(Path::to_owned);
+        Ok(Some(Self { installed, names, status, runtime_home }))
     }
 
     pub fn key(&self) -> Digest {
@@ -109,7 +105,7 @@ impl System {
         write().or_transient("copy the system's files")
     }
 
-    /// Fills `usr` with `base` and the packages. The inner error is a failed build's log.
+    /// Fills `usr` with that of the layer `base`, and the packages. The inner error is a failed build's log.
     pub fn write_with(
         &self,
         names: &[String],
@@ -121,16 +117,14 @@ impl System {
             Ok(folders) => folders,
             Err(log) => return Ok(Err(log)),
         };
+        let base = base.join(folder_name(USR));
         let write = || {
             let tops = folders.iter().map(|folder| (folder.as_path(), "/"));
-            for (top, prefix) in [(base, "/usr")].into_iter().chain(tops) {
+            for (top, prefix) in [(&*base, "/usr")].into_iter().chain(tops) {
                 for entry in WalkDir::new(top).min_depth(1) {
                     let path = entry?.into_path();
-                    if let Some(place) = path
-                        .strip_prefix(top)
-                        .ok()
-                        .and_then(|inside| place_of(&Path::new(prefix).join(inside)))
-                    {
+                    let inside = Path::new(prefix).join(path.strip_prefix(top).unwrap_or(&path));
+                    if let Some(place) = place_of(&inside) {
                         put(&path, &usr.join(place), |from, to| fs::hard_link(from, to))?;
                     }
                 }
@@ -154,11 +148,8 @@ fn put(from: &Path, to: &Path, transfer: fn(&Path, &Path) -> io::Result<()>) -> 
     let kind = from.symlink_metadata()?.file_type();
     let folder = if kind.is_dir() { to } else { to.parent().unwrap_or(to) };
     // A link could lead out of the copy, and into the host's own files.
-    if folder
-        .ancestors()
-        .take_while(|place| !place.ends_with(folder_name(USR)))
-        .any(Path::is_symlink)
-    {
+    let mut above = folder.ancestors().take_while(|place| !place.ends_with(folder_name(USR)));
+    if above.any(Path::is_symlink) {
         return Ok(());
     }
     fs::create_dir_all(folder)?;

@@ -40,24 +40,17 @@ impl Toolchain {
         let numbers = parts.next().unwrap_or("").split('.').map_while(|n| n.parse::<u32>().ok());
         let is_debian =
             parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
-        match numbers.collect::<Vec<_>>()[..] {
+        let (version, range) = match numbers.collect::<Vec<_>>()[..] {
             [major, minor, patch] if is_debian && patch > 0 && tools.is_patch_binding => {
                 let version = format!("{major}.{minor}.{patch}");
-                let range = format!(">={version},{major}.{minor}.*");
-                Ok(Self { name, package, compiles_on_install, version, range })
+                (version.clone(), format!(">={version},{major}.{minor}.*"))
             }
             [major, minor, ..] if is_debian => {
-                let version = format!("{major}.{minor}");
-                Ok(Self {
-                    name,
-                    package,
-                    compiles_on_install,
-                    range: format!("{version}.*"),
-                    version,
-                })
+                (format!("{major}.{minor}"), format!("{major}.{minor}.*"))
             }
-            _ => Err(refusal()),
-        }
+            _ => return Err(refusal()),
+        };
+        Ok(Self { name, package, compiles_on_install, version, range })
     }
 
     /// Its version, if it is the runtime, which the host may have.

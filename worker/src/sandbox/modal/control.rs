@@ -3,13 +3,12 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use prost::Message;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::credentials::{ADVICE, Credentials};
-use super::grpc::{Answer, Headers, Refusal, Server};
+use super::grpc::{Answer, Body, Headers, Refusal, Server};
 use super::messages::*;
 use crate::sandbox::remote::{uuid, with_retries};
 
@@ -35,14 +34,8 @@ impl Control {
             credentials.servers.iter().map(|url| Server::new(url, credentials.uses_proxy));
         let servers = servers.collect::<Result<_>>()?;
         let (current, app_id, auth_token) = Default::default();
-        Ok(Self {
-            credentials,
-            client_version: settings.modal_client_version.clone(),
-            servers,
-            current,
-            app_id,
-            auth_token,
-        })
+        let client_version = settings.modal_client_version.clone();
+        Ok(Self { credentials, client_version, servers, current, app_id, auth_token })
     }
 
     pub fn server(&self) -> &Server {
@@ -58,11 +51,7 @@ impl Control {
         ]
     }
 
-    pub async fn call<Q, R>(&self, method: &Method<Q, R>, request: Q) -> Result<R>
-    where
-        Q: Message + Clone + 'static,
-        R: Message + Default + 'static,
-    {
+    pub async fn call<Q: Body, R: Body>(&self, method: &Method<Q, R>, request: Q) -> Result<R> {
         match self.ask(method, request, Vec::new()).await? {
             Err(Refusal::Unauthenticated(problem)) => Err(self.denied(&problem, ADVICE)),
             answer => Ok(answer?),
@@ -70,16 +59,12 @@ impl Control {
     }
 
     /// For the calls about sandboxes, which need a short-lived token too.
-    pub async fn ask_about_sandbox<Q, R>(
+    pub async fn ask_about_sandbox<Q: Body, R: Body>(
         &self,
         method: &Method<Q, R>,
         request: Q,
         sandbox_token: &str,
-    ) -> Result<Answer<R>>
-    where
-        Q: Message + Clone + 'static,
-        R: Message + Default + 'static,
-    {
+    ) -> Result<Answer<R>> {
         let mut more = vec![("x-modal-auth-token", self.auth_token().await?)];
         more.extend(
             (!sandbox_token.is_empty()).then(|| ("x-modal-sandbox-token", sandbox_token.into())),
@@ -115,21 +100,20 @@ impl Control {
         Ok(kept.insert((Instant::now(), token)).1.clone())
     }
 
-    async fn ask<Q, R>(&self, method: &Method<Q, R>, request: Q, more: Headers) -> Result<Answer<R>>
-    where
-        Q: Message + Clone + 'static,
-        R: Message + Default + 'static,
-    {
+    async fn ask<Q: Body, R: Body>(
+        &self,
+        method: &Method<Q, R>,
+        request: Q,
+        more: Headers,
+    ) -> Result<Answer<R>> {
         let headers = [self.headers(), more, vec![("x-idempotency-key", uuid())]].concat();
         let attempts = AtomicUsize::new(0);
         let answer = with_retries(|| async {
             let attempt = ("x-retry-attempt", attempts.fetch_add(1, Ordering::Relaxed).to_string());
-            let answer = self
-                .server()
-                .call(method, request.clone(), &[&headers[..], &[attempt]].concat())
-                .await;
-            self.current
-                .fetch_add(matches!(answer, Err(Fault::Transient(_))).into(), Ordering::Relaxed);
+            let headers = [&headers[..], &[attempt]].concat();
+            let answer = self.server().call(method, request.clone(), &headers).await;
+            let is_away = matches!(answer, Err(Fault::Transient(_)));
+            self.current.fetch_add(is_away.into(), Ordering::Relaxed);
             answer
         });
         match answer.await? {

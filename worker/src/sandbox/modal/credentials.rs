@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use slipway_shared::support::fault::{Fault, Result};
 
-use slipway_shared::data::settings::variable;
+use slipway_shared::data::variable;
 
 const DEFAULT_SERVERS: &str = "https://api.modal.com,https://api.modal2.com";
 pub const ADVICE: &str = "run `modal token new`, or set MODAL_TOKEN_ID and MODAL_TOKEN_SECRET";

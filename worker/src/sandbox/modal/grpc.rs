@@ -22,6 +22,10 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(90);
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_BYTES: usize = 100 << 20;
 
+/// What a call may take or give.
+pub trait Body: Message + Clone + Default + 'static {}
+impl<T: Message + Clone + Default + 'static> Body for T {}
+
 pub type Headers = Vec<(&'static str, String)>;
 
 /// An error status that the caller may want to handle itself.
@@ -71,16 +75,12 @@ impl Server {
         connected.map(Self).or_transient("reach a Modal sandbox")
     }
 
-    pub async fn call<Q, R>(
+    pub async fn call<Q: Body, R: Body>(
         &self,
         method: &Method<Q, R>,
         request: Q,
         headers: &Headers,
-    ) -> Result<Answer<R>>
-    where
-        Q: Message + 'static,
-        R: Message + Default + 'static,
-    {
+    ) -> Result<Answer<R>> {
         let (mut client, request) = self.prepare(request, headers).await?;
         let call =
             client.unary(request, PathAndQuery::from_static(method.0), ProstCodec::default());
@@ -90,16 +90,12 @@ impl Server {
         }
     }
 
-    pub async fn stream<Q, R>(
+    pub async fn stream<Q: Body, R: Body>(
         &self,
         method: &Method<Q, Streamed<R>>,
         request: Q,
         headers: &Headers,
-    ) -> Result<Answer<Stream<R>>>
-    where
-        Q: Message + 'static,
-        R: Message + Default + 'static,
-    {
+    ) -> Result<Answer<Stream<R>>> {
         let (mut client, request) = self.prepare(request, headers).await?;
         match client
             .server_streaming(request, PathAndQuery::from_static(method.0), ProstCodec::default())

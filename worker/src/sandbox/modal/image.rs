@@ -45,22 +45,14 @@ impl Builder {
             if lines.is_empty() {
                 continue;
             }
-            let image = Image {
-                dockerfile_commands: base
-                    .iter()
-                    .map(|_| "FROM base")
-                    .chain(lines.iter().copied())
-                    .map(String::from)
-                    .collect(),
-                base_images: Vec::from_iter(
-                    base.take().map(|image_id| BaseImage { image_id, docker_tag: "base".into() }),
-                ),
-                context_mount_id: if has_source {
-                    mount(control, files).await?
-                } else {
-                    String::new()
-                },
-            };
+            let commands = base.iter().map(|_| "FROM base").chain(lines.iter().copied());
+            let dockerfile_commands = commands.map(String::from).collect();
+            let below =
+                base.take().map(|image_id| BaseImage { image_id, docker_tag: "base".into() });
+            let context_mount_id =
+                if has_source { mount(control, files).await? } else { String::new() };
+            let image =
+                Image { dockerfile_commands, base_images: Vec::from_iter(below), context_mount_id };
             match self.layer(control, image).await? {
                 Built::Image(id) => base = Some(id),
                 failed => return Ok(failed),
@@ -108,11 +100,8 @@ impl Builder {
             let request = EnvironmentGetOrCreateRequest {
                 deployment_name: control.credentials.environment.clone(),
             };
-            let settings = control
-                .call(&EnvironmentGetOrCreate, request)
-                .await?
-                .metadata
-                .and_then(|metadata| metadata.settings);
+            let found = control.call(&EnvironmentGetOrCreate, request).await?;
+            let settings = found.metadata.and_then(|metadata| metadata.settings);
             Ok(settings.unwrap_or_default().image_builder_version)
         };
         self.version.get_or_try_init(ask).await.cloned()
@@ -186,14 +175,11 @@ async fn mount(control: &Control, files: &FileTree) -> Result<String> {
 }
 
 async fn put_file(control: &Control, sha256_hex: String, content: Bytes) -> Result<()> {
-    let request = match content.len() < MAX_INLINE_BYTES {
-        true => MountPutFileRequest { sha256_hex, data: Some(content.into()), data_blob_id: None },
-        false => MountPutFileRequest {
-            sha256_hex,
-            data: None,
-            data_blob_id: Some(put_blob(control, content).await?),
-        },
+    let (data, data_blob_id) = match content.len() < MAX_INLINE_BYTES {
+        true => (Some(content.into()), None),
+        false => (None, Some(put_blob(control, content).await?)),
     };
+    let request = MountPutFileRequest { sha256_hex, data, data_blob_id };
     // Only "not yet" is worth the long wait, so a fault passes through as a value.
     keep_trying(STORE_PATIENCE, || async {
         match control.call(&MountPutFile, request.clone()).await {

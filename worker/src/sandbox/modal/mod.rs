@@ -8,11 +8,12 @@ mod messages;
 mod patience;
 mod proxy;
 mod router;
+mod schema;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use slipway_shared::data::settings::Settings;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::remote::{Backend, Built, Context, Session, unique_name};
@@ -36,15 +37,9 @@ impl Modal {
     async fn recover(&self, name: String) -> Result<SandboxCreateV2Response> {
         let environment_name = self.control.credentials.environment.clone();
         let request = SandboxGetByNameRequest { name, app_name: APP_NAME.into(), environment_name };
-        let found = self
-            .control
-            .ask_about_sandbox(&SandboxGetByName, request, "")
-            .await??
-            .sandbox
-            .and_then(|entry| entry.sandbox);
-        let sandbox_id = found
-            .ok_or_else(|| Fault::Transient("Modal lost a sandbox as it was created".into()))?
-            .id;
+        let found = self.control.ask_about_sandbox(&SandboxGetByName, request, "").await??;
+        let lost = || Fault::Transient("Modal lost a sandbox as it was created".into());
+        let sandbox_id = found.sandbox.and_then(|entry| entry.sandbox).ok_or_else(lost)?.id;
         Ok(SandboxCreateV2Response { sandbox_id, ..Default::default() })
     }
 }
@@ -123,15 +118,8 @@ impl Backend for Modal {
     }
 
     async fn delete(&self, id: &str) -> Result<()> {
-        match self
-            .control
-            .ask_about_sandbox(
-                &SandboxTerminateV2,
-                SandboxTerminateRequest { sandbox_id: id.into() },
-                "",
-            )
-            .await?
-        {
+        let request = SandboxTerminateRequest { sandbox_id: id.into() };
+        match self.control.ask_about_sandbox(&SandboxTerminateV2, request, "").await? {
             Ok(_) | Err(Refusal::NotFound(_)) => Ok(()),
             Err(refusal) => Err(refusal.into()),
         }

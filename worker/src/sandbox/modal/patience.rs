@@ -13,17 +13,16 @@ pub async fn keep_trying<T, F: Future<Output = Result<T>>>(
     mut patience: Duration,
     call: impl Fn() -> F,
 ) -> Result<T> {
-    let mut failures = 0;
-    loop {
-        failures += 1;
-        let pause = match call().await {
-            Err(Fault::Transient(_)) if !patience.is_zero() => {
+    let wait = |fault: &Fault, failures| {
+        let pause = match fault {
+            Fault::Transient(_) if !patience.is_zero() => {
                 retry::delay(FIRST_PAUSE, failures).min(LONGEST_PAUSE).min(patience)
             }
-            Err(Fault::Busy(_, wait)) if wait <= patience => wait,
-            settled => return settled,
+            Fault::Busy(_, wait) if *wait <= patience => *wait,
+            _ => return None,
         };
         patience -= pause;
-        tokio::time::sleep(pause).await;
-    }
+        Some(pause)
+    };
+    retry::repeat(call, wait).await
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use prost::Message;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::control::Control;
-use super::grpc::{Answer, Headers, Refusal, Server};
+use super::grpc::{Answer, Body, Headers, Refusal, Server};
 use super::messages::*;
 use super::patience::keep_trying;
 use crate::sandbox::remote::{Session, uuid};
@@ -34,23 +33,12 @@ pub struct Router {
 impl Router {
     /// Waits until the sandbox has been given a machine.
     pub async fn connect(control: Arc<Control>, created: SandboxCreateV2Response) -> Result<Self> {
-        let SandboxCreateV2Response {
-            sandbox_id,
-            mut task_id,
-            command_router_access,
-            sandbox_token,
-        } = created;
+        let SandboxCreateV2Response { sandbox_id, mut task_id, sandbox_token, .. } = created;
+        let access = created.command_router_access.filter(|access| !access.url.is_empty());
         for _ in 0..MAX_START_POLLS {
             if !task_id.is_empty() {
-                let access = command_router_access.filter(|access| !access.url.is_empty());
-                return Ok(Self {
-                    control,
-                    sandbox_id,
-                    sandbox_token,
-                    task_id,
-                    access: Mutex::new(access),
-                    server: OnceCell::new(),
-                });
+                let (access, server) = (Mutex::new(access), OnceCell::new());
+                return Ok(Self { control, sandbox_id, sandbox_token, task_id, access, server });
             }
             let request = SandboxGetTaskIdRequest { sandbox_id: sandbox_id.clone() };
             let task =
@@ -112,11 +100,7 @@ impl Router {
         }
     }
 
-    async fn call<Q, R>(&self, method: &Method<Q, R>, request: Q) -> Result<R>
-    where
-        Q: Message + Clone + 'static,
-        R: Message + Default + 'static,
-    {
+    async fn call<Q: Body, R: Body>(&self, method: &Method<Q, R>, request: Q) -> Result<R> {
         let request = &request;
         self.persist(|server, headers| async move {
             server.call(method, request.clone(), &headers).await

@@ -32,6 +32,7 @@ const BUILD_TIMEOUT: Duration = Duration::from_secs(1800);
 /// Added to a command's timeout, to allow for moving its input and output.
 const EXEC_OVERHEAD: Duration = Duration::from_secs(300);
 const TRIES: u32 = 4;
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(200);
 /// For a longer wait the job goes back to the queue, where it holds no slot and no sandbox.
 const MAX_RETRY_WAIT: Duration = Duration::from_secs(5);
 
@@ -203,19 +204,14 @@ impl Sandbox for RemoteSandbox {
         let numbers =
             [exec.timeout.as_secs().max(1), exec.stdin.len() as u64, exec.max_output_bytes as u64];
         let wrapper = ["sh", "-c", include_str!("wrapper.sh"), "sh", user].map(String::from);
-        let argv = wrapper
-            .into_iter()
-            .chain(numbers.map(|number| number.to_string()))
-            .chain(exec.argv)
-            .collect();
+        let numbers = numbers.map(|number| number.to_string());
+        let argv = [&wrapper[..], &numbers, &exec.argv].concat();
         let limit = exec.timeout + EXEC_OVERHEAD;
         let report = tokio::time::timeout(limit, self.session.run(argv, &exec.stdin, limit)).await;
         let cut =
             || Fault::Transient("the sandbox ended, or its output was cut, in mid-command".into());
-        match report
-            .unwrap_or_else(|_| Err(cut()))
-            .and_then(|report| read_report(&report).ok_or_else(cut))
-        {
+        let report = report.unwrap_or_else(|_| Err(cut()));
+        match report.and_then(|report| read_report(&report).ok_or_else(cut)) {
             Err(Fault::Transient(_)) if self.session.died_of_memory().await => {
                 Ok(Ran { exit: Exit::OutOfMemory, stdout: Vec::new(), stderr: Vec::new() })
             }
@@ -249,28 +245,19 @@ fn read_report(report: &[u8]) -> Option<Ran> {
         code => Exit::Code(code.parse().ok()?),
     };
     let (stderr, stdout) = body.split_at_checked(errors.parse().ok()?)?;
-    (stdout.len() == output.parse::<usize>().ok()?).then(|| Ran {
-        exit,
-        stdout: stdout.into(),
-        stderr: stderr.into(),
-    })
+    let is_whole = stdout.len() == output.parse::<usize>().ok()?;
+    is_whole.then(|| Ran { exit, stdout: stdout.into(), stderr: stderr.into() })
 }
 
 /// Retries `call` after a brief failure, so that the whole stage need not run again. The call must
 /// be safe to repeat.
 pub async fn with_retries<T, F: Future<Output = Result<T>>>(call: impl Fn() -> F) -> Result<T> {
-    let mut failures = 0;
-    loop {
-        failures += 1;
-        let wait = match call().await {
-            Err(Fault::Transient(_)) if failures < TRIES => {
-                retry::delay(Duration::from_millis(200), failures)
-            }
-            Err(Fault::Busy(_, wait)) if failures < TRIES && wait <= MAX_RETRY_WAIT => wait,
-            settled => return settled,
-        };
-        tokio::time::sleep(wait).await;
-    }
+    let wait = |fault: &Fault, failures| match fault {
+        Fault::Transient(_) if failures < TRIES => Some(retry::delay(FIRST_RETRY_WAIT, failures)),
+        Fault::Busy(_, wait) if failures < TRIES && *wait <= MAX_RETRY_WAIT => Some(*wait),
+        _ => None,
+    };
+    retry::repeat(call, wait).await
 }
 
 /// Refuses a URL that would send credentials unencrypted to another machine.

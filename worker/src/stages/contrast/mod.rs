@@ -7,9 +7,9 @@ mod schedule;
 use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::Failure;
-use slipway_recipes::rules::Accept;
-use slipway_recipes::verdict::SkipReason::{BootstrapFailed, UnhealthyHead};
-use slipway_shared::data::stage::Stage;
+use slipway_recipes::vocabulary::Accept;
+use slipway_recipes::vocabulary::SkipReason::{BootstrapFailed, UnhealthyHead};
+use slipway_shared::data::Stage;
 use slipway_shared::queue::machine::Revise;
 use slipway_shared::repos::mining::Source;
 
@@ -24,11 +24,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     layers::wait_again_if_need_be(work).await?;
     // The first release went on to the next environment within this stage, and saved this first.
     if let Some(Contrasted::FellBack(passed_over)) = work.saved(Stage::Contrast).await? {
-        return ask_for_another_environment(
-            work,
-            passed_over,
-            work.lease.job.outputs[&Stage::Contrast],
-        );
+        let saved = work.lease.job.outputs[&Stage::Contrast];
+        return ask_for_another_environment(work, passed_over, saved);
     }
     let source: Source = work.input(Stage::Source).await?;
     let bootstrapped: Bootstrapped = work.input(Stage::Bootstrap).await?;
@@ -100,15 +97,8 @@ async fn contrast_in(
     let runs = 2 * (reruns + 1) + if accept == Accept::Wide { 8 } else { 2 };
     let rig = Rig::start(work, &bootstrapped.environment, &source.states, runs).await?;
     let search = repair::search(&campaign, &source.states, source.committed, source.tag.as_ref())?;
-    let mut observer = Observer {
-        work,
-        rig: &rig,
-        accept,
-        reruns,
-        search,
-        repairs: bootstrapped.repairs(),
-        failure,
-        neighbours,
-    };
+    let repairs = bootstrapped.repairs();
+    let mut observer =
+        Observer { work, rig: &rig, accept, reruns, search, repairs, failure, neighbours };
     rig.sandbox.until(observer.compare()).await
 }

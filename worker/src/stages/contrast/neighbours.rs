@@ -4,10 +4,9 @@
 use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::Cut;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::report::Ending;
-use slipway_recipes::rules::{Accept, TestScope};
 use slipway_recipes::states::States;
 use slipway_recipes::toolchain::Environment;
+use slipway_recipes::vocabulary::{Accept, Ending, TestScope};
 use slipway_shared::queue::machine::Permit;
 use slipway_shared::support::fault::Result;
 

@@ -7,10 +7,8 @@ use slipway_recipes::contrast::{
     Cut, Focus, Side, files_with_parameters, ids_lost_later, ids_showing,
 };
 use slipway_recipes::repair::{Failure, Repairer, Repairs};
-use slipway_recipes::report::{Ending, TestReport};
-use slipway_recipes::rules::Accept;
-use slipway_recipes::test_id::unit_of;
-use slipway_recipes::verdict::SkipReason::UnhealthyHead;
+use slipway_recipes::vocabulary::SkipReason::UnhealthyHead;
+use slipway_recipes::vocabulary::{Accept, Ending, TestReport, unit_of};
 
 use super::neighbours::Neighbours;
 use crate::stages::observe::Rig;

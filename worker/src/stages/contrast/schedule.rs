@@ -6,9 +6,8 @@
 use slipway_recipes::contrast::{
     Contrast, Cut, Focus, Runs, Side, check_run, compare, cuts, glance, in_a_rerun,
 };
-use slipway_recipes::report::{Ending, TestReport};
-use slipway_recipes::rules::{Accept, TestScope};
-use slipway_recipes::verdict::SkipReason::{Flaky, NoContrast, UnhealthyHead};
+use slipway_recipes::vocabulary::SkipReason::{Flaky, NoContrast, UnhealthyHead};
+use slipway_recipes::vocabulary::{Accept, Ending, TestReport, TestScope};
 
 use super::observer::{GRADING_SEED, Observer};
 use crate::work::Attempt;

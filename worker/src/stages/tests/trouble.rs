@@ -2,7 +2,7 @@
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Repairer, Repairs};
-use slipway_recipes::rules::{Recipe, Rules};
+use slipway_recipes::vocabulary::{Recipe, Rules};
 use slipway_shared::repos::mining::Source;
 
 use super::*;

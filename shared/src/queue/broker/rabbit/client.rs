@@ -9,7 +9,7 @@ use lapin::{BasicProperties, Confirmation};
 
 use super::link::Link;
 use super::topology::Topology;
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::support::fault::{Fault, OrFault, Result};
 
 const PERSISTENT: u8 = 2;

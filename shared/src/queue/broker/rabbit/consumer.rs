@@ -20,7 +20,7 @@ use tokio::time::Instant;
 
 use super::client::RabbitBroker;
 use super::link::within;
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::queue::broker::seam::{Consumer, Delivery};
 use crate::support::fault::{Fault, OrFault, Result};
 use crate::support::retry;

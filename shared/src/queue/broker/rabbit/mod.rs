@@ -13,7 +13,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::seam::{Broker, Consumer};
-use crate::data::stage::Stage;
+use crate::data::Stage;
 use crate::support::fault::Result;
 pub use client::RabbitBroker;
 

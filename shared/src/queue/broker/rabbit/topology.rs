@@ -7,7 +7,7 @@ use lapin::options::{ExchangeDeclareOptions, QueueBindOptions, QueueDeclareOptio
 use lapin::types::{AMQPValue, FieldTable};
 use lapin::{Channel, ExchangeKind};
 
-use crate::data::stage::Stage;
+use crate::data::Stage;
 
 /// Messages expire only at the head of a queue, so each delay has its own. A message that arrives
 /// early is sent on for the rest of its wait.

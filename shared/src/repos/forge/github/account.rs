@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::data::settings::{Settings, variable};
+use crate::data::{Settings, variable};
 
 /// In the order that `gh` tries them.
 const CLOUD_TOKENS: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
@@ -82,7 +82,7 @@ pub(crate) fn git_login(settings: &Settings, url: &str) -> Option<(String, Strin
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::settings::PUBLIC_GITHUB;
+    use crate::data::PUBLIC_GITHUB;
 
     #[test]
     fn each_kind_of_host_has_its_own_tokens_and_api() {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use slipway_recipes::text::head;
 
 use super::account;
-use crate::data::settings::Settings;
+use crate::data::Settings;
 use crate::metrics::process;
 use crate::support::fault::{Fault, OrFault, Result};
 

@@ -1,23 +1,16 @@
 //! The issues that a pull request's text says it closes, for when GitHub has recorded none.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use slipway_recipes::pattern;
 
 const MAX_LINKS: usize = 20;
 
 /// Whole keywords only, and only issues of this repository on this server.
 pub fn closed_in(text: &str, server: &str, repository: &str) -> Vec<u64> {
-    static LINK: LazyLock<Regex> = LazyLock::new(|| {
-        let keyword = r"(?:^|[^\w-])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+";
-        Regex::new(&format!(
-            r"(?i){keyword}(?:([\w.-]+/[\w.-]+)?#|(https?://\S+?)/issues/)(\d{{1,9}})\b"
-        ))
-        .unwrap()
-    });
-    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").unwrap());
+    let keyword = r"(?:^|[^\w-])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+";
+    let issue = r"(?:([\w.-]+/[\w.-]+)?#|(https?://\S+?)/issues/)(\d{1,9})\b";
+    let links = pattern!(format!("(?i){keyword}{issue}"));
     let mut numbers = Vec::new();
-    for link in LINK.captures_iter(&COMMENT.replace_all(text, "")) {
+    for link in links.captures_iter(&pattern!(r"(?s)<!--.*?-->").replace_all(text, "")) {
         let is_here = link.get(1).is_none_or(|name| name.as_str().eq_ignore_ascii_case(repository))
             && link.get(2).is_none_or(|url| {
                 url.as_str().eq_ignore_ascii_case(&format!("{server}/{repository}"))

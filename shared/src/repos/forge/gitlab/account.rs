@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::data::settings::{PUBLIC_GITLAB, Settings, variable};
+use crate::data::{PUBLIC_GITLAB, Settings, variable};
 
 const MAIN_TOKEN: &str = "GITLAB_TOKEN";
 

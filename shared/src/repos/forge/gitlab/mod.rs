@@ -12,8 +12,7 @@ use slipway_recipes::author::Issue;
 
 use super::answers::{Answers, commit_id, items, words_of};
 use super::seam::{About, Forge, Landing};
-use crate::data::campaign::{Location, Repo};
-use crate::data::settings::Settings;
+use crate::data::{Location, Repo, Settings};
 use crate::support::fault::Result;
 use account::Project;
 pub use account::git_login;

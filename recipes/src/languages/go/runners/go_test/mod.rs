@@ -9,9 +9,7 @@ use crate::language::runner::{Launcher, TestRunner};
 use crate::language::states::States;
 use crate::languages::go::layout::HOOKS;
 use crate::languages::go::modules::siblings;
-use crate::vocabulary::names::RunnerName;
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, RunnerName, TestId};
 
 pub const GO_TEST: TestRunner = TestRunner {
     name: RunnerName("go_test"),

@@ -10,8 +10,7 @@ use crate::base::tree::is_within;
 use crate::language::runner::{Launcher, TestRunner};
 use crate::language::states::States;
 use crate::languages::python::runner_choice::PYTEST;
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, TestId};
 
 pub const RUNNER: TestRunner = TestRunner {
     name: PYTEST,

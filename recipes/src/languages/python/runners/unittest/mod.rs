@@ -10,8 +10,7 @@ use crate::base::tree::join;
 use crate::language::runner::TestRunner;
 use crate::language::states::States;
 use crate::languages::python::runner_choice::{DJANGO, UNITTEST};
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, TestId};
 
 pub const RUNNER: TestRunner = TestRunner {
     name: UNITTEST,

@@ -15,9 +15,7 @@ use crate::language::runner::{Launcher, TestFilter, TestRunner};
 use crate::language::states::States;
 use crate::languages::rust::manifests::feature_option;
 use crate::languages::rust::syntax::TEST_ATTRIBUTE;
-use crate::vocabulary::names::RunnerName;
-use crate::vocabulary::rules::Profile;
-use crate::vocabulary::test_id::TestId;
+use crate::vocabulary::{Profile, RunnerName, TestId};
 use inline::{DOCTESTS, inline_tests};
 
 pub const CARGO: TestRunner = TestRunner {
