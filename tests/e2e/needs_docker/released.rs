@@ -9,7 +9,7 @@ use crate::released::pinned::{ARCHIVE, BY_DIGEST, BY_TAG};
 use crate::released::sample::{Sample, assert_holds};
 use crate::support::project::{Finished, names_in};
 use crate::support::providers::{BASE_IMAGE, Remote, docker};
-use crate::support::repo::Repo;
+use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::servers::Server;
 use crate::support::{http, user};
 
@@ -84,7 +84,13 @@ fn write_pinned() {
     // Pruning removes the sample's images from the engine, so no other test may share them.
     let repo = Repo::calc(&sample.project.path("pinned"));
     repo.commit("Say what this is", &[("README.md", "A sample of a pinned copy.\n")]);
-    repo.add_fixes(2);
+    repo.add_fixes(1);
+    // Were the fixes alike, the search for leaks would find the second in the first's module.
+    repo.squash(
+        2,
+        TITLE,
+        &[(SOURCE, "def double(n):\n    return sum([n, n])\n"), (TESTS, NEW_TEST)],
+    );
     for (pr, image) in [(1, BASE_IMAGE), (2, &base)] {
         let options = json!({"pr_numbers": [pr], "base_image": image});
         sample
