@@ -9,7 +9,7 @@ use crate::released::pinned::{ARCHIVE, BY_DIGEST, BY_TAG};
 use crate::released::sample::{Sample, assert_holds};
 use crate::support::project::{Finished, names_in};
 use crate::support::providers::{BASE_IMAGE, Remote, docker};
-use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE};
+use crate::support::repo::{OLD_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::servers::Server;
 use crate::support::{http, user};
 
@@ -85,12 +85,10 @@ fn write_pinned() {
     let repo = Repo::calc(&sample.project.path("pinned"));
     repo.commit("Say what this is", &[("README.md", "A sample of a pinned copy.\n")]);
     repo.add_fixes(1);
-    // Were the fixes alike, the search for leaks would find the second in the first's module.
-    repo.squash(
-        2,
-        TITLE,
-        &[(SOURCE, "def double(n):\n    return sum([n, n])\n"), (TESTS, NEW_TEST)],
-    );
+    // Were the two alike, the search for leaks would find the second in the first's files.
+    let fix = "def double(n):\n    return sum([n, n])\n";
+    let test = format!("{OLD_TEST}def test_ten():\n    assert calc.double(10) == 20\n");
+    repo.squash(2, TITLE, &[(SOURCE, fix), (TESTS, &test)]);
     for (pr, image) in [(1, BASE_IMAGE), (2, &base)] {
         let options = json!({"pr_numbers": [pr], "base_image": image});
         sample
