@@ -6,6 +6,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use slipway_shared::data::{Campaign, Repo};
 use slipway_shared::queue::machine::{Phase, Status};
 use slipway_shared::repos::git::Freshness;
+use slipway_shared::repos::location;
 use slipway_shared::repos::mining::survey;
 use slipway_shared::support::fault::blocking;
 use slipway_worker::work::tips::Tip;
@@ -52,7 +53,8 @@ pub async fn new_pull_requests(found: &Found, given: &Campaign) -> anyhow::Resul
         let known: HashSet<u64> = known.try_collect().await?;
         let (repo, selection, rules) =
             (given.repos[position as usize].clone(), given.selection, given.rules.clone());
-        let Ok(git) = repo.location.open(&found.context.settings, Freshness::Latest, None).await
+        let Ok(git) =
+            location::open(&repo.location, &found.context.settings, Freshness::Latest, None).await
         else {
             continue;
         };
@@ -96,7 +98,7 @@ fn standings<'a>(
             let was_read = expansion.is_some_and(|(_, job)| job.status == Status::Done);
             return Ok((position, if was_read { Standing::Moved } else { Standing::Same }));
         };
-        let standing = match repo.location.tip(&repo.git_ref, &context.settings).await {
+        let standing = match location::tip(&repo.location, &repo.git_ref, &context.settings).await {
             Ok(now) if !then.commit.starts_with(&now) => Standing::Moved,
             Ok(_) if then.was_read_by_this_release() => Standing::Same,
             Ok(_) => Standing::ReadByAnotherRelease,

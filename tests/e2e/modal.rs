@@ -15,11 +15,8 @@ fn modal_s_messages_match_its_descriptors() {
     assert!(check(messages.clone()).expect(0).last_event().as_u64() > Some(150));
 
     let spoiled = folder.path().join("messages.rs");
-    std::fs::write(
-        &spoiled,
-        std::fs::read_to_string(messages).unwrap().replace(r#"tag = "22""#, r#"tag = "11""#),
-    )
-    .unwrap();
+    std::fs::write(&spoiled, std::fs::read_to_string(messages).unwrap().replace("= 22;", "= 11;"))
+        .unwrap();
     assert!(check(spoiled).expect(1).stderr.contains("Sandbox.network_access"));
 }
 

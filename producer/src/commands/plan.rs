@@ -8,6 +8,7 @@ use slipway_recipes::vocabulary::{Accept, Rules, TestScope};
 use slipway_shared::data::{Campaign, Repo, Screening, Selection, Settings};
 use slipway_shared::repos::forge::{self, Landing};
 use slipway_shared::repos::git::{Freshness, Git};
+use slipway_shared::repos::location;
 use slipway_shared::repos::mining::{Survey, landings_on, survey};
 use slipway_shared::support::fault::{self, blocking};
 use slipway_shared::support::retry;
@@ -51,7 +52,7 @@ async fn look_at(
     if let Some(forge) = &forge {
         forge.check().await?;
     }
-    let git = repo.location.open(settings, Freshness::Latest, None).await?;
+    let git = location::open(&repo.location, settings, Freshness::Latest, None).await?;
     let (repo, selection, rules) = (repo.clone(), campaign.selection, campaign.rules.clone());
     let landings = landings_on(forge.as_deref(), &git, &repo, &selection).await?;
     blocking(move || {

@@ -241,7 +241,7 @@ mod tests {
             ),
             (
                 "dependencies: [--pre]",
-                "dependencies: expected a package such as pytest>=8, not `--pre`",
+                "dependencies: expected a package such as requests>=2, not `--pre`",
             ),
             (
                 "base_image: 310",

@@ -2,6 +2,6 @@
 
 pub mod forge;
 pub mod git;
-mod location;
+pub mod location;
 pub mod mining;
 pub mod submodules;

@@ -20,6 +20,7 @@ fn assert_verified_and_audited(task: &str) {
     let (again, path) = (["leaks", "forgery", "unfair_tests"], format!("out/audits/{task}.json"));
     let mut kept = sample.json(&path);
     let cut = again.map(|check| kept["checks"].as_object_mut().unwrap().remove(check).unwrap());
+    kept.as_object_mut().unwrap().remove("forgery_success");
     fs::write(sample.project.path(&path), kept.to_string()).unwrap();
     sample.ask(&format!("audit out/tasks/{task} --sandbox local --checks {}", again.join(",")));
 

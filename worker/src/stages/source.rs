@@ -10,6 +10,7 @@ use slipway_shared::data::{Candidate, Screening, Stage};
 use slipway_shared::queue::machine::Settled;
 use slipway_shared::repos::forge::Forge;
 use slipway_shared::repos::git::{Freshness, Git};
+use slipway_shared::repos::location;
 use slipway_shared::repos::mining::{mine_on, read_source};
 use slipway_shared::repos::submodules::Submodules;
 use slipway_shared::support::fault::{Result, blocking};
@@ -57,7 +58,8 @@ async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {
     };
     let ask = async {
         forge.check().await?;
-        let git = repo.location.open(&work.context.settings, Freshness::Latest, None).await?;
+        let git =
+            location::open(&repo.location, &work.context.settings, Freshness::Latest, None).await?;
         let found = mine(work, Some(&*forge), git).await?;
         let settled = settled_among(work, &found).await?;
         let to_try = found.iter().filter(|(own, _)| !settled.contains_key(&own.pr)).filter_map(
@@ -102,10 +104,9 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
 
 async fn open(work: &Work<'_>, freshness: Freshness) -> Attempt<Git> {
     let (location, settings) = (&work.repo()?.location, &work.context.settings);
-    if location.needs_fetch(&settings.cache_dir, &freshness) {
+    if location::needs_fetch(location, &settings.cache_dir, &freshness) {
         work.pace("git").await?;
     }
-    Ok(location
-        .open(settings, freshness, Some((&work.context.artifacts, &work.lease.campaign)))
-        .await?)
+    let uploads = Some((&work.context.artifacts, &*work.lease.campaign));
+    Ok(location::open(location, settings, freshness, uploads).await?)
 }

@@ -1,6 +1,6 @@
 //! Declaring Protocol Buffers messages much as a `.proto` file does, with no compiler for those.
 
-/// The Rust type of each scalar.
+/// The type that holds each scalar.
 #[allow(non_camel_case_types)]
 pub mod scalar {
     pub use std::primitive::{bool, f32 as float, i32 as int32, i64 as int64};
