@@ -30,6 +30,7 @@ test_packages() {
     need "has openssl"    openssl                    openssl               openssl
     need "has promtool"   prometheus                 prometheus            prometheus
     need "has chromium"   chromium                   chromium              chromium
+    need "has strace"     strace                     strace                strace
     need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
 }
 

@@ -16,6 +16,7 @@ mod ui;
 use std::time::Duration;
 
 use slipway_shared::data::Settings;
+use slipway_shared::support::fault::Fault;
 use slipway_worker::{cache, programs};
 
 use cli::{Cli, Command};
@@ -29,7 +30,9 @@ pub async fn start() {
     slipway_shared::support::telemetry::start_logging("warn,lapin=off");
     let exit = run_within_cache_limit(cli, name).await.unwrap_or_else(|error| {
         eprintln!("error: {}", slipway_recipes::text::printable(&format!("{error:#}")));
-        if error.is::<Usage>() { Exit::BadUsage } else { Exit::SomethingFailed }
+        let needs_mending =
+            error.is::<Usage>() || matches!(error.downcast_ref(), Some(Fault::Denied(_)));
+        if needs_mending { Exit::BadUsage } else { Exit::SomethingFailed }
     });
     slipway_worker::sandbox::finish_deleting().await;
     // Returning would wait for any git fetch that was still running.

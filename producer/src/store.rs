@@ -1,10 +1,11 @@
 //! Finding a campaign: in the fleet, if one is configured, or in `<campaign_dir>/<run_id>/`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context as _;
 use futures::stream::BoxStream;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use slipway_recipes::vocabulary::SkipReason;
@@ -15,16 +16,19 @@ use slipway_shared::queue::machine::{CampaignRecord, Job, Machine, Round, Status
 use slipway_shared::storage::artifacts::Artifacts;
 use slipway_shared::storage::ledger::SqliteLedger;
 use slipway_shared::storage::objects::BlobStore;
-use slipway_shared::support::disk::lock_file;
+use slipway_shared::support::disk::{lock_file, real_path};
 use slipway_shared::support::fault;
 use slipway_worker::work::context::Context;
 use slipway_worker::work::outputs::Output;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::cli::{self, SelectorFlags};
 use crate::exit::usage;
 
 const NO_CAMPAIGN: &str = "no campaign has been run or enqueued here";
 const LEDGER: &str = "ledger.sqlite";
+const ARTIFACTS: &str = "artifacts";
+const LOCK: &str = "run.lock";
 
 /// A campaign that exists, and the means to reach it.
 pub struct Found {
@@ -90,7 +94,7 @@ pub fn verdict(job: &Job) -> (Option<SkipReason>, Option<&str>) {
 
 /// The embedded side of every seam, over one campaign's folder.
 pub fn embedded(folder: &Path, settings: Settings) -> anyhow::Result<Arc<Context>> {
-    let artifacts = Artifacts(BlobStore::in_folder(&folder.join("artifacts"))?);
+    let artifacts = Artifacts(BlobStore::in_folder(&folder.join(ARTIFACTS))?);
     let ledger = Arc::new(SqliteLedger::open(&folder.join(LEDGER))?);
     let machine = Machine::new(ledger, Arc::new(MemoryBroker::default()), settings.timing());
     Ok(Arc::new(Context::new(machine, artifacts, settings)?))
@@ -101,9 +105,28 @@ pub fn fleet(settings: Settings) -> anyhow::Result<Arc<Context>> {
     Ok(Arc::new(Context::new(machine, artifacts, settings)?))
 }
 
+/// Deletes a campaign's own files. Its folder goes too, unless it holds anything else.
+pub async fn remove(found: Found, folder: &Path) -> anyhow::Result<()> {
+    let _lock = lock(folder)?;
+    found.context.artifacts.remove(&found.run_id).await?;
+    drop(found);
+    for name in [LEDGER, &format!("{LEDGER}-wal"), &format!("{LEDGER}-shm"), LOCK] {
+        let path = folder.join(name);
+        if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+    }
+    let empty = WalkDir::new(folder.join(ARTIFACTS)).contents_first(true).into_iter().flatten();
+    empty
+        .map(DirEntry::into_path)
+        .chain([folder.into()])
+        .for_each(|path| drop(fs::remove_dir(path)));
+    Ok(())
+}
+
 /// Held by the one process that may work in a campaign's folder.
 pub fn lock(folder: &Path) -> anyhow::Result<File> {
-    let lock = lock_file(&folder.join("run.lock"));
+    let lock = lock_file(&folder.join(LOCK));
     let lock =
         lock.map_err(|error| usage(format!("cannot write to {}: {error}", folder.display())))?;
     // The children of a killed run hold its lock for a moment.
@@ -252,7 +275,5 @@ pub fn no_such(name: &str) -> anyhow::Error {
 }
 
 pub fn is_same_place(one: &str, other: &str) -> bool {
-    let real =
-        |place: &str| Path::new(place).canonicalize().or_else(|_| std::path::absolute(place)).ok();
-    real(one) == real(other)
+    real_path(Path::new(one)) == real_path(Path::new(other))
 }

@@ -118,7 +118,7 @@ pub async fn find(given: &Path) -> anyhow::Result<BTreeMap<PathBuf, Option<Strin
     let children = std::fs::read_dir(&parent)?.flatten().map(|entry| entry.path());
     let children = children.filter(|child| is_task(child) || (is_export && child.is_dir()));
     let mut tasks: BTreeMap<_, _> = children.map(|child| (child, None)).collect();
-    let listing = Destination::folder(&folder).listing().await.unwrap_or_default();
+    let listing = Destination::folder(&folder).listing().await?;
     let listed = listing.slots().iter();
     tasks.extend(listed.map(|slot| (parent.join(&slot.task), Some(slot.digest.clone()))));
     if tasks.is_empty() {

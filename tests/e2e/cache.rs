@@ -1,6 +1,7 @@
 //! The cache's limit, and what it never removes.
 
 use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
@@ -14,8 +15,9 @@ use crate::support::{user, wait_until};
 /// Layers of a megabyte each, the oldest first, as an earlier release left them.
 fn fill(project: &Project, names: &[&str]) {
     for (name, days_ago) in names.iter().zip((1..=names.len() as u64).rev()) {
-        let layer = project.path(&format!("cache/layers/{name}"));
+        let layer = layer(project, name);
         fs::create_dir_all(&layer).unwrap();
+        fs::write(layer.with_extension("lock"), "").unwrap();
         fs::write(layer.join("file"), vec![1; 1_000_000]).unwrap();
         let used = SystemTime::now() - Duration::from_secs(days_ago * 86_400);
         fs::File::open(layer).unwrap().set_modified(used).unwrap();
@@ -23,16 +25,22 @@ fn fill(project: &Project, names: &[&str]) {
     user::hand_over(&project.path("cache"));
 }
 
+fn layer(project: &Project, digits: &str) -> PathBuf {
+    project.path(&format!("cache/layers/{digits:0>64}"))
+}
+
 fn layers(project: &Project) -> Vec<String> {
-    names_in(&project.path("cache/layers")).into_iter().filter(|name| !name.contains('.')).collect()
+    let names =
+        names_in(&project.path("cache/layers")).into_iter().filter(|name| !name.contains('.'));
+    names.map(|name| name.trim_start_matches('0').into()).collect()
 }
 
 #[test]
 fn the_least_recently_used_goes_first_and_what_is_in_use_stays() {
     let project = Project::new();
-    fill(&project, &["held", "a", "b", "c", "d"]);
-    let _hold = Hold::take(&project.path("cache/layers/held")).unwrap();
-    let mark = fs::File::open(project.path("cache/layers/held.used")).unwrap();
+    fill(&project, &["ee", "a", "b", "c", "d"]);
+    let _hold = Hold::take(&layer(&project, "ee")).unwrap();
+    let mark = fs::File::open(layer(&project, "ee").with_extension("used")).unwrap();
     mark.set_modified(SystemTime::UNIX_EPOCH).unwrap();
     user::hand_over(&project.path("cache"));
     let producer = |arguments: &[&str]| {
@@ -47,9 +55,9 @@ fn the_least_recently_used_goes_first_and_what_is_in_use_stays() {
         (&json!(5), &json!(1))
     );
     for (flag, left) in [
-        ("--max-gb=0.0045", &["b", "c", "d", "held"][..]),
-        ("--older-than=2", &["d", "held"]),
-        ("--all", &["held"]),
+        ("--max-gb=0.0045", &["b", "c", "d", "ee"][..]),
+        ("--older-than=2", &["d", "ee"]),
+        ("--all", &["ee"]),
     ] {
         producer(&["cache", "prune", flag]);
         assert_eq!(layers(&project), left, "{flag}");

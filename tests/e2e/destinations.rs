@@ -1,4 +1,4 @@
-//! Destinations that campaigns share, tasks that lose files, and artifacts that are lost.
+//! Destinations that campaigns share, tasks that are gone, and artifacts that are lost.
 
 use std::fs;
 use std::path::Path;
@@ -59,7 +59,10 @@ async fn is_shared_safely(campaigns: &Path, destination: &str, objects: BlobStor
     first.publish_lists().await.unwrap();
     assert_eq!(listed().await, ["repo-1", "repo-2"], "{destination}");
 
-    objects.clear("tasks", |key| !key.ends_with("/instruction.md")).await.unwrap();
+    objects.clear("tasks", |_| false).await.unwrap();
+    if !destination.starts_with("s3://") {
+        fs::remove_dir_all(Path::new(destination).join("tasks")).unwrap();
+    }
     second.draft_lists().await.unwrap();
     second.publish_lists().await.unwrap();
     assert_eq!(listed().await, ["repo-2"], "{destination}");

@@ -28,6 +28,7 @@ mod modal;
 mod monitoring;
 mod needs_docker;
 mod outages;
+mod ownership;
 mod profiles;
 mod quota;
 mod reach;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use slipway_shared::data::Settings;
-use slipway_shared::repos::git::MIRRORS;
+use slipway_shared::repos::git::{MIRROR_LOCK, MIRRORS};
 use slipway_shared::support::cache::{Hold, MARK_EXTENSION, Unused, last_use};
 use slipway_shared::support::disk::Scratch;
 use slipway_shared::support::fault::{OrFault, Result, blocking};
@@ -152,7 +152,9 @@ fn on_disk(cache: &Path) -> Vec<Entry> {
         for path in found.map(|entry| entry.path()) {
             let is_lone_mark = path.extension().is_some_and(|end| end == MARK_EXTENSION)
                 && !path.with_extension("").exists();
-            if path.is_dir() || is_lone_mark {
+            if (path.is_dir() && is_ours(&path, kind))
+                || (is_lone_mark && has_our_name(&path.with_extension("")))
+            {
                 let path = path.with_extension("");
                 let (bytes, last_used) = (size_of(&path, kind), last_use(&path));
                 entries.push(Entry { kind, bytes, last_used, path });
@@ -160,6 +162,22 @@ fn on_disk(cache: &Path) -> Vec<Entry> {
         }
     }
     entries
+}
+
+/// `cache_dir` may be a folder that holds other things too.
+fn is_ours(folder: &Path, kind: Kind) -> bool {
+    // The first release left no marks, but locks.
+    let signs = [MARK_EXTENSION, "lock"].map(|extension| folder.with_extension(extension));
+    has_our_name(folder)
+        && (kind == Kind::Answers
+            || signs.iter().chain([&folder.join(MIRROR_LOCK)]).any(|sign| sign.exists()))
+}
+
+fn has_our_name(entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    name.rsplit(':')
+        .next()
+        .is_some_and(|hash| hash.len() == 64 && hash.bytes().all(|c| c.is_ascii_hexdigit()))
 }
 
 fn size_of(folder: &Path, kind: Kind) -> u64 {

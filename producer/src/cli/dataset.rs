@@ -20,6 +20,8 @@ pub enum Dataset {
     Reject(RejectArguments),
     /// Send a dataset to the Hugging Face Hub, with the `hf` command
     Push(HubArguments),
+    /// Turn a download from the Hub into the export that was sent
+    Unpack(UnpackArguments),
 }
 
 /// Exports, and which of their tasks are wanted.
@@ -67,15 +69,15 @@ pub struct BuildArguments {
     /// Keep duplicates, each in the split of its original
     #[arg(long)]
     pub keep_duplicates: bool,
-    /// Shares, as in train=0.9,test=0.1, or first days, as in test=2026-06-01
-    #[arg(long, value_name = "SPLITS", default_value = "train=1")]
-    pub split: Splits,
+    /// Shares, as in train=0.9,test=0.1, or first days, as in test=2026-06-01 [default: as the folder was last built, or train=1]
+    #[arg(long, value_name = "SPLITS")]
+    pub split: Option<Splits>,
     /// What the shares divide: repo, or date
     #[arg(long, value_name = "WHAT")]
     pub split_by: Option<SplitBy>,
-    /// Another seed gives the splits other repositories
-    #[arg(long, default_value_t = 0)]
-    pub seed: u64,
+    /// Another seed gives the splits other repositories [default: as the folder was last built, or 0]
+    #[arg(long)]
+    pub seed: Option<u64>,
     /// Its name in Harbor's registry [default: slipway/ and the folder's name]
     #[arg(long, value_name = "ORG/NAME")]
     pub name: Option<String>,
@@ -116,6 +118,16 @@ pub struct HubArguments {
     /// Let anyone read it
     #[arg(long)]
     pub public: bool,
+}
+
+#[derive(Args)]
+pub struct UnpackArguments {
+    /// What `hf download` wrote
+    #[arg(value_name = "DIR")]
+    pub download: PathBuf,
+    /// A new folder [default: the download's own]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]

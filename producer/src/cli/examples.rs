@@ -110,6 +110,7 @@ fn of(command: &str) -> &'static [Example] {
             ("Verify your edits, and accept them", "producer dataset check out --edited"),
             ("Keep a task out for good", "producer dataset reject OWNER__NAME-123 --why unfair"),
             ("To the Hub, in private", "producer dataset push dataset --repo OWNER/NAME"),
+            ("From a download, the same export", "producer dataset unpack download --out dataset"),
         ],
         "images" => &[(
             "A copy whose tasks name their images by digest",

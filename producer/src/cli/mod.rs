@@ -17,7 +17,7 @@ pub use common::Concurrency;
 use common::amount;
 pub use dataset::{
     BuildArguments, CacheArguments, CacheCommand, CheckArguments, Choice, Dataset, HubArguments,
-    ImageArguments, Images, RejectArguments,
+    ImageArguments, Images, RejectArguments, UnpackArguments,
 };
 pub use tasks::{AuditArguments, GradeArguments, ShellArguments, VerifyArguments};
 

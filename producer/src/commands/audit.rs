@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context as _;
 use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
@@ -12,7 +11,7 @@ use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::task::dataset::manifest_digest;
 use slipway_shared::data::Settings;
-use slipway_shared::support::disk::{read_tree, write_whole};
+use slipway_shared::support::disk::read_tree;
 use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
 
 use crate::audit_file::{read_audit, read_json};
@@ -35,6 +34,11 @@ pub async fn run(
     let out = arguments.out.clone().unwrap_or_else(|| default_out(tasks.keys().next()));
     std::fs::create_dir_all(&out)
         .map_err(|error| usage(format!("cannot write to {}: {error}", out.display())))?;
+    // In an export, what is in an audit's way is set aside with all else.
+    let export =
+        out.parent().filter(|export| out.ends_with(AUDITS) && export.join(MANIFEST).exists());
+    let prefix = export.map_or(String::new(), |_| format!("{AUDITS}/"));
+    let evidence = Destination::folder(export.unwrap_or(&out));
     let grader = match wanted.is_empty() {
         true => None,
         false => Some(Grader::connect(arguments.tasks.on.sandbox, &settings).await?),
@@ -49,8 +53,7 @@ pub async fn run(
         };
         let audit = Audit::new(name.into(), manifest_digest(&files), checks, trials.of(name));
         let audit = audit.after(earlier.unwrap_or_default());
-        write_whole(&path, audit.to_json().as_bytes())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        evidence.put_audit(&format!("{prefix}{name}.json"), Some(&audit)).await?;
         anyhow::Ok(audit)
     };
     let totals = RefCell::new(Totals::default());

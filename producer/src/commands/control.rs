@@ -55,13 +55,9 @@ pub async fn steer(
 
 pub async fn remove(selector: Selector, settings: Settings, style: Style) -> anyhow::Result<Exit> {
     let found = Finder::new(selector.into_flags(), settings)?.only().await?;
-    let run_id = &found.run_id;
-    match &found.folder {
-        Some(folder) => {
-            let _lock = store::lock(folder)?;
-            std::fs::remove_dir_all(folder)
-                .with_context(|| format!("cannot remove {}", folder.display()))?;
-        }
+    let run_id = &found.run_id.clone();
+    match found.folder.clone() {
+        Some(folder) => store::remove(found, &folder).await?,
         None if found.record.phase != Phase::Finished => {
             let state = found.record.state();
             refuse!("the campaign {run_id} is {state}; cancel it, and let a collector finish it");

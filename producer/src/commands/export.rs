@@ -8,7 +8,7 @@ use slipway_worker::collector::Collector;
 use slipway_worker::destination::{Destination, Tables};
 
 use crate::cli::{ExportArguments, Format};
-use crate::dataset::copy;
+use crate::dataset::{copy, refuse_overlap};
 use crate::exit::Exit;
 use crate::store::{Finder, Found, is_same_place};
 use crate::subject::Named;
@@ -34,6 +34,10 @@ pub async fn run(
     let folder = out.unwrap_or_else(|| {
         if own.starts_with("s3://") { "out".into() } else { PathBuf::from(&own) }
     });
+    if !is_same_place(&own, &folder.to_string_lossy()) {
+        refuse_overlap(&folder, &[PathBuf::from(&own)])?;
+    }
+    Destination::folder(&folder).check_lists().await?;
     let (run_id, (exported, lost)) = match &named {
         Named::Campaign(found) => (Some(&name), of_campaign(found, format, &folder).await?),
         Named::Destination(_) => {
@@ -110,6 +114,7 @@ async fn of_destination(
             lost += copy::tasks((&from, &listing), &slots, &to, task.is_none()).await?
         }
         Format::SweBench => {
+            to.adopt().await?;
             let mut tables = Tables::start(&to)?;
             // One task's row must not take the place of all of them.
             slots = if is_in_place { listing.slots().iter().collect() } else { slots };

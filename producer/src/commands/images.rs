@@ -16,9 +16,9 @@ use slipway_worker::sandbox::DockerImages;
 use tokio::sync::Mutex;
 
 use crate::cli::ImageArguments;
-use crate::dataset::{Export, copy};
-use crate::exit::{Exit, refuse, usage};
-use crate::store::is_same_place;
+use crate::dataset::{Export, copy, refuse_overlap};
+use crate::exit::{Exit, usage};
+
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, verdict_line};
 
@@ -31,9 +31,7 @@ pub async fn push(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let ImageArguments { export, registry, out, concurrency } = arguments;
-    if is_same_place(&export.to_string_lossy(), &out.to_string_lossy()) {
-        refuse!("--out must be another folder, since the export's tasks keep their bytes");
-    }
+    refuse_overlap(&out, std::slice::from_ref(&export))?;
     let (registry, export, copy) =
         (prefix(&registry)?, Export::open(&export).await?, Destination::folder(&out));
     let grader = Grader::connect(Some(SandboxKind::Docker), &settings).await?;
@@ -162,7 +160,8 @@ async fn write_lists(export: &Export, copy: &Destination) -> anyhow::Result<()> 
         line.follow(original);
         true
     };
-    if export.folder.join(SWE_BENCH).exists() && copy.open(SWE_BENCH).await?.is_none() {
+    copy.adopt().await?;
+    if export.folder.join(SWE_BENCH).exists() && !copy.has_tables().await? {
         Tables::start(copy)?.publish().await?;
     }
     let verdicts = copy::verdicts((&export.destination, &export.listing), copy).await?;

@@ -1,6 +1,6 @@
 //! `producer report`: a destination or a campaign as one HTML page.
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Read};
 use std::path::Path;
 
 use anyhow::Context as _;
@@ -68,6 +68,13 @@ fn draft_of(target: &Path) -> io::Result<NamedTempFile> {
     let is_special = target.symlink_metadata().is_ok_and(|found| !found.is_file());
     if is_special || target.file_name().is_none() || target.to_string_lossy().ends_with('/') {
         return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut start = Vec::new();
+    if let Ok(found) = std::fs::File::open(target) {
+        found.take(2000).read_to_end(&mut start)?;
+    }
+    if !start.is_empty() && !String::from_utf8_lossy(&start).contains(report::TITLE) {
+        return Err(io::Error::other("it is not one of Slipway's reports; give another --out"));
     }
     file_beside(target)
 }

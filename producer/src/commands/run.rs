@@ -37,6 +37,7 @@ pub async fn run(
     // The first edition's lock stands for all of them.
     let _lock = store::lock(&campaign_dir.join(&given.run_id))?;
     let (arguments, settings, given) = (&arguments, &settings, &given);
+    Destination::of(&given.output, settings).map_err(usage)?.check_lists().await.map_err(usage)?;
     let run = Run { arguments, settings, style, campaign_dir: &campaign_dir, given, interrupted };
     let ended = match (run.latest().await?, arguments.update) {
         (Some(latest), true) => run.update(latest).await?,

@@ -12,26 +12,14 @@ use slipway_recipes::vocabulary::Recipe;
 use slipway_shared::support::disk::read_tree;
 use slipway_worker::destination::Slot;
 
-use super::Export;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Dropped {
-    Excluded,
-    Rejected,
-    Filtered,
-    Rotted,
-    AuditFailed,
-    Duplicate,
-    /// Its files are not those that were verified.
-    Edited,
-    Missing,
-}
+use super::history::History;
+use super::{Dropped, Export, admits};
 
 pub struct Wishes<'a> {
     pub filters: &'a [Filter],
     pub exclusions: &'a Exclusions,
     pub rejected: &'a HashSet<&'a String>,
+    pub history: &'a History,
     pub keep_duplicates: bool,
 }
 
@@ -41,7 +29,10 @@ pub struct Considered<'a> {
     pub dropped: Option<Dropped>,
     /// The task that it duplicates.
     pub original: Option<&'a str>,
-    repo: Rc<str>,
+    /// Whether the conditions admit it. If not, the dataset must not even name it.
+    pub is_wanted: bool,
+    pub repo: Rc<str>,
+    earlier: [Option<&'a str>; 2],
     merged_at: Option<DateTime<Utc>>,
     recipe: Option<Recipe>,
     group: usize,
@@ -54,26 +45,39 @@ impl Considered<'_> {
             group: self.group,
             merged_at: self.merged_at,
             is_chosen: self.dropped.is_none(),
+            settled: self.earlier[0],
+            akin: self.earlier[1],
         }
     }
 }
 
 /// Every task of the exports, in their order.
-pub fn consider<'a>(exports: &'a [Export], wishes: &Wishes) -> anyhow::Result<Vec<Considered<'a>>> {
+pub fn consider<'a>(
+    exports: &'a [Export],
+    wishes: &Wishes<'a>,
+) -> anyhow::Result<Vec<Considered<'a>>> {
     let (mut all, mut duplicates, mut repos) =
         (Vec::new(), Duplicates::default(), HashSet::<Rc<str>>::new());
     let names_audit = wishes.filters.iter().any(|filter| filter.field == "audit");
+    // A finding holds for those very files, whichever copy of them it was made on.
+    let mut unfit = wishes.history.unfit.clone();
+    for (export, slot) in Export::slots_of(exports) {
+        unfit.extend(
+            Dropped::for_a_finding_in(&export.line(slot)?).map(|why| (slot.digest.clone(), why)),
+        );
+    }
     for (export, slot) in Export::slots_of(exports) {
         let (line, folder) = (export.line(slot)?, export.folder.join("tasks").join(&slot.task));
         let files = if folder.exists() { read_tree(&folder)? } else { FileTree::default() };
         // A task that is dropped still shows which others duplicate it.
         duplicates.add(&line, &files);
+        let (is_wanted, finding) = (admits(wishes.filters, &line)?, unfit.get(&slot.digest));
         let reasons = [
             (Dropped::Excluded, wishes.exclusions.names_task(&slot.task)),
             (Dropped::Rejected, wishes.rejected.contains(&slot.task)),
-            (Dropped::Filtered, !wishes.filters.iter().all(|filter| filter.admits(&line))),
-            (Dropped::Rotted, line.rotted().is_some()),
-            (Dropped::AuditFailed, line.audit() == "failed" && !names_audit),
+            (Dropped::Filtered, !is_wanted),
+            (Dropped::Rotted, finding == Some(&Dropped::Rotted)),
+            (Dropped::AuditFailed, finding == Some(&Dropped::AuditFailed) && !names_audit),
             (Dropped::Missing, files.is_empty()),
             (Dropped::Edited, manifest_digest(&files) != slot.digest),
         ];
@@ -85,7 +89,9 @@ pub fn consider<'a>(exports: &'a [Export], wishes: &Wishes) -> anyhow::Result<Ve
             slot,
             dropped: reasons.into_iter().find_map(|(reason, applies)| applies.then_some(reason)),
             original: None,
+            is_wanted,
             repo,
+            earlier: wishes.history.splits_of(&line),
             merged_at: line.merged_at().and_then(|time| time.parse().ok()),
             recipe: line.recipe(),
             group: 0,
@@ -106,6 +112,7 @@ fn drop_duplicates(all: &mut [Considered], keep_duplicates: bool) {
             *merged_at,
             *recipe == Some(Recipe::SweGen),
             slot.edited_from.is_none(),
+            Reverse(slot.earlier_edits.len()),
             Reverse(at),
         )
     });

@@ -1,11 +1,9 @@
 //! Copying tasks from one destination into another, which may hold tasks of its own.
 
-use slipway_recipes::dataset::ManifestLine;
-use slipway_recipes::task::dataset::manifest_digest;
+use slipway_recipes::dataset::{Amendment, ManifestLine};
+
 use slipway_recipes::tree::FileTree;
-use slipway_worker::destination::{
-    Condition, Destination, FAILURES, Listing, NoTask, SKIPS, Slot, audit_file,
-};
+use slipway_worker::destination::{Destination, Listing, NoTask, Occupant, Slot, audit_file};
 
 /// Returns how many could not be copied. The skips and failures go too, if the copy `is_whole`.
 pub async fn tasks(
@@ -14,6 +12,7 @@ pub async fn tasks(
     to: &Destination,
     is_whole: bool,
 ) -> anyhow::Result<u64> {
+    to.check_lists().await?;
     let (there, mut lost) = (to.listing().await?, 0);
     for slot in slots {
         if there.get(&slot.task).is_some_and(|own| own.digest == slot.digest)
@@ -26,13 +25,24 @@ pub async fn tasks(
             continue;
         };
         let audit = audit_file(&slot.task);
-        if let Some(evidence) = from.text(&audit).await? {
-            to.put_file(&audit, evidence).await?;
+        if let Some(evidence) =
+            from.text(&audit).await?.and_then(|text| serde_json::from_str(&text).ok())
+        {
+            to.put_audit(&audit, Some(&evidence)).await?;
         }
         put(to, &there, &line, files).await?;
     }
     let verdicts = if is_whole { verdicts((from, listing), to).await? } else { Vec::new() };
-    to.relist(from.dataset_name().await?, |_| true, &verdicts).await?;
+    let follow = |line: &mut ManifestLine| {
+        let same = listing.get(line.task()).filter(|slot| slot.digest == line.digest());
+        if let Some(original) =
+            same.and_then(|slot| listing.line(slot).ok()).filter(|own| own.rotted().is_some())
+        {
+            line.amend(&Amendment::rotted(original.rotted()));
+        }
+        true
+    };
+    to.relist(from.dataset_name().await?, follow, &verdicts).await?;
     Ok(lost)
 }
 
@@ -47,28 +57,11 @@ pub async fn put(
     if there.rejected.contains_key(name) {
         return Ok(());
     }
-    if is_edited(to, there, name, &manifest_digest(&files)).await? {
+    if to.occupant(there, line).await? == Occupant::Edit {
         eprintln!("warning: the copy of {name} has been edited, and is left as it is");
         return Ok(());
     }
-    to.announce(line).await?;
-    Ok(to.put_task(name, files).await?)
-}
-
-/// Whether writing the task that `digest` names would undo someone's edit.
-pub async fn is_edited(
-    destination: &Destination,
-    listing: &Listing,
-    name: &str,
-    digest: &str,
-) -> anyhow::Result<bool> {
-    if destination.condition(name, digest).await? != Condition::Changed {
-        return Ok(false);
-    }
-    let Some(listed) = listing.get(name).filter(|listed| listed.edited_from.is_none()) else {
-        return Ok(true);
-    };
-    Ok(destination.condition(name, &listed.digest).await? == Condition::Changed)
+    Ok(to.install(there, line, files).await?)
 }
 
 /// Rejects in `to` what `from` has rejected, and gives the skips and failures to list there.
@@ -76,8 +69,10 @@ pub async fn verdicts(
     (from, listing): (&Destination, &Listing),
     to: &Destination,
 ) -> anyhow::Result<Vec<NoTask>> {
-    for rejection in listing.rejected.values() {
-        to.reject(rejection).await?;
-    }
-    Ok(from.lines(SKIPS).await?.chain(from.lines(FAILURES).await?).collect())
+    let known = to.listing().await?.rejected;
+    let mut new =
+        Vec::from_iter(listing.rejected.values().filter(|own| !known.contains_key(&own.task)));
+    new.sort_by_key(|rejection| &rejection.task);
+    to.reject(&new).await?;
+    Ok(from.others().await?.collect::<Result<_, _>>()?)
 }

@@ -20,6 +20,7 @@ use crate::store::verdict;
 use crate::subject::Subject;
 use crate::ui::summary::Summary;
 use page::Chunk;
+pub use page::TITLE;
 use story::Story;
 
 /// How many stories (the details of one pull request) are read at once, to hide storage latency.

@@ -25,6 +25,7 @@ const SCRIPT: &str = concat!(
 /// Large enough to compress well, and small enough to decode between two frames.
 const CHUNK_BYTES: usize = 256 << 10;
 
+pub const TITLE: &str = "<title>Slipway report</title>";
 pub const END: &str = "</body>\n</html>\n";
 
 /// The page up to the first chunk. Its script is a module, so it runs only after every chunk has
@@ -37,7 +38,7 @@ pub fn start() -> String {
          style-src 'sha256-{style}'; script-src 'sha256-{script}'; base-uri 'none'; \
          form-action 'none'; require-trusted-types-for 'script'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>Slipway report</title>\n<style>{STYLE}</style>\n\
+         {TITLE}\n<style>{STYLE}</style>\n\
          <script type=\"module\">{SCRIPT}</script>\n</head>\n<body>\n{BODY}"
     )
 }

@@ -2,12 +2,13 @@
 //! campaign that did the work tells the story.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use futures::TryStreamExt;
 use slipway_recipes::vocabulary::{ChangeId, Recipe, Skip, SkipReason};
 use slipway_shared::data::{Candidate, Stage};
 use slipway_shared::queue::machine::{Job, State, Status};
-use slipway_worker::destination::{Destination, FAILURES, Listing, NoTask, SKIPS};
+use slipway_worker::destination::{Destination, Listing, NoTask, SKIPS};
 
 use crate::store::Found;
 
@@ -51,7 +52,7 @@ pub async fn holds_more_than(place: &str, campaign: &Found) -> anyhow::Result<bo
         )
     };
     // A fleet's destination may be out of this machine's reach.
-    Ok(count.await.unwrap_or(false))
+    count.await.or_else(|error| if Path::new(place).is_dir() { Err(error) } else { Ok(false) })
 }
 
 impl Whole {
@@ -64,7 +65,7 @@ impl Whole {
         };
         let (listing, destination) = match lists.await {
             Ok((listing, destination)) => (listing, Some(destination)),
-            Err(error) if campaigns.is_empty() => return Err(error),
+            Err(error) if campaigns.is_empty() || Path::new(place).is_dir() => return Err(error),
             Err(_) => Default::default(),
         };
         for (at, found) in campaigns.iter().enumerate() {
@@ -76,10 +77,9 @@ impl Whole {
             let job = listed_job(line.change(), Stage::Export, Status::Done);
             whole.add(line.task().into(), line.repo(), None, job, Worth::ListedTask);
         }
-        for (destination, list) in
-            destination.iter().flat_map(|own| [(own, SKIPS), (own, FAILURES)])
-        {
-            for line in destination.lines::<NoTask>(list).await? {
+        if let Some(destination) = destination {
+            for line in destination.others().await? {
+                let line = line?;
                 let (task, detail) = (line.task(Recipe::SweNext), line.detail.clone());
                 let status = match line.reason.parse() {
                     Ok(reason) => Status::Skipped(Skip { reason, detail }),

@@ -103,6 +103,11 @@ fn is_rewrite(old: &str, new: &str) -> bool {
     new.lines().filter(|line| !known.contains(line)).count() > MAX_DIFFED_LINES
 }
 
+/// `new`, with what `edited` changed in `base`. `None` if both changed the same lines.
+pub fn merged(base: &str, edited: &str, new: &str) -> Option<String> {
+    diffy::merge(base, edited, new).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -68,6 +68,8 @@ impl ManifestLine {
         options: Option<Map<String, Value>>,
         /// The digest that it was made with, if an edit has been accepted since.
         edited_from: Option<&str>,
+        /// The digests of the accepted edits that came before its last.
+        earlier_edits: Vec<&str>,
         /// What is wrong with it, if it no longer passes.
         rotted: Option<&str>,
         audit: &str,
@@ -125,11 +127,15 @@ impl ManifestLine {
             "images": images, "built_from": self.digest(), "base_image": base_image,
             "sandbox": "docker", "dockerfile_built": true, "edited_from": null,
         }));
+        self.0.shift_remove("earlier_edits");
     }
 
     /// Brings a line that was [pinned](Self::pin) up to date with its original.
     pub fn follow(&mut self, original: Self) {
         let mut own = std::mem::replace(self, original).0;
+        self.0.shift_remove("earlier_edits");
+        // Its own images may have rotted, whatever became of the original.
+        self.0.extend(own.remove_entry("rotted"));
         self.0.extend(OWN_TO_A_COPY.map(|key| (key.into(), own.remove(key).unwrap_or_default())));
     }
 
@@ -139,6 +145,11 @@ impl ManifestLine {
         let mut changes = Self(object(
             json!({"edited_from": made_with, "rotted": null, "audit": null, "solve_rate": null}),
         ));
+        if self.edited_from().is_some() {
+            changes.set(
+                json!({"earlier_edits": ([self.earlier_edits(), vec![self.digest()]].concat())}),
+            );
+        }
         let graded: Value =
             serde_json::from_str(&files.text(CONFIG_FILE).unwrap_or_default()).unwrap_or_default();
         for list in

@@ -14,4 +14,4 @@ pub use filter::Filter;
 pub use line::{Amendment, ManifestLine};
 pub use patches::{Edit, Patches};
 pub use sets::Sets;
-pub use split::{Member, SplitBy, Splits};
+pub use split::{Member, SplitBy, Splits, TRAIN};

@@ -1,16 +1,17 @@
 //! Dividing tasks into splits. Duplicates always stay together.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::str::FromStr;
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use strum::{Display, EnumString};
 
+use super::filter::{as_stored, number};
 use super::sets::Sets;
 use crate::base::digest::Digest;
 
-/// Takes whatever is older than the first date given.
-const BEFORE_ALL_DATES: &str = "train";
+/// Takes what the others leave. Every other split is held out.
+pub const TRAIN: &str = "train";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -27,6 +28,10 @@ pub struct Member<'a> {
     pub merged_at: Option<DateTime<Utc>>,
     /// Whether it is in the dataset. One that is not still ties its repository to its duplicates'.
     pub is_chosen: bool,
+    /// The split that an earlier build gave its repository.
+    pub settled: Option<&'a str>,
+    /// The split that an earlier build gave its commit, perhaps under a fork's name.
+    pub akin: Option<&'a str>,
 }
 
 /// `train=0.9,test=0.1`, or `test=2026-06-01`.
@@ -53,29 +58,38 @@ impl FromStr for Splits {
         let pair =
             |pair| str::split_once(pair, '=').map(|(name, value)| (name.trim(), value.trim()));
         let pairs: Vec<_> = text.split(',').map(pair).collect::<Option<_>>().ok_or(expected)?;
-        let day = |(name, value): &(&str, &str)| Some((value.parse().ok()?, name.to_string()));
+        let day = |(name, value): &(&str, &str)| {
+            Some((as_stored(value)?.parse().ok()?, name.to_string()))
+        };
         let splits = match pairs.iter().map(day).collect::<Option<Vec<(NaiveDate, _)>>>() {
             Some(mut days) => {
                 days.sort();
                 let (days, names) =
-                    [(NaiveDate::MIN, BEFORE_ALL_DATES.into())].into_iter().chain(days).unzip();
+                    [(NaiveDate::MIN, TRAIN.into())].into_iter().chain(days).unzip();
                 Self { names, bounds: Bounds::FirstDays(days) }
             }
             None => {
-                let share = |(_, value): &(_, &str)| {
-                    value
-                        .trim_end_matches('%')
-                        .parse()
-                        .ok()
-                        .filter(|n: &f64| *n > 0.0 && n.is_finite())
-                };
-                let shares: Vec<f64> =
-                    pairs.iter().map(share).collect::<Option<_>>().ok_or(expected)?;
-                Self::of_shares(pairs.iter().map(|(name, _)| name.to_string()).collect(), shares)
+                let names = pairs.iter().map(|(name, _)| name.to_string()).collect();
+                Self::of_shares(
+                    names,
+                    shares(pairs.iter().map(|(_, value)| *value)).ok_or(expected)?,
+                )
             }
         };
         splits.check_names().map(|()| splits)
     }
+}
+
+/// Bare numbers that add up to more than 1 are percentages too.
+fn shares<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Option<Vec<f64>> {
+    let is_bare = |value: &&str| !value.ends_with('%');
+    let bare: f64 = values.clone().filter(is_bare).filter_map(number).sum();
+    let share = |value| {
+        let share =
+            number(value).filter(|share| *share > 0.0 && (is_bare(&value) || *share <= 1.0))?;
+        Some(if is_bare(&value) && bare > 1.001 { share / 100.0 } else { share })
+    };
+    values.map(share).collect()
 }
 
 impl std::fmt::Display for Splits {
@@ -102,10 +116,9 @@ impl std::fmt::Display for Splits {
 impl Splits {
     /// If `train` is not named, it gets what the others leave.
     fn of_shares(mut names: Vec<String>, mut shares: Vec<f64>) -> Self {
-        let given: f64 = shares.iter().sum();
-        let rest = if given > 1.001 { 100.0 - given } else { 1.0 - given };
-        if rest > 0.001 && !names.iter().any(|name| name == BEFORE_ALL_DATES) {
-            names.insert(0, BEFORE_ALL_DATES.into());
+        let rest = 1.0 - shares.iter().sum::<f64>();
+        if rest > 0.001 && !names.iter().any(|name| name == TRAIN) {
+            names.insert(0, TRAIN.into());
             shares.insert(0, rest);
         }
         let whole: f64 = shares.iter().sum();
@@ -132,31 +145,29 @@ impl Splits {
         matches!(self.bounds, Bounds::FirstDays(_))
     }
 
-    /// Each member's split, as a position in `names`. `earlier` gives the split that a repository
-    /// has had so far, which it keeps.
+    /// Each member's split, as a position in `names`. One that would bring a held-out problem into
+    /// training gets none. `starts` gives the time at which a split by shares has begun so far.
     pub fn assign(
         &self,
         members: &[Member],
         (by, seed): (SplitBy, u64),
-        earlier: &HashMap<String, String>,
-    ) -> Vec<usize> {
-        match (&self.bounds, by) {
+        starts: &BTreeMap<String, DateTime<Utc>>,
+    ) -> Vec<Option<usize>> {
+        let starts = match (&self.bounds, by) {
             (Bounds::Shares(shares), SplitBy::Repo) => {
-                let position =
-                    |repo: &str| self.names.iter().position(|name| Some(name) == earlier.get(repo));
-                by_repo(members, shares, seed, position)
+                return by_repo(members, &self.names, shares, seed);
             }
-            (Bounds::Shares(shares), SplitBy::Date) => by_age(members, shares),
-            (Bounds::FirstDays(days), _) => {
-                let split = |time: DateTime<Utc>| {
-                    days.iter().rposition(|first| *first <= time.date_naive())
-                };
-                first_times(members)
-                    .into_iter()
-                    .map(|time| time.and_then(split).unwrap_or(0))
-                    .collect()
+            (Bounds::Shares(shares), SplitBy::Date) => {
+                let own = self.names[1..].iter().zip(starts_by_age(members, shares));
+                Vec::from_iter(own.map(|(name, start)| starts.get(name).copied().or(start)))
             }
-        }
+            (Bounds::FirstDays(days), _) => Vec::from_iter(
+                days[1..].iter().map(|day| Some(day.and_time(NaiveTime::MIN).and_utc())),
+            ),
+        };
+        let split =
+            |time| Some(starts.iter().rposition(|start| *start <= time).map_or(0, |at| at + 1));
+        first_times(members).into_iter().map(split).collect()
     }
 }
 
@@ -170,60 +181,57 @@ fn first_times(members: &[Member]) -> Vec<Option<DateTime<Utc>>> {
     members.iter().map(|member| first[&member.group]).collect()
 }
 
-/// The first split gets the oldest tasks.
-fn by_age(members: &[Member], shares: &[f64]) -> Vec<usize> {
-    let times = first_times(members);
-    let mut sorted = Vec::from_iter(
-        times.iter().zip(members).filter(|(_, m)| m.is_chosen).map(|(time, _)| time),
-    );
+/// When each split but the first begins. That one gets the oldest tasks.
+fn starts_by_age(members: &[Member], shares: &[f64]) -> Vec<Option<DateTime<Utc>>> {
+    let chosen = first_times(members).into_iter().zip(members).filter(|(_, own)| own.is_chosen);
+    let mut sorted = Vec::from_iter(chosen.map(|(time, _)| time));
     sorted.sort();
     let (mut before, mut starts) = (0.0, Vec::new());
     for share in &shares[..shares.len() - 1] {
         before += share;
-        let last = sorted.len().saturating_sub(1);
-        starts
-            .extend(sorted.get(((before * sorted.len() as f64).round() as usize).max(1).min(last)));
+        let at = ((before * sorted.len() as f64).round() as usize).max(1);
+        starts.push(sorted.get(at).or(sorted.last()).copied().flatten());
     }
-    times
-        .iter()
-        .map(|time| starts.iter().filter(|start: &&&Option<_>| **start <= time).count())
-        .collect()
+    starts
 }
 
 /// Repositories that share a duplicate, such as a fork and its origin.
+#[derive(Default)]
 struct Family<'a> {
-    name: &'a str,
+    name: Option<&'a str>,
     tasks: f64,
     split: Option<usize>,
 }
 
-fn by_repo(
-    members: &[Member],
-    shares: &[f64],
-    seed: u64,
-    earlier: impl Fn(&str) -> Option<usize>,
-) -> Vec<usize> {
+fn by_repo(members: &[Member], names: &[String], shares: &[f64], seed: u64) -> Vec<Option<usize>> {
+    let position = |name: Option<&str>| names.iter().position(|own| Some(&**own) == name);
+    let is_held_out = |split: &usize| names[*split] != TRAIN;
     let (mut sets, mut first_of_repo, mut first_of_group) =
         (Sets::of_size(members.len()), HashMap::new(), HashMap::new());
     for (at, member) in members.iter().enumerate() {
         sets.join(at, *first_of_repo.entry(member.repo.to_lowercase()).or_insert(at));
         sets.join(at, *first_of_group.entry(member.group).or_insert(at));
     }
-    let mut families = BTreeMap::new();
-    for (at, member) in members.iter().enumerate().filter(|(_, member)| member.is_chosen) {
-        let family = families.entry(sets.first_of(at)).or_insert(Family {
-            name: member.repo,
-            tasks: 0.0,
-            split: None,
-        });
-        (family.name, family.tasks) = (family.name.min(member.repo), family.tasks + 1.0);
-        family.split = family.split.into_iter().chain(earlier(member.repo)).min();
+    let (mut families, mut held_out) = (BTreeMap::<_, Family>::new(), HashSet::new());
+    for (at, member) in members.iter().enumerate() {
+        let family = families.entry(sets.first_of(at)).or_default();
+        let earlier = [member.settled, member.akin].into_iter().filter_map(position);
+        held_out.extend(earlier.clone().filter(is_held_out).map(|_| member.group));
+        family.split = earlier.chain(family.split).max_by_key(|split| (is_held_out(split), *split));
+        if member.is_chosen {
+            family.name = Some(family.name.unwrap_or(member.repo).min(member.repo));
+            family.tasks += 1.0;
+        }
     }
-    let mut shuffled = Vec::from_iter(families.values_mut());
-    shuffled.sort_by_cached_key(|family| Digest::of(format!("{seed} {}", family.name)));
+    let mut shuffled = Vec::from_iter(families.values_mut().filter(|family| family.tasks > 0.0));
+    shuffled
+        .sort_by_cached_key(|family| Digest::of(format!("{seed} {}", family.name.unwrap_or(""))));
     fill(&mut shuffled, shares);
-    let split = |at| families.get(&sets.first_of(at)).and_then(|family| family.split).unwrap_or(0);
-    (0..members.len()).map(split).collect()
+    let split = |(at, member): (usize, &Member)| {
+        let split = position(member.settled).or(families[&sets.first_of(at)].split);
+        split.filter(|split| is_held_out(split) || !held_out.contains(&member.group))
+    };
+    members.iter().enumerate().map(split).collect()
 }
 
 /// Each of the smaller splits takes the families that bring it nearer to its share, and at least one.
@@ -267,12 +275,16 @@ mod tests {
             group: at % 79,
             merged_at: DateTime::from_timestamp(at as i64 * 86_400, 0),
             is_chosen: true,
+            settled: None,
+            akin: None,
         };
         (0..80).map(member).collect()
     }
 
     fn assigned(splits: &str, by: SplitBy, seed: u64) -> Vec<usize> {
-        splits.parse::<Splits>().unwrap().assign(&members(), (by, seed), &HashMap::new())
+        let splits =
+            splits.parse::<Splits>().unwrap().assign(&members(), (by, seed), &BTreeMap::new());
+        splits.into_iter().map(Option::unwrap).collect()
     }
 
     #[test]
@@ -290,12 +302,33 @@ mod tests {
     }
 
     #[test]
-    fn a_repository_keeps_its_split_as_the_dataset_grows() {
-        let earlier = HashMap::from([("b".into(), "test".into()), ("c".into(), "train".into())]);
+    fn a_repository_keeps_its_split_and_a_held_out_problem_stays_out_of_training() {
+        let (mut members, splits) = (members(), "test=0.1".parse::<Splits>().unwrap());
+        members[..10].iter_mut().for_each(|own| own.settled = Some(TRAIN));
+        members[70..].iter_mut().for_each(|own| own.settled = Some("test"));
+        members[10].akin = Some("test");
         for seed in 0..20 {
-            let splits: Splits = "test=0.1".parse().unwrap();
-            let splits = splits.assign(&members(), (SplitBy::Repo, seed), &earlier);
-            assert_eq!((splits[10], splits[20], splits.iter().sum::<usize>()), (1, 0, 10));
+            let splits = splits.assign(&members, (SplitBy::Repo, seed), &BTreeMap::new());
+            // The first is the duplicate of one that is held out.
+            assert_eq!(
+                [splits[0], splits[1], splits[11], splits[79]],
+                [None, Some(0), Some(1), Some(1)]
+            );
+        }
+    }
+
+    #[test]
+    fn a_share_means_what_it_says() {
+        for (given, meant) in [
+            ("test=1%", "train=0.9900,test=0.0100"),
+            ("test=0.5%", "train=0.9950,test=0.0050"),
+            ("train=0.9,test=10%", "train=0.9000,test=0.1000"),
+            ("train=90,test=10%", "train=0.9000,test=0.1000"),
+            ("test=10", "train=0.9000,test=0.1000"),
+            ("train=8,test=2", "train=0.8000,test=0.2000"),
+            ("test=2026/6/1", "test=2026-06-01"),
+        ] {
+            assert_eq!(given.parse::<Splits>().unwrap().to_string(), meant);
         }
     }
 
@@ -310,9 +343,17 @@ mod tests {
 
     #[test]
     fn what_datasets_could_not_load_is_refused() {
-        for text in
-            ["", "train", "train=0", "a-b=1", "all=1", "../x=1", "a=1,a=2", "a=1,b=2026-01-01"]
-        {
+        for text in [
+            "",
+            "train",
+            "train=0",
+            "a-b=1",
+            "all=1",
+            "../x=1",
+            "a=1,a=2",
+            "a=1,b=2026-01-01",
+            "a=150%",
+        ] {
             assert!(text.parse::<Splits>().is_err(), "{text}");
         }
     }

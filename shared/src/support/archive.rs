@@ -1,13 +1,30 @@
 //! Tar archives, the form in which files enter and leave a sandbox.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use slipway_recipes::tree::{File, FileKind, FileTree, ancestors, is_plain_path};
 use tar::{EntryType, Header};
 
 pub fn pack(tree: &FileTree) -> io::Result<Vec<u8>> {
     let mut builder = tar::Builder::new(Vec::new());
+    append(&mut builder, tree)?;
+    builder.into_inner()
+}
+
+/// Writes a `.tar.zst` of any size, with one of `trees` in memory at a time.
+pub fn pack_into(
+    file: impl Write,
+    trees: impl Iterator<Item = io::Result<FileTree>>,
+) -> io::Result<()> {
+    let mut builder = tar::Builder::new(zstd::Encoder::new(file, 0)?);
+    for tree in trees {
+        append(&mut builder, &tree?)?;
+    }
+    builder.into_inner()?.finish()?.flush()
+}
+
+fn append(builder: &mut tar::Builder<impl Write>, tree: &FileTree) -> io::Result<()> {
     let header = |kind, mode, size: usize| {
         let mut header = Header::new_gnu();
         header.set_entry_type(kind);
@@ -30,11 +47,32 @@ pub fn pack(tree: &FileTree) -> io::Result<Vec<u8>> {
             builder.append_data(&mut header, path, &file.content[..])?;
         }
     }
-    builder.into_inner()
+    Ok(())
 }
 
 /// Keeps files and links with plain paths. A sandbox wrote the archive, so nothing else is trusted.
 pub fn unpack(archive: &[u8]) -> io::Result<FileTree> {
+    read(archive, |_, _| Ok(()))
+}
+
+/// Reads a `.tar.zst`, and gives each run of files that have the same `group` to `take`.
+pub fn unpack_from(
+    file: impl Read,
+    group: impl Fn(&str) -> String,
+    mut take: impl FnMut(FileTree) -> io::Result<()>,
+) -> io::Result<()> {
+    let last = read(zstd::Decoder::new(file)?, |tree, next| {
+        let has_ended = tree.paths().next().is_some_and(|first| group(first) != group(next));
+        if has_ended { take(std::mem::take(tree)) } else { Ok(()) }
+    })?;
+    take(last)
+}
+
+/// `before` sees what has been read so far, and the path of each file that is about to be added.
+fn read(
+    archive: impl Read,
+    mut before: impl FnMut(&mut FileTree, &str) -> io::Result<()>,
+) -> io::Result<FileTree> {
     let mut tree = FileTree::default();
     let name = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_start_matches("./").to_owned();
     for entry in tar::Archive::new(archive).entries()? {
@@ -53,6 +91,7 @@ pub fn unpack(archive: &[u8]) -> io::Result<FileTree> {
             _ => None,
         };
         if let Some(file) = file.filter(|_| is_plain_path(&path)) {
+            before(&mut tree, &path)?;
             tree.insert(path, file);
         }
     }

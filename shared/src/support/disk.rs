@@ -3,12 +3,16 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
 
+use slipway_recipes::pattern;
 use slipway_recipes::tree::{File, FileKind, FileTree};
 use tempfile::NamedTempFile;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
+
+/// A disk commits the syncs that wait together in one step.
+const SYNCS_AT_ONCE: usize = 8;
 
 /// Writes `tree` into `folder`, which must be empty or missing.
 pub fn write_tree(folder: &Path, tree: &FileTree) -> io::Result<()> {
@@ -29,18 +33,50 @@ pub fn write_tree(folder: &Path, tree: &FileTree) -> io::Result<()> {
     Ok(())
 }
 
+/// Returns once all that is in `folder` would survive a power cut.
+pub fn sync_tree(folder: &Path) -> io::Result<()> {
+    let mut entries = WalkDir::new(folder).into_iter().collect::<Result<Vec<_>, _>>()?;
+    entries.retain(|entry| !entry.path_is_symlink());
+    let sync_all = |some: &[DirEntry]| some.iter().try_for_each(|entry| sync(entry.path()));
+    std::thread::scope(|scope| {
+        let shares = entries.chunks(entries.len().div_ceil(SYNCS_AT_ONCE).max(1));
+        let threads = Vec::from_iter(shares.map(|share| scope.spawn(move || sync_all(share))));
+        threads.into_iter().try_for_each(|thread| thread.join().expect("syncing does not panic"))
+    })
+}
+
+/// Renames a file, or a folder that has been synced, so that a power cut leaves it whole or absent.
+pub fn rename_durably(from: &Path, to: &Path) -> io::Result<()> {
+    let folder = to.parent().unwrap_or(to);
+    fs::create_dir_all(folder)?;
+    sync(from)?;
+    fs::rename(from, to)?;
+    sync(folder)
+}
+
+fn sync(path: &Path) -> io::Result<()> {
+    fs::File::open(path)?.sync_all()
+}
+
+/// Where a path leads, or will once its folders have been made.
+pub fn real_path(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or(path.into()).components() {
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            part => real.push(part),
+        }
+        real = real.canonicalize().unwrap_or(real);
+    }
+    real
+}
+
 /// A file that is removed when dropped, unless it is persisted as `path`. That is one rename, so a
 /// reader never sees a part of it.
 pub fn file_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = std::path::absolute(path)?.with_file_name("");
     fs::create_dir_all(&folder)?;
     tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
-}
-
-pub fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let file = file_beside(path)?;
-    fs::write(&file, content)?;
-    Ok(file.persist(path).map(drop)?)
 }
 
 pub fn read_tree(folder: &Path) -> io::Result<FileTree> {
@@ -110,7 +146,7 @@ pub fn lock_file(path: &Path) -> io::Result<fs::File> {
 
 /// A private folder that is removed when dropped, or by the next process if this one is killed.
 pub struct Scratch {
-    path: std::path::PathBuf,
+    path: PathBuf,
     _lock: fs::File,
 }
 
@@ -121,14 +157,13 @@ impl Scratch {
         let parent_lock = fs::File::open(parent)?;
         // A network file system may refuse these locks; then nothing there is ever swept.
         let _ = parent_lock.lock();
-        for entry in fs::read_dir(parent)?.flatten() {
+        for entry in fs::read_dir(parent)?.flatten().filter(is_scratch) {
             if fs::File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
                 let _ = remove_folder(&entry.path());
             }
         }
         let path = parent.join(format!("{:016x}", fastrand::u64(..)));
-        fs::create_dir(&path)?;
-        fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+        fs::DirBuilder::new().mode(0o700).create(&path)?;
         let lock = fs::File::open(&path)?;
         let _ = lock.lock();
         Ok(Self { path, _lock: lock })
@@ -137,6 +172,13 @@ impl Scratch {
     pub fn path(&self) -> &Path {
         &self.path
     }
+}
+
+/// Its parent may be a folder that the user keeps other things in.
+fn is_scratch(entry: &fs::DirEntry) -> bool {
+    let is_private = |own: fs::Metadata| own.is_dir() && own.permissions().mode() & 0o066 == 0;
+    pattern!("^[0-9a-f]{16}$").is_match(&entry.file_name().to_string_lossy())
+        && entry.metadata().is_ok_and(is_private)
 }
 
 impl Drop for Scratch {
@@ -150,12 +192,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_dead_process_s_scratch_is_swept_and_a_live_one_s_is_not() {
+    fn only_a_dead_process_s_scratch_is_swept() {
         let parent = tempfile::tempdir().unwrap();
         let live = Scratch::create_in(parent.path()).unwrap();
-        let dead = parent.path().join("dead/inner");
-        fs::create_dir_all(&dead).unwrap();
+        let make = |name: &str, mode| {
+            let folder = parent.path().join(name);
+            fs::create_dir_all(folder.join("inner")).unwrap();
+            fs::set_permissions(&folder, Permissions::from_mode(mode)).unwrap();
+            folder
+        };
+        let dead = make("0123456789abcdef", 0o700);
+        let others = [make("experiment", 0o700), make("fedcba9876543210", 0o755)];
         let _next = Scratch::create_in(parent.path()).unwrap();
-        assert!(live.path().exists() && !dead.exists());
+        assert!(live.path().exists() && !dead.exists() && others.iter().all(|own| own.exists()));
+    }
+
+    #[test]
+    fn a_path_is_followed_through_links_and_folders_that_are_yet_to_be_made() {
+        let top = tempfile::tempdir().unwrap();
+        fs::create_dir_all(top.path().join("out/inner")).unwrap();
+        symlink("out/inner", top.path().join("link")).unwrap();
+        for spelling in ["new/../out", "./out/", "link/..", "new/../link/../new/.."] {
+            assert_eq!(real_path(&top.path().join(spelling)), real_path(&top.path().join("out")));
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use slipway_recipes::digest::Digest;
 use tiny_http::Request;
 
 use super::forge::{Reply, answer_with, header, reply};
@@ -73,6 +74,15 @@ fn answer(server: &str, datasets: &mut BTreeMap<String, Dataset>, request: &mut 
             datasets.entry(name.clone()).or_insert(Dataset { is_private, ..Dataset::default() });
             return reply(status, &[], json!({"url": format!("{server}/datasets/{name}")}));
         }
+        ["datasets", owner, name, "resolve", _, ref path @ ..] => {
+            let content = datasets[&format!("{owner}/{name}")].files[&path.join("/")].clone();
+            let headers = [
+                ("x-repo-commit", COMMIT.into()),
+                ("etag", Digest::of(&content).to_string()),
+                ("x-linked-size", content.len().to_string()),
+            ];
+            return (200, headers.map(|(name, value)| (name.into(), value)).into(), content);
+        }
         ["api", "datasets", owner, name, ref rest @ ..] => {
             (format!("{owner}/{name}"), rest.first())
         }
@@ -83,7 +93,8 @@ fn answer(server: &str, datasets: &mut BTreeMap<String, Dataset>, request: &mut 
     };
     match action.copied() {
         None | Some("revision") => {
-            ok(json!({"id": name, "private": dataset.is_private, "sha": COMMIT}))
+            let files = Vec::from_iter(dataset.files.keys().map(|path| json!({"rfilename": path})));
+            ok(json!({"id": name, "private": dataset.is_private, "sha": COMMIT, "siblings": files}))
         }
         Some("tree") => {
             let listed = |(path, content): (_, &Vec<u8>)| json!({"type": "file", "path": path, "size": content.len(), "oid": COMMIT});

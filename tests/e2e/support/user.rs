@@ -25,7 +25,7 @@ const PASSED_ON: [&str; 7] = [
 static RUN_FOLDER: LazyLock<Scratch> = LazyLock::new(|| {
     let parent = std::env::temp_dir().join(format!("slipway-tests-{}", own_id()));
     let scratch = Scratch::create_in(&parent).unwrap();
-    fs::set_permissions(scratch.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(scratch.path(), fs::Permissions::from_mode(0o711)).unwrap();
     scratch
 });
 

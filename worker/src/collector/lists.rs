@@ -14,9 +14,7 @@ use slipway_shared::support::fault::{Fault, Result};
 
 use super::tasks::OtherVersion;
 use super::{Collector, Latest};
-use crate::destination::{
-    Condition, Destination, FAILURE, FAILURES, Listing, Lists, NoTask, SKIPS, Tables,
-};
+use crate::destination::{Condition, Destination, FAILURE, Listing, Lists, NoTask, Tables};
 use crate::work::lost;
 
 const KEPT_AND_GONE: &str =
@@ -42,7 +40,7 @@ impl Collector<'_> {
         self.publish_lists().await
     }
 
-    /// Drafts the lists from the ledger, in candidate order, and writes any task that has lost files.
+    /// Drafts the lists from the ledger, in candidate order, and writes any task that is gone.
     pub async fn draft_lists(&self) -> Result<()> {
         *self.latest() = Latest::default();
         let (destination, output, recipe) =
@@ -51,10 +49,8 @@ impl Collector<'_> {
             .draft_lists(Some(format!("{}/{}", output.org, output.dataset_name)))
             .await?;
         let mut standing = HashSet::new();
-        for list in [SKIPS, FAILURES] {
-            standing.extend(
-                destination.lines::<NoTask>(list).await?.map(|line| key(&line.task(recipe))),
-            );
+        for line in destination.others().await? {
+            standing.insert(key(&line?.task(recipe)));
         }
         let origin = if self.is_copy { Some(self.origin().await?) } else { None };
         let unlisted = listing.slots().iter().map(|slot| key(&slot.task)).collect();
@@ -71,7 +67,8 @@ impl Collector<'_> {
             match destination.has_task(&slot.task).await? {
                 true => lists.add_task(&listing.line(slot)?).await?,
                 false => {
-                    tracing::warn!(task = slot.task, "a task is gone, so it leaves the manifest")
+                    tracing::warn!(task = slot.task, "a task is gone, so it leaves the manifest");
+                    destination.set_aside(&slot.task).await?;
                 }
             }
         }
@@ -147,7 +144,7 @@ impl Collector<'_> {
             (true, Some((origin, listed))) if !destination.has_task(name).await? => {
                 match origin.task(listed, name).await? {
                     Some((line, files)) => {
-                        destination.put_task(name, files).await.map(|()| Some(line))
+                        destination.install(listing, &line, files).await.map(|()| Some(line))
                     }
                     None => Ok(None),
                 }
@@ -218,6 +215,7 @@ impl Collector<'_> {
 
     /// Writes the exported tasks as `swe-bench.jsonl` and as Parquet, and nothing else.
     pub async fn write_swe_bench(&self) -> Result<()> {
+        self.destination.adopt().await?;
         let (mut tables, (origin, listed)) =
             (Tables::start(&self.destination)?, self.origin().await?);
         let mut jobs = self.jobs().await?;

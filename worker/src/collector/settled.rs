@@ -11,7 +11,8 @@ use slipway_recipes::task::task_name;
 use slipway_recipes::vocabulary::{Skip, SkipReason};
 use slipway_shared::data::{Campaign, Candidate, Screening, Shape, Stage};
 use slipway_shared::queue::machine::Settled;
-use slipway_shared::support::fault::Result;
+use slipway_shared::repos::git::Git;
+use slipway_shared::support::fault::{Fault, Result};
 
 use crate::destination::{Condition, Destination, NoTask, SKIPS};
 use crate::work::context::Context;
@@ -23,11 +24,15 @@ struct Known(BTreeMap<String, Verdict>);
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
-    /// With the commit that it was made from, unless it is to stay whatever that is.
+    /// With the commit that it was made from, if that is known.
     Task(Option<String>),
     /// With what `Campaign::skip_mark` gave.
     Skip(Stage, Skip, String),
     Rejected(String),
+    /// A task from this commit, which other options shaped.
+    OtherShape(String),
+    /// A task from this commit, which is to stay whatever the options.
+    Edited(String),
 }
 
 pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) -> Result<()> {
@@ -43,7 +48,9 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
             known.entry(*repo).or_default().0.insert(task.into(), verdict);
         }
     };
+    destination.check_lists().await?;
     for line in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
+        let line = line?;
         if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under.clone()) {
             note(
                 &line.task(recipe),
@@ -54,16 +61,19 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
     let (listing, shape) = (destination.listing().await?, campaign.shape());
     for slot in listing.slots().iter().filter(|slot| positions.contains_key(stem(&slot.task))) {
         let line = listing.line(slot)?;
-        if !destination.has_task(&slot.task).await? {
+        let merge = line.merge_commit().map(String::from);
+        let verdict = if !destination.has_task(&slot.task).await? {
             continue;
         } else if slot.edited_from.is_none() && has_shape(&line, &shape, campaign) {
-            note(&slot.task, Verdict::Task(line.merge_commit().map(String::from)));
+            Verdict::Task(merge)
         } else if slot.edited_from.is_some()
             || destination.condition(&slot.task, &slot.digest).await? == Condition::Changed
         {
-            // Another version could never take the place of an edited one.
-            note(&slot.task, Verdict::Task(None));
-        }
+            merge.map_or(Verdict::Task(None), Verdict::Edited)
+        } else {
+            Verdict::OtherShape(merge.unwrap_or_default())
+        };
+        note(&slot.task, verdict);
     }
     for (task, rejection) in &listing.rejected {
         note(task, Verdict::Rejected(rejection.why.clone()));
@@ -75,6 +85,41 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
     Ok(())
 }
 
+impl Known {
+    async fn of(context: &Context, campaign: &Campaign, repo: u32) -> Result<Self> {
+        match context.machine.facts(&campaign.run_id).get::<Digest>(&fact(repo)).await? {
+            Some(artifact) => context.artifacts.get(&campaign.run_id, artifact).await,
+            None => Ok(Self::default()),
+        }
+    }
+}
+
+/// Refuses a repository whose tasks would take the names of another's: one of the same name, which
+/// merged other changes under the same numbers.
+pub async fn refuse_namesake(
+    context: &Context,
+    campaign: &Campaign,
+    (repo, git): (u32, &Git),
+    found: &[(Candidate, Screening)],
+) -> Result<()> {
+    let Known(known) = Known::of(context, campaign, repo).await?;
+    let repo = &campaign.repos[repo as usize].name;
+    for (candidate, _) in found {
+        let name = task_name(repo, candidate.pr, campaign.rules.recipe);
+        if let Some(Verdict::Task(Some(from)) | Verdict::Edited(from) | Verdict::OtherShape(from)) =
+            known.get(&name)
+            && candidate.commits.as_ref().is_some_and(|own| own.merge != *from)
+            && git.resolve(from).is_err()
+        {
+            return Err(Fault::Permanent(format!(
+                "the destination's {name} was made from commit {from:.12}, which this {repo} does not have. \
+                 Give it a destination of its own, or its folder another name. If its history was rewritten, delete that task"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Those of a repository's candidates that need not be tried, by their numbers.
 pub async fn among(
     context: &Context,
@@ -82,11 +127,7 @@ pub async fn among(
     repo: u32,
     found: &[(Candidate, Screening)],
 ) -> Result<HashMap<u64, Settled>> {
-    let Some(artifact) = context.machine.facts(&campaign.run_id).get::<Digest>(&fact(repo)).await?
-    else {
-        return Ok(HashMap::new());
-    };
-    let Known(known) = context.artifacts.get(&campaign.run_id, artifact).await?;
+    let Known(known) = Known::of(context, campaign, repo).await?;
     let settled = |(candidate, _): &(Candidate, _)| {
         let name = task_name(
             &campaign.repos.get(repo as usize)?.name,
@@ -103,7 +144,8 @@ pub async fn among(
             {
                 Settled::Skip(*stage, skip.clone())
             }
-            Verdict::Skip(..) => return None,
+            Verdict::Edited(_) => Settled::Task,
+            Verdict::Skip(..) | Verdict::OtherShape(_) => return None,
             Verdict::Rejected(why) => {
                 Settled::Skip(Stage::Source, SkipReason::Rejected.because(why))
             }

@@ -9,8 +9,8 @@ use slipway_shared::queue::machine::Job;
 use slipway_shared::support::fault::{Fault, Result};
 
 use super::Collector;
-use crate::destination::Condition::{Absent, Changed, Unknown, Whole};
-use crate::destination::{Destination, Listing, REJECTED, Rejection, audit_file};
+
+use crate::destination::{Destination, Listing, Occupant, REJECTED, Rejection, audit_file};
 use crate::work::outputs::Verified;
 use slipway_recipes::task::dataset::manifest_digest;
 
@@ -26,8 +26,10 @@ impl Collector<'_> {
     pub async fn export(&self, job: &Job) -> Result<()> {
         let (task, destination) = (self.verified(job).await?, &self.destination);
         let name = &task.entry.task;
-        if destination.lines::<Rejection>(REJECTED).await?.any(|own| own.task == *name) {
-            return Ok(());
+        for rejection in destination.lines::<Rejection>(REJECTED).await? {
+            if rejection?.task == *name {
+                return Ok(());
+            }
         }
         // Only a task that is in the way is worth reading the whole manifest for.
         let is_there = destination.has_task(name).await?;
@@ -43,36 +45,30 @@ impl Collector<'_> {
         listing: &Listing,
         other: OtherVersion,
     ) -> Result<ManifestLine> {
-        let (destination, name, digest) = (&self.destination, &task.entry.task, &task.entry.digest);
-        let (condition, listed) = (destination.condition(name, digest).await?, listing.get(name));
-        let line = || match listed.filter(|listed| listed.digest == *digest) {
-            // It may have gained a solve rate since.
-            Some(same) => listing.line(same),
-            None => Ok(ManifestLine::of(&task.entry)),
-        };
-        if condition == Whole {
-            return line();
-        }
-        if let Some(theirs) =
-            listed.filter(|listed| listed.digest != *digest && condition != Absent)
-        {
-            let is_unedited = theirs.edited_from.is_none()
-                && destination.condition(name, &theirs.digest).await? != Changed;
-            if !is_unedited || other == OtherVersion::Keep {
+        let (destination, own) = (&self.destination, ManifestLine::of(&task.entry));
+        let (name, listed) = (own.task(), listing.get(own.task()));
+        let theirs = listed.filter(|listed| listed.digest != own.digest());
+        match (destination.occupant(listing, &own).await?, theirs) {
+            (Occupant::TheTask, _) => {}
+            (Occupant::Edit, Some(theirs)) => return listing.line(theirs),
+            (Occupant::OtherVersion, Some(theirs)) if other == OtherVersion::Keep => {
                 return listing.line(theirs);
             }
-            return self.write(job, task, self.files(task).await?).await.and_then(|()| line());
-        }
-        let files = self.files(task).await?;
-        if matches!(condition, Changed | Unknown)
-            && !destination.holds_only_part_of(name, &files).await?
-        {
-            tracing::warn!(
+            (Occupant::Edit, None) => tracing::warn!(
                 "{name} has been edited, and is left as it is; `producer dataset check` accepts an edit"
-            );
-            return line();
+            ),
+            (Occupant::Nothing | Occupant::OtherVersion, _) => {
+                let files = self.files(task).await?;
+                // Its evidence goes first, so that no task is ever there without it.
+                if job.outputs.contains_key(&Stage::Audit) {
+                    let audit: Audit = self.output(job, Stage::Audit).await?;
+                    destination.put_audit(&audit_file(name), Some(&audit)).await?;
+                }
+                destination.install(listing, &own, files).await?;
+            }
         }
-        self.write(job, task, files).await.and_then(|()| line())
+        // A line of these very files may have gained a solve rate since.
+        listed.filter(|_| theirs.is_none()).map_or(Ok(own.clone()), |same| listing.line(same))
     }
 
     /// The campaign's own destination, as this process sees it. If it cannot, nothing is listed there.
@@ -104,16 +100,5 @@ impl Collector<'_> {
     ) -> Result<T> {
         let missing = || Fault::Permanent(format!("the job has no result of {stage}"));
         self.context.output(&self.campaign.run_id, job, stage).await?.value.ok_or_else(missing)
-    }
-
-    /// Its evidence and its line go first, so that no task is ever there without them.
-    async fn write(&self, job: &Job, task: &Verified, files: FileTree) -> Result<()> {
-        let (destination, name) = (&self.destination, &task.entry.task);
-        if job.outputs.contains_key(&Stage::Audit) {
-            let audit: Audit = self.output(job, Stage::Audit).await?;
-            destination.put_file(&audit_file(name), audit.to_json()).await?;
-        }
-        destination.announce(&ManifestLine::of(&task.entry)).await?;
-        destination.put_task(name, files).await
     }
 }

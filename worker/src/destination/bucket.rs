@@ -11,8 +11,8 @@ use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::storage::objects::BlobStore;
 use slipway_shared::support::fault::{OrFault, Result};
 
-use super::store::{Condition, Store};
-use crate::grading::trial::REQUIRED_FILES;
+use super::store::{Condition, Store, places_aside};
+
 use slipway_recipes::task::dataset::manifest_digest;
 
 const MARK: &str = "task.toml";
@@ -30,6 +30,14 @@ impl Bucket {
             drafts: tempfile::tempdir().or_transient("make a temporary folder")?,
         })
     }
+
+    async fn upload(&self, folder: &str, files: &FileTree) -> Result<()> {
+        let objects =
+            files.iter().map(|(path, file)| (format!("{folder}/{path}"), file.content.clone()));
+        let uploads = stream::iter(Vec::from_iter(objects))
+            .map(|(key, content)| async move { self.objects.put(&key, content).await });
+        uploads.buffer_unordered(UPLOADS_AT_ONCE).try_collect().await
+    }
 }
 
 /// A bucket keeps no modes or links, so a task's digest cannot be worked out from it. Its mark
@@ -39,8 +47,14 @@ fn label(digest: &str, sizes: &BTreeMap<String, u64>) -> String {
     Digest::of_parts(files.chain([digest.into()])).to_string()
 }
 
+/// The second part of a label. Checking it takes a download, so only a task that is to go gets that.
+fn content_digest(files: &FileTree) -> String {
+    let parts = files.iter().flat_map(|(path, file)| [path.as_bytes(), &file.content]);
+    Digest::of_parts(parts).to_string()
+}
+
 fn is_task(name: &str, sizes: &BTreeMap<String, u64>) -> bool {
-    REQUIRED_FILES.iter().all(|path| sizes.contains_key(&format!("tasks/{name}/{path}")))
+    sizes.contains_key(&format!("tasks/{name}/{MARK}"))
 }
 
 #[async_trait]
@@ -57,7 +71,7 @@ impl Store for Bucket {
         }
         Ok(match self.objects.label(&mark).await? {
             None => Condition::Unknown,
-            Some(found) if found == label(digest, &sizes) => Condition::Whole,
+            Some(found) if found.starts_with(&label(digest, &sizes)) => Condition::Whole,
             Some(_) => Condition::Changed,
         })
     }
@@ -77,42 +91,48 @@ impl Store for Bucket {
         Ok(files.into_iter().collect())
     }
 
-    async fn holds_only_part_of(&self, name: &str, files: &FileTree) -> Result<bool> {
-        let (found, files) = (self.read_task(name).await?, files.with_links_copied());
-        Ok(found
-            .iter()
-            .all(|(path, file)| files.get(path).is_some_and(|own| own.content == file.content)))
-    }
-
-    async fn move_task(&self, name: &str, folder: &str) -> Result<()> {
-        for (path, file) in self.read_task(name).await?.iter() {
-            self.objects.put(&format!("{folder}/{name}/{path}"), file.content.clone()).await?;
-        }
-        self.objects.delete(&format!("tasks/{name}/{MARK}")).await?;
-        self.objects.clear(&format!("tasks/{name}"), |_| false).await
-    }
-
-    async fn put_task(&self, name: &str, files: FileTree) -> Result<()> {
-        let digest = manifest_digest(&files);
-        let (folder, files) = (format!("tasks/{name}"), files.with_links_copied());
-        let is_wanted = |key: &str| {
-            let path = key.get(folder.len() + 1..).unwrap_or("");
-            path != MARK && files.get(path).is_some()
+    async fn replace_task(
+        &self,
+        name: &str,
+        files: Option<FileTree>,
+        replacing: Option<&str>,
+    ) -> Result<Option<String>> {
+        let (folder, found) = (format!("tasks/{name}"), self.read_task(name).await?);
+        let stored = files.as_ref().map(FileTree::with_links_copied).unwrap_or_default();
+        let stays = |(path, file): (&str, &File)| {
+            stored.get(path).is_some_and(|new| new.content == file.content)
         };
-        self.objects.clear(&folder, is_wanted).await?;
-        let objects =
-            files.iter().map(|(path, file)| (format!("{folder}/{path}"), file.content.clone()));
-        let mut objects = BTreeMap::from_iter(objects);
-        let sizes = objects.iter().map(|(key, content)| (key.clone(), content.len() as u64));
-        let label = label(&digest, &sizes.collect());
-        let mark = objects.remove_entry(&format!("{folder}/{MARK}"));
-        let uploads = stream::iter(objects)
-            .map(|(key, content)| async move { self.objects.put(&key, content).await });
-        uploads.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await?;
-        match mark {
-            Some((key, content)) => self.objects.put_labelled(&key, content, label).await,
-            None => Ok(()),
+        let mark = format!("{folder}/{MARK}");
+        let is_unedited = replacing.is_some()
+            && found.get(MARK).is_some()
+            && self
+                .objects
+                .label(&mark)
+                .await?
+                .is_some_and(|own| own.ends_with(&content_digest(&found)));
+        let mut aside = None;
+        let must_be_kept = !is_unedited && !found.iter().all(stays);
+        for place in places_aside(name).take_while(|_| must_be_kept) {
+            if self.files_in(&place).await?.is_empty() {
+                self.upload(aside.insert(place), &found).await?;
+                break;
+            }
         }
+        self.objects.delete(&mark).await?;
+        let is_wanted = |key: &str| stored.get(key.get(folder.len() + 1..).unwrap_or("")).is_some();
+        self.objects.clear(&folder, is_wanted).await?;
+        if let Some((files, last)) = files.zip(stored.get(MARK)) {
+            let sizes = stored
+                .iter()
+                .map(|(path, file)| (format!("{folder}/{path}"), file.content.len() as u64));
+            let label =
+                label(&manifest_digest(&files), &sizes.collect()) + &content_digest(&stored);
+            let mut others = stored.clone();
+            others.retain(|path| path != MARK);
+            self.upload(&folder, &others).await?;
+            self.objects.put_labelled(&mark, last.content.clone(), label).await?;
+        }
+        Ok(aside)
     }
 
     async fn put_file(&self, path: &str, text: String) -> Result<()> {

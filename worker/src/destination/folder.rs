@@ -1,19 +1,21 @@
 //! A folder as a destination. Whatever is written appears whole, by a rename.
 
 use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use slipway_recipes::digest::Digest;
+
 use slipway_recipes::tree::FileTree;
 use slipway_shared::data::Output;
-use slipway_shared::support::disk::{Scratch, read_tree, remove_folder, write_tree};
+use slipway_shared::support::disk::{
+    Scratch, read_tree, remove_folder, rename_durably, sync_tree, write_tree,
+};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
-use super::store::{Condition, Store};
+use super::store::{Condition, SET_ASIDE, Store, digest_of, places_aside};
 use crate::grading::trial::REQUIRED_FILES;
 use slipway_recipes::task::dataset::manifest_digest;
 
@@ -51,10 +53,7 @@ impl Folder {
 
     fn rename(&self, draft: &str, path: &str) -> Result<()> {
         let (draft, place) = (self.draft(draft)?, self.path.join(path));
-        let rename = || {
-            fs::create_dir_all(place.parent().unwrap_or(&self.path))?;
-            fs::rename(&draft, &place)
-        };
+        let rename = || rename_durably(&draft, &place);
         // Another writer may remove the empty folder at just the wrong moment.
         rename().or_else(|_| rename()).or_transient(format_args!("write {path}"))
     }
@@ -67,12 +66,16 @@ impl Folder {
 #[async_trait]
 impl Store for Folder {
     async fn has_task(&self, name: &str) -> Result<bool> {
-        let (place, mut has_all) = (self.task(name), true);
-        for path in REQUIRED_FILES {
-            has_all &= fs::exists(place.join(path))
-                .or_transient(format_args!("read {}", place.display()))?;
-        }
-        Ok(has_all)
+        let place = self.task(name);
+        let is_emptied = |path| place.join(path).metadata().is_ok_and(|file| file.len() == 0);
+        let has_files = match if_there(fs::read_dir(&place)) {
+            Err(_) if place.is_file() => true,
+            entries => {
+                let entries = entries.or_transient(format_args!("read {}", place.display()))?;
+                entries.is_some_and(|mut entries| entries.next().is_some())
+            }
+        };
+        Ok(has_files && !REQUIRED_FILES.into_iter().any(is_emptied))
     }
 
     async fn condition(&self, name: &str, digest: &str) -> Result<Condition> {
@@ -89,41 +92,45 @@ impl Store for Folder {
             .await
     }
 
-    async fn holds_only_part_of(&self, name: &str, files: &FileTree) -> Result<bool> {
-        Ok(self.read_task(name).await?.iter().all(|(path, file)| files.get(path) == Some(file)))
-    }
-
-    async fn put_task(&self, name: &str, files: FileTree) -> Result<()> {
+    async fn replace_task(
+        &self,
+        name: &str,
+        files: Option<FileTree>,
+        replacing: Option<&str>,
+    ) -> Result<Option<String>> {
         let (place, new, old) =
             (self.task(name), self.draft(name)?, self.draft(&format!("{name}.old"))?);
+        let (top, mut places, replacing) =
+            (self.path.clone(), places_aside(name), replacing.map(String::from));
         blocking(move || {
-            let is_there = || read_tree(&place).is_ok_and(|found| found == files);
-            if is_there() {
-                return Ok(());
-            }
-            let replace = || {
-                write_tree(&new, &files)?;
-                if place.exists() && !is_there() {
-                    fs::rename(&place, &old)?;
+            let is_there = || files.is_some() && read_tree(&place).ok() == files;
+            let mut replace = || {
+                if let Some(files) = &files {
+                    write_tree(&new, files).and_then(|()| sync_tree(&new))?;
                 }
-                fs::rename(&new, &place).and_then(|()| remove_folder(&old))
+                let (found, mut aside) = (read_tree(&place).ok(), None);
+                if found.is_some() && found == files {
+                    return Ok(None);
+                } else if found.is_some() && found.map(|own| manifest_digest(&own)) == replacing {
+                    fs::rename(&place, &old)?;
+                } else if fs::remove_dir(&place).is_err() && place.symlink_metadata().is_ok() {
+                    aside = places.find(|own| top.join(own).symlink_metadata().is_err());
+                    let to = top.join(aside.as_deref().unwrap_or_default());
+                    fs::create_dir_all(top.join(SET_ASIDE))
+                        .and_then(|()| fs::rename(&place, to))?;
+                }
+                if files.is_some() {
+                    rename_durably(&new, &place)?;
+                }
+                Ok::<_, io::Error>(aside)
             };
-            let written = replace().or_else(|error| if is_there() { Ok(()) } else { Err(error) });
-            written.or_transient(format_args!("write {}", place.display()))
+            // Another collector may be writing the same task.
+            let replaced = if is_there() { Ok(None) } else { replace() };
+            let replaced = replaced.or_else(|error| if is_there() { Ok(None) } else { Err(error) });
+            let cleaned = remove_folder(&old).and(remove_folder(&new));
+            cleaned.and(replaced).or_transient(format_args!("write {}", place.display()))
         })
         .await
-    }
-
-    async fn move_task(&self, name: &str, folder: &str) -> Result<()> {
-        let (from, folder) = (self.task(name), self.path.join(folder));
-        let names = (1..).map(|n| if n == 1 { name.into() } else { format!("{name}.{n}") });
-        let Some(to) =
-            names.map(|name| folder.join(name)).find(|to| !to.exists()).filter(|_| from.exists())
-        else {
-            return Ok(());
-        };
-        let moved = fs::create_dir_all(&folder).and_then(|()| fs::rename(&from, to));
-        moved.or_transient(format_args!("move {}", from.display()))
     }
 
     async fn put_file(&self, path: &str, text: String) -> Result<()> {
@@ -150,7 +157,6 @@ impl Store for Folder {
 
     fn draft(&self, path: &str) -> Result<PathBuf> {
         let create = || {
-            fs::create_dir_all(self.path.join("tasks"))?;
             // Another writer may remove the empty staging folder at just the wrong moment.
             let staging = || Scratch::create_in(&self.path.join(STAGING));
             staging().or_else(|_| staging()).or_else(|_| staging())
@@ -171,11 +177,14 @@ impl Store for Folder {
     }
 
     async fn version(&self, path: &str) -> Result<Option<String>> {
-        let lines = |list| BufReader::new(list).split(b'\n').map_while(io::Result::ok);
-        Ok(self.open(path).await?.map(|list| Digest::of_parts(lines(list)).to_string()))
+        self.open(path)
+            .await?
+            .map(|list| digest_of(list).map(|digest| digest.to_string()))
+            .transpose()
     }
 
     async fn publish_over(&self, path: &str, version: Option<String>) -> Result<bool> {
+        fs::create_dir_all(self.path.join("tasks")).or_transient("make a folder for tasks")?;
         let lock = fs::File::open(&self.path).or_transient("lock the destination")?;
         // A network file system may refuse the lock; then only the comparison guards the list.
         while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {

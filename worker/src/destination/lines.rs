@@ -1,7 +1,9 @@
 //! The lines of a destination's lists, but for the manifest's. Fields may be added, never removed.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use slipway_recipes::task::task_name;
+use slipway_recipes::tree::is_plain_path;
 use slipway_recipes::vocabulary::{ChangeId, Recipe, SkipReason};
 use slipway_shared::data::Stage;
 
@@ -40,6 +42,7 @@ impl NoTask {
 /// A line of `rejected.jsonl`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rejection {
+    #[serde(deserialize_with = "folder_name")]
     pub task: String,
     #[serde(default)]
     pub why: String,
@@ -60,4 +63,12 @@ impl Rejection {
             tried_under: None,
         }
     }
+}
+
+pub(super) fn folder_name<'de, D: Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<String, D::Error> {
+    let name = String::deserialize(from)?;
+    let is_name = is_plain_path(&name) && !name.contains('/');
+    if is_name { Ok(name) } else { Err(D::Error::custom("`task` is not the name of a folder")) }
 }

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::decode;
-use slipway_recipes::tree::{FileTree, is_plain_path};
+use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{OrFault, Result};
 
-use super::lines::Rejection;
-use super::root::{Destination, MANIFEST, REJECTED};
+use super::lines::{NoTask, Rejection, folder_name};
+use super::root::{Destination, FAILURES, MANIFEST, REJECTED, SKIPS, parse_line};
 use super::store::Condition;
 
 /// Holds a task's line from before the task is written until the manifest has it.
@@ -25,18 +25,20 @@ pub struct Listing {
     /// In the manifest's order.
     slots: Vec<Slot>,
     positions: HashMap<u64, usize>,
-    /// The numbers of the manifest's lines that could not be read.
-    pub unreadable: Vec<usize>,
     pub rejected: HashMap<String, Rejection>,
 }
 
 /// As much of a line as is kept in memory.
 #[derive(Deserialize)]
 pub struct Slot {
+    #[serde(deserialize_with = "folder_name")]
     pub task: String,
     pub digest: String,
     /// The digest that it was made with, if an edit has been accepted since.
     pub edited_from: Option<String>,
+    /// Those of the accepted edits that came before its last.
+    #[serde(default)]
+    pub earlier_edits: Vec<String>,
     #[serde(skip)]
     place: Place,
 }
@@ -52,13 +54,6 @@ impl Default for Place {
     }
 }
 
-impl Slot {
-    fn of(line: &str) -> Option<Self> {
-        let slot: Self = serde_json::from_str(line).ok()?;
-        (is_plain_path(&slot.task) && !slot.task.contains('/')).then_some(slot)
-    }
-}
-
 impl Destination {
     /// What the manifest lists, and what has been written since. Rejected tasks are left out.
     pub async fn listing(&self) -> Result<Listing> {
@@ -66,16 +61,25 @@ impl Destination {
         let announced = self.announced().await?;
         let mut listing = self.published().await?;
         for slot in announced {
-            let is_there = match self.condition(&slot.task, &slot.digest).await? {
-                Condition::Whole => true,
-                Condition::Changed | Condition::Unknown => listing.get(&slot.task).is_none(),
+            let listed = listing.get(&slot.task).map(|listed| &listed.digest);
+            let is_news = match self.condition(&slot.task, &slot.digest).await? {
+                Condition::Whole => listed != Some(&slot.digest),
+                Condition::Changed | Condition::Unknown => listed.is_none(),
                 Condition::Absent => false,
             };
-            if is_there && !listing.covers(&slot) {
+            if is_news {
                 listing.insert(slot);
             }
         }
         Ok(listing)
+    }
+
+    /// Reads every list, so that one which cannot be read is refused before any work.
+    pub async fn check_lists(&self) -> Result<()> {
+        for list in [SKIPS, FAILURES] {
+            self.lines::<NoTask>(list).await?.try_for_each(|line| line.map(drop))?;
+        }
+        self.published().await.map(drop)
     }
 
     /// A task with its line, if it is listed and there.
@@ -93,12 +97,12 @@ impl Destination {
     }
 
     /// Call before a task is written, so that a campaign which is stopped leaves none that is not known.
-    pub async fn announce(&self, line: &ManifestLine) -> Result<()> {
+    pub(super) async fn announce(&self, line: &ManifestLine) -> Result<()> {
         self.put_file(&announcement(line.task()), line.to_string()).await
     }
 
     /// Removes the announcements that the manifest has taken in.
-    pub(super) async fn forget_announcements(&self) -> Result<()> {
+    pub async fn forget_announcements(&self) -> Result<()> {
         let announced = self.announced().await?;
         let listing =
             if announced.is_empty() { Listing::default() } else { self.published().await? };
@@ -112,39 +116,47 @@ impl Destination {
         let mut slots = Vec::new();
         for path in self.files_in(PENDING).await? {
             let line = self.text(&path).await?.unwrap_or_default();
-            slots
-                .extend(Slot::of(&line).map(|slot| Slot { place: Place::Announced(line), ..slot }));
+            let slot = serde_json::from_str::<Slot>(&line)
+                .ok()
+                .filter(|slot| announcement(&slot.task) == path);
+            slots.extend(slot.map(|slot| Slot { place: Place::Announced(line), ..slot }));
         }
         slots.sort_by(|a, b| a.task.cmp(&b.task));
         Ok(slots)
     }
 
     async fn published(&self) -> Result<Listing> {
-        let rejected = self.lines::<Rejection>(REJECTED).await?.map(|own| (own.task.clone(), own));
-        let mut listing = Listing { rejected: rejected.collect(), ..Listing::default() };
+        let rejected = self.lines::<Rejection>(REJECTED).await?;
+        let rejected = rejected.map(|line| line.map(|own| (own.task.clone(), own)));
+        self.manifest_without(rejected.collect::<Result<_>>()?).await
+    }
+
+    pub(super) async fn manifest_without(
+        &self,
+        rejected: HashMap<String, Rejection>,
+    ) -> Result<Listing> {
+        let mut listing = Listing { rejected, ..Listing::default() };
         if let Some(manifest) = self.open(MANIFEST).await? {
-            listing.read(&manifest).or_transient("read the manifest")?;
+            listing.read(&manifest, &format!("{}/{MANIFEST}", self.place))?;
             listing.manifest = Some(manifest);
         }
         Ok(listing)
     }
 }
 
-fn announcement(task: &str) -> String {
+pub(super) fn announcement(task: &str) -> String {
     format!("{PENDING}/{task}.json")
 }
 
 impl Listing {
-    fn read(&mut self, manifest: &File) -> std::io::Result<()> {
+    fn read(&mut self, manifest: &File, path: &str) -> Result<()> {
         let mut start = 0;
         for (line, number) in BufReader::new(manifest).split(b'\n').zip(1..) {
-            let line = line?;
+            let line = line.or_transient("read the manifest")?;
             let (place, text) = (Place::Manifest { start, length: line.len() }, decode(&line));
             start += line.len() as u64 + 1;
-            match Slot::of(text.trim()) {
-                Some(slot) => self.insert(Slot { place, ..slot }),
-                None if text.trim().is_empty() => {}
-                None => self.unreadable.push(number),
+            if !text.trim().is_empty() {
+                self.insert(Slot { place, ..parse_line(text.trim(), path, number)? });
             }
         }
         Ok(())

@@ -1,17 +1,22 @@
 //! What a folder and a bucket have in common.
 
 use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::support::fault::Result;
+use slipway_shared::support::fault::{OrFault, Result};
+
+/// Holds what was in the way, or has left the manifest, and may exist nowhere else.
+pub const SET_ASIDE: &str = "set-aside";
 
 /// Whether a destination holds the task that a digest names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Condition {
     Whole,
-    /// It is not there, or lacks a file that every task has.
+    /// It is not there, or a file that every task needs is empty, as after a power cut.
     Absent,
     /// It has been edited, has lost a file, or is another version.
     Changed,
@@ -27,13 +32,16 @@ pub trait Store: Send + Sync {
     async fn has_task(&self, name: &str) -> Result<bool>;
     async fn condition(&self, name: &str, digest: &str) -> Result<Condition>;
     async fn read_task(&self, name: &str) -> Result<FileTree>;
-    /// Whether every file that is there is just as in `files`.
-    async fn holds_only_part_of(&self, name: &str, files: &FileTree) -> Result<bool>;
-    /// A task is not a task to Harbor until it is whole.
-    async fn put_task(&self, name: &str, files: FileTree) -> Result<()>;
-    /// Moves a task from `tasks` to `folder`, if it is there.
-    async fn move_task(&self, name: &str, folder: &str) -> Result<()>;
-    /// Writes a small file whole, by its path in the destination.
+    /// Makes `files` the task, or with none removes it. It is not a task to Harbor until it is whole.
+    /// What was there is deleted only if it is the task that `replacing` names, and otherwise set
+    /// aside. Gives the place that it was moved to.
+    async fn replace_task(
+        &self,
+        name: &str,
+        files: Option<FileTree>,
+        replacing: Option<&str>,
+    ) -> Result<Option<String>>;
+    /// Writes a small file whole, over whatever is there.
     async fn put_file(&self, path: &str, text: String) -> Result<()>;
     async fn remove_file(&self, path: &str) -> Result<()>;
     /// The paths of the files in a folder.
@@ -47,4 +55,19 @@ pub trait Store: Send + Sync {
     async fn publish_over(&self, path: &str, version: Option<String>) -> Result<bool>;
     /// A published file as it is now, if there is one.
     async fn open(&self, path: &str) -> Result<Option<File>>;
+}
+
+/// The places for a task that is set aside, of which the first free one is taken.
+pub(super) fn places_aside(name: &str) -> impl Iterator<Item = String> + use<> {
+    let first = format!("{SET_ASIDE}/{name}");
+    (1..).map(move |n| if n == 1 { first.clone() } else { format!("{first}.{n}") })
+}
+
+/// A hash of a file of any size.
+pub(super) fn digest_of(file: File) -> Result<Digest> {
+    let mut failure = None;
+    let lines = BufReader::new(file).split(b'\n');
+    let digest =
+        Digest::of_parts(lines.map_while(|line| line.map_err(|error| failure = Some(error)).ok()));
+    failure.map_or(Ok(digest), Err).or_transient("read a file")
 }

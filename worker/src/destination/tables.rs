@@ -43,6 +43,7 @@ pub struct Tables<'a> {
 }
 
 impl<'a> Tables<'a> {
+    /// The destination must have been [adopted](Destination::adopt).
     pub fn start(destination: &'a Destination) -> Result<Self> {
         Ok(Self {
             destination,
@@ -72,7 +73,7 @@ impl<'a> Tables<'a> {
         self.add_row(line, &row)
     }
 
-    fn add_row(&mut self, line: &ManifestLine, row: &Value) -> Result<()> {
+    pub(super) fn add_row(&mut self, line: &ManifestLine, row: &Value) -> Result<()> {
         let file = match self.files.entry(split_file(line.split().unwrap_or(WHOLE))) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -84,32 +85,40 @@ impl<'a> Tables<'a> {
         self.lines.add(row)
     }
 
+    /// Gives the paths of its drafts.
+    pub fn close(self) -> Result<Vec<String>> {
+        let paths = self.files.keys().cloned().chain([SWE_BENCH.into()]).collect();
+        self.files.into_values().try_for_each(ParquetFile::close)?;
+        self.lines.close().map(|()| paths)
+    }
+
     pub async fn publish(self) -> Result<()> {
-        let (destination, any_split) = (self.destination, split_file("*"));
-        let (_, ending) = any_split.split_once('*').unwrap_or_default();
-        let mut stale = destination.files_in("data").await?;
-        stale.retain(|path| path.ends_with(ending) && !self.files.contains_key(path));
-        for (path, file) in self.files {
-            file.close()?;
-            destination.publish(&path).await?;
+        let (destination, paths) = (self.destination, self.close()?);
+        for stale in destination.files_in("data").await?.iter().filter(|path| !paths.contains(path))
+        {
+            destination.retire(stale).await?;
         }
-        for path in stale {
-            destination.remove_file(&path).await?;
+        for path in &paths {
+            destination.publish_own(path).await?;
         }
-        self.lines.close()?;
-        destination.publish(SWE_BENCH).await
+        Ok(())
     }
 }
 
 impl Destination {
+    /// A file of that name which Slipway never wrote does not count.
+    pub async fn has_tables(&self) -> Result<bool> {
+        Ok(self.open(SWE_BENCH).await?.is_some() && self.has_receipt(SWE_BENCH).await?)
+    }
+
     /// Brings the tables in line with the manifest, if there are any. Rows that still hold are kept.
     pub async fn refresh_tables(&self) -> Result<()> {
-        if self.open(SWE_BENCH).await?.is_none() {
+        if !self.has_tables().await? {
             return Ok(());
         }
         let (listing, mut tables, mut kept) =
             (self.listing().await?, Tables::start(self)?, HashSet::new());
-        for row in self.lines::<Value>(SWE_BENCH).await? {
+        for row in self.lines::<Value>(SWE_BENCH).await?.flatten() {
             let slot = listing.get(row["instance_id"].as_str().unwrap_or(""));
             if let Some(slot) =
                 slot.filter(|slot| row["digest"] == *slot.digest && kept.insert(&slot.task))

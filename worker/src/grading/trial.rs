@@ -5,6 +5,7 @@ use std::time::Duration;
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
 use slipway_recipes::task::images::{Images, context_of};
+use slipway_recipes::task::problem_statement;
 use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT, language_of};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
@@ -185,8 +186,21 @@ pub(crate) fn config_of(task: &FileTree) -> OrStop<RunConfig> {
     if let Some(missing) = REQUIRED_FILES.iter().find(|path| task.get(path).is_none()) {
         return Err(Stop::Unsound(format!("{missing} is missing")));
     }
+    if let Some(empty) =
+        REQUIRED_FILES.iter().find(|path| task.text(path).is_some_and(|text| is_blank(&text)))
+    {
+        return Err(Stop::Unsound(format!("{empty} is empty")));
+    }
+    if is_blank(&problem_statement(task)) {
+        return Err(Stop::Unsound("instruction.md asks for nothing".into()));
+    }
     RunConfig::parse(&task.text("task.toml").unwrap_or_default())
         .map_err(|problem| Stop::Unsound(format!("task.toml: {problem}")))
+}
+
+/// A power cut may leave a file full of zeros.
+fn is_blank(text: &str) -> bool {
+    text.chars().all(|c| c.is_whitespace() || c == '\0')
 }
 
 /// Builds `context`, which is the task's folder `name` or a part of it.

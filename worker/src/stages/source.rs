@@ -48,7 +48,9 @@ async fn mine(
 ) -> Result<Vec<(Candidate, Screening)>> {
     let (repo, facts) = (work.repo()?, work.context.machine.facts(&work.lease.campaign));
     Tip::record(facts, work.lease.id.repo(), git.resolve(&repo.git_ref)?).await?;
-    mine_on(forge, git, repo, &work.campaign).await
+    let found = mine_on(forge, git.clone(), repo, &work.campaign).await?;
+    let own = (work.lease.id.repo(), &git);
+    settled::refuse_namesake(work.context, &work.campaign, own, &found).await.map(|()| found)
 }
 
 async fn find(work: &Work<'_>) -> Attempt<Vec<(Candidate, Screening)>> {

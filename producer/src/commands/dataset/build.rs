@@ -1,86 +1,71 @@
 //! `producer dataset build`: one export from several. It never writes to those that it reads, so
 //! after a kill the same command finishes the work.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::ensure;
 use serde_json::json;
-use slipway_recipes::dataset::{ManifestLine, SplitBy};
+use slipway_recipes::dataset::{ManifestLine, TRAIN};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::dataset::manifest_digest;
 use slipway_recipes::vocabulary::Recipe;
 use slipway_shared::data::{DEFAULT_ORG, check_run_id};
-use slipway_shared::support::disk::{read_tree, remove_folder};
+use slipway_shared::support::disk::real_path;
 use slipway_worker::destination::{
-    Condition, Destination, List, Listing, NoTask, SET_ASIDE, Tables, audit_file,
+    BUILD, Condition, DROPPED, Destination, FAILURES, List, MANIFEST, NoTask, Occupant, SKIPS,
+    SWE_BENCH, Tables, audit_file,
 };
 
 use crate::cli::BuildArguments;
-use crate::dataset::choose::{Considered, Dropped, Wishes, consider};
-use crate::dataset::{Export, check_fields, copy, exclusions};
+use crate::dataset::choose::{Considered, Wishes, consider};
+use crate::dataset::history::{History, Method};
+use crate::dataset::{Dropped, Export, check_fields, exclusions, refuse_overlap};
 use crate::exit::{Exit, refuse, usage};
-use crate::store::is_same_place;
 use crate::ui::Style;
 
-/// Marks a folder as a build's, and says how it was split.
-const BUILD: &str = "build.json";
-const DROPPED: &str = "dropped.jsonl";
+/// A task with the name of its split.
+type Chosen<'a> = (&'a Considered<'a>, &'a String);
 
 pub async fn run(arguments: BuildArguments, style: Style) -> anyhow::Result<Exit> {
-    let BuildArguments { choice, out, split, seed, keep_duplicates, .. } = &arguments;
-    let by = match (arguments.split_by, split.has_dates()) {
-        (Some(SplitBy::Repo), true) => {
-            refuse!("--split gives dates, so it cannot split by repository")
-        }
-        (by, has_dates) => by.unwrap_or(if has_dates { SplitBy::Date } else { SplitBy::Repo }),
-    };
+    let BuildArguments { choice, out, keep_duplicates, .. } = &arguments;
     let (filters, exclusions) =
         (choice.filters().map_err(usage)?, exclusions::read(&arguments.exclude)?);
-    let (exports, destination) =
-        (Export::open_all(&choice.exports).await?, Destination::folder(out));
+    let exports = Export::open_all(&choice.exports).await?;
     check_fields(&filters, &exports)?;
-    let name = name_of(&arguments, &destination).await?;
-    claim(out, &exports, &destination).await?;
+    refuse_overlap(out, &choice.exports)?;
+    let dataset = Export::at(&real_path(out)).await?;
+    let (destination, last) = (&dataset.destination, Method::last(&dataset.destination).await?);
+    let (name, method) =
+        (name_of(&arguments, destination).await?, Method::of(&arguments, last.as_ref())?);
+    refuse_what_is_in_the_way(&arguments, &dataset, last.is_some()).await?;
 
-    let earlier = destination.listing().await?;
-    let listings = exports.iter().map(|export| &export.listing).chain([&earlier]);
-    let rejected = listings.flat_map(|listing| listing.rejected.keys()).collect();
-    let wishes = Wishes {
-        filters: &filters,
-        exclusions: &exclusions,
-        rejected: &rejected,
-        keep_duplicates: *keep_duplicates,
-    };
-    let tasks = consider(&exports, &wishes)?;
+    let history = History::read(&dataset, last.as_ref(), &method).await?;
+    let rejected =
+        exports.iter().chain([&dataset]).flat_map(|own| own.listing.rejected.keys()).collect();
+    let (filters, exclusions, keep_duplicates) = (&filters, &exclusions, *keep_duplicates);
+    let wishes =
+        Wishes { filters, exclusions, rejected: &rejected, history: &history, keep_duplicates };
+    let mut tasks = consider(&exports, &wishes)?;
+    let members = Vec::from_iter(tasks.iter().map(Considered::member));
+    let splits = method.splits.assign(&members, (method.by, method.seed), &history.starts);
+    for (task, _) in tasks.iter_mut().zip(&splits).filter(|(_, split)| split.is_none()) {
+        task.dropped.get_or_insert(Dropped::Duplicate);
+    }
+    let chosen = tasks.iter().zip(splits).filter(|(task, _)| task.dropped.is_none());
+    let chosen = Vec::from_iter(
+        chosen.filter_map(|(task, split)| Some((task, &method.splits.names[split?]))),
+    );
 
-    let how = json!({"split": split.to_string(), "split_by": by.to_string(), "seed": seed})
-        .to_string()
-        + "\n";
-    let is_split_alike = destination.text(BUILD).await?.is_some_and(|last| last == how);
-    let settled = if is_split_alike { splits_of_repos(&earlier)? } else { HashMap::new() };
-    let splits =
-        split.assign(&Vec::from_iter(tasks.iter().map(Considered::member)), (by, *seed), &settled);
-    let chosen = || {
-        tasks
-            .iter()
-            .zip(splits.iter().map(|at| &split.names[*at]))
-            .filter(|(task, _)| task.dropped.is_none())
-    };
+    destination.adopt().await?;
+    remember(&dataset, history.clone(), &method, &chosen).await?;
+    let is_whole = filters.is_empty() && arguments.exclude.is_empty();
+    write(&dataset, name, &chosen, &exports, is_whole).await?;
+    let dropped = list_dropped(destination, &tasks).await?;
+    destination.put_own(BUILD, &method.to_json()).await?;
 
-    write(&destination, name, chosen(), &exports).await?;
-    remove_others(
-        out,
-        &destination,
-        &earlier,
-        &chosen().map(|(task, _)| &*task.slot.task).collect(),
-    )
-    .await?;
-    let dropped = list_dropped(&destination, &tasks).await?;
-    destination.put_file(BUILD, how).await?;
-
-    let mut sizes = BTreeMap::from_iter(split.names.iter().map(|name| (name, 0)));
-    chosen().for_each(|(_, split)| *sizes.entry(split).or_default() += 1);
+    let mut sizes = BTreeMap::from_iter(method.splits.names.iter().map(|name| (name, 0)));
+    chosen.iter().for_each(|(_, split)| *sizes.entry(split).or_default() += 1);
     Ok(tell(out, &sizes, &dropped, style))
 }
 
@@ -98,54 +83,92 @@ async fn name_of(arguments: &BuildArguments, destination: &Destination) -> anyho
 }
 
 /// A build removes tasks, so it takes only a folder that has none but its own.
-async fn claim(out: &Path, exports: &[Export], destination: &Destination) -> anyhow::Result<()> {
-    let shown = out.display();
-    if exports
-        .iter()
-        .any(|export| is_same_place(&export.folder.to_string_lossy(), &out.to_string_lossy()))
-    {
-        refuse!("{shown} is also one of the exports to read; give another --out");
+async fn refuse_what_is_in_the_way(
+    arguments: &BuildArguments,
+    Export { folder, destination, listing, .. }: &Export,
+    was_built: bool,
+) -> anyhow::Result<()> {
+    let shown = arguments.out.display();
+    for given in &arguments.exclude {
+        let is_it = |name: &&str| real_path(&folder.join(name)) == real_path(Path::new(given));
+        if [SWE_BENCH, MANIFEST, SKIPS, FAILURES, DROPPED, BUILD].iter().any(is_it) {
+            refuse!(
+                "the build would write {given}, which --exclude names; move that file, or give another --out"
+            );
+        }
     }
-    if out.join(BUILD).exists() {
-        return Ok(());
-    }
-    if !destination.files_in("tasks").await?.is_empty()
-        || !destination.listing().await?.slots().is_empty()
-    {
+    // An earlier release began its first build with this.
+    let is_ours = was_built
+        || History::is_in(folder)
+        || destination.text(BUILD).await?.as_deref() == Some("{}\n");
+    if !(is_ours || destination.files_in("tasks").await?.is_empty() && listing.slots().is_empty()) {
         refuse!("{shown} holds tasks that no build put there; give another --out");
     }
-    destination.put_file(BUILD, "{}\n".into()).await.map_err(usage)
+    Ok(())
 }
 
-fn splits_of_repos(listing: &Listing) -> anyhow::Result<HashMap<String, String>> {
-    let mut splits = HashMap::new();
-    for line in listing.lines() {
-        let line = line?;
-        splits.extend(line.split().map(|split| (line.repo().into(), split.into())));
-    }
-    Ok(splits)
-}
-
-async fn write<'a>(
-    destination: &Destination,
-    name: String,
-    chosen: impl Iterator<Item = (&'a Considered<'a>, &'a String)>,
-    exports: &[Export],
+/// Before any task is written, so that a kill loses nothing of it.
+async fn remember(
+    dataset: &Export,
+    mut history: History,
+    method: &Method,
+    chosen: &[Chosen<'_>],
 ) -> anyhow::Result<()> {
-    let ((mut lists, earlier), mut tables) =
-        (destination.draft_lists(Some(name)).await?, Tables::start(destination)?);
-    let mut listed = HashSet::new();
+    let mut moved = 0;
+    for (Considered { export, slot, .. }, split) in chosen {
+        history.note(method.by, &export.listing.line(slot)?, split);
+        let earlier =
+            dataset.listing.get(&slot.task).map(|own| dataset.listing.line(own)).transpose()?;
+        moved += usize::from(
+            *split == TRAIN
+                && earlier.is_some_and(|own| own.split().is_some_and(|own| own != TRAIN)),
+        );
+    }
+    if moved > 0 {
+        eprintln!("warning: these split flags move {moved} tasks that were held out into {TRAIN}");
+    }
+    history.write(&dataset.destination).await
+}
+
+/// Unless it `is_whole`, a dataset tells only of its own repositories' skips, and quotes no log.
+async fn write(
+    dataset: &Export,
+    name: String,
+    chosen: &[Chosen<'_>],
+    exports: &[Export],
+    is_whole: bool,
+) -> anyhow::Result<()> {
+    let destination = &dataset.destination;
+    let (mut lists, mut tables) =
+        (destination.draft_lists(Some(name)).await?.0, Tables::start(destination)?);
+    let (key, mut listed) = (|task: &str| Digest::of(task).as_number(), HashSet::new());
     for (task, split) in chosen {
-        let mut line = place(destination, &earlier, task).await?;
-        line.put_in_split(split, task.original);
+        let line = place(dataset, task, split).await?;
         lists.add_task(&line).await?;
         tables.add(&line, destination.read_task(&task.slot.task).await?).await?;
-        listed.insert(Digest::of(&task.slot.task).as_number());
+        listed.insert(key(&task.slot.task));
     }
+    // While the manifest still lists them, so that a kill leaves none that it cannot vouch for.
+    for path in destination.files_in("tasks").await? {
+        let name = path.trim_start_matches("tasks/");
+        if !listed.contains(&key(name)) {
+            destination.remove_copy(&dataset.listing, name).await?;
+        }
+    }
+    let repos = HashSet::<&str>::from_iter(chosen.iter().map(|(task, _)| &*task.repo));
     for export in exports.iter().rev() {
-        let is_new =
-            |line: &_| listed.insert(Digest::of(NoTask::task(line, Recipe::SweNext)).as_number());
-        lists.carry_over(&export.destination, is_new).await?;
+        for line in export.destination.others().await? {
+            let line = line?;
+            if (is_whole || repos.contains(&*line.repo))
+                && listed.insert(key(&line.task(Recipe::SweNext)))
+            {
+                lists.add_other(&if is_whole {
+                    line
+                } else {
+                    NoTask { detail: String::new(), ..line }
+                })?;
+            }
+        }
     }
     ensure!(
         lists.finish()?.publish(destination).await?,
@@ -156,73 +179,62 @@ async fn write<'a>(
 
 /// Copies a task, unless it has been edited in the dataset. Gives the line for what is then there.
 async fn place(
-    destination: &Destination,
-    earlier: &Listing,
+    dataset: &Export,
     task: &Considered<'_>,
+    split: &str,
 ) -> anyhow::Result<ManifestLine> {
-    let Considered { export, slot, .. } = task;
-    let (name, listed) = (&slot.task, earlier.get(&slot.task));
-    if copy::is_edited(destination, earlier, name, &slot.digest).await? {
-        if let Some(listed) = listed
+    let (Export { destination, listing, .. }, Considered { export, slot, .. }) = (dataset, task);
+    let (name, mut line) = (&slot.task, export.line(slot)?);
+    line.put_in_split(split, task.original);
+    let occupant = destination.occupant(listing, &line).await?;
+    if occupant == Occupant::Edit {
+        if let Some(listed) = listing.get(name)
             && destination.condition(name, &listed.digest).await? == Condition::Whole
         {
-            return Ok(earlier.line(listed)?);
+            let mut line = listing.line(listed)?;
+            line.put_in_split(split, task.original);
+            return Ok(line);
         }
         refuse!(
             "the dataset's copy of {name} has been edited; accept that with `producer dataset check --edited`, or delete the copy"
         );
     }
-    let files = export.destination.read_task(name).await?;
-    ensure!(
-        manifest_digest(&files) == slot.digest,
-        "{name} changed while it was being read; build the dataset again"
-    );
-    if let Ok(evidence) = std::fs::read_to_string(export.folder.join(audit_file(name))) {
-        destination.put_file(&audit_file(name), evidence).await?;
+    // What was measured in the dataset stays.
+    let own = dataset.audit(name)?.filter(|own| own.digest == slot.digest);
+    let audit = export.audit(name)?.map(|new| new.after(own.clone().unwrap_or_default()));
+    if let Some(audit) = &audit {
+        destination.put_audit(&audit_file(name), Some(audit)).await?;
     }
-    destination.put_task(name, files).await?;
-    export.line(slot)
+    line.add_audit(audit.or(own));
+    if occupant != Occupant::TheTask {
+        let files = export.destination.read_task(name).await?;
+        ensure!(
+            manifest_digest(&files) == slot.digest,
+            "{name} changed while it was being read; build the dataset again"
+        );
+        destination.install(listing, &line, files).await?;
+    }
+    Ok(line)
 }
 
-/// A plain copy is deleted. One that may hold an edit is set aside.
-async fn remove_others(
-    out: &Path,
-    destination: &Destination,
-    earlier: &Listing,
-    chosen: &HashSet<&str>,
-) -> anyhow::Result<()> {
-    for path in destination.files_in("tasks").await? {
-        let name = path.trim_start_matches("tasks/");
-        if chosen.contains(name) {
-            continue;
-        }
-        let digest = read_tree(&out.join(&path)).map(|files| manifest_digest(&files)).ok();
-        if earlier.get(name).is_some_and(|listed| {
-            listed.edited_from.is_none() && Some(&listed.digest) == digest.as_ref()
-        }) {
-            let bin = destination.draft(&path)?;
-            std::fs::rename(out.join(&path), &bin).and_then(|()| remove_folder(&bin))?;
-        } else {
-            destination.move_task(name, SET_ASIDE).await?;
-        }
-        destination.remove_file(&audit_file(name)).await?;
-    }
-    Ok(())
-}
-
+/// A task that the conditions leave out is only counted.
 async fn list_dropped(
     destination: &Destination,
     tasks: &[Considered<'_>],
 ) -> anyhow::Result<BTreeMap<Dropped, u64>> {
     let (mut list, mut counts) = (List::start(destination, DROPPED)?, BTreeMap::new());
+    let wanted = HashSet::<&str>::from_iter(
+        tasks.iter().filter(|task| task.is_wanted).map(|task| &*task.slot.task),
+    );
     for (task, reason) in tasks.iter().filter_map(|task| Some((task, task.dropped?))) {
-        list.add(
-            &json!({"task": task.slot.task, "reason": reason, "duplicate_of": task.original}),
-        )?;
         *counts.entry(reason).or_default() += 1;
+        if task.is_wanted {
+            let original = task.original.filter(|original| wanted.contains(original));
+            list.add(&json!({"task": task.slot.task, "reason": reason, "duplicate_of": original}))?;
+        }
     }
     list.close()?;
-    Ok(destination.publish(DROPPED).await.map(|()| counts)?)
+    Ok(destination.publish_own(DROPPED).await.map(|()| counts)?)
 }
 
 fn tell(
@@ -238,10 +250,12 @@ fn tell(
         .map(|(reason, count)| format!("{count} {}", json!(reason).as_str().unwrap_or("")));
     let mut text = format!("{tasks} tasks are in {}: {}.", out.display(), splits.join(", "));
     if !dropped.is_empty() {
-        text += &format!(
-            "\nLeft out, and listed in {DROPPED}: {}.",
-            Vec::from_iter(reasons).join(", ")
-        );
+        let listed = if dropped.contains_key(&Dropped::Filtered) {
+            String::new()
+        } else {
+            format!(", and listed in {DROPPED}")
+        };
+        text += &format!("\nLeft out{listed}: {}.", Vec::from_iter(reasons).join(", "));
     }
     style.emit(
         text,

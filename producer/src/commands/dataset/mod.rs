@@ -5,6 +5,7 @@ mod check;
 mod push;
 mod reject;
 mod stats;
+mod unpack;
 
 use slipway_shared::data::Settings;
 
@@ -18,6 +19,7 @@ pub async fn run(command: Dataset, settings: Settings, style: Style) -> anyhow::
         Dataset::Build(arguments) => build::run(arguments, style).await,
         Dataset::Check(arguments) => check::run(arguments, settings, style).await,
         Dataset::Reject(arguments) => reject::run(arguments, settings, style).await,
-        Dataset::Push(arguments) => push::run(arguments, style).await,
+        Dataset::Push(arguments) => push::run(arguments, settings, style).await,
+        Dataset::Unpack(arguments) => unpack::run(arguments, style).await,
     }
 }

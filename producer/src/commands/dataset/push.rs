@@ -3,45 +3,55 @@
 use std::io::ErrorKind;
 use std::process::Stdio;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use serde_json::{Value, json};
-use slipway_shared::data::check_run_id;
-use slipway_worker::destination::{Condition, SET_ASIDE, Tables};
+use slipway_shared::data::{Settings, check_run_id};
+use slipway_shared::support::disk::Scratch;
+use slipway_worker::destination::{CARD, MANIFEST};
 use tokio::process::Command;
 
 use crate::cli::HubArguments;
-use crate::dataset::Export;
+use crate::dataset::{Export, hub};
 use crate::exit::{Exit, refuse};
 use crate::ui::Style;
 
-/// Nothing else is sent: the folder may also hold its owner's own files.
-const SENT: [&str; 9] = [
-    "tasks/*",
-    "data/*",
-    "audits/*",
-    "README.md",
-    "dataset.toml",
-    "build.json",
-    "manifest.jsonl",
-    "swe-bench.jsonl",
-    "dropped.jsonl",
-];
+/// What an earlier push may have left on the Hub, and this one does not send.
+const OUTDATED: [&str; 5] =
+    ["archives/*.tar.zst", "data/*-00000-of-00001.parquet", "tasks/*", "audits/*", "dropped.jsonl"];
 
 pub async fn run(
     HubArguments { export, repo, public }: HubArguments,
+    settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
     if repo.split('/').count() != 2 || repo.split('/').any(|part| check_run_id(part).is_err()) {
         refuse!("--repo: expected OWNER/NAME, not `{repo}`");
     }
     let export = Export::open(&export).await?;
-    prepare(&export).await?;
+    let parcel = Scratch::create_in(&settings.cache_dir.join("scratch"))?;
+    hub::pack(&export, parcel.path()).await?;
 
     let visibility = if public { "--public" } else { "--private" };
     hf(&["repos", "create", &repo, "--repo-type", "dataset", "--exist-ok", visibility]).await?;
     // The Hub leaves a dataset that exists as it is, whatever it was asked for.
-    let info = hf(&["datasets", "info", &repo, "--expand", "private", "--format", "json"]).await?;
-    let is_private = serde_json::from_str::<Value>(&info).unwrap_or_default()["private"] == true;
+    let info = hf(&["datasets", "info", &repo, "--expand", "private,siblings", "--format", "json"])
+        .await?;
+    let info = serde_json::from_str::<Value>(&info).unwrap_or_default();
+    let files = info["siblings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|file| file["rfilename"].as_str());
+    let (is_private, files) = (info["private"] == true, Vec::from_iter(files));
+    if !files.contains(&MANIFEST)
+        && let Some(other) = files.iter().find(|name| {
+            !(name.starts_with(".git") || name.starts_with(hub::ARCHIVES) || **name == CARD)
+        })
+    {
+        refuse!(
+            "{repo} holds {other}, which Slipway did not send, so nothing was sent; give another --repo"
+        );
+    }
     if !is_private && !public {
         refuse!(
             "{repo} is public, so nothing was sent; give --public, or make it private on the Hub"
@@ -50,9 +60,9 @@ pub async fn run(
     if is_private && public {
         eprintln!("notice: {repo} was private, and stays so until you change that on the Hub");
     }
-    let folder = std::path::absolute(&export.folder)?.display().to_string();
+    let folder = parcel.path().display().to_string();
     let mut upload = vec!["upload", &repo, &folder, ".", "--repo-type", "dataset"];
-    upload.extend(SENT.iter().flat_map(|pattern| ["--include", pattern, "--delete", pattern]));
+    upload.extend(OUTDATED.iter().flat_map(|pattern| ["--delete", pattern]));
     hf(&upload).await?;
 
     let tasks = export.listing.slots().len();
@@ -64,29 +74,6 @@ pub async fn run(
         json!({"event": "pushed", "repo": repo, "tasks": tasks, "private": is_private}),
     );
     Ok(Exit::Success)
-}
-
-/// Checks that the folder holds just what was verified, and gives it its tables.
-async fn prepare(Export { destination, listing, .. }: &Export) -> anyhow::Result<()> {
-    for path in destination.files_in("tasks").await? {
-        let name = path.trim_start_matches("tasks/");
-        ensure!(
-            name.starts_with('.') || listing.get(name).is_some(),
-            "the manifest does not list {path}; move it to {SET_ASIDE}"
-        );
-    }
-    for slot in listing.slots() {
-        if destination.condition(&slot.task, &slot.digest).await? != Condition::Whole {
-            bail!(
-                "{} is not as the manifest lists it; `producer dataset check` accepts an edit",
-                slot.task
-            );
-        }
-    }
-    if destination.files_in("data").await?.is_empty() {
-        Tables::start(destination)?.publish().await?;
-    }
-    Ok(destination.refresh_tables().await?)
 }
 
 /// What it printed. Its progress and its complaints go straight to the user.

@@ -27,6 +27,7 @@ pub async fn run(
         },
     };
     let destination = Destination::at(&place).map_err(usage)?;
+    destination.check_lists().await?;
     let listing = destination.listing().await?;
     let line = listing.find(&task).map(|slot| listing.line(slot)).transpose()?;
     let task = match &line {
@@ -38,7 +39,11 @@ pub async fn run(
     let skip = line.map(|line| {
         rejection.skip(line.repo(), line.change(), line.recipe().unwrap_or(Recipe::SweNext))
     });
-    destination.reject(&rejection).await?;
+    if listing.rejected.get(&rejection.task).is_none_or(|known| known.why != rejection.why) {
+        destination.reject(&[&rejection]).await?;
+    }
+    // A kill may have come between the two.
+    destination.set_aside(&rejection.task).await?;
     destination.relist(None, |_| true, skip.as_slice()).await?;
     let task = &rejection.task;
     style.emit(

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value, json};
 
 use crate::cli::Choice;
-use crate::dataset::{Export, check_fields};
+use crate::dataset::{Export, admits, check_fields};
 use crate::exit::{Exit, usage};
 use crate::ui::Style;
 
@@ -36,7 +36,7 @@ pub async fn run(choice: Choice, style: Style) -> anyhow::Result<Exit> {
     for export in exports.iter().rev() {
         for slot in export.listing.slots().iter().filter(|slot| seen.insert(&slot.task)) {
             let line = export.line(slot)?;
-            if !filters.iter().all(|filter| filter.admits(&line)) {
+            if !admits(&filters, &line)? {
                 continue;
             }
             (tasks, rotted) = (tasks + 1, rotted + u64::from(line.rotted().is_some()));

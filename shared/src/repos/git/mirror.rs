@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::text::tail;
 
-use super::{Freshness, Git};
+use super::{Freshness, Git, MIRROR_LOCK};
 use crate::support::disk::lock_file;
 use crate::support::fault::{Fault, OrFault, Result};
 
@@ -80,8 +80,7 @@ impl Git {
     }
 
     pub(super) fn lock_mirror(&self) -> Result<std::fs::File> {
-        let lock =
-            lock_file(&self.folder.join("slipway.lock")).or_transient("create a git mirror")?;
+        let lock = lock_file(&self.folder.join(MIRROR_LOCK)).or_transient("create a git mirror")?;
         lock.lock().or_transient("lock a git mirror").map(|()| lock)
     }
 

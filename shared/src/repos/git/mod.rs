@@ -28,6 +28,8 @@ pub(crate) use sizes::ObjectSizes;
 
 /// The folder of the cache that holds them.
 pub const MIRRORS: &str = "git";
+/// The file that each of them has.
+pub const MIRROR_LOCK: &str = "slipway.lock";
 
 /// Where forges keep each pull request's head: GitHub and Gitea, GitLab, and Bitbucket's server.
 const PULL_REFS: [&str; 3] =
