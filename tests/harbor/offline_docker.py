@@ -59,6 +59,12 @@ class OfflineDocker(DockerEnvironment):
         for network in self._disconnected:
             await asyncio.to_thread(docker, "network", action, network, container)
 
+    async def host_address(self) -> str:
+        """The gateway of the container's network, which is this machine as it sees it."""
+        template = "{{range .NetworkSettings.Networks}}{{.Gateway}} {{end}}"
+        container = await self._container()
+        return (await asyncio.to_thread(docker, "inspect", "--format", template, container))[0]
+
     async def _container(self) -> str:
         result = await self._run_docker_compose_command(["ps", "--quiet", "main"])
         # Compose's warnings come first, in the same stream.

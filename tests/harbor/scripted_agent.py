@@ -2,18 +2,18 @@
 
 import asyncio
 import io
-import ipaddress
 import tarfile
 import threading
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import cast
 
 from harbor.agents.installed.base import BaseInstalledAgent
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
-from offline_docker import docker
+from offline_docker import OfflineDocker
 
 HOME = "/installed-agent"
 CURL = "curl --silent --show-error --fail --noproxy '*' --connect-timeout 5"
@@ -58,14 +58,6 @@ def serve(host: str, files: dict[str, bytes]) -> ThreadingHTTPServer:
     return server
 
 
-def bridge_address() -> str:
-    """The default bridge's gateway, which is this machine as containers see it."""
-    config = "{{range .IPAM.Config}}{{.Subnet}} {{.Gateway}} {{end}}"
-    subnet, *rest = docker("network", "inspect", "--format", config, "bridge")
-    # An engine on its first start names no gateway, and takes the subnet's first address.
-    return rest[0] if rest else str(ipaddress.ip_network(subnet)[1])
-
-
 class ScriptedAgent(BaseInstalledAgent):
     @staticmethod
     def name() -> str:
@@ -74,7 +66,7 @@ class ScriptedAgent(BaseInstalledAgent):
     async def install(self, environment: BaseEnvironment) -> None:
         fix = archive(environment.environment_dir.parent / "solution" / "files")
         files = {"program": PROGRAM.encode(), "fix.tar": fix}
-        self._host = await asyncio.to_thread(bridge_address)
+        self._host = await cast(OfflineDocker, environment).host_address()
         self._server = serve(self._host, files)
         self._url = f"http://{self._host}:{self._server.server_port}"
         downloads = " ".join(f"--output {HOME}/{name} {self._url}/{name}" for name in files)
