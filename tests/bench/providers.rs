@@ -13,7 +13,7 @@ const TARGET: u64 = 10;
 pub fn run() {
     for name in ["modal", "daytona"] {
         let (remote, project) = (Remote::start(name), Project::new());
-        Repo::with_fixes(&project.path("repo"), 2 * TARGET);
+        Repo::calc(&project.path("repo")).add_fixes(2 * TARGET);
         project.options(json!({"base_image": BASE_IMAGE, "target": TARGET}));
         let summary = Finished::of(remote.equip(&mut project.run_command())).expect(0).last_event();
         assert_eq!(summary["exported"], TARGET);
@@ -43,7 +43,9 @@ pub fn run() {
 fn count_one_more(name: &'static str) {
     let (remote, project) = (Remote::start(name), Project::new());
     let idle = [(SOURCE, "def double(n): return 2 + n"), (TESTS, "def test_idle(): pass")];
-    Repo::with_fixes(&project.path("repo"), 2).squash(3, TITLE, &idle);
+    let repo = Repo::calc(&project.path("repo"));
+    repo.add_fixes(2);
+    repo.squash(3, TITLE, &idle);
     let counts =
         || ["create", "build"].map(|call| remote.state()["counts"][call].as_f64().unwrap_or(0.0));
     let [_, alone, task, skip] = [&[1][..], &[1], &[1, 2], &[1, 3]].map(|prs| {

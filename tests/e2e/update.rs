@@ -8,15 +8,19 @@ use slipway_shared::support::disk::read_tree;
 use crate::support::fleet::Fleet;
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
-use crate::support::repo::{NEW_TEST, OLD_TEST, Repo, SOURCE, TESTS, TITLE};
+use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE, cases};
 use crate::support::wait_until;
 
 /// Pull requests 1 and 2 give tasks, and 50 has no contrast.
 fn project() -> (Project, Repo) {
     let project = Project::new();
     let repo = Repo::with_fixes(&project.path("repo"), 2);
-    let test = format!("{OLD_TEST}def test_more(): assert calc.double(2)\n");
-    repo.squash(50, TITLE, &[(SOURCE, "def double(n):\n    return 2 + n\n"), (TESTS, &test)]);
+    let test = cases("calc", &[2]).replace("test_2", "test_more");
+    repo.squash(
+        50,
+        TITLE,
+        &[(SOURCE, "def double(n):\n    return 2 + n\n"), ("tests/test_more.py", &test)],
+    );
     project.configure(json!({}));
     (project, repo)
 }

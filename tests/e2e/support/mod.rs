@@ -60,9 +60,16 @@ pub fn http(method: &str, port: u16, path: &str) -> Option<(u16, String)> {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
-    while !holds() {
+    loop {
+        let asked = Instant::now();
+        if holds() {
+            return;
+        }
         assert!(started.elapsed() < Duration::from_secs(240), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(25));
+        // A question that starts a program must not take a core from the other tests.
+        std::thread::sleep(
+            (asked.elapsed() * 8).clamp(Duration::from_millis(25), Duration::from_secs(3)),
+        );
     }
 }
 

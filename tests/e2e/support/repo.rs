@@ -14,6 +14,18 @@ pub const SOURCE: &str = "calc/__init__.py";
 pub const TESTS: &str = "tests/test_calc.py";
 pub const TITLE: &str = "Doubling gives the wrong result for most numbers";
 
+/// A test file that any runner takes, in which a module must double these numbers.
+pub fn cases(module: &str, numbers: &[u32]) -> String {
+    let case = |n: &u32| {
+        format!("    def test_{n}(self):\n        self.assertEqual(double({n}), {})\n", n * 2)
+    };
+
+    let cases = String::from_iter(numbers.iter().map(case));
+    format!(
+        "import unittest\nfrom {module} import double\n\nclass Double(unittest.TestCase):\n{cases}"
+    )
+}
+
 /// A folder, and the day of all its commits.
 pub struct Repo(pub PathBuf, pub &'static str);
 
@@ -35,8 +47,10 @@ impl Repo {
         Self::new(folder, &[(SOURCE, BUGGY), (TESTS, OLD_TEST)])
     }
 
+    /// For tests of anything but a runner. It gets `unittest`, which starts five times as fast as pytest.
     pub fn with_fixes(folder: &Path, count: u64) -> Self {
-        let repo = Self::calc(folder);
+        let hook = "\ndef load_tests(loader, tests, pattern):\n    return tests\n";
+        let repo = Self::new(folder, &[(SOURCE, BUGGY), (TESTS, &(cases("calc", &[2]) + hook))]);
         repo.add_fixes(count);
         repo
     }
@@ -50,8 +64,7 @@ impl Repo {
         for number in numbers {
             let (module, test) = (format!("calc/m{number}.py"), format!("tests/test_m{number}.py"));
             self.commit("Add a module", &[(&module, BUGGY)]);
-            let check =
-                NEW_TEST.replace("import calc", &format!("from calc import m{number} as calc"));
+            let check = cases(&format!("calc.m{number}"), &[2, 3]);
             self.squash(number, TITLE, &[(&module, FIXED), (&test, &check)]);
         }
     }
