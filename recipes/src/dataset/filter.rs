@@ -113,7 +113,7 @@ fn names_repo(wanted: &str, repo: &str) -> bool {
 
 /// A time counts only as far as `wanted` gives it, so that a day or a month is all of it.
 fn compared(text: &str, wanted: &str) -> Result<Ordering, &'static str> {
-    if !text.get(..10).is_some_and(|day| day.parse::<NaiveDate>().is_ok()) {
+    if text.get(..10).is_none_or(|day| day.parse::<NaiveDate>().is_err()) {
         return Ok(text.cmp(wanted));
     }
     let wanted = as_stored(wanted).ok_or("a date such as 2026-06-01")?;
