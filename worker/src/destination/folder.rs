@@ -51,11 +51,14 @@ impl Folder {
         Self { path, staging: OnceLock::new() }
     }
 
-    fn rename(&self, draft: &str, path: &str) -> Result<()> {
+    async fn rename(&self, draft: &str, path: &str) -> Result<()> {
         let (draft, place) = (self.draft(draft)?, self.path.join(path));
-        let rename = || rename_durably(&draft, &place);
-        // Another writer may remove the empty folder at just the wrong moment.
-        rename().or_else(|_| rename()).or_transient(format_args!("write {path}"))
+        blocking(move || {
+            // Another writer may remove the empty folder at just the wrong moment.
+            let rename = || rename_durably(&draft, &place);
+            rename().or_else(|_| rename()).or_transient(format_args!("write {}", place.display()))
+        })
+        .await
     }
 
     fn task(&self, name: &str) -> PathBuf {
@@ -136,7 +139,7 @@ impl Store for Folder {
     async fn put_file(&self, path: &str, text: String) -> Result<()> {
         let draft = format!("{:x}.draft", fastrand::u64(..));
         fs::write(self.draft(&draft)?, text).or_transient(format_args!("write {path}"))?;
-        self.rename(&draft, path)
+        self.rename(&draft, path).await
     }
 
     async fn remove_file(&self, path: &str) -> Result<()> {
@@ -173,7 +176,7 @@ impl Store for Folder {
     }
 
     async fn publish(&self, path: &str) -> Result<()> {
-        self.rename(path, path)
+        self.rename(path, path).await
     }
 
     async fn version(&self, path: &str) -> Result<Option<String>> {

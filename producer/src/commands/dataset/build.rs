@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::ensure;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use slipway_recipes::dataset::{ManifestLine, TRAIN};
 use slipway_recipes::digest::Digest;
@@ -23,6 +24,9 @@ use crate::dataset::history::{History, Method};
 use crate::dataset::{Dropped, Export, check_fields, exclusions, refuse_overlap};
 use crate::exit::{Exit, refuse, usage};
 use crate::ui::Style;
+
+/// Each waits for the disk, which commits their syncs together.
+const COPIES_AT_ONCE: usize = 8;
 
 /// A task with the name of its split.
 type Chosen<'a> = (&'a Considered<'a>, &'a String);
@@ -142,11 +146,13 @@ async fn write(
     let (mut lists, mut tables) =
         (destination.draft_lists(Some(name)).await?.0, Tables::start(destination)?);
     let (key, mut listed) = (|task: &str| Digest::of(task).as_number(), HashSet::new());
-    for (task, split) in chosen {
-        let line = place(dataset, task, split).await?;
+    let mut lines = stream::iter(chosen)
+        .map(|(task, split)| place(dataset, task, split))
+        .buffered(COPIES_AT_ONCE);
+    while let Some(line) = lines.try_next().await? {
         lists.add_task(&line).await?;
-        tables.add(&line, destination.read_task(&task.slot.task).await?).await?;
-        listed.insert(key(&task.slot.task));
+        tables.add(&line, destination.read_task(line.task()).await?).await?;
+        listed.insert(key(line.task()));
     }
     // While the manifest still lists them, so that a kill leaves none that it cannot vouch for.
     for path in destination.files_in("tasks").await? {
