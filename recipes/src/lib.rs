@@ -5,6 +5,7 @@
 //! | folder | holds |
 //! |---|---|
 //! | `base` | File trees, diffs, hashes, and reading text, TOML, YAML and Markdown |
+//! | `patch` | Applying someone's patch to a tree |
 //! | `vocabulary` | The plain data that all rules share: options, skips, test reports |
 //! | `builds` | Build plans, Dockerfiles, environment specs, and why a build fails |
 //! | `language` | What a language and a test runner must declare |
@@ -28,10 +29,11 @@ pub mod contrast;
 pub mod dataset;
 mod language;
 pub mod languages;
+pub mod patch;
 pub mod repair;
 pub mod task;
 pub mod vocabulary;
 
-pub use base::{diff, digest, text, tree};
+pub use base::{credentials, diff, digest, text, tree};
 pub use builds::{dockerfile, outage, plan, runtime, spec};
 pub use language::{layout, states, toolchain, tools};

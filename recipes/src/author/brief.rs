@@ -6,6 +6,7 @@ use super::failing::FailingTest;
 use super::leaks::Secrets;
 use super::references::OwnHistory;
 use super::soundness::Reading;
+use crate::base::credentials;
 use crate::change::Suite;
 use crate::contrast::Contrast;
 use crate::language::fairness::NewName;
@@ -18,9 +19,12 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 /// What people wrote about a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
+    #[serde(deserialize_with = "credentials::read")]
     pub title: String,
+    #[serde(deserialize_with = "credentials::read")]
     pub body: String,
     /// The messages of its commits, oldest first.
+    #[serde(deserialize_with = "credentials::read_each")]
     pub commits: Vec<String>,
     /// The issues that it closes.
     #[serde(default)]
@@ -48,7 +52,9 @@ impl Description {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Issue {
+    #[serde(deserialize_with = "credentials::read")]
     pub title: String,
+    #[serde(deserialize_with = "credentials::read")]
     pub body: String,
 }
 

@@ -1,4 +1,4 @@
-//! One file's change between two trees. Diff text is only ever written here, never parsed.
+//! One file's change between two trees.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;

@@ -1,5 +1,6 @@
 //! Files and text. Nothing here knows of pull requests, languages or tasks.
 
+pub mod credentials;
 pub mod diff;
 pub mod digest;
 pub mod markdown;

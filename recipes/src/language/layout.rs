@@ -157,6 +157,8 @@ pub(crate) struct Files {
     pub test_hooks: &'static [&'static str],
     /// The folders that running the code leaves among the source.
     pub caches: &'static [&'static str],
+    /// What a folder of installed packages holds at its top, whatever it is called.
+    pub environment_marks: &'static [&'static str],
     /// A TOML file, and the key in it that declares the project's licence.
     pub licence: Option<(&'static str, &'static str)>,
 }

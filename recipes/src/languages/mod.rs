@@ -62,9 +62,19 @@ pub fn image_for(version: &str) -> Option<String> {
     all_tools().find_map(|tools| (tools.image_for)(version))
 }
 
-/// Whether running code leaves a folder of this name among the source.
+/// The names of the folders that running code leaves among the source.
+pub fn caches() -> impl Iterator<Item = &'static str> {
+    ALL.iter().flat_map(|own| own.layout.files().caches).copied()
+}
+
 pub fn is_cache(name: &str) -> bool {
-    ALL.iter().any(|own| own.layout.files().caches.contains(&name))
+    caches().any(|cache| cache == name)
+}
+
+/// A folder that holds one of these is a tool's: a cache, build output or installed packages.
+pub fn tool_folder_marks() -> impl Iterator<Item = &'static str> {
+    let own = ALL.iter().flat_map(|own| own.layout.files().environment_marks).copied();
+    own.chain(["CACHEDIR.TAG"])
 }
 
 /// Whether `dependencies` may list it.

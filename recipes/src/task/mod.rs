@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod dataset;
+pub mod graded;
 pub mod images;
 mod parts;
 pub mod portability;

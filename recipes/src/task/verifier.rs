@@ -41,14 +41,14 @@ pub struct VerifierConfig {
     #[serde(default)]
     test_env: BTreeMap<String, String>,
     source_roots: Vec<String>,
-    source_files: BTreeSet<String>,
+    pub(super) source_files: BTreeSet<String>,
     import_roots: Vec<String>,
     modules: BTreeSet<String>,
     test_roots: Vec<String>,
     test_patterns: Vec<String>,
     #[serde(default)]
     roles: BTreeMap<String, Role>,
-    hooks: Vec<String>,
+    pub(super) hooks: Vec<String>,
     pub(crate) removed: Vec<String>,
     deleted_by_fix: Vec<String>,
     launcher: String,
@@ -209,6 +209,9 @@ pub struct Grade {
 pub struct GradeDetails {
     pub ending: String,
     pub full_disk: bool,
+    /// What a partial reward would be. The first release's tasks do not say.
+    #[serde(skip_serializing)]
+    pub partial: Option<f64>,
     /// The outcome of each expected test that did not pass.
     pub not_passed: BTreeMap<String, String>,
     /// The tests that passed, and are in neither list.
@@ -266,6 +269,21 @@ impl Grade {
     pub fn expected_to_fail(task: &FileTree) -> Option<BTreeSet<String>> {
         let config = VerifierConfig::of(task).ok()?;
         Some(config.fail_to_pass.into_iter().collect())
+    }
+
+    /// The share of the fail-to-pass tests that pass, or 0 if another test broke or the run is
+    /// unsound. It is the reward under `reward: partial`.
+    pub fn partial(&self, task: &FileTree) -> f64 {
+        let worked_out = || {
+            let (seen, expected) = (self.sighting()?, Self::expected_to_fail(task)?);
+            let is_sound = self.details.as_ref()?.silent_canaries.is_empty()
+                && !seen.not_passed.is_empty()
+                && seen.not_passed.keys().all(|test| expected.contains(test));
+            is_sound
+                .then(|| (expected.len() - seen.not_passed.len()) as f64 / expected.len() as f64)
+        };
+        let stated = self.details.as_ref().and_then(|details| details.partial);
+        stated.or_else(worked_out).or(self.reward).unwrap_or(0.0)
     }
 
     /// Reads the reward as Harbor does: `reward.json` outranks `reward.txt`.

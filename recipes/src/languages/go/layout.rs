@@ -28,6 +28,7 @@ pub static FILES: Files = Files {
     test_settings: &[],
     test_hooks: &[],
     caches: &[],
+    environment_marks: &[],
     licence: None,
 };
 

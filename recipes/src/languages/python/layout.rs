@@ -68,6 +68,7 @@ pub static FILES: Files = Files {
     test_settings: &SETTINGS_FILES,
     test_hooks: &["conftest.py"],
     caches: &["__pycache__"],
+    environment_marks: &["pyvenv.cfg", "conda-meta"],
     licence: Some(("pyproject.toml", "project.license")),
 };
 

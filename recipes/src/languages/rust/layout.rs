@@ -24,6 +24,7 @@ pub static FILES: Files = Files {
     test_settings: &[],
     test_hooks: &[],
     caches: &[],
+    environment_marks: &[".rustc_info.json"],
     licence: Some((MANIFEST, "package.license")),
 };
 
