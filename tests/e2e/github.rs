@@ -82,6 +82,14 @@ fn a_throttled_run_exports_what_a_calm_one_does_for_each_kind_of_merge() {
         .expect(0);
         project.list("manifest")
     };
+    github.state.lock().unwrap().forbids_issues = true;
+    let mut refused = project.run_command();
+    refused.envs(point_at(&github, &project, "calm")).env("GITHUB_ENTERPRISE_TOKEN", TOKEN);
+    let refused = Finished::of(&mut refused).expect(2);
+    assert_eq!(refused.last_event()["state"], "paused");
+    assert!((refused.stdout + &refused.stderr).contains("Resource not accessible"));
+    // The same cache must now give the issues.
+    github.state.lock().unwrap().forbids_issues = false;
     let calm = run("calm");
     project.assert_outcomes(&[(1, "exported"), (2, "exported"), (3, "exported")]);
     assert_eq!(

@@ -8,6 +8,7 @@ use crate::support::repo::{BUGGY, FIXED, NEW_TEST, Repo};
 use crate::support::{checkout, tool, user};
 
 /// 1 is a merge, 2 a squash, 3 a fast-forward of two commits, and 4 is closed. No message has a number.
+/// GitLab has rebased 3 as it merged it, and has since deleted its ref.
 fn three_kinds_of_merge(project: &Project) -> (GitLab, [String; 3]) {
     let repo = Repo::calc(&project.path("origin"));
     repo.commit(
@@ -16,7 +17,6 @@ fn three_kinds_of_merge(project: &Project) -> (GitLab, [String; 3]) {
     );
     let mut state = State::default();
     let bases = [1, 2, 3].map(|iid: u64| {
-        let base = repo.git(&["rev-parse", "HEAD"]);
         let test = NEW_TEST.replace("import calc", &format!("from calc import m{iid} as calc"));
         repo.git(&["checkout", "-q", "--detach"]);
         let commits = vec![
@@ -24,14 +24,18 @@ fn three_kinds_of_merge(project: &Project) -> (GitLab, [String; 3]) {
             repo.commit("Check it", &[(&format!("tests/test_m{iid}.py"), &test)]),
         ];
         let head = commits[1].clone();
-        repo.git(&["update-ref", &format!("refs/merge-requests/{iid}/head"), &head]);
         repo.git(&["checkout", "-q", "main"]);
-        let method = ["--no-ff", "--squash", "--ff-only"][iid as usize - 1];
-        repo.git(&["merge", "-q", method, "-m", "Join it", &head]);
+        let base = repo.commit("Move on", &[("notes", &head)]);
+        if let Some(method) = ["--no-ff", "--squash"].get(iid as usize - 1) {
+            repo.git(&["update-ref", &format!("refs/merge-requests/{iid}/head"), &head]);
+            repo.git(&["merge", "-q", method, "-m", "Join it", &head]);
+        } else {
+            repo.git(&["cherry-pick", &commits[0], &commits[1]]);
+        }
         let squash_commit = (iid == 2).then(|| repo.commit("All of it", &[]));
         let request = MergeRequest {
             is_merged: true,
-            description: "Odd numbers suffer most. Follows !7.".into(),
+            description: format!("Odd numbers suffer most, with {TOKEN} too. Follows !7."),
             merge_commit: (iid == 1).then(|| repo.git(&["rev-parse", "HEAD"])),
             closes: vec![("Three doubled is five", false), ("A customer's secret", true)],
             head,
@@ -78,6 +82,7 @@ fn each_kind_of_merge_is_exported_with_its_words_through_pages_and_limits() {
     assert_eq!(gitlab.state.lock().unwrap().throttled, 0);
     let instruction = project.read("out/tasks/team__calc-3/instruction.md");
     assert!(instruction.starts_with("# Three doubled is five"), "{instruction}");
+    assert!(instruction.contains("suffer most, with [redacted] too."), "{instruction}");
     for hidden in [TOKEN, "customer's secret", "!7"] {
         assert_eq!(
             files_holding(&project.path("out"), hidden),
@@ -97,6 +102,24 @@ fn merge_requests_are_named_by_url_and_another_server_s_token_is_not_sent() {
     assert!(refused.stdout.contains("is private and needs a token"), "{}", refused.stdout);
     let refused = producer(&project, &gitlab, "plan", ("GITLAB_TOKEN_WORK", "wrong")).expect(1);
     assert!(refused.stdout.contains("check GITLAB_TOKEN_WORK"), "{}", refused.stdout);
+    let forbid = |what| gitlab.state.lock().unwrap().forbidden = what;
+    let why = "Access denied: This operation requires a fine-grained personal access token";
+    forbid(Some((
+        "commits",
+        json!({"error": "insufficient_granular_scope", "error_description": why}),
+    )));
+    let refused = producer(&project, &gitlab, "plan", ("GITLAB_TOKEN_WORK", TOKEN)).expect(1);
+    assert!(
+        refused.stdout.contains(&format!("{why}; check GITLAB_TOKEN_WORK")),
+        "{}",
+        refused.stdout
+    );
+    // The project's own refusal is no error, and no answer to keep either.
+    forbid(Some(("commits", json!({"message": "403 Forbidden"}))));
+    let events =
+        producer(&project, &gitlab, "plan", ("GITLAB_TOKEN_WORK", TOKEN)).expect(0).events();
+    assert_eq!(events[0]["reason"], "not_merged");
+    forbid(None);
     let events =
         producer(&project, &gitlab, "plan", ("GITLAB_TOKEN_WORK", TOKEN)).expect(0).events();
     assert_eq!(json!([events[0]["action"], events[1]["reason"]]), json!(["try", "not_merged"]));

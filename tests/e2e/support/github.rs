@@ -42,6 +42,8 @@ pub struct State {
     pub pulls: BTreeMap<u64, Pull>,
     pub issues: BTreeMap<u64, (&'static str, &'static str)>,
     pub is_private: bool,
+    /// Whether the token lacks the permission to read issues.
+    pub forbids_issues: bool,
     /// Each strikes one API request, and spares the next.
     pub troubles: VecDeque<Trouble>,
     pub api_requests: usize,
@@ -194,13 +196,36 @@ impl State {
         let words = Vec::from_iter(query.split_whitespace());
         for call in words.windows(3).filter(|call| call[1].ends_with("(number:")) {
             let number = call[2].trim_end_matches(')').parse().unwrap();
-            let found = if call[1].starts_with("issue") {
+            let field = call[0].trim_end_matches(':');
+            let mut found = if call[1].starts_with("issue") {
                 self.issue(number)
             } else {
                 self.pulls.get_key_value(&number).map(node)
             };
             errors.extend(found.is_none().then(|| json!({"type": "NOT_FOUND"})));
-            repository[call[0].trim_end_matches(':')] = json!(found);
+            let forbidden = |path| json!({"type": "FORBIDDEN", "path": path, "message": "Resource not accessible by personal access token"});
+            match found
+                .as_mut()
+                .filter(|_| self.forbids_issues)
+                .map(|found| found.pointer_mut("/closingIssuesReferences/nodes/0"))
+            {
+                Some(_) if call[1].starts_with("issue") => {
+                    found = None;
+                    errors.push(forbidden(json!(["repository", field])));
+                }
+                Some(Some(issue)) => {
+                    *issue = Value::Null;
+                    errors.push(forbidden(json!([
+                        "repository",
+                        field,
+                        "closingIssuesReferences",
+                        "nodes",
+                        0
+                    ])));
+                }
+                _ => {}
+            }
+            repository[field] = json!(found);
         }
         json!({"data": {"repository": repository}, "errors": errors})
     }

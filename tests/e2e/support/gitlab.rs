@@ -22,6 +22,7 @@ pub struct MergeRequest {
     pub head: String,
     pub merge_commit: Option<String>,
     pub squash_commit: Option<String>,
+    /// Oldest first.
     pub commits: Vec<String>,
     /// Each issue's title, and whether it is confidential.
     pub closes: Vec<(&'static str, bool)>,
@@ -33,6 +34,8 @@ pub struct State {
     /// How many of the next even-numbered API requests are throttled.
     pub throttled: usize,
     pub api_requests: usize,
+    /// The lists whose path ends so are answered with a 403, and this body.
+    pub forbidden: Option<(&'static str, Value)>,
 }
 
 pub struct GitLab {
@@ -91,6 +94,11 @@ impl State {
         let path = path.strip_prefix(&format!("/api/v4/projects/{}", PROJECT.replace('/', "%2F")));
         let path =
             path.or(url.split('?').next().and_then(|path| path.strip_prefix("/api/v4/projects/7")));
+        if let Some((_, body)) =
+            self.forbidden.as_ref().filter(|(end, _)| path.is_some_and(|path| path.ends_with(end)))
+        {
+            return reply(403, &[], body.clone());
+        }
         let one = |iid: &str| self.requests.get(&iid.parse().ok()?);
         let list: Option<Vec<Value>> = match Vec::from_iter(path.unwrap_or("/none").split('/'))[1..] {
             [] => return reply(200, &[("Content-Type", "application/json")], json!({"id": 7, "path_with_namespace": PROJECT})),
@@ -101,7 +109,7 @@ impl State {
                 });
                 Some(chosen.map(shown).collect())
             }
-            ["merge_requests", iid, "commits"] => one(iid).map(|r| r.commits.iter().map(|id| json!({"id": id})).collect()),
+            ["merge_requests", iid, "commits"] => one(iid).map(|r| r.commits.iter().rev().map(|id| commit(repository, id)).collect()),
             ["merge_requests", iid, "closes_issues"] => one(iid).map(|request| {
                 let issue = |(title, confidential): &(&str, bool)| {
                     json!({"id": 76, "iid": 6, "project_id": 7, "title": title, "description": null, "confidential": confidential})
@@ -133,6 +141,17 @@ impl State {
         headers.extend((!next.is_empty()).then_some(("Link", &*link)));
         reply(200, &headers, list.into_iter().skip((page - 1) * size).take(size).collect())
     }
+}
+
+fn commit(repository: &Path, id: &str) -> Value {
+    let shown = super::repo::Repo(repository.into(), "2026-06-01").git(&[
+        "show",
+        "-s",
+        "--format=%aI %B",
+        id,
+    ]);
+    let (authored, message) = shown.split_once(' ').unwrap();
+    json!({"id": id, "authored_date": authored, "message": format!("{message}\n")})
 }
 
 fn shown((iid, request): (&u64, &MergeRequest)) -> Value {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use slipway_recipes::author::Issue;
+use slipway_recipes::credentials::redact;
 use slipway_recipes::digest::Digest;
 
 use crate::data::Settings;
@@ -15,6 +16,46 @@ use crate::support::codec;
 use crate::support::fault::{Fault, Result};
 
 const MAX_REPOSITORY_BYTES: u64 = 4 << 30;
+
+/// Earlier releases kept a refusal as an empty answer, under a name without this.
+const VOUCHED: &str = "answered-";
+
+/// What a forge can say. A refusal is none of these, and is never kept.
+pub trait Answer: Serialize + DeserializeOwned {
+    /// Whether a refusal would have looked the same to an earlier release.
+    fn is_blank(&self) -> bool;
+}
+
+impl Answer for u64 {
+    fn is_blank(&self) -> bool {
+        false
+    }
+}
+
+impl Answer for Issue {
+    fn is_blank(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Answer> Answer for Option<T> {
+    fn is_blank(&self) -> bool {
+        self.as_ref().is_none_or(T::is_blank)
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Answer for Vec<T> {
+    fn is_blank(&self) -> bool {
+        self.is_empty()
+    }
+}
+
+/// A page, and the way to the next.
+impl<T: Answer, Next: Serialize + DeserializeOwned> Answer for (T, Next) {
+    fn is_blank(&self) -> bool {
+        self.0.is_blank()
+    }
+}
 
 pub struct Answers {
     url: String,
@@ -31,27 +72,35 @@ impl Answers {
         Self { url: repository_url.into(), _hold, folder, fresh_since }
     }
 
-    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let saved = self.folder.join(key).metadata().and_then(|file| file.modified()).ok()?;
-        (saved >= self.fresh_since).then(|| self.however_old(key))?
+    pub fn get<T: Answer>(&self, key: &str) -> Option<T> {
+        self.saved_since(self.fresh_since, key)
     }
 
-    pub fn however_old<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        codec::decode(key, &std::fs::read(self.folder.join(key)).ok()?).ok()
+    pub fn however_old<T: Answer>(&self, key: &str) -> Option<T> {
+        self.saved_since(SystemTime::UNIX_EPOCH, key)
     }
 
-    /// The kept answer, or else the one that `ask` gives. Either is then kept as new.
-    pub async fn get_or<T: Serialize + DeserializeOwned>(
+    fn saved_since<T: Answer>(&self, time: SystemTime, key: &str) -> Option<T> {
+        let read = |name: &str| -> Option<T> {
+            let file = self.folder.join(name);
+            file.metadata().and_then(|file| file.modified()).ok().filter(|saved| *saved >= time)?;
+            codec::decode(key, &std::fs::read(file).ok()?).ok()
+        };
+        read(&format!("{VOUCHED}{key}")).or_else(|| read(key).filter(|earlier| !earlier.is_blank()))
+    }
+
+    /// The kept answer, or else the one that `ask` gives. Either is then kept as new. `ask` gives
+    /// `None` if we may not see it, which counts as an empty answer for now.
+    pub async fn get_or<T: Answer + Default>(
         &self,
         key: &str,
-        ask: impl Future<Output = Result<T>>,
+        ask: impl Future<Output = Result<Option<T>>>,
     ) -> Result<T> {
         let answer = match self.get(key) {
-            Some(kept) => kept,
+            Some(kept) => Some(kept),
             None => ask.await?,
         };
-        self.save(key, &answer);
-        Ok(answer)
+        Ok(answer.inspect(|answer| self.save(key, answer)).unwrap_or_default())
     }
 
     /// Refuses a repository that is missing or huge. `ask` gives its size in units of so many bytes.
@@ -79,9 +128,10 @@ impl Answers {
     }
 
     /// A file that is missing or half written only costs the request again.
-    pub fn save(&self, key: &str, value: &impl Serialize) {
+    pub fn save(&self, key: &str, value: &impl Answer) {
+        let file = self.folder.join(format!("{VOUCHED}{key}"));
         let _ = std::fs::create_dir_all(&self.folder)
-            .and_then(|()| std::fs::write(self.folder.join(key), codec::encode(value)));
+            .and_then(|()| std::fs::write(file, codec::encode(value)));
     }
 }
 
@@ -97,6 +147,43 @@ pub fn commit_id(id: &Value) -> Option<String> {
 
 /// The title of an issue or a pull request, and the text under the key `body`.
 pub fn words_of(item: &Value, body: &str) -> Issue {
-    let text = |key: &str| item[key].as_str().unwrap_or("").replace('\r', "");
+    let text = |key: &str| redact(&item[key].as_str().unwrap_or("").replace('\r', ""));
     Issue { title: text("title"), body: text(body) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_what_a_forge_really_said_is_used_again() {
+        let cache = tempfile::tempdir().unwrap();
+        let settings = Settings { cache_dir: cache.path().into(), ..Settings::default() };
+        let answers = Answers::of(&settings, "forge", "url");
+        let get = async |key: &str, said: Option<Vec<u64>>| {
+            answers.get_or(key, async { Ok(said) }).await.unwrap()
+        };
+        assert!(
+            get("refused", None).await.is_empty() && get("empty", Some(vec![])).await.is_empty()
+        );
+        assert_eq!(get("refused", Some(vec![1])).await, [1]);
+        assert!(get("empty", Some(vec![1])).await.is_empty());
+
+        let token = format!("glpat-{}", "a1".repeat(10));
+        let earlier = [
+            ("blank", json!([])),
+            ("full", json!([2])),
+            ("issue", json!({"title": token, "body": ""})),
+        ];
+        for (key, stored) in earlier {
+            std::fs::write(answers.folder.join(key), codec::encode(&stored)).unwrap();
+        }
+        assert_eq!(
+            [get("blank", Some(vec![1])).await, get("full", Some(vec![1])).await],
+            [[1], [2]]
+        );
+        assert_eq!(answers.get::<Issue>("issue").unwrap().title, "[redacted]");
+    }
 }

@@ -7,7 +7,7 @@ mod seam;
 
 use crate::data::{Repo, Settings};
 use crate::support::fault::Result;
-pub use seam::{About, Forge, Landing};
+pub use seam::{About, Forge, Landing, Originals};
 
 /// The forge that hosts the repository. With none, its merge messages are all that is known.
 pub fn of(repo: &Repo, settings: &Settings) -> Result<Option<Box<dyn Forge>>> {

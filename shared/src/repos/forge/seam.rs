@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::Issue;
+use slipway_recipes::credentials;
+use slipway_recipes::digest::Digest;
 
 use crate::data::Repo;
 use crate::support::fault::Result;
@@ -42,12 +44,38 @@ pub struct Landing {
     pub head: String,
     /// How many commits it has, if that is known.
     pub commits: Option<u64>,
+    /// Known only for a fast-forward on a forge that may have rebased it.
+    #[serde(default)]
+    pub originals: Option<Originals>,
+}
+
+impl Landing {
+    pub fn is_fast_forward(&self) -> bool {
+        self.merge == self.head
+    }
+}
+
+/// A pull request's own commits, by what a rebase keeps of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Originals {
+    /// Newest first.
+    pub marks: Vec<Digest>,
+    /// Seconds since 1970.
+    pub merged_at: Option<i64>,
+}
+
+impl Originals {
+    pub fn mark(authored: i64, message: &str) -> Digest {
+        Digest::of_parts([authored.to_string().as_str(), message.replace('\r', "").trim()])
+    }
 }
 
 /// What a pull request says, as it was when it was first read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct About {
+    #[serde(deserialize_with = "credentials::read")]
     pub title: String,
+    #[serde(deserialize_with = "credentials::read")]
     pub body: String,
     pub issues: Vec<Issue>,
     /// Linked issues that have not been read yet. On GitLab, the merge request that links them.

@@ -18,6 +18,14 @@ pub struct Known {
     pub landings: HashMap<String, Landing>,
 }
 
+impl Known {
+    pub fn new(mut heads: HashMap<u64, String>, landings: Vec<Landing>) -> Self {
+        heads.extend(landings.iter().map(|landing| (landing.pr, landing.head.clone())));
+        let landings = landings.into_iter().map(|landing| (landing.merge.clone(), landing));
+        Self { heads, landings: landings.collect() }
+    }
+}
+
 pub struct Claim {
     pub number: u64,
     pub title: String,

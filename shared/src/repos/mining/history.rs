@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
+use slipway_recipes::credentials::redact;
 use slipway_recipes::text::some_of;
 use slipway_recipes::vocabulary::SkipReason::{
     BranchMerge, Duplicate, NotMerged, ReversalFailed, UnsupportedChange,
@@ -10,6 +11,7 @@ use slipway_recipes::vocabulary::SkipReason::{
 use slipway_recipes::vocabulary::{ChangeId, Rules, Verdict};
 
 use super::claims::{Claims, Known};
+use super::copies::relocated;
 use super::graph::{Graph, Line};
 use super::messages::{is_forward_merge, numbers_in, title_and_body};
 use super::rebases::Rebases;
@@ -59,18 +61,17 @@ impl History {
         (selection, rules): (&Selection, &Rules),
         landings: Vec<Landing>,
     ) -> Result<Self> {
-        let (tip, mut heads) = (git.resolve(&repo.git_ref)?, git.pull_heads()?);
-        heads.extend(landings.iter().map(|landing| (landing.pr, landing.head.clone())));
-        let landings = landings.into_iter().map(|landing| (landing.merge.clone(), landing));
-        let known = Known { heads, landings: landings.collect() };
+        let (tip, heads) = (git.resolve(&repo.git_ref)?, git.pull_heads()?);
+        let known = |graph: &Graph| Known::new(heads.clone(), relocated(&landings, graph));
         if repo.pr_numbers.is_empty() {
             let graph = Graph::newest(git, &tip, selection.history_limit, rules.until)?;
-            return Walk::new(git, &graph, &known, rules, None)?.list(selection.max_prs);
+            return Walk::new(git, &graph, &known(&graph), rules, None)?.list(selection.max_prs);
         }
 
         let wanted = HashSet::from_iter(repo.pr_numbers.iter().copied());
-        let look =
-            |graph: &Graph| Walk::new(git, graph, &known, rules, Some(&wanted))?.list(wanted.len());
+        let look = |graph: &Graph| {
+            Walk::new(git, graph, &known(graph), rules, Some(&wanted))?.list(wanted.len())
+        };
         let mut found = look(&Graph::newest(git, &tip, FIRST_LOOK, None)?)?.changes;
         if found.len() < wanted.len() {
             // With no branch chosen, a pull request that is asked for may have landed on any.
@@ -78,7 +79,7 @@ impl History {
                 true => Graph::everything(
                     git,
                     &tip,
-                    &Vec::from_iter(known.landings.keys().map(|id| &**id)),
+                    &Vec::from_iter(landings.iter().map(|landing| &*landing.merge)),
                 ),
                 false => Graph::newest(git, &tip, usize::MAX, None),
             };
@@ -125,7 +126,16 @@ impl<'a> Walk<'a> {
     ) -> Result<Self> {
         let claims = Claims::new(graph, known);
         let (mut elsewhere, mut fast_forwards) = (Vec::new(), HashMap::new());
-        for (&number, head) in known.heads.iter().filter(|(number, _)| !claims.is_taken(**number)) {
+        // A forge that rebases a pull request as it merges it may still name the old head.
+        let is_adrift = |head: &String| {
+            known.landings.get(head).is_some_and(Landing::is_fast_forward)
+                && graph.position(head).is_none()
+        };
+        let open = known
+            .heads
+            .iter()
+            .filter(|(number, head)| !claims.is_taken(**number) || is_adrift(head));
+        for (&number, head) in open {
             match graph.position(head) {
                 Some(at) => {
                     let first: &mut u64 = fast_forwards.entry(at).or_insert(number);
@@ -174,7 +184,7 @@ impl<'a> Walk<'a> {
                     ))),
                     Err(skip) => Err(skip),
                 };
-                let title = title_and_body(&node.commit.message).0;
+                let title = redact(&title_and_body(&node.commit.message).0);
                 history.changes.push(LandedChange {
                     id,
                     title,

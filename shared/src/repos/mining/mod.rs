@@ -1,6 +1,7 @@
 //! Finding a repository's merged pull requests in git, and screening them.
 
 mod claims;
+mod copies;
 mod era;
 mod graph;
 mod history;

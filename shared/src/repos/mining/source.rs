@@ -6,6 +6,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Description, hashes_in};
 use slipway_recipes::change::{screen_contents, settled};
+use slipway_recipes::credentials::redact;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::layout::Role;
 use slipway_recipes::states::States;
@@ -87,12 +88,12 @@ fn describe(
     };
     let own = git.commits_between(&commits.base, last, MAX_COMMIT_MESSAGES)?;
     let objects = &mut screener.objects;
-    let (title, body) = title_and_body(&objects.known_commit(&commits.merge)?.message);
+    let (title, body) = title_and_body(&redact(&objects.known_commit(&commits.merge)?.message));
     let About { title, body, issues, .. } =
         about.unwrap_or(About { title, body, ..About::default() });
     let messages = own.iter().filter(|id| **id != commits.merge);
     let messages =
-        messages.map(|id| Ok(objects.known_commit(id)?.message)).collect::<Result<_>>()?;
+        messages.map(|id| Ok(redact(&objects.known_commit(id)?.message))).collect::<Result<_>>()?;
     let mut description =
         Description { title, body, commits: messages, issues, ..Description::default() };
 

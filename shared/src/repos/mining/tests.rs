@@ -6,6 +6,7 @@ use slipway_recipes::vocabulary::SkipReason::{NoTestChange, NotMerged};
 
 use super::*;
 use crate::data::Location;
+use crate::repos::forge::Originals;
 
 /// `change FILE...` edits files, and `land SUBJECT` commits them.
 const HELPERS: &str = r#"
@@ -116,10 +117,44 @@ fn a_series_of_commits_is_one_pull_request() {
 
     // Only the forge knows of this one, and it outweighs the subject's number.
     let plain = Built::new("fix 'First half'; fix 'Second half (#3)'");
-    let landing =
-        Landing { pr: 7, merge: plain.id("main"), head: plain.id("main"), commits: Some(2) };
+    let landing = Landing {
+        pr: 7,
+        merge: plain.id("main"),
+        head: plain.id("main"),
+        commits: Some(2),
+        originals: None,
+    };
     assert_eq!(plain.mine(Recipe::SweNext, &[], vec![landing.clone()])[0].0.pr, 7);
     assert_eq!(plain.commits(Recipe::SweNext, vec![landing]), whole(&plain));
+}
+
+#[test]
+fn a_fast_forward_that_the_forge_rebased_is_found_with_its_head_or_without() {
+    let clone = Built::new(
+        "export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'
+         git checkout -qb topic; fix 'First half'; fix 'Second half'; git checkout -q main
+         change calc/other.py; land Meanwhile; git tag base; git cherry-pick ..topic >/dev/null
+         git tag landed; fix Later",
+    );
+    let landing = |head: String, merged_at: Option<i64>| {
+        let marks = ["Second half\n", "Merge main", "First half"]
+            .map(|text| Originals::mark(1_700_000_000, text));
+        let originals = merged_at.map(|_| Originals { marks: marks.into(), merged_at });
+        vec![Landing { pr: 7, merge: head.clone(), head, commits: Some(3), originals }]
+    };
+    for landings in [landing(clone.id("topic"), None), landing("a".repeat(40), Some(1_700_000_009))]
+    {
+        assert_eq!(
+            outline(clone.mine(Recipe::SweNext, &[7], landings.clone())),
+            ["7 Try: Second half"]
+        );
+        assert_eq!(
+            clone.commits(Recipe::SweNext, landings),
+            [clone.id("base"), clone.id("landed")]
+        );
+    }
+    let backport = landing("a".repeat(40), Some(1_800_000_000));
+    assert!(clone.mine(Recipe::SweNext, &[], backport).is_empty());
 }
 
 #[test]
@@ -130,6 +165,20 @@ fn a_source_has_both_states_and_the_words() {
     assert!(source.states.private.paths().eq(["tests/test_calc.py"]));
     assert_eq!([source.description.title, source.description.body], ["The title", "The body."]);
     assert_eq!(source.tag.unwrap().name, "v1.2");
+}
+
+#[test]
+fn a_token_in_any_commit_s_message_goes_no_further() {
+    let clone = Built::new(
+        "t=ghp_$(seq -s a 20); git checkout -qb topic; fix \"Work with $t\"; git checkout -q main
+         git merge -q --no-ff -m 'Merge pull request #5 from a/topic' -m \"Use $t\" -m \"Or $t.\" topic",
+    );
+    assert_eq!(outline(clone.mine(Recipe::SweNext, &[], Vec::new())), ["5 Try: Use [redacted]"]);
+    let description = clone.source(Recipe::SweNext).description;
+    assert_eq!(
+        Vec::from_iter(description.texts()),
+        ["Use [redacted]", "Or [redacted].", "Work with [redacted]"]
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_recipes::text::head;
 
+use super::super::answers::Answer;
 use super::account;
 use crate::data::Settings;
 use crate::metrics::process;
@@ -32,6 +33,19 @@ pub struct Client {
 pub struct Tagged {
     tag: Option<String>,
     pub body: Value,
+}
+
+impl Answer for Tagged {
+    fn is_blank(&self) -> bool {
+        false
+    }
+}
+
+/// The `repository` of a query's answer. What was not found is null in it.
+pub struct Found {
+    pub repository: Value,
+    /// Its fields that link something which the token may not see, such as another owner's issue.
+    pub incomplete: Vec<String>,
 }
 
 struct Reply {
@@ -80,8 +94,7 @@ impl Client {
         }
     }
 
-    /// The `repository` of a query's answer. What was not found is null in it.
-    pub async fn query(&self, query: &str, variables: Value) -> Result<Value> {
+    pub async fn query(&self, query: &str, variables: Value) -> Result<Found> {
         let mut reply = self
             .exchange(
                 &self.graphql,
@@ -97,11 +110,29 @@ impl Client {
             reply.status = 429;
         }
         let mut body = self.accept(reply)?;
+        let refusals = errors
+            .iter()
+            .filter(|error| ["FORBIDDEN", "INSUFFICIENT_SCOPES"].contains(&&*kind(error)));
+        let mut incomplete = Vec::new();
+        for refusal in refusals {
+            match (refusal["path"][1].as_str(), refusal["path"][2].as_str()) {
+                (Some(field), Some("closingIssuesReferences")) => incomplete.push(field.into()),
+                _ => {
+                    let message = head(refusal["message"].as_str().unwrap_or(""), 300);
+                    return Err(Fault::Denied(format!(
+                        "GitHub refused: {message}; check {}",
+                        self.variables
+                    )));
+                }
+            }
+        }
         match errors
             .iter()
             .find(|error| !["NOT_FOUND", "FORBIDDEN"].contains(&kind(error).as_str()))
         {
-            None if body["data"]["repository"].is_object() => Ok(body["data"]["repository"].take()),
+            None if body["data"]["repository"].is_object() => {
+                Ok(Found { repository: body["data"]["repository"].take(), incomplete })
+            }
             error => {
                 let message = error
                     .or(errors.first())

@@ -10,17 +10,16 @@ mod links;
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipway_recipes::author::Issue;
 use slipway_recipes::digest::Digest;
 
-use super::answers::{Answers, commit_id, items, words_of};
+use super::answers::{Answer, Answers, commit_id, items, words_of};
 use super::seam::{About, Forge, Landing};
 use crate::data::{Location, Repo, Settings};
 use crate::support::fault::Result;
-use client::Client;
+use client::{Client, Found};
 
 pub(crate) const SERVICE: &str = "github";
 const PAGE: usize = 100;
@@ -38,6 +37,15 @@ struct Pull {
     landing: Landing,
     about: About,
 }
+
+impl Answer for Pull {
+    /// One from REST's list has no count of commits, and never had issues.
+    fn is_blank(&self) -> bool {
+        self.about.issues.is_empty() && self.landing.commits.is_some()
+    }
+}
+
+type Page = (Vec<Landing>, Option<String>);
 
 pub(crate) struct GitHub {
     client: Client,
@@ -75,7 +83,7 @@ impl Forge for GitHub {
             let key = format!("page-{tip}-{}-{page}", self.client.has_token);
             let ask = async {
                 match self.client.has_token {
-                    true => self.graphql_page(cursor).await,
+                    true => self.graphql_page(cursor).await.map(Some),
                     false => self.rest_page(page).await,
                 }
             };
@@ -123,7 +131,7 @@ impl GitHub {
         Ok(Some(Self { client: Client::new(settings)?, server, name, answers }))
     }
 
-    async fn graphql_page(&self, cursor: Option<String>) -> Result<(Vec<Landing>, Option<String>)> {
+    async fn graphql_page(&self, cursor: Option<String>) -> Result<Page> {
         let list = format!(
             "pullRequests(states: MERGED, first: {PAGE}, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}})"
         );
@@ -132,7 +140,7 @@ impl GitHub {
         );
         let mut variables = self.variables();
         variables["after"] = json!(cursor);
-        let page = self.client.query(&query, variables).await?["pullRequests"].take();
+        let page = self.client.query(&query, variables).await?.repository["pullRequests"].take();
         let next = page["pageInfo"]["endCursor"]
             .as_str()
             .filter(|_| page["pageInfo"]["hasNextPage"] == true);
@@ -142,20 +150,16 @@ impl GitHub {
         ))
     }
 
-    async fn rest_page(&self, page: usize) -> Result<(Vec<Landing>, Option<String>)> {
+    async fn rest_page(&self, page: usize) -> Result<Option<Page>> {
         let path = format!(
             "/repos/{}/pulls?state=closed&sort=created&direction=desc&per_page={PAGE}&page={page}",
             self.name
         );
-        let listed = self.rest(&path).await?.unwrap_or_default();
+        let Some(listed) = self.rest(&path).await? else { return Ok(None) };
         let pulls: Vec<Pull> = items(&listed).filter_map(|item| self.pull(item)).collect();
-        pulls
-            .iter()
-            .for_each(|pull| self.answers.save(&self.pull_key(pull.landing.pr), &Some(pull)));
-        Ok((
-            pulls.into_iter().map(|pull| pull.landing).collect(),
-            (items(&listed).count() == PAGE).then(String::new),
-        ))
+        pulls.iter().for_each(|pull| self.answers.save(&self.pull_key(pull.landing.pr), pull));
+        let next = (items(&listed).count() == PAGE).then(String::new);
+        Ok(Some((pulls.into_iter().map(|pull| pull.landing).collect(), next)))
     }
 
     /// Asks only whether the last answer still holds, if there is one. GitHub's GraphQL has no such request.
@@ -195,7 +199,7 @@ impl GitHub {
     }
 
     /// Gets numbered things from the cache, or else from GitHub. `read` gives what to keep, if anything.
-    async fn fetch<T: Serialize + DeserializeOwned>(
+    async fn fetch<T: Answer>(
         &self,
         numbers: &[u64],
         key: impl Fn(u64) -> String,
@@ -211,7 +215,7 @@ impl GitHub {
         unknown.sort_unstable();
         unknown.dedup();
         for batch in unknown.chunks(if self.client.has_token { BATCH } else { 1 }) {
-            let answers = if self.client.has_token {
+            let Found { repository: answers, incomplete } = if self.client.has_token {
                 let fields: String = batch
                     .iter()
                     .map(|n| format!("n{n}: {field}(number: {n}) {{ {selection} }} "))
@@ -220,13 +224,20 @@ impl GitHub {
                     .query(&format!("{HEADER}) {{ {REPOSITORY} {{ {fields}}} }}"), self.variables())
                     .await?
             } else {
-                json!({format!("n{}", batch[0]): self.rest(&format!("/repos/{}/{collection}/{}", self.name, batch[0])).await?})
+                let found =
+                    self.rest(&format!("/repos/{}/{collection}/{}", self.name, batch[0])).await?;
+                // REST says the same of what is missing and of what needs a token.
+                let field = format!("n{}", batch[0]);
+                let incomplete = Vec::from_iter(found.is_none().then(|| field.clone()));
+                Found { repository: json!({field: found}), incomplete }
             };
             for (number, answer) in batch
                 .iter()
                 .filter_map(|number| Some((*number, read(&answers[format!("n{number}")])?)))
             {
-                self.answers.save(&key(number), &answer);
+                if !incomplete.contains(&format!("n{number}")) {
+                    self.answers.save(&key(number), &answer);
+                }
                 known.insert(number, answer);
             }
         }
@@ -244,6 +255,7 @@ impl GitHub {
             merge: commit_id(&either("/mergeCommit/oid", "/merge_commit_sha"))?,
             head: commit_id(&either("/headRefOid", "/head/sha"))?,
             commits: either("/commits/totalCount", "/commits").as_u64(),
+            originals: None,
         };
         let Issue { title, body } = words_of(node, "body");
         let issues: Vec<Issue> = items(&node["closingIssuesReferences"]["nodes"])

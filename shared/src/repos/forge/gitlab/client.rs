@@ -22,7 +22,6 @@ pub struct Client {
     variable: String,
 }
 
-#[derive(Default)]
 pub struct Page {
     pub body: Value,
     pub has_next: bool,
@@ -74,6 +73,12 @@ impl Client {
             403 if body["error"] == "insufficient_scope" => {
                 Err(Fault::Denied(format!("{problem}; {} needs the scope read_api", self.variable)))
             }
+            // GitLab gives a reason only if the token or its account is at fault.
+            403 if body["error"].is_string()
+                || message.is_some_and(|text| text.contains(" - ")) =>
+            {
+                Err(Fault::Denied(format!("{problem}; check {}", self.variable)))
+            }
             // The project keeps its merge requests or its issues from us.
             403 if !path.is_empty() && !body.is_null() => Ok(None),
             // A page that is not JSON is a proxy's, or an outage's.
@@ -83,15 +88,23 @@ impl Client {
     }
 
     /// One page of a list, counted from 1.
-    pub async fn page(&self, path: &str, query: &[(&str, String)], page: usize) -> Result<Page> {
+    pub async fn page(
+        &self,
+        path: &str,
+        query: &[(&str, String)],
+        page: usize,
+    ) -> Result<Option<Page>> {
         let paging = [("per_page", PAGE.to_string()), ("page", page.to_string())];
-        Ok(self.get(path, &[query, &paging].concat()).await?.unwrap_or_default())
+        self.get(path, &[query, &paging].concat()).await
     }
 
-    pub async fn all(&self, path: &str, query: &[(&str, String)]) -> Result<Vec<Value>> {
+    /// `None` if we may not see every page.
+    pub async fn all(&self, path: &str, query: &[(&str, String)]) -> Result<Option<Vec<Value>>> {
         let mut all = Vec::new();
         for page in 1.. {
-            let Page { body, has_next } = self.page(path, query, page).await?;
+            let Some(Page { body, has_next }) = self.page(path, query, page).await? else {
+                return Ok(None);
+            };
             let items = body.as_array().cloned().unwrap_or_default();
             let is_last = !has_next || items.is_empty();
             all.extend(items);
@@ -99,6 +112,6 @@ impl Client {
                 break;
             }
         }
-        Ok(all)
+        Ok(Some(all))
     }
 }

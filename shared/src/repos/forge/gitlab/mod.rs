@@ -3,15 +3,16 @@
 mod account;
 mod client;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Issue;
 
-use super::answers::{Answers, commit_id, items, words_of};
-use super::seam::{About, Forge, Landing};
+use super::answers::{Answer, Answers, commit_id, items, words_of};
+use super::seam::{About, Forge, Landing, Originals};
 use crate::data::{Location, Repo, Settings};
 use crate::support::fault::Result;
 use account::Project;
@@ -28,10 +29,19 @@ struct Merged {
     about: About,
 }
 
+impl Answer for Merged {
+    fn is_blank(&self) -> bool {
+        self.landing.is_fast_forward() && self.landing.commits.is_none()
+    }
+}
+
 pub struct GitLab {
     client: Client,
     url: String,
     answers: Answers,
+    /// The fast-forwards that [`Forge::landings`] gave. GitLab may have rebased each, and then only
+    /// git shows where it landed. No subject can claim the number of one.
+    fast_forwards: OnceLock<BTreeSet<u64>>,
 }
 
 #[async_trait]
@@ -59,11 +69,11 @@ impl Forge for GitLab {
             let ask = async {
                 let query = [("state", "merged"), ("order_by", "created_at"), ("sort", "desc")];
                 let query = query.map(|(key, value)| (key, value.into()));
-                let found = self.client.page(LIST, &query, page).await?;
-                Ok((
-                    Vec::from_iter(self.keep(items(&found.body)).await?.into_keys()),
-                    found.has_next,
-                ))
+                let Some(found) = self.client.page(LIST, &query, page).await? else {
+                    return Ok(None);
+                };
+                let listed = Vec::from_iter(self.keep(items(&found.body)).await?.into_keys());
+                Ok(Some((listed, found.has_next)))
             };
             let (listed, has_next) =
                 self.answers.get_or(&format!("page-{tip}-{page}"), ask).await?;
@@ -72,12 +82,18 @@ impl Forge for GitLab {
                 break;
             }
         }
-        Ok(self.merged(&numbers).await?.into_values().map(|merged| merged.landing).collect())
+        let all = Vec::from_iter(self.merged(&numbers).await?.into_values().map(|own| own.landing));
+        let fast_forwards = all.iter().filter(|landing| landing.is_fast_forward());
+        self.fast_forwards.get_or_init(|| fast_forwards.map(|landing| landing.pr).collect());
+        Ok(all)
     }
 
     async fn about(&self, landed: &BTreeMap<u64, String>) -> Result<BTreeMap<u64, About>> {
         let mut all = self.merged(&Vec::from_iter(landed.keys().copied())).await?;
-        all.retain(|number, merged| landed.get(number) == Some(&merged.landing.merge));
+        all.retain(|number, merged| {
+            landed.get(number) == Some(&merged.landing.merge)
+                || self.fast_forwards.get().is_some_and(|listed| listed.contains(number))
+        });
         Ok(all.into_iter().map(|(number, merged)| (number, merged.about)).collect())
     }
 
@@ -87,10 +103,10 @@ impl Forge for GitLab {
                 let closed =
                     self.client.all(&format!("{LIST}/{number}/closes_issues"), &[]).await?;
                 // A token may see a confidential issue, and a task must not. Another tracker's has no `iid`.
-                let usable = closed
-                    .iter()
-                    .filter(|issue| issue["confidential"] != true && issue["iid"].is_u64());
-                Ok(Vec::from_iter(usable.map(|issue| words_of(issue, "description"))))
+                let is_usable =
+                    |issue: &&Value| issue["confidential"] != true && issue["iid"].is_u64();
+                let words = |issue: &Value| words_of(issue, "description");
+                Ok(closed.map(|all| Vec::from_iter(all.iter().filter(is_usable).map(words))))
             };
             about.issues.extend(self.answers.get_or(&format!("issues-{number}"), ask).await?);
         }
@@ -107,6 +123,7 @@ impl GitLab {
         Ok(Some(Self {
             client: Client::new(&project)?,
             answers: Answers::of(settings, SERVICE, &url),
+            fast_forwards: OnceLock::new(),
             url,
         }))
     }
@@ -118,7 +135,9 @@ impl GitLab {
         let unknown = Vec::from_iter(numbers.iter().filter(|number| !known.contains_key(*number)));
         for batch in unknown.chunks(PAGE) {
             let query = Vec::from_iter(batch.iter().map(|number| ("iids[]", number.to_string())));
-            known.extend(self.keep(self.client.all(LIST, &query).await?.iter()).await?);
+            known.extend(
+                self.keep(self.client.all(LIST, &query).await?.unwrap_or_default().iter()).await?,
+            );
         }
         Ok(known)
     }
@@ -126,24 +145,42 @@ impl GitLab {
     /// Reads and saves those of a list that were merged.
     async fn keep(&self, listed: impl Iterator<Item = &Value>) -> Result<BTreeMap<u64, Merged>> {
         let mut all = BTreeMap::new();
-        for mut merged in Vec::from_iter(listed.filter_map(read)) {
+        for (request, mut merged) in
+            Vec::from_iter(listed.filter_map(|own| Some((own, read(own)?))))
+        {
             let (number, landing) = (merged.landing.pr, &mut merged.landing);
             let key = format!("merged-{number}");
-            // After a fast-forward, only the count of its commits shows where it began.
-            if landing.merge == landing.head {
-                landing.commits = match self.answers.however_old::<Merged>(&key) {
-                    Some(known) => known.landing.commits,
-                    None => {
-                        let commits =
-                            self.client.all(&format!("{LIST}/{number}/commits"), &[]).await?;
-                        Some(commits.len() as u64).filter(|count| *count > 0)
-                    }
-                };
+            // After a fast-forward, only its commits show where it began.
+            if landing.is_fast_forward() {
+                let known = self.answers.however_old::<Merged>(&key).map(|known| known.landing);
+                if let Some(known) = known.filter(|known| known.originals.is_some()) {
+                    *landing = known;
+                } else if let Some(commits) =
+                    self.client.all(&format!("{LIST}/{number}/commits"), &[]).await?
+                {
+                    landing.commits = Some(commits.len() as u64).filter(|count| *count > 0);
+                    landing.originals = Some(originals(request, &commits));
+                }
             }
-            self.answers.save(&key, &merged);
+            if !landing.is_fast_forward() || landing.originals.is_some() {
+                self.answers.save(&key, &merged);
+            }
             all.insert(number, merged);
         }
         Ok(all)
+    }
+}
+
+/// GitLab lists a request's commits newest first.
+fn originals(request: &Value, commits: &[Value]) -> Originals {
+    let time =
+        |text: &Value| Some(chrono::DateTime::parse_from_rfc3339(text.as_str()?).ok()?.timestamp());
+    let mark = |commit: &Value| {
+        Some(Originals::mark(time(&commit["authored_date"])?, commit["message"].as_str()?))
+    };
+    Originals {
+        marks: commits.iter().filter_map(mark).collect(),
+        merged_at: time(&request["merged_at"]),
     }
 }
 
@@ -158,5 +195,5 @@ fn read(request: &Value) -> Option<Merged> {
     let Issue { title, body } = words_of(request, "description");
     // Its issues cost a request, so they wait until it has a contrast.
     let about = About { title, body, issues: Vec::new(), unread_issues: vec![pr] };
-    Some(Merged { landing: Landing { pr, merge, head, commits }, about })
+    Some(Merged { landing: Landing { pr, merge, head, commits, originals: None }, about })
 }
