@@ -12,12 +12,16 @@ use crate::support::repo::{NEW_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::{free_port, http, tool, wait_until};
 
 const FIX_LINE: &str = "return sum([n] * 2)";
+/// In the pull request's title and description.
+const PASTED: &str = concat!("ghp_", "Zq8xK2mVb7Tn4Rw9Lc3Hd6Jf5Gs1PyAe0UoB");
 const KEY: &str = "sk-planted-0123456789";
 
 fn project() -> Project {
     let project = Project::new();
     let (message, fixed) = (
-        format!("{TITLE}\n\nLike so:\n\n    {FIX_LINE}"),
+        format!(
+            "{TITLE} with {PASTED}\n\nLog in with {PASTED} to see it.\n\nLike so:\n\n    {FIX_LINE}"
+        ),
         format!("def double(n):\n    {FIX_LINE}\n"),
     );
     Repo::calc(&project.path("repo")).squash(1, &message, &[(SOURCE, &fixed), (TESTS, NEW_TEST)]);
@@ -30,7 +34,7 @@ fn swe_next_sends_the_patch_and_swe_gen_never_does() {
     for (recipe, task, sees_patch) in
         [("swe_next", "repo-1", true), ("swe_gen", "repo-1-gen", false)]
     {
-        let model = Model::scripted(|_| model::answer(TITLE, false));
+        let model = Model::scripted(|_| model::answer(&format!("{TITLE} with {PASTED}"), false));
         let pipeline = json!({"recipe": recipe, "options": {"force_generate_instruction": true}});
         project.configure(json!({"pipeline": pipeline, "llm": model.llm()}));
         Finished::of(project.run_command().env("OPENAI_API_KEY", KEY)).expect(0);
@@ -39,17 +43,22 @@ fn swe_next_sends_the_patch_and_swe_gen_never_does() {
         assert_eq!(request.authorization, Some(format!("Bearer {KEY}")));
         assert_eq!(request.body["response_format"]["json_schema"]["strict"], true);
         assert!(request.body.to_string().contains("test_three"));
+        assert!(!request.body.to_string().contains(PASTED));
         assert_eq!(request.body.to_string().contains("sum("), sees_patch, "{}", request.body);
         assert_eq!(project.list("manifest")[0]["author"], "openai/scripted");
         assert!(
             project
                 .read(&format!("out/tasks/{task}/instruction.md"))
-                .starts_with(&format!("{TITLE}\n\n---\n"))
+                .starts_with(&format!("{TITLE} with [redacted]\n\n---\n"))
         );
     }
     assert!(files_holding(&project.path("out"), "Private thoughts").is_empty());
     let story = project.producer(&["explain", "1", "--config", "campaign.yaml"]).expect(0).stdout;
     assert!(story.contains("-- prompt: user") && story.contains("Private thoughts"), "{story}");
+    assert!(!story.contains(PASTED), "{story}");
+    for folder in ["out", ".slipway"] {
+        assert!(files_holding(&project.path(folder), PASTED).is_empty(), "{folder}");
+    }
 }
 
 #[test]
@@ -147,7 +156,9 @@ fn a_spent_budget_pauses_the_campaign_until_it_is_raised() {
     Repo::with_fixes(&project.path("repo"), 3);
     let model = Model::scripted(|_| {
         let (status, mut body) = model::good_answer();
-        body["usage"] = json!({"prompt_tokens": 0, "completion_tokens": 4000});
+        body["usage"] = json!({
+            "prompt_tokens": 4000, "prompt_tokens_details": {"cache_write_tokens": 4000}, "completion_tokens": 3000,
+        });
         (status, body)
     });
     let mut llm = model.llm();

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
 use slipway_shared::data::Llm;
 
-use super::dialect::{Dialect, Reply, if_whole};
+use super::dialect::{Dialect, Reply, Tokens, cache_surcharge, if_whole};
 
 pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.anthropic.com/v1",
@@ -35,7 +35,7 @@ fn request(llm: &Llm, prompt: &Prompt) -> Value {
     })
 }
 
-fn read(body: &Value) -> Option<(Reply, u64, u64)> {
+fn read(body: &Value) -> Option<(Reply, Tokens)> {
     let blocks = body["content"].as_array()?.iter().filter(|block| block["type"] == "text");
     let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
     let reply = match body["stop_reason"].as_str() {
@@ -50,12 +50,27 @@ fn read(body: &Value) -> Option<(Reply, u64, u64)> {
     let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
     let input =
         ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(tokens);
-    Some((reply, input.iter().sum(), tokens("output_tokens")))
+    // A token that is cached for an hour costs double.
+    let for_an_hour =
+        body["usage"]["cache_creation"]["ephemeral_1h_input_tokens"].as_u64().unwrap_or(0);
+    let surcharge = cache_surcharge(input[1].saturating_sub(for_an_hour)) + for_an_hour;
+    Some((reply, Tokens { input: input.iter().sum(), output: tokens("output_tokens"), surcharge }))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn writing_to_the_cache_costs_more_the_longer_it_is_kept() {
+        let usage = json!({
+            "input_tokens": 10, "cache_creation_input_tokens": 500, "cache_read_input_tokens": 20, "output_tokens": 7,
+            "cache_creation": {"ephemeral_5m_input_tokens": 400, "ephemeral_1h_input_tokens": 100},
+        });
+        let (_, tokens) =
+            read(&json!({"content": [], "stop_reason": "end_turn", "usage": usage})).unwrap();
+        assert_eq!(tokens, Tokens { input: 530, output: 7, surcharge: 200 });
+    }
 
     #[test]
     fn only_a_finished_answer_is_complete() {

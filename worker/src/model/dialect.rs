@@ -15,6 +15,20 @@ pub enum Reply {
     Refused(String),
 }
 
+/// What a reply was billed for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    /// What writing the input to the provider's cache cost on top, counted in tokens of input.
+    pub surcharge: u64,
+}
+
+/// Both providers bill a token that they cache for some minutes at 1.25 times the input's price.
+pub fn cache_surcharge(written_tokens: u64) -> u64 {
+    written_tokens.div_ceil(4)
+}
+
 /// How one provider's API is spoken.
 pub struct Dialect {
     pub endpoint: &'static str,
@@ -22,8 +36,8 @@ pub struct Dialect {
     pub key_variable: &'static str,
     pub sign: fn(RequestBuilder, Option<&str>) -> RequestBuilder,
     pub request: fn(&Llm, &Prompt) -> Value,
-    /// The reply and the tokens in and out, or `None` if the body holds no finished reply.
-    pub read: fn(&Value) -> Option<(Reply, u64, u64)>,
+    /// `None` if the body holds no finished reply.
+    pub read: fn(&Value) -> Option<(Reply, Tokens)>,
 }
 
 /// A reply that ended for a reason that we do not know. Unless it is whole, a server broke it off.

@@ -12,13 +12,14 @@ use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use slipway_recipes::author::Prompt;
+use slipway_recipes::credentials::redact_json;
 use slipway_recipes::text::head;
 use slipway_shared::data::{Llm, Provider, variable};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::{http, retry};
 
 use dialect::Dialect;
-pub use dialect::Reply;
+pub use dialect::{Reply, cache_surcharge};
 use trouble::Trouble;
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
@@ -31,6 +32,9 @@ pub struct Exchange {
     pub reply: Reply,
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// What the provider's cache cost on top, counted in tokens of input.
+    #[serde(default)]
+    pub surcharge_tokens: u64,
 }
 
 pub struct Model {
@@ -82,12 +86,20 @@ impl Model {
         if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8 || !status.is_success()) {
             response = response.replace(key, "[key]");
         }
+        // A model may repeat a credential that it saw in the code or in a log.
+        let response = redact_json(&response);
         let json: Value = serde_json::from_str(&response).unwrap_or_default();
         if status.is_success()
-            && let Some((reply, input_tokens, output_tokens)) = (self.dialect.read)(&json)
+            && let Some((reply, tokens)) = (self.dialect.read)(&json)
         {
-            let request = request.to_string();
-            return Ok(Some(Exchange { request, response, reply, input_tokens, output_tokens }));
+            return Ok(Some(Exchange {
+                request: request.to_string(),
+                response,
+                reply,
+                input_tokens: tokens.input,
+                output_tokens: tokens.output,
+                surcharge_tokens: tokens.surcharge,
+            }));
         }
         let problem = format!("{} answered {status}: {}", self.url, head(response.trim(), 400));
         let advised = |advice: &str| format!("{problem}; check {advice}");
@@ -102,6 +114,7 @@ impl Model {
             (Trouble::Overloaded | Trouble::Passing, _) => Fault::Transient(problem),
             (Trouble::RefusedKey, _) => Fault::Denied(advised(&self.key_variable)),
             (Trouble::EmptyAccount, _) => Fault::Denied(advised("the account's credit and quota")),
+            (Trouble::BarredAccount, _) => Fault::Denied(advised("the account with its provider")),
             (Trouble::NoSuchModel, _) => Fault::Denied(advised("llm.endpoint and llm.model")),
             (Trouble::BadRequest, _) => Fault::Permanent(advised("llm.endpoint and llm.model")),
         })

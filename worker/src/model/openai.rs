@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use slipway_recipes::author::Prompt;
 use slipway_shared::data::Llm;
 
-use super::dialect::{Dialect, Reply, if_whole};
+use super::dialect::{Dialect, Reply, Tokens, cache_surcharge, if_whole};
 
 pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.openai.com/v1",
@@ -24,7 +24,7 @@ fn request(llm: &Llm, prompt: &Prompt) -> Value {
     })
 }
 
-fn read(body: &Value) -> Option<(Reply, u64, u64)> {
+fn read(body: &Value) -> Option<(Reply, Tokens)> {
     let choice = &body["choices"][0];
     let message = choice.get("message").filter(|_| choice["error"].is_null())?;
     let content = message["content"].as_str().unwrap_or("").to_owned();
@@ -39,8 +39,12 @@ fn read(body: &Value) -> Option<(Reply, u64, u64)> {
         (_, Some("stop")) => Reply::Complete(content),
         _ => if_whole(content)?,
     };
-    let tokens = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
-    Some((reply, tokens("prompt_tokens"), tokens("completion_tokens")))
+    let tokens = |place: &str| body["usage"].pointer(place).and_then(Value::as_u64).unwrap_or(0);
+    // These are among the prompt's tokens. A gateway to Anthropic uses the second name.
+    let written = tokens("/prompt_tokens_details/cache_write_tokens")
+        .max(tokens("/cache_creation_input_tokens"));
+    let (input, output) = (tokens("/prompt_tokens"), tokens("/completion_tokens"));
+    Some((reply, Tokens { input, output, surcharge: cache_surcharge(written) }))
 }
 
 #[cfg(test)]

@@ -11,13 +11,28 @@ const TOO_LONG: [&str; 5] = [
     "context limit",
 ];
 /// How providers say, under a status that means something else, that the money has run out.
-const EMPTY_ACCOUNT: [&str; 6] = [
+const EMPTY_ACCOUNT: [&str; 11] = [
     "insufficient_quota",
+    "credit_balance_exhausted",
+    // Of an organization, a project or a key.
+    "_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "enforced_spend_limit_reached",
+    "billing_not_active",
     "billing_hard_limit_reached",
     "billing_error",
     "budget_exceeded",
     "credit balance is too low",
     "API usage limits",
+];
+/// How they say that the account, or the key's owner, may not use the service.
+const BARRED_ACCOUNT: [&str; 6] = [
+    "organization_on_hold",
+    "organization has been disabled",
+    "claude_code_key_creator_not_member",
+    "account_deactivated",
+    "access_terminated",
+    "organization must be verified",
 ];
 
 #[derive(Debug, PartialEq, Eq)]
@@ -26,9 +41,10 @@ pub enum Trouble {
     Overloaded,
     /// An outage, or a proxy's page.
     Passing,
-    // Every request would meet these three.
+    // Every request would meet these four.
     RefusedKey,
     EmptyAccount,
+    BarredAccount,
     NoSuchModel,
     /// This request alone may be at fault.
     BadRequest,
@@ -51,6 +67,7 @@ impl Trouble {
         match status {
             402 => Self::EmptyAccount,
             400 | 403 | 429 if says(&EMPTY_ACCOUNT) => Self::EmptyAccount,
+            400..500 if says(&BARRED_ACCOUNT) => Self::BarredAccount,
             413 => Self::TooLong,
             400 if says(&TOO_LONG) => Self::TooLong,
             400 if says(&["API key", "API_KEY_INVALID"]) => Self::RefusedKey,
@@ -80,6 +97,25 @@ mod tests {
             (429, r#"{"error": {"code": "insufficient_quota"}}"#, EmptyAccount),
             (400, "Your credit balance is too low", EmptyAccount),
             (200, r#"{"error": {"code": 402}}"#, EmptyAccount),
+            (
+                429,
+                r#"{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}"#,
+                EmptyAccount,
+            ),
+            (429, r#"{"error": {"code": "project_spend_limit_exceeded"}}"#, EmptyAccount),
+            (429, r#"{"error": {"code": "billing_not_active"}}"#, EmptyAccount),
+            (
+                400,
+                r#"{"error": {"details": {"error_code": "organization_on_hold"}}}"#,
+                BarredAccount,
+            ),
+            (
+                400,
+                r#"{"error": {"details": {"error_code": "claude_code_key_creator_not_member"}}}"#,
+                BarredAccount,
+            ),
+            (429, r#"{"error": {"code": "access_terminated"}}"#, BarredAccount),
+            (429, r#"{"error": {"details": {"error_code": "ramp_limit_exceeded"}}}"#, Overloaded),
             (404, "", NoSuchModel),
             (403, "Your input was flagged", BadRequest),
             (400, "", BadRequest),

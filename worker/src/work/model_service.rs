@@ -15,7 +15,7 @@ use slipway_shared::support::fault::{Fault, Result};
 use slipway_shared::support::retry;
 
 use super::{Attempt, Halt, Work, stop_if_lost};
-use crate::model::{Exchange, Model, Reply};
+use crate::model::{Exchange, Model, Reply, cache_surcharge};
 
 /// The evidence is cut to these fractions of its usual bounds, until the model's context holds it.
 const SHRINKINGS: [usize; 3] = [1, 4, 16];
@@ -155,8 +155,8 @@ impl<'a, 'w> ModelService<'a, 'w> {
     /// Waits out an outage of the store or the ledger, which would otherwise lose a paid reply.
     async fn store(&self, name: &str, llm: &Llm, paid: &Paid) -> Attempt<()> {
         let Work { context, lease, .. } = &*self.work;
-        let Exchange { input_tokens, output_tokens, .. } = paid.exchange;
-        let micro_usd = llm.micro_usd(input_tokens, output_tokens);
+        let Exchange { input_tokens, output_tokens, surcharge_tokens, .. } = paid.exchange;
+        let micro_usd = llm.micro_usd(input_tokens + surcharge_tokens, output_tokens);
         let cost = Usage { input_tokens, output_tokens, micro_usd };
         let put = || context.artifacts.put(&lease.campaign, paid);
         let artifact = retry::for_a_while(context.machine.timing(), put).await?;
@@ -167,8 +167,9 @@ impl<'a, 'w> ModelService<'a, 'w> {
     async fn permit(&self, prompt: &Prompt, max_tokens: u32) -> Attempt<Option<Permit>> {
         let work = &*self.work;
         let (machine, llm) = (&work.context.machine, &work.campaign.llm);
-        // No token is shorter than a byte.
-        let input_tokens = (prompt.system.len() + prompt.user.len()) as u64;
+        // No token is shorter than a byte, and the provider may cache them all.
+        let bytes = (prompt.system.len() + prompt.user.len()) as u64;
+        let input_tokens = bytes + cache_surcharge(bytes);
         let cost = |llm: &Llm| llm.micro_usd(input_tokens, max_tokens.max(llm.max_tokens).into());
         let highest_cost = llm.chain().map(cost).max().unwrap_or(0);
         let Some(at_once) = calls_at_once(work, highest_cost).await? else { return Ok(None) };
