@@ -80,10 +80,10 @@ pub struct GivenFix {
 pub struct ShellArguments {
     /// A task's folder
     pub task: PathBuf,
-    /// Start with the source in this edited copy of the workspace
+    /// Start with the files in this edited copy of the workspace
     #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
-    /// Keep the source, as you leave it, in this new folder
+    /// Keep the workspace in this new folder [default: TASK-edits, if you change anything]
     #[arg(long, value_name = "DIR")]
     pub save: Option<PathBuf>,
     /// local or docker [default: SLIPWAY_SANDBOX, else local]

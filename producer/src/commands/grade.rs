@@ -1,54 +1,84 @@
 //! `producer grade`: scores someone's own fix, or a model's predictions for a whole export.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-use slipway_recipes::task::verifier::Grade;
-use slipway_recipes::text::{some_of, tail};
+use serde_json::{Map, Value, json};
+use slipway_recipes::text::{head, some_of, tail};
 use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
 use slipway_shared::support::fault::Result;
 use slipway_shared::support::retry;
-use slipway_worker::grading::learner::{self, Fix};
-use slipway_worker::grading::trial::Stop;
+use slipway_worker::grading::learner::{self, Fix, Graded, Ungraded};
 use slipway_worker::sandbox::Provider;
 
 use crate::cli::GradeArguments;
 use crate::exit::{Exit, refuse, usage};
 use crate::predictions;
 use crate::tasks::{self, Grader};
-use crate::ui::{Style, verdict_line};
+use crate::ui::{Style, extended, one_line, verdict_line};
 
 const MAX_SHOWN_TESTS: usize = 20;
 const SHOWN_OUTPUT_BYTES: usize = 12_000;
+const SHOWN_FIELD_BYTES: usize = 60;
+
+struct Entry {
+    task: PathBuf,
+    fix: Fix,
+    /// A prediction's own.
+    fields: Option<Map<String, Value>>,
+}
+
+/// A result as text, and as an event.
+type Shown = (String, Value);
 
 pub async fn run(
     arguments: GradeArguments,
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let (fixes, ungraded) = fixes(&arguments).await?;
+    let (entries, ungraded) = entries(&arguments).await?;
     let Grader { provider, timing } = Grader::connect(arguments.on.sandbox, &settings).await?;
-    let is_single = arguments.fix.predictions.is_none();
-    let tally = tasks::each(&fixes, &arguments.on.concurrency, async |(folder, fix)| {
-        let graded = retry::for_a_while(timing, || grade(&*provider, folder, fix)).await;
-        let graded = graded.unwrap_or_else(|fault| Err(format!("could not be graded: {fault}")));
-        show(&tasks::name_of(folder), &graded, is_single, style);
-        Some(graded.is_ok_and(|(grade, _)| grade.is_solved()))
-    });
+    let printer = RefCell::new(InOrder::default());
+    let numbered = entries.iter().enumerate();
+    let tally =
+        tasks::each(numbered, &arguments.on.concurrency, async |(at, entry): (usize, &Entry)| {
+            let outcome = retry::for_a_while(timing, || grade(&*provider, entry)).await;
+            let shown = describe(at, entry, outcome);
+            let is_solved = shown.1["solved"] == true;
+            printer.borrow_mut().add(at, shown).for_each(|(text, event)| style.emit(text, event));
+            Some(is_solved)
+        });
     let tally = tally.await?;
-    if !is_single && !tally.is_interrupted {
+    // After an interruption, these still wait for an earlier one.
+    printer.take().waiting.into_values().for_each(|(text, event)| style.emit(text, event));
+    if arguments.fix.predictions.is_some() && !tally.is_interrupted {
         let solved = tally.passed;
-        let mut text = format!("\n{solved} of {} solved.", fixes.len());
+        let mut text = format!("\n{solved} of {} solved.", entries.len());
         text.extend((ungraded > 0).then(|| format!(" {ungraded} more tasks have no prediction.")));
-        style.emit(text, json!({"event": "summary", "solved": solved, "graded": fixes.len(), "without_prediction": ungraded}));
+        style.emit(text, json!({"event": "summary", "solved": solved, "graded": entries.len(), "without_prediction": ungraded}));
     }
     Ok(tally.exit())
 }
 
-/// Each task's folder with its fix, and how many tasks have none.
-async fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)>, usize)> {
+/// Holds each result back until those before it are out. A slow entry so delays no other's grading.
+#[derive(Default)]
+struct InOrder {
+    next: usize,
+    waiting: BTreeMap<usize, Shown>,
+}
+
+impl InOrder {
+    /// Gives the results whose turn has come.
+    fn add(&mut self, at: usize, shown: Shown) -> impl Iterator<Item = Shown> {
+        self.waiting.insert(at, shown);
+        std::iter::from_fn(|| self.waiting.remove(&self.next).inspect(|_| self.next += 1))
+    }
+}
+
+/// What to grade, and how many tasks have no prediction.
+async fn entries(arguments: &GradeArguments) -> anyhow::Result<(Vec<Entry>, usize)> {
     let unreadable = |path: &Path, error| usage(format!("cannot read {}: {error}", path.display()));
     let given = &arguments.fix;
     let Some(path) = &given.predictions else {
@@ -61,7 +91,10 @@ async fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)
                 Fix::Folder(folder.canonicalize().map_err(|error| unreadable(&folder, error))?)
             }
         };
-        return Ok((vec![(tasks::only(&arguments.task).await?, fix)], 0));
+        return Ok((
+            vec![Entry { task: tasks::only(&arguments.task).await?, fix, fields: None }],
+            0,
+        ));
     };
     let text = std::fs::read_to_string(path).map_err(|error| unreadable(path, error))?;
     let rows =
@@ -70,46 +103,61 @@ async fn fixes(arguments: &GradeArguments) -> anyhow::Result<(Vec<(PathBuf, Fix)
     let by_name = HashMap::<_, _>::from_iter(
         tasks.keys().filter_map(|task| Some((task.file_name()?.to_str()?, task))),
     );
-    let predicted = HashSet::<_>::from_iter(rows.iter().map(|row| &*row.instance_id));
-    let unknown =
-        some_of(rows.iter().map(|row| &*row.instance_id).filter(|id| !by_name.contains_key(id)));
+    let predicted = HashSet::<_>::from_iter(rows.iter().map(|row| &*row.task));
+    let unknown = some_of(rows.iter().map(|row| &*row.task).filter(|id| !by_name.contains_key(id)));
     if rows.is_empty() {
         refuse!("{} holds no prediction", path.display());
     } else if !unknown.is_empty() {
         refuse!("{} has no task named {unknown}", arguments.task.display());
     }
     let ungraded = tasks.len() - predicted.len();
-    let fixes = rows.into_iter().map(|row| {
-        (by_name[&*row.instance_id].clone(), Fix::Patch(row.model_patch.unwrap_or_default().into()))
+    let entries = rows.into_iter().map(|row| Entry {
+        task: by_name[&*row.task].clone(),
+        fix: Fix::Patch(row.patch.into()),
+        fields: Some(row.fields),
     });
-    Ok((fixes.collect(), ungraded))
+    Ok((entries.collect(), ungraded))
 }
 
-/// A grade with the verifier's output, or why there is none.
-type Graded = std::result::Result<(Grade, String), String>;
+type Outcome = Result<std::result::Result<Graded, Ungraded>>;
 
-async fn grade(provider: &dyn Provider, folder: &Path, fix: &Fix) -> Result<Graded> {
-    let task = match read_tree(folder) {
-        Ok(task) => task,
-        Err(error) => return Ok(Err(format!("cannot read the task: {error}"))),
-    };
-    match learner::grade(provider, &task, fix).await {
-        Ok(graded) => Ok(Ok(graded)),
-        Err(Stop::Unsound(problem)) => Ok(Err(problem)),
-        Err(Stop::Fault(fault)) => Err(fault),
+async fn grade(provider: &dyn Provider, entry: &Entry) -> Outcome {
+    match read_tree(&entry.task) {
+        Ok(task) => learner::grade(provider, &task, &entry.fix).await,
+        Err(error) => Ok(Err(Ungraded::Task(format!("cannot read the task: {error}")))),
     }
 }
 
-fn show(task: &str, graded: &Graded, in_full: bool, style: Style) {
-    let (grade, output) = match graded {
-        Ok(graded) => graded,
-        Err(problem) => {
-            let event = json!({"event": "graded", "task": task, "solved": false, "reward": null, "problem": problem});
-            return style.emit(verdict_line(task, Err(problem)), event);
-        }
+fn describe(at: usize, entry: &Entry, outcome: Outcome) -> Shown {
+    let task = tasks::name_of(&entry.task);
+    // Only where the fix is at fault is there a share, of nothing.
+    let ungraded = |ending: &str, partial: Option<f64>, problem: String| {
+        let result = json!({"solved": false, "reward": null, "partial": partial, "ending": ending, "problem": problem});
+        (verdict_line(&task, Err(&problem)), result)
     };
+    let (mut text, result) = match outcome {
+        Ok(Ok(graded)) => scored(&task, graded, entry.fields.is_none()),
+        Ok(Err(Ungraded::Patch(problem))) => ungraded("patch_does_not_apply", Some(0.0), problem),
+        Ok(Err(Ungraded::Workspace(problem))) => ungraded("bad_workspace", None, problem),
+        Ok(Err(Ungraded::Task(problem))) => ungraded("bad_task", None, problem),
+        Err(fault) => ungraded("fault", None, format!("could not be graded: {fault}")),
+    };
+    let mut event = json!({"event": "graded", "task": task});
+    if let Some(fields) = &entry.fields {
+        let own = fields.iter().filter(|(key, _)| *key != "instance_id");
+        let own = own
+            .map(|(key, value)| format!(" {key}={}", head(&value.to_string(), SHOWN_FIELD_BYTES)));
+        text +=
+            &format!("  [{}]", one_line(&format!("entry {}{}", at + 1, String::from_iter(own))));
+        event = extended(event, json!({"position": at + 1, "entry": fields}));
+    }
+    (text, extended(event, result))
+}
+
+fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
+    let Graded { grade, partial, ending, output, left_out } = graded;
     let (details, output) =
-        (grade.details.clone().unwrap_or_default(), tail(output, SHOWN_OUTPUT_BYTES));
+        (grade.details.clone().unwrap_or_default(), tail(&output, SHOWN_OUTPUT_BYTES));
     let mut text = String::new();
     if in_full && !grade.is_solved() {
         text += &format!("{output}\n\n");
@@ -129,11 +177,28 @@ fn show(task: &str, graded: &Graded, in_full: bool, style: Style) {
         true => format!("solved  {task}  reward {grade}"),
         false => format!("FAILED  {task}  reward {grade}{}", grade.shortfall()),
     };
-    style.emit(
-        text,
-        json!({
-            "event": "graded", "task": task, "solved": grade.is_solved(), "reward": grade.reward,
-            "not_passed": details.not_passed, "messages": details.messages, "output": output,
-        }),
-    );
+    if !grade.is_solved() && (!in_full || ending != "finished") {
+        text += &format!("  partial {}  {ending}", (partial * 1000.0).floor() / 1000.0);
+    }
+    text.extend((!left_out.is_empty()).then(|| format!("  not graded: {}", some_of(&left_out))));
+    let not_graded = [left_out, details.ignored_files].concat();
+    let result = json!({
+        "solved": grade.is_solved(), "reward": grade.reward, "partial": partial, "ending": ending,
+        "not_passed": details.not_passed, "messages": details.messages, "not_graded": not_graded, "output": output,
+    });
+    (text, result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_waits_only_for_those_before_it() {
+        let mut printer = InOrder::default();
+        let printed = [2, 0, 3, 1].map(|at: usize| {
+            String::from_iter(printer.add(at, (at.to_string(), Value::Null)).map(|(text, _)| text))
+        });
+        assert_eq!(printed, ["", "0", "", "123"]);
+    }
 }

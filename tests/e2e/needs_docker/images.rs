@@ -77,6 +77,8 @@ fn harbor_runs_a_task_from_the_images_that_were_pushed_and_the_cache_counts_them
         )
         .unwrap();
     }
+    producer(&["shell", "pinned/tasks/repo-1", "--", "sh", "-c", "echo mine >notes"]).expect(0);
+    assert_eq!(project.read("repo-1-edits/notes"), "mine\n");
     for (agent, reward) in [("nop", 0.0), ("oracle", 1.0)] {
         let mut harbor = engine().command(tool("harbor/bin/python"));
         harbor

@@ -1,33 +1,20 @@
-//! Working on a task as a learner would: in its image, and then graded by its verifier.
+//! Grading someone's own fix with a task's verifier.
 
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use slipway_recipes::runtime;
-use slipway_recipes::task::config::RunConfig;
+use slipway_recipes::patch;
+use slipway_recipes::plan::WORKSPACE;
+use slipway_recipes::task::graded::GradedFiles;
 use slipway_recipes::task::verifier::Grade;
-use slipway_recipes::text::tail;
-use slipway_recipes::tree::{File, FileTree, is_within};
-use slipway_shared::support::archive;
-use slipway_shared::support::disk::read_tree;
-use slipway_shared::support::fault::{Fault, OrFault};
+use slipway_recipes::tree::{FileTree, is_within};
+use slipway_shared::support::fault::Result;
 
-use crate::grading::trial::{self, Bench, OrStop, Stop, Twist, config_of, roots, submission};
-use crate::sandbox::{Exec, Provider, Sandbox, Tenant, User};
+use super::edited_copy::{self, Extent};
+use super::trial::{Bench, OrStop, Stop, Twist, roots};
+use crate::sandbox::{Exit, Provider, Tenant};
 
-const EDIT_TIME: Duration = Duration::from_secs(300);
-/// The most that a sandbox for a person lives.
-const SHELL_TIME: Duration = Duration::from_secs(12 * 3600);
-/// Models often miscount a hunk's lines, and editors change line ends. Only the first complaint is shown.
-const APPLY: &str = r#"cat >"$HOME/fix.diff"; apply() { git apply --whitespace=nowarn "$@" "$HOME/fix.diff"; }
-apply || { apply --ignore-whitespace || apply --ignore-whitespace --recount || apply -p0; } 2>/dev/null"#;
-const REPLACE: &str = r#"rm -f -- "$@" && tar -xf -"#;
-/// A sandbox has no controlling terminal, so job control and Ctrl-C need one of its own.
-const ON_OWN_TERMINAL: &str = r#"import os, pty, sys
-size = os.get_terminal_size()
-status = pty.spawn(["sh", "-c", f'stty rows {size.lines} cols {size.columns}; exec "$@"', "sh", *sys.argv[1:]])
-sys.exit(os.WEXITSTATUS(status) if os.WIFEXITED(status) else 1)"#;
+const COPY_TIME: Duration = Duration::from_secs(300);
 
 /// Someone's own fix.
 pub enum Fix {
@@ -37,108 +24,72 @@ pub enum Fix {
     Folder(PathBuf),
 }
 
-/// The grade, and the verifier's output.
-pub async fn grade(provider: &dyn Provider, task: &FileTree, fix: &Fix) -> OrStop<(Grade, String)> {
+pub struct Graded {
+    pub grade: Grade,
+    /// See [`Grade::partial`].
+    pub partial: f64,
+    /// How the tests' run ended.
+    pub ending: String,
+    pub output: String,
+    /// The fix's files that the verifier was not given.
+    pub left_out: Vec<String>,
+}
+
+/// Why no test ran.
+pub enum Ungraded {
+    Patch(String),
+    Workspace(String),
+    Task(String),
+}
+
+type Outcome = std::result::Result<Graded, Ungraded>;
+
+pub async fn grade(provider: &dyn Provider, task: &FileTree, fix: &Fix) -> Result<Outcome> {
+    match attempt(provider, task, fix).await {
+        Ok(outcome) => Ok(outcome),
+        Err(Stop::Unsound(problem)) => Ok(Err(Ungraded::Task(problem))),
+        Err(Stop::Fault(fault)) => Err(fault),
+    }
+}
+
+async fn attempt(provider: &dyn Provider, task: &FileTree, fix: &Fix) -> OrStop<Outcome> {
     let tenant = Tenant::default();
     let bench = Bench::new(provider, &tenant, task, &mut Vec::new()).await?;
-    let files = match fix {
-        Fix::Folder(folder) => read_source(folder, &bench.config)?,
-        Fix::Patch(patch) => {
+    let roots = roots(&bench.config)?;
+    let submitted = match fix {
+        Fix::Folder(folder) => edited_copy::read(folder, task, &roots, Extent::Source)
+            .map(|copy| (copy.files, copy.left_out))
+            .map_err(Ungraded::Workspace),
+        Fix::Patch(text) => {
+            // The install may have added files to the task's own, or changed some.
             let learner =
-                tenant.start(&*bench.environment, bench.config.environment, EDIT_TIME).await?;
-            let edit = async {
-                apply(&*learner, patch).await?;
-                submission(&*learner, &bench.config).await
-            };
-            learner.until(edit).await?
+                tenant.start(&*bench.environment, bench.config.environment, COPY_TIME).await?;
+            let workspace = learner.until(learner.get(WORKSPACE, &["."])).await?;
+            let graded = GradedFiles::of(task);
+            patch::apply(text, &workspace, |path| graded.includes(path))
+                .map(|patched| (patched.files, patched.left_out))
+                .map_err(|problem| Ungraded::Patch(format!("the patch does not apply: {problem}")))
         }
     };
-    bench.grade(&files, Twist::default()).await
-}
-
-async fn apply(learner: &dyn Sandbox, patch: &[u8]) -> OrStop<()> {
-    let mut stdin = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch).to_vec();
-    if stdin.trim_ascii().is_empty() {
-        return Ok(());
-    }
-    stdin.extend((!stdin.ends_with(b"\n")).then_some(b'\n'));
-    let ran = learner
-        .exec(Exec { stdin, ..Exec::new(User::Learner, &["sh", "-c", APPLY], EDIT_TIME) })
-        .await?;
-    match ran.succeeded() {
-        true => Ok(()),
-        false => Err(Stop::Unsound(format!(
-            "the patch does not apply: {}",
-            tail(&String::from_utf8_lossy(&ran.stderr), 600)
-        ))),
-    }
-}
-
-/// What Harbor would take from a workspace.
-fn read_source(folder: &Path, config: &RunConfig) -> OrStop<FileTree> {
-    let (roots, mut files) = (roots(config)?, FileTree::default());
-    for root in &roots {
-        let path = folder.join(root);
-        let read = match (path.is_dir(), path.is_file()) {
-            (true, _) => read_tree(&path).map(|tree| files.graft(root, &tree)),
-            (_, true) => {
-                std::fs::read(&path).map(|content| files.insert(*root, File::regular(content)))
-            }
-            _ => Ok(()),
-        };
-        read.or_permanent(format_args!("read {}", path.display()))?;
-    }
-    files.retain(|path| !path.starts_with(".git/"));
-    if files.is_empty() {
-        return Err(Stop::Unsound(format!(
-            "{} is not this task's workspace: it lacks {}",
-            folder.display(),
-            roots.join(", ")
-        )));
-    }
-    Ok(files)
-}
-
-/// Runs `command` in the learner's workspace, with the source of `start` if that is given. Returns
-/// its exit status, and the source as it was left.
-pub async fn visit(
-    provider: &dyn Provider,
-    task: &FileTree,
-    start: Option<&Path>,
-    command: &[String],
-) -> OrStop<(Option<i32>, FileTree)> {
-    let config = config_of(task)?;
-    let source = start.map(|folder| read_source(folder, &config)).transpose()?;
-    let image =
-        trial::image(provider, task, "environment", &task.subtree("environment"), &mut Vec::new())
-            .await?;
-    let learner = Tenant::default().start(&*image, config.environment, SHELL_TIME).await?;
-    let is_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let term = format!("TERM={}", std::env::var("TERM").unwrap_or("dumb".into()));
-    let own_terminal =
-        [runtime::PROGRAM, "-I", "-c", ON_OWN_TERMINAL].into_iter().filter(|_| is_terminal);
-    let wrapper = ["env", &term].into_iter().chain(own_terminal).map(String::from);
-    let argv = Vec::from_iter(wrapper.chain(command.iter().cloned()));
-    let work = async {
-        if let Some(source) = &source {
-            // What the install generated is in no copy of the source, and must stay.
-            let (shipped, roots) = (task.subtree("environment/source"), roots(&config)?);
-            let is_deleted = |path: &&str| {
-                source.get(path).is_none() && roots.iter().any(|root| is_within(path, root))
-            };
-            let argv = Vec::from_iter(
-                ["sh", "-c", REPLACE, "sh"].into_iter().chain(shipped.paths().filter(is_deleted)),
-            );
-            let stdin = archive::pack(source).or_permanent("pack files")?;
-            let ran =
-                learner.exec(Exec { stdin, ..Exec::new(User::Learner, &argv, EDIT_TIME) }).await?;
-            if !ran.succeeded() {
-                return Err(
-                    Fault::Transient(format!("cannot copy the source in: {}", ran.log())).into()
-                );
-            }
-        }
-        Ok((learner.attach(&argv).await?, submission(&*learner, &config).await?))
+    let (mut files, left_out) = match submitted {
+        Ok(submitted) => submitted,
+        Err(ungraded) => return Ok(Err(ungraded)),
     };
-    learner.until(work).await
+    files.retain(|path| roots.iter().any(|root| is_within(path, root)));
+    let (grade, ran) = bench.run_verifier(&files, Twist::default()).await?;
+    let ending = match ran.exit {
+        Exit::Code(_) => {
+            grade.details.as_ref().map_or("verifier_stopped", |details| &details.ending)
+        }
+        Exit::TimedOut => "timed_out",
+        Exit::OutOfMemory => "out_of_memory",
+        Exit::TooManyProcesses => "too_many_processes",
+    };
+    Ok(Ok(Graded {
+        partial: grade.partial(task),
+        ending: ending.into(),
+        output: ran.log(),
+        left_out,
+        grade,
+    }))
 }

@@ -1,5 +1,10 @@
 //! Running a finished task from its files alone, as Harbor would.
 
 pub mod audit;
+mod edited_copy;
+pub mod keeper;
 pub mod learner;
+mod saved_folder;
 pub mod trial;
+pub mod visit;
+mod watch;

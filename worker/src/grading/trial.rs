@@ -10,7 +10,7 @@ use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
 use slipway_shared::support::fault::{Fault, Result};
 
-use crate::sandbox::{Build, Exec, Exit, Image, Provider, Sandbox, Tenant, User, blame};
+use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, Tenant, User, blame};
 use slipway_shared::data::Log;
 
 /// The time allowed for `solve.sh`. An agent may need an hour, but the reference only copies files,
@@ -90,11 +90,7 @@ impl<'a> Bench<'a> {
         logs: &mut Vec<Log>,
     ) -> OrStop<Self> {
         let config = config_of(task)?;
-        // As in Harbor, an image that the task names goes before its Dockerfile.
-        let contexts = match Images::named_by(task).filter(|_| provider.builds_dockerfiles()) {
-            Some(named) => [named.environment, named.verifier].map(|name| context_of(&name)),
-            None => ["environment", "tests"].map(|folder| task.subtree(folder)),
-        };
+        let contexts = contexts(provider, task);
         let environment = image(provider, task, "environment", &contexts[0], logs).await?;
         let verifier = image(provider, task, "tests", &contexts[1], logs).await?;
         Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
@@ -132,6 +128,14 @@ impl<'a> Bench<'a> {
 
     /// Grades a submission in a fresh sandbox. Returns the grade and the verifier's output.
     pub async fn grade(&self, submission: &FileTree, twist: Twist<'_>) -> OrStop<(Grade, String)> {
+        self.run_verifier(submission, twist).await.map(|(grade, ran)| (grade, ran.log()))
+    }
+
+    pub async fn run_verifier(
+        &self,
+        submission: &FileTree,
+        twist: Twist<'_>,
+    ) -> OrStop<(Grade, Ran)> {
         let (phase, timeout) = (&self.config.verifier, seconds(self.config.verifier.timeout_sec));
         let sandbox = self.tenant.start(&*self.verifier, phase.environment, timeout).await?;
         let grade = async {
@@ -143,10 +147,7 @@ impl<'a> Bench<'a> {
                 return Err(Fault::Transient("the sandbox's disk is full".into()).into());
             }
             // Harbor gives no reward to a verifier that it had to stop.
-            Ok((
-                if matches!(ran.exit, Exit::Code(_)) { grade } else { Grade::default() },
-                ran.log(),
-            ))
+            Ok((if matches!(ran.exit, Exit::Code(_)) { grade } else { Grade::default() }, ran))
         };
         sandbox.until(grade).await
     }
@@ -204,6 +205,15 @@ pub(crate) async fn image(
             logs.push(Log::new(format!("building {name}"), log));
             Err(Stop::Unsound(problem))
         }
+    }
+}
+
+/// What to build for the learner, and for the verifier. As in Harbor, an image that the task names
+/// goes before its Dockerfile.
+pub(crate) fn contexts(provider: &dyn Provider, task: &FileTree) -> [FileTree; 2] {
+    match Images::named_by(task).filter(|_| provider.builds_dockerfiles()) {
+        Some(named) => [named.environment, named.verifier].map(|name| context_of(&name)),
+        None => ["environment", "tests"].map(|folder| task.subtree(folder)),
     }
 }
 
