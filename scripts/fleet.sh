@@ -11,9 +11,16 @@ binaries=$(realpath "$1") dir=$(realpath "$2") port=${FIRST_PORT:-15670}
 tools=${SLIPWAY_TEST_TOOLS:-/var/tmp/slipway-test-tools}
 servers=() services=()
 
+# Every user of this machine can reach Redis's port, and read a command line, so its password is in
+# files. It is kept, since other shells have read it.
+password=$(sed -n 's/^requirepass //p' "$dir/redis.conf" 2>/dev/null || true)
+password=${password:-$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')}
+install -m 600 /dev/null "$dir/env"
+install -m 600 /dev/null "$dir/redis.conf"
+echo "requirepass $password" >"$dir/redis.conf"
 {
     printf 'export SLIPWAY_%s=%q\n' AMQP_URL "amqp://127.0.0.1:$port" \
-        REDIS_URL "redis://127.0.0.1:$((port + 3))" ARTIFACTS_URL "file://$dir/artifacts"
+        REDIS_URL "redis://:$password@127.0.0.1:$((port + 3))" ARTIFACTS_URL "file://$dir/artifacts"
     # shellcheck disable=SC2016
     printf 'export PATH=%q:$PATH\n' "$binaries"
 } >"$dir/env"
@@ -39,7 +46,7 @@ start() {
 }
 start servers rabbitmq "$(dirname "$0")/rabbitmq.sh" "$tools/rabbitmq/bin/rabbitmq-server" \
     "$dir/rabbitmq" "$port" $((port + 1)) $((port + 2))
-start servers redis redis-server --bind 127.0.0.1 --port $((port + 3)) --dir "$dir" \
+start servers redis redis-server "$dir/redis.conf" --bind 127.0.0.1 --port $((port + 3)) --dir "$dir" \
     --appendonly yes --maxmemory-policy noeviction
 start services collector collector
 for number in $(seq "${WORKERS:-2}"); do

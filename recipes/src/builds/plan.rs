@@ -23,7 +23,7 @@ pub struct BuildPlan {
 }
 
 /// Where a language's packages come from.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Registry {
     /// A command that fetches a small, old release that is sure to exist, with the tool that builds use.
     pub(crate) probe: &'static str,
@@ -31,6 +31,8 @@ pub struct Registry {
     pub(crate) outage_signs: &'static [&'static str],
     /// The user's variables that name a mirror, each with a name under which a build gets it.
     pub mirror_variables: &'static [(&'static str, &'static str)],
+    /// What stands between the mirrors, where one variable may list several.
+    pub mirror_separators: &'static [char],
     /// The variables that tell its tools which certificates to trust.
     pub certificate_variables: &'static [&'static str],
 }

@@ -28,5 +28,6 @@ pub static REGISTRY: Registry = Registry {
             go mod download golang.org/x/sync@v0.1.0",
     outage_signs: &["dial tcp", "read tcp", "TLS handshake timeout"],
     mirror_variables: &[("GOPROXY", "GOPROXY")],
+    mirror_separators: &[',', '|'],
     certificate_variables: &[],
 };

@@ -82,6 +82,8 @@ pub(super) fn add_own_target() -> String {
 }
 
 const RUST: &str = "/opt/venv/rust";
+/// An extension's crates are fetched in the project's build.
+pub(super) const CERTIFICATE_VARIABLE: &str = "CARGO_HTTP_CAINFO";
 
 fn builds_rust(needs: &Needs) -> bool {
     needs.builds_with("maturin") || needs.builds_with("setuptools-rust")

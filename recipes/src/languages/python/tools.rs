@@ -1,6 +1,7 @@
 //! Python's images, and its package index.
 
 use super::interpreter::image_of;
+use super::native;
 use crate::builds::plan::Registry;
 use crate::language::tools::{LaterClock, Tools};
 
@@ -46,5 +47,6 @@ pub static REGISTRY: Registry = Registry {
         ("PIP_INDEX_URL", "PIP_INDEX_URL"),
         ("UV_DEFAULT_INDEX", "UV_DEFAULT_INDEX"),
     ],
-    certificate_variables: &["PIP_CERT"],
+    mirror_separators: &[],
+    certificate_variables: &["PIP_CERT", native::CERTIFICATE_VARIABLE],
 };

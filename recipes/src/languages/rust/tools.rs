@@ -23,5 +23,6 @@ pub static REGISTRY: Registry = Registry {
     probe: r#"mkdir src && touch src/lib.rs && printf '[package]\nname = "probe"\nversion = "0.0.0"\n[dependencies]\nitoa = "=1.0.1"\n' >Cargo.toml && CARGO_HOME=$PWD/cargo cargo fetch"#,
     outage_signs: &["spurious network error"],
     mirror_variables: &[],
+    mirror_separators: &[],
     certificate_variables: &["CARGO_HTTP_CAINFO"],
 };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::plan::{Step, VENV, WORKSPACE};
+use slipway_recipes::plan::{Registry, Step, VENV, WORKSPACE};
 use slipway_recipes::runtime::{INSTALLER, INSTALLER_PIN};
 use slipway_recipes::text::tail;
 use slipway_shared::support::cache::Hold;
@@ -39,6 +39,7 @@ pub struct StandIn {
     /// `None` where the host's packages cannot be told apart.
     pub system: Option<Arc<System>>,
     pub compiles_on_install: bool,
+    pub registry: &'static Registry,
 }
 
 type Install = Arc<Mutex<Option<Arc<Folder>>>>;
@@ -67,13 +68,14 @@ impl Builder {
     /// With a `repository`, an install may reuse what others of it compiled.
     pub async fn build(
         &self,
-        StandIn { runtime, download, system, compiles_on_install }: StandIn,
+        StandIn { runtime, download, system, compiles_on_install, registry }: StandIn,
         steps: &[Step],
         repository: Option<Digest>,
     ) -> Result<Build> {
         let mut key = Digest::of(format!("2 {} {}", runtime.executable.display(), runtime.version));
         let bare = self.bare(runtime);
         let mut image = bare.clone();
+        image.registry = registry;
         if let Some(toolchain) = download {
             let folder = self.toolchain(&bare, &toolchain).await?;
             image.mount(&[TOOLCHAIN], &folder);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use slipway_recipes::pattern;
 use slipway_recipes::text::tail;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 
@@ -124,7 +125,7 @@ pub fn unpack(
             "APT::Install-Recommends=false",
         ];
         apt.args(options.iter().flat_map(|option| ["-o", option]));
-        output(apt.arg("-qy").args(arguments).args(names))
+        output(apt.arg("-qy").args(arguments).args(names)).map_err(|log| with_hosts_only(&log))
     };
     let outage = |log: String| {
         Fault::Transient(format!("apt cannot fetch system packages: {}", tail(&log, 400)))
@@ -147,6 +148,11 @@ pub fn unpack(
     Ok(Ok(folders))
 }
 
+/// The URL of a host's source may hold a token, and apt quotes it.
+fn with_hosts_only(log: &str) -> String {
+    pattern!(r"(://)(?:[^\s/]*@)?([^\s/?]*)\S*").replace_all(log, "$1$2").into()
+}
+
 fn output(command: &mut Command) -> std::result::Result<String, String> {
     let ran = command.env("LC_ALL", "C").stdin(Stdio::null()).output();
     let ran = ran.map_err(|error| error.to_string())?;
@@ -157,6 +163,12 @@ fn output(command: &mut Command) -> std::result::Result<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn apt_s_complaints_keep_no_token() {
+        let log = "E: Failed to fetch https://me:TOKEN@a.test:81/TOKEN/InRelease?TOKEN  401";
+        assert_eq!(with_hosts_only(log), "E: Failed to fetch https://a.test:81  401");
+    }
 
     #[test]
     fn a_closure_follows_alternatives_and_virtual_names_and_nothing_else() {

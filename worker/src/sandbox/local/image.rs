@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use super::runtime::Runtime;
 use async_trait::async_trait;
-use slipway_recipes::plan::{PRISTINE, VENV, WORKSPACE};
+use slipway_recipes::plan::{PRISTINE, Registry, VENV, WORKSPACE};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::disk::{Scratch, copy_folder, remove_folder, write_tree};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::jail::{Folder, Jail, Kept, folder_name};
+use super::toolchain::runtime_registry;
 use crate::sandbox::seam::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
@@ -33,6 +34,8 @@ pub struct LocalImage {
     cache: PathBuf,
     scratch: Arc<Scratch>,
     pub variables: BTreeMap<String, String>,
+    /// Whose settings a step with a network gets.
+    pub registry: &'static Registry,
     contents: BTreeMap<String, Content>,
 }
 
@@ -41,7 +44,8 @@ pub type BuildOutcome<T> = Result<std::result::Result<T, String>>;
 
 impl LocalImage {
     pub fn bare(runtime: Arc<Runtime>, cache: PathBuf, scratch: Arc<Scratch>) -> Self {
-        Self { runtime, cache, scratch, variables: BTreeMap::new(), contents: BTreeMap::new() }
+        let (variables, contents) = Default::default();
+        Self { runtime, cache, scratch, variables, registry: runtime_registry(), contents }
     }
 
     pub fn keep_pristine(&mut self) {
@@ -102,7 +106,8 @@ impl LocalImage {
     }
 
     fn lay_out(self, writable: &[String], network: bool) -> std::io::Result<Jail> {
-        let mut jail = Jail::new(self.scratch, self.runtime, &self.cache, self.variables, network)?;
+        let registry = network.then_some(self.registry);
+        let mut jail = Jail::new(self.scratch, self.runtime, &self.cache, self.variables, registry)?;
         for place in writable {
             jail.add_own(place)?;
         }

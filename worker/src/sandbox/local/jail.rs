@@ -7,15 +7,15 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::{fs, io};
 
-use slipway_recipes::plan::{LEARNER, WORKSPACE};
-use slipway_recipes::runtime::INSTALLER;
+use slipway_recipes::plan::{LEARNER, Registry, WORKSPACE};
+use slipway_recipes::runtime::{INSTALLER, PROGRAM};
 use slipway_shared::support::disk::{Scratch, remove_folder};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 use super::limits;
-use super::network;
+use super::network::{Network, certificates};
 use super::runtime::Runtime;
 use super::toolchain::TOOLCHAIN;
 use crate::sandbox::seam::{Exec, Exit, Ran, User};
@@ -100,7 +100,8 @@ pub struct Jail {
     /// The user's folders, which must be hidden in case they lie inside `/usr`.
     hidden: Vec<PathBuf>,
     variables: BTreeMap<String, String>,
-    network: bool,
+    /// For a build that has a network: where its packages come from.
+    registry: Option<&'static Registry>,
     /// Each mount point, with its folder on the host and whether it is writable.
     mounts: BTreeMap<String, (PathBuf, bool)>,
     /// For some mount points, the folders that show through that one, the lowest first.
@@ -114,7 +115,7 @@ impl Jail {
         runtime: Arc<Runtime>,
         cache: &Path,
         variables: BTreeMap<String, String>,
-        network: bool,
+        registry: Option<&'static Registry>,
     ) -> io::Result<Self> {
         let folder = Folder::new(scratch);
         let own = folder.path.join(folder_name(OWN_FILES));
@@ -139,7 +140,7 @@ impl Jail {
         let hidden = private.into_iter().flatten().filter(is_exposed).collect();
         let mounts = BTreeMap::from([(OWN_FILES.to_owned(), (own, false))]);
         let (beneath, kept) = Default::default();
-        let mut jail = Self { folder, runtime, hidden, variables, network, mounts, beneath, kept };
+        let mut jail = Self { folder, runtime, hidden, variables, registry, mounts, beneath, kept };
         for place in ["/tmp", "/var/tmp", WORKSPACE] {
             jail.add_own(place)?;
         }
@@ -191,10 +192,13 @@ impl Jail {
         let input_name = format!("input-{:x}", fastrand::u64(..));
         let input = self.mounts[OWN_FILES].0.join(&input_name);
         fs::write(&input, &exec.stdin).or_transient("pass input to a sandbox")?;
-        let mut command = self.command(exec.user);
-        command
-            .args(["--", "/bin/sh", "-c", DIE_WITH_PARENT, &format!("{OWN_FILES}/{input_name}")])
-            .args(&exec.argv);
+        let network = self.open_network().or_transient("give a sandbox its network")?;
+        let mut command = self.command(exec.user, network.as_ref());
+        command.args(["--", "/bin/sh", "-c", DIE_WITH_PARENT, &format!("{OWN_FILES}/{input_name}")]);
+        if let Some(network) = &network {
+            command.args(["/bin/sh", "-c", &format!("{} && exec \"$@\"", network.start), "sh"]);
+        }
+        command.args(&exec.argv);
         let mut child = command.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Fault::Permanent("bwrap is not installed".into()),
             _ => Fault::Transient(format!("cannot start bwrap: {error}")),
@@ -225,18 +229,23 @@ impl Jail {
     }
 
     pub async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
-        let mut command = self.command(User::Learner);
+        let mut command = self.command(User::Learner, None);
         command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
         Ok(command.arg("--").args(argv).status().await.or_permanent("start bwrap")?.code())
     }
 
-    fn command(&self, user: User) -> Command {
+    fn open_network(&self) -> io::Result<Option<Network>> {
+        let (own, interpreter) = (&self.mounts[OWN_FILES].0, format!("{OWN_FILES}/bin/{PROGRAM}"));
+        self.registry.map(|registry| Network::open(registry, own, OWN_FILES, &interpreter)).transpose()
+    }
+
+    fn command(&self, user: User, network: Option<&Network>) -> Command {
         let (name, id) = account(user);
         let mut command = Command::new(find_bubblewrap());
         // bubblewrap's own environment is readable from inside, as that of process 1. It must not
         // get the image's variables either, since an LD_PRELOAD among them would act on the host.
         command.env_clear();
-        for (variable, value) in self.environment(name) {
+        for (variable, value) in self.environment(name, network) {
             command.args(["--setenv", &variable, &value]);
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -244,7 +253,6 @@ impl Jail {
         command.args(["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session"]);
         command.args(["--cap-drop", "ALL", "--hostname", "sandbox"]);
         command.args(["--uid", &id.to_string(), "--gid", &id.to_string()]);
-        command.args(self.network.then_some("--share-net"));
         command.args(["--proc", "/proc", "--dev", "/dev"]);
         self.mount_host(&mut command);
         for (place, (folder, writable)) in &self.mounts {
@@ -285,18 +293,17 @@ impl Jail {
             command.arg("--tmpfs").arg(folder);
         }
         let own = &self.mounts[OWN_FILES].0;
-        for name in SHOWN_FROM_ETC.into_iter().chain(["passwd", "group", "hosts", "resolv.conf"]) {
+        for name in SHOWN_FROM_ETC.into_iter().chain(["passwd", "group", "hosts"]) {
             let place = Path::new("/etc").join(name);
-            let is_hosts_own = SHOWN_FROM_ETC.contains(&name)
-                || (self.network && ["hosts", "resolv.conf"].contains(&name));
+            let is_hosts_own = SHOWN_FROM_ETC.contains(&name);
             show(command, &if is_hosts_own { place.clone() } else { own.join(name) }, &place);
         }
-        if let Some(bundle) = network::certificate_bundle().filter(|_| self.network) {
+        if let Some(bundle) = self.registry.and_then(|_| certificates::bundle()) {
             show(command, &bundle, Path::new(CERTIFICATES));
         }
     }
 
-    fn environment(&self, user: &str) -> BTreeMap<String, String> {
+    fn environment(&self, user: &str, network: Option<&Network>) -> BTreeMap<String, String> {
         let mut variables = self.variables.clone();
         let path = variables.remove("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
         // As in a real image, the chosen toolchain comes before the system's on PATH.
@@ -305,13 +312,10 @@ impl Jail {
         let (ahead, system) = path.split_at(path.find("/usr/").unwrap_or(path.len()));
         variables.insert("PATH".into(), format!("{ahead}{downloaded}{OWN_FILES}/bin:{system}"));
         variables.insert("HOME".into(), format!("/home/{user}"));
-        if self.network {
-            variables.extend(network::variables());
-            let certificates = network::certificate_bundle()
-                .into_iter()
-                .flat_map(|_| network::certificate_variables());
-            variables.extend(certificates.map(|name| (name.into(), CERTIFICATES.into())));
-        }
+        variables.extend(network.into_iter().flat_map(|network| network.variables.clone()));
+        let trusting = self.registry.filter(|_| certificates::bundle().is_some());
+        let names = trusting.into_iter().flat_map(certificates::variables);
+        variables.extend(names.map(|name| (name.into(), CERTIFICATES.into())));
         variables
     }
 

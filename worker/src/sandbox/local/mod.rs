@@ -32,7 +32,7 @@ use builder::{Builder, StandIn};
 pub use objects::OBJECTS;
 use runtime::Runtime;
 use system::System;
-use toolchain::Toolchain;
+use toolchain::{Toolchain, runtime_registry};
 
 pub fn host_image(settings: &Settings) -> Result<String> {
     Ok(image_of(&Runtime::any(settings.runtime.as_deref())?.minor))
@@ -69,6 +69,7 @@ impl Local {
         let (wanted, preferred) = (toolchain.clone(), self.settings.runtime.clone());
         let find = move || {
             let compiles_on_install = wanted.as_ref().is_some_and(|own| own.compiles_on_install);
+            let registry = wanted.as_ref().map_or_else(runtime_registry, |own| own.registry);
             let minor = wanted.as_ref().and_then(Toolchain::runtime_minor);
             let (runtime, download) =
                 match minor.and_then(|minor| Runtime::find(Some(minor), preferred.as_deref())) {
@@ -76,7 +77,7 @@ impl Local {
                     None => (Runtime::any(preferred.as_deref())?, wanted),
                 };
             let system = System::of_host(&runtime)?.map(Arc::new);
-            Ok(StandIn { runtime: Arc::new(runtime), download, system, compiles_on_install })
+            Ok(StandIn { runtime: Arc::new(runtime), download, system, compiles_on_install, registry })
         };
         Ok(known.entry(toolchain).or_insert(blocking(find).await?).clone())
     }

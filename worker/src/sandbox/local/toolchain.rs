@@ -1,6 +1,7 @@
 //! What a base image provides, and how the `local` sandbox gets it where the host has none.
 
 use slipway_recipes::languages::all_tools;
+use slipway_recipes::plan::Registry;
 use slipway_recipes::runtime;
 use slipway_shared::support::fault::{Fault, Result};
 
@@ -9,6 +10,12 @@ use super::runtime::fetch_from_conda;
 /// Where a downloaded toolchain is mounted.
 pub const TOOLCHAIN: &str = "/opt/toolchain";
 
+/// Where Slipway's own tools come from, whatever the project's language.
+pub fn runtime_registry() -> &'static Registry {
+    let own = all_tools().find(|tools| tools.conda_package == runtime::NAME);
+    own.expect("the runtime's language is in the list").registry
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Toolchain {
     /// Its language's.
@@ -16,6 +23,7 @@ pub struct Toolchain {
     /// Such as `3.12`, or `1.26.4` where the patch matters.
     pub version: String,
     pub compiles_on_install: bool,
+    pub registry: &'static Registry,
     package: &'static str,
     /// The releases that will do, as conda writes them.
     range: String,
@@ -50,7 +58,7 @@ impl Toolchain {
             }
             _ => return Err(refusal()),
         };
-        Ok(Self { name, package, compiles_on_install, version, range })
+        Ok(Self { name, package, compiles_on_install, registry: tools.registry, version, range })
     }
 
     /// Its version, if it is the runtime, which the host may have.
