@@ -107,7 +107,8 @@ impl LocalImage {
 
     fn lay_out(self, writable: &[String], network: bool) -> std::io::Result<Jail> {
         let registry = network.then_some(self.registry);
-        let mut jail = Jail::new(self.scratch, self.runtime, &self.cache, self.variables, registry)?;
+        let mut jail =
+            Jail::new(self.scratch, self.runtime, &self.cache, self.variables, registry)?;
         for place in writable {
             jail.add_own(place)?;
         }

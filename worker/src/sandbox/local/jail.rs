@@ -194,7 +194,13 @@ impl Jail {
         fs::write(&input, &exec.stdin).or_transient("pass input to a sandbox")?;
         let network = self.open_network().or_transient("give a sandbox its network")?;
         let mut command = self.command(exec.user, network.as_ref());
-        command.args(["--", "/bin/sh", "-c", DIE_WITH_PARENT, &format!("{OWN_FILES}/{input_name}")]);
+        command.args([
+            "--",
+            "/bin/sh",
+            "-c",
+            DIE_WITH_PARENT,
+            &format!("{OWN_FILES}/{input_name}"),
+        ]);
         if let Some(network) = &network {
             command.args(["/bin/sh", "-c", &format!("{} && exec \"$@\"", network.start), "sh"]);
         }
@@ -236,7 +242,9 @@ impl Jail {
 
     fn open_network(&self) -> io::Result<Option<Network>> {
         let (own, interpreter) = (&self.mounts[OWN_FILES].0, format!("{OWN_FILES}/bin/{PROGRAM}"));
-        self.registry.map(|registry| Network::open(registry, own, OWN_FILES, &interpreter)).transpose()
+        self.registry
+            .map(|registry| Network::open(registry, own, OWN_FILES, &interpreter))
+            .transpose()
     }
 
     fn command(&self, user: User, network: Option<&Network>) -> Command {

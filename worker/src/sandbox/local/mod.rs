@@ -77,7 +77,13 @@ impl Local {
                     None => (Runtime::any(preferred.as_deref())?, wanted),
                 };
             let system = System::of_host(&runtime)?.map(Arc::new);
-            Ok(StandIn { runtime: Arc::new(runtime), download, system, compiles_on_install, registry })
+            Ok(StandIn {
+                runtime: Arc::new(runtime),
+                download,
+                system,
+                compiles_on_install,
+                registry,
+            })
         };
         Ok(known.entry(toolchain).or_insert(blocking(find).await?).clone())
     }

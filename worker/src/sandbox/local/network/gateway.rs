@@ -87,14 +87,20 @@ impl Gateway {
         answered.unwrap_or_else(|trouble| {
             self.warn(format!("{}: {trouble}", host.as_deref().unwrap_or("the configured index")));
             match trouble {
-                Trouble::Forbidden => bare(StatusCode::FORBIDDEN).map(|_| body(trouble.to_string())),
+                Trouble::Forbidden => {
+                    bare(StatusCode::FORBIDDEN).map(|_| body(trouble.to_string()))
+                }
                 // Tools report this as a server that is down, which is how an outage is known.
                 Trouble::Unreachable(_) => bare(StatusCode::BAD_GATEWAY),
             }
         })
     }
 
-    async fn tunnel(&self, request: Request<Incoming>, tunnels: Tunnels) -> Result<Response<Body>, Trouble> {
+    async fn tunnel(
+        &self,
+        request: Request<Incoming>,
+        tunnels: Tunnels,
+    ) -> Result<Response<Body>, Trouble> {
         let url = Url::parse(&format!("https://{}", request.uri())).map_err(unreachable)?;
         let outside = self.routes.tunnel(&url).await?;
         let _ = tunnels.try_send((hyper::upgrade::on(request), outside));
@@ -109,7 +115,8 @@ impl Gateway {
             return Ok(bare(StatusCode::NOT_IMPLEMENTED));
         }
         end_hop(request.headers_mut());
-        let mut response = self.routes.send(&url, request.map(BodyExt::boxed), Chooser::Build).await?;
+        let mut response =
+            self.routes.send(&url, request.map(BodyExt::boxed), Chooser::Build).await?;
         end_hop(response.headers_mut());
         Ok(response)
     }

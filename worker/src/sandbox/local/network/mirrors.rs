@@ -45,10 +45,16 @@ pub struct Mirrors {
 
 impl Mirrors {
     /// `gateway` is the origin under which a build reaches these.
-    pub fn new(registry: &Registry, setting: impl Fn(&str) -> Option<String>, gateway: &str) -> Self {
+    pub fn new(
+        registry: &Registry,
+        setting: impl Fn(&str) -> Option<String>,
+        gateway: &str,
+    ) -> Self {
         let (mut mirrors, separators) = (Self::default(), registry.mirror_separators);
         for (name, in_build) in registry.mirror_variables {
-            let Some(value) = setting(name).filter(|value| !value.trim().is_empty()) else { continue };
+            let Some(value) = setting(name).filter(|value| !value.trim().is_empty()) else {
+                continue;
+            };
             let mut shown = String::new();
             for part in value.split_inclusive(separators) {
                 let entry = part.trim_end_matches(separators);
@@ -66,21 +72,29 @@ impl Mirrors {
         if ["", "direct", "off"].contains(&&*entry) {
             return entry.into();
         }
-        let scheme = if entry.contains("://") || entry.starts_with(['/', '.']) { "" } else { "https://" };
+        let scheme =
+            if entry.contains("://") || entry.starts_with(['/', '.']) { "" } else { "https://" };
         self.indexes.push(Url::parse(&format!("{scheme}{entry}")).ok().filter(is_web));
         format!("{gateway}/index/{}", self.indexes.len() - 1)
     }
 
-    pub async fn answer(&self, request: &Parts, routes: &Routes) -> Result<Response<Body>, Trouble> {
+    pub async fn answer(
+        &self,
+        request: &Parts,
+        routes: &Routes,
+    ) -> Result<Response<Body>, Trouble> {
         let is_read = [Method::GET, Method::HEAD].contains(&request.method);
         let found = self.real(request.uri.path()).filter(|_| is_read);
-        let (index, mut url) = found.ok_or_else(|| unreachable("the index has no such web address"))?;
+        let (index, mut url) =
+            found.ok_or_else(|| unreachable("the index has no such web address"))?;
         for _ in 0..MAX_REDIRECTS {
             let response = fetch(&index, url.clone(), request, routes).await?;
             let next = response.headers().get(header::LOCATION);
             match next.and_then(|next| url.join(next.to_str().ok()?).ok()).filter(is_web) {
                 Some(next) if response.status().is_redirection() => url = next,
-                _ if response.status().is_success() => return self.shown(response, &index, &url).await,
+                _ if response.status().is_success() => {
+                    return self.shown(response, &index, &url).await;
+                }
                 // A page of errors may quote the address.
                 _ => return Ok(bare(response.status())),
             }
@@ -106,7 +120,12 @@ impl Mirrors {
         (!climbs).then_some((index, url))
     }
 
-    async fn shown(&self, response: Response<Body>, index: &Url, url: &Url) -> Result<Response<Body>, Trouble> {
+    async fn shown(
+        &self,
+        response: Response<Body>,
+        index: &Url,
+        url: &Url,
+    ) -> Result<Response<Body>, Trouble> {
         let (real, content) = response.into_parts();
         let mut shown = bare(real.status);
         let kind = real.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
@@ -119,7 +138,8 @@ impl Mirrors {
         if real.status == StatusCode::PARTIAL_CONTENT {
             return Ok(bare(StatusCode::RANGE_NOT_SATISFIABLE));
         }
-        let page = Limited::new(content, MAX_PAGE_BYTES).collect().await.map_err(unreachable)?.to_bytes();
+        let page =
+            Limited::new(content, MAX_PAGE_BYTES).collect().await.map_err(unreachable)?.to_bytes();
         let (text, link) = (String::from_utf8_lossy(&page), |target| self.link(index, target));
         let page = match kind.contains("json") {
             true => pages::json(&text, url, link),
@@ -147,13 +167,19 @@ impl Mirrors {
 }
 
 /// Only the index's own origin is the user's choice, and only it gets the index's login and query.
-async fn fetch(index: &Url, mut url: Url, asked: &Parts, routes: &Routes) -> Result<Response<Body>, Trouble> {
+async fn fetch(
+    index: &Url,
+    mut url: Url,
+    asked: &Parts,
+    routes: &Routes,
+) -> Result<Response<Body>, Trouble> {
     let is_own = url.origin() == index.origin();
     if is_own && url.query().is_none() {
         url.set_query(index.query());
     }
     let mut request = Request::new(body(""));
-    (*request.method_mut(), *request.headers_mut()) = (asked.method.clone(), only(&ASKED, &asked.headers));
+    (*request.method_mut(), *request.headers_mut()) =
+        (asked.method.clone(), only(&ASKED, &asked.headers));
     let headers = request.headers_mut();
     headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static("identity"));
     if let Some(login) = login_in(&url).or_else(|| login_in(index).filter(|_| is_own)) {
@@ -208,7 +234,9 @@ mod tests {
         assert_eq!(real("Go", "/index/0/m/@v/list").unwrap(), "https://a/TOKEN/m/@v/list");
         assert_eq!(real("Go", "/index/1/m").unwrap(), "https://b.test/TOKEN/m");
         assert_eq!(real("Python", "/index/2/six/").unwrap(), "https://d/simple/six/?key=TOKEN");
-        for path in ["/index/2/m", "/index/0/../a", "/index/0/%2e%2E/a", "/index/0/..%2fa", "/link/1/a"] {
+        for path in
+            ["/index/2/m", "/index/0/../a", "/index/0/%2e%2E/a", "/index/0/..%2fa", "/link/1/a"]
+        {
             assert_eq!(real("Go", path), None, "{path}");
         }
     }

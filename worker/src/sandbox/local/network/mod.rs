@@ -42,7 +42,12 @@ pub struct Network {
 
 impl Network {
     /// The sandbox sees the folder `outside` as `inside`, and runs scripts with `interpreter`.
-    pub fn open(registry: &Registry, outside: &Path, inside: &str, interpreter: &str) -> io::Result<Self> {
+    pub fn open(
+        registry: &Registry,
+        outside: &Path,
+        inside: &str,
+        interpreter: &str,
+    ) -> io::Result<Self> {
         let folder = tempfile::tempdir_in(outside)?;
         let script = folder.path().join("relay");
         fs::write(&script, format!("#!{interpreter} -IS\n{}", include_str!("relay.py")))?;
@@ -56,9 +61,11 @@ impl Network {
         let origin = format!("http://127.0.0.1:{RELAY_PORT}");
         let mirrors = Mirrors::new(registry, |name| std::env::var(name).ok(), &origin);
         let mut variables = mirrors.variables.clone();
-        for (name, value) in
-            [("http_proxy", &*origin), ("https_proxy", &origin), ("no_proxy", "localhost,127.0.0.1,::1")]
-        {
+        for (name, value) in [
+            ("http_proxy", &*origin),
+            ("https_proxy", &origin),
+            ("no_proxy", "localhost,127.0.0.1,::1"),
+        ] {
             variables.extend([name.into(), name.to_uppercase()].map(|name| (name, value.into())));
         }
         variables.insert("GIT_PROXY_COMMAND".into(), relay.clone());

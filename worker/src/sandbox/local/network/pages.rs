@@ -90,8 +90,12 @@ mod tests {
         let page = "<title>/TOKEN/</title><A data-requires-python='>=3' HREF=../../a&#43;1.whl data-yanked>\
             /TOKEN/a</A><base href='/TOKEN/files/'><a\nhref=\"b.whl?x=1&amp;y=2#z\" data-provenance=\"/TOKEN/p\">b</a>";
         let (shown, links) = seen(|page, address, link| html(page, address, link), page);
-        assert_eq!(links, ["http://index/TOKEN/a+1.whl", "http://index/TOKEN/files/b.whl?x=1&y=2#z"]);
-        let first = r#"<a href="/link/a.whl#hash" data-requires-python='>=3' data-yanked="">a.whl</a>"#;
+        assert_eq!(
+            links,
+            ["http://index/TOKEN/a+1.whl", "http://index/TOKEN/files/b.whl?x=1&y=2#z"]
+        );
+        let first =
+            r#"<a href="/link/a.whl#hash" data-requires-python='>=3' data-yanked="">a.whl</a>"#;
         assert!(shown.contains(first), "{shown}");
     }
 

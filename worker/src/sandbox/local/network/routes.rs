@@ -15,6 +15,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::SocksV5;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -105,7 +106,11 @@ impl Routes {
                 *request.uri_mut() = whole.parse().map_err(unreachable)?;
                 let response = self.ask_proxy(&proxy, request).await?;
                 // A proxy's page of errors may quote the request, with its password.
-                Ok(if response.status().as_u16() < 400 { response } else { bare(response.status()) })
+                Ok(if response.status().as_u16() < 400 {
+                    response
+                } else {
+                    bare(response.status())
+                })
             }
             route => {
                 *request.uri_mut() = path.parse().map_err(unreachable)?;
@@ -122,13 +127,21 @@ impl Routes {
                     allowed.push(address);
                 }
             }
-            return if allowed.is_empty() { Err(Trouble::Forbidden) } else { Ok(Route::Direct(allowed)) };
+            return if allowed.is_empty() {
+                Err(Trouble::Forbidden)
+            } else {
+                Ok(Route::Direct(allowed))
+            };
         };
         let found = timeout(LOOKUP_BEHIND_PROXY, resolve(url)).await;
         let (found, mut to) = (found.ok().and_then(Result::ok).unwrap_or_default(), url.clone());
         if chooser == Chooser::User {
             let is_here = found.iter().any(|address| address.ip().is_loopback());
-            return Ok(if is_here { Route::Direct(found) } else { Route::Through(proxy.into(), to) });
+            return Ok(if is_here {
+                Route::Direct(found)
+            } else {
+                Route::Through(proxy.into(), to)
+            });
         }
         for address in &found {
             if !self.allows(*address).await {
@@ -193,11 +206,15 @@ impl Routes {
         mut request: Request<Body>,
     ) -> Result<Response<Body>, Trouble> {
         let url = url_of(proxy)?;
-        request.headers_mut().extend(proxy.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
+        request
+            .headers_mut()
+            .extend(proxy.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
         let stream = connect(resolve(&url).await.map_err(unreachable)?).await?;
         let response = exchange(self.secure(&url, stream).await?, request).await?;
         match response.status() {
-            StatusCode::PROXY_AUTHENTICATION_REQUIRED => Err(unreachable("the proxy wants a login")),
+            StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+                Err(unreachable("the proxy wants a login"))
+            }
             _ => Ok(response),
         }
     }
@@ -208,12 +225,15 @@ impl Routes {
             return Ok(stream);
         }
         let tls = self.tls.get_or_init(|| {
-            slipway_shared::support::tls::install();
             let mut roots = rustls::RootCertStore::empty();
-            let bundle = certificates::bundle().and_then(|path| CertificateDer::pem_file_iter(path).ok());
+            let bundle =
+                certificates::bundle().and_then(|path| CertificateDer::pem_file_iter(path).ok());
             roots.add_parsable_certificates(bundle.into_iter().flatten().flatten());
-            let config = rustls::ClientConfig::builder().with_root_certificates(roots);
-            Arc::new(config.with_no_client_auth()).into()
+            slipway_shared::support::tls::install();
+            let provider = CryptoProvider::get_default().expect("it has been installed");
+            let config = rustls::ClientConfig::builder_with_provider(provider.clone());
+            let config = config.with_safe_default_protocol_versions().expect("ring has them");
+            Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()
         });
         let name = url.host_str().unwrap_or("").trim_matches(['[', ']']).to_owned();
         let name = ServerName::try_from(name).map_err(unreachable)?;
@@ -242,7 +262,9 @@ async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
         Some(Host::Ipv6(address)) => Ok(vec![at(address.into())]),
         // RFC 6761 settles these two, though not every resolver knows it.
         Some(Host::Domain(name)) => match name.trim_end_matches('.').rsplit('.').next() {
-            Some("localhost") => Ok(vec![at(Ipv4Addr::LOCALHOST.into()), at(Ipv6Addr::LOCALHOST.into())]),
+            Some("localhost") => {
+                Ok(vec![at(Ipv4Addr::LOCALHOST.into()), at(Ipv6Addr::LOCALHOST.into())])
+            }
             Some("invalid") => Err(io::Error::other("no host has such a name")),
             _ => Ok(tokio::net::lookup_host((name, port_of(url))).await?.collect()),
         },
@@ -265,7 +287,10 @@ async fn connect(addresses: Vec<SocketAddr>) -> Result<Box<dyn Stream>, Trouble>
     Ok(Box::new(stream))
 }
 
-async fn exchange(stream: Box<dyn Stream>, request: Request<Body>) -> Result<Response<Body>, Trouble> {
+async fn exchange(
+    stream: Box<dyn Stream>,
+    request: Request<Body>,
+) -> Result<Response<Body>, Trouble> {
     let mut client = hyper::client::conn::http1::Builder::new();
     let opened = client.title_case_headers(true).handshake(TokioIo::new(stream)).await;
     let (mut sender, connection) = opened.map_err(unreachable)?;
