@@ -145,6 +145,7 @@ mod tests {
         assert_eq!(reason(&rules, &[("pkg/b.py", "y = 1"), TEST]), None);
         assert_eq!(reason(&rules, &[("pkg/data.json", "2"), TEST]), None);
         assert_eq!(reason(&rules, &[FIX, ("pkg/tox.ini", ""), TEST]), Some(UnsupportedChange));
+        assert_eq!(reason(&rules, &[FIX, ("pkg/tox.toml", ""), TEST]), Some(UnsupportedChange));
     }
 
     #[test]

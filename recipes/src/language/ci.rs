@@ -5,8 +5,13 @@ use crate::base::tree::{FileTree, is_within};
 use crate::base::yaml_file;
 use crate::pattern;
 
+/// Marks what only a run could tell, such as a variable's value, in a command's word.
+pub const UNKNOWN: char = '$';
+/// The keys whose values are for people to read.
+const PROSE: [&str; 5] = ["name", "description", "title", "body", "message"];
+
 pub struct Workflow {
-    /// Its values, one to a line, without the names of steps, whose words would be read as commands.
+    /// Its values, one to a line, without prose, whose words would be read as commands.
     pub commands: String,
     /// The variables that it sets, by a key or by a command, in order.
     pub variables: Vec<(String, String)>,
@@ -20,7 +25,7 @@ pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
     tree.iter().filter(move |(path, _)| is_workflow(path)).map(|(_, file)| {
         let (mut commands, mut variables) = (String::new(), Vec::new());
         for (key, value) in yaml_file::values(&decode(&file.content)) {
-            if key != "name" {
+            if !PROSE.contains(&key.as_str()) {
                 variables.extend(assignments(&format!("{key}={value}")).take(1));
                 variables.extend(assignments(&value));
                 let lines = value.lines().filter(|line| !line.trim_start().starts_with('#'));
@@ -29,6 +34,26 @@ pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
         }
         Workflow { commands: commands.replace("\\\n", " "), variables }
     })
+}
+
+/// The words of each simple command in a script, without its comments and redirections.
+pub fn commands(script: &str) -> Vec<Vec<String>> {
+    let computed = pattern!(r"\$\{\{.*?\}\}|\$\([^)\n]*\)|`[^`\n]*`");
+    let token = pattern!(
+        r#"#.*|\d*[<>]+&?[ \t]*[^\s&|;]*|(?<end>[&|;()\n])|(?<word>(?:"[^"\n]*"|'[^'\n]*'|\\.|[^\s&|;()])+)"#
+    );
+    let (mut commands, mut words) = (Vec::new(), Vec::new());
+    for found in
+        token.captures_iter(&computed.replace_all(script, regex::NoExpand(&UNKNOWN.to_string())))
+    {
+        if let Some(word) = found.name("word") {
+            words.push(shlex::split(word.as_str()).map_or(UNKNOWN.into(), |parts| parts.concat()));
+        } else if found.name("end").is_some() {
+            commands.push(std::mem::take(&mut words));
+        }
+    }
+    commands.push(words);
+    commands
 }
 
 /// The lines of a script that do nothing but set a variable.

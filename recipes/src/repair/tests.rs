@@ -74,6 +74,7 @@ fn each_kind_of_failing_build_has_its_repair() {
             "Because spare was not found in the package registry and you\n │ require spare>=2",
             "leave out spare>=2",
         ),
+        ("Failed to download and build `spare @\n │ git+https://host/gone`", "leave out spare>=2"),
         ("Because needed was not found in the package registry and you require needed", "next"),
         (
             "Because there are no versions of needed and you require needed",

@@ -1,99 +1,50 @@
-//! What a project's own automation installs and sets before it runs the tests: CI, tox and nox.
+//! What a project's CI and its nox sessions install before they run the tests.
 
-use std::collections::BTreeMap;
-
-use super::ini::ini_section;
-use super::requirement_text::is_requirement;
-use super::tools::TOOLS;
+use super::installers::requested;
+use super::setup_call::string;
+use super::syntax::parse;
 use crate::base::tree::FileTree;
-use crate::builds::plan::WORKSPACE;
-use crate::language::ci::{assignments, workflows};
-use crate::pattern;
-
-/// Options of an installer whose value is not a package.
-const WITH_VALUE: [&str; 11] = [
-    "-c",
-    "-f",
-    "-i",
-    "-p",
-    "--constraint",
-    "--python",
-    "--index-url",
-    "--extra-index-url",
-    "--find-links",
-    "--only-binary",
-    "--no-binary",
-];
+use crate::language::ci::{UNKNOWN, commands, workflows};
+use crate::language::syntax::{Node, Source, children, walk};
 
 /// As the lines of a requirements file, in which `.[name]` stands for an extra or a group.
 pub fn installed_for_tests(tree: &FileTree) -> Vec<String> {
-    let install =
-        pattern!(r"(?:pip3? install|uv sync|poetry install|pdm (?:install|sync))([^\n&|;#]*)");
-    let test_session = pattern!(r"(?ms)^def \w*test\w*\(.*?(?:^[@d]|\z)");
-    let install_call = pattern!(r"(?s)\.(?:install|run_install)\((.*?)\)");
-    let literal = pattern!(r#""([^"]*)"|'([^']*)'"#);
-    let mut lines = Vec::new();
-    for text in workflows(tree)
-        .map(|workflow| workflow.commands)
+    let scripts = workflows(tree).map(|workflow| workflow.commands);
+    let of_ci = scripts
         .filter(|text| ["pytest", "unittest"].iter().any(|word| text.contains(word)))
-    {
-        for command in install.captures_iter(&text) {
-            lines.extend(as_lines(shlex::split(&command[1]).unwrap_or_default()));
-        }
-    }
-    let noxfile = tree.text("noxfile.py").unwrap_or_default();
-    for call in test_session
-        .find_iter(&noxfile)
-        .flat_map(|session| install_call.captures_iter(session.as_str()))
-    {
-        let words = literal.captures_iter(&call[1]).map(|word| word.extract::<1>().1[0].to_owned());
-        lines.extend(as_lines(
-            words
-                .filter(|word| !["uv", "sync", "pip", "install"].contains(&word.as_str()))
-                .collect(),
-        ));
-    }
-    lines
+        .flat_map(|text| commands(&text));
+    let of_nox = tree.text("noxfile.py").map(|text| nox_commands(&text)).unwrap_or_default();
+    of_ci.chain(of_nox).flat_map(|command| requested(&command)).collect()
 }
 
-fn as_lines(arguments: Vec<String>) -> Vec<String> {
-    let split = |word: &String| match word.split_once('=').filter(|_| word.starts_with("--")) {
-        Some((option, value)) => vec![option.to_owned(), value.to_owned()],
-        None => vec![word.clone()],
-    };
-    let (mut words, mut lines) = (arguments.iter().flat_map(split), Vec::new());
-    while let Some(word) = words.next() {
-        match word.as_str() {
-            "-r" | "-Ur" | "--requirement" => {
-                lines.extend(words.next().map(|path| format!("-r {path}")))
-            }
-            "--group" | "--extra" | "--with" | "--extras" | "-E" | "-G" => {
-                lines.extend(words.next().map(|name| format!(".[{name}]")))
-            }
-            option if WITH_VALUE.contains(&option) => drop(words.next()),
-            // The rest of a line with a placeholder in it cannot be told apart from the placeholder.
-            _ if word.contains(['$', '{']) => break,
-            _ if word.starts_with(".[") || (is_requirement(&word) && !word.ends_with(".whl")) => {
-                lines.push(word)
-            }
-            _ => {}
+/// Those of the sessions that are named for tests.
+fn nox_commands(noxfile: &str) -> Vec<Vec<String>> {
+    let (source, mut found) = (parse(noxfile), Vec::new());
+    walk(source.root(), |function, _| {
+        let is_function = function.kind() == "function_definition";
+        if is_function && source.field(function, "name").contains("test") {
+            walk(function, |node, _| {
+                found.extend(nox_command(&source, node));
+                true
+            });
         }
-    }
-    lines
+        !is_function
+    });
+    found
 }
 
-/// The variables that tox or CI set to a plain value.
-pub fn variables(tree: &FileTree, project: &FileTree) -> BTreeMap<String, String> {
-    let tox = ini_section(project, "tox.ini", "testenv").unwrap_or_default();
-    let tox = ["setenv", "set_env"].into_iter().filter_map(|key| tox.get(key));
-    let all = workflows(tree)
-        .flat_map(|workflow| workflow.variables)
-        .chain(tox.flat_map(|text| assignments(text)));
-    let all = all.map(|(name, value)| (name, value.replace("{toxinidir}", WORKSPACE)));
-    all.filter(|(name, value)| {
-        TOOLS.allows_variable(name) && !value.is_empty() && !value.contains(['$', '{'])
-    })
-    .collect()
+fn nox_command(source: &Source, call: Node) -> Option<Vec<String>> {
+    let start: &[&str] =
+        match source.text(call.child_by_field_name("function")?).rsplit_once('.')?.1 {
+            "install" => &["pip", "install"],
+            "run" | "run_always" | "run_install" => &[],
+            _ => return None,
+        };
+    let arguments = children(call.child_by_field_name("arguments")?).into_iter();
+    let words = arguments
+        .filter(|given| !["keyword_argument", "dictionary_splat"].contains(&given.kind()))
+        .map(|given| string(source, given).unwrap_or(UNKNOWN.into()));
+    Some(start.iter().map(|word| word.to_string()).chain(words).collect())
 }
 
 #[cfg(test)]
@@ -112,15 +63,23 @@ mod tests {
         ]);
         assert_eq!(
             installed_for_tests(&tree),
-            ["a>=1", ".[fast]", "-r ci/b.txt", ".[checks]", "d", "-r e.txt"]
+            ["a>=1", "-e .[fast]", "-r ci/b.txt", ".[checks]", "d", "-r e.txt"]
         );
     }
 
     #[test]
     fn only_a_workflow_s_commands_name_packages() {
-        let workflow = "- name: pip install tests\n  # pip install works\n  run: |\n    \
+        let workflow = "- name: pip install tests\n  description: pip install them all\n  # pip install works\n  run: |\n    \
             pip install -Ur dev.txt 'mock>=1' \\\r\n      --index-url x six\n    uv sync --group=unit && pytest";
         let lines = installed_for_tests(&tree_of(&[(".github/workflows/ci.yml", workflow)]));
         assert_eq!(lines, ["-r dev.txt", "mock>=1", "six", ".[unit]"]);
+    }
+
+    #[test]
+    fn only_a_session_s_own_words_name_packages() {
+        let nox = "def tests(s):\n    s.install('a', '--python', path, 'b', f'c=={v}', env={'MODE': 'fast'})\n    \
+            s.run_install('poetry', 'install', '--without', 'docs', '--with', 'unit', external='error')\n    \
+            s.run_install('npm', 'install', 'left-pad')\n    s.install(pins['web'])\n    # s.install('old')\n";
+        assert_eq!(installed_for_tests(&tree_of(&[("noxfile.py", nox)])), ["a", "b", ".[unit]"]);
     }
 }

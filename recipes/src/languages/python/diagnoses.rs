@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use chrono::Months;
 
-use super::automation;
 use super::guess::change_to_python;
 use super::interpreter::{NEWEST_MINOR, OLDEST_MINOR, Supported, minor_of};
 use super::modules::top_modules;
 use super::needs::Needs;
 use super::requirement_text::{package_name, unbounded};
 use super::runner_choice::{DJANGO_SETTINGS, own_runners, settings_module};
+use super::variables::set_for_tests;
 use crate::base::table::look_up;
 use crate::base::tree::{file_name, folder_of};
 use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
@@ -99,6 +99,10 @@ pub fn causes(log: &str, trees: &Trees) -> Vec<Cause> {
                 Cause::Unbuildable,
             ),
             Diagnosis(r"Failed to (?:download and )?build `([\w.-]+)==", Cause::Unbuildable),
+            Diagnosis(
+                r"Failed to (?:download and build|download|build) `([\w.-]+)\S* @ (?:git\+|http)",
+                Cause::Unresolved,
+            ),
             Diagnosis(r"you require ([\w.-]+)|included because `([\w.-]+)`", Cause::Unresolved),
         ])
     });
@@ -166,7 +170,7 @@ pub fn remedies(
             }
         }
         Cause::Variable(name) => {
-            let own = automation::variables(trees.solved, &project()).remove(name);
+            let own = set_for_tests(trees.solved, &project()).remove(name);
             let value =
                 own.or_else(|| settings_module(&project()).filter(|_| name == DJANGO_SETTINGS));
             value.map(|value| Adjustment::Variable(name.clone(), value)).into_iter().collect()

@@ -17,7 +17,7 @@ use super::needs::Needs;
 use super::requirement_text::{is_requirement, package_name, unbounded};
 use super::requirements::is_requirements_file;
 use super::version::{version_settings, with_version};
-use super::{diagnoses, entry_points, guess, native, vendored};
+use super::{diagnoses, entry_points, guess, native, tox, vendored};
 use crate::base::digest::Digest;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, file_name};
@@ -93,7 +93,7 @@ fn granted(wish: Wish, trees: &Trees, origin: &Origin) -> Option<Adjustment> {
 fn is_build_file(path: &str) -> bool {
     SETUP_FILES.contains(&path)
         || LOCK_FILES.contains(&path)
-        || path == "tox.ini"
+        || tox::OWN_FILES.contains(&path)
         || is_requirements_file(path)
 }
 
@@ -393,6 +393,13 @@ mod tests {
             "3.11 2023-04-01, 3.11 2026-12-01"
         );
         assert_eq!(labels("2016-06-01", on("mine")), "mine as of 2026-12-01");
+    }
+
+    #[test]
+    fn each_of_tox_s_files_begins_an_era() {
+        assert!(
+            ["tox.ini", "tox.toml", "setup.cfg", "pyproject.toml"].into_iter().all(is_build_file)
+        );
     }
 
     #[test]

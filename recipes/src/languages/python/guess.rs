@@ -5,7 +5,7 @@ use chrono::Months;
 use super::interpreter::{Supported, image_of, in_use_from, minor_of};
 use super::needs::Needs;
 use super::requirements::TEST_SETS;
-use super::{automation, native, runner_choice};
+use super::{native, runner_choice, variables};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::toolchain::{Origin, Trees, quarter_of};
 use crate::vocabulary::Profile;
@@ -47,7 +47,7 @@ pub fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Environ
         spec.requirements.extend(spec.build_steps.first().map(|_| "cython".into()));
     }
     // Without it no test of a Django project starts. Other variables are set once they are missed.
-    let mut variables = automation::variables(trees.solved, &project);
+    let mut variables = variables::set_for_tests(trees.solved, &project);
     if let Some((name, module)) = variables.remove_entry(runner_choice::DJANGO_SETTINGS) {
         spec.test_env.entry(name).or_insert(module);
     }

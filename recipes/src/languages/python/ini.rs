@@ -2,26 +2,37 @@
 
 use std::collections::BTreeMap;
 
+use crate::base::text::decode;
 use crate::base::tree::FileTree;
 
-/// One section of a file in the dialect of Python's `configparser`: indented lines continue a value.
 pub fn ini_section(tree: &FileTree, path: &str, name: &str) -> Option<BTreeMap<String, String>> {
-    let text = tree.text(path)?;
-    let mut lines = text.lines().skip_while(|line| line.trim_end() != format!("[{name}]"));
-    lines.next()?;
-    let mut entries: Vec<(String, String)> = Vec::new();
-    for line in lines.take_while(|line| !line.starts_with('[')) {
-        if line.trim_start().starts_with(['#', ';']) {
+    section_of(&decode(&tree.get(path)?.content), name)
+}
+
+/// One section in the dialect of Python's `configparser`: a line that is indented further than a key
+/// continues its value.
+pub fn section_of(text: &str, name: &str) -> Option<BTreeMap<String, String>> {
+    let (mut entries, mut is_inside, mut key_depth) = (None::<Vec<(String, String)>>, false, None);
+    for line in text.lines() {
+        let (content, depth) = (line.trim(), line.len() - line.trim_start().len());
+        let own = entries.as_mut().filter(|_| is_inside);
+        if content.is_empty() || content.starts_with(['#', ';']) {
             continue;
-        }
-        match (entries.last_mut(), line.split_once(['=', ':'])) {
-            (Some((_, value)), _) if line.starts_with([' ', '\t']) => {
+        } else if key_depth.is_some_and(|key_depth| depth > key_depth) {
+            if let Some((_, value)) = own.and_then(|entries| entries.last_mut()) {
                 value.push('\n');
-                value.push_str(line.trim());
+                value.push_str(content);
             }
-            (_, Some((key, value))) => entries.push((key.trim().into(), value.trim().into())),
-            _ => {}
+        } else if let Some((header, _)) =
+            content.strip_prefix('[').and_then(|rest| rest.split_once(']'))
+        {
+            (is_inside, key_depth) = (header == name, None);
+            entries = entries.or(is_inside.then(Vec::new));
+        } else if let Some((key, value)) = content.split_once(['=', ':']) {
+            key_depth = Some(depth);
+            own.into_iter()
+                .for_each(|entries| entries.push((key.trim().into(), value.trim().into())));
         }
     }
-    Some(entries.into_iter().collect())
+    entries.map(BTreeMap::from_iter)
 }

@@ -8,6 +8,7 @@ use super::modules::{CODE, is_code};
 use super::native::{self, is_native};
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use super::syntax::SYNTAX;
+use super::tox;
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
 use crate::language::layout::{
     Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, is_side_folder, outermost,
@@ -54,6 +55,13 @@ const TOOLING_MODULES: [&str; 11] = [
     "versioneer.py",
 ];
 
+/// pytest's, and the one of tox's that is not among those.
+const TEST_SETTINGS: [&str; SETTINGS_FILES.len() + 1] = {
+    let mut all = [tox::TOML_FILE; SETTINGS_FILES.len() + 1];
+    all.split_at_mut(SETTINGS_FILES.len()).0.copy_from_slice(&SETTINGS_FILES);
+    all
+};
+
 pub const PYTHON: Language = Language("python");
 pub const LAYOUT: Part<dyn LayoutRules> = Part(PYTHON, &PythonLayout);
 
@@ -65,7 +73,7 @@ pub static FILES: Files = Files {
     manifests: &["pyproject.toml", "setup.py"],
     has_workspaces: false,
     package_markers: &["__init__.py"],
-    test_settings: &SETTINGS_FILES,
+    test_settings: &TEST_SETTINGS,
     test_hooks: &["conftest.py"],
     caches: &["__pycache__"],
     licence: Some(("pyproject.toml", "project.license")),

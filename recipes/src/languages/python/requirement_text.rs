@@ -18,11 +18,20 @@ pub fn is_requirement(text: &str) -> bool {
         && (rest.is_empty() || rest.starts_with([' ', '[', '(', '<', '>', '=', '!', '~', ';', '@']))
 }
 
-/// The requirement without its version bounds.
+/// Whether an installer takes it for a file, though it could be a package's name.
+pub fn is_archive(text: &str) -> bool {
+    let endings = [".whl", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".egg"];
+    !text.contains('@') && endings.iter().any(|end| text.ends_with(end))
+}
+
+/// The requirement without its version bounds. A URL stays, since the index may give the name to a stranger.
 pub fn unbounded(requirement: &str) -> String {
+    if requirement.contains('@') {
+        return requirement.into();
+    }
     let (package, marker) =
         requirement.split_at(requirement.find(';').unwrap_or(requirement.len()));
-    let end = package.find(['<', '>', '=', '!', '~', '(', '@']).unwrap_or(package.len());
+    let end = package.find(['<', '>', '=', '!', '~', '(']).unwrap_or(package.len());
     format!("{}{marker}", package[..end].trim())
 }
 
@@ -33,6 +42,7 @@ mod tests {
     #[test]
     fn bounds_can_be_dropped() {
         assert_eq!(unbounded("a[b] >=1,<2; python_version < '4'"), "a[b]; python_version < '4'");
+        assert_eq!(unbounded("a @ git+https://host/a@v1"), "a @ git+https://host/a@v1");
     }
 
     #[test]

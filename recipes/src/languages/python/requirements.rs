@@ -7,11 +7,13 @@ use toml::Value;
 use super::automation::installed_for_tests;
 use super::ini::ini_section;
 use super::pytest_settings::PytestSettings;
-use super::requirement_text::{is_requirement, package_name};
+use super::requirement_text::{is_archive, is_requirement, package_name};
 use super::setup_call::SetupCall;
+use super::tox::Tox;
 use crate::base::text::decode;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, beside};
+use crate::pattern;
 
 pub(super) const TEST_SETS: [&str; 4] = ["test", "tests", "testing", "unittest"];
 const DEVELOPMENT_SETS: [&str; 3] = ["dev", "develop", "development"];
@@ -88,8 +90,8 @@ impl Requirements {
         let mut test = sets(&TEST_SETS);
         // A project that installs itself keeps a bare `requirements.txt` for its developers.
         let general = requirements_file(tree, "requirements.txt", 0);
-        let (tox, general) =
-            (declared.expand(tox_needs(tree).iter()), declared.expand(general.iter()));
+        let tox = requirement_lines(tree, "tox.ini", &Tox::read(tree).needs, 0);
+        let (tox, general) = (declared.expand(tox.iter()), declared.expand(general.iter()));
         let automation =
             requirement_lines(tree, "noxfile.py", &installed_for_tests(tree).join("\n"), 0);
         let automation = declared.expand(automation.iter());
@@ -175,7 +177,7 @@ impl Declared {
             if text.starts_with(".[") || Some(package_name(text)) == self.name {
                 let extras = text.split(['[', ']']).nth(1).unwrap_or("").split(',');
                 pending.extend(extras.filter(|e| seen.insert(*e)).flat_map(|e| self.set(e)));
-            } else if is_requirement(text) {
+            } else if is_requirement(text) && !is_archive(text) {
                 expanded.insert(text.to_owned());
             }
         }
@@ -282,24 +284,21 @@ impl Declared {
     }
 }
 
-/// What tox installs for every test environment. Lines meant for only some of them are left out.
-fn tox_needs(tree: &FileTree) -> Vec<String> {
-    let section = ini_section(tree, "tox.ini", "testenv").unwrap_or_default();
-    let listed = section.get("deps").map_or(String::new(), |text| text.replace("{toxinidir}/", ""));
-    let sets = ["extras", "dependency_groups"].into_iter().filter_map(|key| section.get(key));
-    let extras = sets.map(|names| format!(".[{}]", names.replace('\n', ",")));
-    requirement_lines(tree, "tox.ini", &listed, 0).into_iter().chain(extras).collect()
-}
-
 fn requirements_file(tree: &FileTree, path: &str, depth: u8) -> Vec<String> {
-    let text =
-        tree.get(path).filter(|_| depth < 5).map(|file| decode(&file.content)).unwrap_or_default();
+    // uv's `-r` takes a project's build files too, whose keys would be read as packages.
+    let is_listing = ![".toml", ".py", ".cfg"].iter().any(|end| path.ends_with(end));
+    let text = tree
+        .get(path)
+        .filter(|_| is_listing && depth < 5)
+        .map(|file| decode(&file.content))
+        .unwrap_or_default();
     requirement_lines(tree, path, &text, depth)
 }
 
 /// `text` stands in the file `path`.
 fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<String> {
     let mut found = Vec::new();
+    let text = pattern!(r"(?m)^([^#\n]*)\\\r?\n").replace_all(text, "$1 ");
     for line in text.lines().map(without_comment) {
         match ["--requirement", "-r", "-Ur"].iter().find_map(|option| line.strip_prefix(option)) {
             Some(included) => {
@@ -307,8 +306,14 @@ fn requirement_lines(tree: &FileTree, path: &str, text: &str, depth: u8) -> Vec<
                 found.extend(requirements_file(tree, &included, depth + 1));
             }
             None => {
-                let line = line.trim_start_matches("-e ").trim_end_matches('\\');
-                found.extend(line.split(" --hash").next().map(String::from));
+                // What is installed as editable is a folder, however much it looks like a name.
+                let editable =
+                    ["--editable", "-e"].iter().find_map(|option| line.strip_prefix(option));
+                let editable = editable.map(|rest| rest.trim_start_matches([' ', '=']));
+                let line = editable
+                    .filter(|rest| rest.starts_with(".[") || rest.contains('@'))
+                    .unwrap_or(&line);
+                found.extend(line.split(" --").next().map(String::from));
             }
         }
     }
@@ -364,6 +369,17 @@ mod tests {
     }
 
     #[test]
+    fn no_option_s_value_is_taken_for_a_package() {
+        let project = "[project]\nname = 'a'\nversion = '1'\n[dependency-groups]\nunit = ['mock']";
+        let workflow = "run: |\n  poetry install --without docs\n  uv sync --only-group unit\n  \
+            uv pip install -r pyproject.toml -e plugin -r ci.txt\n  pytest";
+        let listing = "-e src\n--find-links \\\r\n  wheels\nsix --config-settings a=b\nown.whl\n";
+        let found =
+            read(&[("pyproject.toml", project), (".travis.yml", workflow), ("ci.txt", listing)]);
+        assert_eq!(joined(&found.test), "mock six");
+    }
+
+    #[test]
     fn without_a_test_set_tox_says_what_tests_need_and_failing_that_the_general_list() {
         let project =
             ("pyproject.toml", "project = {name = 'a', optional-dependencies.cli = ['click']}");
@@ -373,6 +389,9 @@ mod tests {
             joined(&read(&[project, general, ("tox.ini", tox), ("more.txt", "six")]).test),
             "click freezegun six"
         );
+        let tox = "[env_run_base]\nextras = ['cli']\ndeps = ['-r {tox_root}/more.txt']";
+        let found = read(&[project, general, ("tox.toml", tox), ("more.txt", "six")]);
+        assert_eq!(joined(&found.test), "click six");
         assert_eq!(joined(&read(&[project, general]).test), "mock");
     }
 

@@ -108,7 +108,7 @@ impl SetupCall {
     }
 }
 
-fn string(source: &Source, node: Node) -> Option<String> {
+pub(super) fn string(source: &Source, node: Node) -> Option<String> {
     let parts = children(node);
     let plain = node.kind() == "string" && parts.iter().all(|p| p.kind() != "interpolation");
     let contents = parts.iter().filter(|part| part.kind() == "string_content");
