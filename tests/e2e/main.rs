@@ -27,6 +27,7 @@ mod image;
 mod modal;
 mod monitoring;
 mod needs_docker;
+mod network;
 mod outages;
 mod profiles;
 mod quota;

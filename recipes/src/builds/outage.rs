@@ -1,7 +1,9 @@
 //! Telling an outage from a project that does not build.
 
 use super::plan::{BuildPlan, Registry, Step, WORKSPACE};
+use crate::base::text::{head, tail};
 use crate::base::tree::{File, FileTree};
+use crate::pattern;
 
 const FULL_DISK: &str = "No space left on device";
 
@@ -103,6 +105,31 @@ pub fn is_outage(plan: &BuildPlan, log: &str) -> bool {
     SIGNS.iter().chain(own).any(|sign| log.contains(sign))
 }
 
+/// How clients say that a host gave no answer, or asked them to come back later, whether they went
+/// directly or through a proxy. An answer such as "not found" or "who are you?" is none of these.
+const NO_ANSWER: [&str; 6] = [
+    // Looking it up.
+    r"could(?: not|n't) resolve (?:host|proxy)|unable to (?:look up|resolve host)|failed to (?:resolve|lookup) address|dns error|temporary failure (?:in name resolution|resolving)|name or service not known|no address associated with hostname",
+    // Connecting.
+    r"(?:failed|unable|could not|couldn't) (?:to )?connect to |connect to host [!-~]+ port|tcp connect error|failed to establish a new connection|(?:dial|read) tcp|network is unreachable|no route to host|urlopen error \[errno",
+    // Asking a proxy to.
+    r"tunnel (?:connection )?failed|tunnel error|from proxy after connect|proxy tunneling failed",
+    // Waiting.
+    r"(?:connection|operation|read) timed out|timeout was reached|handshake timeout|network timeout",
+    // Being cut off.
+    r#"connection reset by peer|": eof|empty reply from server|rpc failed; curl|early eof|connection closed before message completed|remote end closed connection|non-properly terminated|ssl_error_syscall"#,
+    // Being put off.
+    r"(?:returned error:|http error|status code:?|server error \(|client error \(|rpc failed; http|[,:] got|too many) ?(?:5\d\d|408|429)\b|\b(?:5\d\d|429) (?:internal server error|too many requests)|(?::|50\d) (?:bad gateway|service unavailable|gateway time-?out)",
+];
+
+/// Where a failed build's log says that a host could not be reached, with the words around that.
+pub fn unreachable_host(log: &str) -> Option<String> {
+    let sign = pattern!(format!("(?i-u:{})", NO_ANSWER.join("|")));
+    let log = unwrapped(log);
+    let (before, after) = log.split_at(sign.find_iter(&log).last()?.start());
+    Some(format!("{}{}", tail(before, 250), head(after, 120)))
+}
+
 /// Some tools wrap their messages, and draw lines beside them.
 pub(crate) fn unwrapped(log: &str) -> String {
     Vec::from_iter(log.split_whitespace().filter(|word| *word != "│")).join(" ")
@@ -117,6 +144,26 @@ mod tests {
         let plan = BuildPlan::on("image");
         assert!(is_outage(&plan, "  ├─▶ Could not\n  │   resolve host"));
         assert!(!is_outage(&plan, "Because nothing was not found in the package registry"));
+    }
+
+    #[test]
+    fn a_host_that_gives_no_answer_is_told_from_one_that_says_no() {
+        for (log, is_down) in [
+            ("fatal: unable to access 'https://a/b/': The requested URL returned error: 429", true),
+            ("ResponseError('too many 503 error responses')", true),
+            ("OSError('Tunnel connection failed: 502 Bad Gateway')", true),
+            ("Get \"https://a/b?go-get=1\": EOF", true),
+            ("é ├─▶ Could not\n  │   resolve host: é", true),
+            (
+                "fatal: unable to access 'https://a/b/': The requested URL returned error: 403",
+                false,
+            ),
+            ("fatal: could not read Username for 'https://a': terminal prompts disabled", false),
+            ("network failure seems to have happened: response: got 404; class=Net (12)", false),
+            ("a.c:503:1: error: unexpected EOF", false),
+        ] {
+            assert_eq!(unreachable_host(log).is_some(), is_down, "{log}");
+        }
     }
 
     fn script(plan: &BuildPlan, has_apt: bool) -> String {

@@ -2,9 +2,12 @@
 //!
 //! It is the project's only if it fails, its sources of packages then answer a probe, and it fails
 //! again. One outage cannot cause all three. That is also why no earlier probe is reused.
+//! A host that only the project names has no probe, so there the log of the last build decides.
 
 use slipway_recipes::languages;
-use slipway_recipes::outage::{Probe, is_outage, online_part, plan_of, shows_a_full_disk};
+use slipway_recipes::outage::{
+    Probe, is_outage, online_part, plan_of, shows_a_full_disk, unreachable_host,
+};
 use slipway_recipes::plan::BuildPlan;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
@@ -51,11 +54,11 @@ async fn confirm<F: Future<Output = Result<Build>>>(
         return unless_the_disk_is_full(build().await?);
     }
     probe(provider, plan).await?;
-    let mut again = build().await?;
+    let mut again = unless_a_host_is_down(build().await?)?;
     // An index that fails only some requests may have let the probe through.
     if again.failure().is_some_and(|log| is_outage(plan, log)) {
         probe(provider, plan).await?;
-        again = build().await?;
+        again = unless_a_host_is_down(build().await?)?;
     }
     unless_the_disk_is_full(again)
 }
@@ -68,6 +71,15 @@ async fn probe(provider: &dyn Provider, plan: &BuildPlan) -> Result<()> {
             tail(&log, 400)
         ))),
         _ => Ok(()),
+    }
+}
+
+fn unless_a_host_is_down(build: Build) -> Result<Build> {
+    match build.failure().and_then(unreachable_host) {
+        Some(words) => {
+            Err(Fault::Transient(format!("a build could not reach a host that it needs: {words}")))
+        }
+        None => Ok(build),
     }
 }
 
@@ -140,6 +152,7 @@ mod tests {
         let online = BuildPlan::on("image").then([download]);
         let mixed = online.clone().then([Step::KeepPristine]);
         let (refused, full) = ("403 Forbidden", "No space left on device");
+        let down = "fatal: unable to access 'https://a/b/': Could not resolve host: a";
         for (plan, answers, builds, verdict) in [
             (&online, vec!["ok"], "b", "ready"),
             (&online, vec!["not found", "not found"], "bp", "ours"),
@@ -147,6 +160,12 @@ mod tests {
             (&online, vec!["not found", "ok", "not found"], "bpb", "project's"),
             (&online, vec![refused, "ok", refused, "ok", refused], "bpbpb", "project's"),
             (&online, vec![refused, "ok", refused, refused], "bpbp", "ours"),
+            (&online, vec![down, "ok", down], "bpb", "ours"),
+            (&online, vec![down, "ok", "ok"], "bpb", "ready"),
+            (&online, vec![down, "ok", "not found"], "bpb", "project's"),
+            (&mixed, vec![down, down, "ok", down], "bbpb", "ours"),
+            // No network would have helped a step that has none.
+            (&mixed, vec![down, "ok", down], "bbb", "project's"),
             (&online, vec![full], "b", "ours"),
             (&mixed, vec![refused, "ok", refused], "bbb", "project's"),
             (&mixed, vec!["not found", "ok", "ok"], "bbb", "ready"),
