@@ -5,6 +5,9 @@ use std::process::Command;
 
 use serde_json::json;
 use slipway_recipes::digest::Digest;
+use slipway_recipes::task::dataset::harbor_digest;
+use slipway_recipes::tree::{File, FileTree};
+use slipway_shared::support::disk::write_tree;
 
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
@@ -29,6 +32,12 @@ llm: {provider: openai, model: m, endpoint: ENDPOINT, api_key_env: OTHER_API_KEY
 output: {destination: out, org: team, dataset_name: calc, visibility: public}
 execution: {worker_receipt: w.json, runtime_wheel: r.whl, campaign_dir: state, run_id: calc, timeout_sec: 1800}
 ";
+
+fn harbor() -> Command {
+    let mut python = Command::new(tool("harbor/bin/python"));
+    python.env("HARBOR_TELEMETRY", "0").env("LITELLM_LOCAL_MODEL_COST_MAP", "True");
+    python
+}
 
 #[test]
 fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
@@ -75,13 +84,8 @@ fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
     let check = "from pathlib import Path\nfrom harbor.models.dataset.manifest import DatasetManifest as M\n\
                  from harbor.publisher.packager import Packager as P\nm = M.from_toml(open('dataset.toml').read())\n\
                  print(m.dataset.name, [(t.name, t.digest[7:] == P.compute_content_hash(Path('tasks/repo-1'))[0]) for t in m.tasks])";
-    let mut harbor = Command::new(tool("harbor/bin/python"));
-    harbor
-        .env("HARBOR_TELEMETRY", "0")
-        .env("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-        .current_dir(project.path("out"));
     assert_eq!(
-        Finished::of(harbor.args(["-c", check])).expect(0).stdout,
+        Finished::of(harbor().current_dir(project.path("out")).args(["-c", check])).expect(0).stdout,
         "team/calc [('team/repo-1', True)]\n"
     );
     fs::write(project.path("out/README.md"), "Mine.").unwrap();
@@ -103,6 +107,80 @@ fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
         (repo.git(&["rev-parse", "HEAD"]), repo.git(&["diff", "--cached", &solved])),
         (base, String::new())
     );
+}
+
+/// A task with every kind of entry, and the files of rules given.
+fn odd_task(rules: &[(&str, &str)]) -> FileTree {
+    let top = "task.toml instruction.md README.md trajectory.json notes.md other/a.txt";
+    let below = "a.txt a-b a/b.txt a/keep.log a/c/d.log a/c/e a0 B.txt é.txt x.log [x #y !z m.pyc \
+                 m.pyc.d/in __pycache__/m.txt a/__pycache__ .DS_Store/in f.swp f.swo f~ d~/in a/.gitignore";
+    let links = [
+        ("to_file", "a.txt"),
+        ("to_ignored", "x.log"),
+        ("to_folder", "a"),
+        ("to_link", "to_file"),
+        ("to_folder_link", "to_folder"),
+        ("through", "to_folder/b.txt"),
+        ("dangling", "nothing"),
+        ("looping", "looping"),
+        ("named.pyc", "a.txt"),
+    ];
+    let file = |path: String| (path.clone(), File::regular(path));
+    let mut task = FileTree::from_iter(top.split(' ').map(String::from).map(file));
+    for folder in ["environment", "tests", "solution/files", "steps/one/tests", "steps/one/workdir"] {
+        let mut own = FileTree::from_iter(below.split(' ').map(String::from).map(file));
+        links.iter().for_each(|(path, target)| own.insert(*path, File::link(*target)));
+        task.graft(folder, &own);
+    }
+    task.insert("environment/to_tests", File::link("../tests/x.log"));
+    task.insert("environment/to_uncollected", File::link("../notes.md"));
+    rules.iter().for_each(|(path, text)| task.insert(*path, File::regular(text.to_string())));
+    task
+}
+
+#[test]
+fn harbor_s_packager_gives_the_same_digest_for_every_kind_of_entry() {
+    let patterns = r"*.log !keep.log a a/ /a a/* a/** !a/ !a/c/ !a/b.txt **/c a/**/e * */ /* ** **/ / !*/
+                     !*.txt ?.txt [a-b].txt [!a]* [x \#y #y \!z tests/a tests/* /tests/*.txt to_*/ *.md";
+    let patterns = Vec::from_iter(patterns.split_whitespace());
+    let places = [
+        ".gitignore",
+        ".harborignore",
+        "environment/.harborignore",
+        "tests/.harborignore",
+        "tests/a/.harborignore",
+        "solution/.harborignore",
+        "steps/one/.harborignore",
+        "steps/one/tests/.harborignore",
+    ];
+    let mut linked = odd_task(&[]);
+    linked.retain(|path| !path.starts_with("solution/"));
+    linked.insert("solution", File::link("environment"));
+    let mut tasks = vec![odd_task(&[]), linked, odd_task(&[(".gitignore", "x.log \r\n\n")])];
+    for place in [".gitignore", "tests/.harborignore"] {
+        tasks.extend(patterns.iter().map(|pattern| odd_task(&[(place, pattern)])));
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20 {
+        let mut three = || [(); 3].map(|()| *random.choice(&patterns).unwrap()).join("\n");
+        let texts = places.map(|_| three());
+        let rules = places.into_iter().zip(texts.iter().map(String::as_str));
+        tasks.push(odd_task(&Vec::from_iter(rules.skip(random.usize(..2)))));
+    }
+
+    let project = Project::new();
+    let folders = Vec::from_iter((0..tasks.len()).map(|at| project.path(&at.to_string())));
+    for (task, folder) in tasks.iter().zip(&folders) {
+        write_tree(folder, task).unwrap();
+    }
+    let hash = "import sys, pathlib\nfrom harbor.publisher.packager import Packager as P\n\
+                for task in sys.argv[1:]: print('sha256:' + P.compute_content_hash(pathlib.Path(task))[0])";
+    let theirs = Finished::of(harbor().args(["-c", hash]).args(&folders)).expect(0).stdout;
+    assert_eq!(theirs.lines().count(), tasks.len());
+    for (task, theirs) in tasks.iter().zip(theirs.lines()) {
+        let rules = Vec::from_iter(places.iter().filter_map(|at| Some((at, task.text(at)?))));
+        assert_eq!(harbor_digest(task), theirs, "{rules:?}");
+    }
 }
 
 #[test]

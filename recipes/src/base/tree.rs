@@ -216,7 +216,7 @@ impl FileTree {
     }
 
     /// Follows links as the kernel would, but never out of the tree.
-    fn resolve(&self, path: &str, folders: &BTreeSet<&str>) -> Option<String> {
+    pub(crate) fn resolve(&self, path: &str, folders: &BTreeSet<&str>) -> Option<String> {
         let mut pending: Vec<String> = path.rsplit('/').map(String::from).collect();
         let mut resolved: Vec<String> = Vec::new();
         let mut hops = 0;

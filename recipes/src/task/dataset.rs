@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::package::packaged;
 use crate::base::digest::Digest;
 use crate::base::toml_file::Toml;
 use crate::base::tree::FileTree;
 use crate::vocabulary::Recipe;
-use wildmatch::WildMatch;
 
 /// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.
 pub const MARK: &str = "Written by Slipway.";
@@ -55,16 +55,8 @@ pub fn manifest_digest(task: &FileTree) -> String {
 
 /// The hash by which Harbor's registry knows a task.
 pub fn harbor_digest(task: &FileTree) -> String {
-    let patterns = include_str!("../../assets/tables/harbor_ignores.txt").lines();
-    let patterns =
-        Vec::from_iter(patterns.filter(|line| !line.starts_with('#')).map(WildMatch::new));
-    let is_ignored =
-        |path: &str| patterns.iter().any(|pattern| pattern.matches(&format!("/{path}")));
-    let files = task.with_links_copied();
-    let lines = files
-        .iter()
-        .filter(|(path, _)| !is_ignored(path))
-        .map(|(path, file)| format!("{path}\0{}\n", Digest::of(&file.content)));
+    let files = packaged(task);
+    let lines = files.iter().map(|(path, file)| format!("{path}\0{}\n", Digest::of(&file.content)));
     format!("sha256:{}", Digest::of(lines.collect::<String>()))
 }
 

@@ -2,7 +2,9 @@
 
 pub mod config;
 pub mod dataset;
+mod ignore;
 pub mod images;
+mod package;
 mod parts;
 pub mod portability;
 pub mod verifier;
