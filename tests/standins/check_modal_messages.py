@@ -18,6 +18,7 @@ from google.protobuf.descriptor import FieldDescriptor
 
 FILES: list[Any] = [any_pb2.DESCRIPTOR, router.DESCRIPTOR, api.DESCRIPTOR]
 MESSAGES = {name: found for file in FILES for name, found in file.message_types_by_name.items()}
+MESSAGES |= dict(MESSAGES["SecretGetOrCreateRequest"].nested_types_by_name)
 SERVICES = {found.full_name: found for file in FILES for found in file.services_by_name.values()}
 ENUMS = [enum for file in FILES for enum in file.enum_types_by_name.values()]
 ENUMS += [enum for name in ("GenericResult", "NetworkAccess") for enum in MESSAGES[name].enum_types]

@@ -1,6 +1,9 @@
 """A loopback stand-in for Daytona's v2 API. It checks requests with the `daytona` package's models.
 
 Usage: daytona_server.py PORT
+
+The project's default region is `here`. `there` takes build contexts too, and `bare` does not.
+`us` is a group of them.
 """
 
 from __future__ import annotations
@@ -24,12 +27,20 @@ from daytona.v2._gen.api.models.create_build_context_upload_request import (
 )
 from daytona.v2._gen.api.models.create_image_request import CreateImageRequest
 from daytona.v2._gen.api.models.create_sandbox_request import CreateSandboxRequest
+from daytona.v2._gen.api.models.set_registry_request import SetRegistryRequest
+from daytona.v2._gen.api.models.set_sandbox_network_policy_request import (
+    SetSandboxNetworkPolicyRequest,
+)
 from daytona.v2._gen.toolbox.models.create_process_request import CreateProcessRequest
 from engine import SECRET, VCPUS_PER_CORE, Command, Engine, Image, Sandbox, docker, new_id, serve
 
 WHEN = "2030-01-01T00:00:00Z"
 PART_BYTES = 1 << 20
 CAUSES = {"failed": "build_command", "broken": "platform", "oversized": "image_too_large"}
+REGIONS = ("here", "there", "bare")
+# The words of the older API, since the newer one documents no tiers.
+RESTRICTED = "Network access is restricted and cannot be overridden at the sandbox level."
+ETAG = '"1"'
 Route = Callable[[web.Request], Awaitable[Any]]
 
 
@@ -48,6 +59,15 @@ async def checked_body(request: web.Request, model: Any) -> dict[str, Any]:
     return body
 
 
+def region_of(body: dict[str, Any]) -> str:
+    region: str = body.get("region_id") or "here"
+    if region == "us":
+        raise RefusalError(400, "BAD_REQUEST", message="region us is a group")
+    if region not in REGIONS:
+        raise RefusalError(400, "UNKNOWN_REGION", region=region)
+    return region
+
+
 def lose_reply(request: web.Request) -> web.Response:
     assert request.transport
     request.transport.abort()
@@ -64,6 +84,13 @@ class Daytona:
         self.replays: dict[str, Sandbox] = {}
         self.tokens: dict[str, str] = {}
         self.commands: dict[str, Command] = {}
+        self.registries: dict[str, dict[str, Any]] = {}
+        # The region of each build context and image.
+        self.regions: dict[str, str] = {}
+        self.imports: set[str] = set()
+        # What each image was asked to be.
+        self.requests: list[dict[str, Any]] = []
+        self.engine.shown["images"] = self.requests
 
     def routes(self) -> list[web.RouteDef]:
         table: list[tuple[str, str, Route]] = [
@@ -75,12 +102,16 @@ class Daytona:
             ("DELETE", "/images/{id}", self.delete_image),
             ("GET", "/images/{id}/build-logs-url", self.locate_log),
             ("GET", "/build-logs/here/{id}", self.read_log),
+            ("GET", "/registries", self.list_registries),
+            ("PUT", "/registries/{host}", self.set_registry),
             ("POST", "/sandboxes", self.create_sandbox),
             ("GET", "/sandboxes", self.search),
             ("GET", "/sandboxes/search", self.search),
             ("GET", "/sandboxes/batch-wait", self.batch_wait),
             ("GET", "/sandboxes/{sandbox}", self.get_sandbox),
             ("DELETE", "/sandboxes/{sandbox}", self.delete_sandbox),
+            ("GET", "/sandboxes/{sandbox}/network-policy", self.get_policy),
+            ("PUT", "/sandboxes/{sandbox}/network-policy", self.set_policy),
             ("POST", "/sandboxes/{sandbox}/access-token", self.mint_token),
             ("POST", "/toolbox/{sandbox}/files/upload", self.upload),
             ("GET", "/toolbox/{sandbox}/files/download", self.download),
@@ -90,7 +121,15 @@ class Daytona:
             ("GET", "/toolbox/{sandbox}/processes/{id}/logs", self.process_logs),
         ]
         own = [web.route(method, path, self.guarded(route)) for method, path, route in table]
-        return own + self.engine.control_routes()
+        plant = web.post("/control/registry/{host}", self.plant_registry)
+        return [*own, plant, *self.engine.control_routes()]
+
+    async def plant_registry(self, request: web.Request) -> web.Response:
+        """A login that someone else has stored."""
+        host = request.match_info["host"]
+        self.engine.logins[host] = ("colleague", "stale")
+        self.registries[host] = {"host": host, "username": "colleague", "description": None}
+        return web.Response()
 
     def guarded(self, route: Route) -> Route:
         async def handle(request: web.Request) -> web.StreamResponse:
@@ -135,23 +174,27 @@ class Daytona:
 
     async def offer_context(self, request: web.Request) -> Any:
         body = await checked_body(request, CreateBuildContextUploadRequest)
-        digest, size = body["sha256"], body["bytes"]
-        self.contexts.setdefault(digest, {})
-        return self.shown_context(digest, size)
+        region = region_of(body)
+        if region == "bare":
+            raise RefusalError(503, "SERVICE_UNAVAILABLE", message="no build contexts in bare")
+        upload = f"{region}-{body['sha256']}"
+        self.contexts.setdefault(upload, {})
+        self.regions[upload] = region
+        return self.shown_context(upload, body["bytes"])
 
-    def shown_context(self, digest: str, size: int) -> dict[str, Any]:
-        is_ready = digest in self.whole_contexts
+    def shown_context(self, upload: str, size: int) -> dict[str, Any]:
+        is_ready, (region, digest) = upload in self.whole_contexts, upload.split("-")
         parts = [
             {
                 "part_number": number,
                 "bytes": min(PART_BYTES, size - at),
-                "url": f"{self.url}/signed/parts/{digest}/{number}",
+                "url": f"{self.url}/signed/parts/{upload}/{number}",
             }
             for number, at in enumerate(range(0, 0 if is_ready else size, PART_BYTES), start=1)
         ]
         return {
-            "id": digest, "sha256": digest, "bytes": size, "dockerfile": "Dockerfile",
-            "region_id": "here", "state": "ready" if is_ready else "uploading",
+            "id": upload, "sha256": digest, "bytes": size, "dockerfile": "Dockerfile",
+            "region_id": region, "state": "ready" if is_ready else "uploading",
             "part_size": PART_BYTES, "parts": parts,
         }  # fmt: skip
 
@@ -161,18 +204,37 @@ class Daytona:
         return web.Response()
 
     async def complete_context(self, request: web.Request) -> Any:
-        digest = request.match_info["id"]
-        archive = b"".join(part for _, part in sorted(self.contexts[digest].items()))
-        if hashlib.sha256(archive).hexdigest() != digest:
+        upload = request.match_info["id"]
+        archive = b"".join(part for _, part in sorted(self.contexts[upload].items()))
+        if not upload.endswith(hashlib.sha256(archive).hexdigest()):
             raise RefusalError(400, "CHECKSUM_MISMATCH")
-        self.whole_contexts[digest] = archive
-        return self.shown_context(digest, len(archive))
+        self.whole_contexts[upload] = archive
+        return self.shown_context(upload, len(archive))
+
+    async def list_registries(self, request: web.Request) -> Any:
+        # One a page, so that paging is always exercised.
+        stored, at = list(self.registries.values()), int(request.query.get("cursor", 0))
+        following = str(at + 1) if at + 1 < len(stored) else None
+        return {"registries": stored[at : at + 1], "next_cursor": following}
+
+    async def set_registry(self, request: web.Request) -> Any:
+        """It replaces what the whole project had for that host."""
+        body, host = await checked_body(request, SetRegistryRequest), request.match_info["host"]
+        self.engine.logins[host] = (body["username"], body.pop("password"))
+        self.registries[host] = {**body, "host": host, "created_at": WHEN, "updated_at": WHEN}
+        return self.registries[host]
 
     async def create_image(self, request: web.Request) -> Any:
         self.charge()
         body = await checked_body(request, CreateImageRequest)
         if body.get("name") in self.named:
             raise RefusalError(409, "IMAGE_NAME_TAKEN")
+        if body.get("name") and "idle_expiry_seconds" in body:
+            raise RefusalError(400, "BAD_REQUEST")
+        region = region_of(body)
+        if self.regions.get(body.get("context_upload_id", ""), region) != region:
+            raise RefusalError(400, "REGION_MISMATCH")
+        self.requests.append(body)
         folder = tempfile.TemporaryDirectory()
         context = Path(folder.name, "context")
         context.mkdir()
@@ -180,19 +242,34 @@ class Daytona:
             content = io.BytesIO(self.whole_contexts[body["context_upload_id"]])
             with tarfile.open(fileobj=content) as archive:
                 archive.extractall(context, filter="tar")
+        elif body.get("source"):
+            (context / "Dockerfile").write_text(f"FROM {body['source']['ref']}\n")
         else:
             (context / "Dockerfile").write_text(body["dockerfile"])
-        image = self.engine.build(context, keep=folder)
+        image = self.engine.build(context, folder, self.engine.logins)
+        self.regions[image.id] = region
+        if body.get("source"):
+            self.imports.add(image.id)
         if body.get("name"):
             self.named[body["name"]] = image
-        return shown_image(image)
+        return self.shown_image(image)
 
     async def get_image(self, request: web.Request) -> Any:
         image = self.image(request.match_info["id"])
         with contextlib.suppress(TimeoutError):
             seconds = int(request.query.get("timeout_ms", 0)) / 1000
             await asyncio.wait_for(image.settled.wait(), seconds)
-        return shown_image(image)
+        return self.shown_image(image)
+
+    def shown_image(self, image: Image) -> dict[str, Any]:
+        region = self.regions[image.id]
+        shown = {**shown_build(image), "region_id": region, "region_ids": [region]}
+        if image.id in self.imports:
+            error = image.log if shown["error"] else None
+            shown.update(origin="registry", last_build=None, error=error)
+        if image in self.named.values():
+            shown.update(anonymous=False, retention="permanent")
+        return shown
 
     async def delete_image(self, request: web.Request) -> Any:
         image = self.image(request.match_info["id"])
@@ -208,9 +285,13 @@ class Daytona:
         return web.Response(text=self.image(request.match_info["id"]).log)
 
     async def create_sandbox(self, request: web.Request) -> Any:
+        body = await checked_body(request, CreateSandboxRequest)
+        if "image" not in body:
+            return self.create_from_default_image(body)
         fault = await self.engine.fault("create")
         self.charge()
-        body = await checked_body(request, CreateSandboxRequest)
+        if self.regions[self.image(body["image"]).id] != region_of(body):
+            raise RefusalError(404, "IMAGE_NOT_FOUND")
         if fault == "throttle":
             raise RefusalError(429, "RATE_LIMITED", retry_after_seconds=0.2)
         if fault == "quota":
@@ -231,6 +312,32 @@ class Daytona:
             return lose_reply(request)
         access = {"access_token": token, "access_token_expires_at": WHEN, "wait_cap_seconds": 60}
         return {**self.shown_sandbox(sandbox), "status": "booting", **access}
+
+    def create_from_default_image(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Nothing can be run in it here."""
+        self.charge()
+        region_of(body)
+        lifetime = body["lifecycle_policy"]["timeout_seconds"]
+        sandbox = Sandbox(new_id("sbx_"), body["name"], body["labels"], lifetime)
+        sandbox.is_online = not body.get("network_policy", {}).get("block_all")
+        self.engine.sandboxes[sandbox.id] = sandbox
+        return self.shown_sandbox(sandbox)
+
+    async def get_policy(self, request: web.Request) -> Any:
+        rules = {"allow_cidrs": [], "block_all": True, "version": 2}
+        shown = None if self.sandbox(request).is_online else rules
+        policy = {"desired": shown, "applied": shown, "desired_revision": 1}
+        return web.json_response(policy, headers={"ETag": ETAG})
+
+    async def set_policy(self, request: web.Request) -> Any:
+        """A low tier may block the network as it creates a sandbox, but not afterwards."""
+        body = await checked_body(request, SetSandboxNetworkPolicyRequest)
+        if self.engine.refusal == "tier":
+            raise RefusalError(400, "BAD_REQUEST", message=RESTRICTED)
+        if request.headers.get("If-Match") != ETAG:
+            raise RefusalError(412, "STALE_NETWORK_POLICY_REVISION")
+        await self.engine.set_online(self.sandbox(request), not body.get("block_all"))
+        return await self.get_policy(request)
 
     def shown_sandbox(self, sandbox: Sandbox) -> dict[str, Any]:
         return {
@@ -344,7 +451,7 @@ class Daytona:
         return web.Response(text="".join(events), content_type="text/event-stream")
 
 
-def shown_image(image: Image) -> dict[str, Any]:
+def shown_build(image: Image) -> dict[str, Any]:
     has_failed = image.state in CAUSES
     error = "the build failed" if has_failed else None
     status = "failed" if has_failed else {"ready": "succeeded", "building": "running"}[image.state]
@@ -358,8 +465,8 @@ def shown_image(image: Image) -> dict[str, Any]:
         "id": image.id, "status": "failed" if has_failed else image.state,
         "error": error, "last_build": build, "class": "linux", "anonymous": True,
         "default": False, "deprecated": False, "platform": False, "origin": "dockerfile",
-        "retention": "permanent", "format_version": 2, "format_outdated": False,
-        "region_id": "here", "region_ids": ["here"], "created_at": WHEN, "updated_at": WHEN,
+        "retention": "idle", "format_version": 2, "format_outdated": False,
+        "created_at": WHEN, "updated_at": WHEN,
     }  # fmt: skip
 
 

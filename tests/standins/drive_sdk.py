@@ -2,7 +2,8 @@
 
 Usage: drive_sdk.py modal|daytona BASE_IMAGE [TASK]
 
-Given a task, it has Daytona's SDK build both of its images too.
+Given a task, it has Daytona's SDK build both of its images too, and try logins, regions and
+network policies.
 """
 
 from __future__ import annotations
@@ -35,7 +36,10 @@ def drive_modal(base_image: str, folder: Path) -> dict[str, object]:
 
     (folder / "Dockerfile").write_text(f"FROM {base_image}\nCOPY word /word\nRUN cp /word /built\n")
     app = modal.App.lookup("slipway", create_if_missing=True)
-    image = modal.Image.from_dockerfile(folder / "Dockerfile", context_dir=folder)
+    login = modal.Secret.from_dict({"REGISTRY_USERNAME": "me", "REGISTRY_PASSWORD": "word"})
+    image = modal.Image.from_dockerfile(
+        folder / "Dockerfile", context_dir=folder, registry_secret=login
+    )
     sandbox = modal.Sandbox.create(
         "sleep", "infinity", app=app, image=image, block_network=True, timeout=120,
         memory=(256, 256), tags=LABELS,
@@ -95,6 +99,29 @@ def build_on_daytona(task: Path, base_image: str, folder: Path) -> dict[str, obj
     return {"built": [image.status for image in built], "has_tests": has_tests, "cause": cause}
 
 
+def manage_daytona(base_image: str, folder: Path) -> dict[str, object]:
+    from daytona import Daytona, v2
+
+    seen: dict[str, object] = {}
+    with Daytona() as client:
+        for host in ("a.example.invalid", "b.example.invalid"):
+            client.v2.registries.set(host, username="me", password="word", kind="basic")
+        seen["registries"] = [stored.host for stored in client.v2.registries.iter()]
+        image = client.v2.images.pull(base_image, region="there", idle_expiry_seconds=60)
+        seen["imported"] = image.region
+        try:
+            client.v2.images.build_from_context(folder, region="bare")
+        except v2.DaytonaError as error:
+            seen["bare"] = type(error).__name__
+        sandbox = client.v2.create(image.id, region="there")
+        sandbox.wait()
+        etag = sandbox.get_network_policy().etag
+        policy = sandbox.update_network_policy(network_policy={"block_all": True}, if_match=etag)
+        seen["blocked"] = policy.applied is not None and policy.applied.block_all
+        sandbox.delete()
+    return seen
+
+
 def main(provider: str, base_image: str, task: str = "") -> None:
     require_loopback(provider)
     with tempfile.TemporaryDirectory() as folder:
@@ -104,6 +131,7 @@ def main(provider: str, base_image: str, task: str = "") -> None:
         print(json.dumps(drive(base_image, Path(folder))))
         if task:
             print(json.dumps(build_on_daytona(Path(task), base_image, Path(folder))))
+            print(json.dumps(manage_daytona(base_image, Path(folder))))
 
 
 if __name__ == "__main__":

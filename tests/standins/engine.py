@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import json
 import os
+import re
 import secrets
+import tempfile
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +22,8 @@ PIPE = asyncio.subprocess.PIPE
 # An engine that the tests started has no default network.
 NETWORK = os.environ.get("STAND_IN_NETWORK", "bridge")
 BUILD_NETWORK = os.environ.get("SLIPWAY_DOCKER_BUILD_NETWORK", "default")
+# A user's name and password, by registry.
+Logins = dict[str, tuple[str, str]]
 
 
 def new_id(prefix: str) -> str:
@@ -32,6 +38,26 @@ async def docker(*arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
     )  # fmt: skip
     output, _ = await process.communicate(stdin)
     return process.returncode or 0, output
+
+
+def base_image(dockerfile: str) -> str:
+    return str(re.findall(r"^FROM (\S+)", dockerfile, re.MULTILINE)[0])
+
+
+async def pull(image: str, logins: Logins) -> tuple[int, bytes]:
+    """The engine may have the image already, so only the registry can say whether a provider would.
+
+    It asks no registry but the tests' own.
+    """
+    if not image.startswith("127.0.0.1:"):
+        return 0, b""
+    auths = {
+        host: {"auth": base64.b64encode(":".join(login).encode()).decode()}
+        for host, login in logins.items()
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(json.dumps({"auths": auths}))
+        return await docker("--config", folder, "pull", "--quiet", image)
 
 
 @dataclass
@@ -79,8 +105,12 @@ class Engine:
         self.faults: defaultdict[str, deque[str]] = defaultdict(deque)
         self.counts: Counter[str] = Counter()
         self.latency = 0.0
-        # What is wrong with the account until a test mends it: its key, balance or quota.
+        # What is wrong with the account until a test mends it: its key, balance, quota or tier.
         self.refusal = "none"
+        # The registries for which a client has sent a login.
+        self.logins: Logins = {}
+        # More for a test to look at.
+        self.shown: dict[str, object] = {}
         # How many virtual CPUs each sandbox was limited to.
         self.vcpus: list[float] = []
         self.tasks: set[asyncio.Task[None]] = set()
@@ -91,11 +121,12 @@ class Engine:
         await asyncio.sleep(self.latency)
         return self.faults[call].popleft() if self.faults[call] else ""
 
-    def build(self, context: Path, keep: object) -> Image:
+    def build(self, context: Path, keep: object, logins: Logins) -> Image:
         """Starts a build. `keep` is held until it ends."""
         image = Image()
         self.images[image.id] = image
-        last_line = (context / "Dockerfile").read_text().strip().rpartition("\n")[2]
+        dockerfile = (context / "Dockerfile").read_text()
+        last_line = dockerfile.strip().rpartition("\n")[2]
         self.counts["dependency_build"] += "uv pip install --no-deps" in last_line
 
         async def work(_keep: object) -> None:
@@ -108,7 +139,9 @@ class Engine:
             else:
                 id_file = context.parent / "id"
                 options = ["--force-rm", f"--iidfile={id_file}", f"--network={BUILD_NETWORK}"]
-                code, log = await docker("build", *options, str(context))
+                code, log = await pull(base_image(dockerfile), logins)
+                if not code:
+                    code, log = await docker("build", *options, str(context))
                 image.log = log.decode(errors="replace")
                 image.state = "failed" if code else "ready"
                 image.docker_id = "" if code else id_file.read_text()
@@ -174,11 +207,11 @@ class Engine:
             live = [vars(sandbox) for sandbox in self.sandboxes.values() if sandbox.is_live]
             pending = [f"{call}/{kind}" for call, kinds in self.faults.items() for kind in kinds]
             seen = {"live": live, "pending": pending, "counts": self.counts, "vcpus": self.vcpus}
-            return web.json_response(seen)
+            return web.json_response({**seen, **self.shown, "logins": self.logins})
 
         return [
             web.post("/control/fault/{call}/{kind}", inject),
-            web.post("/control/refuse/{kind:key|balance|quota|none}", refuse),
+            web.post("/control/refuse/{kind:key|balance|quota|tier|none}", refuse),
             web.post("/control/latency/{ms}", slow_down),
             web.post("/control/plant", plant),
             web.get("/control/state", look),

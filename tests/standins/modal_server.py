@@ -20,7 +20,18 @@ from typing import Any
 import modal_proto.api_pb2 as api
 import modal_proto.task_command_router_pb2 as router
 from aiohttp import web
-from engine import SECRET, VCPUS_PER_CORE, Command, Engine, Image, Sandbox, new_id, serve
+from engine import (
+    SECRET,
+    VCPUS_PER_CORE,
+    Command,
+    Engine,
+    Image,
+    Logins,
+    Sandbox,
+    base_image,
+    new_id,
+    serve,
+)
 from google.protobuf.message_factory import GetMessageClass
 from grpclib import GRPCError, Status
 from grpclib.const import Cardinality, Handler
@@ -73,6 +84,7 @@ class Modal:
         self.builds: dict[bytes, Image] = {}
         self.commands: dict[str, Command] = {}
         self.stored_at: dict[str, float] = {}
+        self.secrets: dict[str, dict[str, str]] = {}
 
     def __mapping__(self) -> dict[str, Handler]:
         services = [api.DESCRIPTOR.services_by_name["ModalClient"]]
@@ -156,6 +168,24 @@ class Modal:
         self.mounts[mount] = list(request.files)
         return {"mount_id": mount}
 
+    async def SecretGetOrCreate(self, request: Any) -> dict[str, Any]:
+        is_owned = request.object_creation_type == api.OBJECT_CREATION_TYPE_ANONYMOUS_OWNED_BY_APP
+        if is_owned != bool(request.app_id):
+            raise GRPCError(Status.INVALID_ARGUMENT, "only a secret that an app owns names one")
+        secret = new_id("st-")
+        self.secrets[secret] = dict(request.env_dict)
+        return {"secret_id": secret, "metadata": {"keys": list(request.env_dict)}}
+
+    def logins(self, recipe: Any) -> Logins:
+        """An image's login serves the registry in its own FROM line."""
+        config = recipe.image_registry_config
+        if config.registry_auth_type != api.REGISTRY_AUTH_TYPE_STATIC_CREDS:
+            return {}
+        secret = self.secrets[config.secret_id]
+        host = base_image("\n".join(recipe.dockerfile_commands)).split("/")[0]
+        self.engine.logins[host] = (secret["REGISTRY_USERNAME"], secret["REGISTRY_PASSWORD"])
+        return {host: self.engine.logins[host]}
+
     async def ImageGetOrCreate(self, request: Any) -> dict[str, Any]:
         recipe = request.image
         key = recipe.SerializeToString(deterministic=True)
@@ -174,7 +204,7 @@ class Modal:
             }
             lines = [bases.get(line, line) for line in recipe.dockerfile_commands]
             (context / "Dockerfile").write_text("\n".join(lines))
-            self.builds[key] = self.engine.build(context, keep=folder)
+            self.builds[key] = self.engine.build(context, folder, self.logins(recipe))
         image = self.builds[key]
         return {"image_id": image.id, "result": {"status": RESULTS[image.state]}}
 
