@@ -104,8 +104,9 @@ impl Session for Toolbox {
                 .map_err(Refusal::into_fault)?;
         }
         // A retried request could start the command twice. With this lock only the first copy runs
-        // it, and any other waits for that one.
-        let once = r#"umask 077; touch "$0.in"; flock "$0.lock" sh -c '[ -e "$0.out" ] || { exec >"$0.out"; umask 022; "$@" <"$0.in"; rm "$0.in"; }' "$0" "$@""#;
+        // it, and any other waits for that one. The input loses its name first, or the search for leaks
+        // would find the very passages that it was sent.
+        let once = r#"umask 077; touch "$0.in"; flock "$0.lock" sh -c '[ -e "$0.out" ] || { exec >"$0.out" <"$0.in"; rm "$0.in"; umask 022; "$@"; }' "$0" "$@""#;
         let argv: Vec<String> =
             ["sh", "-c", once, &files].map(String::from).into_iter().chain(argv).collect();
         let start = json!({"kind": "exec", "argv": argv, "user": "root", "stdin": "closed", "timeoutMs": limit.as_millis() as u64, "keepLogs": "on_exit_ttl"});
