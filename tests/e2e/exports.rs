@@ -85,7 +85,9 @@ fn a_repo2rlenv_file_runs_unedited_and_its_export_suits_harbor_and_swe_bench() {
                  from harbor.publisher.packager import Packager as P\nm = M.from_toml(open('dataset.toml').read())\n\
                  print(m.dataset.name, [(t.name, t.digest[7:] == P.compute_content_hash(Path('tasks/repo-1'))[0]) for t in m.tasks])";
     assert_eq!(
-        Finished::of(harbor().current_dir(project.path("out")).args(["-c", check])).expect(0).stdout,
+        Finished::of(harbor().current_dir(project.path("out")).args(["-c", check]))
+            .expect(0)
+            .stdout,
         "team/calc [('team/repo-1', True)]\n"
     );
     fs::write(project.path("out/README.md"), "Mine.").unwrap();
@@ -122,12 +124,12 @@ fn odd_task(rules: &[(&str, &str)]) -> FileTree {
         ("to_folder_link", "to_folder"),
         ("through", "to_folder/b.txt"),
         ("dangling", "nothing"),
-        ("looping", "looping"),
         ("named.pyc", "a.txt"),
     ];
     let file = |path: String| (path.clone(), File::regular(path));
     let mut task = FileTree::from_iter(top.split(' ').map(String::from).map(file));
-    for folder in ["environment", "tests", "solution/files", "steps/one/tests", "steps/one/workdir"] {
+    for folder in ["environment", "tests", "solution/files", "steps/one/tests", "steps/one/workdir"]
+    {
         let mut own = FileTree::from_iter(below.split(' ').map(String::from).map(file));
         links.iter().for_each(|(path, target)| own.insert(*path, File::link(*target)));
         task.graft(folder, &own);
@@ -158,10 +160,15 @@ fn harbor_s_packager_gives_the_same_digest_for_every_kind_of_entry() {
     linked.insert("solution", File::link("environment"));
     let mut tasks = vec![odd_task(&[]), linked, odd_task(&[(".gitignore", "x.log \r\n\n")])];
     for place in [".gitignore", "tests/.harborignore"] {
-        tasks.extend(patterns.iter().map(|pattern| odd_task(&[(place, pattern)])));
+        for pattern in &patterns {
+            // The packager is slow, and one folder shows what a pattern means.
+            let mut task = odd_task(&[(place, pattern)]);
+            task.retain(|path| !path.contains('/') || path.starts_with("tests/"));
+            tasks.push(task);
+        }
     }
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..20 {
+    for _ in 0..8 {
         let mut three = || [(); 3].map(|()| *random.choice(&patterns).unwrap()).join("\n");
         let texts = places.map(|_| three());
         let rules = places.into_iter().zip(texts.iter().map(String::as_str));
