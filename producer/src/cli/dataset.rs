@@ -135,6 +135,9 @@ pub struct ImageArguments {
     /// Where the copy goes
     #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
+    /// Push even if anyone can pull the images, and so read the private tests
+    #[arg(long)]
+    pub public: bool,
     #[command(flatten)]
     pub concurrency: Concurrency,
 }

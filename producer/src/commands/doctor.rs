@@ -9,7 +9,7 @@ use slipway_recipes::runtime;
 use slipway_recipes::task::config::Resources;
 use slipway_recipes::text::{printable, tail};
 use slipway_recipes::tree::{File, FileTree};
-use slipway_recipes::vocabulary::{ChangeId, Skip, SkipReason};
+use slipway_recipes::vocabulary::{ChangeId, SetupNetwork, Skip, SkipReason};
 use slipway_shared::campaign_file::Draft;
 use slipway_shared::data::{Campaign, SandboxKind, Settings, Stage};
 use slipway_shared::fleet;
@@ -17,7 +17,7 @@ use slipway_shared::queue::broker::Broker;
 use slipway_shared::queue::machine::{Machine, Offer};
 use slipway_shared::support::{fault, http};
 use slipway_worker::model;
-use slipway_worker::sandbox::{self, Build, Exec, Tenant, User};
+use slipway_worker::sandbox::{self, Build, Exec, Provider, Tenant, User};
 
 use super::rehearsal::{self, Rehearsal};
 use crate::cli::{self, DoctorArguments};
@@ -49,8 +49,12 @@ pub async fn run(
 
     let mut doctor = Doctor { style, exit: Exit::Success };
     doctor.check("git", async { git() }).await;
-    let has_sandbox =
-        doctor.check(&format!("{kind} sandbox"), tiny_job(kind, base_image, &settings)).await;
+    let try_sandbox = async {
+        let provider = sandbox::connect(kind, &settings)?;
+        tiny_job(&*provider, kind, base_image, &settings).await?;
+        Ok(Vec::from_iter(about_harbor(&*provider, campaign.as_ref()).await))
+    };
+    let has_sandbox = doctor.check(&format!("{kind} sandbox"), try_sandbox).await;
     if let Some(campaign) = &campaign {
         let connect =
             async { Ok(model::connect(&campaign.llm, &http::client()?).map(|_| Vec::new())?) };
@@ -145,12 +149,13 @@ fn git() -> anyhow::Result<Warnings> {
 
 /// Builds, starts, writes, runs, reads and deletes, as every stage does.
 async fn tiny_job(
+    provider: &dyn Provider,
     kind: SandboxKind,
     base_image: Option<&str>,
     settings: &Settings,
-) -> anyhow::Result<Warnings> {
-    let provider = sandbox::connect(kind, settings)?;
+) -> anyhow::Result<()> {
     provider.check(base_image).await?;
+    provider.check_for_campaigns().await?;
     let base_image = match base_image {
         Some(image) => image.into(),
         None => sandbox::default_base_image(kind, settings)?,
@@ -183,9 +188,20 @@ async fn tiny_job(
             "a trivial job went wrong: {}",
             ran.log()
         );
-        Ok(Vec::new())
+        Ok(())
     };
     sandbox.until(job).await
+}
+
+/// Why Harbor could not run the campaign's tasks with this provider's account. That stops no
+/// campaign, as its tasks may be meant for somewhere else.
+pub async fn about_harbor(provider: &dyn Provider, campaign: Option<&Campaign>) -> Option<String> {
+    if campaign.is_some_and(|own| own.rules.agent_setup_network == SetupNetwork::None) {
+        return None;
+    }
+    provider.obstacle_to_harbor().await.unwrap_or_else(|fault| {
+        Some(format!("it is unknown whether Harbor can cut an agent's network here: {fault}"))
+    })
 }
 
 async fn broker(settings: &Settings) -> anyhow::Result<Warnings> {

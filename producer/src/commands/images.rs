@@ -12,8 +12,8 @@ use slipway_recipes::tree::FileTree;
 use slipway_shared::data::{SandboxKind, Settings};
 use slipway_shared::support::retry;
 use slipway_worker::destination::{Destination, Listing, SWE_BENCH, Slot, Tables};
-use slipway_worker::sandbox::DockerImages;
-use tokio::sync::Mutex;
+use slipway_worker::sandbox::{Access, DockerImages};
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::cli::ImageArguments;
 use crate::dataset::{Export, copy};
@@ -30,7 +30,7 @@ pub async fn push(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let ImageArguments { export, registry, out, concurrency } = arguments;
+    let ImageArguments { export, registry, out, public, concurrency } = arguments;
     if is_same_place(&export.to_string_lossy(), &out.to_string_lossy()) {
         refuse!("--out must be another folder, since the export's tasks keep their bytes");
     }
@@ -45,7 +45,11 @@ pub async fn push(
         grader,
         docker: DockerImages::new(&settings),
         bases: Mutex::default(),
+        may_push: OnceCell::new_with(public.then_some(())),
     };
+    if pusher.has_work().await? {
+        pusher.refuse_unless_private().await?;
+    }
     let tally = tasks::each(export.listing.slots(), &concurrency, async |slot| {
         let pushed = pusher.push(slot).await;
         show(&slot.task, &pushed, style);
@@ -82,9 +86,51 @@ struct Pusher<'a> {
     docker: DockerImages,
     /// Each base image, by digest where it has one. All tasks get the same, so that they share layers.
     bases: Mutex<HashMap<String, String>>,
+    /// Set once the repositories are known to be private, or need not be.
+    may_push: OnceCell<()>,
 }
 
 impl Pusher<'_> {
+    fn repository(&self, role: &str) -> String {
+        format!("{}/slipway-{role}", self.registry)
+    }
+
+    async fn has_work(&self) -> anyhow::Result<bool> {
+        for slot in self.export.listing.slots() {
+            if self.export.line(slot)?.images().is_none()
+                && self.pushed_before(slot).await?.is_none()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn refuse_unless_private(&self) -> anyhow::Result<()> {
+        let check = async || {
+            let mut problems = Vec::new();
+            for repository in ["environment", "verifier"].map(|role| self.repository(role)) {
+                let ask = || self.docker.access_to(&repository);
+                match retry::for_a_while(self.grader.timing, ask).await? {
+                    Access::Refused => {}
+                    Access::Open => problems.push(format!("anyone can pull from {repository}")),
+                    Access::Unknown(why) => {
+                        problems.push(format!("{repository} may be public, as {why}"));
+                    }
+                }
+            }
+            if !problems.is_empty() {
+                refuse!(
+                    "{}. No task was pushed, since the images hold the source and the private tests. \
+                     Make both repositories private, or give --public",
+                    problems.join(", and ")
+                );
+            }
+            anyhow::Ok(())
+        };
+        self.may_push.get_or_try_init(check).await.copied()
+    }
+
     async fn push(&self, slot: &Slot) -> anyhow::Result<Images> {
         if let Some(images) = self.pushed_before(slot).await? {
             return Ok(images);
@@ -98,6 +144,7 @@ impl Pusher<'_> {
             Images::named_by(&original).is_none(),
             "it names its images already; push the export that it was copied from"
         );
+        self.refuse_unless_private().await?;
         let base = base_image(&original).context("its Dockerfile has no FROM line")?;
         let pinned = self.pinned(&base).await?;
         let task = with_base_image(&original, &base, &pinned);
@@ -105,8 +152,7 @@ impl Pusher<'_> {
 
         let tag = format!("{:.MAX_NAME_IN_TAG$}-{}", slot.task, task.digest().short());
         let push = async |folder: &str, role: &str| {
-            let (context, repository) =
-                (task.subtree(folder), format!("{}/slipway-{role}", self.registry));
+            let (context, repository) = (task.subtree(folder), self.repository(role));
             let push = || self.docker.push(&context, &repository, &tag);
             retry::for_a_while(self.grader.timing, push).await
         };
@@ -122,7 +168,7 @@ impl Pusher<'_> {
 
     async fn pushed_before(&self, slot: &Slot) -> anyhow::Result<Option<Images>> {
         let Some(copied) = self.there.get(&slot.task) else { return Ok(None) };
-        let (line, prefix) = (self.there.line(copied)?, format!("{}/slipway-", self.registry));
+        let (line, prefix) = (self.there.line(copied)?, self.repository(""));
         let is_current =
             line.built_from() == Some(&slot.digest) && self.copy.has_task(&slot.task).await?;
         Ok(line.images().filter(|images| is_current && images.environment.starts_with(&prefix)))

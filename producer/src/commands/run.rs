@@ -192,6 +192,7 @@ async fn begin(
     super::settle_default_image(&context.settings, &mut campaign)?;
     let provider = context.provider(campaign.sandbox).map_err(usage)?;
     provider.check(campaign.default_image.as_deref()).await.map_err(usage)?;
+    provider.check_for_campaigns().await.map_err(usage)?;
     context.models(&campaign).map_err(usage)?;
     Collector::new(context, &campaign, None).map_err(usage)?;
 
@@ -200,7 +201,11 @@ async fn begin(
         .create(&given, definition, Some(concurrency as u32 * WINDOW_PER_SLOT), reuse)
         .await?;
     match creation {
-        Creation::Created => {}
+        Creation::Created => {
+            if let Some(warning) = super::doctor::about_harbor(&*provider, Some(&campaign)).await {
+                eprintln!("warning: {warning}");
+            }
+        }
         Creation::AlreadyThere => {
             machine.control(&run_id).take_over().await?;
             machine.control(&run_id).retry().await?;

@@ -50,6 +50,16 @@ pub fn base_image(task: &FileTree) -> Option<String> {
     dockerfile.lines().find_map(|line| line.strip_prefix("FROM ")).map(|image| image.trim().into())
 }
 
+/// What each `FROM` line of a Dockerfile names.
+pub fn sources_of(dockerfile: &str) -> Vec<&str> {
+    let source = |line| {
+        let mut words = str::split_whitespace(line);
+        words.next().filter(|first| first.eq_ignore_ascii_case("FROM"))?;
+        words.find(|word| !word.starts_with("--"))
+    };
+    dockerfile.lines().filter_map(source).collect()
+}
+
 /// The task with `pinned` in place of `base` in its Dockerfiles.
 pub fn with_base_image(task: &FileTree, base: &str, pinned: &str) -> FileTree {
     let mut edited = task.clone();
@@ -77,6 +87,9 @@ mod tests {
         assert_eq!(Images::named_by(&task), None);
         let images = Images { environment: "r/e@sha256:1".into(), verifier: "r/v@sha256:2".into() };
         assert_eq!(Images::named_by(&images.named_in(&task).unwrap()), Some(images));
+
+        let stages = "from --platform=x r/a AS b\nRUN echo FROM c\n FROM d";
+        assert_eq!(sources_of(stages), ["r/a", "d"]);
 
         let pinned = with_base_image(&task, "a:1", "a:1@sha256:3");
         assert_eq!(base_image(&pinned).unwrap(), "a:1@sha256:3");

@@ -39,6 +39,8 @@ pub struct Settings {
     pub docker_build_network: Option<String>,
     /// The version of Modal's own client that Slipway claims to be. Modal refuses old ones.
     pub modal_client_version: String,
+    /// Where Daytona builds images and runs sandboxes, if not in the project's default region.
+    pub daytona_region: Option<String>,
     /// Where `OWNER/NAME` is, and the only host that gets the GitHub token.
     pub github_url: String,
     /// For a server whose API is not where GitHub Enterprise has it.
@@ -88,6 +90,7 @@ impl Default for Settings {
             gitlab_servers: BTreeMap::new(),
             docker_build_network: None,
             modal_client_version: "1.7.1".into(),
+            daytona_region: None,
             amqp_url: None,
             redis_url: None,
             artifacts_url: None,
@@ -161,6 +164,10 @@ impl Settings {
                 "gitlab_url, and each of gitlab_servers, must be a URL such as https://gitlab.com"
                     .into(),
             );
+        }
+        let is_id = |id: &String| !id.is_empty() && id.chars().all(|c| c.is_ascii_graphic());
+        if !self.daytona_region.iter().all(is_id) {
+            return Err("daytona_region must be an id from `daytona region list`".into());
         }
         check_run_id(&self.namespace).map(drop).map_err(|problem| format!("namespace: {problem}"))
     }

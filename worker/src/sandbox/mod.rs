@@ -6,6 +6,7 @@ mod docker;
 mod local;
 mod modal;
 pub mod reaper;
+mod registry;
 mod remote;
 mod seam;
 mod tenant;
@@ -19,6 +20,7 @@ use slipway_shared::support::fault::Result;
 pub(crate) use docker::IMAGE_MARKS;
 pub use docker::images::DockerImages;
 pub(crate) use local::{LAYERS, OBJECTS};
+pub use registry::Access;
 use remote::Remote;
 pub use remote::finish_deleting;
 #[cfg(test)]
@@ -29,9 +31,9 @@ pub use tenant::{Rented, Tenant};
 pub fn connect(kind: SandboxKind, settings: &Settings) -> Result<Arc<dyn Provider>> {
     Ok(match kind {
         SandboxKind::Local => Arc::new(local::Local::new(settings)?),
-        SandboxKind::Docker => Arc::new(Remote(Arc::new(docker::Docker::new(settings)))),
-        SandboxKind::Modal => Arc::new(Remote(Arc::new(modal::Modal::new(settings)?))),
-        SandboxKind::Daytona => Arc::new(Remote(Arc::new(daytona::Daytona::from_environment()?))),
+        SandboxKind::Docker => Arc::new(Remote::on(docker::Docker::new(settings))),
+        SandboxKind::Modal => Arc::new(Remote::on(modal::Modal::new(settings)?)),
+        SandboxKind::Daytona => Arc::new(Remote::on(daytona::Daytona::new(settings)?)),
     })
 }
 

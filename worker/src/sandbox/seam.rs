@@ -26,6 +26,16 @@ pub trait Provider: Send + Sync {
     /// Checks that this process can use the provider, and that it can run `base_image`.
     async fn check(&self, base_image: Option<&str>) -> Result<()>;
 
+    /// Checks now what a campaign would first need after it has paid for a model's calls.
+    async fn check_for_campaigns(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What would keep Harbor from cutting a running agent's network on this account, and what to do.
+    async fn obstacle_to_harbor(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Builds the plan's image, unless it has been built already.
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build>;
 

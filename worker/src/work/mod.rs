@@ -159,6 +159,8 @@ impl<'a> Work<'a> {
         self.pace(&kind.to_string()).await?;
         self.lease.cores.store(self.campaign.rules.profile.limits.cpus, Ordering::Relaxed);
         let (provider, repo) = (context.provider(kind)?, self.repo()?);
+        // Each job comes here before it asks a model anything.
+        provider.check_for_campaigns().await?;
         let own = provider
             .for_repository(Digest::of(serde_json::json!([repo.name, repo.location]).to_string()));
         Ok(self.provider.insert(StageProvider(own.unwrap_or(provider))).clone())

@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use slipway_recipes::text::head;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use slipway_shared::support::retry;
@@ -18,10 +19,15 @@ const KEY_VARIABLE: &str = "DAYTONA_API_KEY";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 /// The wait when too much runs at once. Room frees up only as other sandboxes end.
 const QUOTA_WAIT: Duration = Duration::from_secs(10);
+pub const REGION_ADVICE: &str = "set SLIPWAY_DAYTONA_REGION to a region from `daytona region list` \
+                                 that takes build contexts, and is not a group such as `us`";
+pub const TIER_ADVICE: &str = "have the Daytona account raised to Tier 3";
 
 #[derive(Clone)]
 pub struct Api {
     pub http: reqwest::Client,
+    /// `None` leaves the choice to the project's default.
+    pub region: Option<String>,
     url: String,
     key: String,
 }
@@ -45,7 +51,7 @@ pub struct Refusal {
 pub type Answer = std::result::Result<Response, Refusal>;
 
 impl Api {
-    pub fn from_environment() -> Result<Self> {
+    pub fn new(region: Option<String>) -> Result<Self> {
         let key = variable(KEY_VARIABLE)
             .ok_or_else(|| Fault::Denied(format!("the daytona sandbox needs {KEY_VARIABLE}")))?;
         let url = variable("DAYTONA_V2_API_URL");
@@ -62,6 +68,7 @@ impl Api {
             http: slipway_shared::support::http::client()?,
             url: url.trim_end_matches('/').into(),
             key,
+            region,
         })
     }
 
@@ -87,6 +94,16 @@ impl Api {
         Err(Fault::Denied(problem.replace(&self.key, "[key]")))
     }
 
+    /// Posts a request to make something, which Daytona is to do in the chosen region.
+    pub fn create(&self, path: &str, mut body: Value) -> RequestBuilder {
+        let mut request = self.request(Method::POST, path);
+        if let Some(region) = &self.region {
+            body["region_id"] = region.as_str().into();
+            request = request.header("x-daytona-region", region);
+        }
+        request.json(&body)
+    }
+
     pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         read(self.ask(request).await?).await
     }
@@ -97,7 +114,7 @@ impl Api {
 }
 
 impl Refusal {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         format!("{} {} {}", self.status.as_u16(), self.code, head(&self.message, 300))
     }
 
@@ -107,9 +124,22 @@ impl Refusal {
         (limit.starts_with("max_concurrent_") || limit == "max_total_vms") && self.max != Some(0.0)
     }
 
+    fn is_about_the_region(&self) -> bool {
+        ["REGION_NOT_FOUND", "UNKNOWN_REGION", "REGION_REQUIRED"].contains(&&*self.code)
+            || (self.status == StatusCode::BAD_REQUEST && self.says("region"))
+    }
+
+    fn says(&self, words: &str) -> bool {
+        self.message.to_lowercase().contains(words)
+    }
+
     pub fn into_fault(self) -> Fault {
         let problem = format!("Daytona answered {}", self.describe());
         match self.status.as_u16() {
+            _ if self.is_about_the_region() => Fault::Denied(format!("{problem}; {REGION_ADVICE}")),
+            _ if self.says("network access is restricted") => {
+                Fault::Denied(format!("{problem}; {TIER_ADVICE}, or use another sandbox"))
+            }
             // A sandbox that was lost or stopped answers with these.
             401 | 404 | 409 | 410 => Fault::Transient(problem),
             _ => Fault::Permanent(problem),
@@ -131,6 +161,7 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
     if status.is_success() {
         return Ok(Ok(response));
     }
+    let offers_a_context = response.url().path().ends_with("/build-contexts");
     let header =
         response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
     let body = slipway_shared::support::http::body(response, 64 << 10).await.unwrap_or_default();
@@ -150,6 +181,12 @@ pub async fn send(request: RequestBuilder) -> Result<Answer> {
                 head(refusal.limit.as_deref().unwrap_or("the limit"), 100)
             ))),
         },
+        // A region that takes no build contexts has no code of its own, and an outage has this status too.
+        (503, _)
+            if offers_a_context && (refusal.says("region") || refusal.says("build context")) =>
+        {
+            Err(Fault::Denied(format!("{problem}; {REGION_ADVICE}")))
+        }
         (429, _) | (503, Some(_)) => {
             Err(Fault::Busy(problem, hint.unwrap_or(Duration::from_secs(1))))
         }

@@ -1,17 +1,21 @@
-//! Building an image on Daytona. Dependency images are named by their hash, and so are permanent;
-//! the images of a single pull request have no name, and expire.
+//! Building an image on Daytona. A layer of dependencies is named by its hash, so that every worker
+//! finds it, and so is permanent. No other image has a name, and they all expire.
 
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 use slipway_recipes::digest::Digest;
+use slipway_recipes::task::images::sources_of;
 use slipway_recipes::text::tail;
+use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::support::archive;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 use super::api::{self, Api, Refusal};
-use crate::sandbox::remote::{Built, Context, require_tls};
+use super::registries;
+use crate::sandbox::registry::{self, Logins};
+use crate::sandbox::remote::{Built, Context, require_tls, unique_name};
 
 const IDLE_EXPIRY_SEC: u32 = 86_400;
 
@@ -43,11 +47,21 @@ struct Part {
     url: String,
 }
 
-pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
-    let name = context.is_shared.then(|| format!("slipway-{}", &context.digest.to_string()[..40]));
+pub async fn build(api: &Api, context: Context<'_>, logins: &Logins) -> Result<Built> {
+    // An image boots only in its own region, and a name holds for all of them.
+    let in_region = |region| Digest::of(format!("{} {region}", context.digest));
+    let digest = api.region.as_ref().map_or(context.digest, in_region);
+    let name = context.is_layer.then(|| format!("slipway-{}", &digest.to_string()[..40]));
     let mut image = match find(api, name.as_deref()).await? {
         Some(image) => image,
-        None => start(api, &context, name.as_deref()).await?,
+        None => {
+            for source in sources_of(&context.dockerfile()) {
+                if let Some(login) = logins.needed_for(source).await? {
+                    registries::store(api, &login).await?;
+                }
+            }
+            start(api, &context, name.as_deref()).await?
+        }
     };
     while ["pending", "building"].contains(&image.status.as_str()) {
         image = api.get(&format!("/images/{}?wait=ready&timeout_ms=60000", image.id)).await?;
@@ -63,8 +77,8 @@ pub async fn build(api: &Api, context: Context<'_>) -> Result<Built> {
             Ok(Built::Failed(if log.is_empty() { error } else { log }))
         }
         Some("image_too_large") => Err(Fault::Permanent(problem)),
-        // The platform's own failure, or a deadline, which a slow index may be to blame for.
-        _ => Err(Fault::Transient(problem)),
+        // A failed pull, the platform's own failure, or a deadline, which a slow index may be to blame for.
+        _ => Err(registry::blame(problem)),
     }
 }
 
@@ -82,14 +96,20 @@ async fn find(api: &Api, name: Option<&str>) -> Result<Option<Image>> {
 }
 
 async fn start(api: &Api, context: &Context<'_>, name: Option<&str>) -> Result<Image> {
-    let request = match name {
-        Some(name) => json!({"name": name, "dockerfile": context.files.text("Dockerfile")}),
+    let mut request = match context.prebuilt() {
+        // Unlike a build, an import needs no builder, and Daytona reuses it.
+        Some(image) => json!({"source": {"type": "registry", "ref": image}}),
+        None if !context.holds_source() => json!({"dockerfile": context.dockerfile()}),
         None => {
-            let upload = upload(api, context).await?;
-            json!({"context_upload_id": upload.id, "region_id": upload.region_id, "idle_expiry_seconds": IDLE_EXPIRY_SEC})
+            let upload = upload(api, context.files).await?;
+            json!({"context_upload_id": upload.id, "region_id": upload.region_id})
         }
     };
-    match api.ask(api.request(Method::POST, "/images").json(&request)).await? {
+    match name {
+        Some(name) => request["name"] = name.into(),
+        None => request["idle_expiry_seconds"] = IDLE_EXPIRY_SEC.into(),
+    }
+    match api.ask(api.create("/images", request)).await? {
         Err(refusal) if refusal.code == "IMAGE_NAME_TAKEN" => {
             find(api, name).await?.ok_or_else(|| refusal.into_fault())
         }
@@ -97,12 +117,23 @@ async fn start(api: &Api, context: &Context<'_>, name: Option<&str>) -> Result<I
     }
 }
 
-async fn upload(api: &Api, context: &Context<'_>) -> Result<Upload> {
-    let mut archive =
-        Bytes::from(archive::pack(context.files).or_permanent("pack a build context")?);
+/// Every task's image needs an upload, and only some regions take one. This builds nothing.
+pub async fn check_uploads(api: &Api) -> Result<()> {
+    // Daytona may answer for a context that it has seen without asking the region.
+    let dockerfile = format!("# {}\nFROM scratch\n", unique_name());
+    let files = FileTree::from_iter([("Dockerfile", File::regular(dockerfile))]);
+    upload(api, &files).await.map(drop).map_err(|fault| match fault {
+        Fault::Transient(problem) => {
+            Fault::Transient(format!("{problem}; if that lasts, {}", api::REGION_ADVICE))
+        }
+        fault => fault,
+    })
+}
+
+async fn upload(api: &Api, files: &FileTree) -> Result<Upload> {
+    let mut archive = Bytes::from(archive::pack(files).or_permanent("pack a build context")?);
     let offer = json!({"bytes": archive.len(), "sha256": Digest::of(&archive).to_string(), "dockerfile": "Dockerfile"});
-    let mut upload: Upload =
-        api.json(api.request(Method::POST, "/build-contexts").json(&offer)).await?;
+    let mut upload: Upload = api.json(api.create("/build-contexts", offer)).await?;
     if upload.state == "ready" {
         return Ok(upload);
     }

@@ -2,14 +2,22 @@
 
 mod api;
 mod image;
+mod network;
+mod registries;
 mod toolbox;
+
+use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
+use slipway_recipes::task::config::Resources;
+use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, Result};
+use tokio::sync::OnceCell;
 
+use super::registry::Logins;
 use super::remote::{Backend, Built, Context, Labels, Session, unique_name};
 use super::seam::{Listed, OURS, StartOptions};
 use api::Api;
@@ -20,7 +28,10 @@ const STARTING: [&str; 4] = ["queued", "pending", "assigned", "booting"];
 const MAX_START_POLLS: usize = 10;
 const DISK_MIB: u32 = 10_240;
 
-pub struct Daytona(Api);
+pub struct Daytona {
+    api: Api,
+    takes_uploads: OnceCell<()>,
+}
 
 #[derive(Deserialize)]
 struct Sandbox {
@@ -39,8 +50,32 @@ struct Page {
 }
 
 impl Daytona {
-    pub fn from_environment() -> Result<Self> {
-        Api::from_environment().map(Self)
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Self { api: Api::new(settings.daytona_region.clone())?, takes_uploads: OnceCell::new() })
+    }
+
+    /// With no `image`, it starts from Daytona's own.
+    async fn start(&self, image: Option<&str>, options: &StartOptions) -> Result<Toolbox> {
+        // Daytona counts physical cores, of two CPUs each.
+        let (name, cores, memory) =
+            (unique_name(), f64::from(options.resources.cpus) / 2.0, options.resources.memory_mb);
+        let mut body = json!({
+            "name": name, "labels": options.labels, "user": "root",
+            "cpu": cores, "cores_max": cores, "memory_mib": memory, "memory_max_mib": memory, "disk_mib": DISK_MIB,
+            "network_policy": {"block_all": true},
+            "lifecycle_policy": {"timeout_seconds": options.lifetime.as_secs(), "on_timeout": "delete"},
+            "wait_seconds": 30,
+        });
+        if let Some(image) = image {
+            body["image"] = image.into();
+        }
+        let request = self.api.create("/sandboxes", body).header("Idempotency-Key", &name);
+        let sandbox: Sandbox = self.api.json(request).await?;
+        let id = sandbox.id.clone();
+        match self.wait_until_running(sandbox).await {
+            Ok(toolbox) => Ok(toolbox),
+            Err(fault) => self.delete(&id).await.and(Err(fault)),
+        }
     }
 
     async fn wait_until_running(&self, mut sandbox: Sandbox) -> Result<Toolbox> {
@@ -48,12 +83,12 @@ impl Daytona {
         for _ in 0..MAX_START_POLLS {
             if STARTING.contains(&sandbox.status.as_str()) {
                 let path = format!("/sandboxes/{}?wait=running&timeout_ms=60000", sandbox.id);
-                sandbox = self.0.get(&path).await?;
+                sandbox = self.api.get(&path).await?;
             }
         }
         match sandbox.toolbox_proxy_url {
             Some(url) if sandbox.status == "running" => {
-                Toolbox::new(self.0.clone(), sandbox.id, &url, token)
+                Toolbox::new(self.api.clone(), sandbox.id, &url, token)
             }
             _ => Err(Fault::Transient(format!(
                 "a Daytona sandbox is {}, not running",
@@ -66,30 +101,30 @@ impl Daytona {
 #[async_trait]
 impl Backend for Daytona {
     async fn check(&self) -> Result<()> {
-        self.0.get::<Page>("/sandboxes?limit=1").await.map(drop)
+        self.api.get::<Page>("/sandboxes?limit=1").await.map(drop)
     }
 
-    async fn build(&self, context: Context<'_>) -> Result<Built> {
-        image::build(&self.0, context).await
+    async fn check_for_campaigns(&self) -> Result<()> {
+        self.takes_uploads.get_or_try_init(|| image::check_uploads(&self.api)).await.copied()
+    }
+
+    async fn obstacle_to_harbor(&self) -> Result<Option<String>> {
+        let options = StartOptions {
+            resources: Resources { cpus: 1, memory_mb: 512 },
+            lifetime: Duration::from_secs(120),
+            labels: [(OURS.0.into(), OURS.1.into())].into(),
+        };
+        let sandbox = self.start(None, &options).await?;
+        let obstacle = network::obstacle(&self.api, sandbox.id()).await;
+        self.delete(sandbox.id()).await.and(obstacle)
+    }
+
+    async fn build(&self, context: Context<'_>, logins: &Logins) -> Result<Built> {
+        image::build(&self.api, context, logins).await
     }
 
     async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>> {
-        // Daytona counts physical cores, of two CPUs each.
-        let (name, cores, memory) =
-            (unique_name(), f64::from(options.resources.cpus) / 2.0, options.resources.memory_mb);
-        let request = self.0.request(Method::POST, "/sandboxes").header("Idempotency-Key", &name).json(&json!({
-            "image": image, "name": name, "labels": options.labels, "user": "root",
-            "cpu": cores, "cores_max": cores, "memory_mib": memory, "memory_max_mib": memory, "disk_mib": DISK_MIB,
-            "network_policy": {"block_all": true},
-            "lifecycle_policy": {"timeout_seconds": options.lifetime.as_secs(), "on_timeout": "delete"},
-            "wait_seconds": 30,
-        }));
-        let sandbox: Sandbox = self.0.json(request).await?;
-        let id = sandbox.id.clone();
-        match self.wait_until_running(sandbox).await {
-            Ok(toolbox) => Ok(Box::new(toolbox)),
-            Err(fault) => self.delete(&id).await.and(Err(fault)),
-        }
+        Ok(Box::new(self.start(Some(image), options).await?))
     }
 
     async fn list(&self) -> Result<Vec<Listed>> {
@@ -101,7 +136,7 @@ impl Backend for Daytona {
             let query: Vec<_> =
                 query.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
             let page: Page =
-                match self.0.ask(self.0.request(Method::GET, path).query(&query)).await? {
+                match self.api.ask(self.api.request(Method::GET, path).query(&query)).await? {
                     // Not every Daytona server has the search endpoint.
                     Err(refusal)
                         if [404, 501].contains(&refusal.status.as_u16())
@@ -127,7 +162,7 @@ impl Backend for Daytona {
     }
 
     async fn delete(&self, id: &str) -> Result<()> {
-        match self.0.ask(self.0.request(Method::DELETE, &format!("/sandboxes/{id}"))).await? {
+        match self.api.ask(self.api.request(Method::DELETE, &format!("/sandboxes/{id}"))).await? {
             Err(refusal) if refusal.status != StatusCode::NOT_FOUND => Err(refusal.into_fault()),
             _ => Ok(()),
         }

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use bollard::query_parameters::{RemoveImageOptions, TagImageOptions};
 use slipway_recipes::text::tail;
-use slipway_recipes::tree::FileTree;
+use slipway_recipes::tree::{File, FileTree};
 use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 
 use super::{Docker, status, tag_of};
-use crate::sandbox::remote::Context;
+use crate::sandbox::registry::{self, Access, Logins, anonymous_access};
+use crate::sandbox::remote::{Backend, Built, Context};
 
 pub struct DockerImages(Docker);
 
@@ -79,6 +80,22 @@ impl DockerImages {
         Ok(format!("{repository}@{}", digest?.ok_or_else(unknown)?))
     }
 
+    /// Whether strangers can pull from a repository. One that is missing refuses them too, until a
+    /// push creates it, so this first pushes an image that holds nothing of worth.
+    pub async fn access_to(&self, repository: &str) -> Result<Access> {
+        let dockerfile = "FROM scratch\nCOPY Dockerfile /\n";
+        let context = FileTree::from_iter([("Dockerfile", File::regular(dockerfile))]);
+        let Built::Image(built) = self.0.build(Context::of(&context), &Logins::default()).await?
+        else {
+            return Err(Fault::Transient("Docker cannot build an empty image".into()));
+        };
+        // Some registries let no tag move, so each build of it has a tag of its own.
+        let found = self.0.engine().await?.inspect_image(&built).await;
+        let id = found.or_transient("inspect an image")?.id.unwrap_or_default();
+        let tag = format!("empty-{:.12}", id.trim_start_matches("sha256:"));
+        anonymous_access(&self.push(&context, repository, &tag).await?).await
+    }
+
     async fn digest_in(&self, repository: &str, image: &str) -> Result<Option<String>> {
         let found =
             self.0.engine().await?.inspect_image(image).await.or_transient("inspect an image")?;
@@ -99,9 +116,5 @@ async fn docker(arguments: &[&str]) -> Result<()> {
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
     let problem = format!("docker {} failed: {}", arguments[0], tail(complaint.trim(), 400));
-    let signs = ["denied", "unauthorized", "no basic auth"];
-    Err(match signs.iter().any(|sign| complaint.contains(sign)) {
-        true => Fault::Denied(format!("{problem}; check `docker login`")),
-        false => Fault::Transient(problem),
-    })
+    Err(registry::blame(problem))
 }

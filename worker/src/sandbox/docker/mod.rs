@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bollard::auth::DockerCredentials;
 use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::exec::StartExecResults;
@@ -18,6 +19,7 @@ use bollard::query_parameters::{
 };
 use futures::StreamExt;
 use slipway_recipes::plan::{LEARNER, WORKSPACE};
+use slipway_recipes::task::images::sources_of;
 use slipway_recipes::text::tail;
 use slipway_shared::data::Settings;
 use slipway_shared::support::archive;
@@ -26,6 +28,7 @@ use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::OnceCell;
 
+use super::registry::{self, Logins};
 use super::remote::{Backend, Built, Context, Session, with_retries};
 use super::seam::{Listed, OURS, StartOptions};
 
@@ -64,15 +67,51 @@ impl Docker {
             slipway_shared::support::tls::install();
             let engine =
                 bollard::Docker::connect_with_defaults()?.with_timeout(Duration::from_secs(600));
-            engine.negotiate_version().await
+            engine.with_request_modifier(mend_logins).negotiate_version().await
         };
         let engine = self.engine.get_or_try_init(connect).await.or_transient("reach Docker");
         engine.map_err(|fault| Fault::Transient(format!("{fault}; {ADVICE}")))
     }
+
+    /// For the registries of those base images that the engine has to pull, and no others.
+    async fn logins_for(
+        &self,
+        dockerfile: &str,
+        known: &Logins,
+    ) -> Result<HashMap<String, DockerCredentials>> {
+        let mut logins = HashMap::new();
+        for image in sources_of(dockerfile) {
+            if self.engine().await?.inspect_image(image).await.is_err()
+                && let Some(login) = known.needed_for(image).await?
+            {
+                let credentials = DockerCredentials {
+                    identitytoken: login.is_identity_token.then(|| login.secret.clone()),
+                    password: (!login.is_identity_token).then(|| login.secret.clone()),
+                    username: Some(login.username.clone()),
+                    ..DockerCredentials::default()
+                };
+                logins.insert(login.server().into(), credentials);
+            }
+        }
+        Ok(logins)
+    }
 }
 
 fn tag_of(context: &Context) -> String {
-    format!("{}:{}", if context.is_shared { SHARED_IMAGES } else { TASK_IMAGES }, context.digest)
+    let repository = if context.holds_source() { TASK_IMAGES } else { SHARED_IMAGES };
+    format!("{repository}:{}", context.digest)
+}
+
+/// The engine reads logins in the alphabet that Base64 has for URLs, and `bollard` writes the other.
+fn mend_logins<B>(mut request: hyper::Request<B>) -> hyper::Request<B> {
+    if let Some(logins) = request.headers_mut().get_mut("X-Registry-Config")
+        && let Ok(text) = logins.to_str()
+        && let Ok(mended) = text.replace('+', "-").replace('/', "_").parse()
+    {
+        *logins = mended;
+        logins.set_sensitive(true);
+    }
+    request
 }
 
 fn status(error: &Error) -> Option<u16> {
@@ -92,7 +131,7 @@ impl Backend for Docker {
         self.engine().await?.ping().await.map(drop).or_transient("reach Docker")
     }
 
-    async fn build(&self, context: Context<'_>) -> Result<Built> {
+    async fn build(&self, context: Context<'_>, logins: &Logins) -> Result<Built> {
         let engine = self.engine().await?;
         let tag = tag_of(&context);
         let _hold = self.hold(&tag);
@@ -108,7 +147,8 @@ impl Backend for Docker {
         };
         let archive = archive::pack(context.files).or_permanent("pack a build context")?;
         let body = Some(bollard::body_full(archive.into()));
-        let mut progress = std::pin::pin!(engine.build_image(options, None, body));
+        let logins = self.logins_for(&context.dockerfile(), logins).await?;
+        let mut progress = std::pin::pin!(engine.build_image(options, Some(logins), body));
         let mut log = String::new();
         while let Some(step) = progress.next().await {
             match step {
@@ -119,15 +159,11 @@ impl Backend for Docker {
                     // The engine colours standard error, and its own message only repeats the command.
                     return Ok(Built::Failed(log.replace("\x1b[91m", "").replace("\x1b[0m", "")));
                 }
-                Err(Error::DockerStreamError { error })
-                    if error.contains("access denied") || error.contains("manifest unknown") =>
-                {
-                    return Err(Fault::Permanent(format!(
-                        "Docker cannot pull the base image; `docker pull` it first: {error}"
-                    )));
+                Err(Error::DockerStreamError { error }) if error.contains("manifest unknown") => {
+                    return Err(Fault::Permanent(format!("Docker cannot pull an image: {error}")));
                 }
                 Err(Error::DockerStreamError { error }) => {
-                    return Err(Fault::Transient(format!("Docker cannot build: {error}")));
+                    return Err(registry::blame(format!("Docker cannot build: {error}")));
                 }
                 Err(error) => return Err(error).or_transient("build with Docker"),
             }

@@ -1,7 +1,7 @@
 //! Building an image on Modal, which reuses whole images and not single steps. So a Dockerfile
 //! goes up in three parts, each on top of the last: `FROM`, the dependencies, and the source.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use base64::Engine;
@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use md5::{Digest as _, Md5};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::dockerfile::split_at_source;
+use slipway_recipes::task::images::sources_of;
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{Fault, OrFault, Result};
@@ -19,6 +20,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::control::Control;
 use super::messages::*;
 use super::patience::keep_trying;
+use crate::sandbox::registry::{self, Login, Logins};
 use crate::sandbox::remote::{Built, require_tls, with_retries};
 
 const MAX_INLINE_BYTES: usize = 4 << 20;
@@ -30,35 +32,92 @@ const MAX_LOG_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct Builder {
     version: OnceCell<String>,
+    secrets: Mutex<HashMap<Login, String>>,
+    /// The image of each `FROM` line that took a login. With a newer login, Modal may take the same
+    /// line for another image, and build all above it again.
+    private_bases: Mutex<HashMap<String, String>>,
 }
 
 impl Builder {
-    pub async fn build(&self, control: &Control, files: &FileTree) -> Result<Built> {
+    pub async fn build(
+        &self,
+        control: &Control,
+        logins: &Logins,
+        files: &FileTree,
+    ) -> Result<Built> {
         let dockerfile = files.text("Dockerfile").unwrap_or_default();
         let (shared, own) = split_at_source(&dockerfile);
-        let from_ends =
-            shared.iter().position(|line| line.starts_with("FROM ")).map_or(0, |at| at + 1);
-        let mut base: Option<String> = None;
-        for (lines, has_source) in
-            [(&shared[..from_ends], false), (&shared[from_ends..], false), (&own[..], true)]
-        {
+        let from_at = shared.iter().position(|line| !sources_of(line).is_empty());
+        let Some((from, dependencies)) = from_at.map(|at| shared.split_at(at + 1)) else {
+            return Ok(Built::Failed("the Dockerfile has no FROM line".into()));
+        };
+        let base = self.base(control, logins, from).await?;
+        let mut built = Built::Image(base);
+        for (lines, has_source) in [(dependencies, false), (&own[..], true)] {
+            let Built::Image(image_id) = &built else { break };
             if lines.is_empty() {
                 continue;
             }
-            let commands = base.iter().map(|_| "FROM base").chain(lines.iter().copied());
-            let dockerfile_commands = commands.map(String::from).collect();
-            let below =
-                base.take().map(|image_id| BaseImage { image_id, docker_tag: "base".into() });
+            let below = BaseImage { image_id: image_id.clone(), docker_tag: "base".into() };
+            let commands = ["FROM base"].iter().chain(lines).map(|line| line.to_string());
+            let dockerfile_commands = commands.collect();
             let context_mount_id =
                 if has_source { mount(control, files).await? } else { String::new() };
-            let image =
-                Image { dockerfile_commands, base_images: Vec::from_iter(below), context_mount_id };
-            match self.layer(control, image).await? {
-                Built::Image(id) => base = Some(id),
-                failed => return Ok(failed),
+            let image = Image {
+                dockerfile_commands,
+                base_images: vec![below],
+                context_mount_id,
+                image_registry_config: None,
+            };
+            built = self.layer(control, image).await?;
+        }
+        Ok(built)
+    }
+
+    /// The one part that gets a login. It runs no command, so none can read that.
+    async fn base(&self, control: &Control, logins: &Logins, lines: &[&str]) -> Result<String> {
+        let from = lines.join("\n");
+        if let Some(id) = self.private_bases.lock().await.get(&from) {
+            return Ok(id.clone());
+        }
+        let dockerfile_commands = lines.iter().map(|line| line.to_string()).collect();
+        let mut image = Image { dockerfile_commands, ..Image::default() };
+        let login = logins.needed_for(sources_of(&from)[0]).await?;
+        if let Some(login) = &login {
+            image.image_registry_config = Some(ImageRegistryConfig {
+                registry_auth_type: REGISTRY_AUTH_TYPE_STATIC_CREDS,
+                secret_id: self.secret(control, login).await?,
+            });
+        }
+        match self.layer(control, image).await? {
+            Built::Image(id) => {
+                self.private_bases.lock().await.extend(login.map(|_| (from, id.clone())));
+                Ok(id)
+            }
+            Built::Failed(log) => {
+                Err(registry::blame(format!("Modal cannot pull an image: {}", tail(&log, 400))))
             }
         }
-        base.map(Built::Image).ok_or_else(|| Fault::Permanent("the Dockerfile is empty".into()))
+    }
+
+    async fn secret(&self, control: &Control, login: &Login) -> Result<String> {
+        let mut secrets = self.secrets.lock().await;
+        if let Some(id) = secrets.get(login) {
+            return Ok(id.clone());
+        }
+        let entries =
+            [("REGISTRY_USERNAME", &login.username), ("REGISTRY_PASSWORD", &login.secret)];
+        let entries =
+            entries.map(|(key, value)| EnvDictEntry { key: key.into(), value: value.into() });
+        let request = SecretGetOrCreateRequest {
+            environment_name: control.credentials.environment.clone(),
+            object_creation_type: OBJECT_CREATION_TYPE_ANONYMOUS_OWNED_BY_APP,
+            env_dict: entries.into(),
+            app_id: control.app_id().await?,
+        };
+        let id = control.call(&SecretGetOrCreate, request).await?.secret_id;
+        secrets.insert(login.clone(), id.clone());
+        Ok(id)
     }
 
     async fn layer(&self, control: &Control, image: Image) -> Result<Built> {

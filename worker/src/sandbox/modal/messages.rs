@@ -27,6 +27,7 @@ methods! { "modal.client.ModalClient":
     MountPutFile(MountPutFileRequest) -> MountPutFileResponse;
     BlobCreate(BlobCreateRequest) -> BlobCreateResponse;
     MountGetOrCreate(MountGetOrCreateRequest) -> MountGetOrCreateResponse;
+    SecretGetOrCreate(SecretGetOrCreateRequest) -> SecretGetOrCreateResponse;
     ImageGetOrCreate(ImageGetOrCreateRequest) -> ImageGetOrCreateResponse;
     ImageJoinStreaming(ImageJoinStreamingRequest) -> Streamed<ImageJoinStreamingResponse>;
     SandboxCreateV2(SandboxCreateV2Request) -> SandboxCreateV2Response;
@@ -51,6 +52,7 @@ pub const GENERIC_STATUS_UNSPECIFIED: i32 = 0;
 pub const GENERIC_STATUS_SUCCESS: i32 = 1;
 pub const GENERIC_STATUS_FAILURE: i32 = 2;
 pub const GENERIC_STATUS_KERNEL_OOM_KILL: i32 = 10;
+pub const REGISTRY_AUTH_TYPE_STATIC_CREDS: i32 = 4;
 pub const BLOCKED: i32 = 2;
 pub const TASK_EXEC_STDOUT_CONFIG_PIPE: i32 = 1;
 
@@ -96,6 +98,17 @@ messages! {
         optional uint32 mode = 5;
     }
     MountGetOrCreateResponse { string mount_id = 1; }
+    SecretGetOrCreateRequest {
+        string environment_name = 3;
+        int32 object_creation_type = 4;
+        repeated message EnvDictEntry env_dict = 5;
+        string app_id = 6;
+    }
+    EnvDictEntry {
+        string key = 1;
+        string value = 2;
+    }
+    SecretGetOrCreateResponse { string secret_id = 1; }
     ImageGetOrCreateRequest {
         message Image image = 2;
         string app_id = 4;
@@ -107,6 +120,11 @@ messages! {
         repeated message BaseImage base_images = 5;
         repeated string dockerfile_commands = 6;
         string context_mount_id = 15;
+        message ImageRegistryConfig image_registry_config = 17;
+    }
+    ImageRegistryConfig {
+        int32 registry_auth_type = 1;
+        string secret_id = 2;
     }
     BaseImage {
         string image_id = 1;

@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use slipway_shared::data::Settings;
 use slipway_shared::support::fault::{Fault, Result};
 
+use super::registry::Logins;
 use super::remote::{Backend, Built, Context, Session, unique_name};
 use super::seam::{Listed, OURS, StartOptions};
 use control::{APP_NAME, Control};
@@ -54,8 +55,8 @@ impl Backend for Modal {
         self.control.app_id().await.map(drop)
     }
 
-    async fn build(&self, context: Context<'_>) -> Result<Built> {
-        self.builder.build(&self.control, context.files).await
+    async fn build(&self, context: Context<'_>, logins: &Logins) -> Result<Built> {
+        self.builder.build(&self.control, logins, context.files).await
     }
 
     async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>> {

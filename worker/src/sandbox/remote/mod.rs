@@ -1,6 +1,7 @@
 //! What Docker, Modal and Daytona have in common. Each is a small [`Backend`]; everything else
 //! is written once, here, so that a timeout or a memory kill means the same on all three.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -11,11 +12,13 @@ use slipway_recipes::digest::Digest;
 use slipway_recipes::dockerfile::split_at_source;
 use slipway_recipes::plan::{BuildPlan, LEARNER, Step};
 use slipway_recipes::text::tail;
+use slipway_recipes::toolchain::PINS_FILE;
 use slipway_recipes::tree::FileTree;
 use slipway_shared::support::fault::{Fault, Result};
 use slipway_shared::support::retry;
 use tokio_util::task::TaskTracker;
 
+use super::registry::Logins;
 use super::seam::{Build, Exec, Exit, Image, Listed, Provider, Ran, Sandbox, StartOptions, User};
 
 /// Deletions that must finish even though their stage was stopped.
@@ -42,14 +45,37 @@ pub type Labels = BTreeMap<String, String>;
 pub struct Context<'a> {
     pub files: &'a FileTree,
     pub digest: Digest,
-    /// Whether it holds no source, so that many pull requests share it and it is worth keeping.
-    pub is_shared: bool,
+    /// Whether it is a layer of dependencies, which many pull requests come back to. No other
+    /// image is worth paying to keep.
+    pub is_layer: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn of(files: &'a FileTree) -> Self {
-        let is_shared = split_at_source(&files.text("Dockerfile").unwrap_or_default()).1.is_empty();
-        Self { files, digest: files.digest(), is_shared }
+        Self { files, digest: files.digest(), is_layer: false }
+    }
+
+    fn of_plan(files: &'a FileTree) -> Self {
+        let context = Self::of(files);
+        // An image that finds pins is read once.
+        let is_layer = !context.holds_source() && !context.dockerfile().contains(PINS_FILE);
+        Self { is_layer: is_layer && context.prebuilt().is_none(), ..context }
+    }
+
+    pub fn dockerfile(&self) -> Cow<'a, str> {
+        self.files.text("Dockerfile").unwrap_or_default()
+    }
+
+    pub fn holds_source(&self) -> bool {
+        !split_at_source(&self.dockerfile()).1.is_empty()
+    }
+
+    /// The image that it starts from, if it adds nothing to that.
+    pub fn prebuilt(&self) -> Option<String> {
+        match Vec::from_iter(self.dockerfile().split_whitespace())[..] {
+            ["FROM", image] => Some(image.into()),
+            _ => None,
+        }
     }
 }
 
@@ -64,7 +90,15 @@ pub enum Built {
 pub trait Backend: Send + Sync + 'static {
     /// A cheap call that checks the credentials.
     async fn check(&self) -> Result<()>;
-    async fn build(&self, context: Context<'_>) -> Result<Built>;
+    /// See [`Provider::check_for_campaigns`].
+    async fn check_for_campaigns(&self) -> Result<()> {
+        Ok(())
+    }
+    /// See [`Provider::obstacle_to_harbor`].
+    async fn obstacle_to_harbor(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+    async fn build(&self, context: Context<'_>, logins: &Logins) -> Result<Built>;
     /// Starts an idle sandbox with no network.
     async fn create(&self, image: &str, options: &StartOptions) -> Result<Box<dyn Session>>;
     /// The live sandboxes that carry [`super::OURS`].
@@ -89,13 +123,23 @@ pub trait Session: Send + Sync {
     }
 }
 
-pub struct Remote(pub Arc<dyn Backend>);
+pub struct Remote(Arc<dyn Backend>, Logins);
 
 impl Remote {
-    async fn build(&self, files: &FileTree) -> Result<Built> {
-        let build = self.0.build(Context::of(files));
+    pub fn on(backend: impl Backend) -> Self {
+        Self(Arc::new(backend), Logins::default())
+    }
+
+    async fn build(&self, context: Context<'_>) -> Result<Build> {
+        let build = self.0.build(context, &self.1);
         let late = |_| Err(Fault::Transient("an image build ran out of time".into()));
-        tokio::time::timeout(BUILD_TIMEOUT, build).await.unwrap_or_else(late)
+        let built = tokio::time::timeout(BUILD_TIMEOUT, build).await.unwrap_or_else(late);
+        Ok(match built.map_err(|fault| self.1.hidden_in_fault(fault))? {
+            Built::Image(name) => {
+                Build::Ready(Box::new(RemoteImage { backend: self.0.clone(), name }))
+            }
+            Built::Failed(log) => Build::Failed(self.1.hidden_in(log)),
+        })
     }
 }
 
@@ -105,15 +149,23 @@ impl Provider for Remote {
         self.0.check().await
     }
 
+    async fn check_for_campaigns(&self) -> Result<()> {
+        self.0.check_for_campaigns().await
+    }
+
+    async fn obstacle_to_harbor(&self) -> Result<Option<String>> {
+        self.0.obstacle_to_harbor().await
+    }
+
     async fn ensure_image(&self, plan: &BuildPlan) -> Result<Build> {
-        let build = self.ensure_task_image(&plan.context()).await?;
+        let build = self.build(Context::of_plan(&plan.context())).await?;
         // If the steps that every task starts with fail too, the project is not to blame.
         let common_steps = plan.steps.iter().take_while(|step| {
             matches!(step, Step::System(_) | Step::Runtime | Step::Installer(_))
         });
         let common_plan = BuildPlan::on(&plan.base_image).then(common_steps.cloned());
         if matches!(build, Build::Failed(_))
-            && let Built::Failed(log) = self.build(&common_plan.context()).await?
+            && let Build::Failed(log) = self.ensure_task_image(&common_plan.context()).await?
         {
             let image = &plan.base_image;
             return Err(Fault::Transient(format!(
@@ -125,12 +177,7 @@ impl Provider for Remote {
     }
 
     async fn ensure_task_image(&self, context: &FileTree) -> Result<Build> {
-        Ok(match self.build(context).await? {
-            Built::Image(name) => {
-                Build::Ready(Box::new(RemoteImage { backend: self.0.clone(), name }))
-            }
-            Built::Failed(log) => Build::Failed(log),
-        })
+        self.build(Context::of(context)).await
     }
 
     fn builds_dockerfiles(&self) -> bool {
