@@ -11,8 +11,8 @@ use crate::support::repo::{FIXED, Repo};
 use crate::support::servers::Server;
 use crate::support::{checkout, free_port, http, tool, user};
 
-fn registry() -> Server {
-    let (folder, port) = (user::new_folder(), free_port());
+pub fn registry(port: u16) -> Server {
+    let folder = user::new_folder();
     let config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": "data"}}, "http": {"addr": format!("127.0.0.1:{port}")}});
     fs::write(folder.path().join("config.yml"), config.to_string()).unwrap();
     let argv = [
@@ -27,7 +27,8 @@ fn registry() -> Server {
 
 #[test]
 fn harbor_runs_a_task_from_the_images_that_were_pushed_and_the_cache_counts_them() {
-    let (project, remote, registry) = (Project::new(), Remote::start("docker"), registry());
+    let (project, remote, registry) =
+        (Project::new(), Remote::start("docker"), registry(free_port()));
     let host = format!("127.0.0.1:{}", registry.port);
     let base = format!("{host}/{BASE_IMAGE}");
     docker(&["tag", BASE_IMAGE, &base]);
@@ -50,7 +51,10 @@ fn harbor_runs_a_task_from_the_images_that_were_pushed_and_the_cache_counts_them
     .unwrap();
     producer(&["dataset", "check", "out", "--edited"]).expect(0);
 
-    let push = ["images", "push", "out", "--registry", &format!("{host}/team"), "--out", "pinned"];
+    // Even on loopback, which may be a tunnel's end.
+    let team = format!("{host}/team");
+    let push = ["images", "push", "out", "--registry", &team, "--out", "pinned", "--public"];
+    assert!(producer(&push[..7]).expect(2).stderr.contains("anyone can pull"));
     assert!(producer(&push).expect(1).stdout.contains("FAILED  repo-2  leaks"));
     let manifest = project.read("pinned/manifest.jsonl");
     let entry: Value = serde_json::from_str(&manifest).unwrap();

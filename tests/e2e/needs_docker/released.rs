@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use crate::released::archive::{pack, unwritten};
 use crate::released::pinned::{ARCHIVE, BY_DIGEST, BY_TAG};
 use crate::released::sample::{Sample, assert_holds};
+use crate::support::http;
 use crate::support::project::{Finished, names_in};
 use crate::support::providers::{BASE_IMAGE, Remote, docker};
 use crate::support::repo::{OLD_TEST, Repo, SOURCE, TESTS, TITLE};
 use crate::support::servers::Server;
-use crate::support::{http, user};
 
 /// A pinned task names its registry, so the port cannot change. `free_port` never gives this one.
 const REGISTRY_PORT: u16 = 9753;
@@ -19,13 +19,7 @@ const REGISTRY_PORT: u16 = 9753;
 fn registry() -> Server {
     let address = format!("127.0.0.1:{REGISTRY_PORT}");
     drop(std::net::TcpListener::bind(&address).expect("the sample's registry needs its own port"));
-    let folder = user::new_folder();
-    let config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": "data"}}, "http": {"addr": address}});
-    fs::write(folder.path().join("config.yml"), config.to_string()).unwrap();
-    let serve = r#"exec "$(command -v docker-registry || command -v registry)" serve config.yml"#;
-    Server::launch(REGISTRY_PORT, folder, ["sh", "-c", serve].map(String::from).into(), |server| {
-        http("GET", server.port, "/v2/").is_some()
-    })
+    super::images::registry(REGISTRY_PORT)
 }
 
 /// Runs `producer` on the engine, with the sample's own cache.
@@ -96,7 +90,7 @@ fn write_pinned() {
             .configure(json!({"source": {"repo": "pinned"}, "pipeline": {"options": options}}));
         on_engine(&sample, "run --config campaign.yaml").expect(0);
     }
-    on_engine(&sample, &push("out", "copy")).expect(0);
+    on_engine(&sample, &(push("out", "copy") + " --public")).expect(0);
     assert_eq!(names_in(&sample.project.path("copy/tasks")), [BY_TAG, BY_DIGEST]);
     // An image that holds only dependencies is shared with them, so its mark stays out.
     for mark in names_in(&sample.project.path("cache/images")) {

@@ -150,9 +150,15 @@ fn the_official_sdks_drive_the_stand_ins_and_only_on_loopback() {
             expected.push(
                 json!({"built": ["ready", "ready"], "has_tests": true, "cause": "build_command"}),
             );
+            expected.push(json!({
+                "registries": ["a.example.invalid", "b.example.invalid"], "imported": "there",
+                "bare": "ServiceUnavailableError", "blocked": true,
+            }));
         }
         assert_eq!(Finished::of(&mut drive).expect(0).events(), expected);
         assert!(remote.live().is_empty());
+        let logins = remote.state()["logins"].as_object().unwrap().clone();
+        assert_eq!(logins.values().next(), Some(&json!(["me", "word"])));
 
         // Another name for the stand-in, so that even a broken guard could reach nothing else.
         drive.env(url, format!("http://localhost:{}", remote.port()));

@@ -24,7 +24,7 @@ pub fn stand_in_script(name: &str) -> Vec<String> {
 }
 
 /// Sends a stand-in an order. One such as `fault/create/lose` strikes once. `refuse/key`,
-/// `refuse/balance` and `refuse/quota` last until `refuse/none`.
+/// `refuse/balance`, `refuse/quota` and `refuse/tier` last until `refuse/none`.
 pub fn order_at(port: u16, order: &str) {
     assert_eq!(http("POST", port, &format!("/control/{order}")).unwrap().0, 200);
 }
