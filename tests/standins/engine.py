@@ -13,7 +13,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aiohttp import web
+from aiohttp import BasicAuth, ClientSession, web
 
 SECRET = "stand-in-secret"
 # Both providers count physical cores.
@@ -44,13 +44,27 @@ def base_image(dockerfile: str) -> str:
     return str(re.findall(r"^FROM (\S+)", dockerfile, re.MULTILINE)[0])
 
 
-async def pull(image: str, logins: Logins) -> tuple[int, bytes]:
-    """The engine may have the image already, so only the registry can say whether a provider would.
+async def registry_s_refusal(image: str, logins: Logins) -> bytes:
+    """Once the engine has a digest, it pulls that for anyone. A provider has to ask."""
+    host, _, name = image.partition("/")
+    repository, version = [*re.split("[@:]", name, maxsplit=1), "latest"][:2]
+    login = {"Authorization": BasicAuth(*logins[host]).encode()} if host in logins else {}
+    query = {"service": "stand-in", "scope": f"repository:{repository}:pull"}
+    async with ClientSession(f"http://{host}") as registry:
+        answer = await registry.get("/token", params=query, headers=login)
+        if answer.ok:
+            token = {"Authorization": f"Bearer {(await answer.json())['token']}"}
+            answer = await registry.get(f"/v2/{repository}/manifests/{version}", headers=token)
+        body = await answer.read()
+        return body if answer.status == web.HTTPUnauthorized.status_code else b""
 
-    It asks no registry but the tests' own.
-    """
+
+async def pull(image: str, logins: Logins) -> tuple[int, bytes]:
+    """It asks no registry but the tests' own."""
     if not image.startswith("127.0.0.1:"):
         return 0, b""
+    if refusal := await registry_s_refusal(image, logins):
+        return 1, refusal
     auths = {
         host: {"auth": base64.b64encode(":".join(login).encode()).decode()}
         for host, login in logins.items()

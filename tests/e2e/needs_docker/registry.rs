@@ -116,7 +116,6 @@ fn tasks_go_only_to_private_repositories_and_every_provider_pulls_them_from_ther
             assert!(images.len() >= 2 && images.iter().all(expires), "{images:?}");
         }
     }
-    Finished::of(&mut producer(&project, &on_engine, "cache prune --all")).expect(0);
 }
 
 #[test]
