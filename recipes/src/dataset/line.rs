@@ -120,6 +120,18 @@ impl ManifestLine {
         self.set(json!({"split": split, "duplicate_of": duplicate_of}));
     }
 
+    /// Takes Harbor's hash from the task as it is stored. An earlier release got some wrong.
+    pub fn hash_for_harbor(&mut self, stored: &FileTree) {
+        self.set(json!({"harbor_digest": harbor_digest(stored)}));
+    }
+
+    /// For a task that passes as it was made. `None` if the line says all that already.
+    pub fn passing(&self, files: &FileTree) -> Option<Amendment> {
+        let hash = harbor_digest(files);
+        let is_news = self.rotted().is_some() || self.harbor_digest() != hash;
+        is_news.then(|| Amendment(object(json!({"rotted": null, "harbor_digest": hash}))))
+    }
+
     /// Makes it the line of `copy`, which names the `images` that Docker built on `base_image`.
     pub fn pin(&mut self, copy: &FileTree, images: &Images, base_image: &str) {
         self.set(json!({
@@ -232,5 +244,13 @@ mod tests {
             (copy.digest(), copy.built_from(), copy.split()),
             (&*manifest_digest(&files), Some("made"), Some("test"))
         );
+    }
+
+    #[test]
+    fn a_task_that_passes_gets_a_wrong_hash_for_harbor_put_right() {
+        let files = crate::base::tree::tree_of(&[("task.toml", "")]);
+        let mut line = ManifestLine::of(&json!({"harbor_digest": "sha256:0"}));
+        line.amend(&line.passing(&files).unwrap());
+        assert!(line.harbor_digest() == harbor_digest(&files) && line.passing(&files).is_none());
     }
 }

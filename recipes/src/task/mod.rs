@@ -3,7 +3,9 @@
 pub mod config;
 pub mod dataset;
 pub mod graded;
+mod ignore;
 pub mod images;
+mod package;
 mod parts;
 pub mod portability;
 pub mod verifier;

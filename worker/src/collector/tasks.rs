@@ -45,8 +45,8 @@ impl Collector<'_> {
         listing: &Listing,
         other: OtherVersion,
     ) -> Result<ManifestLine> {
-        let (destination, own) = (&self.destination, ManifestLine::of(&task.entry));
-        let (name, listed) = (own.task(), listing.get(own.task()));
+        let (destination, mut own) = (&self.destination, ManifestLine::of(&task.entry));
+        let (name, listed) = (&task.entry.task, listing.get(own.task()));
         let theirs = listed.filter(|listed| listed.digest != own.digest());
         match (destination.occupant(listing, &own).await?, theirs) {
             (Occupant::TheTask, _) => {}
@@ -59,7 +59,8 @@ impl Collector<'_> {
             ),
             (Occupant::Nothing | Occupant::OtherVersion, _) => {
                 let files = self.files(task).await?;
-                // Its evidence goes first, so that no task is ever there without it.
+own.hash_for_harbor(&destination.as_stored(&files));
+// Its evidence goes first, so that no task is ever there without it.
                 if job.outputs.contains_key(&Stage::Audit) {
                     let audit: Audit = self.output(job, Stage::Audit).await?;
                     destination.put_audit(&audit_file(name), Some(&audit)).await?;

@@ -91,14 +91,18 @@ impl Store for Bucket {
         Ok(files.into_iter().collect())
     }
 
-    async fn replace_task(
+    fn as_stored(&self, files: &FileTree) -> FileTree {
+files.with_links_copied()
+}
+
+async fn replace_task(
         &self,
         name: &str,
         files: Option<FileTree>,
         replacing: Option<&str>,
     ) -> Result<Option<String>> {
         let (folder, found) = (format!("tasks/{name}"), self.read_task(name).await?);
-        let stored = files.as_ref().map(FileTree::with_links_copied).unwrap_or_default();
+        let stored = files.as_ref().map(|files| self.as_stored(files)).unwrap_or_default();
         let stays = |(path, file): (&str, &File)| {
             stored.get(path).is_some_and(|new| new.content == file.content)
         };

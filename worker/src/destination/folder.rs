@@ -95,7 +95,11 @@ impl Store for Folder {
             .await
     }
 
-    async fn replace_task(
+    fn as_stored(&self, files: &FileTree) -> FileTree {
+files.clone()
+}
+
+async fn replace_task(
         &self,
         name: &str,
         files: Option<FileTree>,

@@ -106,7 +106,7 @@ async fn check<'a>(
             checked(Verdict::Accepted, None, Some(line.accepting(&files)))
         }
         Ok((line, None)) => {
-            checked(Verdict::Sound, None, line.rotted().map(|_| Amendment::rotted(None)))
+            checked(Verdict::Sound, None, line.passing(&files))
         }
         Ok((_, problem)) if is_edited => checked(Verdict::Refused, problem, None),
         Ok((_, problem)) => {
