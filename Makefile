@@ -40,7 +40,7 @@ check: lint-python lint-shell lint-rust test-verifier
 	$(CARGO_TEST) --test e2e -- $(QUICK)
 
 # More threads than a small machine has cores, since the fleet's tests mostly wait.
-test test-heavy: export RUST_TEST_THREADS ?= 4
+test test-heavy: export RUST_TEST_THREADS ?= 3
 
 test: lint test-verifier
 	$(CARGO_TEST) -- $(addprefix --skip ,$(HEAVY))
