@@ -59,8 +59,8 @@ impl Collector<'_> {
             ),
             (Occupant::Nothing | Occupant::OtherVersion, _) => {
                 let files = self.files(task).await?;
-own.hash_for_harbor(&destination.as_stored(&files));
-// Its evidence goes first, so that no task is ever there without it.
+                own.hash_for_harbor(&destination.as_stored(&files));
+                // Its evidence goes first, so that no task is ever there without it.
                 if job.outputs.contains_key(&Stage::Audit) {
                     let audit: Audit = self.output(job, Stage::Audit).await?;
                     destination.put_audit(&audit_file(name), Some(&audit)).await?;

@@ -92,10 +92,10 @@ impl Store for Bucket {
     }
 
     fn as_stored(&self, files: &FileTree) -> FileTree {
-files.with_links_copied()
-}
+        files.with_links_copied()
+    }
 
-async fn replace_task(
+    async fn replace_task(
         &self,
         name: &str,
         files: Option<FileTree>,

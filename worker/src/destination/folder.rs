@@ -96,10 +96,10 @@ impl Store for Folder {
     }
 
     fn as_stored(&self, files: &FileTree) -> FileTree {
-files.clone()
-}
+        files.clone()
+    }
 
-async fn replace_task(
+    async fn replace_task(
         &self,
         name: &str,
         files: Option<FileTree>,

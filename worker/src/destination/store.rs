@@ -33,8 +33,8 @@ pub trait Store: Send + Sync {
     async fn condition(&self, name: &str, digest: &str) -> Result<Condition>;
     async fn read_task(&self, name: &str) -> Result<FileTree>;
     /// What a reader would find, had `files` been written.
-fn as_stored(&self, files: &FileTree) -> FileTree;
-/// Makes `files` the task, or with none removes it. It is not a task to Harbor until it is whole.
+    fn as_stored(&self, files: &FileTree) -> FileTree;
+    /// Makes `files` the task, or with none removes it. It is not a task to Harbor until it is whole.
     /// What was there is deleted only if it is the task that `replacing` names, and otherwise set
     /// aside. Gives the place that it was moved to.
     async fn replace_task(

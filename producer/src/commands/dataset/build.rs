@@ -150,11 +150,11 @@ async fn write(
         .map(|(task, split)| place(dataset, task, split))
         .buffered(COPIES_AT_ONCE);
     while let Some(mut line) = lines.try_next().await? {
-let files = destination.read_task(line.task()).await?;
-line.hash_for_harbor(&files);
-lists.add_task(&line).await?;
-tables.add(&line, files).await?;
-listed.insert(key(line.task()));
+        let files = destination.read_task(line.task()).await?;
+        line.hash_for_harbor(&files);
+        lists.add_task(&line).await?;
+        tables.add(&line, files).await?;
+        listed.insert(key(line.task()));
     }
     // While the manifest still lists them, so that a kill leaves none that it cannot vouch for.
     for path in destination.files_in("tasks").await? {

@@ -105,9 +105,7 @@ async fn check<'a>(
         Ok((line, None)) if is_edited => {
             checked(Verdict::Accepted, None, Some(line.accepting(&files)))
         }
-        Ok((line, None)) => {
-            checked(Verdict::Sound, None, line.passing(&files))
-        }
+        Ok((line, None)) => checked(Verdict::Sound, None, line.passing(&files)),
         Ok((_, problem)) if is_edited => checked(Verdict::Refused, problem, None),
         Ok((_, problem)) => {
             checked(Verdict::Rotted, problem.clone(), Some(Amendment::rotted(problem.as_deref())))
