@@ -64,7 +64,15 @@ fn swe_next_exports_tasks_that_harbor_accepts() {
     assert!(summary["notes"].to_string().contains("nothing judged whether a task is substantial"));
     assert_eq!(
         names_in(&project.path("out")),
-        ["README.md", "dataset.toml", "failures.jsonl", "manifest.jsonl", "skips.jsonl", "tasks"]
+        [
+            ".written",
+            "README.md",
+            "dataset.toml",
+            "failures.jsonl",
+            "manifest.jsonl",
+            "skips.jsonl",
+            "tasks"
+        ]
     );
     assert_harbor_accepts(&project, "public");
 

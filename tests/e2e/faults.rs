@@ -59,16 +59,16 @@ fn the_producer_a_worker_and_the_collector_are_killed() {
     drop(worker);
     let _worker = fleet.start("worker", &[], "third.log");
 
-    // Reading the manifest blocks on this pipe, which holds the collector in its last stage.
+    // Reading the failures blocks on this pipe, which holds the collector in its last stage.
     fs::create_dir_all(fleet.project.path("out")).unwrap();
-    let manifest = fleet.project.path("out/manifest.jsonl");
-    assert!(std::process::Command::new("mkfifo").arg(&manifest).status().unwrap().success());
+    let pipe = fleet.project.path("out/failures.jsonl");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     crate::support::user::hand_over(&fleet.project.path("out"));
     gate.open();
     fleet.wait_for("the lists are due", |status| status["state"] == "closing");
     wait_until("the collector is writing them", || fleet.project.path("out/.staging").exists());
     drop(collector);
-    fs::remove_file(manifest).unwrap();
+    fs::remove_file(pipe).unwrap();
     let _collector = fleet.start("collector", &[], "collector.log");
     fleet.assert_all_exported(3);
     assert!(!fleet.project.path("out/.staging").exists(), "what the dead collector left is swept");
