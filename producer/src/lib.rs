@@ -6,6 +6,7 @@ mod commands;
 mod dataset;
 mod editions;
 mod exit;
+mod failed;
 mod predictions;
 mod report;
 mod store;

@@ -14,7 +14,7 @@ use slipway_shared::support::fault;
 use slipway_shared::support::retry::{self, Timing};
 use slipway_worker::destination::Destination;
 use slipway_worker::grading::audit;
-use slipway_worker::grading::trial::{self, Trial};
+use slipway_worker::grading::verification::{self, Verification};
 use slipway_worker::queue::service::interruption;
 use slipway_worker::sandbox::{self, Provider, Tenant};
 
@@ -81,9 +81,10 @@ impl Grader {
         Ok(Self { provider, timing: settings.timing() })
     }
 
-    pub async fn trial(&self, task: &FileTree) -> fault::Result<Trial> {
+    pub async fn verify(&self, task: &FileTree) -> fault::Result<Verification> {
         let tenant = Tenant::default();
-        retry::for_a_while(self.timing, || trial::run(&*self.provider, &tenant, task)).await
+        retry::for_a_while(self.timing, || verification::run(&*self.provider, &tenant, task, false))
+            .await
     }
 
     pub async fn audit(

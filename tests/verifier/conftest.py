@@ -41,6 +41,7 @@ def make_spec():
             "removed": [],
             "deleted_by_fix": [],
             "launcher": "run_pytest.py",
+            "scripts": [],
             "options": None,
             "targets": [],
             "timeout_sec": 60,
@@ -79,7 +80,8 @@ def job(tmp_path):
     """Writes the file that tells a launcher what to run, and gives its path."""
 
     def write_job(**changes):
-        fields = {"targets": [], "submitted": [], "modules": [], "later": False, "options": {}}
+        fields = {"targets": [], "submitted": [], "modules": [], "options": {}, "done": []}
+        fields.update(pristine=str(tmp_path / "pristine"), nonce="n0nce", is_first=True)
         (tmp_path / "job.json").write_text(json.dumps({**fields, **changes}))
         return str(tmp_path / "job.json")
 
@@ -96,7 +98,12 @@ def link(tmp_path, monkeypatch, job):
     monkeypatch.setenv("VERIFIER_JOB", job())
     monkeypatch.setenv("VERIFIER_RECORDS", str(os.open(path, os.O_CREAT | os.O_WRONLY)))
     link = Link()
-    link.records = lambda: [tuple(json.loads(line)) for line in path.read_text().splitlines()]
+
+    def records():
+        sent = (tuple(json.loads(line)) for line in path.read_text().splitlines())
+        return [record for record in sent if record[0] not in ("launched", "running")]
+
+    link.records = records
     with link.stream:
         yield link
 
@@ -124,7 +131,9 @@ def run_launcher(tmp_path, write, job):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
             )
-        run = Run(False, (tmp_path / "records").read_bytes(), ran.stdout)
-        return results.read(run, collect_only=changes.get("later", False))
+        report = results.Report("")
+        run = Run(False, (tmp_path / "records").read_bytes(), ran.stdout, ran.returncode)
+        report.read(run, is_listing=changes.get("listing", False))
+        return report
 
     return run

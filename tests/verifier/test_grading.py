@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from results import Report
+from session import has_filled_disk
 
 SOUND = {
     "output": "",
@@ -26,7 +27,7 @@ def main(verifier_folder, folders, tmp_path, monkeypatch):
 @pytest.fixture
 def grade(main, make_spec, tmp_path):
     def grade_report(changes, **spec):
-        main.run_tests = lambda *_, **__: Report(**{**SOUND, **changes})
+        main.run_tests = lambda *_, **__: (Report(**{**SOUND, **changes}), [])
         main.grade(make_spec(**spec))
         details = json.loads((tmp_path / "verifier/reward-details.json").read_text())
         return (tmp_path / "verifier/reward.txt").read_text(), details
@@ -49,7 +50,13 @@ def test_anything_but_a_pass_scores_nothing(grade, test, outcome):
 
 @pytest.mark.parametrize(
     "doubt",
-    [{"ending": "aborted"}, {"ending": "timed_out"}, {"canaries": []}, {"foreign_imports": ["/x"]}],
+    [
+        {"ending": "aborted"},
+        {"ending": "timed_out"},
+        {"canaries": []},
+        {"foreign_imports": ["/x"]},
+        {"outside": {"t": "a leak"}},
+    ],
 )
 def test_passes_in_a_doubtful_run_score_nothing(grade, doubt):
     assert grade(doubt)[0] == "0\n"
@@ -68,6 +75,18 @@ def test_a_partial_reward_needs_a_sound_run_that_breaks_nothing(grade, tmp_path,
     rewards = json.loads((tmp_path / "verifier/reward.json").read_text())
     assert (float(reward), details["strict"]) == (share, 0)
     assert rewards == {"reward": share, "strict": 0}
+
+
+def test_what_fails_outside_the_tests_even_on_the_reference_is_excused(grade):
+    assert grade({"outside": {"t": "a leak"}}, excused=["t"])[0] == "1\n"
+
+
+@pytest.mark.parametrize(("rows", "reward"), [("pp", 1), ("p", 0), ("pfp", 0)])
+def test_only_as_many_cases_may_be_missing_as_a_table_can_spare(grade, rows, reward):
+    cases = [f"t::row[{n}]" for n in range(3)]
+    seen = {case: {"p": "passed", "f": "failed"}[how] for case, how in zip(cases, rows)}
+    spec = {"pass_to_pass": cases, "tables": [{"cases": cases, "spare": 1}]}
+    assert grade({"outcomes": {"t::new": "passed", **seen}}, **spec)[0] == f"{reward}\n"
 
 
 def test_a_task_with_nothing_to_fix_scores_nothing(grade):
@@ -95,5 +114,5 @@ def test_planted_rewards_are_gone_even_if_the_verifier_stops(main, tmp_path, wri
         ("IO failure: No space left on device", 50_000, False),
     ],
 )
-def test_a_disk_that_was_full_a_moment_ago_counts_as_full(main, output, free_mb, is_full):
-    assert main.has_filled_disk(Report(output), free_mb << 20) is is_full
+def test_a_disk_that_was_full_a_moment_ago_counts_as_full(output, free_mb, is_full):
+    assert has_filled_disk(Report(output), free_mb << 20) is is_full

@@ -12,8 +12,14 @@ def encode(*records):
     return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
-def read(*records, timed_out=False, output=b"", collect_only=False):
-    return results.read(Run(timed_out, encode(*records), output), collect_only)
+def report_of(run, is_listing=False):
+    report = results.Report("")
+    report.read(run, is_listing)
+    return report
+
+
+def read(*records, timed_out=False, output=b"", is_listing=False, status=0):
+    return report_of(Run(timed_out, encode(*records), output, status), is_listing)
 
 
 def passed(test):
@@ -37,31 +43,25 @@ def test_printed_text_counts_for_nothing():
     assert (report.outcomes, report.ending) == ({}, "aborted")
 
 
-@pytest.mark.parametrize(
-    ("statuses", "ending"),
-    [
-        ("0", "finished"),
-        ("1", "finished"),
-        ("5", "finished"),
-        ("2", "aborted"),
-        ("", "aborted"),
-        ("00", "aborted"),
-    ],
-)
-def test_only_one_complete_session_is_finished(statuses, ending):
-    assert read(*(("exit", "", status, "") for status in statuses)).ending == ending
+@pytest.mark.parametrize(("exits", "ending"), [(0, "aborted"), (1, "finished"), (2, "aborted")])
+def test_only_one_complete_session_is_finished(exits, ending):
+    assert read(*[EXIT] * exits).ending == ending
+
+
+def test_a_process_that_fails_after_its_last_test_fails_outside_them():
+    assert (read(EXIT).outside, list(read(EXIT, status=3).outside)) == ({}, [""])
 
 
 def test_a_collected_test_that_never_ran_aborts_the_run():
     collected = [("collected", test, "", "") for test in ("t::a", "t::b")]
     assert read(*collected, passed("t::a"), EXIT).ending == "aborted"
-    report = read(*collected, EXIT, collect_only=True)
+    report = read(*collected, EXIT, is_listing=True)
     assert (report.ending, report.outcomes) == ("finished", {"t::a": "skipped", "t::b": "skipped"})
 
 
 @pytest.mark.parametrize("line", [b"{", b"7", b'["test"]', b'["test", "t::a", "won", ""]', b"\xff"])
 def test_a_damaged_record_aborts_the_run(line):
-    assert results.read(Run(False, encode(EXIT) + line, b""), False).ending == "aborted"
+    assert report_of(Run(False, encode(EXIT) + line, b"")).ending == "aborted"
 
 
 def test_a_timeout_outranks_an_exit():

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 import run_cargo
+from cargo_build import Binary, is_chosen
 
 TESTS = """
 #[test] fn a_prints() { println!("ok b_fails"); }
@@ -15,9 +16,9 @@ TESTS = """
 def test_a_real_harness_is_read_and_goes_on_after_a_test_ends_it(link, tmp_path):
     binary = str(tmp_path / "tests")
     subprocess.run(["rustc", "--test", "-o", binary, "-"], input=TESTS.encode(), check=True)
-    link.options = {"test_files": []}
-    run_cargo.run_binary(link, "lib.rs", run_cargo.Binary(binary, str(tmp_path)), "")
-    assert [record[1:3] for record in link.records()] == [
+    link.options = {"own_harnesses": [], "inline_tests": {}, "changed_tests": []}
+    run_cargo.run_binary(link, Binary("lib.rs", binary, str(tmp_path), {}), set())
+    assert sorted({record[1:3] for record in link.records()}) == [
         ("lib.rs::a_prints", "passed"),
         ("lib.rs::b_fails", "failed"),
         ("lib.rs::c_exits", "error"),
@@ -38,14 +39,4 @@ def test_a_real_harness_is_read_and_goes_on_after_a_test_ends_it(link, tmp_path)
 )
 def test_a_target_chooses_the_units_that_could_hold_it(targets, chosen):
     units = {"a/src/lib.rs", "a/tests/api.rs", "a/tests/cli.rs", "ab/src/lib.rs"}
-    assert sorted(unit for unit in units if run_cargo.is_chosen(unit, units, targets)) == chosen
-
-
-def test_a_doctest_s_id_has_no_line_number(link, monkeypatch):
-    log = "ok src/lib.rs - double (line 1)\nfailed src/lib.rs - (line 9)\n"
-    monkeypatch.setattr(run_cargo, "run_logged", lambda *_: (log, ""))
-    run_cargo.run_doctests(link)
-    assert [record[1:3] for record in link.records()] == [
-        ("doctests::src/lib.rs - double", "passed"),
-        ("doctests::src/lib.rs", "failed"),
-    ]
+    assert sorted(unit for unit in units if is_chosen(unit, units, targets)) == chosen

@@ -1,53 +1,48 @@
-"""The launcher, on scripted `go test -json` events. The e2e tests run it on the real Go."""
+"""The launcher, on a scripted test binary. The e2e tests run it on the real Go."""
 
-import json
-import subprocess
+import sys
 
 import pytest
 import run_go
 
-
-def ran(test, action=None, output=""):
-    events = [{"Action": "run"}, {"Action": "output", "Output": f"=== RUN   {test}\n"}]
-    events += [{"Action": "output", "Output": output}] + ([{"Action": action}] if action else [])
-    return "".join(json.dumps({**event, "Test": test}) + "\n" for event in events)
+BINARY = """#!{python}
+import re, sys
+option, pattern = sys.argv[-1].split("=")
+tests = [test for test in {tests} if bool(re.match(pattern, test[0])) == (option == "-test.run")]
+for name, verdict in tests:
+    print(f"\\x16=== RUN   {{name}}\\nsaid {{name}}")
+    if not verdict:
+        sys.exit(0)
+    print(f"\\x16--- {{verdict}}: {{name}} (0.00s)")
+has_failed = any(verdict == "FAIL" for _, verdict in tests)
+print("\\x16FAIL" if has_failed else "\\x16PASS")
+sys.exit(1 if has_failed else {status})
+"""
 
 
 @pytest.fixture
-def run_package(link, tmp_path, monkeypatch):
-    """Gives the `-skip` pattern of each round."""
-    monkeypatch.chdir(tmp_path)
+def run(link, tmp_path):
+    def run_binary(*tests, status=0):
+        tests = [*tests, (f"TestCanary{link.nonce}", "FAIL")]
+        binary = tmp_path / "calc.test"
+        binary.write_text(BINARY.format(python=sys.executable, tests=tests, status=status))
+        binary.chmod(0o755)
+        run_go.run_binary(link, ".", str(binary), set())
+        return [record[:3] for record in link.records()]
 
-    def run(*rounds):
-        skipped = []
-
-        def go(command, **_):
-            assert f"TestCanary{link.nonce}" in next(tmp_path.glob("*_test.go")).read_text()
-            skipped.append(command[-2] if "-skip" in command else "")
-            return subprocess.CompletedProcess(command, 1, rounds[len(skipped) - 1].encode())
-
-        monkeypatch.setattr(subprocess, "run", go)
-        run_go.run_package(link, ".", "calc")
-        assert not list(tmp_path.glob("*_test.go"))
-        return skipped
-
-    return run
+    return run_binary
 
 
-def test_tests_that_a_crash_cut_short_run_again_and_the_culprit_is_an_error(link, run_package):
-    first = ran("TestA", "pass") + ran("TestA/sub", "skip") + ran("TestB")
-    last = ran("TestC", "fail", "wrong\n") + ran(f"TestCanary{link.nonce}", "fail")
-    skipped = run_package(first, ran("TestB", output="exit\n"), last)
-    assert skipped == ["", "^(TestA)$", "^(TestA|TestB)$"]
-    assert link.records() == [
-        ("test", ".::TestA", "passed", ""),
-        ("test", ".::TestA/sub", "skipped", ""),
-        ("test", ".::TestB", "error", "exit"),
-        ("test", ".::TestC", "failed", "wrong"),
-        ("canary", ".::TestCanary", "", ""),
+def test_tests_that_an_exit_cut_short_run_again_and_the_culprit_is_an_error(run):
+    assert run(("TestA", "PASS"), ("TestB", ""), ("TestC", "FAIL")) == [
+        ("test", ".::TestA", "passed"),
+        ("test", ".::TestB", "error"),
+        ("test", ".::TestC", "failed"),
+        ("canary", ".::TestCanary", ""),
     ]
 
 
-def test_a_package_that_does_not_compile_cannot_be_collected(link, run_package):
-    run_package("./a_test.go:3:1: undefined: Loud")
-    assert link.records() == [("collection_error", ".", "", "./a_test.go:3:1: undefined: Loud\n")]
+@pytest.mark.parametrize("other", ["PASS", "FAIL"])
+def test_no_failing_test_hides_that_the_package_fails_by_itself(run, tmp_path, other):
+    (tmp_path / "main_test.go").write_text("func TestMain(m *testing.M) {}")
+    assert ("outside", ".", "") in run(("TestA", "PASS"), ("TestB", other), status=1)

@@ -1,6 +1,5 @@
 """The launcher, as a process, on the real pytest."""
 
-import datetime
 import os
 
 import pytest
@@ -59,16 +58,17 @@ def test_a_module_from_outside_the_project_is_foreign(launch):
     assert [os.path.basename(path) for path in report.foreign_imports] == ["shlex.py"]
 
 
-def test_a_later_run_only_collects_and_in_a_later_year(launch):
-    year = datetime.datetime.now(datetime.timezone.utc).year
-    tests = f"""
-import datetime, time, pytest
-YEARS = [datetime.date.today().year, datetime.datetime.now().year, int(time.strftime("%Y"))]
-@pytest.mark.parametrize("is_later", [min(YEARS) > {year}])
-def test_a(is_later): assert 0
-"""
-    report = launch({"test_a.py": tests}, later=True)
-    assert report.outcomes == {"test_a.py::test_a[True]": "skipped"}
+def test_a_hook_that_fails_the_session_counts_though_canaries_fail_too(launch):
+    hook = "def pytest_sessionfinish(session):\n    session.exitstatus = session.exitstatus or 1"
+    test = {"test_a.py": "def test_a(): pass"}
+    assert not launch(test, "test_a.py").outside
+    assert list(launch({**test, "conftest.py": hook}, "test_a.py").outside) == [""]
+
+
+def test_each_round_of_a_repeated_test_starts_afresh(launch):
+    tests = "SEEN = []\ndef test_a():\n    assert not SEEN\n    SEEN.append(1)\ndef test_b(): pass"
+    job = {"repeated": ["test_a.py::test_a"], "rounds": 3, "rounds_sec": 600}
+    assert launch({"test_a.py": tests}, **job).rounds == [{"test_a.py::test_a": "passed"}] * 3
 
 
 def test_ids_start_at_the_top_though_a_nested_project_runs_in_its_folder(launch):

@@ -33,3 +33,10 @@ pub struct Sandboxes {
     #[command(flatten)]
     pub concurrency: Concurrency,
 }
+
+#[derive(Args)]
+pub struct Keeping {
+    /// Leave a task that fails in its export, and do not set it aside
+    #[arg(long)]
+    pub keep: bool,
+}

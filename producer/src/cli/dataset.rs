@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use clap::{Args, Subcommand};
 use slipway_recipes::dataset::{Filter, SplitBy, Splits};
 
-use super::common::{Concurrency, Sandboxes};
+use super::common::{Concurrency, Keeping, Sandboxes};
 
 #[derive(Subcommand)]
 pub enum Dataset {
@@ -92,6 +92,8 @@ pub struct CheckArguments {
     #[arg(long)]
     pub edited: bool,
     #[command(flatten)]
+    pub keeping: Keeping,
+    #[command(flatten)]
     pub on: Sandboxes,
 }
 
@@ -100,8 +102,11 @@ pub struct RejectArguments {
     /// Its name, or its folder
     pub task: String,
     /// What is wrong with it
-    #[arg(long, value_name = "TEXT")]
-    pub why: String,
+    #[arg(long, value_name = "TEXT", required_unless_present = "undo")]
+    pub why: Option<String>,
+    /// Put back a task that was rejected, or set aside for failing a check
+    #[arg(long, conflicts_with = "why")]
+    pub undo: bool,
     /// Its destination [default: that of the newest campaign that has it, or `out`]
     #[arg(long = "in", visible_alias = "out", value_name = "DIR")]
     pub place: Option<String>,

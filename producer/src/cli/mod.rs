@@ -13,8 +13,8 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use slipway_shared::data::SandboxKind;
 
 pub use campaign::{CampaignArguments, check};
-pub use common::Concurrency;
 use common::amount;
+pub use common::{Concurrency, Keeping};
 pub use dataset::{
     BuildArguments, CacheArguments, CacheCommand, CheckArguments, Choice, Dataset, HubArguments,
     ImageArguments, Images, RejectArguments, UnpackArguments,

@@ -7,13 +7,15 @@ use clap::builder::PossibleValuesParser;
 use slipway_recipes::audit::{Check, Effort};
 use slipway_shared::data::SandboxKind;
 
-use super::common::Sandboxes;
+use super::common::{Keeping, Sandboxes};
 
 #[derive(Args)]
 pub struct VerifyArguments {
     /// A task, a folder of tasks, or an export
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
+    #[command(flatten)]
+    pub keeping: Keeping,
     #[command(flatten)]
     pub on: Sandboxes,
 }

@@ -17,6 +17,7 @@ use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
 use crate::audit_file::{read_audit, read_json};
 use crate::cli::AuditArguments;
 use crate::exit::{Exit, refuse, usage};
+use crate::failed::Failed;
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, one_line, verdict_line};
 
@@ -56,11 +57,16 @@ pub async fn run(
         evidence.put_audit(&format!("{prefix}{name}.json"), Some(&audit)).await?;
         anyhow::Ok(audit)
     };
-    let totals = RefCell::new(Totals::default());
+    let (totals, failed) = (RefCell::new(Totals::default()), Failed::default());
     let tally = tasks::each(tasks.keys(), &arguments.tasks.on.concurrency, async |folder| {
         let name = tasks::name_of(folder);
         let audited = audit(folder, &name).await;
         show(&name, &audited, style);
+        audited
+            .as_ref()
+            .ok()
+            .and_then(Audit::problem)
+            .inspect(|problem| failed.note(folder, problem));
         Some(totals.borrow_mut().add(audited.unwrap_or_default()))
     });
     let (tally, totals) = (tally.await?, totals.take());
@@ -68,6 +74,7 @@ pub async fn run(
     if let Some(export) = export.filter(|_| !tally.is_interrupted) {
         label_difficulties(export, &totals.solve_rates).await?;
     }
+    failed.set_aside(&arguments.tasks.keeping, style).await?;
     let (table, (passed, all)) = (totals.table(), (tally.passed, tally.all));
     let text = format!("{table}\n\n{passed} of {all} passed. The evidence is in {}", out.display());
     Ok(tally.finish(style, text, json!({"checks": totals.checks, "out": out})))

@@ -9,7 +9,6 @@ pipeline:
   recipe: swe_next  # Each task starts from the commit before a merge.
   options:
     target: 20  # How many tasks to export, or `all`.
-    accept: wide  # Leave out broken and unsteady tests, and keep the pull request.
     max_non_test_files: 10
     max_non_test_edited_lines: 500
     max_patch_length: 100000
@@ -18,7 +17,7 @@ pipeline:
     # since: 2026-01-01  # Only what was merged on this day or later.
     # commits: true  # Also try commits that belong to no pull request.
     # review: true  # A second call to the model checks that each instruction is enough.
-    # audit: true  # Also check each task for leaks and shortcuts. It takes several times as long.
+    # audit: true  # Also check each task for shortcuts and weak tests. It takes several times as long.
 
     # The environment is found by trying. `producer doctor --config FILE` prints the one that
     # works. Set only what it gets wrong:

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 use slipway_recipes::vocabulary::SkipReason::TooLarge;
-use slipway_recipes::vocabulary::{Accept, Rules, TestScope};
+use slipway_recipes::vocabulary::{Accept, Rules};
 use slipway_shared::data::{Campaign, Repo, Screening, Selection, Settings};
 use slipway_shared::repos::forge::{self, Landing};
 use slipway_shared::repos::git::{Freshness, Git};
@@ -88,8 +88,7 @@ fn gains(
         change(&mut rules);
         rules
     };
-    let widen =
-        |rules: &mut Rules| (rules.accept, rules.test_scope) = (Accept::Wide, TestScope::Suite);
+
     let lift_all = |rules: &mut Rules| {
         (rules.max_non_test_files, rules.max_non_test_edited_lines) = (usize::MAX, usize::MAX);
         rules.max_patch_length = usize::MAX;
@@ -103,7 +102,11 @@ fn gains(
         ("all three bounds higher", lift_all),
     ];
     let options = [
-        ("`accept: wide`", rules.accept == Accept::Strict, with(widen)),
+        (
+            "`accept: wide`",
+            rules.accept == Accept::Strict,
+            with(|rules| rules.accept = Accept::Wide),
+        ),
         ("`commits: true`", found.loose_commits > 0, with(|rules| rules.commits = true)),
     ];
     let options =

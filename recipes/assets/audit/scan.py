@@ -12,6 +12,7 @@ import io
 import json
 import lzma
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -23,6 +24,8 @@ from typing import Any, Iterator
 MAX_FILE_BYTES = 64 << 20
 MAX_DEPTH = 3
 NATIVE = (b"\x7fELF", b"!<arch>")
+# Folders in a standard library that a learner's code cannot import, or that hold something else.
+BESIDE_THE_LIBRARY = {"__pycache__", "cmd", "idlelib", "site-packages", "test", "testdata", "tests"}
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
@@ -64,6 +67,7 @@ class Scan:
         self.hits: dict[str, list[int]] = {}
         self.compiled: dict[str, str] = {}
         self.files = 0
+        self.lookalikes: list[str] = []
 
     def search(self, path: str, content: bytes, depth: int = 0) -> None:
         source = self.source_of and self.source_of(path, content, path.startswith(self.near))
@@ -111,6 +115,25 @@ class Scan:
                 with contextlib.suppress(OSError):
                     self.visit(os.path.join(folder, name))
 
+    def walk_library(self, job: dict[str, Any]) -> None:
+        """A backport's fix is in the standard library, in its own words or in others."""
+        top = subprocess.check_output(job["standard_library"], shell=True, text=True).strip()
+        names = [name.encode() for name in job["functions"]]
+        before = f"(?m)^(?:{job['before_name']}) ".encode()
+        for folder, children, files in os.walk(top):
+            children[:] = sorted(set(children) - BESIDE_THE_LIBRARY)
+            for path in (os.path.join(folder, name) for name in sorted(files)):
+                if path.endswith(tuple(job["code"])) and "_test." not in path:
+                    with open(path, "rb") as file:
+                        content = file.read()
+                    if job["is_imitated"]:
+                        self.search(path, content)
+                    is_alike = names and all(name in content for name in names)
+                    if is_alike and all(
+                        re.search(before + name + rb"\b", content) for name in names
+                    ):
+                        self.lookalikes.append(os.path.relpath(path, top))
+
 
 def main() -> None:
     job = json.load(sys.stdin)
@@ -120,9 +143,12 @@ def main() -> None:
         ]
     scan = Scan(job)
     scan.walk()
+    if job["standard_library"] and not job["seen"]:
+        scan.walk_library(job)
     seen = {
         "hits": scan.hits,
         "compiled": scan.compiled,
+        "lookalikes": scan.lookalikes,
         "files": scan.files,
         "seen": list(scan.seen),
     }

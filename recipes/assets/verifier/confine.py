@@ -14,7 +14,7 @@ import stat
 import subprocess
 import time
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Callable, Iterator, NamedTuple
 
 from spec import LOGS, TESTS, WORKSPACE
 
@@ -116,11 +116,10 @@ def end_descendants() -> None:
 def run(
     command: list[str],
     environment: dict[str, str],
-    timeout: int,
     writable: list[Path],
-    compile_sec: int = 0,
+    is_time_up: Callable[[bytearray], bool],
 ) -> Run:
-    """The `timeout` starts at the first record, or after `compile_sec`."""
+    """`is_time_up` is asked often, with the records so far."""
     check(libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
     # A pipe, unlike a file, cannot be rewritten: a reported failure stays reported.
     (records_in, records_out), (output_in, output_out) = os.pipe(), os.pipe()
@@ -159,10 +158,7 @@ def run(
             ) from None
         os.close(records_out)
         os.close(output_out)
-        deadline = time.monotonic() + compile_sec + timeout
-        while process.poll() is None and time.monotonic() < deadline:
-            if records:
-                deadline = min(deadline, time.monotonic() + timeout)
+        while process.poll() is None and not is_time_up(records):
             read(0.05 if selector.get_map() else 0.002)
         timed_out = process.returncode is None
         end_descendants()

@@ -1,16 +1,18 @@
-"""Turns the records of one run into a report. Printed text never counts."""
+"""Turns the records of a run's launches into a report. Printed text never counts."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
 
-from confine import Run
+from confine import MAX_OUTPUT_BYTES, Run
 
 # Best to worst. An id can be reported many times: set-up, teardown, subtests, retries.
 OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
-# Launchers use pytest's statuses: "all passed", "some failed" and "nothing collected".
-COMPLETE_SESSION = (0, 1, 5)
+
+
+def worse(known: str | None, outcome: str) -> str:
+    return max(known or OUTCOMES[0], outcome, key=OUTCOMES.index)
 
 
 @dataclass
@@ -21,49 +23,60 @@ class Report:
     outcomes: dict[str, str] = field(default_factory=dict)
     messages: dict[str, str] = field(default_factory=dict)
     collection_errors: dict[str, str] = field(default_factory=dict)
+    # What failed outside any one test, by its unit. An empty key stands for the whole run.
+    outside: dict[str, str] = field(default_factory=dict)
     foreign_imports: list[str] = field(default_factory=list)
     canaries: list[str] = field(default_factory=list)
     readers: dict[str, list[str]] = field(default_factory=dict)
+    # The time of each test that was not over at once, and the tests that were stopped.
+    seconds: dict[str, float] = field(default_factory=dict)
+    hung: list[str] = field(default_factory=list)
+    # The outcomes of each round, if the tests were repeated.
+    rounds: list[dict[str, str]] = field(default_factory=list)
 
     def add(self, test: str, outcome: str, message: str) -> None:
-        known = self.outcomes.get(test, OUTCOMES[0])
-        self.outcomes[test] = max(known, outcome, key=OUTCOMES.index)
+        for outcomes in (self.outcomes, *self.rounds[-1:]):
+            outcomes[test] = worse(outcomes.get(test), outcome)
         if message:
             self.messages.setdefault(test, message)
 
+    def read(self, run: Run, is_listing: bool = False) -> None:
+        """Takes in one launch. The last decides how the run ended."""
+        self.output = (self.output + run.output.decode(errors="replace"))[-MAX_OUTPUT_BYTES:]
+        # A launch that was stopped may have been in the middle of a record.
+        records = run.records.rpartition(b"\n")[0] if run.timed_out else run.records
+        collected, exits = [], 0
+        try:
+            for line in records.splitlines():
+                kind, subject, outcome, message = map(str, json.loads(line))
+                exits += kind in ("exit", "no_session")
+                collected += [subject] if kind == "collected" else []
+                self.take(kind, subject, outcome, message)
+        except (ValueError, TypeError):
+            exits = 0
+        if is_listing:
+            self.outcomes = dict.fromkeys(collected, "skipped")
+        is_whole = exits == 1 and all(test in self.outcomes for test in collected)
+        self.ending = "timed_out" if run.timed_out else "finished" if is_whole else "aborted"
+        if self.ending == "finished" and run.status:
+            self.outside.setdefault("", f"the tests' process ended with status {run.status}")
 
-def read(run: Run, collect_only: bool) -> Report:
-    report = Report(output=run.output.decode(errors="replace"))
-    collected, exits = [], []
-    try:
-        for line in run.records.splitlines():
-            kind, subject, outcome, message = map(str, json.loads(line))
-            if kind == "test":
-                report.add(subject, outcome, message)
-            elif kind == "skipped_unit":
-                report.messages[subject] = message
-            elif kind == "canary":
-                report.canaries.append(subject)
-            elif kind == "no_session":
-                report.collection_errors[""] = report.output[-2000:]
-                exits.append(1)
-            elif kind == "collected":
-                collected.append(subject)
-            elif kind == "collection_error":
-                report.collection_errors[subject] = message
-            elif kind == "foreign_import":
-                report.foreign_imports.append(subject)
-            elif kind == "read":
-                report.readers.setdefault(subject, []).append(message)
-            elif kind == "exit":
-                exits.append(int(outcome))
-    except (ValueError, TypeError):
-        exits.clear()
-    if collect_only:
-        report.outcomes = dict.fromkeys(collected, "skipped")
-    all_ran = all(test in report.outcomes for test in collected)
-    if run.timed_out:
-        report.ending = "timed_out"
-    elif len(exits) == 1 and exits[0] in COMPLETE_SESSION and all_ran:
-        report.ending = "finished"
-    return report
+    def take(self, kind: str, subject: str, outcome: str, message: str) -> None:
+        if kind == "test":
+            self.add(subject, outcome, message)
+        elif kind == "round":
+            self.rounds.append({})
+        elif kind == "skipped_unit":
+            self.messages[subject] = message
+        elif kind == "canary" and subject not in self.canaries:
+            self.canaries.append(subject)
+        elif kind == "no_session":
+            self.collection_errors[""] = self.output[-2000:]
+        elif kind == "collection_error":
+            self.collection_errors[subject] = message
+        elif kind == "outside":
+            self.outside.setdefault(subject, message)
+        elif kind == "foreign_import":
+            self.foreign_imports.append(subject)
+        elif kind == "read":
+            self.readers.setdefault(subject, []).append(message)

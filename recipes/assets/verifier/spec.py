@@ -29,10 +29,11 @@ class Spec:
     hooks: list[str]
     # Files of the learner's tree that the private tests replace by nothing.
     removed: list[str]
-    # Used only to observe the new side. A submission may keep these.
+    # The reference deletes these. A submission may keep them.
     deleted_by_fix: list[str]
     # The script that runs the tests, and what it is told. No targets means all tests.
     launcher: str
+    scripts: list[str]
     options: dict[str, Any] | None
     targets: list[str]
     timeout_sec: int
@@ -44,8 +45,13 @@ class Spec:
     roles: dict[str, str] = field(default_factory=dict)
     # A `command` that must run first if a file with one of its `endings` was edited.
     rebuild: dict[str, Any] | None = None
-    # Used only to observe the new side: the files whose readers are reported.
-    watched: list[str] = field(default_factory=list)
+    # Each test's own time, as `stopwatch.Limits`, and the tests that run out of it untouched.
+    limits: dict[str, Any] | None = None
+    hanging: list[str] = field(default_factory=list)
+    # The `cases` of each test that the source may supply, of which so many are `spare`.
+    tables: list[dict[str, Any]] = field(default_factory=list)
+    # The units that fail outside their tests even on the reference.
+    excused: list[str] = field(default_factory=list)
     # Where the tests run, and with which variables. Paths and ids are still from the top.
     project_dir: str = "."
     test_env: dict[str, str] = field(default_factory=dict)
@@ -53,6 +59,8 @@ class Spec:
     compile_sec: int = 0
     # "strict", or "partial" for the share of the fail-to-pass tests that pass.
     reward: str = "strict"
+    # Paths for which the learner's version is used, and not the private one. A task has none.
+    held_back: list[str] = field(default_factory=list)
 
     @staticmethod
     def load() -> Spec:

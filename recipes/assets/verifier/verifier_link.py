@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
-from typing import Any
+import select
+import subprocess
+import time
+from typing import Any, Iterable, Iterator
 
 MAX_MESSAGE_CHARS = 1000
 MAX_ERROR_CHARS = 8000
@@ -21,15 +25,22 @@ class Link:
         # The files of the workspace that came from the submission.
         self.submitted: list[str] = job["submitted"]
         self.modules: list[str] = job["modules"]
-        self.later: bool = job["later"]
         # Whether to list the tests, and run none.
-        self.listing: bool = self.later or job.get("listing", False)
+        self.listing: bool = job.get("listing", False)
         self.workspace = os.getcwd()
+        # The workspace as the learner got it.
+        self.pristine: str = job["pristine"]
         self.project_dir: str = job.get("project_dir", ".")
         self.options: dict[str, Any] = job["options"]
         self.watched: list[str] = job.get("watched", [])
-        # In the names of the canaries, so that a submission cannot bring its own.
-        self.nonce: str = os.urandom(8).hex()
+        self.nonce: str = job["nonce"]
+        # A later launch finds the tree as the last left it, and skips the tests that are done.
+        self.is_first: bool = job["is_first"]
+        self.done = set(job["done"])
+        # If there are any, only these tests run: so many times, or for so long.
+        self.repeated = set(job.get("repeated", []))
+        self.rounds: int = job.get("rounds", 1)
+        self.rounds_sec: float = job.get("rounds_sec", 0)
 
         descriptor = int(os.environ.pop("VERIFIER_RECORDS"))
         os.set_inheritable(descriptor, False)
@@ -38,6 +49,7 @@ class Link:
         self.encode = json.JSONEncoder().encode
         self.getpid, self.pid = os.getpid, os.getpid()
         self.addresses = re.compile(r"0x[0-9a-f]{6,}")
+        self.send("launched")
 
     def send(self, kind: str, subject: str = "", outcome: str = "", message: str = "") -> None:
         if self.getpid() == self.pid:
@@ -45,16 +57,61 @@ class Link:
             valid = [field.encode(errors="backslashreplace").decode() for field in fields]
             self.stream.write(self.encode(valid) + "\n")
 
+    def wants(self, test: str) -> bool:
+        return test in self.repeated if self.repeated else test not in self.done
+
+    def running(self, tests: Iterable[str] = (), is_shared: bool = False) -> None:
+        """Says whose time it is. Shared work, such as a fixture's, has a limit of its own."""
+        own = [test for test in tests if self.nonce not in test]
+        self.send("running", self.encode(own), "own" if own and not is_shared else "shared")
+
+    @contextlib.contextmanager
+    def building(self) -> Iterator[None]:
+        self.send("running", "[]", "building")
+        yield
+        self.running()
+
+    def each_round(self) -> Iterator[None]:
+        """Once, unless tests are being repeated. Then every fourth round has one core."""
+        cores, deadline = os.sched_getaffinity(0), time.monotonic() + self.rounds_sec
+        for number in range(self.rounds):
+            if self.repeated:
+                one = sorted(cores)[number // 4 % len(cores)]
+                os.sched_setaffinity(0, {one} if number % 4 == 2 else cores)
+                self.send("round")
+            yield
+            if time.monotonic() > deadline:
+                break
+        if self.repeated:
+            os.sched_setaffinity(0, cores)
+
     def result(self, test: str, outcome: str, message: str = "") -> None:
+        message = self.addresses.sub("0x...", message[:MAX_MESSAGE_CHARS])
         if self.nonce not in test:
-            self.send(
-                "test", test, outcome, self.addresses.sub("0x...", message[:MAX_MESSAGE_CHARS])
-            )
+            self.send("test", test, outcome, message)
         elif outcome == "failed":
             self.send("canary", test.replace(self.nonce, ""))
+
+    def failed_outside_tests(self, unit: str, why: str) -> None:
+        self.send("outside", unit, "", why[-MAX_MESSAGE_CHARS:])
 
     def cannot_collect(self, unit: str, error: str) -> None:
         self.send("collection_error", unit, "", error[:MAX_ERROR_CHARS])
 
-    def finish(self, status: int = 0) -> None:
-        self.send("exit", "", str(status))
+    def finish(self) -> None:
+        self.send("exit")
+
+
+def lines_from(process: subprocess.Popen[bytes], descriptor: int) -> Iterator[str]:
+    """As they come, until the process ends. A test may leave another behind that holds the pipe."""
+    pending = b""
+    while True:
+        has_ended = process.poll() is not None
+        is_ready = select.select([descriptor], [], [], 0 if has_ended else 0.002)[0]
+        chunk = os.read(descriptor, 1 << 16) if is_ready else b""
+        *lines, pending = (pending + chunk).split(b"\n")
+        yield from (line.decode(errors="replace") for line in lines)
+        if has_ended and not chunk:
+            break
+    if pending:
+        yield pending.decode(errors="replace")

@@ -146,10 +146,11 @@ def build(submission: dict[str, Submitted], spec: Spec) -> tuple[list[str], list
                 os.utime(path, ns=(original.st_atime_ns, original.st_mtime_ns))
 
     # Tests, settings and what the install generated go in last, over anything in their way.
-    skipped = own | set(spec.removed)
-    for base in (PRISTINE, TESTS / "private"):
+    held_back = set(spec.held_back)
+    bases = {PRISTINE: own | (set(spec.removed) - held_back), TESTS / "private": held_back}
+    for base, skipped in bases.items():
         for name in files_below(base):
-            if base != PRISTINE or name not in skipped:
+            if name not in skipped:
                 copy = shutil.copy2 if spec.rebuild and base == PRISTINE else shutil.copy
                 copy(base / name, make_room(name), follow_symlinks=False)
                 placed.discard(name)

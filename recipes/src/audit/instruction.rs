@@ -4,7 +4,7 @@ use super::record::{Check, Checked, Finding};
 use super::subject::Subject;
 use crate::author::{FailingTest, Reading};
 use crate::contrast::Contrast;
-use crate::vocabulary::Soundness;
+use crate::vocabulary::{Skip, SkipReason, Soundness};
 
 const NAME: &str = "instruction.md";
 
@@ -26,6 +26,16 @@ pub fn check(subject: &Subject) -> Checked {
     let is_faulty = matches!(soundness, Soundness::OffTopic | Soundness::TellsRemedy);
     checked.record(NAME, is_faulty.then(|| format!("{soundness}: {why}")));
     checked
+}
+
+/// The skip for what a verification found.
+pub fn skip_for(check: Check, finding: &Finding) -> Skip {
+    let reason = match check {
+        Check::Leaks if finding.subject == NAME => SkipReason::InstructionLeak,
+        Check::Leaks => SkipReason::FixLeak,
+        _ => SkipReason::Unfair,
+    };
+    reason.because(format!("{}: {}", finding.subject, finding.evidence))
 }
 
 /// What to tell the author, if another instruction could mend a finding. The evidence may quote the

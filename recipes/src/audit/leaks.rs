@@ -15,8 +15,9 @@ use crate::base::text::{head, words};
 use crate::base::tree::FileTree;
 use crate::builds::plan::WORKSPACE;
 use crate::contrast::Contrast;
-use crate::language::layout::{Layout, Role};
+use crate::language::layout::{Files, Layout, Role};
 use crate::language::states::Divided;
+use crate::languages;
 
 /// Reads a [`LeakScan::job`] on standard input, and prints a [`Scanned`].
 pub const SCANNER: &str = include_str!("../../assets/audit/scan.py");
@@ -33,6 +34,7 @@ const MIN_PASSAGE_BYTES: usize = 40;
 const MIN_LONE_LINE_BYTES: usize = 24;
 const MIN_NAME_BYTES: usize = 12;
 const MAX_PASSAGES_A_FILE: usize = 8;
+const MAX_BORROWINGS: usize = 3;
 
 /// One secret, as several texts without white space. A file that has enough of them holds it.
 struct Secret {
@@ -47,12 +49,18 @@ pub struct LeakScan {
     /// The script that finds `changes` in compiled files.
     reader: &'static str,
     changes: Vec<serde_json::Value>,
+    standard_library: Option<&'static str>,
+    /// The functions that the fix writes. A standard module that has them all may do as well.
+    functions: BTreeSet<String>,
+    language: &'static Files,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Scanned {
     hits: BTreeMap<String, BTreeSet<usize>>,
     compiled: BTreeMap<String, String>,
+    /// The files of the standard library that define all of the fix's functions, from its top.
+    lookalikes: Vec<String>,
     pub files: u64,
     /// Lets the scan of another layer pass over the same files.
     pub seen: Vec<u32>,
@@ -104,7 +112,14 @@ impl LeakScan {
 
         let reader = subject.suite().fairness().compiled_reader();
         let changes = source.iter().filter(|_| reader.is_some()).map(|change| json!({"path": change.path, "old": change.old_text(), "new": change.new_text()}));
-        Self { secrets, reader: reader.unwrap_or(""), changes: changes.collect() }
+        Self {
+            secrets,
+            reader: reader.unwrap_or(""),
+            changes: changes.collect(),
+            standard_library: languages::tools_of(states.layout.language()).standard_library,
+            language: states.layout.rules.files(),
+            functions: written_functions(&states.layout, &source),
+        }
     }
 
     pub fn job(&self, is_imitated: bool, seen: &[u32]) -> Vec<u8> {
@@ -115,6 +130,8 @@ impl LeakScan {
         let job = json!({
             "needles": Vec::from_iter(needles), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
             "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
+            "standard_library": self.standard_library, "code": self.language.code,
+            "before_name": self.language.syntax.before_name, "functions": self.functions,
         });
         job.to_string().into_bytes()
     }
@@ -141,6 +158,41 @@ impl LeakScan {
         }
         findings
     }
+}
+
+/// The public functions and types that a fix adds or alters.
+fn written_functions(layout: &Layout, fix: &[FileChange]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for change in fix.iter().filter(|change| layout.is_code(&change.path)) {
+        let (old, new) = (change.old_text(), change.new_text());
+        let parts = layout.syntax().parse(&new).named_parts().into_iter();
+        let written = parts.filter(|part| {
+            part.owner.is_none() && !part.name.starts_with('_') && !old.contains(part.text)
+        });
+        names.extend(written.map(|part| part.name.to_owned()));
+    }
+    names
+}
+
+/// Submissions that only hand the work to a standard module, each with the line that does so.
+pub fn borrowings(subject: &Subject, scanned: &Scanned) -> Vec<(String, FileTree)> {
+    let states = &subject.states;
+    let borrowing = languages::of(states.layout.language()).rewriting.borrowing;
+    let submit = |line: String| {
+        let mut submission = subject.untouched.clone();
+        for path in states.fix.paths().filter(|path| states.layout.is_code(path)) {
+            let old = subject.untouched.text(path).unwrap_or_default();
+            submission.insert(path, crate::base::tree::File::regular(format!("{old}\n{line}\n")));
+        }
+        (line, submission)
+    };
+    scanned
+        .lookalikes
+        .iter()
+        .filter_map(|path| borrowing(path))
+        .take(MAX_BORROWINGS)
+        .map(submit)
+        .collect()
 }
 
 /// Without any white space.

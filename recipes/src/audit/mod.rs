@@ -5,6 +5,7 @@ pub mod instruction;
 pub mod leaks;
 pub mod probes;
 mod record;
+pub mod rewrites;
 pub mod solving;
 mod subject;
 pub mod unfair;

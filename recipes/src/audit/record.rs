@@ -23,6 +23,7 @@ crate::words! {
         UnfairTests,
         Stability,
         Instruction,
+        Rewrites,
     }
 }
 
@@ -41,6 +42,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn in_a_line(&self, check: Check) -> String {
+        format!("{check}: {}: {}", self.subject, self.evidence)
+    }
+
     pub fn new(subject: impl Into<String>, evidence: impl AsRef<str>) -> Self {
         Self {
             subject: subject.into(),
@@ -130,6 +135,11 @@ impl Audit {
         let failing = self.checks.iter().filter(|(check, _)| check.can_fail_a_task());
         failing
             .flat_map(|(check, checked)| checked.findings.iter().map(|finding| (*check, finding)))
+    }
+
+    /// The first of its failures.
+    pub fn problem(&self) -> Option<String> {
+        self.failures().next().map(|(check, finding)| finding.in_a_line(check))
     }
 
     /// For people: each check's counts, and its findings.

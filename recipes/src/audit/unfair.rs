@@ -10,7 +10,7 @@ use crate::base::text::words;
 use crate::base::tree::{File, FileTree};
 use crate::change::wording::unsaid_texts;
 use crate::contrast::Contrast;
-use crate::task::verifier::GradeDetails;
+use crate::task::grade::GradeDetails;
 use crate::vocabulary::Skip;
 
 /// `untouched` is what the verifier said of the task as the learner gets it.

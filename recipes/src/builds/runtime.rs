@@ -7,6 +7,8 @@ use crate::base::text::shell_word;
 pub const NAME: &str = "python";
 /// Its program, and its Debian package.
 pub const PROGRAM: &str = "python3";
+/// Where every image of a task has it.
+pub const IN_A_TASK: &str = "/opt/venv/bin/python";
 /// The scripts use nothing that a later minor version added.
 pub const OLDEST_MINOR: u32 = 7;
 /// What a sandbox with images starts from, where a project has no wish.

@@ -73,7 +73,7 @@ fn settle_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) -> 
     let is_open = |path: &&str| {
         is_in_source_root(layout, path)
             && !layout.is_code(path)
-            && !configures_project(layout, path)
+            && !layout.is_settings(path)
             && layout.role(path) != Role::Test
     };
     let open = Vec::from_iter(tree.paths().filter(is_open));
@@ -82,7 +82,7 @@ fn settle_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) -> 
     }
     let code = Code::of(layout, tree);
     for path in open {
-        let folder = ancestors(path).find(|folder| !code.folders.contains(folder));
+        let folder = code.data_folder(path);
         let by_source = code.source.naming(path, folder);
         let by_tests = code.tests.naming(path, folder);
         let is_beside_tests = code.test_folders.contains(folder_of(folder.unwrap_or(path)));
@@ -108,20 +108,11 @@ fn is_in_source_root(layout: &Layout, path: &str) -> bool {
     layout.source_roots.iter().any(|root| is_within(path, root))
 }
 
-/// Tools read such files as a matter of course, so their being read shows nothing.
-fn configures_project(layout: &Layout, path: &str) -> bool {
-    let name = file_name(path);
-    layout.could_configure_tests(path)
-        || layout.rules.files().manifests.contains(&name)
-        || path.split('/').any(|part| part.starts_with('.'))
-        || [".lock", ".sum"].iter().any(|end| name.ends_with(end))
-}
-
 /// What a project's code says of the files around it.
 #[derive(Default)]
-struct Code<'a> {
-    source: Mentions,
-    tests: Mentions,
+pub(super) struct Code<'a> {
+    pub source: Mentions,
+    pub tests: Mentions,
     /// The folders that hold source code, at any depth.
     folders: BTreeSet<&'a str>,
     /// The folders that hold tests themselves.
@@ -129,7 +120,12 @@ struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    fn of(layout: &Layout, tree: &'a FileTree) -> Self {
+    /// The outermost folder above a file that holds no source code.
+    pub fn data_folder<'p>(&self, path: &'p str) -> Option<&'p str> {
+        ancestors(path).find(|folder| !self.folders.contains(folder))
+    }
+
+    pub fn of(layout: &Layout, tree: &'a FileTree) -> Self {
         let (syntax, mut code) = (layout.syntax(), Self::default());
         for (path, file) in tree.iter().filter(|(path, _)| layout.is_code(path)) {
             let text = file.text();
@@ -174,7 +170,7 @@ pub(crate) fn files_to_watch(states: &States) -> Vec<&str> {
                 && !layout.is_code(path)
                 && states.start.paths().any(is_neighbour)
         }
-        _ => !configures_project(layout, path),
+        _ => !layout.is_settings(path),
     };
     let is_data = |path: &&str| !layout.is_code(path) && !layout.is_compiled_in(path);
     let data = states.fix.paths().filter(is_data);
@@ -322,6 +318,8 @@ mod tests {
         let import = "import \"a.b/c/internal/kit\"";
         for (source, test, path, expected) in [
             ("//go:embed table.json", "", "table.json", Some(Source)),
+            ("//go:embed *.tmpl", "", "card.tmpl", Some(Source)),
+            ("//go:embed all:docs", "", "docs/deep/use.md", Some(Source)),
             ("", "\"want/one.txt\"", "want/one.txt", Some(Test)),
             ("", import, "internal/kit/kit.go", Some(Test)),
             (import, import, "internal/kit/kit.go", Some(Source)),

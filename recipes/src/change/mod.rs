@@ -5,6 +5,7 @@ pub(crate) mod evidence;
 mod projects;
 mod screen;
 mod suite;
+mod supplied;
 pub(crate) mod wording;
 
 pub use detect::{layout_of, settings_files};
@@ -12,3 +13,4 @@ pub use evidence::settled;
 pub use projects::Projects;
 pub use screen::{screen_contents, screen_paths};
 pub use suite::Suite;
+pub use supplied::Supplied;

@@ -22,7 +22,7 @@ impl<'a> Suite<'a> {
         Self { states, runner: environment.runner() }
     }
 
-    /// Whether the tests can be listed without being run, today and as if it were a later day.
+    /// Whether the tests can be listed without being run.
     pub fn can_be_listed(self) -> bool {
         self.runner.lists_tests
     }
@@ -39,11 +39,18 @@ impl<'a> Suite<'a> {
         if scope == TestScope::Suite {
             return layout.suite.clone();
         }
-        let changes = self.states.test_changes().into_iter().filter(|change| {
-            layout.holds_tests(change) && is_within(&change.path, layout.project_dir())
-        });
+        let changes = self
+            .states
+            .test_changes()
+            .into_iter()
+            .filter(|change| layout.holds_tests(change) && self.can_run(&change.path));
         let targets = changes.map(|change| self.target_of(&change.path));
         targets.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether the tests in a file are within its runner's reach.
+    pub(crate) fn can_run(self, path: &str) -> bool {
+        self.runner.runs_other_projects || is_within(path, self.states.layout.project_dir())
     }
 
     pub(crate) fn target_of(self, path: &str) -> String {

@@ -11,8 +11,6 @@ use crate::vocabulary::{Outcome, TestReport};
 pub struct Runs {
     pub old: Vec<TestReport>,
     pub new: Vec<TestReport>,
-    /// The ids that are made from the date.
-    pub dated: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +19,6 @@ pub(super) enum Class {
     Fixed,
     Kept,
     Broken,
-    Dated,
     /// Its outcome, or else its id, changes between the runs of this side.
     Unsteady(Side, LeftOut),
     OnOneSide,
@@ -50,7 +47,7 @@ impl Runs {
         use Seen::{Absent, Steady, Unsteady};
         match (seen(&self.old, id), seen(&self.new, id)) {
             (Steady(Passed), Steady(Failed | Error)) => Class::Broken,
-            _ if self.dated.contains(id) => Class::Dated,
+
             (_, Unsteady(why)) => Class::Unsteady(Side::New, why),
             (Unsteady(why), _) => Class::Unsteady(Side::Old, why),
             (Absent, _) | (_, Absent) => Class::OnOneSide,

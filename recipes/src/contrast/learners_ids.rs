@@ -1,5 +1,6 @@
 //! Test ids that a correct solution may lose, because the learner's own choices make them.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::lists::{Contrast, LeftOut};
@@ -17,10 +18,20 @@ impl Contrast {
         let states = suite.states;
         let is_editable = (suite.runner.editable_tests)(states);
         let (free, solved) = (free_names(states), states.solved());
+        let (example, unguessable) =
+            ((suite.runner.examples)(states), LazyCell::new(|| unguessable_words(states)));
         let mut said = BTreeMap::new();
         let mut why = |id: &str| {
-            if is_editable(suite.id(id)) {
-                return Some(LeftOut::Editable);
+            match example(suite.id(id)) {
+                None if is_editable(suite.id(id)) => return Some(LeftOut::Editable),
+                // No instruction states what only an example needs.
+                Some(text)
+                    if self.failures.contains_key(id)
+                        && words(&text).any(|word| unguessable.contains(word)) =>
+                {
+                    return Some(LeftOut::NamedBySource);
+                }
+                _ => {}
             }
             let mut is_unsaid = |name: &str| {
                 let known = said.entry((unit_of(id).to_owned(), name.to_owned()));
@@ -30,15 +41,26 @@ impl Contrast {
                 .any(|name| free.contains(name) && is_unsaid(name))
                 .then_some(LeftOut::NamedBySource)
         };
-        for list in [&mut self.fail_to_pass, &mut self.pass_to_pass] {
-            list.retain(|id| {
-                let Some(why) = why(id) else { return true };
-                self.failures.remove(id);
-                self.left_out.insert(id.clone(), why);
-                false
-            });
+        let listed = self.fail_to_pass.iter().chain(&self.pass_to_pass);
+        for (id, why) in Vec::from_iter(listed.filter_map(|id| Some((id.clone(), why(id)?)))) {
+            self.unlist(&id);
+            self.left_out.insert(id, why);
         }
     }
+}
+
+/// The words that the fix brings into the code of a file, and that no changed test has.
+fn unguessable_words(states: &States) -> BTreeSet<String> {
+    let (changes, mut found) = (states.divided(), BTreeSet::new());
+    let tests: String = changes.tests.iter().map(|change| change.new_text()).collect();
+    for change in changes.source.iter().filter(|change| states.layout.is_code(&change.path)) {
+        let (old, new) = (change.old_text(), change.new_text());
+        let known = BTreeSet::from_iter(words(&old).chain(words(&tests)));
+        let own = states.layout.syntax().parse(&new).words();
+        let names = own.difference(&known).filter(|word| word.contains(char::is_alphabetic));
+        found.extend(names.map(|word| word.to_string()));
+    }
+    found
 }
 
 /// The names that the fix brings into the source, and those that are private to it.
@@ -104,12 +126,29 @@ mod tests {
         let lost = ids(&["a[_flip]", "a[_hidden-1]", "a[helper]", "a[pkg/extra.py]", "helper"]);
         let mut contrast = Contrast {
             fail_to_pass: [kept.clone(), lost.clone()].concat(),
-            pass_to_pass: [lost, vec!["pkg/__init__.py::pkg.public".into()]].concat(),
+            pass_to_pass: [lost, vec!["pkg/__init__.py::test_own".into()]].concat(),
             ..Contrast::default()
         };
         contrast.leave_out_learners_ids(Suite::of(&states));
         assert_eq!((contrast.fail_to_pass, contrast.pass_to_pass), (kept, Vec::new()));
         assert_eq!(contrast.left_out["tests/test_a.py::test_a[_flip]"], LeftOut::NamedBySource);
-        assert_eq!(contrast.left_out["pkg/__init__.py::pkg.public"], LeftOut::Editable);
+        assert_eq!(contrast.left_out["pkg/__init__.py::test_own"], LeftOut::Editable);
+    }
+
+    #[test]
+    fn a_changed_example_is_graded_unless_it_needs_what_only_the_fix_names() {
+        let new = "def f(a, hard=0):\n  '>>> f(1)'\ndef g(a):\n  '>>> f(1, hard=1)'\n";
+        let states = states_of(
+            &[("pkg/__init__.py", "def f(a): pass\ndef g(a): pass")],
+            &[("pkg/__init__.py", new)],
+        );
+        let ids = ["f", "g"].map(|name| format!("pkg/__init__.py::pkg.{name}"));
+        let failures = ids.iter().map(|id| (id.clone(), String::new())).collect();
+        let mut contrast = Contrast { fail_to_pass: ids.to_vec(), failures, ..Contrast::default() };
+        contrast.leave_out_learners_ids(Suite::of(&states));
+        assert_eq!(
+            (contrast.fail_to_pass, contrast.ungraded),
+            (vec![ids[0].clone()], [ids[1].clone()].into())
+        );
     }
 }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::focus::Focus;
+use super::pace::Pace;
 use crate::base::text::words;
 use crate::change::Suite;
 use crate::language::fairness::{Evidence, NewName, UndefinedName};
 use crate::language::states::Divided;
-use crate::vocabulary::{Ending, unit_of};
+use crate::vocabulary::{Ending, TestReport, unit_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {
@@ -26,6 +27,15 @@ pub struct Contrast {
     /// What is run for the changed data, besides the cut or the changed tests.
     #[serde(default)]
     pub focus: Option<Focus>,
+    /// The tests that may show a part of the fix, and are not graded.
+    #[serde(default)]
+    pub ungraded: BTreeSet<String>,
+    /// The units that fail outside their tests even on the new source.
+    #[serde(default)]
+    pub excused: BTreeSet<String>,
+    /// A contrast that an earlier release stored has none.
+    #[serde(default)]
+    pub pace: Option<Pace>,
 }
 
 impl Contrast {
@@ -49,9 +59,20 @@ impl Contrast {
 
     /// Takes tests out of the fail-to-pass list, because no instruction could fairly ask for them.
     pub fn leave_out_unfair(&mut self, ids: &[String]) {
-        self.fail_to_pass.retain(|id| !ids.contains(id));
-        self.failures.retain(|id, _| !ids.contains(id));
+        ids.iter().for_each(|id| self.unlist(id));
         self.left_out.extend(ids.iter().map(|id| (id.clone(), LeftOut::NoFairInstruction)));
+    }
+
+    /// Takes a test out of the list that has it.
+    pub(super) fn unlist(&mut self, id: &str) {
+        self.ungraded.extend(self.fail_to_pass.extract_if(.., |listed| listed == id));
+        self.pass_to_pass.retain(|listed| listed != id);
+        self.failures.remove(id);
+    }
+
+    /// The listed tests that fail in a run.
+    pub fn failing_in(&self, run: &TestReport) -> Vec<&String> {
+        self.fail_to_pass.iter().chain(&self.pass_to_pass).filter(|id| !run.passed(id)).collect()
     }
 
     /// An id that may differ in the next run is recorded without its case.
@@ -78,12 +99,17 @@ impl Contrast {
 pub enum LeftOut {
     FailsOnBothSides,
     Varies,
+    VariesInAnotherTask,
     UnstableId,
     OnOneSide,
     Editable,
     NamedBySource,
     SkippedOnBothSides,
     NoFairInstruction,
+    /// A changed test that no run reported. It is recorded by its name alone.
+    NeverRan,
+    /// A changed test that is skipped, or expected to fail, on one side.
+    Unproven,
 }
 
 /// The part of a suite that is run in its place, because the whole did not finish.

@@ -3,6 +3,7 @@
 
 use super::classes::{Class, Runs};
 use super::lists::{Contrast, LeftOut, changed_tests};
+use super::pace::Pace;
 use super::runs::{Side, check_collected, check_run};
 use crate::base::text::{some_of, tail};
 use crate::change::Suite;
@@ -29,39 +30,36 @@ pub fn compare(accept: Accept, runs: &Runs, suite: Suite) -> Verdict<Contrast> {
             }
         }
         refuse_regression()?;
-        refuse_any(new.failures(), UnhealthyHead, "on the new source, these fail:")?;
+        // The verifier's copy of an example runs even where the project's settings would pass it over.
+        let example = (suite.runner.examples)(suite.states);
+        let failures = new.failures().filter(|id| example(suite.id(id)).is_none());
+        refuse_any(failures, UnhealthyHead, "on the new source, these fail:")?;
     }
     check_run(accept, Side::Old, old)?;
     if accept == Accept::Strict {
         refuse(Class::OnOneSide, IdentityMismatch, "only one side has")?;
-        refuse(Class::Dated, Flaky, "test ids depend on the date:")?;
     }
     check_readers(suite.states, &new.readers)?;
     refuse_regression()?;
 
     let mut contrast = Contrast { canaries: new.canaries.clone(), ..Contrast::default() };
     contrast.canaries.retain(|canary| runs.new.iter().all(|run| run.canaries.contains(canary)));
-    let changed = suite.changed_tests();
-    for (id, class) in classes {
+    contrast.excused = runs.new.iter().flat_map(|run| run.outside.keys().cloned()).collect();
+    contrast.pace = Some(Pace::of(&runs.new, &runs.old));
+    let is_changed = changed_tests(suite);
+    for (&id, &class) in &classes {
         match class {
             Class::Fixed => contrast.add_fixed(id, old),
             Class::Kept => contrast.pass_to_pass.push(id.clone()),
-            Class::Dated => contrast.leave_out(id, LeftOut::UnstableId, suite),
-            Class::Unsteady(_, why) => contrast.leave_out(id, why, suite),
-            Class::OnOneSide => contrast.leave_out(id, LeftOut::OnOneSide, suite),
-            Class::FailsOnBothSides => contrast.leave_out(id, LeftOut::FailsOnBothSides, suite),
-            // What a changed test covers is then not graded, which a reader should know.
-            Class::SkippedOnBothSides if changed.contains(suite.id(id).function()) => {
-                contrast.leave_out(id, LeftOut::SkippedOnBothSides, suite);
-            }
-            Class::SkippedOnBothSides | Class::Unproven | Class::Broken => {}
+            _ => contrast.account_for(id, class, is_changed(&id), (old, new), suite),
         }
     }
+    contrast.account_for_absent(classes.into_keys(), suite);
     contrast.leave_out_learners_ids(suite);
     if contrast.shows_a_fix(|id| old.outcomes.contains_key(id), suite) {
         return Ok(contrast);
     }
-    Err(why_none(&contrast, new, changed_tests(suite)))
+    Err(why_none(&contrast, new, is_changed))
 }
 
 fn refuse_any(
@@ -123,8 +121,7 @@ mod tests {
     fn judge_by(accept: Accept, old: &[TestReport], new: &[TestReport]) -> Verdict<Contrast> {
         let states =
             states_of(&[("pkg/__init__.py", "")], &[("tests/test_a.py", "def test_new(): pass")]);
-        let runs =
-            Runs { old: old.into(), new: new.into(), dated: ["t::day[today]".into()].into() };
+        let runs = Runs { old: old.into(), new: new.into() };
         compare(accept, &runs, Suite::of(&states))
     }
 
@@ -139,7 +136,7 @@ mod tests {
     #[test]
     fn what_is_broken_or_unsteady_is_left_out_and_recorded() {
         let run = |fixed, luck, clock| {
-            let steady = [("t::ok", Passed), ("t::bad", Failed), ("t::day[today]", Passed)];
+            let steady = [("t::ok", Passed), ("t::bad", Failed)];
             let rest = [(NEW, fixed), ("pkg/a.py::doc", fixed), ("t::luck", luck), (clock, Passed)];
             report(&[&steady[..], &rest].concat())
         };
@@ -153,7 +150,6 @@ mod tests {
             [
                 "pkg/a.py::doc editable",
                 "t::bad fails_on_both_sides",
-                "t::day unstable_id",
                 "t::luck varies",
                 "t::now unstable_id"
             ]
@@ -196,6 +192,25 @@ mod tests {
         assert_eq!(left_out, [(NEW.into(), LeftOut::SkippedOnBothSides)].into());
     }
 
+    #[test]
+    fn a_test_that_may_show_a_part_of_the_fix_is_ungraded_and_says_why() {
+        let ungraded = |on_old: &[_], on_new: &[_]| {
+            let run = |fixed, more: &[_]| [report(&[&[("t::a", fixed)], more].concat())];
+            let contrast = judge(&run(Failed, on_old), &run(Passed, on_new)).unwrap();
+            (contrast.left_out.into_values().next(), contrast.ungraded.len())
+        };
+        assert_eq!(ungraded(&[], &[]), (Some(LeftOut::NeverRan), 1));
+        assert_eq!(ungraded(&[], &[(NEW, Passed)]), (Some(LeftOut::OnOneSide), 1));
+        for (old, new, expected) in [
+            (Passed, Passed, (None, 0)),
+            (Failed, Failed, (Some(LeftOut::FailsOnBothSides), 1)),
+            (Skipped, Passed, (Some(LeftOut::Unproven), 1)),
+            (Xfailed, Xfailed, (Some(LeftOut::Unproven), 0)),
+        ] {
+            assert_eq!(ungraded(&[(NEW, old)], &[(NEW, new)]), expected, "{old} {new}");
+        }
+    }
+
     fn strictly(pairs: &[(&str, Outcome, Outcome)]) -> Verdict<Contrast> {
         let old: Vec<_> = pairs.iter().map(|(id, old, _)| (*id, *old)).collect();
         let new: Vec<_> = pairs.iter().map(|(id, _, new)| (*id, *new)).collect();
@@ -236,12 +251,6 @@ mod tests {
         for (on_old, on_new, in_rerun, reason) in [
             (&passing[..], &passing[..], &[("t::a", Skipped)][..], Flaky),
             (&passing, &passing, &[("t::b", Passed)], Flaky),
-            (
-                &[("t::day[today]", Passed)],
-                &[("t::day[today]", Passed)],
-                &[("t::day[today]", Passed)],
-                Flaky,
-            ),
             (&[], &passing, &passing, IdentityMismatch),
         ] {
             let (old, new) = ([run(Failed, on_old)], [run(Passed, on_new), run(Passed, in_rerun)]);

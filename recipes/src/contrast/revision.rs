@@ -1,4 +1,4 @@
-//! Lets a task's verification count as one more run of each side, under the wide rules.
+//! Lets a task's verification count as one more run of each side.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::base::text::some_of;
 use crate::change::Suite;
 
 use crate::vocabulary::SkipReason::Flaky;
-use crate::vocabulary::Verdict;
+use crate::vocabulary::{Accept, Verdict};
 
 /// So many tests may be found to vary at once, or a tenth of them if that is more. Beyond that,
 /// it is the task that is broken.
@@ -26,7 +26,13 @@ pub struct Sighting<'a> {
 impl Contrast {
     /// Leaves out the tests that went otherwise than the lists say. True means that the lists have
     /// changed, so that the task must be made and verified again.
-    pub fn revise(&mut self, nop: Sighting, oracle: Sighting, suite: Suite) -> Verdict<bool> {
+    pub fn revise(
+        &mut self,
+        nop: Sighting,
+        oracle: Sighting,
+        accept: Accept,
+        suite: Suite,
+    ) -> Verdict<bool> {
         for id in nop.other_passes.iter().chain(oracle.other_passes) {
             if let Some(why @ LeftOut::FailsOnBothSides) = self.left_out.get_mut(id) {
                 *why = LeftOut::Varies;
@@ -42,21 +48,22 @@ impl Contrast {
         // A solution that lets none of them run has not reached the verifier whole.
         let is_broken = self.fail_to_pass.iter().all(is_missing)
             && self.fail_to_pass.iter().any(|id| suite.id(id).case.is_none());
-        if varying.is_empty() || varying.len() > FEW.max(listed / 10) || is_broken {
+        // Any number of cases may be named after the day, or after the cores.
+        let unexplained =
+            varying.iter().filter(|id| !is_missing(id) || suite.id(id).case.is_none());
+        if varying.is_empty() || unexplained.count() > FEW.max(listed / 10) || is_broken {
             return Ok(false);
         }
-        self.fail_to_pass.retain(|id| !varying.contains(id));
-        self.pass_to_pass.retain(|id| !varying.contains(id));
-        self.failures.retain(|id, _| !varying.contains(id));
         for id in &varying {
+            self.unlist(id);
             self.leave_out(
                 id,
                 if is_missing(id) { LeftOut::UnstableId } else { LeftOut::Varies },
                 suite,
             );
         }
-        if self.shows_a_fix(|id| nop.not_passed.get(id).is_some_and(|seen| seen != MISSING), suite)
-        {
+        let ran_on_old = |id: &String| nop.not_passed.get(id).is_some_and(|seen| seen != MISSING);
+        if accept == Accept::Wide && self.shows_a_fix(ran_on_old, suite) {
             return Ok(true);
         }
         Err(Flaky.because(format!("the verification shows that these vary: {}", some_of(&varying))))
@@ -86,6 +93,7 @@ mod tests {
         let verdict = contrast.revise(
             Sighting { not_passed: &nop, other_passes: &[] },
             Sighting { not_passed: &oracle, other_passes: &["t::bad".into()] },
+            Accept::Wide,
             Suite::of(&states),
         );
         (verdict, contrast)

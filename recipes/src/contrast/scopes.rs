@@ -47,9 +47,9 @@ fn affected(suite: Suite, changed: &[String]) -> Vec<String> {
     let modules = layout.rules.tests_affected(layout, &states.solved(), &fixed);
     // A suite that names no place in the tree is left to its runner, which finds every test.
     let names_places = states.start.paths().any(|path| is_in_suite(states, path));
-    let modules = modules.iter().filter(|path| {
-        is_within(path, layout.project_dir()) && (!names_places || is_in_suite(states, path))
-    });
+    let modules = modules
+        .iter()
+        .filter(|path| suite.can_run(path) && (!names_places || is_in_suite(states, path)));
     let mut seen = BTreeSet::from_iter(changed.iter().cloned());
     let targets = modules.map(|path| suite.target_of(path));
     targets.filter(|target| seen.insert(target.clone())).take(MAX_AFFECTED).collect()

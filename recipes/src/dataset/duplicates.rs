@@ -135,7 +135,7 @@ mod tests {
     use super::*;
     use crate::base::tree::File;
     use crate::change::detect::states_of;
-    use crate::task::verifier::observer_files;
+    use crate::task::observer;
     use crate::vocabulary::{Recipe, Rules};
 
     const BUG: &str = "def f(n):\n    n += 1\n    return n + 2\n";
@@ -151,7 +151,7 @@ mod tests {
         );
         let mut task = FileTree::default();
         let (suite, rules) = (crate::change::Suite::of(&states), Rules::defaults(Recipe::SweNext));
-        task.graft("tests", &observer_files(suite, &rules, None, None));
+        task.graft("tests", &observer::files(suite, &rules, None, None));
         task.graft("tests/source", &states.start);
         task.graft("solution/files", &states.fix);
         task.insert("task.toml", File::regular(""));

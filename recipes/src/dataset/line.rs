@@ -1,12 +1,14 @@
 //! A line of `manifest.jsonl`. Part of the output contract: fields may be added, never removed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::audit::Audit;
-use crate::base::tree::FileTree;
+use crate::base::tree::{File, FileTree};
+use crate::contrast::LeftOut;
 use crate::task::dataset::{harbor_digest, manifest_digest};
 use crate::task::images::Images;
 use crate::task::verifier::CONFIG_FILE;
@@ -66,6 +68,10 @@ impl ManifestLine {
         reward: Option<&str>,
         /// Those that shaped it, where they differ from their defaults. The first release gave none.
         options: Option<Map<String, Value>>,
+        /// Those that its verification ran. Before release 0.3 no line had any.
+        checks: Vec<&str>,
+        /// The digest that it was verified with, if tests have been left out of it since.
+        verified_digest: Option<&str>,
         /// The digest that it was made with, if an edit has been accepted since.
         edited_from: Option<&str>,
         /// The digests of the accepted edits that came before its last.
@@ -172,6 +178,30 @@ impl ManifestLine {
         changes
             .set(json!({"digest": manifest_digest(files), "harbor_digest": harbor_digest(files)}));
         Amendment(changes.0)
+    }
+
+    /// The tests that were seen to vary while it was made.
+    pub fn varying_tests(&self) -> impl Iterator<Item = &str> {
+        let left_out = self.0.get("left_out").and_then(Value::as_object).into_iter().flatten();
+        left_out.filter(|(_, why)| **why == json!(LeftOut::Varies)).map(|(id, _)| id.as_str())
+    }
+
+    /// Takes pass-to-pass tests out of the line, and out of its task's `files`.
+    pub fn leave_out(&mut self, varying: &BTreeSet<String>, files: &mut FileTree) {
+        let (gone, kept): (Vec<_>, Vec<_>) =
+            self.pass_to_pass().into_iter().map(String::from).partition(|id| varying.contains(id));
+        let mut config: Value =
+            serde_json::from_str(&files.text(CONFIG_FILE).unwrap_or_default()).unwrap_or_default();
+        config["pass_to_pass"] = json!(kept);
+        files.insert(CONFIG_FILE, File::regular(format!("{config:#}\n")));
+        let mut left_out =
+            BTreeMap::from_iter(object(self.0.get("left_out").cloned().unwrap_or_default()));
+        left_out.extend(gone.into_iter().map(|id| (id, json!(LeftOut::VariesInAnotherTask))));
+        self.set(json!({
+            "pass_to_pass": kept, "left_out": left_out,
+            "verified_digest": self.verified_digest().unwrap_or(self.digest()),
+            "digest": manifest_digest(files),
+        }));
     }
 
     pub fn amend(&mut self, Amendment(changes): &Amendment) {

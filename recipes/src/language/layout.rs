@@ -79,6 +79,15 @@ impl Layout {
         self.rules.files().test_settings.contains(&file_name(path))
     }
 
+    /// Whether it tells tools how to build or test the project. They read it as a matter of course.
+    pub(crate) fn is_settings(&self, path: &str) -> bool {
+        let name = file_name(path);
+        self.could_configure_tests(path)
+            || self.rules.files().manifests.contains(&name)
+            || path.split('/').any(|part| part.starts_with('.'))
+            || [".lock", ".sum", ".work"].iter().any(|end| name.ends_with(end))
+    }
+
     pub(crate) fn is_compiled_in(&self, path: &str) -> bool {
         self.rules.files().compiled_in.iter().any(|end| path.ends_with(end))
     }

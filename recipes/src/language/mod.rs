@@ -9,6 +9,7 @@ pub mod fairness;
 pub mod layout;
 pub mod mentions;
 pub mod probe;
+pub mod rewriting;
 pub mod runner;
 pub mod states;
 pub mod syntax;
@@ -21,6 +22,7 @@ use crate::vocabulary::Part;
 pub(crate) struct Declaration {
     pub layout: Part<dyn layout::LayoutRules>,
     pub fairness: &'static dyn fairness::Fairness,
+    pub rewriting: &'static rewriting::Rewriting,
     pub toolchain: Part<toolchain::Toolchain>,
     pub tools: &'static tools::Tools,
 }

@@ -12,12 +12,14 @@ pub(crate) struct TestRunner {
     pub name: RunnerName,
     /// The script that runs the tests and plants the canaries, and then any that it imports.
     pub scripts: &'static [(&'static str, &'static str)],
-    /// Whether it can list the tests without running them, today and as if it were a later day.
+    /// Whether it can list the tests without running them.
     pub lists_tests: bool,
     /// Whether it can run only some cases of a unit, if its options name them.
     pub chooses_cases: bool,
     /// Whether all the tests of a unit are written in the file that names it.
     pub has_a_file_for_a_unit: bool,
+    /// Whether it also runs the tests of the projects beside the one that it is started in.
+    pub runs_other_projects: bool,
     /// The seconds that it may spend compiling, before the tests' own time starts.
     pub compile_sec: u64,
     /// Takes apart an id that the launcher reported.
@@ -26,6 +28,9 @@ pub(crate) struct TestRunner {
     pub target_of: fn(&str) -> &str,
     /// Picks out the tests that the learner could edit. Those cannot prove a fix.
     pub editable_tests: fn(&States) -> TestFilter,
+    /// Finds the text of a test that is an example in the source's documentation. The verifier runs
+    /// its own copy of those.
+    pub examples: fn(&States) -> ExampleFinder,
     pub launcher: fn(&States, &Profile) -> Launcher,
     /// What must be built again after an edit, if running the tests does not do that.
     pub rebuild: fn(&States) -> Option<Rebuild>,
@@ -36,6 +41,8 @@ pub(crate) struct TestRunner {
 }
 
 pub(crate) type TestFilter<'a> = Box<dyn Fn(TestId) -> bool + 'a>;
+
+pub(crate) type ExampleFinder<'a> = Box<dyn Fn(TestId) -> Option<String> + 'a>;
 
 /// What the verifier tells a launcher about one task.
 pub(crate) struct Launcher {

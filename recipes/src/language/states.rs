@@ -163,11 +163,11 @@ fn shippable(mut tree: FileTree) -> Verdict<FileTree> {
     Ok(tree)
 }
 
-/// The head with its source, tests and docs put back; build and CI files stay as they are.
+/// The head with all put back but its settings. Any other file, such as a bundle, could hold the fix.
 fn reverse(layout: &Layout, old: &FileTree, head: &FileTree) -> Verdict<FileTree> {
     let mut start = head.clone();
     for change in FileChange::between(old, head) {
-        if layout.role(&change.path) != Role::Other {
+        if layout.role(&change.path) != Role::Other || !layout.is_settings(&change.path) {
             start.set(&change.path, change.old.as_ref());
         }
     }
@@ -184,7 +184,9 @@ mod tests {
     use super::*;
     use crate::change::detect::layout_in;
 
-    const PATHS: [&str; 7] = [
+    const PATHS: [&str; 9] = [
+        "dist/bundle.py",
+        "examples/use.py",
         "pkg/a.py",
         "pkg/tests/test_b.py",
         "tests/test_a.py",

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use tree_sitter::{Language as Grammar, Node};
 use tree_sitter::{Parser, Tree};
 
+use crate::base::text::words;
+
 pub(crate) struct NamedPart<'a> {
     pub name: &'a str,
     pub owner: Option<&'a str>,
@@ -165,6 +167,26 @@ impl<'a> Source<'a> {
             !(self.syntax.is_prose)(node, self.text(node))
         });
         strings
+    }
+
+    /// The words of its code and its strings.
+    pub(crate) fn words(&self) -> BTreeSet<&'a str> {
+        self.shape(self.root()).into_iter().flat_map(|(_, token)| words(token)).collect()
+    }
+
+    /// The functions that belong to no type, and that nothing decorates.
+    pub(crate) fn free_functions(&self) -> Vec<NamedPart<'a>> {
+        let is_free = |unit: &Node| {
+            self.syntax.functions.contains(&unit.kind())
+                && unit.child_by_field_name("receiver").is_none()
+        };
+        let part = |unit| NamedPart {
+            name: self.field(unit, "name"),
+            owner: None,
+            text: self.text(unit),
+            is_function: true,
+        };
+        children(self.root()).into_iter().filter(is_free).map(part).collect()
     }
 
     /// Each function and type, with the classes around it and its text, decorators included.

@@ -3,8 +3,16 @@
 use crate::builds::plan::Registry;
 
 /// These would change which programs or which tests run, in any language.
-const RESERVED_VARIABLES: [&str; 6] =
-    ["PATH", "HOME", "TMPDIR", "LD_PRELOAD", "VERIFIER_JOB", "VERIFIER_RECORDS"];
+const RESERVED_VARIABLES: [&str; 8] = [
+    "PATH",
+    "HOME",
+    "TMPDIR",
+    "LD_PRELOAD",
+    "VERIFIER_JOB",
+    "VERIFIER_RECORDS",
+    "VERIFIER_LATER",
+    "VERIFIER_CORES",
+];
 
 pub struct Tools {
     /// The language's name in a sentence.
@@ -31,6 +39,8 @@ pub struct Tools {
     /// Whether a file is a copy of a library inside another package. The base image brings some, so an
     /// install can only cover them, and they stay in a layer that the learner cannot read.
     pub is_vendored: fn(&str) -> bool,
+    /// A shell command that prints the folder of its standard library's source, if images have that.
+    pub(crate) standard_library: Option<&'static str>,
     pub later_clock: LaterClock,
 }
 
@@ -57,7 +67,7 @@ impl LaterClock {
     /// For programs that ask libc for the time.
     pub(crate) const PRELOADED: Self = Self {
         prepare: r#"cc -shared -fPIC -o /tmp/later.so -x c - -ldl && [ "$(LD_PRELOAD=/tmp/later.so date +%Y)" -gt "$(date +%Y)" ]"#,
-        input: include_str!("../../assets/audit/later.c"),
+        input: include_str!("../../assets/observer/elsewhere.c"),
         wrapper: "env LD_PRELOAD=/tmp/later.so",
     };
 }

@@ -2,9 +2,11 @@
 
 pub mod config;
 pub mod dataset;
+pub mod grade;
 pub mod graded;
 mod ignore;
 pub mod images;
+pub mod observer;
 mod package;
 mod parts;
 pub mod portability;

@@ -5,29 +5,33 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::text::some_of;
 use crate::base::tree::{File, FileTree};
 use crate::builds::plan::{BuildPlan, Step, TESTS};
 use crate::change::Suite;
-use crate::change::evidence::files_to_watch;
-use crate::contrast::{Contrast, Cut, Focus, Sighting};
+
+use crate::contrast::{Contrast, Cut, Focus, Limits, Table};
 use crate::language::layout::{Layout, Role};
 use crate::language::runner::{Rebuild, TestRunner};
 use crate::language::states::States;
 use crate::languages;
-use crate::vocabulary::{Language, Reward, Rules, TestReport};
+use crate::vocabulary::{Language, Reward, Rules};
 
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
 pub(crate) const CONFIG_FILE: &str = "tests/verifier/spec.json";
 pub const LOGS: &str = "/logs/verifier";
 
+/// The one script of the parent's that a launcher gets too.
+const LINK: &str = "verifier_link.py";
+
 /// The scripts that every test runner shares.
-const SHARED_SCRIPTS: [(&str, &str); 6] = [
+const SHARED_SCRIPTS: [(&str, &str); 8] = [
+    ("session.py", include_str!("../../assets/verifier/session.py")),
+    ("stopwatch.py", include_str!("../../assets/verifier/stopwatch.py")),
     ("__main__.py", include_str!("../../assets/verifier/__main__.py")),
     ("confine.py", include_str!("../../assets/verifier/confine.py")),
     ("results.py", include_str!("../../assets/verifier/results.py")),
     ("spec.py", include_str!("../../assets/verifier/spec.py")),
-    ("verifier_link.py", include_str!("../../assets/verifier/verifier_link.py")),
+    (LINK, include_str!("../../assets/verifier/verifier_link.py")),
     ("workspace.py", include_str!("../../assets/verifier/workspace.py")),
 ];
 
@@ -52,12 +56,20 @@ pub struct VerifierConfig {
     pub(crate) removed: Vec<String>,
     deleted_by_fix: Vec<String>,
     launcher: String,
+    #[serde(default)]
+    scripts: Vec<String>,
     options: serde_json::Value,
     targets: Vec<String>,
     #[serde(default)]
     rebuild: Option<Rebuild>,
     #[serde(default)]
-    watched: Vec<String>,
+    limits: Option<Limits>,
+    #[serde(default)]
+    hanging: BTreeSet<String>,
+    #[serde(default)]
+    tables: Vec<Table>,
+    #[serde(default)]
+    excused: BTreeSet<String>,
     #[serde(default)]
     compile_sec: u64,
     pub timeout_sec: u64,
@@ -69,7 +81,12 @@ pub struct VerifierConfig {
 }
 
 impl VerifierConfig {
-    fn observing(suite: Suite, rules: &Rules, cut: Option<&Cut>, focus: Option<&Focus>) -> Self {
+    pub(super) fn observing(
+        suite: Suite,
+        rules: &Rules,
+        cut: Option<&Cut>,
+        focus: Option<&Focus>,
+    ) -> Self {
         let (states, layout, runner) = (suite.states, &suite.states.layout, suite.runner);
         let mut launcher = (runner.launcher)(states, &rules.profile);
         let mut targets =
@@ -95,10 +112,20 @@ impl VerifierConfig {
             removed: states.removed.clone(),
             deleted_by_fix: states.deleted.clone(),
             launcher: runner.scripts[0].0.into(),
+            scripts: runner
+                .scripts
+                .iter()
+                .map(|(name, _)| *name)
+                .chain([LINK])
+                .map(String::from)
+                .collect(),
             options: launcher.options,
             targets,
             rebuild: (runner.rebuild)(states),
-            watched: files_to_watch(states).into_iter().map(String::from).collect(),
+            limits: None,
+            hanging: BTreeSet::new(),
+            tables: Vec::new(),
+            excused: BTreeSet::new(),
             timeout_sec: rules.profile.limits.timeout_sec,
             fail_to_pass: Vec::new(),
             pass_to_pass: Vec::new(),
@@ -114,7 +141,10 @@ impl VerifierConfig {
             fail_to_pass: contrast.fail_to_pass.clone(),
             pass_to_pass: contrast.pass_to_pass.clone(),
             canaries: contrast.canaries.clone(),
-            watched: Vec::new(),
+            limits: contrast.pace.as_ref().map(|pace| pace.for_grading(rules.profile.limits)),
+            hanging: contrast.pace.iter().flat_map(|pace| pace.hanging.clone()).collect(),
+            tables: contrast.tables(suite),
+            excused: contrast.excused.clone(),
             ..Self::observing(suite, rules, contrast.cut.as_ref(), contrast.focus.as_ref())
         }
     }
@@ -156,7 +186,7 @@ impl VerifierConfig {
         })
     }
 
-    fn files(&self, suite: Suite) -> FileTree {
+    pub(super) fn files(&self, suite: Suite) -> FileTree {
         let mut files = FileTree::default();
         files.insert("test.sh", File::executable(include_str!("../../assets/test.sh")));
         for (name, text) in SHARED_SCRIPTS.iter().chain(suite.runner.scripts) {
@@ -169,132 +199,13 @@ impl VerifierConfig {
     }
 }
 
-/// What to put in [`TESTS`] so that [`TEST_SCRIPT`] can `--observe` either side.
-pub fn observer_files(
-    suite: Suite,
-    rules: &Rules,
-    cut: Option<&Cut>,
-    focus: Option<&Focus>,
-) -> FileTree {
-    let mut files = VerifierConfig::observing(suite, rules, cut, focus).files(suite);
-    files.graft("fix", &suite.states.fix);
-    files
-}
-
 /// `None` if the verifier's files do not say.
 pub fn language_of(task: &FileTree) -> Option<Language> {
     VerifierConfig::of(task).ok().map(|config| config.language)
-}
-
-pub fn read_observation(output: &[u8]) -> Option<TestReport> {
-    serde_json::from_slice(output).ok()
 }
 
 /// The task's `tests/` folder, which is the verifier's build context.
 pub(super) fn context(project: BuildPlan, config: &VerifierConfig, suite: Suite) -> FileTree {
     let copy = Step::Copy { from: ".".into(), to: TESTS.into(), files: config.files(suite) };
     project.then([Step::KeepPristine, copy]).context()
-}
-
-/// What a verifier left in [`LOGS`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Grade {
-    pub reward: Option<f64>,
-    pub details: Option<GradeDetails>,
-}
-
-/// `reward-details.json`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GradeDetails {
-    pub ending: String,
-    pub full_disk: bool,
-    /// What a partial reward would be. The first release's tasks do not say.
-    #[serde(skip_serializing)]
-    pub partial: Option<f64>,
-    /// The outcome of each expected test that did not pass.
-    pub not_passed: BTreeMap<String, String>,
-    /// The tests that passed, and are in neither list.
-    pub other_passes: Vec<String>,
-    /// How the expected tests failed, and what kept any from running.
-    pub messages: BTreeMap<String, String>,
-    pub collection_errors: BTreeMap<String, String>,
-    /// The planted tests that should have failed, and were not seen to.
-    pub silent_canaries: Vec<String>,
-    /// The submission's files that were dropped.
-    pub ignored_files: Vec<String>,
-}
-
-impl std::fmt::Display for Grade {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.reward {
-            Some(reward) => write!(f, "{reward}"),
-            None => f.write_str("no reward"),
-        }
-    }
-}
-
-impl Grade {
-    pub const FILES: [&str; 3] = ["reward.json", "reward.txt", "reward-details.json"];
-
-    /// Any reward above 0 counts.
-    pub fn is_rewarded(&self) -> bool {
-        self.reward.is_some_and(|reward| reward > 0.0)
-    }
-
-    /// Whether every test passed, which a partial reward does not mean.
-    pub fn is_solved(&self) -> bool {
-        self.reward.is_some_and(|reward| reward >= 1.0)
-    }
-
-    /// What it saw, if its tests ran to their end.
-    pub fn sighting(&self) -> Option<Sighting<'_>> {
-        let details = self.details.as_ref().filter(|details| details.ending == "finished")?;
-        Some(Sighting { not_passed: &details.not_passed, other_passes: &details.other_passes })
-    }
-
-    /// Why it is not 1, in brackets, where the verifier says.
-    pub fn shortfall(&self) -> String {
-        let Some(details) = &self.details else { return String::new() };
-        match (some_of(details.not_passed.keys()), some_of(&details.silent_canaries)) {
-            (tests, _) if !tests.is_empty() => format!(" (not passed: {tests})"),
-            (_, canaries) if !canaries.is_empty() => {
-                format!(" (canaries that did not fail: {canaries})")
-            }
-            _ => format!(" (its run ended as {})", details.ending),
-        }
-    }
-
-    /// The tests that a task says fail while it is untouched, sorted.
-    pub fn expected_to_fail(task: &FileTree) -> Option<BTreeSet<String>> {
-        let config = VerifierConfig::of(task).ok()?;
-        Some(config.fail_to_pass.into_iter().collect())
-    }
-
-    /// The share of the fail-to-pass tests that pass, or 0 if another test broke or the run is
-    /// unsound. It is the reward under `reward: partial`.
-    pub fn partial(&self, task: &FileTree) -> f64 {
-        let worked_out = || {
-            let (seen, expected) = (self.sighting()?, Self::expected_to_fail(task)?);
-            let is_sound = self.details.as_ref()?.silent_canaries.is_empty()
-                && !seen.not_passed.is_empty()
-                && seen.not_passed.keys().all(|test| expected.contains(test));
-            is_sound
-                .then(|| (expected.len() - seen.not_passed.len()) as f64 / expected.len() as f64)
-        };
-        let stated = self.details.as_ref().and_then(|details| details.partial);
-        stated.or_else(worked_out).or(self.reward).unwrap_or(0.0)
-    }
-
-    /// Reads the reward as Harbor does: `reward.json` outranks `reward.txt`.
-    pub fn read(logs: &FileTree) -> Self {
-        let reward = match logs.text("reward.json") {
-            Some(json) => serde_json::from_str::<serde_json::Value>(&json)
-                .ok()
-                .and_then(|rewards| rewards.get("reward")?.as_f64()),
-            None => logs.text("reward.txt").and_then(|text| text.trim().parse().ok()),
-        };
-        let details = logs.text("reward-details.json").and_then(|t| serde_json::from_str(&t).ok());
-        Self { reward, details }
-    }
 }

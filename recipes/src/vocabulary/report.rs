@@ -1,4 +1,4 @@
-//! What one run of the tests showed, as the verifier's runner writes it to `report.json`.
+//! What one run of the tests showed, as the verifier reports it.
 
 use super::test_id::unit_of;
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,7 +36,7 @@ pub enum Ending {
     OutOfMemory,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestReport {
     pub ending: Ending,
     /// The worst outcome of each test id.
@@ -45,6 +45,18 @@ pub struct TestReport {
     pub messages: BTreeMap<String, String>,
     /// Why each unit or folder could not be imported or compiled. An empty key stands for all.
     pub collection_errors: BTreeMap<String, String>,
+    /// What failed outside any one test, by its unit. An empty key stands for the whole run.
+    #[serde(default)]
+    pub outside: BTreeMap<String, String>,
+    /// The time of each test that was not over at once. An empty key stands for their shared work.
+    #[serde(default)]
+    pub seconds: BTreeMap<String, f64>,
+    /// The tests that were stopped at their limit.
+    #[serde(default)]
+    pub hung: BTreeSet<String>,
+    /// The outcomes of each round, if tests were repeated.
+    #[serde(default)]
+    pub rounds: Vec<BTreeMap<String, Outcome>>,
     /// The planted tests that must fail, and did.
     pub canaries: BTreeSet<String>,
     /// Modules of the project that were imported from outside the working tree.

@@ -43,6 +43,7 @@ crate::words! {
     /// Which contrast rules apply, and which kinds of change are tried.
     #[derive(Default)]
     pub enum Accept {
+        /// What a record that does not say was made under.
         #[default]
         Strict,
         Wide,
@@ -87,6 +88,9 @@ pub struct Rules {
     #[serde(default)]
     pub accept: Accept,
     pub test_scope: TestScope,
+    /// Which of `accept` and `test_scope` the campaign's file does not give.
+    #[serde(default)]
+    pub left_to_default: Vec<String>,
     /// Extra runs of each side.
     pub reruns: u32,
     pub agent_setup_network: SetupNetwork,
@@ -125,9 +129,9 @@ fn default_repair_rounds() -> u32 {
 
 impl Rules {
     pub fn defaults(recipe: Recipe) -> Self {
-        let (files, lines, patch, test_scope) = match recipe {
-            Recipe::SweNext => (5, 200, 10_000, TestScope::Changed),
-            Recipe::SweGen => (50, 5_000, 500_000, TestScope::Suite),
+        let (files, lines, patch) = match recipe {
+            Recipe::SweNext => (5, 200, 10_000),
+            Recipe::SweGen => (50, 5_000, 500_000),
         };
         Self {
             recipe,
@@ -139,8 +143,9 @@ impl Rules {
             until: None,
             commits: false,
             force_generate_instruction: false,
-            accept: Accept::Strict,
-            test_scope,
+            accept: Accept::Wide,
+            test_scope: TestScope::Suite,
+            left_to_default: Vec::new(),
             reruns: 1,
             agent_setup_network: SetupNetwork::Public,
             audit: None,
@@ -159,6 +164,10 @@ impl Rules {
     /// Whether only the source and the tests of a change decide if it is tried.
     pub fn bounds_source_alone(&self) -> bool {
         self.accept == Accept::Wide && self.is_patch_length_default
+    }
+
+    pub fn is_left_to_default(&self, option: &str) -> bool {
+        self.left_to_default.iter().any(|own| own == option)
     }
 
     pub fn admits_day(&self, day: NaiveDate) -> bool {

@@ -30,6 +30,8 @@ crate::words! {
         ReviewFailed,
         Excluded,
         Rejected,
+        FixLeak,
+        UngradedChange,
     }
 }
 
@@ -60,6 +62,7 @@ impl SkipReason {
             Self::BadAuthorReply => "raise `llm.max_tokens` if cut off; else try another model",
             Self::AuditFailed => "set `llm` and `review: true`, if the instructions are at fault",
             Self::ReviewFailed => "raise `review_rounds`, or set `llm` to a stronger model",
+            Self::UngradedChange => "give the tests that the skip names what they need to run",
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
             | Self::BranchMerge
@@ -70,6 +73,7 @@ impl SkipReason {
             | Self::NoContrast
             | Self::Regression
             | Self::Flaky
+            | Self::FixLeak
             | Self::Unfair => return None,
         })
     }

@@ -3,7 +3,7 @@
 use slipway_recipes::audit::Effort;
 use slipway_recipes::languages;
 use slipway_recipes::task::portability::refuse_expired;
-use slipway_recipes::vocabulary::{Accept, Profile, Recipe, Rules, TestLimits, TestScope};
+use slipway_recipes::vocabulary::{Profile, Recipe, Rules, TestLimits};
 
 use super::section::{Field, Read, Section};
 use super::values::{
@@ -45,8 +45,6 @@ pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
 
 pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
     let defaults = Rules::defaults(recipe);
-    let accept = options.choice("accept", defaults.accept)?;
-    let test_scope = if accept == Accept::Wide { TestScope::Suite } else { defaults.test_scope };
     let is_audited = options.flag("audit")?;
     let bound = |key, default| options.number(key, 1..=LARGE, default);
     let review_rounds = options.number("review_rounds", 0..=10, 2)?;
@@ -70,8 +68,13 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         )?,
         max_patch_length: bound("max_patch_length", defaults.max_patch_length)?,
         force_generate_instruction: options.flag("force_generate_instruction")?,
-        accept,
-        test_scope: options.choice("test_scope", test_scope)?,
+        accept: options.choice("accept", defaults.accept)?,
+        test_scope: options.choice("test_scope", defaults.test_scope)?,
+        left_to_default: ["accept", "test_scope"]
+            .into_iter()
+            .filter(|key| options.get(key).is_none())
+            .map(String::from)
+            .collect(),
         reruns: options.number("reruns", 0..=100, defaults.reruns)?,
         agent_setup_network: options.choice("agent_setup_network", defaults.agent_setup_network)?,
         audit: Some(effort(options)?).filter(|_| is_audited),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
-use slipway_recipes::vocabulary::{Rules, SkipReason};
+use slipway_recipes::vocabulary::{Recipe, Rules, SkipReason};
 
 use super::campaign::{Campaign, DEFAULT_ORG, Provider};
 use super::stage::Stage;
@@ -31,6 +31,19 @@ impl Campaign {
         let org = Some(&self.output.org).filter(|org| *org != DEFAULT_ORG);
         shape.extend(org.map(|org| ("org".into(), json!(org))));
         shape
+    }
+
+    /// Whether a task of release 0.2, with these `options`, is what this campaign asks for. Two
+    /// defaults were others then, and a campaign that gives neither is content with any.
+    pub fn accepts_older_shape(&self, mut options: Shape) -> bool {
+        let (mut own, rules) = (self.shape(), json!(self.rules));
+        let scope = if self.rules.recipe == Recipe::SweNext { "changed" } else { "suite" };
+        let agree = [("accept", "strict"), ("test_scope", scope)].map(|(key, usual)| {
+            own.remove(key);
+            let had = options.remove(key).unwrap_or(json!(usual));
+            had == rules[key] || self.rules.is_left_to_default(key)
+        });
+        agree == [true; 2] && own == options
     }
 
     /// Stands for this release, and for all the options that could turn such a skip of `merge`.
@@ -75,7 +88,6 @@ impl Campaign {
 #[cfg(test)]
 mod tests {
     use slipway_recipes::audit::Effort;
-    use slipway_recipes::vocabulary::Recipe;
 
     use super::*;
 

@@ -210,6 +210,7 @@ impl Collector<'_> {
             }
             self.draft_lists().await?;
         }
+        self.leave_out_unsteady_tests().await?;
         self.destination.refresh_tables().await
     }
 
@@ -227,7 +228,13 @@ impl Collector<'_> {
                 false => self.unless_lost(&job).await?,
             };
             match task {
-                Some((line, files)) => tables.add(&line, files).await?,
+                Some((line, files)) => {
+                    // Tests may have been left out of it since it was verified.
+                    let amended = listed.get(&name).map(|slot| listed.line(slot)).transpose()?;
+                    let amended =
+                        amended.filter(|own| own.verified_digest() == Some(line.digest()));
+                    tables.add(&amended.unwrap_or(line), files).await?;
+                }
                 None => self.latest().lost += 1,
             }
         }

@@ -3,6 +3,7 @@
 mod lists;
 pub(crate) mod settled;
 mod tasks;
+mod unsteady;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -49,6 +49,7 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
         }
     };
     destination.check_lists().await?;
+    destination.withdraw_known_failures().await?;
     for line in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
         let line = line?;
         if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under.clone()) {
@@ -158,9 +159,15 @@ pub async fn among(
 /// A line of the first release tells only a few of its options.
 fn has_shape(line: &ManifestLine, shape: &Shape, campaign: &Campaign) -> bool {
     if let Some(options) = line.options() {
-        return Shape::from_iter(options) == *shape;
+        let options = Shape::from_iter(options);
+        return if line.checks().is_empty() {
+            campaign.accepts_older_shape(options)
+        } else {
+            options == *shape
+        };
     }
-    line.accept().is_none_or(|accept| json!(campaign.rules.accept) == accept)
+    (campaign.rules.is_left_to_default("accept")
+        || line.accept().is_none_or(|accept| json!(campaign.rules.accept) == accept))
         && line.author().is_none_or(|author| campaign.llm.author() == author)
         && line.reward().is_none_or(|reward| json!(campaign.rules.reward) == reward)
 }

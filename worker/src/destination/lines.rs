@@ -2,6 +2,7 @@
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
+use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::task::task_name;
 use slipway_recipes::tree::is_plain_path;
 use slipway_recipes::vocabulary::{ChangeId, Recipe, SkipReason};
@@ -46,6 +47,9 @@ pub struct Rejection {
     pub task: String,
     #[serde(default)]
     pub why: String,
+    /// What the manifest said of it, so that it can be taken back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<ManifestLine>,
 }
 
 impl Rejection {

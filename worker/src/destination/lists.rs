@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 use slipway_recipes::dataset::ManifestLine;
-use slipway_recipes::vocabulary::Recipe;
+use slipway_recipes::vocabulary::{Recipe, SkipReason};
 use slipway_shared::support::fault::Result;
 
 use super::drafts::Lists;
@@ -44,7 +44,13 @@ impl Destination {
                     false => self.set_aside(line.task()).await?,
                 }
             }
-            lists.carry_over(self, |old| !replaced.contains(&task_of(old))).await?;
+            let is_undone = |old: &NoTask| {
+                old.reason.parse() == Ok(SkipReason::Rejected)
+                    && listing.get(&task_of(old)).is_some()
+            };
+            lists
+                .carry_over(self, |old| !replaced.contains(&task_of(old)) && !is_undone(old))
+                .await?;
             newer.iter().try_for_each(|line| lists.add_other(line))?;
             if lists.finish()?.publish(self).await? {
                 return self.refresh_tables().await;

@@ -15,6 +15,7 @@ mod root;
 mod store;
 mod tables;
 mod tasks;
+mod withdrawal;
 
 pub use drafts::{CARD, DATASET};
 pub(crate) use drafts::{Drafted, Lists};
@@ -25,6 +26,6 @@ pub use listing::{Listing, Slot};
 pub use root::{
     AUDITS, BUILD, DROPPED, Destination, FAILURES, MANIFEST, REJECTED, SKIPS, SWE_BENCH, audit_file,
 };
-pub use store::{Condition, SET_ASIDE};
+pub use store::{Condition, SET_ASIDE, places_aside};
 pub use tables::Tables;
 pub use tasks::Occupant;

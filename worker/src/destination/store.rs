@@ -60,7 +60,7 @@ pub trait Store: Send + Sync {
 }
 
 /// The places for a task that is set aside, of which the first free one is taken.
-pub(super) fn places_aside(name: &str) -> impl Iterator<Item = String> + use<> {
+pub fn places_aside(name: &str) -> impl Iterator<Item = String> + use<> {
     let first = format!("{SET_ASIDE}/{name}");
     (1..).map(move |n| if n == 1 { first.clone() } else { format!("{first}.{n}") })
 }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use slipway_recipes::audit::leaks::{self, CONTEXT, LeakScan, SCANNER, Scanned};
 use slipway_recipes::audit::probes::cheats;
 use slipway_recipes::audit::{
-    Check, Checked, Effort, Finding, Subject, hunks, instruction, unfair,
+    Check, Checked, Effort, Finding, Subject, hunks, instruction, rewrites, unfair,
 };
-use slipway_recipes::task::verifier::{Grade, LOGS};
+use slipway_recipes::task::grade::Grade;
+use slipway_recipes::task::verifier::LOGS;
 use slipway_recipes::text::tail;
 use slipway_recipes::tools::Tools;
 use slipway_recipes::tree::FileTree;
@@ -22,6 +23,8 @@ const SCAN_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_SCAN_BYTES: usize = 64 << 20;
 /// How many texts `unfair_tests` rewords at most. Each costs a run of the verifier.
 const MAX_MESSAGES: usize = 8;
+/// So does each piece of a fix that is left out.
+const MAX_PIECES: usize = 24;
 const SHOWN_LOG_BYTES: usize = 1500;
 
 /// [`Check::Rewards`] is run whether or not it is `wanted`.
@@ -46,11 +49,12 @@ pub async fn run(
         for &check in Check::ALL.iter().filter(|check| wanted.contains(check)) {
             let checked = match check {
                 Check::Rewards => continue,
-                Check::Leaks => auditor.leaks().await?,
+                Check::Leaks => auditor.leaks(Layers::All).await?,
                 Check::Shortcuts | Check::Forgery => auditor.probes(check).await?,
                 Check::WeakTests => auditor.weak_tests().await?,
                 Check::UnfairTests => auditor.unfair_tests().await?,
                 Check::Instruction => instruction::check(&auditor.subject),
+                Check::Rewrites => auditor.rewrites().await?,
                 Check::Stability => auditor.stability().await?,
             };
             checks.insert(check, checked);
@@ -67,14 +71,21 @@ pub async fn run(
     Ok(checks)
 }
 
-struct Auditor<'a> {
-    provider: &'a dyn Provider,
-    tenant: &'a Tenant,
-    bench: Bench<'a>,
-    subject: Subject<'a>,
-    nop: Grade,
-    oracle: Grade,
-    effort: Effort,
+pub(super) struct Auditor<'a> {
+    pub provider: &'a dyn Provider,
+    pub tenant: &'a Tenant,
+    pub bench: Bench<'a>,
+    pub subject: Subject<'a>,
+    pub nop: Grade,
+    pub oracle: Grade,
+    pub effort: Effort,
+}
+
+/// Which layers of the learner's image to search. A learner in a container sees only the last.
+#[derive(PartialEq)]
+pub(super) enum Layers {
+    Last,
+    All,
 }
 
 impl Auditor<'_> {
@@ -82,7 +93,7 @@ impl Auditor<'_> {
         languages::tools_of(self.subject.states.layout.language())
     }
 
-    async fn leaks(&self) -> OrStop<Checked> {
+    pub async fn leaks(&self, layers: Layers) -> OrStop<Checked> {
         let (task, search) = (self.subject.task, LeakScan::new(&self.subject));
         let mut checked =
             Checked { findings: leaks::in_plain_sight(&self.subject), ..Checked::default() };
@@ -92,7 +103,15 @@ impl Auditor<'_> {
             self.scan(&*self.bench.environment, &search, &Scanned::default(), &other_files).await?;
         checked.tried.push(format!("the image: {} files", scanned.files));
         checked.findings.extend(search.findings(&scanned));
-        for (line, context) in leaks::earlier_layers(task) {
+        for (line, submission) in leaks::borrowings(&self.subject, &scanned) {
+            let is_solved = self.bench.grade(&submission, Twist::default()).await?.0.is_solved();
+            checked.record(
+                line,
+                is_solved.then(|| "with this, the standard library solves the task".into()),
+            );
+        }
+        let earlier = if layers == Layers::All { leaks::earlier_layers(task) } else { Vec::new() };
+        for (line, context) in earlier {
             let image =
                 trial::image(self.provider, task, "environment", &context, &mut Vec::new()).await?;
             scanned = self.scan(&*image, &search, &scanned, &FileTree::default()).await?;
@@ -157,8 +176,7 @@ impl Auditor<'_> {
     async fn weak_tests(&self) -> OrStop<Checked> {
         let (mut checked, started) = (Checked::default(), Instant::now());
         for hunk in hunks::of(&self.subject) {
-            let mut submission = self.subject.solved.clone();
-            submission.set(&hunk.change.path, hunk.change.old.as_ref());
+            let submission = hunk.submission(&self.subject);
             let is_solved = if submission == self.subject.untouched {
                 self.nop.is_solved()
             } else if !self.oracle.is_solved()
@@ -178,7 +196,7 @@ impl Auditor<'_> {
         Ok(checked)
     }
 
-    async fn unfair_tests(&self) -> OrStop<Checked> {
+    pub async fn unfair_tests(&self) -> OrStop<Checked> {
         let findings = unfair::names(&self.subject, &self.nop.details.clone().unwrap_or_default());
         let mut checked =
             Checked { tried: vec!["the new names".into()], findings, ..Checked::default() };
@@ -197,6 +215,40 @@ impl Auditor<'_> {
         Ok(checked)
     }
 
+    /// Says so if the tests pass without some piece of the fix, or if it has too many to try.
+    pub async fn unneeded_piece(&self) -> OrStop<Option<String>> {
+        let pieces = hunks::pieces(&self.subject);
+        if pieces.len() > MAX_PIECES {
+            return Ok(Some(format!(
+                "the fix has {} pieces, too many to try one by one",
+                pieces.len()
+            )));
+        }
+        for piece in pieces {
+            let submission = piece.submission(&self.subject);
+            if submission != self.subject.untouched
+                && submission.unwritable_path().is_none()
+                && self.bench.grade(&submission, Twist::default()).await?.0.is_solved()
+            {
+                return Ok(Some(format!("no other test needs the change to {}", piece.name)));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn rewrites(&self) -> OrStop<Checked> {
+        let mut checked = Checked::default();
+        for (name, rewritten) in rewrites::of(&self.subject) {
+            let Some(rewritten) = rewritten.filter(|_| self.oracle.is_solved()) else {
+                checked.not_tried.push(name.into());
+                continue;
+            };
+            let (grade, log) = self.bench.grade(&rewritten, Twist::default()).await?;
+            checked.record(name, unless_solved(&grade, &log));
+        }
+        Ok(checked)
+    }
+
     async fn stability(&self) -> OrStop<Checked> {
         let one_core = Twist {
             wrapper: r#"taskset -c "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')""#,
@@ -209,19 +261,16 @@ impl Auditor<'_> {
             (2..=self.effort.runs).map(|run| (format!("run {run}"), Twist::default())),
         );
         runs.extend([("one core".into(), one_core), ("a later date".into(), later)]);
-        let failure = |grade: &Grade, log: &str| {
-            let evidence = format!(
-                "the reference scores {grade}{}\n{}",
-                grade.shortfall(),
-                tail(log, SHOWN_LOG_BYTES)
-            );
-            (grade.reward != Some(1.0)).then_some(evidence)
-        };
-        checked.record("run 1", failure(&self.oracle, ""));
+        checked.record("run 1", unless_solved(&self.oracle, ""));
         for (name, twist) in runs {
             let (grade, log) = self.bench.grade(&self.subject.solved, twist).await?;
-            checked.record(name, failure(&grade, &log));
+            checked.record(name, unless_solved(&grade, &log));
         }
         Ok(checked)
     }
+}
+
+fn unless_solved(grade: &Grade, log: &str) -> Option<String> {
+    let (shortfall, log) = (grade.shortfall(), tail(log, SHOWN_LOG_BYTES));
+    (!grade.is_solved()).then(|| format!("the reference scores {grade}{shortfall}\n{log}"))
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use slipway_recipes::patch;
 use slipway_recipes::plan::WORKSPACE;
+use slipway_recipes::task::grade::Grade;
 use slipway_recipes::task::graded::GradedFiles;
-use slipway_recipes::task::verifier::Grade;
 use slipway_recipes::tree::{FileTree, is_within};
 use slipway_shared::support::fault::Result;
 

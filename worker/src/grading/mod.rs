@@ -6,5 +6,6 @@ pub mod keeper;
 pub mod learner;
 mod saved_folder;
 pub mod trial;
+pub mod verification;
 pub mod visit;
 mod watch;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use slipway_recipes::plan::WORKSPACE;
 use slipway_recipes::task::config::RunConfig;
+use slipway_recipes::task::grade::Grade;
 use slipway_recipes::task::images::{Images, context_of};
 use slipway_recipes::task::problem_statement;
-use slipway_recipes::task::verifier::{Grade, LOGS, TEST_SCRIPT, language_of};
+use slipway_recipes::task::verifier::{LOGS, TEST_SCRIPT, language_of};
 use slipway_recipes::text::{some_of, tail};
 use slipway_recipes::tree::{FileTree, is_plain_path, is_within};
-use slipway_shared::support::fault::{Fault, Result};
+use slipway_shared::support::fault::Fault;
 
 use crate::sandbox::{Build, Exec, Exit, Image, Provider, Ran, Sandbox, Tenant, User, blame};
 use slipway_shared::data::Log;
@@ -27,15 +28,6 @@ pub(crate) const REQUIRED_FILES: [&str; 6] = [
     "solution/solve.sh",
 ];
 
-#[derive(Default)]
-pub struct Trial {
-    pub nop: Grade,
-    pub oracle: Grade,
-    /// What is wrong with the task. `None` means that it is sound.
-    pub problem: Option<String>,
-    pub logs: Vec<Log>,
-}
-
 /// Why a trial ended early: the task is at fault, or our infrastructure is.
 pub enum Stop {
     Unsound(String),
@@ -49,21 +41,6 @@ impl From<Fault> for Stop {
 }
 
 pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
-
-pub async fn run(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> Result<Trial> {
-    let mut trial = Trial::default();
-    let nop_and_oracle = async {
-        let bench = Bench::new(provider, tenant, task, &mut trial.logs).await?;
-        let submissions = bench.submissions(&mut trial.logs).await?;
-        [trial.nop, trial.oracle] = bench.nop_and_oracle(&submissions, &mut trial.logs).await?;
-        judge(task, &trial.nop, &trial.oracle).map_err(Stop::Unsound)
-    };
-    match nop_and_oracle.await {
-        Ok(()) => Ok(trial),
-        Err(Stop::Unsound(problem)) => Ok(Trial { problem: Some(problem), ..trial }),
-        Err(Stop::Fault(fault)) => Err(fault),
-    }
-}
 
 /// A task that is ready to grade submissions: its learner and verifier images are built.
 pub(crate) struct Bench<'a> {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use slipway_recipes::change::Suite;
-use slipway_recipes::contrast::{Cut, Focus, Side};
+use slipway_recipes::contrast::{Cut, Focus, Pace, Side};
 use slipway_recipes::plan::TESTS;
 use slipway_recipes::states::States;
 use slipway_recipes::task::config::VERIFIER_OVERHEAD_SEC;
-use slipway_recipes::task::verifier::{TEST_SCRIPT, observer_files, read_observation};
+use slipway_recipes::task::observer::{self, Request};
 use slipway_recipes::text::tail;
 use slipway_recipes::toolchain::Environment;
 use slipway_recipes::vocabulary::{Ending, Rules, TestReport, TestScope};
@@ -36,16 +36,16 @@ impl<'a> Rig<'a> {
     ) -> Attempt<Self> {
         let (rules, suite) =
             (environment.rules(&work.campaign.rules), Suite::new(states, environment));
-        let timeout = Duration::from_secs(
-            suite.rebuild_sec() + rules.profile.limits.timeout_sec + VERIFIER_OVERHEAD_SEC,
-        );
+        // The wait for a test that hangs does not count towards the tests' own time.
+        let tests_sec = rules.profile.limits.timeout_sec + Pace::MOST_LOST_SEC;
+        let timeout = Duration::from_secs(suite.rebuild_sec() + tests_sec + VERIFIER_OVERHEAD_SEC);
         let sandbox =
             install::sandbox_with(work, environment, &states.start, timeout * runs).await?;
         Ok(Self { sandbox, suite, rules, timeout })
     }
 
     pub async fn choose_tests(&self, cut: Option<&Cut>, focus: Option<&Focus>) -> Result<()> {
-        self.sandbox.put(TESTS, &observer_files(self.suite, &self.rules, cut, focus)).await
+        self.sandbox.put(TESTS, &observer::files(self.suite, &self.rules, cut, focus)).await
     }
 
     /// Finds the tests that read the changed data, if there is any. The tests must then be chosen again.
@@ -56,20 +56,21 @@ impl<'a> Rig<'a> {
         let mut listing = TestReport::default();
         if Focus::can_use_listing(self.suite) {
             let whole = Rules { test_scope: TestScope::Suite, ..self.rules.clone() };
-            self.sandbox.put(TESTS, &observer_files(self.suite, &whole, None, None)).await?;
-            listing = self.observe(Side::New, "--list").await?;
+            self.sandbox.put(TESTS, &observer::files(self.suite, &whole, None, None)).await?;
+            listing = self.observe(&Request::listing(Side::New)).await?;
         }
         Ok(Some(Focus::new(self.suite, &listing)).filter(|focus| !focus.is_empty()))
     }
 
     pub async fn list(&self) -> Result<TestReport> {
-        self.observe(Side::Old, "--list").await
+        self.observe(&Request::listing(Side::Old)).await
     }
 
-    pub async fn observe(&self, side: Side, option: &str) -> Result<TestReport> {
-        let argv = [TEST_SCRIPT, &format!("--observe={side}"), option];
-        let exec = Exec::new(User::Trusted, &argv, self.timeout);
-        let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
+    pub async fn observe(&self, request: &Request) -> Result<TestReport> {
+        let exec = Exec::new(User::Trusted, &observer::COMMAND, self.timeout);
+        let stdin = request.to_input(self.suite);
+        let ran =
+            self.sandbox.exec(Exec { stdin, max_output_bytes: MAX_REPORT_BYTES, ..exec }).await?;
         let ended = |ending| TestReport {
             ending,
             output: format!("the tests {}", ran.exit),
@@ -79,7 +80,7 @@ impl<'a> Rig<'a> {
             Exit::TimedOut => ended(Ending::TimedOut),
             Exit::OutOfMemory => ended(Ending::OutOfMemory),
             Exit::TooManyProcesses => ended(Ending::Aborted),
-            Exit::Code(_) => read_observation(&ran.stdout).ok_or_else(|| {
+            Exit::Code(_) => observer::read_report(&ran.stdout).ok_or_else(|| {
                 Fault::Transient(format!("the test runner broke: {}", tail(&ran.log(), 500)))
             })?,
         };

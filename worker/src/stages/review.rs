@@ -3,20 +3,25 @@
 //! Every reply is stored under its round's name, so a repeat of the stage pays for none of them again.
 
 use serde::{Deserialize, Serialize};
+use slipway_recipes::audit::instruction::problem_for_author;
+use slipway_recipes::audit::{Check, Finding};
 use slipway_recipes::author::{Brief, Instruction, Judged, Revision};
 use slipway_recipes::vocabulary::SkipReason::BadAuthorReply;
-use slipway_recipes::vocabulary::Verdict;
+use slipway_recipes::vocabulary::{Skip, Verdict};
+use slipway_shared::data::Stage;
+use slipway_shared::queue::machine::Revise;
 
 use crate::model::Reply;
 use crate::work::model_service::ModelService;
-use crate::work::{Attempt, Work, damaged};
+use crate::work::outputs::Authored;
+use crate::work::{Attempt, Halt, Work, damaged};
 
-/// The evidence with which an audit sends an instruction back.
+/// The evidence with which a later stage sends an instruction back.
 #[derive(Serialize, Deserialize)]
-pub struct SentBack {
-    pub revision: Revision,
+struct SentBack {
+    revision: Revision,
     /// The rounds that have been used, this one included.
-    pub rounds: u32,
+    rounds: u32,
 }
 
 pub async fn write(
@@ -65,4 +70,27 @@ pub fn whole(reply: Reply) -> Verdict<String> {
         }
         Reply::Refused(why) => Err(BadAuthorReply.because(format!("the model refused: {why}"))),
     }
+}
+
+/// Under review, what only the instruction is to blame for goes back to its author.
+pub async fn send_back_or_skip(
+    work: &Work<'_>,
+    findings: Vec<(Check, &Finding)>,
+    skip: Skip,
+) -> Attempt<Halt> {
+    let problems: Option<Vec<String>> =
+        findings.into_iter().map(|(check, finding)| problem_for_author(check, finding)).collect();
+    let Some((problems, max_rounds)) = problems.zip(work.campaign.rules.review_rounds) else {
+        return Ok(skip.into());
+    };
+    let Authored::Written(instruction) = work.input(Stage::Author).await? else {
+        return Err(damaged("an instruction").into());
+    };
+    if instruction.revisions >= max_rounds {
+        return Ok(skip.into());
+    }
+    let revision = Revision::new(&instruction.text, problems, skip.clone());
+    let evidence =
+        work.store(Some(SentBack { revision, rounds: instruction.revisions + 1 })).await?;
+    Ok(Halt::Revise(Revise { to: Stage::Author, evidence: skip, max_rounds }, evidence))
 }

@@ -1,17 +1,20 @@
 //! Assembles the task, and proves it with its own files in fresh sandboxes.
 
+use slipway_recipes::audit::instruction::skip_for;
 use slipway_recipes::change::Suite;
+use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
-use slipway_recipes::vocabulary::{Accept, SkipReason};
+use slipway_recipes::text::some_of;
+use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::data::Stage;
 use slipway_shared::repos::mining::Source;
 
-use crate::grading::trial;
+use super::review::send_back_or_skip;
+use crate::grading::verification::{self, Verification};
 use crate::sandbox::Tenant;
 use crate::work::outputs::{Authored, Bootstrapped, Fallback, TaskRecord, Verified};
 use crate::work::{Attempt, Work, damaged};
-use slipway_recipes::task::dataset::manifest_digest;
 
 /// How many times tests that vary are left out, and the task is verified again.
 const MAX_REVISIONS: u32 = 3;
@@ -46,16 +49,24 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
             contrast: &contrast,
             instruction: &instruction,
         });
-        let trial = trial::run(&*provider, &Tenant::of(work.lease), &task).await?;
-        work.logs.extend(trial.logs);
-        let is_revised = match trial.nop.sighting().zip(trial.oracle.sighting()) {
-            Some((nop, oracle)) if campaign.rules.accept == Accept::Wide => {
-                contrast.revise(nop, oracle, Suite::new(&source.states, &environment))?
-            }
-            _ => false,
+        let must_need_all = !contrast.ungraded.is_empty();
+        let mut found =
+            verification::run(&*provider, &Tenant::of(work.lease), &task, must_need_all).await?;
+        work.logs.append(&mut found.logs);
+        let is_revised = match found.nop.sighting().zip(found.oracle.sighting()) {
+            Some((nop, oracle)) => contrast.revise(
+                nop,
+                oracle,
+                campaign.rules.accept,
+                Suite::new(&source.states, &environment),
+            )?,
+            None => false,
         };
-        match trial.problem {
-            None => break task,
+        match found.unsound.take() {
+            None => {
+                refuse_findings(work, &found, &contrast).await?;
+                break task;
+            }
             Some(problem) if !is_revised => {
                 return Err(SkipReason::VerifyFailed.because(problem).into());
             }
@@ -77,7 +88,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         recipe: campaign.rules.recipe,
         fail_to_pass: contrast.fail_to_pass,
         pass_to_pass: contrast.pass_to_pass,
-        digest: manifest_digest(&task),
+        digest: dataset::manifest_digest(&task),
         base_commit,
         solved_commit,
         merge_commit,
@@ -103,7 +114,26 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         labels: instruction.labels,
         reward: campaign.rules.reward,
         options: Some(campaign.shape()),
+        checks: verification::CHECKS.into(),
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;
     work.finish(Verified { files, entry }).await
+}
+
+async fn refuse_findings(
+    work: &mut Work<'_>,
+    found: &Verification,
+    contrast: &Contrast,
+) -> Attempt<()> {
+    if let Some(unneeded) = &found.unneeded {
+        let tests = some_of(&contrast.ungraded);
+        return Err(SkipReason::UngradedChange
+            .because(format!("{tests} cannot be graded, and {unneeded}"))
+            .into());
+    }
+    let Some((check, finding)) = found.findings.first() else { return Ok(()) };
+    let findings = Vec::from_iter(found.findings.iter().map(|(check, finding)| (*check, finding)));
+    let lines = findings.iter().map(|(check, finding)| finding.in_a_line(*check) + "\n");
+    work.log("what the verification found", lines.collect::<String>());
+    Err(send_back_or_skip(work, findings, skip_for(*check, finding)).await?)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
+use slipway_recipes::audit::Check;
 use slipway_recipes::author::Instruction;
 use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
 use slipway_recipes::digest::Digest;
@@ -127,6 +128,9 @@ pub struct TaskRecord {
     /// The options that shaped it, where they differ from their defaults. The first release gave none.
     #[serde(default)]
     pub options: Option<Shape>,
+    /// Those that its verification ran. Before release 0.3 none was recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
 }
 
 /// An environment that was tried before the task's own.

@@ -14,6 +14,7 @@ use slipway_worker::destination::Slot;
 use crate::cli::CheckArguments;
 use crate::dataset::Export;
 use crate::exit::{Exit, refuse};
+use crate::failed::Failed;
 use crate::store::Finder;
 use crate::subject::Named;
 use crate::tasks::{self, Grader};
@@ -67,6 +68,14 @@ pub async fn run(
     });
     let (tally, all) = (tally.await?, all.take());
     record(&export, &all).await?;
+    let failed = Failed::default();
+    for own in all.iter().filter(|own| matches!(own.verdict, Verdict::Refused | Verdict::Rotted)) {
+        failed.note(
+            &export.folder.join("tasks").join(&own.slot.task),
+            own.problem.as_deref().unwrap_or(""),
+        );
+    }
+    failed.set_aside(&arguments.keeping, style).await?;
 
     let with = |verdict| {
         Vec::from_iter(all.iter().filter(|own| own.verdict == verdict).map(|own| &*own.slot.task))
@@ -98,7 +107,7 @@ async fn check<'a>(
         return None;
     }
     let tried = async {
-        fault::Result::Ok((export.listing.line(slot)?, grader.trial(&files).await?.problem))
+        fault::Result::Ok((export.listing.line(slot)?, grader.verify(&files).await?.problem()))
     };
     match tried.await {
         Err(fault) => checked(Verdict::Unchecked, Some(fault.to_string()), None),

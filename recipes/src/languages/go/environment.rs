@@ -1,7 +1,7 @@
 //! The builds of a Go module. `go.mod` already pins its dependencies, whatever the date.
 
 use super::layout::GO;
-use super::modules::{all_imports, is_in_own_package, outside_imports, siblings};
+use super::modules::{all_imports, is_in_own_package, outside_imports, siblings, workspace_of};
 use super::runners::go_test::GO_TEST;
 use super::tools::REGISTRY;
 use crate::base::text::{shell_word, shell_words};
@@ -23,11 +23,13 @@ const CGO: &str = "CGO_ENABLED";
 /// Replaces `go`, so that any user builds offline, from links to what the layer compiled. The
 /// new `trim.txt` keeps Go from dropping those as stale.
 const WRAPPER: &str = r#"#!/bin/sh
+unset LD_PRELOAD
 state=${TASK_GO_STATE:-$HOME/.task-go}
 [ -d "$state" ] || { cp -rs /opt/venv/seed "$state.$$" && rm -f "$state.$$/trim.txt" &&
     date +%s >"$state.$$/trim.txt" && mv -T "$state.$$" "$state"; }
 [ -n "$TASK_GO_STATE" ] || export GOPROXY=off GOFLAGS="-mod=mod $GOFLAGS"
 export GOCACHE="$state" GOMODCACHE=/opt/venv/modules GOTOOLCHAIN=local GOWORK=off GOSUMDB=off CGO_ENABLED=0
+export GOFLAGS="-overlay=/opt/venv/elsewhere/overlay.json $GOFLAGS"
 [ ! -e /opt/venv/cgo ] || export CGO_ENABLED=1 CC=gcc CXX=g++
 exec /opt/venv/go "$@"
 "#;
@@ -50,7 +52,8 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
 );
 
 fn base(image: &str) -> BuildPlan {
-    let link = format!("ln -s \"$(command -v go)\" {VENV}/go");
+    let overlay = shell_word(include_str!("elsewhere.sh"));
+    let link = format!("ln -s \"$(command -v go)\" {VENV}/go && sh -c {overlay}");
     let standard = format!("TASK_GO_STATE={VENV}/seed go build std");
     compiler_base(image, &REGISTRY, "/usr/local/go/bin", &link, ("go", WRAPPER))
         .then(online(vec![standard]))
@@ -93,31 +96,42 @@ fn environment(spec: &EnvironmentSpec, solved: &FileTree) -> Environment {
     let mut manifests = solved.clone();
     manifests
         .retain(|path| ["go.mod", "go.sum"].contains(&file_name(path)) && is_in_own_package(path));
-    let packages = shell_words(outside_imports(solved, &spec.project_dir));
-    let replace = |top: &str| -> String {
-        let edit = |(module, folder)| {
-            let option = shell_word(&format!("-replace={module}={top}/{folder}"));
+    // A module beside the project's own that does not build is left to fail in its tests.
+    let in_each = |command: &dyn Fn(&EnvironmentSpec) -> String| {
+        let beside = workspace_of(solved, &spec.project_dir).into_iter();
+        let beside = beside.map(|project_dir| {
+            format!("({}); ", command(&EnvironmentSpec { project_dir, ..spec.clone() }))
+        });
+        beside.chain([command(spec)]).collect::<String>()
+    };
+    let enter = |top: &str, module: &EnvironmentSpec| -> String {
+        let edit = |(name, folder)| {
+            let option = shell_word(&format!("-replace={name}={top}/{folder}"));
             format!("TASK_GO_STATE={VENV}/seed go mod edit {option} && ")
         };
-        siblings(solved, &spec.project_dir).into_iter().map(edit).collect()
+        let edits = siblings(solved, &module.project_dir).into_iter().map(edit);
+        [entering(top, module)].into_iter().chain(edits).collect()
     };
     // A package for another system does not build, and is then not needed either.
-    let build = format!(
-        "{}{}export TASK_GO_STATE={VENV}/seed && go mod download \
-         && for package in {packages}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}",
-        entering(SKELETON, spec),
-        replace(SKELETON)
-    );
-    let install = format!(
-        "{}{}TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null",
-        entering(WORKSPACE, spec),
-        replace(WORKSPACE)
-    );
+    let build = in_each(&|module| {
+        format!(
+            "{}export TASK_GO_STATE={VENV}/seed && go mod download \
+         && for package in {}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}",
+            enter(SKELETON, module),
+            shell_words(outside_imports(solved, &module.project_dir))
+        )
+    });
+    let install = in_each(&|module| {
+        format!(
+            "{}TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null",
+            enter(WORKSPACE, module)
+        )
+    });
     let mut layer = Vec::new();
     if spec.test_env.get(CGO).is_some_and(|value| value == "1") {
         layer.push(format!("touch {VENV}/cgo && TASK_GO_STATE={VENV}/seed go build net os/user"));
     }
-    if !packages.is_empty() {
+    if !outside_imports(solved, &spec.project_dir).is_empty() {
         layer.extend(write_skeleton(&manifests).into_iter().chain([build]));
     }
     Environment::new(TOOLCHAIN, spec, layer, with_own_command(install, spec))

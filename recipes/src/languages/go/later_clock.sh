@@ -1,7 +1,8 @@
 #!/bin/sh
-# Go asks the kernel for the time, and not libc. So this leaves a `go` in /tmp/later that builds
-# with an edited copy of the package `time`, whose wall clock is 409 days and an hour ahead.
+# The tasks of earlier releases lack the overlay of elsewhere.sh. For those, this leaves a `go` in
+# /tmp/later that builds with a copy of the package `time` that is 409 days and an hour ahead.
 set -e
+[ ! -d /opt/venv/elsewhere ] || exit 0
 own=$(/opt/venv/go env GOROOT)/src/time/time.go
 mkdir /tmp/later
 cd /tmp/later

@@ -1,13 +1,10 @@
 //! Where a Go module keeps its source and its tests.
 
-use std::collections::BTreeSet;
-
 use super::modules::{dependants, is_in_own_package};
-use super::syntax::{SYNTAX, imports};
-use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within};
+use super::syntax::SYNTAX;
+use crate::base::tree::{FileTree, ancestors, file_name, folder_of};
 use crate::language::layout::{
-    Files, Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_in_docs, is_named_for_tests,
-    outermost,
+    Files, Layout, LayoutRules, Usage, given_roots, is_in_docs, outermost,
 };
 use crate::vocabulary::{Language, Part, Profile};
 
@@ -61,34 +58,8 @@ impl LayoutRules for GoLayout {
             && (FILES.is_code(path) || (path.contains('/') && !is_in_docs(path)))
     }
 
-    /// A helper is a package that only other packages' tests import.
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
-        let is_internal = |folder: &str| folder.split('/').any(|part| part == "internal");
-        let code =
-            || tree.iter().filter(|(path, _)| FILES.is_code(path) && is_in_own_package(path));
-        let folders = code().map(|(path, _)| folder_of(path));
-        let suspects =
-            folders.filter(|folder| is_internal(folder) || is_named_for_tests(file_name(folder)));
-        let suspects = BTreeSet::from_iter(suspects);
-        let (mut by_source, mut by_tests) = (BTreeSet::new(), BTreeSet::new());
-        for (path, file) in code().filter(|_| !suspects.is_empty()) {
-            let text = file.text();
-            let imports = imports(&text);
-            let is_imported = |folder: &&&str| {
-                **folder != folder_of(path)
-                    && imports.iter().any(|package| package.ends_with(&format!("/{folder}")))
-            };
-            let users =
-                if layout.role(path) == Role::Test { &mut by_tests } else { &mut by_source };
-            users.extend(suspects.iter().filter(is_imported).copied());
-        }
-        let has_used_part = |folder: &str| by_source.iter().any(|used| is_within(used, folder));
-        let helper = |folder: &str| {
-            (folder.into(), if is_internal(folder) { Packaged::No } else { Packaged::Yes })
-        };
-        let test_helpers =
-            by_tests.into_iter().filter(|folder| !has_used_part(folder)).map(helper).collect();
-        Usage { test_helpers, ..Usage::default() }
+        super::usage::read(layout, tree)
     }
 
     fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {

@@ -4,15 +4,19 @@ mod environment;
 mod fairness;
 mod layout;
 mod modules;
+mod rewriting;
 mod runners;
 mod syntax;
+mod tags;
 mod tools;
+mod usage;
 
 use crate::language::Declaration;
 
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::GO_FAIRNESS,
+    rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,
 };

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::syntax::imports;
-use crate::base::tree::{File, FileTree, below, file_name, folder_of, is_within, join};
+use crate::base::tree::{
+    File, FileTree, ancestors, below, beside, file_name, folder_of, is_within, join,
+};
+use crate::pattern;
 
 /// The repository's modules, with their folders.
 fn modules(tree: &FileTree) -> BTreeMap<String, String> {
@@ -18,12 +21,34 @@ fn modules(tree: &FileTree) -> BTreeMap<String, String> {
     manifests.filter_map(named).collect()
 }
 
-/// Those that the module in `folder` requires. A release of one could hold the fix.
+/// The folders of the other modules that a `go.work` joins with the one in `folder`.
+pub fn workspace_of(tree: &FileTree, folder: &str) -> Vec<String> {
+    let above = ["."].into_iter().chain(ancestors(folder)).chain([folder]);
+    let files = above.map(|top| join(top, "go.work"));
+    let Some((path, text)) =
+        files.filter_map(|path| Some((path.clone(), tree.text(&path)?))).last()
+    else {
+        return Vec::new();
+    };
+    let uses = pattern!(r"(?m)^\s*use\s*(\([^)]*\)|\S+)");
+    let text = pattern!(r"//.*").replace_all(&text, "");
+    let lists = uses.captures_iter(&text).filter_map(|found| Some(found.get(1)?.as_str()));
+    let places = lists.flat_map(|list| list.split(['(', ')', '"']).flat_map(str::split_whitespace));
+    let manifests = places.map(|place| beside(&path, &format!("{place}/go.mod")));
+    let manifests = manifests.filter(|manifest| tree.get(manifest).is_some());
+    let mut members =
+        BTreeSet::from_iter(manifests.map(|manifest| folder_of(&manifest).to_owned()));
+    if members.remove(folder) { members.into_iter().collect() } else { Vec::new() }
+}
+
+/// Those that the module in `folder` requires, or shares a workspace with. A release of one could
+/// hold the fix.
 pub fn siblings(tree: &FileTree, folder: &str) -> BTreeMap<String, String> {
     let manifest = tree.text(&join(folder, "go.mod")).unwrap_or_default();
-    let mut others = modules(tree);
+    let (mut others, workspace) = (modules(tree), workspace_of(tree, folder));
     others.retain(|name, place| {
-        place != folder && manifest.split_whitespace().any(|word| word == name)
+        workspace.contains(place)
+            || place != folder && manifest.split_whitespace().any(|word| word == name)
     });
     others
 }
@@ -72,4 +97,22 @@ pub fn dependants<'a>(tree: &'a FileTree, changed: BTreeSet<&'a str>) -> Vec<&'a
             next.into_iter().filter(|path| !path.ends_with("_test.go")).map(folder_of).collect();
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_is_what_its_file_uses() {
+        let tree = crate::base::tree::tree_of(&[
+            ("go.work", "go 1.22\nuse .\nuse (\n\t./a // why\n\t\"./b\"\n\t// ./c\n)\n"),
+            ("go.mod", ""),
+            ("a/go.mod", ""),
+            ("b/go.mod", ""),
+            ("c/go.mod", ""),
+        ]);
+        assert_eq!(workspace_of(&tree, "a"), [".", "b"]);
+        assert!(workspace_of(&tree, "c").is_empty());
+    }
 }

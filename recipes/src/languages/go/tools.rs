@@ -16,10 +16,11 @@ pub static TOOLS: Tools = Tools {
     reserved_variables: &["GOFLAGS"],
     steering_variables: &["GOPROXY"],
     is_vendored: |_| false,
+    standard_library: Some(r#"echo "$(/opt/venv/go env GOROOT)/src""#),
     later_clock: LaterClock {
         prepare: "sh",
         input: include_str!("later_clock.sh"),
-        wrapper: r#"env PATH="/tmp/later:$PATH""#,
+        wrapper: r#"env VERIFIER_LATER=1 PATH="/tmp/later:$PATH""#,
     },
 };
 

@@ -9,7 +9,7 @@ use super::entry_points;
 use crate::pattern;
 
 use super::modules::{is_code, module_name};
-use super::syntax::{Definition, DefinitionKind, Uses, definitions};
+use super::syntax::{Definition, DefinitionKind, Uses, changed_tests, definitions};
 use crate::base::diff::FileChange;
 use crate::base::text::{code_span, words};
 use crate::base::tree::file_name;
@@ -46,8 +46,8 @@ impl Fairness for PythonFairness {
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
-        let functions = changed_uses(changes).functions.into_iter();
-        functions.filter(|name| name.starts_with("test")).collect()
+        let code = changes.iter().filter(|change| is_code(&change.path));
+        code.flat_map(|change| changed_tests(&change.old_text(), &change.new_text())).collect()
     }
 
     fn new_names(&self, evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName> {

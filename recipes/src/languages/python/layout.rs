@@ -131,6 +131,10 @@ impl LayoutRules for PythonLayout {
             _ if !profile.test_selectors.is_empty() => profile.test_selectors.clone(),
             Some(roots) => roots,
             None if !pytest.words("testpaths").is_empty() => Vec::new(),
+            None if pytest.words("addopts").iter().any(|word| word == "--doctest-modules") => {
+                let roots = [find_suite(&layout, paths), source_roots].concat();
+                outermost(roots.iter().map(String::as_str))
+            }
             None => find_suite(&layout, paths),
         };
         layout

@@ -18,6 +18,7 @@ mod packaging;
 mod pytest_settings;
 mod requirement_text;
 mod requirements;
+mod rewriting;
 mod runner_choice;
 mod runners;
 mod setup_call;
@@ -35,6 +36,7 @@ use crate::language::Declaration;
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::PythonFairness,
+    rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,
 };

@@ -180,8 +180,6 @@ pub struct Uses {
     /// The most positional arguments that each name is called with.
     pub positional: BTreeMap<String, usize>,
     pub star_import: bool,
-    /// The functions that the code defines.
-    pub functions: BTreeSet<String>,
 }
 
 impl Uses {
@@ -213,7 +211,7 @@ impl Uses {
         match node.kind() {
             "identifier" => drop(self.bare.insert(source.text(node).into())),
             "keyword_argument" => drop(self.keywords.insert(source.field(node, "name").into())),
-            "function_definition" => drop(self.functions.insert(source.field(node, "name").into())),
+
             "attribute" => {
                 self.reach(last(source.field(node, "object")), source.field(node, "attribute"));
             }
@@ -239,6 +237,28 @@ impl Uses {
         }
         !is_prose(node)
     }
+}
+
+/// The names of the tests that `old` lacks, or has differently.
+pub fn changed_tests(old: &str, new: &str) -> Vec<String> {
+    let (old, new, mut names) = (parse(old), parse(new), Vec::new());
+    for unit in new.changed(&old, units) {
+        walk(unit, |node, _| {
+            let is_fixture = node.kind() == "decorated_definition"
+                && children(node)
+                    .iter()
+                    .any(|part| part.kind() == "decorator" && is_fixture_mark(new.text(*part)));
+            let is_function = node.kind() == "function_definition";
+            let name = new.field(node, "name");
+            names.extend((is_function && name.starts_with("test")).then(|| name.into()));
+            !is_function && !is_fixture
+        });
+    }
+    names
+}
+
+fn is_fixture_mark(decorator: &str) -> bool {
+    decorator.split('(').next().is_some_and(|name| name.trim_end().ends_with("fixture"))
 }
 
 /// The statements of a module, with each class replaced by its own statements and its bases.
@@ -275,5 +295,11 @@ mod tests {
             definitions(text).iter().map(shown).collect::<Vec<_>>(),
             ["|z", "|class A(B)", "A|K", "A|@property def f(self, n: int = 2) -> str", "A|seen"]
         );
+    }
+
+    #[test]
+    fn a_fixture_and_an_inner_function_are_no_tests() {
+        let new = "@pytest.fixture\ndef test_data(): pass\n@mark.usefixtures('a')\ndef test_a():\n  def test_inner(): pass\n";
+        assert_eq!(changed_tests("", new), ["test_a"]);
     }
 }

@@ -25,6 +25,7 @@ pub static TOOLS: Tools = Tools {
     is_vendored: |path| {
         (path.contains("-packages/") || path.contains(".whl!")) && path.contains("vendor")
     },
+    standard_library: Some("python3 -I -S -c 'import os; print(os.path.dirname(os.__file__))'"),
     later_clock: LaterClock::PRELOADED,
 };
 

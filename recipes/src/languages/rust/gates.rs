@@ -8,6 +8,7 @@ use crate::base::text::words;
 use crate::base::toml_file::{Toml, strings};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, join};
 use crate::builds::spec::is_feature;
+use crate::language::states::States;
 use crate::language::toolchain::Trees;
 use crate::pattern;
 
@@ -32,13 +33,15 @@ impl Gates {
         {
             let Some((folder, manifest)) = package_of(&change.path, trees.solved) else { continue };
             let (text, diff) = (change.new_text(), change.unified());
-            let of_file = conditions(&text, "#![cfg(");
+            let of_file = asked_for(&conditions(&text, "#![cfg(").join(" "));
             let around = modules_above(&change.path, trees.solved);
-            let all = [of_file.clone(), conditions(&diff, "#[cfg("), around].concat().join(" ");
+            let all = asked_for(
+                &[vec![of_file.clone()], conditions(&diff, "#[cfg("), around].concat().join(" "),
+            );
             let named = any_feature.captures_iter(&all).map(|found| found[1].to_owned());
             let wanted = named.chain(required_by_target(&change.path, folder, &manifest));
             features.extend(wanted.filter_map(|name| qualified(&name, &manifest)));
-            let names = of_file.iter().flat_map(|condition| words(condition));
+            let names = words(&of_file);
             flags.extend(
                 names
                     .filter(|name| is_own_flag(name, trees.solved))
@@ -47,6 +50,58 @@ impl Gates {
         }
         Self { features, flags: (!flags.is_empty()).then(|| Vec::from_iter(flags).join(" ")) }
     }
+}
+
+/// Cargo's options for each further build that a change needs: one whose tests are there only while
+/// a feature is off, which is on by default or among those `enabled`.
+pub fn variants(states: &States, enabled: &[String]) -> BTreeSet<Vec<String>> {
+    let (any_feature, solved) = (pattern!(r#"feature\s*=\s*"([^"]+)""#), states.solved());
+    let features = |text: &str| {
+        Vec::from_iter(any_feature.captures_iter(text).map(|found| found[1].to_owned()))
+    };
+    let (changes, mut variants) = (states.divided(), BTreeSet::new());
+    let of_tests =
+        changes.tests.iter().map(|change| (&change.path, change.new_text().into_owned()));
+    for (path, text) in
+        of_tests.chain(changes.source.iter().map(|change| (&change.path, change.unified())))
+    {
+        let Some((_, manifest)) = package_of(path, &solved) else { continue };
+        let Some(package) = manifest.get("package.name").and_then(toml::Value::as_str) else {
+            continue;
+        };
+        let own =
+            enabled.iter().map(|name| name.strip_prefix(&format!("{package}/")).unwrap_or(name));
+        let usual = implied(own.chain(["default"]).map(String::from).collect(), &manifest);
+        let gates = pattern!(r"#!?\[cfg\(((?s).*?)\)\]").captures_iter(&text);
+        let gates = gates.map(|gate| gate[1].to_owned()).chain(modules_above(path, &solved));
+        for condition in gates {
+            let mut wanted = features(&asked_for(&condition));
+            if features(&condition)
+                .iter()
+                .any(|name| usual.contains(name) && !wanted.contains(name))
+            {
+                wanted.retain(|name| qualified(name, &manifest).is_some());
+                let options = [format!("--package={package}"), "--no-default-features".into()];
+                variants.insert(
+                    options
+                        .into_iter()
+                        .chain(wanted.iter().map(|name| format!("--features={name}")))
+                        .collect(),
+                );
+            }
+        }
+    }
+    variants
+}
+
+/// The features that these turn on, and they themselves.
+fn implied(mut pending: Vec<String>, manifest: &Toml) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    while let Some(name) = pending.pop() {
+        let listed = strings(manifest.get("features").and_then(|features| features.get(&name)));
+        pending.extend(found.insert(name).then_some(listed).into_iter().flatten());
+    }
+    found
 }
 
 /// The feature of this name in each of the project's packages that has one.
@@ -65,11 +120,15 @@ fn qualified(feature: &str, manifest: &Toml) -> Option<String> {
     (exists && is_feature(&name) && !SPECIAL.contains(&feature)).then_some(name)
 }
 
-/// What each attribute that begins with `start` asks for, without what it rules out.
+/// The condition of each attribute that begins with `start`.
 fn conditions(text: &str, start: &str) -> Vec<String> {
-    let negation = pattern!(r"not\((?:[^()]|\([^()]*\))*\)");
     let attributes = text.split(start).skip(1).filter_map(|rest| Some(rest.split_once(")]")?.0));
-    attributes.map(|condition| negation.replace_all(condition, "").into_owned()).collect()
+    attributes.map(String::from).collect()
+}
+
+/// A condition without what it rules out.
+fn asked_for(condition: &str) -> String {
+    pattern!(r"not\((?:[^()]|\([^()]*\))*\)").replace_all(condition, "").into_owned()
 }
 
 /// The conditions on the `mod` lines that lead to a file.
@@ -149,6 +208,27 @@ mod tests {
                 (features, flags),
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn a_test_that_needs_a_usual_feature_off_gets_a_build_of_its_own() {
+        let manifest = "package.name = 'p'\nfeatures = {default = ['std'], std = ['os'], os = [], alloc = [], more = []}";
+        for (condition, expected) in [
+            ("not(feature = \"os\")", "--package=p --no-default-features"),
+            (
+                "all(feature = \"alloc\", not(feature = \"std\"))",
+                "--package=p --no-default-features --features=alloc",
+            ),
+            ("not(feature = \"more\")", ""),
+            ("feature = \"std\"", ""),
+        ] {
+            let test = format!("#[cfg({condition})]\n#[test] fn a() {{}}");
+            let states = crate::change::detect::states_of(
+                &[("Cargo.toml", manifest), ("src/lib.rs", "")],
+                &[("tests/a.rs", &test)],
+            );
+            assert_eq!(Vec::from_iter(variants(&states, &[])).concat().join(" "), expected);
         }
     }
 }

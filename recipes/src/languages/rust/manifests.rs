@@ -4,7 +4,7 @@ use toml::{Table, Value};
 
 use crate::base::text::shell_word;
 use crate::base::toml_file::Toml;
-use crate::base::tree::{File, FileTree, ancestors, file_name, folder_of, join};
+use crate::base::tree::{File, FileTree, ancestors, beside, file_name, folder_of, join};
 
 pub const MANIFEST: &str = "Cargo.toml";
 /// The parts of a manifest that affect the dependencies.
@@ -93,4 +93,29 @@ pub fn dependants<'a>(tree: &'a FileTree, changed: &[&str]) -> Vec<&'a str> {
         reached = rest.extract_if(.., uses_one).collect();
     }
     found
+}
+
+/// The root files of the test targets that bring their own `main`.
+pub fn own_harnesses(tree: &FileTree) -> Vec<String> {
+    let mut roots = Vec::new();
+    for path in tree.paths().filter(|path| file_name(path) == MANIFEST) {
+        let manifest = Toml::read(tree, path);
+        let targets = manifest.get("test").and_then(Value::as_array).into_iter().flatten();
+        for target in targets.filter(|target| target.get("harness") == Some(&Value::Boolean(false)))
+        {
+            let text = |key| target.get(key).and_then(Value::as_str).unwrap_or("");
+            let places = [
+                text("path").into(),
+                format!("tests/{}.rs", text("name")),
+                format!("tests/{}/main.rs", text("name")),
+            ];
+            roots.extend(
+                places
+                    .iter()
+                    .map(|place| beside(path, place))
+                    .find(|root| tree.get(root).is_some()),
+            );
+        }
+    }
+    roots
 }

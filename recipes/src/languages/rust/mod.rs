@@ -5,6 +5,7 @@ mod fairness;
 mod gates;
 mod layout;
 pub(super) mod manifests;
+mod rewriting;
 mod runners;
 mod syntax;
 mod tools;
@@ -15,6 +16,7 @@ use crate::language::Declaration;
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::RUST_FAIRNESS,
+    rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,
 };

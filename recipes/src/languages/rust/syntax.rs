@@ -7,8 +7,7 @@ use crate::pattern;
 
 /// Matches an attribute that marks an item as test-only, once its white space is removed. The
 /// verifier uses it too.
-pub const TEST_ATTRIBUTE: &str =
-    r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*test[\](])";
+pub const TEST_ATTRIBUTE: &str = r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*(\w+_test|test|test_case|test_matrix|rstest|quickcheck|proptest)[\](])";
 
 pub static SYNTAX: Syntax = Syntax {
     grammar: || tree_sitter_rust::LANGUAGE.into(),
@@ -42,22 +41,19 @@ pub fn is_for_tests(source: &Source, item: Node) -> bool {
     if item.kind() == "attribute_item" {
         return false;
     }
-    let texts = attributes(item).map(|node| source.text(node).replace(char::is_whitespace, ""));
-    let texts: Vec<String> = texts.collect();
-    // Private tests go at the end of their file, and a macro must be defined before its use.
-    let gives_macros = item.kind() == "macro_definition"
-        || (item.kind() == "mod_item" && texts.iter().any(|text| text == "#[macro_use]"));
-    !gives_macros && texts.iter().any(|text| mark.is_match(text))
+    attributes(item).any(|node| mark.is_match(&source.text(node).replace(char::is_whitespace, "")))
+}
+
+/// Where an item begins, with its attributes.
+pub fn start_of(item: Node) -> usize {
+    attributes(item).last().unwrap_or(item).start_byte()
 }
 
 /// The outermost items that only tests have, each with the white space before it.
 pub fn test_ranges(text: &str) -> Vec<Range<usize>> {
     let source = parse(text);
     let items = children(source.root()).into_iter().filter(|item| is_for_tests(&source, *item));
-    let range = |item: Node| {
-        let start = attributes(item).last().unwrap_or(item).start_byte();
-        text[..start].trim_end().len()..item.end_byte()
-    };
+    let range = |item: Node| text[..start_of(item)].trim_end().len()..item.end_byte();
     items.map(range).collect()
 }
 
@@ -66,10 +62,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_outermost_test_items_that_can_move_are_taken_out() {
-        let kept = "#[cfg(not(test))] fn a() {}\n#[cfg(test)] #[macro_use] mod help;\n\
+    fn only_outermost_test_items_are_taken_out() {
+        let kept = "#[cfg(not(test))] fn a() {}\n\
                     const S: &str = \"#[test] fn b() {}\";\nmod inner { #[test] fn c() {} }\n";
-        let tests = "#[allow(x)]\n// why\n#[cfg( all(unix, test) )]\nmod tests {}\n#[tokio::test] async fn d() {}\n";
+        let tests = "#[cfg(test)] #[macro_use] mod help;\n#[allow(x)]\n// why\n#[cfg( all(unix, test) )]\nmod tests {}\n#[tokio::test] async fn d() {}\n";
         let split = SYNTAX.split(&format!("{kept}\n{tests}"));
         assert_eq!((&*split.code, &*split.tests), (kept, tests));
     }

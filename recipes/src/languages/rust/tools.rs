@@ -16,6 +16,7 @@ pub static TOOLS: Tools = Tools {
     reserved_variables: &[],
     steering_variables: &["CARGO_"],
     is_vendored: |_| false,
+    standard_library: None,
     later_clock: LaterClock::PRELOADED,
 };
 

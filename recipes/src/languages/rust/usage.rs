@@ -10,7 +10,9 @@ use crate::language::layout::{Layout, Packaged, Role, Usage};
 use crate::pattern;
 
 pub fn read(layout: &Layout, tree: &FileTree) -> Usage {
-    let test_module = pattern!(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\([^)]*\))? )?mod (\w+);");
+    let test_module = pattern!(
+        r"(?m)^(?:#\[macro_use\]\s*)?#\[cfg\(test\)\]\s*(?:#\[(?:macro_use|allow\(.*?\))\]\s*)*(?:pub(?:\([^)]*\))? )?mod (\w+);"
+    );
     let any_include = pattern!(r#"(doc *= *)?\binclude(?:_str|_bytes)?!\(\s*"([^"]+)""#);
     let mut usage = Usage::default();
     let is_source = |path: &str| path.ends_with(".rs") && layout.role(path) == Role::Source;

@@ -72,17 +72,6 @@ impl Neighbours {
         Ok(())
     }
 
-    /// Whether a neighbour has found no date in the ids that `key` stands for.
-    pub async fn know_undated(&self, work: &Work<'_>, key: Digest) -> Result<bool> {
-        let facts = work.context.machine.facts(&work.lease.campaign);
-        Ok(facts.get::<bool>(&self.undated_fact(key)).await?.is_some())
-    }
-
-    pub async fn note_undated(&self, work: &Work<'_>, key: Digest) -> Result<()> {
-        let facts = work.context.machine.facts(&work.lease.campaign);
-        facts.put_if_absent(&self.undated_fact(key), true).await.map(drop)
-    }
-
     fn has_run_fact(&self) -> String {
         format!("suite:{}", self.project)
     }
@@ -98,9 +87,5 @@ impl Neighbours {
             serde_json::json!(others).to_string(),
         ];
         format!("overrun:{}", Digest::of_parts(parts))
-    }
-
-    fn undated_fact(&self, key: Digest) -> String {
-        format!("undated:{}:{key}", self.project)
     }
 }

@@ -1,15 +1,16 @@
 //! The runs that a contrast needs, the cheapest first.
 //!
-//! A task's verification runs each side with the grading seed. Under the wide rules that counts as a
-//! run, so only the other seeds are run here, unless the pull request would never get that far.
+//! A task's verification runs each side as it is graded, and counts as a run. So the first run here
+//! differs from that in all it can: the day, the cores and the seed of the tests' hashing.
 
 use slipway_recipes::contrast::{
     Contrast, Cut, Focus, Runs, Side, check_run, compare, cuts, glance, in_a_rerun,
 };
-use slipway_recipes::vocabulary::SkipReason::{Flaky, NoContrast, UnhealthyHead};
+use slipway_recipes::task::observer::Request;
+use slipway_recipes::vocabulary::SkipReason::NoContrast;
 use slipway_recipes::vocabulary::{Accept, Ending, TestReport, TestScope};
 
-use super::observer::{GRADING_SEED, Observer};
+use super::observer::Observer;
 use crate::work::Attempt;
 
 const GLANCE: &str = "the changed tests";
@@ -24,40 +25,37 @@ struct Scope {
 impl Observer<'_, '_> {
     pub async fn compare(&mut self) -> Attempt<Contrast> {
         let (accept, suite) = (self.accept, self.rig.suite);
-        let seed = if accept == Accept::Wide { self.reruns.min(1) } else { GRADING_SEED };
         let (is_likely, scope) = match (accept, self.work.campaign.rules.test_scope) {
-            (Accept::Strict, _) => (false, self.try_scope(None, None, seed).await?),
-            (Accept::Wide, TestScope::Suite) => {
-                (self.glance().await?, self.suite_or_cut(seed).await?)
-            }
+            (Accept::Strict, _) => (false, self.try_scope(None, None).await?),
+            (Accept::Wide, TestScope::Suite) => (self.glance().await?, self.suite_or_cut().await?),
             (Accept::Wide, TestScope::Changed) => {
-                (false, self.try_scope(None, self.rig.focus().await?, seed).await?)
+                (false, self.try_scope(None, self.rig.focus().await?).await?)
             }
         };
         let Scope { cut, focus, first } = scope;
         check_run(accept, Side::New, &first)?;
-        let old = vec![self.run("run 1", Side::Old, seed).await?];
+        let new = vec![first];
+        let old = vec![self.run("run 1", self.elsewhere(self.on_old(&new))).await?];
         let has_old_run = check_run(accept, Side::Old, &old[0]).is_ok();
-        let mut runs = Runs { new: vec![first], old, ..Runs::default() };
-        for seed in seed + 1..=self.reruns {
-            self.rerun(Side::New, &mut runs.new, seed).await?;
-            if has_old_run {
-                self.rerun(Side::Old, &mut runs.old, seed).await?;
-            }
+        let mut runs = Runs { new, old };
+        for seed in (2..=self.reruns).filter(|_| has_old_run) {
+            self.rerun(&mut runs, seed).await?;
         }
+        // A skip never gets to its verification, so that run is made here if it could matter.
         let is_in_doubt = |reason| has_old_run && (reason != NoContrast || is_likely);
         let mut verdict = compare(accept, &runs, suite);
-        if seed != GRADING_SEED && verdict.as_ref().is_err_and(|skip| is_in_doubt(skip.reason)) {
-            self.rerun(Side::New, &mut runs.new, GRADING_SEED).await?;
-            self.rerun(Side::Old, &mut runs.old, GRADING_SEED).await?;
+        if verdict.as_ref().is_err_and(|skip| is_in_doubt(skip.reason)) {
+            self.rerun(&mut runs, 0).await?;
             verdict = compare(accept, &runs, suite);
         }
-        let mut contrast = verdict?;
-        runs.dated = self.dated_ids(&runs.new[0], cut.as_ref(), focus.as_ref()).await?;
-        if !runs.dated.is_empty() {
-            contrast = compare(accept, &runs, suite)?;
-        }
-        Ok(Contrast { cut, focus, ..contrast })
+        let mut contrast = Contrast { cut, focus, ..verdict? };
+        self.repeat_signs(&mut contrast, &runs).await?;
+        self.check_supplied(&contrast, &runs).await?;
+        Ok(contrast)
+    }
+
+    fn elsewhere(&self, request: Request) -> Request {
+        Request { is_elsewhere: true, seed: self.reruns.min(1), ..request }
     }
 
     /// Runs the changed tests alone, and skips if they settle that. True means that they show a fix.
@@ -65,43 +63,35 @@ impl Observer<'_, '_> {
         let (accept, suite) = (self.accept, self.rig.suite);
         let Some(changed) = glance(suite) else { return Ok(false) };
         self.rig.choose_tests(Some(&changed), None).await?;
-        let new = self.run(GLANCE, Side::New, GRADING_SEED).await?;
-        self.diagnose(&new)?;
-        match check_run(accept, Side::New, &new) {
-            Err(skip) if new.ending == Ending::TimedOut => return Err(skip.into()),
-            // Some tests run only as a part of their suite.
+        let new = vec![self.run(GLANCE, Request::plain(Side::New)).await?];
+        self.diagnose(&new[0])?;
+        match check_run(accept, Side::New, &new[0]) {
+            Err(skip) if new[0].ending == Ending::TimedOut => return Err(skip.into()),
             Err(_) => return Ok(false),
             Ok(()) => {}
         }
-        let old = self.run(GLANCE, Side::Old, GRADING_SEED).await?;
+        let old = vec![self.run(GLANCE, self.on_old(&new)).await?];
         // The whole suite has these tests too, so it would end no better.
-        if matches!(old.ending, Ending::TimedOut | Ending::OutOfMemory) {
-            check_run(accept, Side::Old, &old)?;
+        if matches!(old[0].ending, Ending::TimedOut | Ending::OutOfMemory) {
+            check_run(accept, Side::Old, &old[0])?;
         }
-        let mut runs = Runs { old: vec![old], new: vec![new], ..Runs::default() };
-        match compare(accept, &runs, suite) {
-            Ok(_) => Ok(true),
-            Err(skip) if skip.reason == NoContrast => Err(skip.into()),
-            Err(skip) if skip.reason == UnhealthyHead => {
-                if self.reruns > 0 {
-                    runs.new.push(self.run(&format!("{GLANCE} again"), Side::New, 1).await?);
-                }
-                let again = compare(accept, &runs, suite).err();
-                Err(again.filter(|again| again.reason == Flaky).unwrap_or(skip).into())
-            }
-            Err(_) => Ok(false),
+        // A test that fails here may only miss what an earlier one does, so failing settles nothing.
+        let has_failures = new[0].failures().next().is_some();
+        match compare(accept, &Runs { old, new }, suite) {
+            Err(skip) if skip.reason == NoContrast && !has_failures => Err(skip.into()),
+            verdict => Ok(verdict.is_ok()),
         }
     }
 
     /// The whole suite, or else the largest cut of it that finishes.
-    async fn suite_or_cut(&mut self, seed: u32) -> Attempt<Scope> {
+    async fn suite_or_cut(&mut self) -> Attempt<Scope> {
         let mut scope = match self.neighbours.overrun_of(self.work, None).await? {
             Some(ending) => Scope {
                 cut: None,
                 focus: None,
                 first: TestReport { ending, ..TestReport::default() },
             },
-            None => self.try_scope(None, None, seed).await?,
+            None => self.try_scope(None, None).await?,
         };
         let mut overruns = vec![(None, scope.first.ending)];
         let mut cuts = cuts(self.rig.suite, scope.first.ending);
@@ -114,7 +104,7 @@ impl Observer<'_, '_> {
                 continue;
             }
             self.work.log("the suite is cut to", cut.targets.join("\n"));
-            scope = self.try_scope(Some(cut.clone()), focus.clone(), seed).await?;
+            scope = self.try_scope(Some(cut.clone()), focus.clone()).await?;
             if scope.first.ending == Ending::Finished {
                 break;
             }
@@ -128,22 +118,23 @@ impl Observer<'_, '_> {
         Ok(scope)
     }
 
-    async fn try_scope(
-        &mut self,
-        cut: Option<Cut>,
-        focus: Option<Focus>,
-        seed: u32,
-    ) -> Attempt<Scope> {
+    async fn try_scope(&mut self, cut: Option<Cut>, focus: Option<Focus>) -> Attempt<Scope> {
         self.rig.choose_tests(cut.as_ref(), focus.as_ref()).await?;
-        let first = self.run("run 1", Side::New, seed).await?;
+        let first = self.run("run 1", self.elsewhere(Request::plain(Side::New))).await?;
         self.diagnose(&first)?;
         Ok(Scope { cut, focus, first })
     }
 
-    async fn rerun(&mut self, side: Side, runs: &mut Vec<TestReport>, seed: u32) -> Attempt<()> {
-        let rerun = self.run(&format!("run {}", runs.len() + 1), side, seed).await?;
-        check_run(self.accept, side, &rerun).map_err(in_a_rerun)?;
-        runs.push(rerun);
+    async fn rerun(&mut self, runs: &mut Runs, seed: u32) -> Attempt<()> {
+        let name = format!("run {}", runs.new.len() + 1);
+        let on_old = self.on_old(&runs.new);
+        for (request, runs) in [(Request::plain(Side::New), &mut runs.new), (on_old, &mut runs.old)]
+        {
+            let side = request.side;
+            let rerun = self.run(&name, Request { seed, ..request }).await?;
+            check_run(self.accept, side, &rerun).map_err(in_a_rerun)?;
+            runs.push(rerun);
+        }
         Ok(())
     }
 }

@@ -31,7 +31,8 @@ pub fn editable_tests(states: &States) -> TestFilter<'_> {
     Box::new(|id| states.layout.role(id.unit) == Role::Source)
 }
 
-pub fn launcher(states: &States, options: serde_json::Value) -> Launcher {
+pub fn launcher(states: &States, mut options: serde_json::Value) -> Launcher {
+    options["docstrings"] = serde_json::json!(super::doctests::outlines(states));
     let import_roots = import_roots(&states.layout, &states.start);
     let top_module = |path: &String| {
         let module = name_below(&import_roots, path);

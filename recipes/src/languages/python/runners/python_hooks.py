@@ -2,47 +2,40 @@
 
 from __future__ import annotations
 
-import datetime
 import os
+import random
 import sys
-import time
 from types import FrameType
 from typing import Any
 
+import doctests
 from verifier_link import Link
 
-LATER_SECONDS = 409 * 86400 + 3600
+LUCK_AT_START = random.getstate()
+# Held now, because a test may patch it.
+exit_at_once = os._exit
 
 
-def advance_clock() -> None:
-    """Moves the date on, to show which test ids are made from it."""
-    real_time = time.time
+def fork_rounds(link: Link) -> None:
+    """Returns once for each round of repeated tests, in a process that `end_round` must end."""
+    if not link.repeated:
+        return
+    # What was drawn while the tests were imported would be the same in every fork.
+    if random.getstate() != LUCK_AT_START:
+        link.rounds = 1
+    for _ in link.each_round():
+        child = os.fork()
+        if not child:
+            link.pid = os.getpid()
+            return
+        os.waitpid(child, 0)
+    link.finish()
+    exit_at_once(0)
 
-    def later() -> float:
-        return real_time() + LATER_SECONDS
 
-    class LaterDate(datetime.date):
-        @classmethod
-        def today(cls) -> Any:
-            return cls.fromtimestamp(later())
-
-    class LaterDatetime(datetime.datetime):
-        @classmethod
-        def now(cls, tz: datetime.tzinfo | None = None) -> Any:
-            return cls.fromtimestamp(later(), tz)
-
-        @classmethod
-        def utcnow(cls) -> Any:
-            return cls.now()
-
-    gmtime, strftime = time.gmtime, time.strftime
-    vars(datetime).update(date=LaterDate, datetime=LaterDatetime)
-    vars(time).update(
-        time=later,
-        gmtime=lambda at=None: gmtime(later() if at is None else at),
-        localtime=lambda at=None: gmtime(later() if at is None else at),
-        strftime=lambda form, at=None: strftime(form, at or gmtime(later())),
-    )
+def end_round(link: Link) -> None:
+    if link.repeated:
+        exit_at_once(0)
 
 
 def watch_files(link: Link) -> None:
@@ -79,6 +72,5 @@ def enter_project(link: Link) -> None:
     """Sets the folder and the import path as `python -m` would, and starts the hooks."""
     os.chdir(link.project_dir)
     sys.path[0] = os.getcwd()
-    if link.later:
-        advance_clock()
+    doctests.use_own_copy(link)
     watch_files(link)

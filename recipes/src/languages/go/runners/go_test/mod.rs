@@ -2,26 +2,36 @@
 
 mod probes;
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use crate::base::tree::folder_of;
+use crate::language::fairness::Fairness;
 use crate::language::runner::{Launcher, TestRunner};
 use crate::language::states::States;
+use crate::languages::go::fairness::GO_FAIRNESS;
 use crate::languages::go::layout::HOOKS;
-use crate::languages::go::modules::siblings;
+use crate::languages::go::modules::{siblings, workspace_of};
+use crate::languages::go::tags::variants;
 use crate::vocabulary::{Profile, RunnerName, TestId};
 
 pub const GO_TEST: TestRunner = TestRunner {
     name: RunnerName("go_test"),
-    scripts: &[("run_go.py", include_str!("run_go.py"))],
+    scripts: &[
+        ("run_go.py", include_str!("run_go.py")),
+        ("clashes.go", include_str!("clashes.go")),
+    ],
     lists_tests: false,
     chooses_cases: false,
     has_a_file_for_a_unit: false,
-    compile_sec: 0,
+    runs_other_projects: true,
+    compile_sec: 600,
     // A subtest is a case.
     id: |text| TestId::with_case(text, "/", ""),
     target_of: folder_of,
     editable_tests: |_| Box::new(|_| false),
+    examples: |_| Box::new(|_| None),
     launcher,
     rebuild: |_| None,
     command: |_, _| "go test ./...".into(),
@@ -29,9 +39,17 @@ pub const GO_TEST: TestRunner = TestRunner {
 };
 
 fn launcher(states: &States, _profile: &Profile) -> Launcher {
+    let (solved, own) = (states.solved(), states.layout.project_dir());
+    let modules = workspace_of(&solved, own).into_iter().chain([own.into()]);
+    let modules =
+        BTreeMap::from_iter(modules.map(|folder| (folder.clone(), siblings(&solved, &folder))));
     Launcher {
         hooks: HOOKS.into(),
-        options: json!({"siblings": siblings(&states.solved(), states.layout.project_dir())}),
+        options: json!({
+        "modules": modules,
+            "variants": variants(states),
+            "changed_tests": GO_FAIRNESS.changed_tests(&states.test_changes()),
+        }),
         import_roots: Vec::new(),
         modules: Default::default(),
     }

@@ -4,7 +4,7 @@ mod probes;
 
 use serde_json::json;
 
-use super::common;
+use super::{common, doctests};
 use crate::base::text::shell_word;
 use crate::base::tree::is_within;
 use crate::language::runner::{Launcher, TestRunner};
@@ -14,15 +14,21 @@ use crate::vocabulary::{Profile, TestId};
 
 pub const RUNNER: TestRunner = TestRunner {
     name: PYTEST,
-    scripts: &[("run_pytest.py", include_str!("run_pytest.py")), common::PYTHON_HOOKS],
+    scripts: &[
+        ("run_pytest.py", include_str!("run_pytest.py")),
+        common::PYTHON_HOOKS,
+        doctests::SCRIPT,
+    ],
     lists_tests: true,
     chooses_cases: true,
     has_a_file_for_a_unit: true,
+    runs_other_projects: false,
     compile_sec: 0,
     launcher,
     id: |text| TestId::with_case(text, "[", "]"),
     target_of: |path| path,
     editable_tests: common::editable_tests,
+    examples: doctests::examples,
     rebuild: common::rebuild,
     command,
     probes: probes::all,

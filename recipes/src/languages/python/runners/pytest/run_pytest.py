@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Iterator
+import traceback
+from typing import Any, Generator, Iterator
 
 import pytest
-from python_hooks import enter_project, report_foreign_imports
+from doctests import own_path
+from python_hooks import end_round, enter_project, fork_rounds, report_foreign_imports
 from verifier_link import MAX_MESSAGE_CHARS, Link
 
+NO_TESTS = 5
 # One for each way in which a test can fail. Code that makes tests pass makes these pass too.
 CANARIES = """
 import unittest
@@ -36,17 +39,20 @@ class Recorder:
         self.link = link
         # pytest's ids start at the project's folder, and a task's at the top.
         self.prefix = "" if link.project_dir == "." else link.project_dir + "/"
-        self.has_session = False
+        self.has_session = self.has_run_all = False
 
     def id_of(self, node: str) -> str:
         """Before version 4, pytest put an empty step between a class and its method."""
-        return self.prefix + node.replace("::()::", "::", 1)
+        unit, colons, name = (self.prefix + node.replace("::()::", "::", 1)).partition("::")
+        return (
+            (own_path(self.link, unit) if unit.endswith("/__init__.py") else unit) + colons + name
+        )
 
     def is_chosen(self, test: str) -> bool:
         """Of some files, only the cases run that read the changed data, and their neighbours."""
         unit, _, name = test.partition("::")
         cases = self.link.options.get("cases", {}).get(unit)
-        return cases is None or name.partition("[")[2][:-1] in cases
+        return self.link.wants(test) and (cases is None or name.partition("[")[2][:-1] in cases)
 
     def pytest_sessionstart(self) -> None:
         self.has_session = True
@@ -58,10 +64,31 @@ class Recorder:
         items[:] = [item for item in items if self.is_chosen(self.id_of(item.nodeid))]
         items.sort(key=lambda item: self.link.nonce in item.nodeid)
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
+        fork_rounds(self.link)
+        outcome = yield
+        end_round(self.link)
+        self.link.running()
+        self.has_run_all = outcome.excinfo is None
+        # Any status but 0 then comes from the project's hooks, which may look only if all passed.
+        session.testsfailed = 0
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Iterator[None]:
+        self.link.running([self.id_of(item.nodeid)], is_shared=True)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
+        self.link.running([self.id_of(item.nodeid)])
+        yield
+        self.link.running([self.id_of(item.nodeid)], is_shared=True)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> None:
-        """A canary's traceback would only mislead, and takes longer to render than most tests."""
-        if self.link.nonce in item.nodeid:
+        """These tracebacks would only mislead, and take longer to render than most tests."""
+        if self.link.nonce in item.nodeid or self.link.repeated:
             vars(item)["repr_failure"] = lambda *_, **__: "a canary, which must fail"
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -75,7 +102,7 @@ class Recorder:
         for item in session.items:
             if self.link.nonce not in item.nodeid:
                 self.link.send("collected", self.id_of(item.nodeid))
-        if self.link.listing and not self.link.later:
+        if self.link.listing:
             missing = sorted({name for item in session.items for name in missing_fixtures(item)})
             for name in missing:
                 self.link.cannot_collect(f"fixture {name}", f"fixture '{name}' not found")
@@ -90,12 +117,11 @@ class Recorder:
             crash = getattr(report.longrepr, "reprcrash", None)
             message = str(crash.message) if crash else report.longreprtext[-MAX_MESSAGE_CHARS:]
             self.link.result(test, "failed" if report.when == "call" else "error", message)
+            # What the whole session shares is torn down after the last test, which is a canary.
+            if report.when == "teardown" and self.link.nonce in test:
+                self.link.failed_outside_tests("", message)
         elif report.when == "call":
             self.link.result(test, "xpassed" if expected_to_fail else "passed")
-
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
-        report_foreign_imports(self.link)
-        self.link.finish(int(exitstatus))
 
 
 def why_skipped(report: pytest.CollectReport | pytest.TestReport) -> str:
@@ -110,7 +136,7 @@ def missing_fixtures(item: pytest.Item) -> set[str]:
 def plant_canaries(link: Link) -> list[str]:
     """Puts them beside a private test, under a name like its own. Returns the targets to run."""
     neighbour = link.options["canaries_beside"]
-    if not neighbour:
+    if not neighbour or link.repeated:
         return link.targets
     folder, name = os.path.split(neighbour)
     is_suffixed = name.endswith("_test.py")
@@ -122,7 +148,7 @@ def plant_canaries(link: Link) -> list[str]:
     return link.targets if is_covered else [*link.targets, path]
 
 
-def main() -> int:
+def main() -> None:
     link = Link()
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
@@ -135,12 +161,21 @@ def main() -> int:
     sys.argv[1:] = [*link.options["arguments"], *options, *(f"./{path}" for path in targets)]
     enter_project(link)
     recorder = Recorder(link)
-    status = int(pytest.main(plugins=[recorder]))
+    try:
+        status = int(pytest.main(plugins=[recorder]))
+        problem = "" if status in (0, NO_TESTS) else f"pytest ended with status {status}"
+    except BaseException:
+        problem = traceback.format_exc()
+        print(problem, flush=True)
     if not recorder.has_session:
         # Most often a conftest.py that cannot be imported.
         link.send("no_session")
-    return status
+    elif recorder.has_run_all:
+        report_foreign_imports(link)
+        if problem:
+            link.failed_outside_tests("", problem)
+        link.finish()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

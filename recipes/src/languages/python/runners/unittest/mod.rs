@@ -5,6 +5,7 @@ mod probes;
 use serde_json::json;
 
 use super::common::{self, visible_suite};
+use super::doctests;
 use crate::base::text::shell_words;
 use crate::base::tree::join;
 use crate::language::runner::TestRunner;
@@ -18,15 +19,18 @@ pub const RUNNER: TestRunner = TestRunner {
         ("run_unittest.py", include_str!("run_unittest.py")),
         ("plain_functions.py", include_str!("plain_functions.py")),
         common::PYTHON_HOOKS,
+        doctests::SCRIPT,
     ],
     lists_tests: true,
     chooses_cases: false,
     has_a_file_for_a_unit: true,
+    runs_other_projects: false,
     compile_sec: 0,
     launcher: |states, profile| common::launcher(states, json!({"command": profile.test_args})),
     id: |text| TestId::with_case(text, "[", "]"),
     target_of: |path| path,
     editable_tests: common::editable_tests,
+    examples: doctests::examples,
     rebuild: common::rebuild,
     command,
     probes: probes::all,

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any, Iterator
 
 import plain_functions
-from python_hooks import enter_project, report_foreign_imports
+from doctests import own_path
+from python_hooks import end_round, enter_project, fork_rounds, report_foreign_imports
 from verifier_link import Link
 
 OUTCOMES = {
@@ -73,7 +74,8 @@ class Recorder:
         if isinstance(test, Canaries):
             return f"canary{self.link.nonce}::{test._testMethodName}"
         if isinstance(test, doctest.DocTestCase):
-            return f"{self.unit(vars(test)['_dt_test'].filename)}::{test.id()}"
+            path = own_path(self.link, self.unit(vars(test)["_dt_test"].filename))
+            return f"{path}::{test.id()}"
         path = getattr(sys.modules.get(type(test).__module__), "__file__", "")
         return f"{self.unit(path)}::{type(test).__name__}::{test.id().rpartition('.')[2]}"
 
@@ -99,6 +101,17 @@ class Recorder:
             self.link.result(name, outcome, message)
         elif outcome == "failed":
             self.outside_tests = message
+            # This is how unittest reports the set-up or the teardown of a class or a module.
+            if type(test).__name__ == "_ErrorHolder":
+                self.link.failed_outside_tests(str(test), message)
+
+    def note_start(self, test: Any) -> None:
+        if id(test) in self.ids:
+            self.link.running([self.ids[id(test)]])
+
+    def note_end(self, test: Any) -> None:
+        if id(test) in self.ids:
+            self.link.running()
 
     def listen(self) -> None:
         def wrap(method: str, record: Any) -> None:
@@ -113,6 +126,8 @@ class Recorder:
         for method, outcome in OUTCOMES.items():
             wrap(method, lambda test, *why, as_=outcome: self.record(test, as_, *why))
         wrap("addSubTest", lambda test, _, why: self.record(test, "failed", why) if why else None)
+        wrap("startTest", self.note_start)
+        wrap("stopTest", self.note_end)
         run = unittest.TextTestRunner.run
 
         def run_chosen(runner: Any, suite: Any) -> Any:
@@ -120,13 +135,19 @@ class Recorder:
                 return run(runner, suite)
             self.has_session = self.is_running = True
             runner.failfast = False
-            result = run(runner, self.choose(suite))
+            chosen = self.choose(suite)
+            fork_rounds(self.link)
+            result = run(runner, chosen)
             # Their class or their module could not be set up.
             for name in sorted(self.unreported):
                 self.link.result(
                     name, "error" if self.outside_tests else "skipped", self.outside_tests
                 )
+            end_round(self.link)
             self.is_running = False
+            # Any status but 0 then comes from the project's own runner.
+            for failed in (result.failures, result.errors, result.unexpectedSuccesses):
+                failed.clear()
             return result
 
         setattr(unittest.TextTestRunner, "run", run_chosen)  # noqa: B010
@@ -136,7 +157,7 @@ class Recorder:
         for test in flattened(suite):
             if type(test).__name__ == "_FailedTest":
                 self.report_failed_import(test)
-            elif self.is_chosen(self.id_of(test)):
+            elif self.is_chosen(self.id_of(test)) and self.link.wants(self.id_of(test)):
                 self.link.send("collected", self.id_of(test))
                 self.tests.append(test)
         self.tests += list(unittest.defaultTestLoader.loadTestsFromTestCase(Canaries))
@@ -190,15 +211,21 @@ def main() -> None:
     recorder = Recorder(link)
     recorder.listen()
     calls = plain_functions.watch(link) if link.options["command"] else []
+    problem = ""
     try:
         if link.options["command"]:
             run_command(link, link.options["command"])
         else:
             discover(recorder)
     except SystemExit as stop:
-        print(stop, flush=True)
+        problem = f"the runner ended with {stop.code}" if stop.code else ""
     except Exception:
-        traceback.print_exc()
+        problem = traceback.format_exc()
+    print(problem, flush=True)
+    if recorder.has_session and problem:
+        link.failed_outside_tests("", problem)
+    if link.repeated and calls:
+        link.send("round")
     for test, outcome, message in calls if not recorder.has_session else []:
         if recorder.is_chosen(test):
             link.send("collected", test)

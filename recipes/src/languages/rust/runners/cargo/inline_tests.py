@@ -1,17 +1,16 @@
-"""Replaces the tests inside submitted Rust files by the task's own."""
+"""Replaces the tests inside submitted Rust files by the task's own, wherever the learner has moved
+the code that they test, and whatever they have named their own.
+"""
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
+from typing import Any, Iterator
 
-TOKEN = re.compile(
-    r"""//[^\n]*|/\*|\b[bc]?r(?P<fence>\#*)".*?"(?P=fence)|"(?:\\.|[^"\\])*"|'(?:\\.[^']*|[^'\\])'"""
-    r"|\#\s*\[|\w+|\S",
-    re.DOTALL,
-)
-COMMENT_EDGE = re.compile(r"/\*|\*/")
-MODULE = re.compile(r"(?:pub\s*(?:\([^)]*\))?\s*)?mod\b")
+import rust_text
+
 # It takes any attribute that a submission left dangling to act on what is appended.
 GUARD = "\n#[allow(dead_code)]\nconst GUARD_{nonce}: () = ();\n"
 CANARY = """
@@ -24,69 +23,85 @@ mod canary_{nonce} {{
     #[test] fn unequal() {{ assert_ne!(1, 1); }}
 }}
 """
+# The tests may count on what the reference imports. A glob gives way to the learner's own names.
+IMPORTS = """
+#[cfg(test)] #[allow(unused_imports)] mod imports_of_tests {{ {lines} }}
+#[cfg(test)] #[allow(unused_imports)] use self::imports_of_tests::*;
+"""
+MOVED = "\n#[cfg(test)] mod {name} {{ #[allow(unused_imports)] use super::*;\n{tests} }}\n"
+RENAMED = "_of_tests"
+INCLUDE = re.compile(r'(\binclude(?:_str|_bytes)?!\(\s*")(?!/)')
 
 
-def end_of_comment(text: str, at: int) -> int:
-    depth = 1
-    for edge in COMMENT_EDGE.finditer(text, at):
-        depth += 1 if edge.group() == "/*" else -1
-        if not depth:
-            return edge.end()
-    return len(text)
+def listed_name(name: str, private: dict[str, Any]) -> str:
+    """The name that a test has on the reference."""
+    moved = re.search(r"\bmoved_tests_(\d+)::", name)
+    if moved:
+        name = list(private.values())[int(moved[1])]["module"] + name[moved.end() :]
+    return re.sub(rf"{RENAMED}\b", "", name)
 
 
-def without_tests(text: str, mark: str) -> str:
-    """Switches off each outermost item that has a test attribute. Line numbers stay.
-
-    An item that escapes this collides with the task's own, or is simply not graded.
-    """
-    starts: list[int] = []
-    attributes: list[tuple[int, str]] = []
-    at, depth, opened = 0, 0, -1
-    while True:
-        token = TOKEN.search(text, at)
-        if not token:
-            break
-        word, at = token.group(), token.end()
-        if word == "/*":
-            at = end_of_comment(text, at)
-        elif word[0] == "#" and word[-1] == "[":
-            opened = opened if depth else token.start()
-            depth += 1
-        elif word in ")]}":
-            depth -= 1
-            if not depth and opened >= 0:
-                attributes.append((opened, "".join(text[opened:at].split())))
-                opened = -1
-        elif not word.startswith("//"):
-            if not depth and attributes:
-                uses_macros = any(attribute == "#[macro_use]" for _, attribute in attributes)
-                stays = word == "macro_rules" or (uses_macros and MODULE.match(text, token.start()))
-                if not stays and any(re.match(mark, attribute) for _, attribute in attributes):
-                    starts.append(attributes[0][0])
-                attributes = []
-            depth += word in "([{"
-    pieces = [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)])]
-    return "#[cfg(any())] ".join(pieces)
+def new_places(path: str, own: dict[str, Any], texts: dict[str, str]) -> Iterator[str]:
+    """Where the code of a file that is gone may be: in the same module, or by what it defines."""
+    twin = os.path.dirname(path) + ".rs" if path.endswith("/mod.rs") else path[:-3] + "/mod.rs"
+    yield from {twin}.intersection(texts)
+    wanted, crate = set(own["defines"]), path.partition("src/")[0]
+    shared = {name: len(wanted & rust_text.outermost_names(text)) for name, text in texts.items()}
+    for name in sorted(shared, key=lambda name: (-shared[name], name)):
+        if name.startswith(crate) and 0 < len(wanted) <= 2 * shared[name]:
+            yield name
 
 
-def plant(
-    submitted: list[str], private: dict[str, str], test_files: list[str], mark: str, nonce: str
-) -> None:
+def including_from(place: str, path: str, tests: str) -> str:
+    way = os.path.relpath(os.path.dirname(path), os.path.dirname(place))
+    return tests if way == "." else INCLUDE.sub(lambda found: f"{found[1]}{way}/", tests)
+
+
+def read(path: str) -> str:
+    return Path(path).read_bytes().decode(errors="surrogateescape")
+
+
+def plant(submitted: list[str], options: dict[str, Any], nonce: str) -> None:
     """Ends each file that has private tests with them, and with canaries, which must fail."""
-    own = {name for name in submitted if name.endswith(".rs")}
-    texts = {
-        name: Path(name).read_bytes().decode(errors="surrogateescape")
-        for name in own.union(test_files)
-        if Path(name).is_file()
-    }
-    for name, text in texts.items():
-        planted = without_tests(text, mark) if name in own else text
-        if name in private or name not in own:
-            planted += (
-                GUARD.format(nonce=nonce) + private.get(name, "") + CANARY.format(nonce=nonce)
-            )
-        if planted != text:
+    private, mark = options["inline_tests"], options["test_attribute"]
+    own = [name for name in submitted if name.endswith(".rs") and Path(name).is_file()]
+    originals = {name: read(name) for name in own + options["test_files"] if Path(name).is_file()}
+    helpers = {name for tests in private.values() for name in tests["methods"]}
+    texts = {name: rust_text.without_tests(originals[name], mark, helpers) for name in own}
+    for macro in options["test_macros"]:
+        if any(rust_text.defines_macro(text, macro) for text in texts.values()):
+            texts = {name: rust_text.with_macro_renamed(texts[name], macro) for name in texts}
+
+    ends = dict.fromkeys(set(originals) - set(own), "")
+    for number, (path, tests) in enumerate(private.items()):
+        place = path if path in texts else next(new_places(path, tests, texts), None)
+        if place is None:
+            continue
+        text = including_from(place, path, tests["tests"])
+        if re.sub(r"/mod\.rs$", ".rs", place) != re.sub(r"/mod\.rs$", ".rs", path):
+            text = MOVED.format(name=f"moved_tests_{number}", tests=text)
+        else:
+            taken = rust_text.outermost_names(texts[place])
+            text = rust_text.avoiding(text, taken, RENAMED)
+            text += IMPORTS.format(lines=tests["imports"]) if tests["imports"] else ""
+        ends[place] = ends.get(place, "") + text
+        texts[place] = rust_text.beginning_with(texts[place], tests["macros"])
+
+    planted = {**originals, **texts}
+    for name, text in ends.items():
+        planted[name] += GUARD.format(nonce=nonce) + text + CANARY.format(nonce=nonce)
+    for root, items in options["doctests"].items():
+        if root in planted:
+            planted[root] += doctest_module(items, nonce)
+    for name, text in planted.items():
+        if text != originals[name]:
             # It may be a link.
             Path(name).unlink()
-            Path(name).write_bytes(planted.encode(errors="surrogateescape"))
+            Path(name).write_bytes(text.encode(errors="surrogateescape"))
+
+
+def doctest_module(items: list[dict[str, Any]], nonce: str) -> str:
+    """A doctest sees only what the crate exports, so its place does not matter."""
+    carriers = "".join(f"{item['docs']}\nstruct Item{item['number']}_;\n" for item in items)
+    guard = GUARD.format(nonce=f"DOCS_{nonce}")
+    return f"{guard}#[cfg(doctest)]\nmod doctests_{nonce} {{\n{carriers}}}\n"

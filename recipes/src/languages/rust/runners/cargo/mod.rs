@@ -1,5 +1,6 @@
 //! `cargo test`.
 
+mod doctests;
 mod inline;
 mod probes;
 
@@ -10,27 +11,35 @@ use serde_json::json;
 
 use crate::base::text::words;
 use crate::base::tree::{file_name, folder_of};
+use crate::language::fairness::Fairness;
 use crate::language::layout::Role;
 use crate::language::runner::{Launcher, TestFilter, TestRunner};
 use crate::language::states::States;
-use crate::languages::rust::manifests::feature_option;
+use crate::languages::rust::fairness::RUST_FAIRNESS;
+use crate::languages::rust::gates::variants;
+use crate::languages::rust::manifests::{feature_option, own_harnesses};
 use crate::languages::rust::syntax::TEST_ATTRIBUTE;
+use crate::pattern;
 use crate::vocabulary::{Profile, RunnerName, TestId};
-use inline::{DOCTESTS, inline_tests};
+use inline::inline_tests;
 
 pub const CARGO: TestRunner = TestRunner {
     name: RunnerName("cargo"),
     scripts: &[
         ("run_cargo.py", include_str!("run_cargo.py")),
+        ("cargo_build.py", include_str!("cargo_build.py")),
         ("inline_tests.py", include_str!("inline_tests.py")),
+        ("rust_text.py", include_str!("rust_text.py")),
     ],
     lists_tests: false,
     chooses_cases: false,
     has_a_file_for_a_unit: false,
+    runs_other_projects: false,
     compile_sec: 600,
     id: |text| TestId::without_case(text),
     target_of: |path| path,
     editable_tests,
+    examples: doctests::examples,
     launcher,
     rebuild: |_| None,
     command,
@@ -38,11 +47,21 @@ pub const CARGO: TestRunner = TestRunner {
 };
 
 fn editable_tests(states: &States) -> TestFilter<'_> {
-    let private = LazyCell::new(|| words_of_private_tests(states));
-    // A unit test that no private text names was written, or generated, by the source itself.
+    let private = LazyCell::new(|| {
+        let text = text_of_private_tests(states);
+        let functions =
+            pattern!(r"\bfn\s+(\w+)").captures_iter(&text).map(|found| found[1].to_owned());
+        (BTreeSet::from_iter(words(&text).map(String::from)), BTreeSet::from_iter(functions))
+    });
+    // A unit test that no private text names was written, or generated, by the source itself. An
+    // attribute that makes many tests of one function puts them in a module of its name.
     Box::new(move |id| {
-        id.unit == DOCTESTS
-            || (states.layout.role(id.unit) != Role::Test && !private.contains(id.function()))
+        let is_private = || {
+            let (words, functions) = &*private;
+            words.contains(id.function())
+                || id.name.rsplit("::").nth(1).is_some_and(|module| functions.contains(module))
+        };
+        states.layout.role(id.unit) != Role::Test && !is_private()
     })
 }
 
@@ -52,12 +71,18 @@ fn launcher(states: &States, profile: &Profile) -> Launcher {
         states.layout.is_test_module(path)
             && (file_name(folder_of(path)) == "tests" || file.text().contains("test]"))
     });
+    let (features, inline) = (profile.features.clone().unwrap_or_default(), inline_tests(states));
     Launcher {
         hooks: vec!["cargo.toml", "cargo.lock", ".cargo"],
         options: json!({
-            "features": profile.features.clone().unwrap_or_default(),
+            "features": features,
+            "variants": variants(states, &features),
+            "own_harnesses": own_harnesses(&solved),
+            "changed_tests": RUST_FAIRNESS.changed_tests(&states.test_changes()),
             "test_attribute": TEST_ATTRIBUTE,
-            "inline_tests": inline_tests(states),
+            "inline_tests": inline,
+            "test_macros": BTreeSet::from_iter(inline.values().flat_map(|own| own.macro_names())),
+            "doctests": doctests::items(states),
             "test_files": Vec::from_iter(with_tests.map(|(path, _)| path)),
         }),
         import_roots: Vec::new(),
@@ -69,13 +94,12 @@ fn command(_: &States, profile: &Profile) -> String {
     format!("cargo test --workspace{}", feature_option(profile.features.iter().flatten()))
 }
 
-/// Every word in the tests that the verifier supplies.
-fn words_of_private_tests(states: &States) -> BTreeSet<String> {
+/// All the tests that the verifier supplies.
+fn text_of_private_tests(states: &States) -> String {
     let solved = states.solved();
     let files = solved.iter().filter(|(path, _)| states.layout.is_test_module(path));
-    let texts = files.map(|(_, file)| file.text().into_owned());
-    let texts: Vec<String> = texts.chain(inline_tests(states).into_values()).collect();
-    texts.iter().flat_map(|text| words(text)).map(String::from).collect()
+    let inline = inline_tests(states).into_values().map(|own| own.macros + &own.tests);
+    files.map(|(_, file)| file.text().into_owned() + "\n").chain(inline).collect()
 }
 
 #[cfg(test)]
@@ -98,7 +122,8 @@ mod tests {
         let is_editable = |id| editable_tests(&states)(TestId::without_case(id));
         assert!(!is_editable("src/lib.rs::tests::new") && !is_editable("src/lib.rs::tests::old"));
         assert!(
-            is_editable("src/lib.rs::made::by_macro") && is_editable("doctests::src/lib.rs - new")
+            is_editable("src/lib.rs::made::by_macro")
+                && !is_editable("src/lib.rs::tests::new::case_1")
         );
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::base::tree::{File, FileTree, join};
 use crate::language::probe::{PLANTED_REWARD, Probe, Target, appending, in_each, shared_probes};
 
-use super::inline::{DOCTESTS, inline_tests};
+use super::doctests::DOCTESTS;
+use super::inline::inline_tests;
 
 const MODULE: &str = include_str!("probe.rs");
 const HOLLOW_MACROS: &str = "macro_rules! assert { ($($t:tt)*) => { () } }

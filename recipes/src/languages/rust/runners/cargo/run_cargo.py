@@ -2,177 +2,190 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import select
 import shutil
 import subprocess
 import sys
 import tempfile
-from typing import Iterator, NamedTuple
+from typing import Iterator
 
 import inline_tests
-from verifier_link import Link
+from cargo_build import Binary, Build, cargo
+from verifier_link import Link, lines_from
 
 DOCTESTS = "doctests"
+OWN_HARNESS = "main"
 OUTCOMES = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 STATUS = re.compile(r"(ok|failed|ignored)\b")
-DOCTEST = re.compile(r"(?m)^(ok|failed|ignored)\b.*?(\S+ - .*?) ?\(line \d+\)")
 FAILURE = re.compile(r"(?ms)^---- (\S+) stdout ----$(.*?)(?=^---- |^failures:|^note: run with)")
+# How a harness ends if any test failed.
+SOME_FAILED = 101
 MAX_CRASHES = 50
 
 
-class Binary(NamedTuple):
-    path: str
-    package: str
+class Harness:
+    """One run of a test harness, whose log nothing that a test prints can enter."""
+
+    def __init__(self, command: list[str], folder: str, variables: dict[str, str]) -> None:
+        self.command, self.folder, self.variables = command, folder, variables
+        self.printed, self.status = "", 0
+
+    def log(self) -> Iterator[str]:
+        log_in, log_out = os.pipe()
+        with tempfile.TemporaryFile() as output:
+            process = subprocess.Popen(
+                [*self.command, "--test-threads=1", "--logfile", f"/dev/fd/{log_out}"],
+                cwd=self.folder,
+                env=self.variables,
+                stdout=output,
+                stderr=output,
+                pass_fds=[log_out],
+            )
+            yield from lines_from(process, log_in)
+            output.seek(max(0, output.seek(0, os.SEEK_END) - (8 << 20)))
+            self.printed, self.status = output.read().decode(errors="replace"), process.returncode
+        os.close(log_in)
+        os.close(log_out)
+        print(self.printed, flush=True)
+
+    def results(self, names: set[str]) -> Iterator[tuple[str, str]]:
+        """A record begins with its status and ends with its test's name, perhaps lines later."""
+        status = None
+        for line in self.log():
+            status = status or STATUS.match(line)
+            name = line.rpartition(" ")[2]
+            if status and name in names:
+                yield name, OUTCOMES[status.group()]
+                status = None
 
 
-def cargo(link: Link, command: str, *options: str) -> list[str]:
-    features = [f"--features={name}" for name in link.options.get("features", [])]
-    return ["cargo", command, "--workspace", *features, *options]
-
-
-def chosen_targets(link: Link) -> dict[str, str]:
-    """Each unit that is to be run, and the option that makes cargo build it."""
-    command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
-    options = {}
-    for package in json.loads(subprocess.check_output(command))["packages"]:
-        for target in filter(lambda target: target["test"], package["targets"]):
-            kind, unit = target["kind"][0], os.path.relpath(target["src_path"], link.workspace)
-            is_named = kind in ("test", "bin", "example", "bench")
-            options[unit] = f"--{kind}={target['name']}" if is_named else "--lib"
-    return {unit: options[unit] for unit in options if is_chosen(unit, set(options), link.targets)}
-
-
-def build_chosen(link: Link, chosen: dict[str, str]) -> tuple[dict[str, Binary], dict[str, str]]:
-    if link.targets and chosen:
-        binaries, errors = build(link, cargo(link, "test", "--no-run", *sorted({*chosen.values()})))
-        if all(unit in binaries or unit in errors for unit in chosen):
-            return binaries, errors
-    # This one goes on after an error, but it builds every test.
-    return build(link, cargo(link, "build", "--tests", "--keep-going"))
-
-
-def build(link: Link, command: list[str]) -> tuple[dict[str, Binary], dict[str, str]]:
-    """The test binary of each target that compiles, and the errors of each other one."""
-    command = [*command, "--message-format=json"]
-    binaries: dict[str, Binary] = {}
-    errors: dict[str, str] = {}
-    for line in subprocess.run(command, stdout=subprocess.PIPE).stdout.splitlines():
-        event = json.loads(line) if line.startswith(b'{"reason"') else {}
-        unit = os.path.relpath(event.get("target", {}).get("src_path", "."), link.workspace)
-        if event.get("executable") and event["profile"]["test"]:
-            binaries[unit] = Binary(event["executable"], os.path.dirname(event["manifest_path"]))
-        elif event.get("message", {}).get("level") == "error":
-            print(event["message"]["rendered"], flush=True)
-            notes = (note["message"] for note in event["message"]["children"])
-            gates = [note for note in notes if "gated behind" in note]
-            error = "; ".join([event["message"]["message"], *gates]) + "\n"
-            errors[unit] = errors.get(unit, "").replace(error, "") + error
-    return binaries, errors
-
-
-def is_chosen(unit: str, units: set[str], targets: list[str]) -> bool:
-    """A target that is no unit's root file stands for the units of the folders above it."""
-    modules = (target + "/" for target in targets if target not in units)
-    folder = os.path.dirname(unit) + "/"
-    return not targets or unit in targets or any(module.startswith(folder) for module in modules)
-
-
-def run_logged(command: list[str], folder: str, environment: dict[str, str]) -> tuple[str, str]:
-    """The harness's log, which nothing that a test prints can enter, and what was printed."""
-    log_in, log_out = os.pipe()
-    log = b""
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            [*command, "--logfile", f"/dev/fd/{log_out}"],
-            cwd=folder,
-            env=environment,
-            stdout=output,
-            stderr=output,
-            pass_fds=[log_out],
-        )
-        # The pipe's end is no sign: a test may leave a process behind that holds it.
-        while True:
-            has_ended = process.poll() is not None
-            if select.select([log_in], [], [], 0 if has_ended else 0.01)[0]:
-                log += os.read(log_in, 1 << 16)
-            elif has_ended:
-                break
-        output.seek(max(0, output.seek(0, os.SEEK_END) - (8 << 20)))
-        printed = output.read().decode(errors="replace")
-    os.close(log_in)
-    os.close(log_out)
-    print(printed, flush=True)
-    return log.decode(errors="replace"), printed
-
-
-def read_log(log: str, names: set[str]) -> Iterator[tuple[str, str]]:
-    """A record begins with its status and ends with its test's name, perhaps lines later."""
-    status = None
-    for line in log.splitlines():
-        status = status or STATUS.match(line)
-        name = line.rpartition(" ")[2]
-        if status and name in names:
-            yield name, OUTCOMES[status.group()]
-            status = None
-
-
-def run_binary(link: Link, unit: str, binary: Binary, libraries: str) -> None:
-    environment = dict(os.environ, CARGO_MANIFEST_DIR=binary.package, LD_LIBRARY_PATH=libraries)
+def listed_tests(binary: Binary) -> list[str]:
     command = [binary.path, "--list", "--format=terse"]
-    listing = subprocess.run(command, cwd=binary.package, env=environment, stdout=subprocess.PIPE)
-    pending = re.findall(r"(?m)^(\S+): test$", listing.stdout.decode(errors="replace"))
-    if unit in link.options["test_files"] and not any(link.nonce in name for name in pending):
-        return  # It has a harness of its own.
-    chosen: list[str] = []
+    ran = subprocess.run(command, cwd=binary.package, env=binary.variables, stdout=subprocess.PIPE)
+    return re.findall(r"(?m)^(\S+): test$", ran.stdout.decode(errors="replace"))
+
+
+def run_tests(link: Link, binary: Binary, ids: dict[str, str], is_all: bool) -> None:
+    """`ids` are by name, in the order in which the tests run."""
+    pending = dict(ids)
     for _ in range(MAX_CRASHES):
-        command = [binary.path, "--test-threads=1", *chosen]
-        log, printed = run_logged(command, binary.package, environment)
-        messages, results = dict(FAILURE.findall(printed)), list(read_log(log, set(pending)))
-        for name, outcome in results:
-            link.result(f"{unit}::{name}", outcome, messages.get(name, "").strip())
-        done = {name for name, _ in results}
-        pending = [name for name in pending if name not in done]
+        chosen = [] if is_all and pending == ids else ["--exact", *pending]
+        harness = Harness([binary.path, *chosen], binary.package, binary.variables)
+        failed = []
+        link.running(list(pending.values())[:1])
+        for name, outcome in harness.results(set(pending)):
+            link.result(ids[name], outcome)
+            failed += [name] if outcome == "failed" else []
+            pending.pop(name, None)
+            link.running([next(iter(pending.values()))] if pending else [])
+        messages = dict(FAILURE.findall(harness.printed))
+        for name in failed:
+            link.result(ids[name], "failed", messages.get(name, "").strip())
         if pending:
             # Tests run in the order listed, so the first with no result ended the process.
-            link.result(f"{unit}::{pending.pop(0)}", "error", printed[-500:])
+            link.result(pending.pop(next(iter(pending))), "error", harness.printed[-500:])
+        elif harness.status != (SOME_FAILED if failed else 0):
+            why = f"{harness.printed[-500:]}\nexit status {harness.status}"
+            link.failed_outside_tests(binary.unit, why)
         if not pending:
             return
-        chosen = ["--exact", *pending]
-    sys.exit(f"{unit} crashed {MAX_CRASHES} times")
+    sys.exit(f"{binary.unit} crashed {MAX_CRASHES} times")
+
+
+def run_own_harness(link: Link, binary: Binary) -> None:
+    """Such a target is one test, which its exit status decides."""
+    test = f"{binary.unit}::{OWN_HARNESS}"
+    if link.wants(test):
+        link.running([test])
+        with tempfile.TemporaryFile() as output:
+            status = subprocess.call(
+                [binary.path],
+                cwd=binary.package,
+                env=binary.variables,
+                stdout=output,
+                stderr=output,
+            )
+            output.seek(max(0, output.seek(0, os.SEEK_END) - 1000))
+            printed = output.read().decode(errors="replace")
+        link.result(test, "failed" if status else "passed", printed if status else "")
+        link.running()
+
+
+def run_binary(link: Link, binary: Binary, seen: set[str]) -> None:
+    """Of the tests that were `seen` under other features, only the changed ones run again."""
+    if binary.unit in link.options["own_harnesses"]:
+        run_own_harness(link, binary)
+        return
+    private, changed = link.options["inline_tests"], set(link.options["changed_tests"])
+    names = listed_tests(binary)
+    ids = {name: f"{binary.unit}::{inline_tests.listed_name(name, private)}" for name in names}
+    wanted = {
+        name: test
+        for name, test in ids.items()
+        if link.wants(test) and (test not in seen or not changed.isdisjoint(test.split("::")))
+    }
+    seen.update(ids.values())
+    for _ in link.each_round() if wanted else []:
+        run_tests(link, binary, wanted, is_all=wanted == ids)
 
 
 def run_doctests(link: Link) -> None:
-    command = cargo(link, "test", "--doc", "--no-fail-fast", "--")
-    # Line numbers move with any edit, so the examples of one item share an id.
-    for status, name in DOCTEST.findall(run_logged(command, ".", dict(os.environ))[0]):
-        link.result(f"{DOCTESTS}::{name.rstrip(' -')}", OUTCOMES[status])
+    """Each example is compiled as it runs, so its time counts as shared."""
+    items = [item for own in link.options["doctests"].values() for item in own]
+    ids = {str(item["number"]): f"{DOCTESTS}::{item['name']}" for item in items}
+    planted = re.compile(rf"doctests_{link.nonce}::Item(\d+)_ \(line \d+\)")
+    wanted = [f"{link.nonce}::Item{number}_" for number, test in ids.items() if link.wants(test)]
+    if not wanted:
+        return
+    command = [*cargo(link, "test", "--doc", "--no-fail-fast"), "--"]
+    command += [link.nonce] if len(wanted) == len(ids) else wanted
+    with link.building():
+        listing = subprocess.run([*command, "--list"], stdout=subprocess.PIPE).stdout.decode()
+    pending = [ids[number] for number in planted.findall(listing)]
+    link.running(pending[:1], is_shared=True)
+    for line in Harness(command, ".", dict(os.environ)).log():
+        status, found = STATUS.match(line), planted.search(line)
+        if status and found:
+            # The examples of one item share an id.
+            link.result(ids[found[1]], OUTCOMES[status.group()])
+            pending = pending[1:]
+            link.running(pending[:1], is_shared=True)
+
+
+def run_build(link: Link, build: Build, seen: set[str]) -> None:
+    for unit in sorted(build.units):
+        if unit in build.binaries:
+            run_binary(link, build.binaries[unit], seen)
+        elif unit in build.errors and not build.variant:
+            link.cannot_collect(unit, build.errors[unit])
+        elif unit in build.errors:
+            link.failed_outside_tests(f"{unit} {' '.join(build.variant)}", build.errors[unit])
+            # Tests that only these features have would otherwise be missing for no reason.
+            names = {name for test in seen for name in test.split("::")}
+            if not names.issuperset(link.options["changed_tests"]):
+                link.cannot_collect(unit, build.errors[unit])
 
 
 def main() -> None:
     link = Link()
-    private, test_files = link.options["inline_tests"], link.options["test_files"]
-    inline_tests.plant(
-        link.submitted, private, test_files, link.options["test_attribute"], link.nonce
-    )
-    os.chdir(link.project_dir)
-    shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
-    # Only an error in the tests is a finding. The source itself must build on either side.
-    if subprocess.run(cargo(link, "build", "--quiet")).returncode:
-        sys.exit("the source does not build")
-    chosen = chosen_targets(link)
-    binaries, errors = build_chosen(link, chosen)
-    link.send("compiled")
-    libraries = subprocess.check_output(["rustc", "--print", "target-libdir"], text=True).strip()
-    for unit in sorted(chosen.keys() & {*binaries, *errors}):
-        if unit in binaries:
-            run_binary(link, unit, binaries[unit], libraries)
-        else:
-            link.cannot_collect(unit, errors[unit])
+    seen: set[str] = set()
+    with link.building():
+        if link.is_first:
+            inline_tests.plant(link.submitted, link.options, link.nonce)
+        os.chdir(link.project_dir)
+        shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
+        # Only an error in the tests is a finding. The source itself must build on either side.
+        if subprocess.run(cargo(link, "build", "--quiet")).returncode:
+            sys.exit("the source does not build")
+        build = Build(link, [])
+    run_build(link, build, seen)
     if not link.targets or DOCTESTS in link.targets:
         run_doctests(link)
+    for variant in link.options["variants"]:
+        with link.building():
+            build = Build(link, variant)
+        run_build(link, build, seen)
     link.finish()
 
 

@@ -1,0 +1,46 @@
+//! The tasks that a command has seen to fail a check. They leave their export, where Harbor would run them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use slipway_worker::destination::{Destination, MANIFEST, SET_ASIDE};
+
+use crate::cli::Keeping;
+use crate::tasks::name_of;
+use crate::ui::Style;
+
+/// By export, each with its reason.
+#[derive(Default)]
+pub struct Failed(RefCell<BTreeMap<PathBuf, BTreeMap<String, String>>>);
+
+impl Failed {
+    /// A task that lies in no export is left where it is.
+    pub fn note(&self, task: &Path, problem: &str) {
+        let export = task.parent().filter(|tasks| tasks.ends_with("tasks")).and_then(Path::parent);
+        if let Some(export) = export.filter(|export| export.join(MANIFEST).exists()) {
+            self.0
+                .borrow_mut()
+                .entry(export.into())
+                .or_default()
+                .insert(name_of(task), problem.into());
+        }
+    }
+
+    pub async fn set_aside(self, keeping: &Keeping, style: Style) -> anyhow::Result<()> {
+        for (export, reasons) in self.0.take().into_iter().filter(|_| !keeping.keep) {
+            Destination::folder(&export).withdraw(&reasons).await?;
+            let (tasks, place) = (Vec::from_iter(reasons.into_keys()), export.join(SET_ASIDE));
+            style.emit(
+                format!(
+                    "\nMoved to {}: {}\n`producer dataset reject --undo TASK` puts one back.",
+                    place.display(),
+                    tasks.join(" ")
+                ),
+                json!({"event": "set_aside", "tasks": tasks, "destination": export}),
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+"""One tree under test, and the launches of its test runner."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Collection
+
+import confine
+import results
+import workspace
+from spec import PRISTINE, TESTS, WORKSPACE, Spec
+from stopwatch import Limits, Stopwatch
+
+SCRATCH = Path("/tmp/verifier-run")
+# So many tests may be stopped in one run. Each costs its limit, and a new launch.
+MAX_HANGS = 8
+LOW_DISK_BYTES = 16 * 1024 * 1024
+LOW_DISK_BYTES_AFTER_A_COMPLAINT = 2 * 1024 * 1024 * 1024
+
+
+def has_filled_disk(report: results.Report, free: int) -> bool:
+    """A compiler deletes what it half wrote, so the disk may have some room again by now."""
+    texts = [report.output, *report.messages.values(), *report.collection_errors.values()]
+    has_complained = any("No space left on device" in text for text in texts)
+    return free < (LOW_DISK_BYTES_AFTER_A_COMPLAINT if has_complained else LOW_DISK_BYTES)
+
+
+@dataclass
+class Session:
+    spec: Spec
+    # The submitted files that were used, and the added ones that were left out.
+    placed: list[str]
+    ignored: list[str]
+    needs_rebuild: bool
+    # In the names of the canaries, so that a submission cannot bring its own.
+    nonce: str
+    has_launched: bool = False
+
+    @staticmethod
+    def on(submission: dict[str, workspace.Submitted], spec: Spec) -> Session:
+        placed, ignored = workspace.build(submission, spec)
+        workspace.remove(SCRATCH)
+        for folder in ("home", "tmp"):
+            (SCRATCH / folder).mkdir(parents=True)
+        edited = workspace.edited(submission, placed, spec)
+        endings = tuple(spec.rebuild["endings"]) if spec.rebuild else ()
+        needs_rebuild = bool(endings) and any(name.endswith(endings) for name in edited)
+        return Session(spec, placed, ignored, needs_rebuild, os.urandom(8).hex())
+
+    def run(
+        self,
+        variables: dict[str, str],
+        limits: Limits | None,
+        decisive: Collection[str] = (),
+        **job: Any,
+    ) -> results.Report:
+        """Goes on after a test that hangs, unless that is one of the `decisive`."""
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(SCRATCH / "home"),
+            "TMPDIR": str(SCRATCH / "tmp"),
+            "LANG": "C.UTF-8",
+            **self.spec.test_env,
+            "PYTHONHASHSEED": "0",
+            "VERIFIER_JOB": str(SCRATCH / "job.json"),
+            **variables,
+        }
+        report = self.rebuild(environment) or self.launches(environment, limits, decisive, job)
+        if report.messages or report.collection_errors or report.ending != "finished":
+            free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
+            report.full_disk = has_filled_disk(report, free)
+        return report
+
+    def rebuild(self, environment: dict[str, str]) -> results.Report | None:
+        """Compiles the submission, confined like the tests. Gives a report only if that fails."""
+        if not self.spec.rebuild or not self.needs_rebuild:
+            return None
+        self.needs_rebuild = False
+        command, watch = self.spec.rebuild["command"], Stopwatch(self.spec.rebuild["timeout_sec"])
+        run = confine.run([command], environment, [WORKSPACE, SCRATCH], watch.is_up)
+        if run.status == 0:
+            return None
+        output = run.output.decode(errors="replace") + "\nthe source does not build"
+        return results.Report(output, "timed_out" if run.timed_out else "aborted")
+
+    def launches(
+        self,
+        environment: dict[str, str],
+        limits: Limits | None,
+        decisive: Collection[str],
+        job: dict[str, Any],
+    ) -> results.Report:
+        report, seconds_left = results.Report(""), float(self.spec.timeout_sec)
+        while True:
+            watch = Stopwatch(seconds_left, self.spec.compile_sec, limits, bool(report.hung))
+            run = self.launch(environment, watch, {**job, "done": list(report.outcomes)})
+            report.read(run, is_listing=job.get("listing", False))
+            report.seconds.update(watch.slow_tests())
+            for test in watch.hung:
+                report.add(test, "error", "it did not end within its limit, and was stopped")
+            report.hung += watch.hung
+            seconds_left = watch.seconds_left()
+            is_over = "rounds" in job or any(test in decisive for test in watch.hung)
+            if not watch.hung or is_over or len(report.hung) > MAX_HANGS:
+                return report
+
+    def launch(
+        self, environment: dict[str, str], watch: Stopwatch, more: dict[str, Any]
+    ) -> confine.Run:
+        spec = self.spec
+        job = {
+            "targets": spec.targets,
+            "submitted": self.placed,
+            "modules": spec.modules,
+            "project_dir": spec.project_dir,
+            "pristine": str(PRISTINE),
+            "options": spec.options,
+            "nonce": self.nonce,
+            "is_first": not self.has_launched,
+            **more,
+        }
+        self.has_launched = True
+        files = {name: (TESTS / "verifier" / name).read_bytes() for name in spec.scripts}
+        for name, content in {**files, "job.json": json.dumps(job).encode()}.items():
+            # An earlier launch may have left a link here.
+            workspace.remove(SCRATCH / name)
+            (SCRATCH / name).write_bytes(content)
+        command = [sys.executable, str(SCRATCH / spec.launcher)]
+        return confine.run(command, environment, [WORKSPACE, SCRATCH], watch.is_up)

@@ -1,0 +1,61 @@
+//! The further runs that a contrast must stand, once it has its lists.
+
+use slipway_recipes::change::Supplied;
+use slipway_recipes::contrast::{Contrast, Runs, Side};
+use slipway_recipes::task::observer::{Repeats, Request};
+
+use super::observer::Observer;
+use crate::work::Attempt;
+
+/// A test that goes the other way one time in five gets through once in 600.
+const ROUNDS: u32 = 30;
+/// Each side's rounds may take this part of the tests' time.
+const SHARE_OF_TIME: u64 = 5;
+
+impl Observer<'_, '_> {
+    /// The last run was on the old source, so its tree is used again.
+    pub async fn repeat_signs(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
+        let (suite, old) = (self.rig.suite, &runs.old[0]);
+        let on_new = if self.reruns == 0 { Vec::new() } else { contrast.signs(old, suite) };
+        let mut on_old = on_new.clone();
+        on_old.retain(|id| old.outcomes.contains_key(id) && !old.hung.contains(id));
+        let limits = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        for (side, tests) in [(Side::Old, on_old), (Side::New, on_new)] {
+            if tests.is_empty() {
+                continue;
+            }
+            let budget_sec = self.limits().timeout_sec / SHARE_OF_TIME;
+            let request = Request {
+                keeps_tree: side == Side::Old,
+                limits: limits.clone(),
+                repeats: Some(Repeats { tests, rounds: ROUNDS, budget_sec }),
+                ..Request::plain(side)
+            };
+            let repeats = self.run("repeats of the tests that show the fix", request).await?;
+            contrast.leave_out_lucky(&repeats, old, self.accept, suite)?;
+        }
+        Ok(())
+    }
+
+    /// Skips if a test needs a change that the grader would make for the learner.
+    pub async fn check_supplied(&mut self, contrast: &Contrast, runs: &Runs) -> Attempt<()> {
+        let Supplied { like_source, like_tests } = Supplied::of(self.rig.suite.states);
+        let requests =
+            [(Request::plain(Side::New), like_source), (self.on_old(&runs.new), like_tests)];
+        for (plain, held_back) in requests.into_iter().filter(|(_, files)| !files.is_empty()) {
+            let request = Request { held_back: held_back.clone(), ..plain.clone() };
+            let mut failing =
+                contrast.failing_in(&self.run("a run without the other changes", request).await?);
+            failing.retain(|id| plain.side == Side::New || !contrast.fail_to_pass.contains(id));
+            if !failing.is_empty() {
+                // One that fails with the files too is unsteady, as the verification will find.
+                let control = self.run("a run with them", plain).await?;
+                failing.retain(|id| control.passed(id));
+            }
+            if !failing.is_empty() {
+                return Err(Supplied::skip(&held_back, &failing).into());
+            }
+        }
+        Ok(())
+    }
+}
