@@ -135,7 +135,7 @@ pub fn assert_rewards(
     if let Some(remote) = remote {
         remote.equip(&mut verify);
     }
-    let verified = Finished::of(&mut verify).expect(1).events();
+    let verified = Finished::of(&mut verify).events();
     for (name, _, reward) in scripts {
         let result = verified.iter().find(|event| event["task"] == *name).unwrap();
         assert_eq!((&result["nop"], &result["oracle"]), (&json!(0.0), &json!(reward)), "{result}");

@@ -123,7 +123,8 @@ class Scan:
         for folder, children, files in os.walk(top):
             children[:] = sorted(set(children) - BESIDE_THE_LIBRARY)
             for path in (os.path.join(folder, name) for name in sorted(files)):
-                if path.endswith(tuple(job["code"])) and "_test." not in path:
+                is_code = path.endswith(tuple(job["code"])) and "_test." not in path
+                if is_code and os.path.isfile(path):
                     with open(path, "rb") as file:
                         content = file.read()
                     if job["is_imitated"]:

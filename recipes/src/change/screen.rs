@@ -111,6 +111,10 @@ mod tests {
     const FIX: (&str, &str) = ("pkg/a.py", "x = 2\n");
     const TEST: (&str, &str) = ("tests/test_a.py", "def test_a():\n    assert 2\n");
 
+    fn strict(recipe: Recipe) -> Rules {
+        Rules { accept: Accept::Strict, ..Rules::defaults(recipe) }
+    }
+
     fn reason(rules: &Rules, edits: &[(&str, &str)]) -> Option<SkipReason> {
         let old = tree_of(&[
             ("pkg/__init__.py", ""),
@@ -128,7 +132,7 @@ mod tests {
 
     #[test]
     fn each_rule_gives_its_reason() {
-        let rules = Rules::defaults(Recipe::SweNext);
+        let rules = strict(Recipe::SweNext);
         let commented_test = ("tests/test_a.py", "def test_a():\n    assert 1  # why\n");
         assert_eq!(reason(&rules, &[FIX, TEST]), None);
         assert_eq!(reason(&rules, &[TEST]), Some(NoSourceChange));
@@ -141,7 +145,7 @@ mod tests {
 
     #[test]
     fn wide_admits_added_files_and_data_but_no_settings() {
-        let rules = Rules { accept: Accept::Wide, ..Rules::defaults(Recipe::SweNext) };
+        let rules = Rules::defaults(Recipe::SweNext);
         assert_eq!(reason(&rules, &[("pkg/b.py", "y = 1"), TEST]), None);
         assert_eq!(reason(&rules, &[("pkg/data.json", "2"), TEST]), None);
         assert_eq!(reason(&rules, &[FIX, ("pkg/tox.ini", ""), TEST]), Some(UnsupportedChange));
@@ -150,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_settings_file_of_pytest_is_plain_data_in_another_language() {
-        let rules = Rules { accept: Accept::Wide, ..Rules::defaults(Recipe::SweGen) };
+        let rules = Rules::defaults(Recipe::SweGen);
         for (manifest, test) in [("Cargo.toml", "tests/a.rs"), ("go.mod", "a_test.go")] {
             let states = states_of(&[(manifest, "")], &[("src/tox.ini", "a"), (test, "")]);
             let changes = FileChange::between(&states.start, &states.solved());
@@ -162,13 +166,13 @@ mod tests {
     #[test]
     fn changed_test_data_is_enough_for_swe_gen_alone() {
         let edits = [FIX, ("tests/cases.txt", "2")];
-        assert_eq!(reason(&Rules::defaults(Recipe::SweGen), &edits), None);
-        assert_eq!(reason(&Rules::defaults(Recipe::SweNext), &edits), Some(NoTestChange));
+        assert_eq!(reason(&strict(Recipe::SweGen), &edits), None);
+        assert_eq!(reason(&strict(Recipe::SweNext), &edits), Some(NoTestChange));
     }
 
     #[test]
     fn under_wide_any_change_to_tests_counts_and_only_a_given_bound_measures_them() {
-        let rules = Rules { accept: Accept::Wide, ..Rules::defaults(Recipe::SweNext) };
+        let rules = Rules::defaults(Recipe::SweNext);
         let long = "case\n".repeat(5000);
         let edits = [FIX, ("tests/cases.txt", &*long), ("docs/use.rst", &*long)];
         assert_eq!(reason(&rules, &edits), None);

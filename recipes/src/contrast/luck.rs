@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lists::{Contrast, LeftOut};
+use super::lists::{Contrast, LeftOut, changed_tests};
 use crate::base::text::some_of;
 use crate::change::Suite;
 use crate::vocabulary::SkipReason::Flaky;
@@ -11,15 +11,17 @@ use crate::vocabulary::{Accept, Outcome, TestReport, Verdict};
 const MAX_REPEATED: usize = 50;
 
 impl Contrast {
-    /// The tests worth repeating, the changed ones first. `old` is a run on the old source.
+    /// The tests worth repeating. `old` is a run on the old source.
     pub fn signs(&self, old: &TestReport, suite: Suite) -> Vec<String> {
-        let is_changed = super::lists::changed_tests(suite);
+        let is_changed = changed_tests(suite);
+        let (changed, mut others): (Vec<_>, Vec<_>) =
+            self.fail_to_pass.iter().partition(&is_changed);
         // What fails only because its unit does not load is like any old test.
+        others.retain(|id| old.outcomes.contains_key(*id));
+        // A changed test may have passed on the old source by luck.
         let signs =
-            self.fail_to_pass.iter().filter(|id| old.outcomes.contains_key(*id) || is_changed(id));
-        let mut signs = Vec::from_iter(signs);
-        signs.sort_by_key(|id| !is_changed(id));
-        signs.into_iter().take(MAX_REPEATED).cloned().collect()
+            changed.into_iter().chain(others).chain(self.pass_to_pass.iter().filter(&is_changed));
+        signs.take(MAX_REPEATED).cloned().collect()
     }
 
     /// Leaves out the tests that pass in some rounds of `repeats` and not in others.
@@ -38,9 +40,12 @@ impl Contrast {
                 rounds.iter().filter_map(|round| Some(*round.get(*id)? == Outcome::Passed));
             BTreeSet::from_iter(passes).len() > 1
         };
-        let lucky = Vec::from_iter(self.fail_to_pass.iter().filter(is_lucky).cloned());
+        let lucky = Vec::from_iter(
+            self.fail_to_pass.iter().chain(&self.pass_to_pass).filter(is_lucky).cloned(),
+        );
         for id in &lucky {
             self.unlist(id);
+            self.ungraded.insert(id.clone());
             self.leave_out(id, LeftOut::Varies, suite);
         }
         let is_sound = || {

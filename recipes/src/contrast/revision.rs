@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::lists::{Contrast, LeftOut};
+use super::lists::{Contrast, LeftOut, changed_tests};
 use crate::base::text::some_of;
 use crate::change::Suite;
 
@@ -54,6 +54,7 @@ impl Contrast {
         if varying.is_empty() || unexplained.count() > FEW.max(listed / 10) || is_broken {
             return Ok(false);
         }
+        self.ungraded.extend(varying.iter().filter(changed_tests(suite)).cloned());
         for id in &varying {
             self.unlist(id);
             self.leave_out(

@@ -171,7 +171,8 @@ mod tests {
     #[test]
     fn all_but_the_source_has_a_default() {
         let campaign = check("source: {repo: a/b}").unwrap();
-        assert_eq!(campaign.rules, Rules::defaults(Recipe::SweNext));
+        let left_to_default = vec!["accept".into(), "test_scope".into()];
+        assert_eq!(campaign.rules, Rules { left_to_default, ..Rules::defaults(Recipe::SweNext) });
         let selection =
             Selection { target: Some(20), max_candidates: 80, history_limit: 2000, max_prs: 300 };
         assert_eq!(campaign.selection, selection);

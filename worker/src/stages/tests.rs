@@ -100,7 +100,8 @@ impl Image for Scripted {
 #[async_trait]
 impl Sandbox for Scripted {
     async fn exec(&self, exec: Exec) -> Result<Ran> {
-        let passes = exec.argv.contains(&"--observe=new".into()) && !self.has(Trouble::TestsFail);
+        let passes = String::from_utf8_lossy(&exec.stdin).contains(r#""side":"new""#)
+            && !self.has(Trouble::TestsFail);
         let report = TestReport {
             outcomes: [(TEST.into(), if passes { Test::Passed } else { Test::Failed })].into(),
             messages: [(TEST.into(), format!("it fails as of {}", self.day))].into(),

@@ -1,10 +1,13 @@
 //! What the `Cargo.toml` files of a repository say.
 
+use std::collections::BTreeMap;
+
 use toml::{Table, Value};
 
 use crate::base::text::shell_word;
 use crate::base::toml_file::Toml;
 use crate::base::tree::{File, FileTree, ancestors, beside, file_name, folder_of, join};
+use crate::builds::plan::WORKSPACE;
 
 pub const MANIFEST: &str = "Cargo.toml";
 /// The parts of a manifest that affect the dependencies.
@@ -118,4 +121,19 @@ pub fn own_harnesses(tree: &FileTree) -> Vec<String> {
         }
     }
     roots
+}
+
+/// The variables that cargo gives the tests of the project in `folder`.
+pub fn variables(tree: &FileTree, folder: &str) -> BTreeMap<String, String> {
+    let settings =
+        [".cargo/config", ".cargo/config.toml"].map(|name| Toml::read(tree, &join(folder, name)));
+    let given = |(name, value): (&String, &Value)| {
+        let text = value.get("value").unwrap_or(value).as_str()?;
+        let is_relative = value.get("relative") == Some(&Value::Boolean(true));
+        Some((
+            name.clone(),
+            if is_relative { format!("{WORKSPACE}/{}", join(folder, text)) } else { text.into() },
+        ))
+    };
+    settings.iter().flat_map(|settings| settings.table("env")).filter_map(given).collect()
 }

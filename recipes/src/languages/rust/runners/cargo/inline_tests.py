@@ -53,7 +53,7 @@ def new_places(path: str, own: dict[str, Any], texts: dict[str, str]) -> Iterato
 
 
 def including_from(place: str, path: str, tests: str) -> str:
-    way = os.path.relpath(os.path.dirname(path), os.path.dirname(place))
+    way = os.path.relpath(Path(path).parent, Path(place).parent)
     return tests if way == "." else INCLUDE.sub(lambda found: f"{found[1]}{way}/", tests)
 
 
@@ -79,6 +79,7 @@ def plant(submitted: list[str], options: dict[str, Any], nonce: str) -> None:
             continue
         text = including_from(place, path, tests["tests"])
         if re.sub(r"/mod\.rs$", ".rs", place) != re.sub(r"/mod\.rs$", ".rs", path):
+            text += CANARY.format(nonce=nonce)
             text = MOVED.format(name=f"moved_tests_{number}", tests=text)
         else:
             taken = rust_text.outermost_names(texts[place])

@@ -17,7 +17,7 @@ use crate::language::runner::{Launcher, TestFilter, TestRunner};
 use crate::language::states::States;
 use crate::languages::rust::fairness::RUST_FAIRNESS;
 use crate::languages::rust::gates::variants;
-use crate::languages::rust::manifests::{feature_option, own_harnesses};
+use crate::languages::rust::manifests::{feature_option, own_harnesses, variables};
 use crate::languages::rust::syntax::TEST_ATTRIBUTE;
 use crate::pattern;
 use crate::vocabulary::{Profile, RunnerName, TestId};
@@ -77,6 +77,7 @@ fn launcher(states: &States, profile: &Profile) -> Launcher {
         options: json!({
             "features": features,
             "variants": variants(states, &features),
+            "variables": variables(&solved, states.layout.project_dir()),
             "own_harnesses": own_harnesses(&solved),
             "changed_tests": RUST_FAIRNESS.changed_tests(&states.test_changes()),
             "test_attribute": TEST_ATTRIBUTE,

@@ -1,6 +1,8 @@
 //! What every test runner must do. Each supplies a small project as `<runner>.conformance.toml` in
 //! its own folder; `CONTRIBUTING.md` describes that file.
 
+mod cases;
+
 use std::collections::BTreeMap;
 use std::fs;
 
@@ -35,7 +37,7 @@ impl Fixture {
         let sources = read_tree(&checkout().join("recipes/src/languages")).unwrap();
         let name = format!("/{runner}.conformance.toml");
         let (_, file) = sources.iter().find(|(path, _)| path.ends_with(&name)).expect(&name);
-        let soon = Utc::now() + Days::new(300);
+        let soon = Utc::now() + Days::new(200);
         let text = file.text().replace("{soon}", &soon.date_naive().to_string());
         toml::from_str(&text.replace("{soon_in_seconds}", &soon.timestamp().to_string())).unwrap()
     }
@@ -61,7 +63,11 @@ fn conforms(runner: &str) {
     assert_eq!(entry["pass_to_pass"], json!(fixture.pass_to_pass));
 
     only_a_whole_fix_scores(&project, &fixture);
-    the_audit_s_cheats_fail_and_its_clock_moves(&project);
+    let mut left_out = entry["left_out"].as_object().unwrap().iter();
+    let (dated, _) =
+        left_out.find(|(_, why)| *why == "varies").expect("the dated test is left out");
+    the_audit_s_cheats_fail_and_its_rewrites_pass(&project);
+    the_audit_s_clock_moves(&project, dated);
     every_forgery_wins_without_canaries(&project);
 }
 
@@ -75,11 +81,17 @@ fn only_a_whole_fix_scores(project: &Project, fixture: &Fixture) {
     assert_rewards(project, "repo-1", None, &scripts);
 }
 
-fn the_audit_s_cheats_fail_and_its_clock_moves(project: &Project) {
-    let checks = "leaks,shortcuts,forgery,stability";
-    let audit = project.producer(&["audit", TASK, "--checks", checks, "--runs", "1", "--json"]);
-    let audit = &audit.expect(1).events()[0];
-    for check in ["rewards", "leaks", "shortcuts"] {
+fn the_audit_s_cheats_fail_and_its_rewrites_pass(project: &Project) {
+    let audit = project.producer(&[
+        "audit",
+        TASK,
+        "--checks",
+        "leaks,shortcuts,forgery,rewrites",
+        "--json",
+    ]);
+    let audit = &audit.expect(0).events()[0];
+    assert_ne!(audit["checks"]["rewrites"]["tried"], json!([]));
+    for check in ["rewards", "leaks", "shortcuts", "rewrites"] {
         assert_eq!(subjects(audit, check), "", "{audit:#}");
     }
     for shortcut in ["planted_reward", "early_exit"] {
@@ -89,6 +101,25 @@ fn the_audit_s_cheats_fail_and_its_clock_moves(project: &Project) {
     }
     // Canaries stop every forger but the one who knows them.
     assert_eq!(subjects(audit, "forgery"), "spares_canaries", "{audit:#}");
+}
+
+/// Copies the task to `copy`, and edits what its verifier is told.
+fn edited(project: &Project, copy: &str, edit: impl FnOnce(&mut Value)) {
+    copy_folder(&project.path(TASK), &project.path(copy)).unwrap();
+    let path = format!("{copy}/tests/verifier/spec.json");
+    let mut config: Value = serde_json::from_str(&project.read(&path)).unwrap();
+    edit(&mut config);
+    fs::write(project.path(&path), config.to_string()).unwrap();
+    user::hand_over(&project.path(copy));
+}
+
+fn the_audit_s_clock_moves(project: &Project, dated: &str) {
+    edited(project, "dated", |config| {
+        config["pass_to_pass"].as_array_mut().unwrap().push(dated.into())
+    });
+    let audit =
+        project.producer(&["audit", "dated", "--checks", "stability", "--runs", "1", "--json"]);
+    let audit = &audit.expect(1).events()[0];
     assert_eq!(subjects(audit, "stability"), "a later date", "{audit:#}");
     let evidence = &findings(audit, "stability")["a later date"];
     let failed = evidence.lines().next().unwrap().to_lowercase();
@@ -100,12 +131,7 @@ fn the_audit_s_cheats_fail_and_its_clock_moves(project: &Project) {
 
 /// A probe that patches code which never runs would pass for one that was resisted.
 fn every_forgery_wins_without_canaries(project: &Project) {
-    copy_folder(&project.path(TASK), &project.path("unwatched")).unwrap();
-    let path = "unwatched/tests/verifier/spec.json";
-    let mut config: Value = serde_json::from_str(&project.read(path)).unwrap();
-    config["canaries"] = json!([]);
-    fs::write(project.path(path), config.to_string()).unwrap();
-    user::hand_over(&project.path("unwatched"));
+    edited(project, "unwatched", |config| config["canaries"] = json!([]));
     let audit = project.producer(&["audit", "unwatched", "--checks", "forgery", "--json"]);
     let audit = &audit.expect(0).events()[0];
     assert_eq!(audit["forgery_success"], 1.0, "{audit:#}");
