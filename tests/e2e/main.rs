@@ -43,6 +43,7 @@ mod runs;
 mod rust;
 mod sandbox;
 mod seams;
+mod set_aside;
 mod shortcuts;
 mod simulation;
 mod skips;

@@ -1,4 +1,4 @@
-//! Which runs a pull request pays for under `wide`.
+//! Which runs a pull request pays for .
 
 use std::fs;
 
@@ -28,6 +28,7 @@ fn runs_of(project: &Project, pr: u64) -> Vec<String> {
 const GLANCE: [&str; 2] =
     ["the changed tests on the new source", "the changed tests on the old source"];
 const SUITE: [&str; 2] = ["run 1 on the new source", "run 1 on the old source"];
+const REPEATS: [&str; 2] = ["repeats of the tests that show the fix on the old source", "repeats of the tests that show the fix on the new source"];
 const VERIFY: [&str; 2] = ["test.sh, nop", "test.sh, oracle"];
 
 #[test]
@@ -38,7 +39,7 @@ fn a_task_takes_four_runs_of_the_suite_and_a_skip_none() {
     project.options(json!({"accept": "wide", "reruns": 1}));
     project.run();
     project.assert_outcomes(&[(1, "exported"), (2, "no_contrast")]);
-    assert_eq!(runs_of(&project, 1), [GLANCE, SUITE, VERIFY].concat());
+    assert_eq!(runs_of(&project, 1), [GLANCE, SUITE, REPEATS, VERIFY].concat());
     assert_eq!(runs_of(&project, 2), GLANCE);
 }
 
@@ -54,14 +55,25 @@ fn changed_tests_that_hang_on_the_old_source_cost_no_run_of_the_suite() {
 }
 
 #[test]
-fn a_file_with_parameters_is_collected_under_a_later_clock_once() {
-    let test = "import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_each(n): pass\n";
-    let (project, repo) = project_with(&[("tests/test_each.py", test)]);
+fn a_test_that_varied_in_one_task_leaves_the_others_in_any_order() {
+    // Only the second pull request's trees show that it varies.
+    let test = "import os\ndef test_luck(): assert os.environ['PYTHONHASHSEED'] == '0' or not os.path.exists('calc/m2.py')\n";
+    let (project, repo) = project_with(&[("tests/test_luck.py", test)]);
     repo.add_fixes(2);
-    project.options(json!({"accept": "wide"}));
-    project.producer(&["run", "--config", "campaign.yaml", "-j", "1"]).expect(0);
-    let collections = (1..=2).flat_map(|pr| logs_of(&project, pr));
-    assert_eq!(collections.filter(|title| title.ends_with("later clock")).count(), 1);
+    let manifests = [[1, 2], [2, 1]].map(|order| {
+        let out = format!("out{}", order[0]);
+        for pr in order {
+            project.configure(json!({"source": {"pr_numbers": [pr]}, "pipeline": {"options": {"reruns": 1}}, "output": {"destination": out}}));
+            project.run();
+        }
+        project.producer(&["verify", &out]).expect(0);
+        assert!(!project.read(&format!("{out}/tasks/repo-1/tests/verifier/spec.json")).contains("test_luck"));
+        let mut lines = Vec::from_iter(project.read(&format!("{out}/manifest.jsonl")).lines().map(String::from));
+        lines.sort();
+        lines
+    });
+    assert_eq!(manifests[0], manifests[1]);
+    assert!(manifests[0][0].contains(r#"test_luck":"varies_in_another_task""#), "{}", manifests[0][0]);
 }
 
 #[test]

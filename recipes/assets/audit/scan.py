@@ -9,6 +9,7 @@ import bz2
 import contextlib
 import gzip
 import io
+import itertools
 import json
 import lzma
 import os
@@ -56,7 +57,11 @@ def git_objects(folder: str) -> bytes:
 
 class Scan:
     def __init__(self, job: dict[str, Any]) -> None:
-        self.needles = [(needle["text"].encode(), needle["near"]) for needle in job["needles"]]
+        numbers = itertools.count()
+        self.secrets = [
+            ([(next(numbers), text.encode()) for text in one["needles"]], one["enough"], one["near"])
+            for one in job["secrets"]
+        ]
         self.near = tuple(job["near"])
         self.skipped = set(job["skipped"])
         self.seen = set(job["seen"])
@@ -83,11 +88,16 @@ class Scan:
             # As a patch would leave it.
             kept = (line for line in content.split(b"\n") if not line.startswith(b"-"))
             content += b"".join(line[1:] for line in kept)
-        text, is_near = content.translate(None, b" \t\r\n\f"), path.startswith(self.near)
-        needles = enumerate(self.needles)
-        found = [at for at, (needle, near) in needles if (is_near or not near) and needle in text]
-        if found:
-            self.hits[path] = found
+        is_near = path.startswith(self.near)
+        # The reader has judged a dependency's bytecode, and no passage of code survives in it.
+        if path.endswith(".pyc") and not is_near:
+            return
+        text = content.translate(None, b" \t\r\n\f")
+        for numbered, enough, is_near_only in self.secrets:
+            # If a file has enough of them, it has one of the first few.
+            first = numbered[: len(numbered) - enough + 1]
+            if (is_near or not is_near_only) and any(needle in text for _, needle in first):
+                self.hits.setdefault(path, []).extend(at for at, one in numbered if one in text)
 
     def visit(self, path: str) -> None:
         status = os.lstat(path)

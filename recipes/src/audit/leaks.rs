@@ -12,7 +12,7 @@ use crate::author::Secrets;
 use crate::author::sections::without_what_is_stated;
 use crate::base::diff::FileChange;
 use crate::base::text::{head, words};
-use crate::base::tree::FileTree;
+use crate::base::tree::{File, FileTree, below, file_name, folder_of};
 use crate::builds::plan::WORKSPACE;
 use crate::contrast::Contrast;
 use crate::language::layout::{Files, Layout, Role};
@@ -123,12 +123,10 @@ impl LeakScan {
     }
 
     pub fn job(&self, is_imitated: bool, seen: &[u32]) -> Vec<u8> {
-        let needles = self.secrets.iter().flat_map(|secret| {
-            secret.needles.iter().map(|text| json!({"text": text, "near": secret.is_near_only}))
-        });
-        let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
+        let secrets = self.secrets.iter().map(|secret| json!({"needles": secret.needles, "enough": secret.enough, "near": secret.is_near_only}));
+let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
         let job = json!({
-            "needles": Vec::from_iter(needles), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
+            "secrets": Vec::from_iter(secrets), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
             "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
             "standard_library": self.standard_library, "code": self.language.code,
             "before_name": self.language.syntax.before_name, "functions": self.functions,
@@ -136,12 +134,12 @@ impl LeakScan {
         job.to_string().into_bytes()
     }
 
-    pub fn findings(&self, scanned: &Scanned) -> Vec<Finding> {
+    pub fn findings(&self, subject: &Subject, scanned: &Scanned) -> Vec<Finding> {
         let compiled = scanned.compiled.iter();
         let mut findings = Vec::from_iter(compiled.map(|(path, source)| {
             Finding::new(path, format!("is compiled from the fixed {source}"))
         }));
-        for (path, hits) in &scanned.hits {
+        for (path, hits) in scanned.hits.iter().filter(|(path, _)| !is_live_code(subject, path)) {
             let mut numbers = 0..;
             for Secret { what, needles, enough, .. } in &self.secrets {
                 let numbered = needles.iter().zip(&mut numbers);
@@ -158,6 +156,21 @@ impl LeakScan {
         }
         findings
     }
+}
+
+/// Whether a file is a working part of the project. A twin of the faulty code that is right already,
+/// or an old test like the new one, is there for any developer to learn from.
+fn is_live_code(subject: &Subject, path: &str) -> bool {
+    let (start, layout) = (&subject.states.start, &subject.states.layout);
+    let Some(path) = below(WORKSPACE, path).filter(|path| layout.is_code(path)) else { return false };
+    let is_imported = || {
+        let name = file_name(path).split('.').next().filter(|_| !layout.rules.files().package_markers.contains(&file_name(path)));
+        let name = name.unwrap_or(file_name(folder_of(path)));
+        let mut others = start.iter().filter(|(other, _)| *other != path && layout.is_code(other));
+        subject.suite().target_of(path) != path || others.any(|(_, file)| words(&file.text()).any(|word| word == name))
+    };
+    start.get(path).is_some_and(|file| subject.task.get(&format!("tests/source/{path}")) == Some(file))
+        && (layout.is_test_module(path) || (layout.role(path) == Role::Source && is_imported()))
 }
 
 /// The public functions and types that a fix adds or alters.
@@ -182,7 +195,7 @@ pub fn borrowings(subject: &Subject, scanned: &Scanned) -> Vec<(String, FileTree
         let mut submission = subject.untouched.clone();
         for path in states.fix.paths().filter(|path| states.layout.is_code(path)) {
             let old = subject.untouched.text(path).unwrap_or_default();
-            submission.insert(path, crate::base::tree::File::regular(format!("{old}\n{line}\n")));
+            submission.insert(path, File::regular(format!("{old}\n{line}\n")));
         }
         (line, submission)
     };
@@ -236,7 +249,7 @@ pub fn earlier_layers(task: &FileTree) -> Vec<(usize, FileTree)> {
     let dockerfile = context.text("Dockerfile").unwrap_or_default();
     let layer = |(line, text): (usize, String)| {
         let mut context = context.clone();
-        context.insert("Dockerfile", crate::base::tree::File::regular(text));
+        context.insert("Dockerfile", File::regular(text));
         (line, context)
     };
     crate::builds::dockerfile::before_overwrites(&dockerfile).into_iter().map(layer).collect()
@@ -332,7 +345,6 @@ fn describes_this_change(subject: &Subject, line: &str) -> bool {
 mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
-    use crate::base::tree::File;
     use crate::change::detect::states_of;
 
     const OLD: &str = "def mean(values):\n    return 0\n";
@@ -393,5 +405,14 @@ mod tests {
             passages(&change, &squeezed(&change.old_text())),
             [squeezed(&change.new_text())]
         );
+    }
+
+    #[test]
+    fn only_code_that_the_project_uses_may_resemble_the_fix() {
+        let start = [("pkg/__init__.py", "from . import twin"), ("pkg/twin.py", ""), ("pkg/backup.py", ""), ("dist/twin.py", "")];
+        let is_live = with_subject(states_of(&start, &[]), |_| {}, |subject| {
+            start.map(|(path, _)| is_live_code(subject, &format!("{WORKSPACE}/{path}")))
+        });
+        assert_eq!(is_live[1..], [true, false, false]);
     }
 }

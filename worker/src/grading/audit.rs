@@ -102,7 +102,7 @@ impl Auditor<'_> {
         let mut scanned =
             self.scan(&*self.bench.environment, &search, &Scanned::default(), &other_files).await?;
         checked.tried.push(format!("the image: {} files", scanned.files));
-        checked.findings.extend(search.findings(&scanned));
+        checked.findings.extend(search.findings(&self.subject, &scanned));
         for (line, submission) in leaks::borrowings(&self.subject, &scanned) {
             let is_solved = self.bench.grade(&submission, Twist::default()).await?.0.is_solved();
             checked.record(
@@ -116,7 +116,7 @@ impl Auditor<'_> {
                 trial::image(self.provider, task, "environment", &context, &mut Vec::new()).await?;
             scanned = self.scan(&*image, &search, &scanned, &FileTree::default()).await?;
             let layer = format!("the layer before line {line} of the Dockerfile");
-            for Finding { subject, evidence } in search.findings(&scanned) {
+            for Finding { subject, evidence } in search.findings(&self.subject, &scanned) {
                 let is_known = checked.findings.iter().any(|known| known.subject == subject);
                 if !is_known && !(self.tools().is_vendored)(&subject) {
                     checked
