@@ -29,9 +29,17 @@ impl Failed {
     }
 
     pub async fn set_aside(self, keeping: &Keeping, style: Style) -> anyhow::Result<()> {
-        for (export, reasons) in self.0.take().into_iter().filter(|_| !keeping.keep) {
-            Destination::folder(&export).withdraw(&reasons).await?;
-            let (tasks, place) = (Vec::from_iter(reasons.into_keys()), export.join(SET_ASIDE));
+        for (export, mut reasons) in self.0.take().into_iter().filter(|_| !keeping.keep) {
+            let (destination, place) = (Destination::folder(&export), export.join(SET_ASIDE));
+            let tasks = Vec::from_iter(reasons.keys().cloned());
+            for task in &tasks {
+                // A power cut has emptied it, so a rerun must be free to write it again.
+                if !destination.has_task(task).await? {
+                    destination.set_aside(task).await?;
+                    reasons.remove(task);
+                }
+            }
+            destination.withdraw(&reasons).await?;
             style.emit(
                 format!(
                     "\nMoved to {}: {}\n`producer dataset reject --undo TASK` puts one back.",

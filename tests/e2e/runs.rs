@@ -28,7 +28,10 @@ fn runs_of(project: &Project, pr: u64) -> Vec<String> {
 const GLANCE: [&str; 2] =
     ["the changed tests on the new source", "the changed tests on the old source"];
 const SUITE: [&str; 2] = ["run 1 on the new source", "run 1 on the old source"];
-const REPEATS: [&str; 2] = ["repeats of the tests that show the fix on the old source", "repeats of the tests that show the fix on the new source"];
+const REPEATS: [&str; 2] = [
+    "repeats of the tests that show the fix on the old source",
+    "repeats of the tests that show the fix on the new source",
+];
 const VERIFY: [&str; 2] = ["test.sh, nop", "test.sh, oracle"];
 
 #[test]
@@ -63,7 +66,7 @@ fn a_test_that_varied_in_one_task_leaves_the_others_in_any_order() {
     let manifests = [[1, 2], [2, 1]].map(|order| {
         let out = format!("out{}", order[0]);
         for pr in order {
-            project.configure(json!({"source": {"pr_numbers": [pr]}, "pipeline": {"options": {"reruns": 1}}, "output": {"destination": out}}));
+            project.configure(json!({"pipeline": {"options": {"accept": "wide", "reruns": 1, "pr_numbers": [pr]}}, "output": {"destination": out}}));
             project.run();
         }
         project.producer(&["verify", &out]).expect(0);
@@ -73,7 +76,11 @@ fn a_test_that_varied_in_one_task_leaves_the_others_in_any_order() {
         lines
     });
     assert_eq!(manifests[0], manifests[1]);
-    assert!(manifests[0][0].contains(r#"test_luck":"varies_in_another_task""#), "{}", manifests[0][0]);
+    assert!(
+        manifests[0][0].contains(r#"test_luck":"varies_in_another_task""#),
+        "{}",
+        manifests[0][0]
+    );
 }
 
 #[test]

@@ -25,21 +25,33 @@ fn leaking() -> Project {
 fn each_command_that_finds_a_fault_sets_the_task_aside_and_nothing_is_lost() {
     let project = leaking();
     let listed = project.entry(1);
-    for command in [&["verify", "out"][..], &["audit", "out/tasks/repo-1", "--checks", "leaks"], &["dataset", "check", "--edited"]] {
+    for command in [
+        &["verify", "out"][..],
+        &["audit", "out/tasks/repo-1", "--checks", "leaks"],
+        &["dataset", "check", "--edited"],
+    ] {
         project.producer(&[command, &["--keep"]].concat()).expect(1);
         assert_eq!(project.task_names(), ["repo-1", "repo-2"]);
 
         project.producer(command).expect(1);
         assert_eq!(project.task_names(), ["repo-2"]);
         project.assert_outcomes(&[(1, "rejected"), (2, "exported")]);
-        assert!(project.list("skips")[0]["detail"].as_str().unwrap().starts_with("leaks: /workspace/notes.txt"));
+        assert!(
+            project.list("skips")[0]["detail"]
+                .as_str()
+                .unwrap()
+                .starts_with("leaks: /workspace/notes.txt")
+        );
         assert!(!project.read("out/dataset.toml").contains("repo-1"));
         project.run();
         assert_eq!(project.task_names(), ["repo-2"]);
 
         project.producer(&["dataset", "reject", "repo-1", "--undo"]).expect(0);
         project.assert_outcomes(&[(1, "exported"), (2, "exported")]);
-        assert_eq!((project.entry(1), project.read(&format!("out/{LEAK}"))), (listed.clone(), FIXED.into()));
+        assert_eq!(
+            (project.entry(1), project.read(&format!("out/{LEAK}"))),
+            (listed.clone(), FIXED.into())
+        );
     }
 }
 

@@ -59,7 +59,11 @@ class Scan:
     def __init__(self, job: dict[str, Any]) -> None:
         numbers = itertools.count()
         self.secrets = [
-            ([(next(numbers), text.encode()) for text in one["needles"]], one["enough"], one["near"])
+            (
+                [(next(numbers), text.encode()) for text in one["needles"]],
+                one["enough"],
+                one["near"],
+            )
             for one in job["secrets"]
         ]
         self.near = tuple(job["near"])
@@ -129,6 +133,7 @@ class Scan:
         """A backport's fix is in the standard library, in its own words or in others."""
         top = subprocess.check_output(job["standard_library"], shell=True, text=True).strip()
         names = [name.encode() for name in job["functions"]]
+        public = [name for name in names if not name.startswith(b"_")]
         before = f"(?m)^(?:{job['before_name']}) ".encode()
         for folder, children, files in os.walk(top):
             children[:] = sorted(set(children) - BESIDE_THE_LIBRARY)
@@ -137,12 +142,11 @@ class Scan:
                 if is_code and os.path.isfile(path):
                     with open(path, "rb") as file:
                         content = file.read()
+                    if names and not any(name in content for name in names):
+                        continue
                     if job["is_imitated"]:
                         self.search(path, content)
-                    is_alike = names and all(name in content for name in names)
-                    if is_alike and all(
-                        re.search(before + name + rb"\b", content) for name in names
-                    ):
+                    if public and all(re.search(before + one + rb"\b", content) for one in public):
                         self.lookalikes.append(os.path.relpath(path, top))
 
 

@@ -124,7 +124,7 @@ impl LeakScan {
 
     pub fn job(&self, is_imitated: bool, seen: &[u32]) -> Vec<u8> {
         let secrets = self.secrets.iter().map(|secret| json!({"needles": secret.needles, "enough": secret.enough, "near": secret.is_near_only}));
-let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
+        let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
         let job = json!({
             "secrets": Vec::from_iter(secrets), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
             "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
@@ -162,25 +162,33 @@ let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated
 /// or an old test like the new one, is there for any developer to learn from.
 fn is_live_code(subject: &Subject, path: &str) -> bool {
     let (start, layout) = (&subject.states.start, &subject.states.layout);
-    let Some(path) = below(WORKSPACE, path).filter(|path| layout.is_code(path)) else { return false };
+    let Some(path) = below(WORKSPACE, path).filter(|path| layout.is_code(path)) else {
+        return false;
+    };
     let is_imported = || {
-        let name = file_name(path).split('.').next().filter(|_| !layout.rules.files().package_markers.contains(&file_name(path)));
+        let name = file_name(path)
+            .split('.')
+            .next()
+            .filter(|_| !layout.rules.files().package_markers.contains(&file_name(path)));
         let name = name.unwrap_or(file_name(folder_of(path)));
         let mut others = start.iter().filter(|(other, _)| *other != path && layout.is_code(other));
-        subject.suite().target_of(path) != path || others.any(|(_, file)| words(&file.text()).any(|word| word == name))
+        subject.suite().target_of(path) != path
+            || others.any(|(_, file)| words(&file.text()).any(|word| word == name))
     };
-    start.get(path).is_some_and(|file| subject.task.get(&format!("tests/source/{path}")) == Some(file))
+    start
+        .get(path)
+        .is_some_and(|file| subject.task.get(&format!("tests/source/{path}")) == Some(file))
         && (layout.is_test_module(path) || (layout.role(path) == Role::Source && is_imported()))
 }
 
-/// The public functions and types that a fix adds or alters.
+/// The outermost functions and types that a fix adds or alters.
 fn written_functions(layout: &Layout, fix: &[FileChange]) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for change in fix.iter().filter(|change| layout.is_code(&change.path)) {
         let (old, new) = (change.old_text(), change.new_text());
         let parts = layout.syntax().parse(&new).named_parts().into_iter();
         let written = parts.filter(|part| {
-            part.owner.is_none() && !part.name.starts_with('_') && !old.contains(part.text)
+            part.owner.is_none()  && !old.contains(part.text)
         });
         names.extend(written.map(|part| part.name.to_owned()));
     }
@@ -409,10 +417,17 @@ mod tests {
 
     #[test]
     fn only_code_that_the_project_uses_may_resemble_the_fix() {
-        let start = [("pkg/__init__.py", "from . import twin"), ("pkg/twin.py", ""), ("pkg/backup.py", ""), ("dist/twin.py", "")];
-        let is_live = with_subject(states_of(&start, &[]), |_| {}, |subject| {
-            start.map(|(path, _)| is_live_code(subject, &format!("{WORKSPACE}/{path}")))
-        });
+        let start = [
+            ("pkg/__init__.py", "from . import twin"),
+            ("pkg/twin.py", ""),
+            ("pkg/backup.py", ""),
+            ("dist/twin.py", ""),
+        ];
+        let is_live = with_subject(
+            states_of(&start, &[]),
+            |_| {},
+            |subject| start.map(|(path, _)| is_live_code(subject, &format!("{WORKSPACE}/{path}"))),
+        );
         assert_eq!(is_live[1..], [true, false, false]);
     }
 }

@@ -53,7 +53,7 @@ impl Cases {
         let repo = Repo::new(&project.path("repo"), &pairs(&over(&self.before, &case.before)));
         repo.squash(1, TITLE, &pairs(&over(&self.after, &case.after)));
         let chosen = languages::runner_choices().contains(&runner).then_some(runner);
-        project.configure(json!({"pipeline": {"recipe": recipe, "options": {"reruns": 1, "test_runner": chosen}}}));
+        project.configure(json!({"pipeline": {"recipe": recipe, "options": {"accept": null, "reruns": null, "test_runner": chosen}}}));
         project.run();
         project.assert_outcomes(&[(1, case.outcome.as_deref().unwrap_or("exported"))]);
         project

@@ -54,7 +54,9 @@ fn conforms(runner: &str) {
         TITLE,
         &pairs(&fixture.after),
     );
-    project.options(json!(fixture.options));
+    let mut options = json!(fixture.options);
+options["accept"] = Value::Null;
+project.options(options);
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
     let entry = project.entry(1);

@@ -110,7 +110,7 @@ fn a_cache_or_a_report_takes_nothing_that_was_in_its_place() {
     let files = folders.map(|folder| format!("shared/{folder}/data"));
     files.iter().for_each(|file| write(&project, file, "Mine."));
     let before = read_tree(&project.path("shared")).unwrap();
-    for words in ["verify out", "cache prune --all"] {
+    for words in ["verify out --keep", "cache prune --all"] {
         let mut command = project.command("producer", &Vec::from_iter(words.split(' ')));
         Finished::of(command.env("SLIPWAY_CACHE_DIR", project.path("shared")));
     }

@@ -66,7 +66,8 @@ impl Project {
             .unwrap_or_else(|error| panic!("{relative}: {error}"))
     }
 
-    /// Writes `campaign.yaml`: the repository in `repo`, with `changes` merged in.
+    /// Writes `campaign.yaml`: the repository in `repo`, with `changes` merged in. Unless those give
+    /// `accept`, it has the rules that take fewest runs. A null stands for the default.
     pub fn configure(&self, changes: Value) {
         fn merge(base: &mut Value, changes: Value) {
             match changes {
@@ -80,6 +81,10 @@ impl Project {
             "source": {"repo": "repo"},
             "pipeline": {"options": {"dependency_cutoff": CUTOFF, "reruns": 0}},
         });
+        if changes["pipeline"]["options"].get("accept").is_none() {
+            let scope = if changes["pipeline"]["recipe"] == "swe_gen" { "suite" } else { "changed" };
+            merge(&mut campaign, json!({"pipeline": {"options": {"accept": "strict", "test_scope": scope}}}));
+        }
         merge(&mut campaign, changes);
         fs::write(self.path("campaign.yaml"), format!("{campaign:#}")).unwrap();
         user::hand_over(self.0.path());
