@@ -111,8 +111,10 @@ fn a_check_accepts_a_sound_edit_and_finds_what_has_rotted() {
         json!({"edited": 2})
     );
 
-    let checked =
-        project.producer(&["dataset", "check", "out", "--edited", "--keep", "--json"]).expect(1).last_event();
+    let checked = project
+        .producer(&["dataset", "check", "out", "--edited", "--keep", "--json"])
+        .expect(1)
+        .last_event();
     assert_eq!(
         (&checked["accepted"], &checked["failed"], &checked["rotted"]),
         (&json!(["repo-1"]), &json!(1), &json!([]))
@@ -127,7 +129,10 @@ fn a_check_accepts_a_sound_edit_and_finds_what_has_rotted() {
         .replace(project.entry(2)["digest"].as_str().unwrap(), &broken);
     fs::write(project.path("out/manifest.jsonl"), manifest).unwrap();
     assert_eq!(
-        project.producer(&["dataset", "check", "repo-2", "--keep", "--json"]).expect(1).last_event()["rotted"],
+        project
+            .producer(&["dataset", "check", "repo-2", "--keep", "--json"])
+            .expect(1)
+            .last_event()["rotted"],
         json!(["repo-2"])
     );
     assert_eq!(

@@ -93,7 +93,10 @@ fn a_module_gives_tasks_and_a_compile_error_is_a_contrast_only_under_wide() {
 
     run("strict");
     project.assert_outcomes(&[(1, "exported"), (2, "identity_mismatch")]);
-    assert_eq!(project.entry(1)["pass_to_pass"], json!([".::TestLast", ".::TestTable/of_two", "text::TestNothing"]));
+    assert_eq!(
+        project.entry(1)["pass_to_pass"],
+        json!([".::TestLast", ".::TestTable/of_two", "text::TestNothing"])
+    );
     fs::remove_dir_all(project.path("out")).unwrap();
 
     run("wide");

@@ -106,9 +106,13 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
     );
     assert_eq!(
         entry["pass_to_pass"],
-        json!(["calc/src/lib.rs::tests::two", "front/tests/whole.rs::shows"])
+        json!([
+            "calc/src/lib.rs::tests::two",
+            "doctests::calc/src/lib.rs - double",
+            "front/tests/whole.rs::shows"
+        ])
     );
-    assert_eq!(entry["left_out"], json!({"doctests::calc/src/lib.rs - double": "editable"}));
+    assert_eq!(entry["left_out"], json!({}));
     assert_eq!(
         (&entry["language"], &entry["dependencies_as_of"]),
         (&json!("rust"), &json!("2026-04-01"))

@@ -147,7 +147,7 @@ fn flaky_outcome() {
 #[test]
 fn flaky_id_made_from_the_date() {
     let dated = "import datetime, pytest\n@pytest.mark.parametrize('year', [datetime.date.today().year, 2026])\ndef test_year(year): pass";
-    assert_skip(&with_test(dated, json!({})), "flaky", "depend on the date");
+    assert_skip(&with_test(dated, json!({})), "flaky", "test_year[");
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn bad_author_reply() {
 
 #[test]
 fn verify_failed() {
-    // Passes while the contrast is observed, and fails whenever the task is graded.
-    let moody = "import os\ndef test_moody(): assert 'observe' in open(f'/proc/{os.getppid()}/cmdline').read()";
+    // They pass while the contrast is observed, and fail when graded: too many to be merely unsteady.
+    let moody = "import os, pytest\n@pytest.mark.parametrize('n', range(11))\ndef test_moody(n): assert 'observe' in open(f'/proc/{os.getppid()}/cmdline').read()";
     assert_skip(&with_test(moody, json!({})), "verify_failed", "test_moody");
 }

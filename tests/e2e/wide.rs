@@ -13,7 +13,8 @@ pub fn project_with(more: Files) -> (Project, Repo) {
     (project, repo)
 }
 
-fn run(project: &Project, options: Value) {
+fn run(project: &Project, mut options: Value) {
+    options["accept"] = "strict".into();
     project.options(options);
     let arguments = ["run", "--config", "campaign.yaml", "--json", "--accept", "wide"];
     assert_eq!(project.producer(&arguments).expect(0).last_event()["wide_might_recover"], 0);

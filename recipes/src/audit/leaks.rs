@@ -187,9 +187,7 @@ fn written_functions(layout: &Layout, fix: &[FileChange]) -> BTreeSet<String> {
     for change in fix.iter().filter(|change| layout.is_code(&change.path)) {
         let (old, new) = (change.old_text(), change.new_text());
         let parts = layout.syntax().parse(&new).named_parts().into_iter();
-        let written = parts.filter(|part| {
-            part.owner.is_none()  && !old.contains(part.text)
-        });
+        let written = parts.filter(|part| part.owner.is_none() && !old.contains(part.text));
         names.extend(written.map(|part| part.name.to_owned()));
     }
     names

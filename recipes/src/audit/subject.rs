@@ -73,7 +73,9 @@ pub(super) fn with_subject<T>(
     act: impl FnOnce(&Subject) -> T,
 ) -> T {
     use crate::vocabulary::{Recipe, Rules};
-    let (rules, contrast) = (Rules::defaults(Recipe::SweNext), Default::default());
+    let (rules, changed) = (Rules::defaults(Recipe::SweNext), Suite::of(&states).changed_tests());
+    let fail_to_pass = changed.iter().map(|name| format!("tests/test_a.py::{name}")).collect();
+    let contrast = crate::contrast::Contrast { fail_to_pass, ..Default::default() };
     let mut task = crate::task::assemble(&crate::task::Parts {
         org: "o",
         provenance: &Provenance {

@@ -34,7 +34,9 @@ pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
         }
     };
     let tests: String = changes.tests.iter().map(FileChange::new_text).collect();
-    let in_tests: BTreeSet<&str> = words(&tests).collect();
+    let graded = without_ungraded(subject, &changes.tests, untouched);
+    let [in_tests, in_graded] = [&tests, &graded].map(|text| BTreeSet::from_iter(words(text)));
+    given.extend(in_tests.difference(&in_graded).map(|word| word.to_string()));
     let mut findings = Vec::new();
     for new in needed {
         let spans = code_spans(&new.statement);
@@ -50,6 +52,25 @@ pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// The text of the changed tests, less those that are left out. In a unit that does not load, even
+/// one of those may be what keeps the rest from running.
+fn without_ungraded(subject: &Subject, changes: &[FileChange], untouched: &GradeDetails) -> String {
+    let (suite, lists) = (subject.suite(), &subject.verifier);
+    let mut ungraded = suite.changed_tests();
+    for word in lists.fail_to_pass.iter().chain(&lists.pass_to_pass).flat_map(|id| words(id)) {
+        ungraded.remove(word);
+    }
+    let graded = |change: &FileChange| {
+        let text = change.new_text();
+        let parts = suite.states.layout.syntax().parse(&text).named_parts();
+        let left_out = parts
+            .iter()
+            .filter(|part| ungraded.contains(part.name) && untouched.collection_errors.is_empty());
+        left_out.fold(text.to_string(), |kept, part| kept.replacen(part.text, "", 1))
+    };
+    changes.iter().map(graded).collect()
 }
 
 /// A text that the fix and the private tests share. They need it if the reference fails without it.

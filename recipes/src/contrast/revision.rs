@@ -24,6 +24,22 @@ pub struct Sighting<'a> {
 }
 
 impl Contrast {
+    /// A case that only the new source had, and that is now gone again, owes its id to the run.
+    fn note_unstable_ids(&mut self, oracle: Sighting, suite: Suite) {
+        let is_changed = changed_tests(suite);
+        self.ungraded.retain(|id| {
+            let why = self.left_out.get_mut(suite.id(id).test());
+            let is_one_sided =
+                |why: &&mut LeftOut| matches!(why, LeftOut::OnOneSide | LeftOut::UnstableId);
+            let Some(why) = why.filter(is_one_sided).filter(|_| !oracle.other_passes.contains(id))
+            else {
+                return true;
+            };
+            *why = LeftOut::UnstableId;
+            is_changed(&id)
+        });
+    }
+
     /// Leaves out the tests that went otherwise than the lists say. True means that the lists have
     /// changed, so that the task must be made and verified again.
     pub fn revise(
@@ -38,6 +54,7 @@ impl Contrast {
                 *why = LeftOut::Varies;
             }
         }
+        self.note_unstable_ids(oracle, suite);
         let passed_early = self.fail_to_pass.iter().filter(|id| !nop.not_passed.contains_key(*id));
         let failed_early = self.pass_to_pass.iter().filter(|id| nop.not_passed.contains_key(*id));
         let varying: BTreeSet<String> =

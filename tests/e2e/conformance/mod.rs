@@ -55,8 +55,8 @@ fn conforms(runner: &str) {
         &pairs(&fixture.after),
     );
     let mut options = json!(fixture.options);
-options["accept"] = Value::Null;
-project.options(options);
+    options["accept"] = Value::Null;
+    project.options(options);
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
     let entry = project.entry(1);

@@ -9,7 +9,7 @@ pub const CRATES: [&str; 4] = ["recipes", "shared", "worker", "producer"];
 /// The paths below `folder` that end in `ending`, with their text.
 pub fn files(folder: &str, ending: &str) -> Vec<(String, String)> {
     let tree = slipway_shared::support::disk::read_tree(&checkout().join(folder)).unwrap();
-    let is_for_tests = |path: &str| path.ends_with("tests.rs") || path.contains("tests/");
+    let is_for_tests = |path: &str| path.ends_with("/tests.rs") || path.contains("tests/");
     let found = tree.iter().filter(|(path, _)| path.ends_with(ending) && !is_for_tests(path));
     found.map(|(path, file)| (path.to_owned(), file.text().into())).collect()
 }

@@ -82,8 +82,12 @@ impl Project {
             "pipeline": {"options": {"dependency_cutoff": CUTOFF, "reruns": 0}},
         });
         if changes["pipeline"]["options"].get("accept").is_none() {
-            let scope = if changes["pipeline"]["recipe"] == "swe_gen" { "suite" } else { "changed" };
-            merge(&mut campaign, json!({"pipeline": {"options": {"accept": "strict", "test_scope": scope}}}));
+            let scope =
+                if changes["pipeline"]["recipe"] == "swe_gen" { "suite" } else { "changed" };
+            merge(
+                &mut campaign,
+                json!({"pipeline": {"options": {"accept": "strict", "test_scope": scope}}}),
+            );
         }
         merge(&mut campaign, changes);
         fs::write(self.path("campaign.yaml"), format!("{campaign:#}")).unwrap();

@@ -125,7 +125,7 @@ async fn refuse_findings(
     found: &Verification,
     contrast: &Contrast,
 ) -> Attempt<()> {
-    if let Some(unneeded) = &found.unneeded {
+    if let Some(unneeded) = found.unneeded.as_ref().filter(|_| !contrast.ungraded.is_empty()) {
         let tests = some_of(&contrast.ungraded);
         return Err(SkipReason::UngradedChange
             .because(format!("{tests} cannot be graded, and {unneeded}"))

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
-use super::fairness::GO_FAIRNESS;
 use super::modules::is_in_own_package;
-use super::syntax::imports;
+use super::syntax::{imports, parse};
 use crate::base::text::words;
 use crate::base::tree::{File, FileTree, ancestors, below, file_name, folder_of, is_within};
 use crate::language::layout::{Layout, Packaged, Role, Usage, is_named_for_tests};
@@ -57,12 +56,9 @@ fn helping_files(layout: &Layout, tree: &FileTree) -> Vec<(String, Packaged)> {
             && imports(&text).contains(&"testing")
     };
     let helper = |(path, file): (&str, &File)| {
-        // The first is its package.
-        let declared = (GO_FAIRNESS.declarations)(&file.text())
-            .into_iter()
-            .skip(1)
-            .filter(|own| own.owner.is_empty());
-        let names = BTreeSet::from_iter(declared.map(|own| own.name));
+        let text = file.text();
+        let names =
+            BTreeSet::from_iter(parse(&text).named_parts().into_iter().map(|part| part.name));
         let is_used_by = |role| {
             let mut others =
                 code(tree).filter(|(other, _)| *other != path && layout.role(other) == role);

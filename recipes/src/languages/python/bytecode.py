@@ -35,10 +35,11 @@ class Module:
 
     def is_held_by(self, path: str, content: bytes, is_near: bool) -> bool:
         is_namesake = os.path.basename(path).partition(".")[0] == self.stem
+        is_namesake &= self.stem != "__init__" or self.folder in path
         if not content.startswith(importlib.util.MAGIC_NUMBER):
             # Another Python's: its header gives the size of its source.
             is_same = int.from_bytes(content[12:16], "little") == self.new_size != self.old_size
-            return is_namesake and is_same and (self.stem != "__init__" or self.folder in path)
+            return is_namesake and is_same
         if is_namesake or is_near:
             with contextlib.suppress(Exception):
                 held = functions(marshal.loads(content[16:])) & self.marks
@@ -47,7 +48,8 @@ class Module:
 
 
 def reader(changes: list[dict[str, str]]) -> Callable[[str, bytes, bool], str | None]:
-    modules = [Module(change) for change in changes if change["path"].endswith(".py")]
+    # All empty modules compile alike.
+    modules = [Module(own) for own in changes if own["path"].endswith(".py") and own["new"].strip()]
 
     def source_of(path: str, content: bytes, is_near: bool) -> str | None:
         candidates = modules if path.endswith(".pyc") else []
