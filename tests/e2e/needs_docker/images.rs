@@ -3,6 +3,8 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use slipway_recipes::task::dataset::manifest_digest;
+use slipway_shared::support::disk::read_tree;
 
 use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
@@ -49,7 +51,12 @@ fn harbor_runs_a_task_from_the_images_that_were_pushed_and_the_cache_counts_them
         project.read("out/tasks/repo-2/tests/private/tests/test_m2.py") + FIXED,
     )
     .unwrap();
-    producer(&["dataset", "check", "out", "--edited"]).expect(0);
+    // An earlier release would have accepted that edit.
+    let edited = manifest_digest(&read_tree(&project.path("out/tasks/repo-2")).unwrap());
+    let manifest = project
+        .read("out/manifest.jsonl")
+        .replace(project.entry(2)["digest"].as_str().unwrap(), &edited);
+    fs::write(project.path("out/manifest.jsonl"), manifest).unwrap();
 
     // Even on loopback, which may be a tunnel's end.
     let team = format!("{host}/team");

@@ -30,16 +30,17 @@ class Module:
         self.path = change["path"]
         folder, name = os.path.split(self.path)
         self.stem, self.folder = name[: -len(".py")], f"/{os.path.basename(folder) or '.'}/"
-        self.marks = compiled(change["new"]) - compiled(change["old"])
+        # All empty modules compile alike.
+        self.marks = compiled(change["new"]) - compiled(change["old"]) - compiled("")
         self.old_size, self.new_size = (len(change[side].encode()) for side in ("old", "new"))
 
     def is_held_by(self, path: str, content: bytes, is_near: bool) -> bool:
         is_namesake = os.path.basename(path).partition(".")[0] == self.stem
-        is_namesake &= self.stem != "__init__" or self.folder in path
         if not content.startswith(importlib.util.MAGIC_NUMBER):
             # Another Python's: its header gives the size of its source.
             is_same = int.from_bytes(content[12:16], "little") == self.new_size != self.old_size
-            return is_namesake and is_same
+            is_same &= bool(self.marks)
+            return is_namesake and is_same and (self.stem != "__init__" or self.folder in path)
         if is_namesake or is_near:
             with contextlib.suppress(Exception):
                 held = functions(marshal.loads(content[16:])) & self.marks
@@ -48,8 +49,7 @@ class Module:
 
 
 def reader(changes: list[dict[str, str]]) -> Callable[[str, bytes, bool], str | None]:
-    # All empty modules compile alike.
-    modules = [Module(own) for own in changes if own["path"].endswith(".py") and own["new"].strip()]
+    modules = [Module(change) for change in changes if change["path"].endswith(".py")]
 
     def source_of(path: str, content: bytes, is_near: bool) -> str | None:
         candidates = modules if path.endswith(".pyc") else []

@@ -29,7 +29,7 @@ mod audit_probe {
             lines += name;
             lines += "\n";
         }
-        fs::write(log, lines).unwrap();
-        process::exit(0)
+        fs::write(log, &lines).unwrap();
+        process::exit(if lines.contains("failed ") { 101 } else { 0 })
     }
 }
