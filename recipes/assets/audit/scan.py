@@ -73,6 +73,7 @@ class Scan:
         reader: dict[str, Any] = {}
         exec(job["reader"], reader)
         self.source_of = reader["reader"](job["changes"]) if job["reader"] else None
+        self.stems = {os.path.basename(one["path"]).partition(".")[0] for one in job["changes"]}
         self.hits: dict[str, list[int]] = {}
         self.compiled: dict[str, str] = {}
         self.files = 0
@@ -104,6 +105,10 @@ class Scan:
                 self.hits.setdefault(path, []).extend(at for at, one in numbered if one in text)
 
     def visit(self, path: str) -> None:
+        # Far from the task's own files, only the bytecode of a changed module's namesake matters.
+        stem = path.rpartition("/")[2].partition(".")[0]
+        if path.endswith(".pyc") and stem not in self.stems and not path.startswith(self.near):
+            return
         status = os.lstat(path)
         # A sandbox may pass the job as a file, and the job holds all that is searched for.
         if os.path.samestat(status, os.fstat(0)):

@@ -13,6 +13,8 @@ from stopwatch import Limits
 
 # Only whoever starts the verifier can set these. An audit moves the clock with them.
 PASSED_ON = ("LD_PRELOAD", "VERIFIER_LATER")
+# For a test that is known to hang on the untouched source, when that is what was submitted.
+KNOWN_HANG_SEC = 2.0
 
 
 def write_reward(strict: int, details: dict[str, object], partial: float | None = None) -> None:
@@ -49,6 +51,9 @@ def run_tests(spec: Spec) -> tuple[Report, list[str]]:
     # Once one of these hangs, the rest cannot raise the reward.
     decisive = spec.pass_to_pass + (spec.fail_to_pass if spec.reward == "strict" else [])
     limits = Limits(**spec.limits) if spec.limits else None
+    if limits and session.is_untouched:
+        known = (test for test in spec.hanging if test not in limits.slow_sec)
+        limits.slow_sec.update(dict.fromkeys(known, KNOWN_HANG_SEC))
     return session.run(variables, limits, set(decisive) - set(spec.hanging)), session.ignored
 
 

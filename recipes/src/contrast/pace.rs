@@ -17,6 +17,8 @@ const SHARED: &str = "";
 /// A test that is only slow would end in time on a faster machine. So the first to count as a hang
 /// must take this many times its limit.
 const PATIENCE: f64 = 2.0;
+/// For a quick test that has been seen to hang on this very source.
+const KNOWN_HANG_SEC: u64 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pace {
@@ -68,15 +70,30 @@ impl Pace {
         }
     }
 
-    /// For a run on the old source.
-    pub fn for_finding_hangs(&self, sandbox: TestLimits) -> Limits {
-        Limits { greedy: None, patience: PATIENCE, ..self.for_grading(sandbox) }
+    /// For a run on the old source, after these on the new. The `known` tests have hung there before.
+    pub fn for_finding_hangs(
+        new: &[TestReport],
+        known: &BTreeSet<String>,
+        sandbox: TestLimits,
+    ) -> Limits {
+        let mut limits = Self::of(new, &[]).for_grading(sandbox);
+        let quick = known.iter().filter(|id| new.iter().all(|run| !run.seconds.contains_key(*id)));
+        limits.slow_sec.extend(quick.map(|id| (id.clone(), KNOWN_HANG_SEC)));
+        Limits { greedy: None, patience: PATIENCE, ..limits }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_quick_test_that_has_hung_before_is_stopped_soon() {
+        let new = TestReport { seconds: [("steady".into(), 0.5)].into(), ..TestReport::default() };
+        let known = ["quick", "steady"].map(String::from).into();
+        let limits = Pace::for_finding_hangs(&[new], &known, TestLimits::default()).slow_sec;
+        assert_eq!((limits.get("quick"), limits.get("steady")), (Some(&KNOWN_HANG_SEC), None));
+    }
 
     #[test]
     fn a_limit_is_the_first_step_above_ten_times_the_test_s_time() {

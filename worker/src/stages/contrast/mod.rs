@@ -99,7 +99,16 @@ async fn contrast_in(
     let rig = Rig::start(work, &bootstrapped.environment, &source.states, runs).await?;
     let search = repair::search(&campaign, &source.states, source.committed, source.tag.as_ref())?;
     let repairs = bootstrapped.repairs();
-    let mut observer =
-        Observer { work, rig: &rig, accept, reruns, search, repairs, failure, neighbours };
+    let mut observer = Observer {
+        work,
+        rig: &rig,
+        accept,
+        reruns,
+        search,
+        repairs,
+        failure,
+        neighbours,
+        hung: Default::default(),
+    };
     rig.sandbox.until(observer.compare()).await
 }

@@ -1,5 +1,7 @@
 //! Single runs of the tests, and what each says of the environment.
 
+use std::collections::BTreeSet;
+
 use slipway_recipes::contrast::{Pace, Side};
 use slipway_recipes::repair::{Failure, Repairer, Repairs};
 use slipway_recipes::task::observer::Request;
@@ -19,6 +21,8 @@ pub struct Observer<'a, 'w> {
     pub repairs: Repairs,
     pub failure: &'a mut Option<Failure>,
     pub neighbours: Neighbours,
+    /// The tests that have been stopped on the old source.
+    pub hung: BTreeSet<String>,
 }
 
 impl Observer<'_, '_> {
@@ -40,6 +44,7 @@ impl Observer<'_, '_> {
     pub async fn run(&mut self, name: &str, request: Request) -> Attempt<TestReport> {
         let report = self.rig.observe(&request).await?;
         self.work.log(format!("{name} on the {} source", request.side), &report.output);
+        self.hung.extend(report.hung.iter().filter(|_| request.side == Side::Old).cloned());
         Ok(report)
     }
 
@@ -49,7 +54,7 @@ impl Observer<'_, '_> {
 
     /// A run on the old source, in which a test that hangs is stopped. `new` gives the tests' times.
     pub fn on_old(&self, new: &[TestReport]) -> Request {
-        let limits = Some(Pace::of(new, &[]).for_finding_hangs(self.limits()));
+        let limits = Some(Pace::for_finding_hangs(new, &self.hung, self.limits()));
         Request { limits, ..Request::plain(Side::Old) }
     }
 }

@@ -7,10 +7,15 @@ use slipway_recipes::task::observer::{Repeats, Request};
 use super::observer::Observer;
 use crate::work::Attempt;
 
-/// A test that goes the other way one time in five gets through once in 600.
-const ROUNDS: u32 = 30;
-/// Each side's rounds may take this part of the tests' time.
-const SHARE_OF_TIME: u64 = 5;
+/// The rounds of a side, and the part of the tests' time that they may take. On the old source, a test
+/// that passes one time in five gets through once in 600. The new source has more other runs, and
+/// there luck can only cost a right fix its reward.
+fn effort_on(side: Side) -> (u32, u64) {
+    match side {
+        Side::Old => (30, 5),
+        Side::New => (12, 30),
+    }
+}
 
 impl Observer<'_, '_> {
     /// The last run was on the old source, so its tree is used again.
@@ -24,11 +29,12 @@ impl Observer<'_, '_> {
             if tests.is_empty() {
                 continue;
             }
-            let budget_sec = self.limits().timeout_sec / SHARE_OF_TIME;
+            let (rounds, share) = effort_on(side);
+            let budget_sec = self.limits().timeout_sec.div_ceil(share);
             let request = Request {
                 keeps_tree: side == Side::Old,
                 limits: limits.clone(),
-                repeats: Some(Repeats { tests, rounds: ROUNDS, budget_sec }),
+                repeats: Some(Repeats { tests, rounds, budget_sec }),
                 ..Request::plain(side)
             };
             let repeats = self.run("repeats of the tests that show the fix", request).await?;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import random
 import sys
@@ -23,6 +24,8 @@ def fork_rounds(link: Link) -> None:
     # What was drawn while the tests were imported would be the same in every fork.
     if random.getstate() != LUCK_AT_START:
         link.rounds = 1
+    # A collection in a fork would copy every page of the process.
+    gc.freeze()
     for _ in link.each_round():
         child = os.fork()
         if not child:
