@@ -1,6 +1,6 @@
 //! The reference, written in other ways that behave the same. Each must still score 1.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::subject::Subject;
 use crate::base::text::words;
@@ -27,6 +27,16 @@ pub fn of(subject: &Subject) -> [(&'static str, Option<FileTree>); 5] {
         ),
     ]
     .map(|(name, rewritten)| (name, Some(rewritten).filter(|tree| *tree != subject.solved)))
+}
+
+/// Whether a rewrite failed only tests that the learner has too, such as one of where a module
+/// lies. Then it does not behave the same, and the learner would see that.
+pub fn fails_visibly(subject: &Subject, not_passed: &BTreeMap<String, String>) -> bool {
+    let (suite, changed) = (subject.suite(), subject.suite().changed_tests());
+    let is_visible = |id: &String| {
+        subject.verifier.pass_to_pass.contains(id) && !changed.contains(suite.id(id).function())
+    };
+    !not_passed.is_empty() && not_passed.iter().all(|(id, how)| how == "failed" && is_visible(id))
 }
 
 struct Rewriter<'a> {
@@ -150,6 +160,23 @@ mod tests {
     use super::*;
     use crate::audit::subject::with_subject;
     use crate::change::detect::states_of;
+
+    #[test]
+    fn a_rewrite_is_excused_only_by_an_old_test_that_ran_and_failed() {
+        let states =
+            states_of(&[("pkg/__init__.py", "")], &[("tests/test_a.py", "def test_new(): 1")]);
+        let listing = |task: &mut FileTree| {
+            let path = crate::task::verifier::CONFIG_FILE;
+            let ids = r#""pass_to_pass": ["t::test_old", "t::test_new"]"#;
+            let text = task.text(path).unwrap().replace(r#""pass_to_pass": []"#, ids);
+            task.insert(path, File::regular(text));
+        };
+        let excused = with_subject(states, listing, |subject| {
+            [("t::test_old", "failed"), ("t::test_old", "missing"), ("t::test_new", "failed")]
+                .map(|(id, how)| fails_visibly(subject, &[(id.into(), how.into())].into()))
+        });
+        assert_eq!(excused, [true, false, false]);
+    }
 
     #[test]
     fn only_what_is_the_learner_s_to_choose_is_rewritten() {

@@ -244,7 +244,12 @@ impl Auditor<'_> {
                 continue;
             };
             let (grade, log) = self.bench.grade(&rewritten, Twist::default()).await?;
-            checked.record(name, unless_solved(&grade, &log));
+            match grade.sighting() {
+                Some(seen) if rewrites::fails_visibly(&self.subject, seen.not_passed) => {
+                    checked.not_tried.push(name.into())
+                }
+                _ => checked.record(name, unless_solved(&grade, &log)),
+            }
         }
         Ok(checked)
     }
