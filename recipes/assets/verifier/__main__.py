@@ -46,12 +46,13 @@ def dropped_cases(spec: Spec, report: Report) -> list[str]:
 
 def run_tests(spec: Spec) -> tuple[Report, list[str]]:
     """Also gives the submitted files that were left out."""
-    session = Session.on(workspace.read_submission(WORKSPACE, spec), spec)
+    submission = workspace.read_submission(WORKSPACE, spec)
+    session = Session.on(submission, spec)
     variables = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     # Once one of these hangs, the rest cannot raise the reward.
     decisive = spec.pass_to_pass + (spec.fail_to_pass if spec.reward == "strict" else [])
     limits = Limits(**spec.limits) if spec.limits else None
-    if limits and session.is_untouched:
+    if limits and spec.hanging and not any(workspace.edited(submission, session.placed, spec)):
         known = (test for test in spec.hanging if test not in limits.slow_sec)
         limits.slow_sec.update(dict.fromkeys(known, KNOWN_HANG_SEC))
     return session.run(variables, limits, set(decisive) - set(spec.hanging)), session.ignored

@@ -36,7 +36,6 @@ class Session:
     # The submitted files that were used, and the added ones that were left out.
     placed: list[str]
     ignored: list[str]
-    is_untouched: bool
     needs_rebuild: bool
     # In the names of the canaries, so that a submission cannot bring its own.
     nonce: str
@@ -48,10 +47,10 @@ class Session:
         workspace.remove(SCRATCH)
         for folder in ("home", "tmp"):
             (SCRATCH / folder).mkdir(parents=True)
-        edited = list(workspace.edited(submission, placed, spec))
+        edited = workspace.edited(submission, placed, spec)
         endings = tuple(spec.rebuild["endings"]) if spec.rebuild else ()
         needs_rebuild = bool(endings) and any(name.endswith(endings) for name in edited)
-        return Session(spec, placed, ignored, not edited, needs_rebuild, os.urandom(8).hex())
+        return Session(spec, placed, ignored, needs_rebuild, os.urandom(8).hex())
 
     def run(
         self,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::subject::Subject;
 use crate::base::text::words;
 use crate::base::tree::{File, FileTree, folder_of, is_within};
+use crate::contrast::changed_tests;
 use crate::language::layout::Role;
 use crate::language::rewriting::Rewriting;
 use crate::languages;
@@ -32,10 +33,8 @@ pub fn of(subject: &Subject) -> [(&'static str, Option<FileTree>); 5] {
 /// Whether a rewrite failed only tests that the learner has too, such as one of where a module
 /// lies. Then it does not behave the same, and the learner would see that.
 pub fn fails_visibly(subject: &Subject, not_passed: &BTreeMap<String, String>) -> bool {
-    let (suite, changed) = (subject.suite(), subject.suite().changed_tests());
-    let is_visible = |id: &String| {
-        subject.verifier.pass_to_pass.contains(id) && !changed.contains(suite.id(id).function())
-    };
+    let is_changed = changed_tests(subject.suite());
+    let is_visible = |id: &String| subject.verifier.pass_to_pass.contains(id) && !is_changed(&id);
     !not_passed.is_empty() && not_passed.iter().all(|(id, how)| how == "failed" && is_visible(id))
 }
 

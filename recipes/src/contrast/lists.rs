@@ -121,7 +121,7 @@ pub struct Cut {
 }
 
 /// Tells whether an id is that of a test which the pull request adds or alters.
-pub(super) fn changed_tests(suite: Suite) -> impl Fn(&&String) -> bool + use<> {
+pub(crate) fn changed_tests(suite: Suite) -> impl Fn(&&String) -> bool + use<> {
     let changed = suite.changed_tests();
     move |id| words(&id[unit_of(id).len()..]).any(|word| changed.contains(word))
 }

@@ -17,6 +17,7 @@ mod tables;
 pub use classes::Runs;
 
 pub use focus::Focus;
+pub(crate) use lists::changed_tests;
 pub use lists::{Contrast, Cut, LeftOut};
 pub use pace::{Limits, Pace};
 pub use policy::compare;
