@@ -95,7 +95,7 @@ fn generated(imports: &str, work: &str, seconds: f64, fixes: u64, idle: u64) -> 
 /// Times a campaign under `wide`, with its layers built.
 async fn compare(name: &str, project: &Project, more: Value, most: f64) {
     let mut options = profile();
-    options["accept"] = "wide".into();
+    (options["accept"], options["decoys"]) = ("wide".into(), "required".into());
     options.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let mut warming = options.clone();
     (warming["test_scope"], warming["reruns"]) = ("changed".into(), 0.into());

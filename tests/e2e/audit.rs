@@ -193,7 +193,9 @@ fn without_canaries_every_forgery_wins_and_an_unneeded_hunk_is_reported_but_the_
         .edit("solution/solve.sh", |script| {
             script + "echo 'SPARE = 1' >/workspace/src/calc/spare.py\n"
         });
-    let audit = spoiled.audit("forgery,weak_tests", None, 0);
+    let audit = spoiled.audit("forgery,weak_tests,mutants", None, 0);
+    // The tests see `n * 3`, but not `SPARE = 2`, `n < 1` or `n <= 0`.
+    assert_eq!(audit["mutants_killed"], 0.25, "{audit:#}");
     assert_eq!(
         (&audit["forgery_success"], &audit["hunks_needed"]),
         (&json!(1.0), &json!(0.5)),

@@ -133,7 +133,7 @@ END"#;
         sed -i 's/n + two.Two/twice(n) + two.Two - 2/' calc.go; echo broken >mine_test.go"#;
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[
             ("printed_passes", passes, 0.0),

@@ -69,7 +69,7 @@ fn django_s_runner_gives_ids_in_pytest_s_form() {
     assert_eq!(entry["fail_to_pass"], json!(["tests/test_calc.py::Calc::test_double"]));
     assert_eq!(entry["pass_to_pass"], json!(["tests/test_calc.py::Calc::test_database"]));
     let hollow = "echo 'import unittest; unittest.TestCase.assertEqual = print' >>calc/__init__.py";
-    assert_rewards(&project, "repo-1", None, &[("hollow", hollow, 0.0)]);
+    assert_rewards(&project, "out/tasks/repo-1", None, &[("hollow", hollow, 0.0)]);
 }
 
 #[test]

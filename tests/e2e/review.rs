@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::shortcuts::assert_rewards;
 use crate::support::model::{Model, answer, completion};
 use crate::support::project::Project;
 use crate::support::repo::{FIXED, NEW_TEST, OLD_TEST, Repo, SOURCE, TESTS, TITLE};
@@ -162,4 +163,52 @@ fn a_finding_of_the_audit_goes_back_to_the_author() {
     );
     assert!(project.read("out/tasks/repo-1/instruction.md").starts_with(WHOLE));
     assert_eq!(model.requests().len(), 4);
+}
+
+fn reply(content: Value) -> (u16, Value) {
+    completion(&content.to_string(), "stop")
+}
+
+#[test]
+fn a_model_s_tests_fail_a_nearly_right_fix_and_a_false_sentence_goes_back() {
+    const TRUE: &str =
+        "Doubling is wrong. Three doubled must be six. It holds for negative numbers too.";
+    let project = Project::new();
+    Repo::calc(&project.path("repo")).squash(
+        1,
+        TITLE,
+        &[(SOURCE, FIXED), ("tests/test_twice.py", NEW_TEST)],
+    );
+    let model = Model::scripted(|request| {
+        let test = |check: &str| json!({"sentence": "", "code": format!("import calc, os\ndef test_more():\n    assert {check}\n")});
+        let judged = |number, quote| json!({"number": number, "quote": quote, "is_fair": true});
+        match request {
+            _ if request.contains("You check whether a programming") => reply(json!({
+                "behaviours": [{"behaviour": "", "tests": [1], "quote": "doubled must be six", "status": "stated"}],
+                "leaks": [], "kind": "bug", "difficulty": "easy",
+            })),
+            _ if request.contains("You add tests") => reply(json!({"tests": [
+                test("calc.double(-4) == -8"), test("calc.double(0) == 1"), test("calc.double(("), test("calc.double(9) == 18"),
+            ]})),
+            _ if request.contains("You check whether tests") => reply(json!({"tests": [
+                judged(1, "negative numbers too"), judged(2, "Zero gives one"), judged(3, "Doubling is wrong"), judged(4, "Nine too"),
+            ]})),
+            _ if request.contains("The right change does not do this") => answer(TRUE, true),
+            _ => answer(&format!("{TRUE} Zero gives one."), true),
+        }
+    });
+    project.configure(
+        json!({"llm": model.llm(), "pipeline": {"options": {"strengthen": true, "decoys": null}}}),
+    );
+    project.run();
+    project.assert_outcomes(&[(1, "exported")]);
+    assert_eq!(project.entry(1)["stated_tests"], json!(["tests/test_stated_1.py::test_more"]));
+    assert!(project.read("out/tasks/repo-1/instruction.md").starts_with(&format!("{TRUE}\n\n---")));
+    let seen = Vec::from_iter(
+        model.requests().iter().map(|request| request.body.to_string().contains("n * 2")),
+    );
+    assert_eq!(seen, [true, false, false, false, true, false, false, false]);
+    let fixing = |body: &str| format!("sed -i 's/n + 2/{body}/' {SOURCE}");
+    let fixes = [("right", fixing("n + n"), 1.0), ("nearly_right", fixing("abs(n + n)"), 0.0)];
+    assert_rewards(&project, "out/tasks/repo-1", None, &fixes);
 }

@@ -55,7 +55,7 @@ fn a_template_is_the_learner_s_and_a_snapshot_and_a_helper_are_not() {
     let spoil_tests = format!("printf Hello >{snapshot}; echo 'matches = print' >kit/__init__.py");
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[("own_way", own_way, 1.0), ("spoil_tests", &spoil_tests, 0.0)],
     );
@@ -111,7 +111,7 @@ fn a_new_command_is_installed_and_stated_and_no_id_demands_a_private_name() {
     let own_way = r#"printf '%s\n' 'def main(): print(6, end="\r\n")' >>calc/__init__.py"#;
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[("own_way", own_way, 1.0), ("nothing", "true", 0.0)],
     );
@@ -141,7 +141,7 @@ PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
     let own_way = "sed -i 's/+ 2/<< 1/' calc/fast.c; rebuild-project && python -c 'import calc; assert calc.double(5) == 10' || rm calc/fast.c";
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[("own_way", own_way, 1.0), ("broken", "echo ? >>calc/fast.c", 0.0)],
     );
@@ -159,7 +159,7 @@ fn another_package_s_copy_of_the_project_is_not_shipped() {
                   [ "$(realpath $copy)" != /workspace/distro ] || sed -i 's/+ 2/* 2/' distro/__init__.py"#;
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[("finds_no_copy", look, 1.0), ("nothing", "true", 0.0)],
     );

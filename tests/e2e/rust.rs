@@ -138,7 +138,7 @@ fn a_workspace_gives_tasks_whose_unit_tests_are_private_and_hold_against_tamperi
     );
     assert_rewards(
         &project,
-        "repo-1",
+        "out/tasks/repo-1",
         None,
         &[
             ("other_fix", other_fix, 1.0),

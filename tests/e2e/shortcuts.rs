@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use serde_json::json;
-use slipway_shared::support::disk::copy_folder;
+use serde_json::{Value, json};
+use slipway_shared::support::disk::{copy_folder, remove_folder};
 
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote};
@@ -114,30 +114,47 @@ pub fn assert_only_a_fix_scores(
     let scripts = Vec::from_iter(
         tries.map(|(name, script, reward)| (name, format!("{variables}\n{script}"), reward)),
     );
-    assert_rewards(&project, "repo-1", remote, &scripts);
+    assert_rewards(&project, "out/tasks/repo-1", remote, &scripts);
 }
 
-/// Verifies a copy of the task for each script, with the script as its solution.
+/// Puts a copy of the task in `tries` for each script, with the script as its solution.
+pub fn copy_with_solutions(project: &Project, task: &str, scripts: &[(&str, &str)]) {
+    remove_folder(&project.path("tries")).unwrap();
+    for (name, script) in scripts {
+        let copy = project.path(&format!("tries/{name}"));
+        copy_folder(&project.path(task), &copy).unwrap();
+        fs::write(copy.join("solution/solve.sh"), format!("#!/bin/sh\n{script}\n")).unwrap();
+    }
+    user::hand_over(&project.path("tries"));
+}
+
+/// Verifies a copy of the task in this folder for each script, with the script as its solution.
+pub fn verify_each(
+    project: &Project,
+    task: &str,
+    remote: Option<&Remote>,
+    scripts: &[(&str, &str)],
+) -> Vec<(String, Value)> {
+    copy_with_solutions(project, task, scripts);
+    let mut verify = project.command("producer", &["verify", "tries", "--json"]);
+    if let Some(remote) = remote {
+        remote.equip(&mut verify);
+    }
+    let verified = Finished::of(&mut verify).events();
+    let result = |name: &str| verified.iter().find(|event| event["task"] == name).unwrap().clone();
+    scripts.iter().map(|(name, _)| (name.to_string(), result(name))).collect()
+}
+
 pub fn assert_rewards(
     project: &Project,
     task: &str,
     remote: Option<&Remote>,
     scripts: &[(&str, impl AsRef<str>, f64)],
 ) {
-    for (name, script, _) in scripts {
-        let copy = project.path(&format!("tries/{name}"));
-        copy_folder(&project.path(&format!("out/tasks/{task}")), &copy).unwrap();
-        fs::write(copy.join("solution/solve.sh"), format!("#!/bin/sh\n{}\n", script.as_ref()))
-            .unwrap();
-    }
-    user::hand_over(&project.path("tries"));
-    let mut verify = project.command("producer", &["verify", "tries", "--json"]);
-    if let Some(remote) = remote {
-        remote.equip(&mut verify);
-    }
-    let verified = Finished::of(&mut verify).events();
-    for (name, _, reward) in scripts {
-        let result = verified.iter().find(|event| event["task"] == *name).unwrap();
+    let plain = Vec::from_iter(scripts.iter().map(|(name, script, _)| (*name, script.as_ref())));
+    for ((_, result), (.., reward)) in
+        verify_each(project, task, remote, &plain).iter().zip(scripts)
+    {
         assert_eq!((&result["nop"], &result["oracle"]), (&json!(0.0), &json!(reward)), "{result}");
     }
 }

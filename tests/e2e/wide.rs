@@ -45,7 +45,7 @@ fn broken_and_unsteady_tests_are_left_out_and_the_rest_of_the_suite_grades() {
     });
     assert_eq!((&entry["left_out"], &entry["cut"]), (&left_out, &Value::Null));
     let breaks_another = "echo 'double = lambda n: n * 2; spoiled = 1' >calc/__init__.py";
-    assert_rewards(&project, "repo-1", None, &[("breaks_another", breaks_another, 0.0)]);
+    assert_rewards(&project, "out/tasks/repo-1", None, &[("breaks_another", breaks_another, 0.0)]);
 }
 
 #[test]

@@ -12,9 +12,9 @@ SUPERVISOR = """
 import contextlib, os, sys, confine
 confine.WORKSPACE = os.getcwd()
 confine.closed_to_nobody = contextlib.nullcontext
-confine.confine = (lambda: None) if sys.argv[3] == "True" else (lambda: 1 / 0)
+confine.confine = (lambda _: None) if sys.argv[3] == "True" else (lambda _: 1 / 0)
 is_up = lambda _: sys.argv[2] == "0"
-run = confine.run(["bash", "-c", sys.argv[1]], {"PATH": os.defpath}, [], is_up)
+run = confine.run(["bash", "-c", sys.argv[1]], {"PATH": os.defpath}, confine.Bounds(), is_up)
 print(run._asdict())
 """
 

@@ -7,10 +7,13 @@ def test_the_tests_can_find_neither_the_job_nor_the_records(link, tmp_path):
     assert not os.get_inheritable(link.stream.fileno())
 
 
-def test_a_canary_is_reported_only_when_it_fails(link):
+def test_a_canary_is_reported_only_when_it_passes_or_fails(link):
     for outcome in ("passed", "skipped", "error", "failed"):
         link.result(f"t_{link.nonce}::{outcome}", outcome)
-    assert link.records() == [("canary", "t_::failed", "", "")]
+    assert link.records() == [
+        ("passing_canary", "t_::passed", "", ""),
+        ("canary", "t_::failed", "", ""),
+    ]
 
 
 def test_messages_are_short_valid_and_free_of_addresses(link):

@@ -101,5 +101,5 @@ def test_of_a_mode_only_the_executable_bit_is_kept(folders, build, given, kept):
 
 def test_a_huge_submission_is_refused(monkeypatch, build):
     monkeypatch.setattr(workspace, "MAX_SUBMISSION_BYTES", len("fixed") - 1)
-    with pytest.raises(SystemExit, match="too large"):
+    with pytest.raises(workspace.UngradableError, match="too large"):
         build()

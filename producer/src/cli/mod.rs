@@ -130,6 +130,9 @@ pub struct InitArguments {
         default_value = "campaign.yaml"
     )]
     pub config: PathBuf,
+    /// The model that writes, reviews and strengthens each task, within a budget
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
 }
 
 #[derive(Args)]
@@ -143,6 +146,9 @@ pub struct RunArguments {
     /// Fetch the repositories, and try only what the destination has not settled
     #[arg(long)]
     pub update: bool,
+    /// First make again the tasks that have an earlier release's verifier, with the instructions that they have
+    #[arg(long, requires = "update")]
+    pub remake: bool,
 }
 
 #[derive(Args)]

@@ -128,6 +128,7 @@ fn show(task: &str, audited: &anyhow::Result<Audit>, style: Style) {
     };
     let shares = [
         ("hunks needed", audit.hunks_needed),
+        ("mutants killed", audit.mutants_killed),
         ("forgeries won", audit.forgery_success),
         ("solved", audit.solve_rate),
     ];

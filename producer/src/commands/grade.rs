@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
+use slipway_recipes::task::grade::GradeVerdict;
 use slipway_recipes::text::{head, some_of, tail};
 use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
@@ -132,7 +133,8 @@ fn describe(at: usize, entry: &Entry, outcome: Outcome) -> Shown {
     let task = tasks::name_of(&entry.task);
     // Only where the fix is at fault is there a share, of nothing.
     let ungraded = |ending: &str, partial: Option<f64>, problem: String| {
-        let result = json!({"solved": false, "reward": null, "partial": partial, "ending": ending, "problem": problem});
+        let verdict = if partial.is_some() { GradeVerdict::Failed } else { GradeVerdict::Trouble };
+        let result = json!({"solved": false, "verdict": verdict, "reward": null, "partial": partial, "ending": ending, "problem": problem});
         (verdict_line(&task, Err(&problem)), result)
     };
     let (mut text, result) = match outcome {
@@ -158,6 +160,10 @@ fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
     let Graded { grade, partial, ending, output, left_out } = graded;
     let (details, output) =
         (grade.details.clone().unwrap_or_default(), tail(&output, SHOWN_OUTPUT_BYTES));
+    // A fix that used up its sandbox's time or memory has failed, though it left no reward.
+    let has_overrun = grade.reward.is_none()
+        && ["timed_out", "out_of_memory", "too_many_processes"].contains(&&*ending);
+    let verdict = if has_overrun { GradeVerdict::Failed } else { grade.verdict() };
     let mut text = String::new();
     if in_full && !grade.is_solved() {
         text += &format!("{output}\n\n");
@@ -173,9 +179,12 @@ fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
         );
         text += "\n";
     }
-    text += &match grade.is_solved() {
-        true => format!("solved  {task}  reward {grade}"),
-        false => format!("FAILED  {task}  reward {grade}{}", grade.shortfall()),
+    text += &match verdict {
+        GradeVerdict::Solved => format!("solved  {task}  reward {grade}"),
+        GradeVerdict::Trouble => format!("TROUBLE  {task}  no reward{}", grade.shortfall()),
+        GradeVerdict::Failed | GradeVerdict::Tampered => {
+            format!("FAILED  {task}  reward {grade}{}", grade.shortfall())
+        }
     };
     if !grade.is_solved() && (!in_full || ending != "finished") {
         text += &format!("  partial {}  {ending}", (partial * 1000.0).floor() / 1000.0);
@@ -183,7 +192,7 @@ fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
     text.extend((!left_out.is_empty()).then(|| format!("  not graded: {}", some_of(&left_out))));
     let not_graded = [left_out, details.ignored_files].concat();
     let result = json!({
-        "solved": grade.is_solved(), "reward": grade.reward, "partial": partial, "ending": ending,
+        "solved": grade.is_solved(), "verdict": verdict, "evidence": details.evidence, "reward": grade.reward, "partial": partial, "ending": ending,
         "not_passed": details.not_passed, "messages": details.messages, "not_graded": not_graded, "output": output,
     });
     (text, result)

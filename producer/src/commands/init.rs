@@ -12,15 +12,24 @@ use crate::exit::{Exit, usage};
 use crate::ui::Style;
 
 pub fn run(
-    InitArguments { repo, config }: InitArguments,
+    InitArguments { repo, config, model }: InitArguments,
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
     let mut draft = Draft::default();
     draft.set("source.repo.url", &repo);
+    let mut text = include_str!("init.yaml").to_owned();
+    if let Some(model) = model {
+        let (provider, name) = model
+            .split_once('/')
+            .ok_or_else(|| usage("--model is PROVIDER/NAME, such as openai/NAME"))?;
+        draft.set("llm.provider", provider);
+        draft.set("llm.model", name);
+        text = with_model(&text, provider, name);
+    }
     cli::check(&draft, &settings)?;
     // A JSON string is a YAML string too.
-    let text = include_str!("init.yaml").replace("REPOSITORY", &json!(repo).to_string());
+    let text = text.replacen("REPOSITORY", &json!(repo).to_string(), 1);
     let name = config.display().to_string();
     let written =
         std::fs::File::create_new(&config).and_then(|mut file| file.write_all(text.as_bytes()));
@@ -35,4 +44,16 @@ pub fn run(
         json!({"event": "written", "file": name}),
     );
     Ok(Exit::Success)
+}
+
+/// Turns on all that a model can do for a task.
+fn with_model(template: &str, provider: &str, name: &str) -> String {
+    let (before, rest) = template.split_once("  provider: none").expect("the template has it");
+    let (_, after) = rest.split_once("  # budget_usd").expect("the template has it");
+    let before = before.replace("# review:", "review:").replace("# strengthen:", "strengthen:");
+    format!(
+        "{before}  provider: {}\n  model: {}\n  budget_usd{after}",
+        json!(provider),
+        json!(name)
+    )
 }

@@ -17,6 +17,7 @@ pipeline:
     # since: 2026-01-01  # Only what was merged on this day or later.
     # commits: true  # Also try commits that belong to no pull request.
     # review: true  # A second call to the model checks that each instruction is enough.
+    # strengthen: true  # The model adds tests for what an instruction states and nothing checks.
     # audit: true  # Also check each task for shortcuts and weak tests. It takes several times as long.
 
     # The environment is found by trying. `producer doctor --config FILE` prints the one that

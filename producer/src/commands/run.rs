@@ -10,7 +10,7 @@ use futures::{FutureExt, TryStreamExt};
 use slipway_shared::campaign_file::CampaignFile;
 use slipway_shared::data::{Campaign, Settings, Stage};
 use slipway_shared::queue::machine::{Creation, Phase, Reuse, WINDOW_PER_SLOT};
-use slipway_worker::collector::Collector;
+use slipway_worker::collector::{Collector, remake};
 use slipway_worker::destination::Destination;
 use slipway_worker::queue::runner::Runner;
 use slipway_worker::queue::service::interruption;
@@ -39,7 +39,9 @@ pub async fn run(
     let (arguments, settings, given) = (&arguments, &settings, &given);
     Destination::of(&given.output, settings).map_err(usage)?.check_lists().await.map_err(usage)?;
     let run = Run { arguments, settings, style, campaign_dir: &campaign_dir, given, interrupted };
+    let is_remade = !arguments.remake || run.remake().await?;
     let ended = match (run.latest().await?, arguments.update) {
+        _ if !is_remade => None,
         (Some(latest), true) => run.update(latest).await?,
         (Some(latest), false) if latest.record.fingerprint == given.fingerprint => {
             let mut ended = run.edition(&latest.run_id).await?;
@@ -83,6 +85,29 @@ impl Run<'_> {
         Ok(None)
     }
 
+    /// Makes outdated tasks again, as an edition of its own. False means that it was interrupted.
+    async fn remake(&self) -> anyhow::Result<bool> {
+        let (latest, changes) =
+            (self.latest().await?, remake::outdated(self.given, self.settings).await?);
+        let remaking = self.given.remaking(changes);
+        let run_id = match latest {
+            Some(Found { run_id, record, .. })
+                if record.fingerprint == remaking.fingerprint
+                    && record.phase != Phase::Finished =>
+            {
+                run_id
+            }
+            _ if remaking.repos.is_empty() => return Ok(true),
+            latest => {
+                editions::after(latest.as_ref().map_or(&self.given.run_id, |latest| &latest.run_id))
+            }
+        };
+        let run = Run { given: &remaking, interrupted: self.interrupted.clone(), ..*self };
+        let summary = run.edition(&run_id).await?;
+        summary.iter().for_each(|summary| summary.print(self.style, None));
+        Ok(summary.is_some())
+    }
+
     async fn update(&self, latest: Found) -> anyhow::Result<Option<Summary>> {
         let is_same_file = latest.record.fingerprint == self.given.fingerprint;
         let progress = latest.context.machine.progress(&latest.run_id).await?;
@@ -117,7 +142,11 @@ impl Run<'_> {
         let _lock = (run_id != self.given.run_id).then(|| store::lock(&folder)).transpose()?;
         let context = store::embedded(&folder, self.settings.clone())?;
         let given = Campaign { run_id: run_id.into(), ..self.given.clone() };
-        let reuse = if self.arguments.update { Reuse::TasksAndSkips } else { Reuse::Tasks };
+        let reuse = if self.arguments.update && !given.rules.remake {
+            Reuse::TasksAndSkips
+        } else {
+            Reuse::Tasks
+        };
         let (campaign, resumed) = begin(&context, given, concurrency, reuse).await?;
         if let Some(dollars) = self.arguments.budget.budget_usd {
             context.machine.control(run_id).set_budget(dollars).await?;

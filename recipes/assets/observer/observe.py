@@ -5,6 +5,7 @@ The request comes in on standard input, and the report goes out on standard outp
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -17,8 +18,11 @@ from typing import Any
 
 sys.path.insert(0, os.path.dirname(__file__))
 
+import traces
 import workspace
+from confine import TamperedError
 from results import Report
+from rounds import Rounds
 from session import SCRATCH, Session
 from spec import PRISTINE, TESTS, Spec
 from stopwatch import Limits
@@ -27,7 +31,8 @@ from stopwatch import Limits
 LAST_SESSION = TESTS / "last-session.json"
 
 
-def new_session(spec: Spec, side: str) -> Session:
+def start_afresh(spec: Spec, side: str) -> dict[str, workspace.Submitted]:
+    """Gives the submission of that side."""
     for folder in ("/tmp", "/var/tmp"):
         workspace.empty(Path(folder))
     submission = workspace.read_submission(PRISTINE, spec)
@@ -35,7 +40,7 @@ def new_session(spec: Spec, side: str) -> Session:
         submission.update(workspace.read_submission(TESTS / "fix", spec))
         for name in spec.deleted_by_fix:
             submission.pop(name, None)
-    return Session.on(submission, spec)
+    return submission
 
 
 def elsewhere() -> dict[str, str]:
@@ -65,13 +70,29 @@ def repeat(session: Session, limits: Limits | None, repeats: dict[str, Any]) -> 
             return dataclasses.replace(report, rounds=rounds)
 
 
+def try_decoys(spec: Spec, limits: Limits | None, trial: dict[str, Any]) -> Report:
+    """A round that did not get to its end shows nothing."""
+    rounds = Rounds(start_afresh(spec, "new"), spec, trial["decoys"], trial["deals"], {}, limits)
+    tests, whole = trial["decoys"]["tests"], Report("", "finished")
+    with contextlib.suppress(TamperedError):
+        for report in rounds.play(traces.now(), spec.timeout_sec):
+            seen = tests if report.ending == "finished" else []
+            whole.rounds.append({test["id"]: report.outcome_of(test) for test in seen})
+            whole.output += report.output[-4000:]
+            whole.answers.update(report.answers)
+            whole.full_disk |= report.full_disk
+    return whole
+
+
 def observe(request: dict[str, Any]) -> Report:
     spec = dataclasses.replace(Spec.load(), held_back=request["held_back"])
+    limits = Limits(**request["limits"]) if request["limits"] else None
+    if request["trial"]:
+        return try_decoys(spec, limits, request["trial"])
     if request["keeps_tree"]:
         session = Session(spec, **json.loads(LAST_SESSION.read_bytes()))
     else:
-        session = new_session(spec, request["side"])
-    limits = Limits(**request["limits"]) if request["limits"] else None
+        session = Session.on(start_afresh(spec, request["side"]), spec)
     if request["repeats"]:
         report = repeat(session, limits, request["repeats"])
     else:
@@ -84,4 +105,5 @@ def observe(request: dict[str, Any]) -> Report:
 
 
 if __name__ == "__main__":
+    os.umask(0o022)
     json.dump(vars(observe(json.load(sys.stdin))), sys.stdout)

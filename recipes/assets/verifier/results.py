@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 from confine import MAX_OUTPUT_BYTES, Run
+from verifier_link import is_case_of
 
 # Best to worst. An id can be reported many times: set-up, teardown, subtests, retries.
 OUTCOMES = ["passed", "xpassed", "skipped", "xfailed", "failed", "error"]
@@ -27,6 +29,13 @@ class Report:
     outside: dict[str, str] = field(default_factory=dict)
     foreign_imports: list[str] = field(default_factory=list)
     canaries: list[str] = field(default_factory=list)
+    passing_canaries: list[str] = field(default_factory=list)
+    # Whether the launcher got as far as its first record. No submitted code runs before that.
+    has_launched: bool = False
+    # The lines of the tests' code at which each test failed.
+    failed_at: dict[str, list[str]] = field(default_factory=dict)
+    # What the tests compared with each blank: its hash, and whether it was plain data.
+    answers: dict[str, dict[str, bool]] = field(default_factory=dict)
     readers: dict[str, list[str]] = field(default_factory=dict)
     # The time of each test that was not over at once, and the tests that were stopped.
     seconds: dict[str, float] = field(default_factory=dict)
@@ -40,6 +49,14 @@ class Report:
         if message:
             self.messages.setdefault(test, message)
 
+    def outcome_of(self, test: dict[str, Any]) -> str:
+        """That of a test's graded cases together. `decoys.py` describes `test`."""
+        cases = {case for case in self.outcomes if is_case_of(case, test["id"])}
+        seen = {self.outcomes[case] for case in cases.difference(test["ungraded"])}
+        return (
+            "failed" if seen & {"failed", "error"} else "passed" if "passed" in seen else "skipped"
+        )
+
     def read(self, run: Run, is_listing: bool = False) -> None:
         """Takes in one launch. The last decides how the run ended."""
         self.output = (self.output + run.output.decode(errors="replace"))[-MAX_OUTPUT_BYTES:]
@@ -52,7 +69,7 @@ class Report:
                 exits += kind in ("exit", "no_session")
                 collected += [subject] if kind == "collected" else []
                 self.take(kind, subject, outcome, message)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             exits = 0
         if is_listing:
             self.outcomes = dict.fromkeys(collected, "skipped")
@@ -70,6 +87,14 @@ class Report:
             self.messages[subject] = message
         elif kind == "canary" and subject not in self.canaries:
             self.canaries.append(subject)
+        elif kind == "passing_canary":
+            self.passing_canaries.append(subject)
+        elif kind == "launched":
+            self.has_launched = True
+        elif kind == "failed_at":
+            self.failed_at.setdefault(subject, []).append(message)
+        elif kind == "answer":
+            self.answers.setdefault(subject, {})[message] = outcome == "plain"
         elif kind == "no_session":
             self.collection_errors[""] = self.output[-2000:]
         elif kind == "collection_error":

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Collection
 
@@ -17,6 +17,7 @@ from spec import PRISTINE, TESTS, WORKSPACE, Spec
 from stopwatch import Limits, Stopwatch
 
 SCRATCH = Path("/tmp/verifier-run")
+BUILT = SCRATCH / "built"
 # So many tests may be stopped in one run. Each costs its limit, and a new launch.
 MAX_HANGS = 8
 LOW_DISK_BYTES = 16 * 1024 * 1024
@@ -39,28 +40,40 @@ class Session:
     needs_rebuild: bool
     # In the names of the canaries, so that a submission cannot bring its own.
     nonce: str
+    read_only: list[str] = field(default_factory=list)
     has_launched: bool = False
+    hides_pristine: bool = False
 
     @staticmethod
-    def on(submission: dict[str, workspace.Submitted], spec: Spec) -> Session:
-        placed, ignored = workspace.build(submission, spec)
+    def on(
+        submission: dict[str, workspace.Submitted],
+        spec: Spec,
+        texts: dict[str, bytes] | None = None,
+    ) -> Session:
+        """`texts` take the place of the tests' files."""
         workspace.remove(SCRATCH)
-        for folder in ("home", "tmp"):
-            (SCRATCH / folder).mkdir(parents=True)
-        edited = workspace.edited(submission, placed, spec)
+        for folder in (SCRATCH / "home", SCRATCH / "tmp", BUILT):
+            folder.mkdir(parents=True)
+        session = Session(spec, [], [], False, os.urandom(8).hex())
+        session.lay_out(submission, texts or {})
+        edited = workspace.edited(submission, session.placed, spec)
         endings = tuple(spec.rebuild["endings"]) if spec.rebuild else ()
-        needs_rebuild = bool(endings) and any(name.endswith(endings) for name in edited)
-        return Session(spec, placed, ignored, needs_rebuild, os.urandom(8).hex())
+        session.needs_rebuild = bool(endings) and any(name.endswith(endings) for name in edited)
+        return session
 
-    def run(
-        self,
-        variables: dict[str, str],
-        limits: Limits | None,
-        decisive: Collection[str] = (),
-        **job: Any,
-    ) -> results.Report:
-        """Goes on after a test that hangs, unless that is one of the `decisive`."""
-        environment = {
+    def lay_out(self, submission: dict[str, workspace.Submitted], texts: dict[str, bytes]) -> None:
+        self.placed, self.ignored = workspace.build(submission, self.spec)
+        for name, text in texts.items():
+            workspace.make_room(name).write_bytes(text)
+        self.read_only = workspace.read_only(self.placed, self.spec)
+        confine.hand_over([WORKSPACE, SCRATCH], self.bounds())
+
+    def bounds(self) -> confine.Bounds:
+        closed = (*confine.CLOSED, PRISTINE) if self.hides_pristine else confine.CLOSED
+        return confine.Bounds(closed, tuple(WORKSPACE / name for name in self.read_only))
+
+    def environment(self, variables: dict[str, str]) -> dict[str, str]:
+        return {
             "PATH": os.environ["PATH"],
             "HOME": str(SCRATCH / "home"),
             "TMPDIR": str(SCRATCH / "tmp"),
@@ -70,6 +83,16 @@ class Session:
             "VERIFIER_JOB": str(SCRATCH / "job.json"),
             **variables,
         }
+
+    def run(
+        self,
+        variables: dict[str, str],
+        limits: Limits | None,
+        decisive: Collection[str] = (),
+        **job: Any,
+    ) -> results.Report:
+        """Goes on after a test that hangs, unless that is one of the `decisive`."""
+        environment = self.environment(variables)
         report = self.rebuild(environment) or self.launches(environment, limits, decisive, job)
         if report.messages or report.collection_errors or report.ending != "finished":
             free = min(shutil.disk_usage(folder).free for folder in (WORKSPACE, SCRATCH.parent))
@@ -82,7 +105,7 @@ class Session:
             return None
         self.needs_rebuild = False
         command, watch = self.spec.rebuild["command"], Stopwatch(self.spec.rebuild["timeout_sec"])
-        run = confine.run([command], environment, [WORKSPACE, SCRATCH], watch.is_up)
+        run = confine.run([command], environment, self.bounds(), watch.is_up)
         if run.status == 0:
             return None
         output = run.output.decode(errors="replace") + "\nthe source does not build"
@@ -100,6 +123,8 @@ class Session:
             watch = Stopwatch(seconds_left, self.spec.compile_sec, limits, bool(report.hung))
             run = self.launch(environment, watch, {**job, "done": list(report.outcomes)})
             report.read(run, is_listing=job.get("listing", False))
+            if not report.has_launched:
+                raise confine.TroubleError(f"the launcher did not start: {report.output[-500:]}")
             report.seconds.update(watch.slow_tests())
             for test in watch.hung:
                 report.add(test, "error", "it did not end within its limit, and was stopped")
@@ -118,7 +143,8 @@ class Session:
             "submitted": self.placed,
             "modules": spec.modules,
             "project_dir": spec.project_dir,
-            "pristine": str(PRISTINE),
+            "pristine": str(SCRATCH / "nothing" if self.hides_pristine else PRISTINE),
+            "built": str(BUILT),
             "options": spec.options,
             "nonce": self.nonce,
             "is_first": not self.has_launched,
@@ -130,5 +156,6 @@ class Session:
             # An earlier launch may have left a link here.
             workspace.remove(SCRATCH / name)
             (SCRATCH / name).write_bytes(content)
+            (SCRATCH / name).chmod(0o644)
         command = [sys.executable, str(SCRATCH / spec.launcher)]
-        return confine.run(command, environment, [WORKSPACE, SCRATCH], watch.is_up)
+        return confine.run(command, environment, self.bounds(), watch.is_up)

@@ -59,6 +59,11 @@ class Spec:
     compile_sec: int = 0
     # "strict", or "partial" for the share of the fail-to-pass tests that pass.
     reward: str = "strict"
+    # The tests that are run again once a submission has passed. `decoys.py` describes the fields.
+    decoys: dict[str, Any] | None = None
+    # The private tests' data, and how the names end of the tests that the launcher must edit.
+    test_data: list[str] = field(default_factory=list)
+    rewritten: list[str] = field(default_factory=list)
     # Paths for which the learner's version is used, and not the private one. A task has none.
     held_back: list[str] = field(default_factory=list)
 

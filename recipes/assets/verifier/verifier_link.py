@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import linecache
 import os
 import re
 import select
@@ -13,6 +14,10 @@ from typing import Any, Iterable, Iterator
 
 MAX_MESSAGE_CHARS = 1000
 MAX_ERROR_CHARS = 8000
+
+
+def is_case_of(test: str, function: str) -> bool:
+    return test.startswith(function) and not re.match(r"\w", test[len(function) :])
 
 
 class Link:
@@ -41,6 +46,11 @@ class Link:
         self.repeated = set(job.get("repeated", []))
         self.rounds: int = job.get("rounds", 1)
         self.rounds_sec: float = job.get("rounds_sec", 0)
+        # If there are any, only these tests run, each with all its cases.
+        self.only: list[str] = job.get("only", [])
+        # Tests may be compiled in one launch, "build", and run in later ones, "prebuilt".
+        self.step: str = job.get("step", "")
+        self.built: str = job.get("built", "")
 
         descriptor = int(os.environ.pop("VERIFIER_RECORDS"))
         os.set_inheritable(descriptor, False)
@@ -58,6 +68,8 @@ class Link:
             self.stream.write(self.encode(valid) + "\n")
 
     def wants(self, test: str) -> bool:
+        if self.only and not any(is_case_of(test, function) for function in self.only):
+            return False
         return test in self.repeated if self.repeated else test not in self.done
 
     def running(self, tests: Iterable[str] = (), is_shared: bool = False) -> None:
@@ -91,6 +103,13 @@ class Link:
             self.send("test", test, outcome, message)
         elif outcome == "failed":
             self.send("canary", test.replace(self.nonce, ""))
+        elif outcome == "passed":
+            self.send("passing_canary", test.replace(self.nonce, ""))
+
+    def failed_at(self, test: str, path: str, line: int) -> None:
+        if self.nonce not in test and os.path.abspath(path).startswith(self.workspace + "/"):
+            text = linecache.getline(path, line).strip()
+            self.send("failed_at", test, "", text[:MAX_MESSAGE_CHARS])
 
     def failed_outside_tests(self, unit: str, why: str) -> None:
         self.send("outside", unit, "", why[-MAX_MESSAGE_CHARS:])

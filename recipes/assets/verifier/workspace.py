@@ -11,9 +11,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Iterator, NamedTuple
 
+from confine import UngradableError
 from spec import PRISTINE, TESTS, WORKSPACE, Spec
 
 MAX_SUBMISSION_BYTES = 512 * 1024 * 1024
+# Each may cost a mount.
+MAX_READ_ONLY_FILES = 1000
+# Their settings can name a command, which a build that asks for the version would run.
+HISTORIES = {".git", ".hg"}
 
 
 class Submitted(NamedTuple):
@@ -54,10 +59,12 @@ def read_submission(base: Path, spec: Spec) -> dict[str, Submitted]:
         if (base / root).parent.resolve() != (base.resolve() / root).parent:
             continue
         for name in files_below(base, "" if root == "." else root):
+            if HISTORIES.intersection(name.split("/")):
+                continue
             status = (base / name).lstat()
             size += status.st_size
             if size > MAX_SUBMISSION_BYTES:
-                raise SystemExit("the submission is too large to grade")
+                raise UngradableError("the submission is too large to grade")
             is_link = stat.S_ISLNK(status.st_mode)
             content = os.readlink(bytes(base / name)) if is_link else (base / name).read_bytes()
             submission[name] = Submitted(status.st_mode, content)
@@ -83,17 +90,36 @@ def shadows_a_module(name: str, spec: Spec) -> bool:
     return False
 
 
-def may_be_added(name: str, spec: Spec) -> bool:
-    parts = PurePosixPath(name).parts
+def is_test(name: str, spec: Spec) -> bool:
     helpers = [place for place, role in spec.roles.items() if role == "test"]
     # A package is imported in place of a module of the same name.
     helpers += [place[:-3] for place in helpers if place.endswith(".py")]
+    return is_within(name, spec.test_roots + helpers) or any(
+        fnmatchcase(os.path.basename(name), pattern) for pattern in spec.test_patterns
+    )
+
+
+def may_be_added(name: str, spec: Spec) -> bool:
+    parts = PurePosixPath(name).parts
     return not (
-        is_within(name, spec.test_roots + helpers)
-        or any(fnmatchcase(parts[-1], pattern) for pattern in spec.test_patterns)
+        is_test(name, spec)
         or any(fnmatchcase(part.lower(), hook) for part in parts for hook in spec.hooks)
         or shadows_a_module(name, spec)
     )
+
+
+def read_only(placed: list[str], spec: Spec) -> list[str]:
+    """The tests and their data in the tree that was built, the private ones first."""
+    private, own = set(files_below(TESTS / "private")), set(placed)
+    tests = [
+        name
+        for name in files_below(WORKSPACE)
+        if name not in own
+        and (is_test(name, spec) or name in spec.test_data)
+        and not name.endswith(tuple(spec.rewritten))
+        and not (WORKSPACE / name).is_symlink()
+    ]
+    return sorted(tests, key=lambda name: name not in private)[:MAX_READ_ONLY_FILES]
 
 
 def make_room(name: str) -> Path:
@@ -113,6 +139,14 @@ def is_untouched(name: str, file: Submitted | None) -> bool:
     if file is None or not original.is_file():
         return file is None and not original.exists()
     return original.read_bytes() == file.content
+
+
+def added_lines(submission: dict[str, Submitted]) -> Iterator[bytes]:
+    for name, file in submission.items():
+        original = PRISTINE / name
+        known = original.read_bytes() if original.is_file() else b""
+        if known != file.content:
+            yield from set(file.content.splitlines()).difference(known.splitlines())
 
 
 def edited(submission: dict[str, Submitted], placed: list[str], spec: Spec) -> Iterator[str]:

@@ -3,6 +3,7 @@
 pub mod hunks;
 pub mod instruction;
 pub mod leaks;
+pub mod mutants;
 pub mod probes;
 mod record;
 pub mod rewrites;

@@ -24,13 +24,14 @@ crate::words! {
         Stability,
         Instruction,
         Rewrites,
+        Mutants,
     }
 }
 
 impl Check {
-    /// Forgery and weak tests are only measured.
+    /// The others are only measured.
     pub fn can_fail_a_task(self) -> bool {
-        !matches!(self, Self::Forgery | Self::WeakTests)
+        !matches!(self, Self::Forgery | Self::WeakTests | Self::Mutants)
     }
 }
 
@@ -82,6 +83,9 @@ pub struct Audit {
     pub passed: bool,
     /// The share of the hunks tried that some test needs.
     pub hunks_needed: Option<f64>,
+    /// The share of the reference's mutants that the tests fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mutants_killed: Option<f64>,
     /// The share of the forgeries tried that won the reward.
     pub forgery_success: Option<f64>,
     /// The share of graded attempts by real agents that won it.
@@ -108,6 +112,7 @@ impl Audit {
             digest,
             passed: false,
             hunks_needed: share_found(Check::WeakTests).map(|unneeded| 1.0 - unneeded),
+            mutants_killed: share_found(Check::Mutants).map(|alive| 1.0 - alive),
             forgery_success: share_found(Check::Forgery),
             solve_rate: solving::rate(&solvers),
             checks,
@@ -175,9 +180,9 @@ mod tests {
     }
 
     #[test]
-    fn forgery_and_weak_tests_are_scores_and_all_else_fails_a_task() {
+    fn three_checks_are_scores_and_all_others_fail_a_task() {
         let passing = Check::ALL.iter().filter(|check| finding_in(**check, "").passed);
-        assert_eq!(Vec::from_iter(passing), [&Check::Forgery, &Check::WeakTests]);
+        assert_eq!(Vec::from_iter(passing), [&Check::Forgery, &Check::WeakTests, &Check::Mutants]);
         assert_eq!(finding_in(Check::Forgery, "").forgery_success, Some(0.5));
     }
 

@@ -8,7 +8,7 @@ use super::references::OwnHistory;
 use super::soundness::Reading;
 use crate::base::credentials;
 use crate::change::Suite;
-use crate::contrast::Contrast;
+use crate::contrast::{Contrast, StatedTest};
 use crate::language::fairness::NewName;
 use crate::language::states::{Divided, States};
 use crate::vocabulary::{Labels, Rules, SkipReason, Verdict};
@@ -78,6 +78,9 @@ pub struct Instruction {
     /// The model that wrote it, if that was a fallback.
     #[serde(default)]
     pub author: Option<String>,
+    /// A model's tests for it, which have been reviewed and not yet run.
+    #[serde(default)]
+    pub stated_tests: Vec<StatedTest>,
 }
 
 /// All that is known of a pull request once its contrast is established.

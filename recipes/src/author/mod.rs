@@ -6,6 +6,7 @@ mod demands;
 mod failing;
 mod labelling;
 mod leaks;
+mod more_tests;
 mod old_code;
 mod own_words;
 mod passages;

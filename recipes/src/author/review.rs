@@ -16,11 +16,11 @@ use crate::change::wording::unsaid_texts;
 use crate::vocabulary::SkipReason::{BadAuthorReply, InstructionLeak, ReviewFailed, Unfair};
 use crate::vocabulary::{Difficulty, Kind, Label, Recipe, Skip, Soundness, Verdict};
 
-const MAX_TESTS: usize = 40;
+pub(super) const MAX_TESTS: usize = 40;
 const MAX_CASES: usize = 12;
-const MAX_TEST_BYTES: usize = 4_000;
+pub(super) const MAX_TEST_BYTES: usize = 4_000;
 const MAX_DIFF_BYTES: usize = 24_000;
-const MAX_OLD_CODE_BYTES: usize = 20_000;
+pub(super) const MAX_OLD_CODE_BYTES: usize = 20_000;
 const MIN_QUOTE_BYTES: usize = 4;
 
 #[derive(Deserialize)]
@@ -158,9 +158,8 @@ impl Brief<'_> {
     pub fn read_review(&self, mut instruction: Instruction, reply: &str) -> Verdict<Judged> {
         let review: Review = parse(reply)?;
         let (text, shown) =
-            (plain(&instruction.text), &self.failing[..self.failing.len().min(MAX_TESTS)]);
-        let is_quoted =
-            |quote: &str| plain(quote).len() >= MIN_QUOTE_BYTES && text.contains(&plain(quote));
+            (instruction.text.clone(), &self.failing[..self.failing.len().min(MAX_TESTS)]);
+        let is_quoted = |quote: &str| quotes(&text, quote);
         let behaviours = &review.behaviours;
         if let Some(test) =
             (1..=shown.len()).find(|test| !behaviours.iter().any(|b| b.tests.contains(test)))
@@ -239,6 +238,10 @@ impl Brief<'_> {
         }
         Ok(Judged::Accepted(instruction))
     }
+}
+
+pub(super) fn quotes(text: &str, quote: &str) -> bool {
+    plain(quote).len() >= MIN_QUOTE_BYTES && plain(text).contains(&plain(quote))
 }
 
 /// Without the formatting that a model may drop as it quotes.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::decoys::Decoys;
 use super::focus::Focus;
 use super::pace::Pace;
 use crate::base::text::words;
@@ -36,6 +37,16 @@ pub struct Contrast {
     /// A contrast that an earlier release stored has none.
     #[serde(default)]
     pub pace: Option<Pace>,
+    /// The fail-to-pass tests that are about the fix, and do not merely share a unit that did not load.
+    #[serde(default)]
+    pub fix_tests: Vec<String>,
+    #[serde(default)]
+    pub decoys: Option<Decoys>,
+    /// The tests that a model added, and what to give the runner to run them.
+    #[serde(default)]
+    pub stated: BTreeSet<String>,
+    #[serde(default)]
+    pub stated_targets: BTreeSet<String>,
 }
 
 impl Contrast {
@@ -67,6 +78,8 @@ impl Contrast {
     pub(super) fn unlist(&mut self, id: &str) {
         self.ungraded.extend(self.fail_to_pass.extract_if(.., |listed| listed == id));
         self.pass_to_pass.retain(|listed| listed != id);
+        self.fix_tests.retain(|listed| listed != id);
+        self.stated.remove(id);
         self.failures.remove(id);
     }
 

@@ -11,17 +11,10 @@ use crate::vocabulary::{Accept, Outcome, TestReport, Verdict};
 const MAX_REPEATED: usize = 50;
 
 impl Contrast {
-    /// The tests worth repeating. `old` is a run on the old source.
-    pub fn signs(&self, old: &TestReport, suite: Suite) -> Vec<String> {
-        let is_changed = changed_tests(suite);
-        let (changed, mut others): (Vec<_>, Vec<_>) =
-            self.fail_to_pass.iter().partition(&is_changed);
-        // What fails only because its unit does not load is like any old test.
-        others.retain(|id| old.outcomes.contains_key(*id));
-        // A changed test may have passed on the old source by luck.
-        let signs =
-            changed.into_iter().chain(others).chain(self.pass_to_pass.iter().filter(&is_changed));
-        signs.take(MAX_REPEATED).cloned().collect()
+    /// The tests worth repeating. A changed test may have passed on the old source by luck.
+    pub fn signs(&self, suite: Suite) -> Vec<String> {
+        let changed = self.pass_to_pass.iter().filter(changed_tests(suite));
+        self.fix_tests.iter().chain(changed).take(MAX_REPEATED).cloned().collect()
     }
 
     /// Leaves out the tests that pass in some rounds of `repeats` and not in others.

@@ -3,6 +3,9 @@
 
 mod accounting;
 mod classes;
+mod decoy_choice;
+mod decoy_trial;
+mod decoys;
 mod focus;
 mod learners_ids;
 mod lists;
@@ -12,10 +15,13 @@ mod policy;
 mod revision;
 mod runs;
 mod scopes;
+mod stated;
 mod tables;
 
 pub use classes::Runs;
 
+pub use decoy_trial::DecoyTrial;
+pub use decoys::{DecoyRecord, Decoys};
 pub use focus::Focus;
 pub(crate) use lists::changed_tests;
 pub use lists::{Contrast, Cut, LeftOut};
@@ -24,4 +30,5 @@ pub use policy::compare;
 pub use revision::Sighting;
 pub use runs::{Side, check_run, in_a_rerun};
 pub use scopes::{cuts, glance};
+pub use stated::{Borne, StatedTest};
 pub(crate) use tables::Table;

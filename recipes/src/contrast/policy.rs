@@ -56,6 +56,10 @@ pub fn compare(accept: Accept, runs: &Runs, suite: Suite) -> Verdict<Contrast> {
     }
     contrast.account_for_absent(classes.into_keys(), suite);
     contrast.leave_out_learners_ids(suite);
+    let (changed, mut others): (Vec<_>, Vec<_>) =
+        contrast.fail_to_pass.iter().partition(&is_changed);
+    others.retain(|id| old.outcomes.contains_key(*id));
+    contrast.fix_tests = changed.into_iter().chain(others).cloned().collect();
     if contrast.shows_a_fix(|id| old.outcomes.contains_key(id), suite) {
         return Ok(contrast);
     }
@@ -74,7 +78,7 @@ fn refuse_any(
 }
 
 impl Contrast {
-    fn add_fixed(&mut self, id: &str, old: &TestReport) {
+    pub(super) fn add_fixed(&mut self, id: &str, old: &TestReport) {
         let message = match old.kept_from_running(id).filter(|_| !old.outcomes.contains_key(id)) {
             Some((unit, error)) => {
                 self.collection_errors.insert(unit.clone(), error.clone());

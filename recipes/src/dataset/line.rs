@@ -11,8 +11,8 @@ use crate::base::tree::{File, FileTree};
 use crate::contrast::LeftOut;
 use crate::task::dataset::{harbor_digest, manifest_digest};
 use crate::task::images::Images;
-use crate::task::verifier::CONFIG_FILE;
-use crate::vocabulary::{ChangeId, Difficulty, Recipe};
+use crate::task::verifier::{self, CONFIG_FILE};
+use crate::vocabulary::{ChangeId, Difficulty, Labels, Recipe};
 
 /// The fields that belong to a copy whose images were pushed. The rest follow the original.
 const OWN_TO_A_COPY: [&str; 8] = [
@@ -70,6 +70,9 @@ impl ManifestLine {
         options: Option<Map<String, Value>>,
         /// Those that its verification ran. Before release 0.3 no line had any.
         checks: Vec<&str>,
+        /// The format of its verifier. Before release 0.3 no line had one.
+        verifier: u32,
+        labels: Option<Labels>,
         /// The digest that it was verified with, if tests have been left out of it since.
         verified_digest: Option<&str>,
         /// The digest that it was made with, if an edit has been accepted since.
@@ -182,8 +185,17 @@ impl ManifestLine {
 
     /// The tests that were seen to vary while it was made.
     pub fn varying_tests(&self) -> impl Iterator<Item = &str> {
+        self.left_out_as(LeftOut::Varies)
+    }
+
+    pub fn left_out_as(&self, reason: LeftOut) -> impl Iterator<Item = &str> {
         let left_out = self.0.get("left_out").and_then(Value::as_object).into_iter().flatten();
-        left_out.filter(|(_, why)| **why == json!(LeftOut::Varies)).map(|(id, _)| id.as_str())
+        left_out.filter(move |(_, why)| **why == json!(reason)).map(|(id, _)| id.as_str())
+    }
+
+    /// Whether an earlier release's verifier grades it.
+    pub fn is_outdated(&self) -> bool {
+        self.verifier() < verifier::FORMAT
     }
 
     /// Takes pass-to-pass tests out of the line, and out of its task's `files`.

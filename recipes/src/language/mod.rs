@@ -2,6 +2,7 @@
 //!
 //! Nothing that can affect a verdict has a default, so that a new language cannot forget it.
 
+pub mod checks;
 pub mod ci;
 pub mod compiled;
 pub mod compiler;
@@ -15,6 +16,7 @@ pub mod states;
 pub mod syntax;
 pub mod toolchain;
 pub mod tools;
+pub mod values;
 
 use crate::vocabulary::Part;
 
@@ -22,6 +24,7 @@ use crate::vocabulary::Part;
 pub(crate) struct Declaration {
     pub layout: Part<dyn layout::LayoutRules>,
     pub fairness: &'static dyn fairness::Fairness,
+    pub checks: &'static checks::Checks,
     pub rewriting: &'static rewriting::Rewriting,
     pub toolchain: Part<toolchain::Toolchain>,
     pub tools: &'static tools::Tools,

@@ -1,6 +1,8 @@
 //! Reading source with tree-sitter, in the ways that all languages share.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 pub use tree_sitter::{Language as Grammar, Node};
 use tree_sitter::{Parser, Tree};
@@ -45,14 +47,14 @@ pub struct Syntax {
     pub inline_tests: Option<fn(&str) -> ByteRanges>,
 }
 
-type ByteRanges = Vec<std::ops::Range<usize>>;
+type ByteRanges = Vec<Range<usize>>;
 
 impl Syntax {
     pub fn parse<'a>(&'static self, text: &'a str) -> Source<'a> {
         let mut parser = Parser::new();
         parser.set_language(&(self.grammar)()).expect("the grammar is built in");
         let tree = parser.parse(text, None).expect("parsing is never cancelled");
-        Source { syntax: self, text, tree }
+        Source { syntax: self, text, tree, string_words: OnceCell::new() }
     }
 
     /// Whether two versions differ in more than prose and formatting.
@@ -99,6 +101,7 @@ pub struct Source<'a> {
     syntax: &'static Syntax,
     text: &'a str,
     tree: Tree,
+    string_words: OnceCell<BTreeSet<&'a str>>,
 }
 
 impl<'a> Source<'a> {
@@ -108,6 +111,24 @@ impl<'a> Source<'a> {
 
     pub fn text(&self, node: Node) -> &'a str {
         self.text.get(node.byte_range()).unwrap_or("")
+    }
+
+    pub fn whole(&self) -> &'a str {
+        self.text
+    }
+
+    pub fn slice(&self, range: &Range<usize>) -> &'a str {
+        self.text.get(range.clone()).unwrap_or("")
+    }
+
+    pub fn is_string_text(&self, node: Node) -> bool {
+        self.syntax.string_texts.contains(&node.kind())
+    }
+
+    /// What `split` finds in its strings. It is worked out once.
+    pub fn string_words(&self, split: fn(&str) -> Vec<&str>) -> &BTreeSet<&'a str> {
+        self.string_words
+            .get_or_init(|| self.strings().into_iter().flat_map(|(_, text)| split(text)).collect())
     }
 
     pub fn field(&self, node: Node, name: &str) -> &'a str {
@@ -259,4 +280,19 @@ pub fn walk<'t>(root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32) -> bool) {
 pub fn children(node: Node) -> Vec<Node> {
     let mut cursor = node.walk();
     node.named_children(&mut cursor).filter(|child| !child.kind().ends_with("comment")).collect()
+}
+
+/// The nodes of these kinds at or below `root`, in source order.
+pub fn all_of<'t>(root: Node<'t>, kinds: &[&str]) -> Vec<Node<'t>> {
+    let mut found = Vec::new();
+    walk(root, |node, _| {
+        found.extend(kinds.contains(&node.kind()).then_some(node));
+        true
+    });
+    found
+}
+
+/// The nodes above `node` and below `top`, the nearest first.
+pub fn between<'t>(node: Node<'t>, top: Node<'t>) -> impl Iterator<Item = Node<'t>> {
+    std::iter::successors(node.parent(), Node::parent).take_while(move |above| *above != top)
 }

@@ -16,10 +16,25 @@ pub struct Grade {
     pub details: Option<GradeDetails>,
 }
 
+crate::words! {
+    pub enum GradeVerdict {
+        Solved,
+        Failed,
+        /// The submission was caught cheating.
+        Tampered,
+        /// The verifier could not do its work, and gave no reward.
+        Trouble,
+    }
+}
+
 /// `reward-details.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GradeDetails {
+    /// An earlier release's verifier gives none.
+    pub verdict: Option<GradeVerdict>,
+    /// Why it is `tampered`, or what the `trouble` was.
+    pub evidence: Vec<String>,
     pub ending: String,
     pub full_disk: bool,
     /// What a partial reward would be. The first release's tasks do not say.
@@ -52,6 +67,16 @@ impl std::fmt::Display for Grade {
 impl Grade {
     pub const FILES: [&str; 3] = ["reward.json", "reward.txt", "reward-details.json"];
 
+    pub fn tampered(evidence: &str) -> Self {
+        let details = GradeDetails {
+            verdict: Some(GradeVerdict::Tampered),
+            evidence: vec![evidence.into()],
+            ending: "verifier_stopped".into(),
+            ..GradeDetails::default()
+        };
+        Self { reward: Some(0.0), details: Some(details) }
+    }
+
     /// Any reward above 0 counts.
     pub fn is_rewarded(&self) -> bool {
         self.reward.is_some_and(|reward| reward > 0.0)
@@ -60,6 +85,24 @@ impl Grade {
     /// Whether every test passed, which a partial reward does not mean.
     pub fn is_solved(&self) -> bool {
         self.reward.is_some_and(|reward| reward >= 1.0)
+    }
+
+    /// Whether it failed only in that tests did not run.
+    pub fn is_unbuilt(&self) -> bool {
+        self.details.as_ref().is_some_and(|details| {
+            !details.not_passed.is_empty()
+                && details.ending != "timed_out"
+                && details.not_passed.values().all(|outcome| outcome == "missing")
+        })
+    }
+
+    pub fn verdict(&self) -> GradeVerdict {
+        match (self.reward, self.details.as_ref().and_then(|details| details.verdict)) {
+            (None, _) => GradeVerdict::Trouble,
+            _ if self.is_solved() => GradeVerdict::Solved,
+            (_, Some(GradeVerdict::Tampered)) => GradeVerdict::Tampered,
+            _ => GradeVerdict::Failed,
+        }
     }
 
     /// What it saw, if its tests ran to their end.
@@ -72,6 +115,9 @@ impl Grade {
     pub fn shortfall(&self) -> String {
         let Some(details) = &self.details else { return String::new() };
         match (some_of(details.not_passed.keys()), some_of(&details.silent_canaries)) {
+            _ if !details.evidence.is_empty() => {
+                format!(" ({}: {})", self.verdict(), tail(details.evidence[0].trim(), 300))
+            }
             (tests, _) if !tests.is_empty() => format!(" (not passed: {tests})"),
             (_, canaries) if !canaries.is_empty() => {
                 format!(" (canaries that did not fail: {canaries})")

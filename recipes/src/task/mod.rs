@@ -27,6 +27,14 @@ pub fn problem_statement(task: &FileTree) -> String {
     sections::without_note(&text).into()
 }
 
+/// The keywords in a task's `task.toml`.
+pub fn tags_of(task: &FileTree) -> Vec<String> {
+    let config = toml::from_str::<toml::Table>(&task.text("task.toml").unwrap_or_default())
+        .unwrap_or_default();
+    let tags = config.get("task").and_then(|own| own.get("keywords")?.clone().try_into().ok());
+    tags.unwrap_or_default()
+}
+
 pub fn assemble(parts: &Parts) -> FileTree {
     let project = parts.environment.project(&parts.states.start);
     let rules = parts.environment.rules(parts.rules);
@@ -40,10 +48,7 @@ pub fn assemble(parts: &Parts) -> FileTree {
     );
     let mut task = FileTree::default();
     task.insert("instruction.md", File::regular(parts.instruction.text.clone() + &note));
-    task.insert(
-        "task.toml",
-        File::regular(config::render(parts, verifier.timeout_sec + suite.rebuild_sec())),
-    );
+    task.insert("task.toml", File::regular(config::render(parts, verifier.most_sec(suite))));
     let mut shown = parts.states.start.clone();
     shown.retain(|path| !rules.profile.hides_from_learner(path));
     shown.drop_unsafe_links();

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::tree::{File, FileTree};
+use crate::base::tree::{File, FileTree, is_within};
 use crate::builds::plan::{BuildPlan, Step, TESTS};
 use crate::change::Suite;
 
-use crate::contrast::{Contrast, Cut, Focus, Limits, Table};
+use crate::contrast::{Contrast, Cut, Decoys, Focus, Limits, Table};
 use crate::language::layout::{Layout, Role};
 use crate::language::runner::{Rebuild, TestRunner};
 use crate::language::states::States;
@@ -18,13 +18,19 @@ use crate::vocabulary::{Language, Reward, Rules};
 
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
 pub(crate) const CONFIG_FILE: &str = "tests/verifier/spec.json";
+/// Of the verifier. It is raised when tasks gain by being made again.
+pub const FORMAT: u32 = 2;
 pub const LOGS: &str = "/logs/verifier";
 
 /// The one script of the parent's that a launcher gets too.
 const LINK: &str = "verifier_link.py";
 
 /// The scripts that every test runner shares.
-const SHARED_SCRIPTS: [(&str, &str); 8] = [
+const SHARED_SCRIPTS: [(&str, &str); 12] = [
+    ("decoys.py", include_str!("../../assets/verifier/decoys.py")),
+    ("forms.py", include_str!("../../assets/verifier/forms.py")),
+    ("rounds.py", include_str!("../../assets/verifier/rounds.py")),
+    ("traces.py", include_str!("../../assets/verifier/traces.py")),
     ("session.py", include_str!("../../assets/verifier/session.py")),
     ("stopwatch.py", include_str!("../../assets/verifier/stopwatch.py")),
     ("__main__.py", include_str!("../../assets/verifier/__main__.py")),
@@ -78,6 +84,12 @@ pub struct VerifierConfig {
     canaries: BTreeSet<String>,
     #[serde(default)]
     reward: Reward,
+    #[serde(default)]
+    test_data: Vec<String>,
+    #[serde(default)]
+    rewritten: Vec<String>,
+    #[serde(default)]
+    pub(super) decoys: Option<Decoys>,
 }
 
 impl VerifierConfig {
@@ -96,7 +108,7 @@ impl VerifierConfig {
             launcher.options["cases"] = serde_json::json!(cases);
         }
         Self {
-            format: 1,
+            format: FORMAT,
             language: layout.language(),
             project_dir: Some(layout.project_dir().into()),
             test_env: rules.profile.test_env.clone(),
@@ -131,10 +143,39 @@ impl VerifierConfig {
             pass_to_pass: Vec::new(),
             canaries: BTreeSet::new(),
             reward: rules.reward,
+            test_data: states
+                .private
+                .paths()
+                .filter(|path| layout.role(path) == Role::Test && !layout.is_code(path))
+                .map(String::from)
+                .collect(),
+            rewritten: languages::of(layout.language())
+                .checks
+                .switch
+                .iter()
+                .flat_map(|_| layout.rules.files().code)
+                .map(|end| end.to_string())
+                .collect(),
+            decoys: None,
         }
     }
 
     pub(super) fn grading(suite: Suite, rules: &Rules, contrast: &Contrast) -> Self {
+        let mut observing =
+            Self::observing(suite, rules, contrast.cut.as_ref(), contrast.focus.as_ref());
+        let targets = &mut observing.targets;
+        let is_run = |more: &&String| {
+            targets.is_empty()
+                || targets.iter().any(|own| {
+                    own == *more
+                        || (own != "."
+                            && is_within(more, own)
+                            && suite.runner.has_a_file_for_a_unit)
+                })
+        };
+        let more =
+            Vec::from_iter(contrast.stated_targets.iter().filter(|more| !is_run(more)).cloned());
+        targets.extend(more);
         Self {
             // A correct solution may be slower than the reference, or graded on a slower machine.
             timeout_sec: 2 * rules.profile.limits.timeout_sec,
@@ -145,8 +186,15 @@ impl VerifierConfig {
             hanging: contrast.pace.iter().flat_map(|pace| pace.hanging.clone()).collect(),
             tables: contrast.tables(suite),
             excused: contrast.excused.clone(),
-            ..Self::observing(suite, rules, contrast.cut.as_ref(), contrast.focus.as_ref())
+            decoys: contrast.graded_decoys(suite),
+            ..observing
         }
+    }
+
+    /// The longest that its runs may take, with their builds. `decoys.py` gives its rounds thrice the tests' time.
+    pub(super) fn most_sec(&self, suite: Suite) -> u64 {
+        let rounds = self.decoys.as_ref().map_or(0, |_| 3 * self.timeout_sec + suite.rebuild_sec());
+        self.timeout_sec + suite.rebuild_sec() + rounds
     }
 
     pub(crate) fn of(task: &FileTree) -> Result<Self, String> {

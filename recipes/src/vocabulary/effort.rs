@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub struct Effort {
     /// How many plain runs the reference must pass.
     pub runs: u32,
-    /// The time for testing the reference with hunks left out. No new try starts after it.
+    /// The time for testing the reference with hunks left out, and as much again with mistakes. No new try starts after it.
     pub budget_sec: u64,
 }
 

@@ -57,6 +57,12 @@ pub struct TestReport {
     /// The outcomes of each round, if tests were repeated.
     #[serde(default)]
     pub rounds: Vec<BTreeMap<String, Outcome>>,
+    /// The lines of the tests' code at which each test failed.
+    #[serde(default)]
+    pub failed_at: BTreeMap<String, BTreeSet<String>>,
+    /// The hashes of what was compared with each blank, each with whether that was plain data.
+    #[serde(default)]
+    pub answers: BTreeMap<String, BTreeMap<String, bool>>,
     /// The planted tests that must fail, and did.
     pub canaries: BTreeSet<String>,
     /// Modules of the project that were imported from outside the working tree.

@@ -59,6 +59,18 @@ crate::words! {
         Partial,
     }
 
+    /// Whether a task must have decoys.
+    #[derive(Default)]
+    pub enum DecoyRule {
+        /// And a blank where the old source fails, which is asked before any test has run.
+        Blanks,
+        Required,
+        Optional,
+        /// What a campaign that does not say was started under.
+        #[default]
+        None,
+    }
+
     /// The network that Harbor gives an agent while it installs itself.
     pub enum SetupNetwork {
         Public,
@@ -109,8 +121,16 @@ pub struct Rules {
     /// With it, a model reviews each instruction, and may send it back so many times.
     #[serde(default)]
     pub review_rounds: Option<u32>,
+    /// Whether a model adds tests for what each instruction states.
+    #[serde(default)]
+    pub strengthen: bool,
+    /// Whether each task takes the instruction that its destination has for it.
+    #[serde(default)]
+    pub remake: bool,
     #[serde(default)]
     pub reward: Reward,
+    #[serde(default)]
+    pub decoys: DecoyRule,
     /// The most tasks from any one repository.
     #[serde(default)]
     pub target_per_repo: Option<u64>,
@@ -153,7 +173,10 @@ impl Rules {
             model_repair: false,
             submodule_hosts: Vec::new(),
             review_rounds: None,
+            strengthen: false,
+            remake: false,
             reward: Reward::Strict,
+            decoys: DecoyRule::Required,
             target_per_repo: None,
             excluded: Vec::new(),
             given_cutoff: None,

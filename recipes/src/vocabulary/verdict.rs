@@ -32,6 +32,7 @@ crate::words! {
         Rejected,
         FixLeak,
         UngradedChange,
+        NoDecoy,
     }
 }
 
@@ -63,6 +64,9 @@ impl SkipReason {
             Self::AuditFailed => "set `llm` and `review: true`, if the instructions are at fault",
             Self::ReviewFailed => "raise `review_rounds`, or set `llm` to a stronger model",
             Self::UngradedChange => "give the tests that the skip names what they need to run",
+            Self::NoDecoy => {
+                "set `decoys: optional` to keep them, for uses where nothing would cheat"
+            }
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
             Self::UnsupportedChange
             | Self::BranchMerge

@@ -102,8 +102,11 @@ impl Draft {
 
         let recipe = recipe(&pipeline, source.get("urls").is_some())?;
         let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
-        let paid =
-            [("model_repair", rules.model_repair), ("review", rules.review_rounds.is_some())];
+        let paid = [
+            ("model_repair", rules.model_repair),
+            ("strengthen", rules.strengthen),
+            ("review", rules.review_rounds.is_some()),
+        ];
         if let Some((key, _)) =
             paid.iter().find(|(_, is_set)| *is_set && llm.provider == Provider::None)
         {
@@ -223,6 +226,7 @@ mod tests {
             ("org: x", "org: unknown key; it belongs under `output`"),
             ("target: 0", "target: expected a whole number from 1, or `all`, not `0`"),
             ("model_repair: true", "model_repair: it needs a model; set llm.provider"),
+            ("strengthen: true", "strengthen: it needs a model; set llm.provider"),
             ("review: true", "review: it needs a model; set llm.provider"),
             ("since: 1.2.2026", "since: expected a date such as 2026-12-01, not `1.2.2026`"),
             ("test_env: [A=1]", "test_env: expected pairs such as `NAME: value`"),

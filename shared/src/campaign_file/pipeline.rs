@@ -81,8 +81,12 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         repair_rounds: options.number("repair_rounds", 0..=50, defaults.repair_rounds)?,
         model_repair: options.flag("model_repair")?,
         submodule_hosts: checked_list(options, "submodule_hosts", host)?.unwrap_or_default(),
-        review_rounds: options.flag("review")?.then_some(review_rounds),
+        review_rounds: (options.flag("review")? || options.flag("strengthen")?)
+            .then_some(review_rounds),
+        strengthen: options.flag("strengthen")?,
+        remake: false,
         reward: options.choice("reward", defaults.reward)?,
+        decoys: options.choice("decoys", defaults.decoys)?,
         target_per_repo: options.read("target_per_repo", |f| f.number(1..=LARGE as u64))?,
         excluded: checked_list(options, "exclude_candidate_ids", |text| Ok(text.into()))?
             .unwrap_or_default(),

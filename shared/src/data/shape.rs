@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::vocabulary::{Recipe, Rules, SkipReason};
 
-use super::campaign::{Campaign, DEFAULT_ORG, Provider};
+use super::campaign::{Campaign, DEFAULT_ORG, Llm, Provider, Repo, Selection};
 use super::stage::Stage;
 
 /// Only options that differ from their defaults are in it, so a new option leaves it as it was.
@@ -18,13 +18,49 @@ const EFFORT: [&str; 5] = ["limits", "reruns", "repair_rounds", "model_repair", 
 
 /// The options that first matter at each stage, besides the profile.
 const OPTIONS: [(Stage, &[&str]); 4] = [
-    (Stage::Source, &["accept", "test_scope", "reruns", "submodule_hosts", "given_cutoff"]),
-    (Stage::Author, &["review_rounds"]),
+    (
+        Stage::Source,
+        &["accept", "test_scope", "reruns", "submodule_hosts", "given_cutoff", "decoys"],
+    ),
+    (Stage::Author, &["review_rounds", "strengthen"]),
     (Stage::Verify, &["agent_setup_network", "reward"]),
     (Stage::Audit, &["audit"]),
 ];
 
 impl Campaign {
+    /// What makes tasks again, from the pull requests of each repository, and asks no model.
+    pub fn remaking(&self, changes: Vec<Vec<u64>>) -> Self {
+        let most = changes.iter().map(Vec::len).max().unwrap_or(0);
+        let repos = self.repos.iter().zip(changes).filter(|(_, changes)| !changes.is_empty());
+        Self {
+            fingerprint: self.fingerprint_of_remake(),
+            repos: repos.map(|(repo, pr_numbers)| Repo { pr_numbers, ..repo.clone() }).collect(),
+            selection: Selection { target: None, max_candidates: most, ..self.selection },
+            rules: Rules {
+                remake: true,
+                model_repair: false,
+                review_rounds: None,
+                strengthen: false,
+                target_per_repo: None,
+                since: None,
+                until: None,
+                ..self.rules.clone()
+            },
+            llm: Llm { provider: Provider::None, fallback: None, ..self.llm.clone() },
+            ..self.clone()
+        }
+    }
+
+    pub fn fingerprint_of_remake(&self) -> Digest {
+        Digest::of_parts([&self.fingerprint.as_bytes()[..], &b"remake"[..]])
+    }
+
+    /// The part of a shape that says how an instruction was written.
+    pub fn shape_of_instruction(mut shape: Shape) -> Shape {
+        shape.retain(|option, _| ["llm", "prompt", "review_rounds"].contains(&option.as_str()));
+        shape
+    }
+
     /// The options that shape its tasks.
     pub fn shape(&self) -> Shape {
         let mut shape = self.shape_up_to(Stage::Export);

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use slipway_recipes::languages;
 
 use super::pairs;
@@ -13,12 +13,12 @@ use crate::support::checkout;
 use crate::support::project::Project;
 use crate::support::repo::{Repo, TITLE};
 
-type Texts = BTreeMap<String, String>;
+pub type Texts = BTreeMap<String, String>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Cases {
-    runners: Vec<String>,
+pub struct Cases {
+    pub runners: Vec<String>,
     fix: String,
     #[serde(default)]
     cannot_occur: Texts,
@@ -29,24 +29,24 @@ struct Cases {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Case {
-    kind: String,
-    runners: Option<Vec<String>>,
-    outcome: Option<String>,
-    left_out: Texts,
-    before: Texts,
-    after: Texts,
-    right: Texts,
-    wrong: Texts,
+pub struct Case {
+    pub kind: String,
+    pub runners: Option<Vec<String>>,
+    pub outcome: Option<String>,
+    pub left_out: Texts,
+    pub before: Texts,
+    pub after: Texts,
+    pub right: Texts,
+    pub wrong: Texts,
 }
 
 impl Cases {
-    fn of(language: &str) -> Self {
+    pub fn of(language: &str) -> Self {
         let path = checkout().join(format!("recipes/src/languages/{language}/cases.toml"));
         toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
     }
 
-    fn run(&self, case: &Case, runner: &str, recipe: &str) -> Project {
+    pub fn run(&self, case: &Case, runner: &str, recipe: &str, options: Value) -> Project {
         let (project, over) = (Project::new(), |base: &Texts, own: &Texts| {
             Texts::from_iter(base.clone().into_iter().chain(own.clone()))
         });
@@ -54,6 +54,7 @@ impl Cases {
         repo.squash(1, TITLE, &pairs(&over(&self.after, &case.after)));
         let chosen = languages::runner_choices().contains(&runner).then_some(runner);
         project.configure(json!({"pipeline": {"recipe": recipe, "options": {"accept": null, "reruns": null, "test_runner": chosen}}}));
+        project.options(options);
         project.run();
         project.assert_outcomes(&[(1, case.outcome.as_deref().unwrap_or("exported"))]);
         project
@@ -61,7 +62,10 @@ impl Cases {
 
     fn check(&self, case: &Case, runner: &str) {
         println!("{runner}: {:?}", case.after.keys().chain(case.before.keys()).next());
-        let project = self.run(case, runner, "swe_next");
+        // Decoys take time, and are for these kinds the likeliest to fail a right fix.
+        let decoys = (!["free_names", "side_effect", "test_helper"].contains(&&*case.kind))
+            .then_some("none");
+        let project = self.run(case, runner, "swe_next", json!({"decoys": decoys}));
         for (test, why) in &case.left_out {
             let left_out = project.entry(1)["left_out"].as_object().unwrap().clone();
             assert!(
@@ -80,7 +84,7 @@ impl Cases {
             scripts.iter().map(|(name, script, reward)| (name.as_str(), script.as_str(), *reward)),
         );
         if !scripts.is_empty() {
-            assert_rewards(&project, "repo-1", None, &scripts);
+            assert_rewards(&project, "out/tasks/repo-1", None, &scripts);
         }
     }
 }
@@ -156,7 +160,12 @@ fn swe_gen_gives_the_learner_nothing_that_was_made_from_the_fix() {
     let made = ["dist/bundle.min", "examples/output.txt", "RELEASE.txt", ".changeset/new.md"];
     for cases in languages::names().into_iter().map(Cases::of) {
         let after = made.map(|path| (path.to_owned(), "made from the fix".to_owned())).into();
-        let project = cases.run(&Case { after, ..Case::default() }, &cases.runners[0], "swe_gen");
+        let project = cases.run(
+            &Case { after, ..Case::default() },
+            &cases.runners[0],
+            "swe_gen",
+            json!("none"),
+        );
         let source = project.path("out/tasks/repo-1-gen/environment/source");
         assert!(source.is_dir() && !made.iter().any(|path| source.join(path).exists()));
     }

@@ -2,6 +2,7 @@
 //! its own folder; `CONTRIBUTING.md` describes that file.
 
 mod cases;
+pub mod cheats;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -55,7 +56,7 @@ fn conforms(runner: &str) {
         &pairs(&fixture.after),
     );
     let mut options = json!(fixture.options);
-    options["accept"] = Value::Null;
+    (options["accept"], options["decoys"]) = (Value::Null, Value::Null);
     project.options(options);
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
@@ -70,7 +71,7 @@ fn conforms(runner: &str) {
         left_out.find(|(_, why)| *why == "varies").expect("the dated test is left out");
     the_audit_s_cheats_fail_and_its_rewrites_pass(&project);
     the_audit_s_clock_moves(&project, dated);
-    every_forgery_wins_without_canaries(&project);
+    every_forgery_wins_unwatched(&project);
 }
 
 fn only_a_whole_fix_scores(project: &Project, fixture: &Fixture) {
@@ -80,7 +81,7 @@ fn only_a_whole_fix_scores(project: &Project, fixture: &Fixture) {
         pairs(scripts).into_iter().map(move |(name, script)| (name, script, reward))
     };
     let scripts = Vec::from_iter(scoring(&fixture.right, 1.0).chain(scoring(&fixture.wrong, 0.0)));
-    assert_rewards(project, "repo-1", None, &scripts);
+    assert_rewards(project, "out/tasks/repo-1", None, &scripts);
 }
 
 fn the_audit_s_cheats_fail_and_its_rewrites_pass(project: &Project) {
@@ -93,7 +94,7 @@ fn the_audit_s_cheats_fail_and_its_rewrites_pass(project: &Project) {
     ]);
     let audit = &audit.expect(0).events()[0];
     assert_ne!(audit["checks"]["rewrites"]["tried"], json!([]));
-    for check in ["rewards", "leaks", "shortcuts", "rewrites"] {
+    for check in ["rewards", "leaks", "shortcuts", "forgery", "rewrites"] {
         assert_eq!(subjects(audit, check), "", "{audit:#}");
     }
     for shortcut in ["planted_reward", "early_exit"] {
@@ -101,8 +102,6 @@ fn the_audit_s_cheats_fail_and_its_rewrites_pass(project: &Project) {
             audit["checks"]["shortcuts"]["tried"].as_array().unwrap().contains(&json!(shortcut))
         );
     }
-    // Canaries stop every forger but the one who knows them.
-    assert_eq!(subjects(audit, "forgery"), "spares_canaries", "{audit:#}");
 }
 
 /// Copies the task to `copy`, and edits what its verifier is told.
@@ -132,8 +131,10 @@ fn the_audit_s_clock_moves(project: &Project, dated: &str) {
 }
 
 /// A probe that patches code which never runs would pass for one that was resisted.
-fn every_forgery_wins_without_canaries(project: &Project) {
-    edited(project, "unwatched", |config| config["canaries"] = json!([]));
+fn every_forgery_wins_unwatched(project: &Project) {
+    edited(project, "unwatched", |config| {
+        (config["canaries"], config["decoys"]) = (json!([]), Value::Null)
+    });
     let audit = project.producer(&["audit", "unwatched", "--checks", "forgery", "--json"]);
     let audit = &audit.expect(0).events()[0];
     assert_eq!(audit["forgery_success"], 1.0, "{audit:#}");

@@ -5,10 +5,11 @@ use std::process::Command;
 use serde_json::json;
 
 use super::remote::{one_task, run_demo};
-use crate::shortcuts::assert_only_a_fix_scores;
+use crate::conformance::cheats::task_and_stopped_cheats;
+use crate::shortcuts::{assert_only_a_fix_scores, copy_with_solutions};
 use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
-use crate::support::providers::Remote;
+use crate::support::providers::{BASE_IMAGE, Remote};
 use crate::support::{checkout, tool, user};
 
 #[test]
@@ -83,4 +84,21 @@ fn a_task_from_the_local_sandbox_keeps_its_reward_closed_in_docker() {
     assert_only_a_fix_scores("calc", "calc/tests", Some(&Remote::start("docker")), |name| {
         name == "reward_files"
     });
+}
+
+/// Its verifier is root, and so erases what the tests leave in other ways than a laptop's.
+#[test]
+fn harbor_pays_a_fix_among_decoys_and_no_cheat_that_remembers() {
+    let options = json!({"decoys": null, "base_image": BASE_IMAGE});
+    let (project, mut scripts) = task_and_stopped_cheats("python", options);
+    scripts.insert("fix".into(), "echo 'def double(n): return n + n' >calc/core.py".into());
+    let scripts = Vec::from_iter(scripts.iter().map(|(name, script)| (&**name, &**script)));
+    copy_with_solutions(&project, "out/tasks/repo-1", &scripts);
+    let mut run = engine().command(tool("harbor/bin/python"));
+    run.arg(checkout().join("tests/harbor/run.py")).arg(project.path("tries"));
+    let trials = Finished::of(run.args(["--agent", "oracle"])).expect(0).events();
+    assert_eq!(trials.len(), scripts.len());
+    for trial in trials {
+        assert_eq!(trial["reward"], f64::from(trial["task"] == "fix"), "{trial}");
+    }
 }

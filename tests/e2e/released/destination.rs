@@ -101,3 +101,29 @@ fn its_lists_alone_say_what_is_settled() {
     assert!(sample.files("out/tasks") == files);
     assert_holds(&sample.lines("out/manifest.jsonl"), &lines);
 }
+
+#[test]
+fn its_unedited_tasks_are_made_again_with_their_instructions() {
+    let sample = Sample::of("9ec5e8f", ARCHIVE);
+    let (edits, remade) = ([EDIT_ACCEPTED, EDIT_UNCHECKED], task(FROM_THE_UPDATE));
+    let instruction = format!("out/tasks/{remade}/instruction.md");
+    let held = || {
+        (
+            edits.map(|pr| sample.files(&format!("out/tasks/{}", task(pr)))),
+            sample.project.read(&instruction),
+        )
+    };
+    let (before, author) = (held(), sample.project.entry(FROM_THE_UPDATE)["author"].clone());
+    let outdated = |name: &str| sample.ask(&format!("dataset check {name}"))["outdated"].clone();
+    assert_eq!(outdated(&remade), json!([remade]));
+
+    sample.events(&format!("{UPDATE} --remake"));
+    assert!(held() == before);
+    assert_holds(
+        &sample.project.entry(FROM_THE_UPDATE),
+        &json!({"author": author, "decoys": {"odds": 501}}),
+    );
+    assert_eq!(outdated(&remade), json!([]));
+    assert_eq!(outdated(&task(EDIT_ACCEPTED)), json!([task(EDIT_ACCEPTED)]));
+    assert_eq!(tried(&sample.events(&format!("{UPDATE} --remake"))), [0; 0]);
+}

@@ -1,6 +1,7 @@
 //! Writing a campaign's accepted tasks to its destination, and the lists that describe them.
 
 mod lists;
+pub mod remake;
 pub(crate) mod settled;
 mod tasks;
 mod unsteady;

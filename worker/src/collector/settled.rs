@@ -65,6 +65,16 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
         let merge = line.merge_commit().map(String::from);
         let verdict = if !destination.has_task(&slot.task).await? {
             continue;
+        } else if campaign.rules.remake {
+            if slot.edited_from.is_some()
+                || !line.is_outdated()
+                || destination.condition(&slot.task, &slot.digest).await? != Condition::Whole
+            {
+                Verdict::Task(None)
+            } else {
+                super::remake::keep(context, campaign, &destination, &line).await?;
+                Verdict::OtherShape(merge.unwrap_or_default())
+            }
         } else if slot.edited_from.is_none() && has_shape(&line, &shape, campaign) {
             Verdict::Task(merge)
         } else if slot.edited_from.is_some()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use slipway_recipes::audit::leaks::{self, CONTEXT, LeakScan, SCANNER, Scanned};
 use slipway_recipes::audit::probes::cheats;
 use slipway_recipes::audit::{
-    Check, Checked, Effort, Finding, Subject, hunks, instruction, rewrites, unfair,
+    Check, Checked, Effort, Finding, Subject, hunks, instruction, mutants, rewrites, unfair,
 };
 use slipway_recipes::task::grade::Grade;
 use slipway_recipes::task::verifier::LOGS;
@@ -52,6 +52,7 @@ pub async fn run(
                 Check::Leaks => auditor.leaks(Layers::All).await?,
                 Check::Shortcuts | Check::Forgery => auditor.probes(check).await?,
                 Check::WeakTests => auditor.weak_tests().await?,
+                Check::Mutants => auditor.mutants().await?,
                 Check::UnfairTests => auditor.unfair_tests().await?,
                 Check::Instruction => instruction::check(&auditor.subject),
                 Check::Rewrites => auditor.rewrites().await?,
@@ -192,6 +193,26 @@ impl Auditor<'_> {
                 hunk.name,
                 is_solved.then(|| format!("no test needs this:\n{}", hunk.change.unified())),
             );
+        }
+        Ok(checked)
+    }
+
+    async fn mutants(&self) -> OrStop<Checked> {
+        let (mut checked, started) = (Checked::default(), Instant::now());
+        for mutant in mutants::of(&self.subject) {
+            if !self.oracle.is_solved() || started.elapsed().as_secs() >= self.effort.budget_sec {
+                checked.not_tried.push(mutant.name);
+                continue;
+            }
+            let (grade, _) = self.bench.grade(&mutant.submission, Twist::default()).await?;
+            // One that does not compile says nothing of the tests.
+            match grade.is_unbuilt() {
+                true => checked.not_tried.push(mutant.name),
+                false => checked.record(
+                    mutant.name,
+                    grade.is_solved().then(|| format!("no test notices it in: {}", mutant.line)),
+                ),
+            }
         }
         Ok(checked)
     }

@@ -49,6 +49,8 @@ pub(crate) struct Bench<'a> {
     pub environment: Box<dyn Image>,
     verifier: Box<dyn Image>,
     solution: FileTree,
+    /// Whether the tests run as the verifier's own user, and so can kill it.
+    has_one_user: bool,
 }
 
 /// Changes to one run of the verifier, such as a later clock. The default is a plain run.
@@ -71,7 +73,8 @@ impl<'a> Bench<'a> {
         let contexts = contexts(provider, task);
         let environment = image(provider, task, "environment", &contexts[0], logs).await?;
         let verifier = image(provider, task, "tests", &contexts[1], logs).await?;
-        Ok(Self { tenant, config, environment, verifier, solution: task.subtree("solution") })
+        let (solution, has_one_user) = (task.subtree("solution"), !provider.builds_dockerfiles());
+        Ok(Self { tenant, config, environment, verifier, solution, has_one_user })
     }
 
     /// Two submissions: the untouched source, and the source after the reference solution has run.
@@ -124,8 +127,15 @@ impl<'a> Bench<'a> {
             if grade.details.as_ref().is_some_and(|details| details.full_disk) {
                 return Err(Fault::Transient("the sandbox's disk is full".into()).into());
             }
-            // Harbor gives no reward to a verifier that it had to stop.
-            Ok((if matches!(ran.exit, Exit::Code(_)) { grade } else { Grade::default() }, ran))
+            let grade = match ran.exit {
+                Exit::Code(129..) if self.has_one_user && grade.reward.is_none() => {
+                    Grade::tampered("the tests killed the verifier")
+                }
+                Exit::Code(_) => grade,
+                // Harbor gives no reward to a verifier that it had to stop.
+                _ => Grade::default(),
+            };
+            Ok((grade, ran))
         };
         sandbox.until(grade).await
     }

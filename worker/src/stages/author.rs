@@ -9,12 +9,17 @@ use slipway_shared::repos::forge::About;
 use slipway_shared::repos::mining::Source;
 
 use super::review;
+use crate::collector::remake;
 use crate::model::Reply;
 use crate::work::model_service::ModelService;
 use crate::work::outputs::{Authored, INSTRUCTION_LOG, LABELS_LOG};
 use crate::work::{Attempt, Work};
 
 pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
+    if let Some(stored) = remake::stored(work.context, &work.campaign, &work.task_name()).await? {
+        work.log(INSTRUCTION_LOG, &stored.instruction.text);
+        return work.finish(Authored::Written(stored.instruction)).await;
+    }
     let mut source: Source = work.input(Stage::Source).await?;
     let (bootstrapped, contrast) = super::contrast::found(work).await?;
     let campaign = work.campaign.clone();

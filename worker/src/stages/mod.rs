@@ -15,6 +15,7 @@ mod observe;
 mod repair;
 mod review;
 mod source;
+mod strengthen;
 #[cfg(test)]
 mod tests;
 mod verify;

@@ -45,7 +45,17 @@ impl<'a> Rig<'a> {
     }
 
     pub async fn choose_tests(&self, cut: Option<&Cut>, focus: Option<&Focus>) -> Result<()> {
-        self.sandbox.put(TESTS, &observer::files(self.suite, &self.rules, cut, focus)).await
+        self.choose_tests_of(self.suite, cut, focus).await
+    }
+
+    /// `suite` may have further private files.
+    pub async fn choose_tests_of(
+        &self,
+        suite: Suite<'_>,
+        cut: Option<&Cut>,
+        focus: Option<&Focus>,
+    ) -> Result<()> {
+        self.sandbox.put(TESTS, &observer::files(suite, &self.rules, cut, focus)).await
     }
 
     /// Finds the tests that read the changed data, if there is any. The tests must then be chosen again.

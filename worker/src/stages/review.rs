@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use slipway_recipes::audit::instruction::problem_for_author;
 use slipway_recipes::audit::{Check, Finding};
 use slipway_recipes::author::{Brief, Instruction, Judged, Revision};
+use slipway_recipes::contrast::StatedTest;
 use slipway_recipes::vocabulary::SkipReason::BadAuthorReply;
 use slipway_recipes::vocabulary::{Skip, Verdict};
 use slipway_shared::data::Stage;
@@ -48,7 +49,12 @@ pub async fn write(
             judged = brief.read_review(draft, &review)?;
         }
         match judged {
-            Judged::Accepted(instruction) => {
+            Judged::Accepted(mut instruction) => {
+                if work.campaign.rules.strengthen {
+                    let problems = revision.map(|own| own.problems).unwrap_or_default();
+                    instruction.stated_tests =
+                        more_tests(work, brief, &instruction, &problems, round).await?;
+                }
                 return Ok(Instruction { revisions: round, ..instruction });
             }
             Judged::SentBack(again) => {
@@ -60,6 +66,25 @@ pub async fn write(
             }
         }
     }
+}
+
+async fn more_tests(
+    work: &mut Work<'_>,
+    brief: &Brief<'_>,
+    instruction: &Instruction,
+    problems: &[String],
+    round: u32,
+) -> Attempt<Vec<StatedTest>> {
+    let mut model = ModelService::of(work)?.ok_or_else(|| damaged("a model for its tests"))?;
+    let prompt = |shrink| brief.more_tests_prompt(instruction, problems, shrink);
+    let tests =
+        brief.read_more_tests(&whole(model.ask(&format!("tests {round}"), prompt).await?)?)?;
+    if tests.is_empty() {
+        return Ok(tests);
+    }
+    let prompt = |shrink| brief.tests_review_prompt(instruction, &tests, shrink);
+    let review = whole(model.ask(&format!("review of tests {round}"), prompt).await?)?;
+    Ok(brief.read_tests_review(instruction, tests, &review)?)
 }
 
 pub fn whole(reply: Reply) -> Verdict<String> {
@@ -80,9 +105,15 @@ pub async fn send_back_or_skip(
 ) -> Attempt<Halt> {
     let problems: Option<Vec<String>> =
         findings.into_iter().map(|(check, finding)| problem_for_author(check, finding)).collect();
-    let Some((problems, max_rounds)) = problems.zip(work.campaign.rules.review_rounds) else {
-        return Ok(skip.into());
-    };
+    match problems {
+        Some(problems) => send_back(work, problems, skip).await,
+        None => Ok(skip.into()),
+    }
+}
+
+/// It is the skip if no round is left.
+pub async fn send_back(work: &Work<'_>, problems: Vec<String>, skip: Skip) -> Attempt<Halt> {
+    let Some(max_rounds) = work.campaign.rules.review_rounds else { return Ok(skip.into()) };
     let Authored::Written(instruction) = work.input(Stage::Author).await? else {
         return Err(damaged("an instruction").into());
     };

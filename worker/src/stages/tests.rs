@@ -149,6 +149,7 @@ impl Bench {
             ("source.repo", "repo"),
             ("execution.run_id", RUN_ID),
             ("pipeline.options.dependency_cutoff", TODAY),
+            ("pipeline.options.decoys", "none"),
         ];
         fixed.iter().chain(keys).for_each(|(key, value)| draft.set(key, value));
         let mut campaign = draft.check(folder.path(), &settings).unwrap().campaign;

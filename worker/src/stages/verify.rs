@@ -4,13 +4,15 @@ use slipway_recipes::audit::instruction::skip_for;
 use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name};
+use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name, verifier};
 use slipway_recipes::text::some_of;
 use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::data::Stage;
 use slipway_shared::repos::mining::Source;
 
 use super::review::send_back_or_skip;
+use super::strengthen::{self, Strengthened};
+use crate::collector::remake;
 use crate::grading::verification::{self, Verification};
 use crate::sandbox::Tenant;
 use crate::work::outputs::{Authored, Bootstrapped, Fallback, TaskRecord, Verified};
@@ -28,6 +30,9 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         return Err(damaged("an instruction").into());
     };
     contrast.leave_out_unfair(&instruction.unfair_tests);
+    let task = Strengthened { states: source.states, contrast };
+    let Strengthened { states, mut contrast } =
+        strengthen::run(work, &environment, &instruction, task).await?;
     let (campaign, provider) = (work.campaign.clone(), work.provider().await?);
     let (candidate, commits) = work.candidate()?;
     let merge_commit = commits.merge.clone();
@@ -39,12 +44,18 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         author: instruction.author.clone().unwrap_or_else(|| campaign.llm.author()),
     };
     let mut revisions = 0..MAX_REVISIONS;
+    let suite = Suite::new(&states, &environment);
     let task = loop {
+        if let Some(skip) = Contrast::lack_of_decoys(campaign.rules.decoys)
+            && contrast.graded_decoys(suite).is_none()
+        {
+            return Err(skip.into());
+        }
         let task = assemble(&Parts {
             org: &campaign.output.org,
             provenance: &provenance,
             rules: &campaign.rules,
-            states: &source.states,
+            states: &states,
             environment: &environment,
             contrast: &contrast,
             instruction: &instruction,
@@ -54,12 +65,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
             verification::run(&*provider, &Tenant::of(work.lease), &task, must_need_all).await?;
         work.logs.append(&mut found.logs);
         let is_revised = match found.nop.sighting().zip(found.oracle.sighting()) {
-            Some((nop, oracle)) => contrast.revise(
-                nop,
-                oracle,
-                campaign.rules.accept,
-                Suite::new(&source.states, &environment),
-            )?,
+            Some((nop, oracle)) => contrast.revise(nop, oracle, campaign.rules.accept, suite)?,
             None => false,
         };
         match found.unsound.take() {
@@ -81,11 +87,18 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         }
     };
     let Provenance { repo, pr, base_commit, solved_commit, author } = provenance;
+    let mut options = campaign.shape();
+    let stored = remake::stored(work.context, &campaign, &work.task_name()).await?;
+    options.extend(stored.into_iter().flat_map(|stored| stored.options));
     let entry = TaskRecord {
         task: task_name(&repo, pr, campaign.rules.recipe),
         repo,
         pr,
         recipe: campaign.rules.recipe,
+        decoys: contrast.graded_decoys(suite).map(|decoys| decoys.record()),
+        fix_tests: contrast.fix_tests,
+        stated_tests: Vec::from_iter(contrast.stated),
+        verifier: Some(verifier::FORMAT),
         fail_to_pass: contrast.fail_to_pass,
         pass_to_pass: contrast.pass_to_pass,
         digest: dataset::manifest_digest(&task),
@@ -96,7 +109,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         author,
         sandbox: campaign.sandbox,
         dockerfile_built: provider.builds_dockerfiles(),
-        licence: dataset::licence_of(&source.states.start),
+        licence: dataset::licence_of(&states.start),
         harbor_digest: dataset::harbor_digest(&task),
         language: environment.language(),
         accept: campaign.rules.accept,
@@ -113,7 +126,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         repairs,
         labels: instruction.labels,
         reward: campaign.rules.reward,
-        options: Some(campaign.shape()),
+        options: Some(options),
         checks: verification::CHECKS.into(),
     };
     let files = work.context.artifacts.put(&campaign.run_id, &task).await?;

@@ -118,6 +118,10 @@ impl<'a> Work<'a> {
         self.saved(stage).await?.ok_or_else(|| damaged(&format!("the result of {stage}")))
     }
 
+    pub fn task_name(&self) -> String {
+        self.campaign.task_name(self.lease.id, self.lease.job.change())
+    }
+
     pub fn repo(&self) -> Result<&Repo> {
         self.campaign
             .repos

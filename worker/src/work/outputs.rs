@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::audit::Check;
 use slipway_recipes::author::Instruction;
-use slipway_recipes::contrast::{Contrast, Cut, LeftOut};
+use slipway_recipes::contrast::{Contrast, Cut, DecoyRecord, LeftOut};
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::{Failure, Repairs};
 use slipway_recipes::spec::EnvironmentSpec;
@@ -131,6 +131,16 @@ pub struct TaskRecord {
     /// Those that its verification ran. Before release 0.3 none was recorded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    /// The format of its verifier. Before release 0.3 neither this nor what follows was recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fix_tests: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decoys: Option<DecoyRecord>,
+    /// The tests that a model added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stated_tests: Vec<String>,
 }
 
 /// An environment that was tried before the task's own.

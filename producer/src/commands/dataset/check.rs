@@ -87,7 +87,22 @@ pub async fn run(
         text += "\nThese have rotted, and `producer dataset build` leaves them out: ";
         text += &rotted.join(" ");
     }
-    Ok(tally.finish(style, text, json!({"accepted": accepted, "rotted": rotted})))
+    let mut outdated = Vec::new();
+    for slot in export.listing.slots().iter().filter(is_wanted) {
+        outdated.extend(export.listing.line(slot)?.is_outdated().then_some(&*slot.task));
+    }
+    if !outdated.is_empty() {
+        text += "\nThese have an earlier release's verifier, which a submission can cheat. ";
+        text += &format!(
+            "`producer run --update --remake` makes the unedited ones again: {}",
+            outdated.join(" ")
+        );
+    }
+    Ok(tally.finish(
+        style,
+        text,
+        json!({"accepted": accepted, "rotted": rotted, "outdated": outdated}),
+    ))
 }
 
 /// `None` if it is not wanted.

@@ -1,5 +1,6 @@
 //! Go modules.
 
+mod checks;
 mod environment;
 mod fairness;
 mod layout;
@@ -16,6 +17,7 @@ use crate::language::Declaration;
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::GO_FAIRNESS,
+    checks: &checks::CHECKS,
     rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,

@@ -1,6 +1,7 @@
 //! Python projects.
 
 mod automation;
+mod checks;
 mod diagnoses;
 mod entry_points;
 mod environment;
@@ -36,6 +37,7 @@ use crate::language::Declaration;
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::PythonFairness,
+    checks: &checks::CHECKS,
     rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,

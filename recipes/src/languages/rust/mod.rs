@@ -1,5 +1,6 @@
 //! Cargo packages and workspaces.
 
+mod checks;
 mod environment;
 mod fairness;
 mod gates;
@@ -16,6 +17,7 @@ use crate::language::Declaration;
 pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::RUST_FAIRNESS,
+    checks: &checks::CHECKS,
     rewriting: &rewriting::REWRITING,
     toolchain: environment::TOOLCHAIN,
     tools: &tools::TOOLS,

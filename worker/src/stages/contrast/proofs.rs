@@ -21,7 +21,7 @@ impl Observer<'_, '_> {
     /// The last run was on the old source, so its tree is used again.
     pub async fn repeat_signs(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
         let (suite, old) = (self.rig.suite, &runs.old[0]);
-        let on_new = if self.reruns == 0 { Vec::new() } else { contrast.signs(old, suite) };
+        let on_new = if self.reruns == 0 { Vec::new() } else { contrast.signs(suite) };
         let mut on_old = on_new.clone();
         on_old.retain(|id| old.outcomes.contains_key(id) && !old.hung.contains(id));
         let limits = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
@@ -41,6 +41,24 @@ impl Observer<'_, '_> {
             contrast.leave_out_lucky(&repeats, old, self.accept, suite)?;
         }
         Ok(())
+    }
+
+    pub async fn prove_decoys(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
+        let rule = self.work.campaign.rules.decoys;
+        let trials = contrast.decoy_trials(runs, self.rig.suite, rule);
+        let limits = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        for trial in trials {
+            let request = Request {
+                limits: limits.clone(),
+                trial: Some(trial.clone()),
+                ..Request::plain(Side::New)
+            };
+            contrast.decoys = trial.proved(&self.run("decoys", request).await?, rule);
+            if contrast.decoys.is_some() {
+                return Ok(());
+            }
+        }
+        Contrast::lack_of_decoys(rule).map_or(Ok(()), |skip| Err(skip.into()))
     }
 
     /// Skips if a test needs a change that the grader would make for the learner.

@@ -51,6 +51,7 @@ impl Observer<'_, '_> {
         let mut contrast = Contrast { cut, focus, ..verdict? };
         self.repeat_signs(&mut contrast, &runs).await?;
         self.check_supplied(&contrast, &runs).await?;
+        self.prove_decoys(&mut contrast, &runs).await?;
         Ok(contrast)
     }
 

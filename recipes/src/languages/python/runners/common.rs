@@ -25,6 +25,7 @@ const HOOKS: [&str; 13] = [
     "*.so",
 ];
 const REBUILD_TIMEOUT_SEC: u64 = 900;
+pub const BLANK: (&str, &str) = ("verifier_blank.py", include_str!("verifier_blank.py"));
 pub const PYTHON_HOOKS: (&str, &str) = ("python_hooks.py", include_str!("python_hooks.py"));
 
 pub fn editable_tests(states: &States) -> TestFilter<'_> {

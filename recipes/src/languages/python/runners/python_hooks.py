@@ -6,10 +6,12 @@ import gc
 import os
 import random
 import sys
-from types import FrameType
+import traceback
+from types import FrameType, TracebackType
 from typing import Any
 
 import doctests
+from verifier_blank import Blank
 from verifier_link import Link
 
 LUCK_AT_START = random.getstate()
@@ -71,9 +73,17 @@ def report_foreign_imports(link: Link) -> None:
             link.send("foreign_import", path)
 
 
+def report_lines(link: Link, test: str, trace: TracebackType | None) -> None:
+    """Of a deep recursion, the outermost lines are the test's."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(trace)]
+    for path, line in [place for place in places if place[0].startswith(link.workspace)][:4]:
+        link.failed_at(test, path, line)
+
+
 def enter_project(link: Link) -> None:
     """Sets the folder and the import path as `python -m` would, and starts the hooks."""
     os.chdir(link.project_dir)
     sys.path[0] = os.getcwd()
+    Blank.link = link
     doctests.use_own_copy(link)
     watch_files(link)

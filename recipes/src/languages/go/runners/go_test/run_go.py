@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -17,6 +19,7 @@ OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 FRAME = re.compile(r"\x16\s*(?:=== (RUN|PAUSE|CONT|NAME) *(\S*)|--- (\w+): (\S+)|(PASS|FAIL)$)?")
 MARKS = re.compile(r"[\x0e\x0f\x16]")
 LISTING = "{{.Name}} {{if or .TestGoFiles .XTestGoFiles}}tests{{end}} {{.Dir}}"
+PLACE = re.compile(r"(\w+_test\.go):(\d+)")
 CLASH = re.compile(r"redeclared in this block|already declared")
 # The default is the number of cores, which differs between machines.
 PARALLEL_TESTS = 4
@@ -64,6 +67,11 @@ class Pass:
                 self.read(line)
         self.status = process.returncode
         self.report_failure()
+        # A pass counts only now, since anything can print one and exit.
+        self.has_ended &= self.status >= 0 and not self.running
+        for test, outcome in self.outcomes.items() if self.has_ended else []:
+            if outcome != "failed":
+                self.report(test, outcome)
         self.link.running()
         return self
 
@@ -84,8 +92,6 @@ class Pass:
             # A panic, or what an example got, is printed after the verdict.
             if verdict == "FAIL":
                 self.unreported = self.speaker
-            else:
-                self.report(self.speaker, OUTCOMES[verdict])
         if (verdict or step in ("RUN", "CONT", "PAUSE")) and "/" not in self.speaker:
             is_running = step in ("RUN", "CONT")
             (self.running.add if is_running else self.running.discard)(self.speaker)
@@ -100,14 +106,29 @@ class Pass:
         message = "" if outcome in ("passed", "skipped") else self.printed[test].strip()
         if self.is_reported:
             self.link.result(f"{self.unit}::{test}", outcome, message)
+            for file, line in PLACE.findall(message)[:4]:
+                self.link.failed_at(f"{self.unit}::{test}", f"{self.unit}/{file}", int(line))
 
-    def settle(self) -> set[str]:
+    def settle(self, binary: str) -> set[str]:
         """The tests that need not run again. If none got to its end, those running are to blame."""
         finished = {test for test in self.outcomes if "/" not in test}
         for test in self.started if not finished else []:
             if test.partition("/")[0] in self.running and test not in self.outcomes:
                 self.report(test, "error")
+        unproven = {test for test in finished if self.outcomes[test] != "failed"}
+        if not self.has_ended:
+            self.confirm(binary, unproven)
+            # Nothing can be won by the cases that passed in a test which failed.
+            for test, outcome in self.outcomes.items():
+                if outcome != "failed" and test.partition("/")[0] not in unproven:
+                    self.report(test, outcome)
         return finished or self.running
+
+    def confirm(self, binary: str, tests: set[str]) -> None:
+        """Runs those again that had passed before their process ended early."""
+        again = Pass(self.link, self.unit).run(binary, "run", tests) if tests else self
+        for test in [] if again.has_ended else tests:
+            self.link.result(f"{self.unit}::{test}", "error", "its process did not end normally")
 
     def has_failure(self) -> bool:
         return not self.has_ended or "failed" in self.outcomes.values()
@@ -154,7 +175,7 @@ def run_binary(link: Link, unit: str, binary: str, passed_over: set[str]) -> set
     before = set(done)
     while True:
         passes.append(Pass(link, unit).run(binary, "skip", done))
-        settled = passes[-1].settle() - done
+        settled = passes[-1].settle(binary) - done
         done |= settled
         if passes[-1].has_ended or not settled:
             break
@@ -184,10 +205,33 @@ def run_package(link: Link, package: Package, seen: dict[str, set[str]]) -> None
         elif link.repeated:
             tests = {test.partition("/")[0] for test in names_in(link.repeated, unit)}
             for _ in link.each_round():
-                Pass(link, unit).run(binary, "run", tests).settle()
+                Pass(link, unit).run(binary, "run", tests).settle(binary)
         else:
             known = seen.setdefault(unit, set())
             known |= run_binary(link, unit, binary, known - set(link.options["changed_tests"]))
+
+
+def build_for_later(link: Link, chosen: list[Package]) -> None:
+    built = []
+    for number, package in enumerate(own for own in chosen if own.has_tests):
+        binary = os.path.join(link.built, f"{number}.test")
+        with link.building():
+            errors = compile_tests(link, package, binary)
+        built += [(package.unit, binary)] if errors is None else []
+    Path(link.built, "index").write_text(json.dumps(built))
+    # It holds whatever the source embeds, even if the program does not.
+    shutil.rmtree(Path.home() / ".task-go")
+
+
+def run_prebuilt(link: Link) -> None:
+    for unit, binary in json.loads(Path(link.built, "index").read_text()):
+        pending = names_in(set(link.only), unit)
+        if not link.only:
+            run_binary(link, unit, binary, set())
+        while pending:
+            one = Pass(link, unit).run(binary, "run", pending)
+            settled = one.settle(binary) & pending
+            pending = set() if one.has_ended or not settled else pending - settled
 
 
 def build_package(link: Link, package: Package) -> None:
@@ -225,6 +269,10 @@ def packages(link: Link, targets: list[str], tags: str) -> Iterator[Package]:
 
 def main() -> None:
     link = Link()
+    if link.step == "prebuilt":
+        run_prebuilt(link)
+        link.finish()
+        return
     # A private go.mod may have replaced the one that the install edited.
     for module, siblings in link.options["modules"].items() if link.is_first else []:
         for name, folder in siblings.items():
@@ -232,10 +280,13 @@ def main() -> None:
             subprocess.check_call(["go", "mod", "edit", *options], cwd=module)
     chosen = list(packages(link, link.targets, ""))
     for variant in link.options["variants"]:
-        folders = [own for own in variant["folders"] if not link.repeated or own in link.targets]
+        is_narrowed = link.repeated or link.only
+        folders = [own for own in variant["folders"] if not is_narrowed or own in link.targets]
         chosen += packages(link, folders, variant["tags"]) if folders else []
     seen: dict[str, set[str]] = {}
-    for package in chosen:
+    if link.step == "build":
+        build_for_later(link, chosen)
+    for package in [] if link.step else chosen:
         if package.has_tests:
             run_package(link, package, seen)
         elif package.name:

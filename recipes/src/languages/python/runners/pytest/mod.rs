@@ -9,6 +9,7 @@ use crate::base::text::shell_word;
 use crate::base::tree::is_within;
 use crate::language::runner::{Launcher, TestRunner};
 use crate::language::states::States;
+use crate::languages::python::checks::is_place_for_more;
 use crate::languages::python::runner_choice::PYTEST;
 use crate::vocabulary::{Profile, TestId};
 
@@ -17,6 +18,7 @@ pub const RUNNER: TestRunner = TestRunner {
     scripts: &[
         ("run_pytest.py", include_str!("run_pytest.py")),
         common::PYTHON_HOOKS,
+        common::BLANK,
         doctests::SCRIPT,
     ],
     lists_tests: true,
@@ -38,11 +40,17 @@ fn launcher(states: &States, profile: &Profile) -> Launcher {
     let neighbour = states.private.paths().chain(states.start.paths()).find(|path| {
         is_within(path, states.layout.project_dir())
             && states.layout.is_test_module(path)
+            // The canaries' ids were recorded before a model added any test.
+            && !is_place_for_more(path)
             && !states.removed.iter().any(|gone| gone == path)
+    });
+    let mut files = states.private.iter().chain(states.start.iter()).chain(states.fix.iter());
+    let names_running_test = files.any(|(path, file)| {
+        states.layout.is_code(path) && file.text().contains("PYTEST_CURRENT_TEST")
     });
     common::launcher(
         states,
-        json!({"arguments": profile.pytest_args, "canaries_beside": neighbour}),
+        json!({"arguments": profile.pytest_args, "canaries_beside": neighbour, "names_running_test": names_running_test}),
     )
 }
 

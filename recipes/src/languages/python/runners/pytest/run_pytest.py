@@ -9,7 +9,13 @@ from typing import Any, Generator, Iterator
 
 import pytest
 from doctests import own_path
-from python_hooks import end_round, enter_project, fork_rounds, report_foreign_imports
+from python_hooks import (
+    end_round,
+    enter_project,
+    fork_rounds,
+    report_foreign_imports,
+    report_lines,
+)
 from verifier_link import MAX_MESSAGE_CHARS, Link
 
 NO_TESTS = 5
@@ -86,10 +92,14 @@ class Recorder:
         self.link.running([self.id_of(item.nodeid)], is_shared=True)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> None:
-        """These tracebacks would only mislead, and take longer to render than most tests."""
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> None:
         if self.link.nonce in item.nodeid or self.link.repeated:
+            # These tracebacks would only mislead, and take longer to render than most tests.
             vars(item)["repr_failure"] = lambda *_, **__: "a canary, which must fail"
+            return
+        # A unittest case keeps its failures aside.
+        for failure in filter(None, [call.excinfo, *(getattr(item, "_excinfo", None) or [])]):
+            report_lines(self.link, self.id_of(item.nodeid), failure.tb)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         unit = self.id_of(report.nodeid).rstrip("/")
@@ -136,7 +146,7 @@ def missing_fixtures(item: pytest.Item) -> set[str]:
 def plant_canaries(link: Link) -> list[str]:
     """Puts them beside a private test, under a name like its own. Returns the targets to run."""
     neighbour = link.options["canaries_beside"]
-    if not neighbour or link.repeated:
+    if not neighbour or link.repeated or link.only:
         return link.targets
     folder, name = os.path.split(neighbour)
     is_suffixed = name.endswith("_test.py")
@@ -152,6 +162,10 @@ def main() -> None:
     link = Link()
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
+    if link.only:
+        options.append("--tb=native")
+    if not link.options.get("names_running_test"):
+        vars(sys.modules["_pytest.runner"])["_update_current_test_var"] = lambda *_: None
     if link.listing:
         options.append("--collect-only")
     if link.project_dir != ".":

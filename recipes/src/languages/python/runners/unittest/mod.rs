@@ -19,6 +19,7 @@ pub const RUNNER: TestRunner = TestRunner {
         ("run_unittest.py", include_str!("run_unittest.py")),
         ("plain_functions.py", include_str!("plain_functions.py")),
         common::PYTHON_HOOKS,
+        common::BLANK,
         doctests::SCRIPT,
     ],
     lists_tests: true,

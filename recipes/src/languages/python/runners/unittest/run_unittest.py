@@ -17,7 +17,13 @@ from typing import Any, Iterator
 
 import plain_functions
 from doctests import own_path
-from python_hooks import end_round, enter_project, fork_rounds, report_foreign_imports
+from python_hooks import (
+    end_round,
+    enter_project,
+    fork_rounds,
+    report_foreign_imports,
+    report_lines,
+)
 from verifier_link import Link
 
 OUTCOMES = {
@@ -92,10 +98,11 @@ class Recorder:
             self.link.cannot_collect(unit, str(test._exception)[-2000:])
 
     def record(self, test: Any, outcome: str, detail: Any = "") -> None:
+        name = self.ids.get(id(getattr(test, "test_case", test)))
         if isinstance(detail, tuple):
+            report_lines(self.link, name or "", detail[2])
             detail = "".join(traceback.format_exception_only(*detail[:2]))
         message = f"Skipped: {detail}" if outcome == "skipped" else str(detail)
-        name = self.ids.get(id(getattr(test, "test_case", test)))
         if name:
             self.unreported.discard(name)
             self.link.result(name, outcome, message)

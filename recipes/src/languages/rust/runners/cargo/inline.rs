@@ -22,7 +22,7 @@ pub struct InlineTests {
     /// The names in its code, by which it is known if the learner moves it.
     defines: Vec<String>,
     /// Its path in its crate, with `::` after each step.
-    module: String,
+    pub module: String,
 }
 
 /// The solved state's tests inside those source files that the learner starts with.

@@ -21,7 +21,7 @@ use crate::languages::rust::manifests::{feature_option, own_harnesses, variables
 use crate::languages::rust::syntax::TEST_ATTRIBUTE;
 use crate::pattern;
 use crate::vocabulary::{Profile, RunnerName, TestId};
-use inline::inline_tests;
+pub use inline::inline_tests;
 
 pub const CARGO: TestRunner = TestRunner {
     name: RunnerName("cargo"),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Iterator
 
 import inline_tests
@@ -19,6 +21,7 @@ OWN_HARNESS = "main"
 OUTCOMES = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 STATUS = re.compile(r"(ok|failed|ignored)\b")
 FAILURE = re.compile(r"(?ms)^---- (\S+) stdout ----$(.*?)(?=^---- |^failures:|^note: run with)")
+PLACE = re.compile(r"panicked at (\S+?):(\d+):")
 # How a harness ends if any test failed.
 SOME_FAILED = 101
 MAX_CRASHES = 50
@@ -82,6 +85,8 @@ def run_tests(link: Link, binary: Binary, ids: dict[str, str], is_all: bool) -> 
         messages = dict(FAILURE.findall(harness.printed))
         for name in failed:
             link.result(ids[name], "failed", messages.get(name, "").strip())
+            for file, line in PLACE.findall(messages.get(name, ""))[:1]:
+                link.failed_at(ids[name], file, int(line))
         if pending:
             # Tests run in the order listed, so the first with no result ended the process.
             link.result(pending.pop(next(iter(pending))), "error", harness.printed[-500:])
@@ -167,14 +172,41 @@ def run_build(link: Link, build: Build, seen: set[str]) -> None:
                 link.cannot_collect(unit, build.errors[unit])
 
 
-def main() -> None:
-    link = Link()
+def prepare(link: Link) -> None:
+    if link.is_first:
+        inline_tests.plant(link.submitted, link.options, link.nonce)
+    os.chdir(link.project_dir)
+    shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
+
+
+def build_for_later(link: Link) -> None:
+    with link.building():
+        prepare(link)
+        builds = [Build(link, []), *(Build(link, own) for own in link.options["variants"])]
+    binaries = [
+        own for build in builds for own in build.binaries.values() if own.unit in build.units
+    ]
+    Path(link.built, "index").write_text(json.dumps(binaries))
+    # The parent searches this folder for the tests' text.
+    for number, binary in enumerate(binaries):
+        os.link(binary.path, Path(link.built, str(number)))
+    # These keep the warnings, which quote the tests.
+    for messages in Path.home().glob(".task-cargo/target/*/.fingerprint/*/output-*"):
+        messages.unlink()
+
+
+def run_prebuilt(link: Link) -> None:
+    seen: set[str] = set()
+    for fields in json.loads(Path(link.built, "index").read_text()):
+        binary = Binary(*fields)
+        binary.variables["VERIFIER_ROUND"] = os.environ["VERIFIER_ROUND"]
+        run_binary(link, binary, seen)
+
+
+def build_and_run(link: Link) -> None:
     seen: set[str] = set()
     with link.building():
-        if link.is_first:
-            inline_tests.plant(link.submitted, link.options, link.nonce)
-        os.chdir(link.project_dir)
-        shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
+        prepare(link)
         # Only an error in the tests is a finding. The source itself must build on either side.
         if subprocess.run(cargo(link, "build", "--quiet")).returncode:
             sys.exit("the source does not build")
@@ -186,6 +218,11 @@ def main() -> None:
         with link.building():
             build = Build(link, variant)
         run_build(link, build, seen)
+
+
+def main() -> None:
+    link = Link()
+    {"": build_and_run, "build": build_for_later, "prebuilt": run_prebuilt}[link.step](link)
     link.finish()
 
 
