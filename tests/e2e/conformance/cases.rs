@@ -46,15 +46,16 @@ impl Cases {
         toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
     }
 
-    pub fn run(&self, case: &Case, runner: &str, recipe: &str, options: Value) -> Project {
+    pub fn run(&self, case: &Case, runner: &str, recipe: &str, mut options: Value) -> Project {
         let (project, over) = (Project::new(), |base: &Texts, own: &Texts| {
             Texts::from_iter(base.clone().into_iter().chain(own.clone()))
         });
         let repo = Repo::new(&project.path("repo"), &pairs(&over(&self.before, &case.before)));
         repo.squash(1, TITLE, &pairs(&over(&self.after, &case.after)));
         let chosen = languages::runner_choices().contains(&runner).then_some(runner);
-        project.configure(json!({"pipeline": {"recipe": recipe, "options": {"accept": null, "reruns": null, "test_runner": chosen}}}));
-        project.options(options);
+        (options["accept"], options["reruns"]) = (Value::Null, Value::Null);
+        options["test_runner"] = json!(chosen);
+        project.configure(json!({"pipeline": {"recipe": recipe, "options": options}}));
         project.run();
         project.assert_outcomes(&[(1, case.outcome.as_deref().unwrap_or("exported"))]);
         project
@@ -164,7 +165,7 @@ fn swe_gen_gives_the_learner_nothing_that_was_made_from_the_fix() {
             &Case { after, ..Case::default() },
             &cases.runners[0],
             "swe_gen",
-            json!("none"),
+            json!({"decoys": "none"}),
         );
         let source = project.path("out/tasks/repo-1-gen/environment/source");
         assert!(source.is_dir() && !made.iter().any(|path| source.join(path).exists()));
