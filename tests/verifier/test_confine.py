@@ -53,3 +53,23 @@ def test_a_daemon_does_not_outlive_the_run(run):
 def test_nothing_runs_if_it_cannot_be_confined(run, tmp_path):
     assert "cannot be confined" in run("touch ran", can_confine=False)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_write_hint_cannot_be_read_and_other_requests_can(verifier_folder, tmp_path):
+    script = """
+import confine, fcntl
+def hint(file):
+    try:
+        return fcntl.fcntl(file, confine.F_GET_RW_HINT, bytes(8))[0]
+    except OSError:
+        return None
+with open("note", "w") as file:
+    fcntl.fcntl(file, confine.F_GET_RW_HINT + 1, (3).to_bytes(8, "little"))
+    before = hint(file)
+    confine.libc.prctl(confine.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    confine.hide_write_hints()
+    print(before, hint(file), fcntl.fcntl(file, fcntl.F_GETFD))
+"""
+    variables = {"PYTHONPATH": str(verifier_folder)}
+    printed = subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path, env=variables)
+    assert printed.split() == [b"3", b"None", b"1"]

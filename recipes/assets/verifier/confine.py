@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import re
@@ -35,6 +36,10 @@ SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC = 1, 32, 4096, 16384
 PR_SET_CHILD_SUBREAPER = 36
 PR_SET_NO_NEW_PRIVS = 38
+PR_SET_SECCOMP, SECCOMP_MODE_FILTER = 22, 2
+# The numbers of `fcntl` on x86-64 and arm64, and for their 32-bit programs.
+FCNTL_CALLS = (72, 25, 55, 221, 0x40000048)
+F_GET_RW_HINT = 1035
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -111,8 +116,24 @@ def enter_namespace(bounds: Bounds) -> None:
     check(libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", 0, None))
 
 
+def hide_write_hints() -> None:
+    """A hint can be set on any file of one's own, and leaves no trace by which to erase it."""
+    load, is_equal, give = 0x20, 0x15, 0x06
+    allowed, refused = 0x7FFF0000, 0x00050000 | errno.EINVAL
+    count = len(FCNTL_CALLS)
+    steps = [(load, 0, 0, 0)]
+    steps += [(is_equal, count - at, 0, call) for at, call in enumerate(FCNTL_CALLS)]
+    steps += [(give, 0, 0, allowed), (load, 0, 0, 24), (is_equal, 0, 1, F_GET_RW_HINT)]
+    steps += [(give, 0, 0, refused), (give, 0, 0, allowed)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    # Where the kernel takes no such filter, the tests must run all the same.
+    libc.prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
+
+
 def confine(bounds: Bounds) -> None:
     check(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    hide_write_hints()
     if os.geteuid() != 0:
         enter_namespace(bounds)
         return
