@@ -17,6 +17,6 @@ pipeline:
     # dependencies: [pytest]
     # install_command: python -m pip install -e .
 llm:
-  provider: none  # instructions come from each PR's own words
+  provider: none  # instructions are made of examples
 output:
   destination: out

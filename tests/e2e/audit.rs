@@ -85,15 +85,18 @@ pub fn subjects(audit: &Value, check: &str) -> String {
 }
 
 #[test]
-fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_one_that_is_off_topic() {
+fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_one_that_tells_of_its_fix() {
     let project = Project::new();
     let repo = repository(&project);
     repo.squash(1, &format!("{TITLE}{MESSAGE}"), CHANGE);
     let reworded = |text: &str| text.replace("below zero", "not allowed here");
     repo.squash(
         2,
-        "Translate the French pages",
-        &[(SOURCE, &reworded(FIXED)), (PRIVATE, &reworded(TEST))],
+        "Reword the message, and keep it in `wording`",
+        &[
+            (SOURCE, &(reworded(FIXED) + "def unused():\n    wording = 1\n")),
+            (PRIVATE, &reworded(TEST)),
+        ],
     );
     project.options(json!({"audit": true, "audit_runs": 2}));
     let (fleet, port) = (Fleet::new(project), free_port());
@@ -105,7 +108,9 @@ fn a_fleet_exports_a_sound_task_with_its_evidence_and_holds_back_one_that_is_off
     assert_eq!(fleet.finish()["stages"]["audit"]["passed"], 1);
     let project = &fleet.project;
     project.assert_outcomes(&[(1, "exported"), (2, "audit_failed")]);
-    assert!(project.read("out/skips.jsonl").contains("instruction: instruction.md: off_topic"));
+    assert!(
+        project.read("out/skips.jsonl").contains("instruction: instruction.md: it names `wording`")
+    );
     assert_eq!(names_in(&project.path("out/audits")), ["repo-1.json"]);
 
     let audit: Value = serde_json::from_str(&project.read("out/audits/repo-1.json")).unwrap();

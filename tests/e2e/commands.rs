@@ -20,7 +20,7 @@ const UNSTABLE: [(&str, &str); 4] = [
 fn project() -> Project {
     let project = demo::project();
     project.configure(json!({
-        "pipeline": {"options": {"accept": null, "base_image": BASE_IMAGE}},
+        "pipeline": {"options": {"accept": null, "examples": null, "base_image": BASE_IMAGE}},
         "execution": {"run_id": "demo"},
     }));
     project

@@ -51,7 +51,7 @@ fn assert_harbor_accepts(project: &Project, setup_network: &str) {
 #[test]
 fn swe_next_exports_tasks_that_harbor_accepts() {
     let project = project();
-    project.configure(json!({}));
+    project.options(json!({"examples": null}));
     let plan =
         project.producer(&["plan", "--config", "campaign.yaml", "--json"]).expect(0).last_event();
     assert_eq!((&plan["to_try"], &plan["skipped"]), (&json!(5), &json!(3)));
@@ -61,7 +61,6 @@ fn swe_next_exports_tasks_that_harbor_accepts() {
     project.assert_outcomes(&OUTCOMES);
     assert_eq!(summary["wide_might_recover"], 1);
     assert!(summary["notes"].to_string().contains("might recover up to 1 of the skips"));
-    assert!(summary["notes"].to_string().contains("nothing judged whether a task is substantial"));
     assert_eq!(
         names_in(&project.path("out")),
         [

@@ -12,6 +12,7 @@ mod demo;
 mod destinations;
 mod docs;
 mod eras;
+mod examples;
 mod exports;
 mod faults;
 mod fleet;

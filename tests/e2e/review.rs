@@ -9,6 +9,7 @@ use crate::support::repo::{FIXED, NEW_TEST, OLD_TEST, Repo, SOURCE, TESTS, TITLE
 
 const VAGUE: &str = "Doubling is wrong.";
 const WHOLE: &str = "Doubling is wrong. Three doubled must be six.";
+const WITH_A_FACTOR: &str = "def double(n):\n    factor = 2\n    return n * factor\n";
 const HELPER_TEST: &str = "tests/test_calc.py::test_via_helper";
 
 /// A reviewer who calls the first test stated, by words that only the whole instruction has.
@@ -80,26 +81,26 @@ fn with_no_round_left_a_gap_is_a_skip() {
 }
 
 #[test]
-fn with_no_model_demands_are_stated_and_the_audit_fails_what_is_off_topic() {
+fn demands_are_stated_under_own_words_and_the_audit_fails_what_tells_of_the_fix() {
     let project = Project::new();
     let repo = Repo::calc(&project.path("repo"));
-    repo.squash(1, "Translate the French pages", &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+    repo.squash(1, "Double by `factor`", &[(SOURCE, WITH_A_FACTOR), (TESTS, NEW_TEST)]);
     let fix = format!(
-        "{FIXED}def half(n):\n    if n % 2:\n        raise ArithmeticError(f'{{n}} is an odd number')\n"
+        "{WITH_A_FACTOR}def half(n):\n    if n % 2:\n        raise ArithmeticError(f'{{n}} is an odd number')\n"
     );
     let test = format!(
         "{OLD_TEST}import pytest\ndef test_odd():\n    with pytest.raises(ArithmeticError, match='an odd number'):\n        calc.half(1)\n"
     );
     repo.squash(
         2,
-        "Add halving, which refuses odd input\n\nGuard the remainder first.\n\n- [x] I signed",
+        "Add halving, which refuses odd input\n\n- [x] I signed",
         &[(SOURCE, &fix), (TESTS, &test)],
     );
     project.configure(json!({}));
     project.run();
     assert_eq!(
         [1, 2].map(|pr| project.entry(pr)["labels"]["instruction"]["value"].clone()),
-        ["off_topic", "thin"]
+        ["thin", "thin"]
     );
     let instruction = project.read("out/tasks/repo-2/instruction.md");
     assert!(
@@ -119,7 +120,7 @@ fn with_no_model_demands_are_stated_and_the_audit_fails_what_is_off_topic() {
         ["audit", "out", "--checks", "instruction,unfair_tests", "--harbor-results", "jobs"];
     let found = project.producer(&audit).expect(1).stdout;
     assert!(
-        found.contains("instruction.md: off_topic") && found.contains("ok      repo-2"),
+        found.contains("instruction.md: it names `factor`") && found.contains("ok      repo-2"),
         "{found}"
     );
     // Writing the lists again keeps what was measured.
@@ -140,7 +141,7 @@ fn a_finding_of_the_audit_goes_back_to_the_author() {
     Repo::calc(&project.path("repo")).squash(
         1,
         TITLE,
-        &[(SOURCE, FIXED), (TESTS, &format!("{OLD_TEST}{tests}"))],
+        &[(SOURCE, WITH_A_FACTOR), (TESTS, &format!("{OLD_TEST}{tests}"))],
     );
     let model = Model::scripted(|request| match request {
         _ if request.contains("You check whether") => {
@@ -152,7 +153,7 @@ fn a_finding_of_the_audit_goes_back_to_the_author() {
             )
         }
         _ if request.contains("your_draft") => answer(WHOLE, true),
-        _ => answer("Something is wrong.", true),
+        _ => answer("The `factor` is wrong.", true),
     });
     let options = json!({"review": true, "audit": true, "audit_runs": 1});
     project.configure(json!({"llm": model.llm(), "pipeline": {"options": options}}));

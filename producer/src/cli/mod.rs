@@ -130,7 +130,8 @@ pub struct InitArguments {
         default_value = "campaign.yaml"
     )]
     pub config: PathBuf,
-    /// The model that writes, reviews and strengthens each task, within a budget
+    /// The model that writes, reviews and strengthens each task, within a budget, or `none`
+    /// [default: one whose key is in the environment]
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
 }

@@ -11,6 +11,8 @@ use crate::cli::{self, InitArguments};
 use crate::exit::{Exit, usage};
 use crate::ui::Style;
 
+const BUDGET_USD: u32 = 10;
+
 pub fn run(
     InitArguments { repo, config, model }: InitArguments,
     settings: Settings,
@@ -19,10 +21,14 @@ pub fn run(
     let mut draft = Draft::default();
     draft.set("source.repo.url", &repo);
     let mut text = include_str!("init.yaml").to_owned();
-    if let Some(model) = model {
+    let found = slipway_worker::model::found_in_environment().filter(|_| model.is_none());
+    let why =
+        found.as_ref().map_or(String::new(), |(variable, _)| format!(", since {variable} is set"));
+    let model = model.or(found.map(|(_, model)| model)).filter(|model| model != "none");
+    if let Some(model) = &model {
         let (provider, name) = model
             .split_once('/')
-            .ok_or_else(|| usage("--model is PROVIDER/NAME, such as openai/NAME"))?;
+            .ok_or_else(|| usage("--model is PROVIDER/NAME, such as openai/NAME, or none"))?;
         draft.set("llm.provider", provider);
         draft.set("llm.model", name);
         text = with_model(&text, provider, name);
@@ -37,11 +43,18 @@ pub fn run(
         usage(format!("cannot write {name}: {error}; --config names another file"))
     })?;
     let word = shell_word(&name);
+    let author = match &model {
+        Some(model) => format!(
+            "It uses the model {model}{why}. Running it makes paid calls, up to its budget of ${BUDGET_USD}.\n\
+             To pay for nothing, write it with `--model none`."
+        ),
+        None => "It uses no model, so a pull request that needs one is held.".into(),
+    };
     style.emit(
         format!(
-            "Wrote {name}. Next:\n  producer doctor --config {word}\n  producer run --config {word}"
+            "Wrote {name}. {author}\nNext:\n  producer doctor --config {word}\n  producer run --config {word}"
         ),
-        json!({"event": "written", "file": name}),
+        json!({"event": "written", "file": name, "model": model}),
     );
     Ok(Exit::Success)
 }
@@ -49,10 +62,10 @@ pub fn run(
 /// Turns on all that a model can do for a task.
 fn with_model(template: &str, provider: &str, name: &str) -> String {
     let (before, rest) = template.split_once("  provider: none").expect("the template has it");
-    let (_, after) = rest.split_once("  # budget_usd").expect("the template has it");
+    let (_, after) = rest.split_once("\n\n").expect("the template has it");
     let before = before.replace("# review:", "review:").replace("# strengthen:", "strengthen:");
     format!(
-        "{before}  provider: {}\n  model: {}\n  budget_usd{after}",
+        "{before}  provider: {}\n  model: {}\n  budget_usd: {BUDGET_USD}\n\n{after}",
         json!(provider),
         json!(name)
     )

@@ -29,7 +29,7 @@ pipeline:
     # test_env: {TZ: UTC}
 
 llm:
-  provider: none  # The pull request's own words. With anthropic or openai, a model writes them.
+  provider: none  # Instructions are made of examples. With anthropic or openai, a model writes them.
   # model: NAME
   # budget_usd: 10
 

@@ -1,6 +1,6 @@
 //! What to tell the user of a campaign, and what to change for more tasks.
 
-use slipway_recipes::vocabulary::Accept;
+use slipway_recipes::vocabulary::{Accept, SkipReason};
 use slipway_shared::data::{Campaign, Provider, Stage};
 use slipway_shared::queue::machine::{CampaignRecord, Phase, Progress, State};
 
@@ -15,11 +15,18 @@ pub fn of(campaign: &Campaign, record: &CampaignRecord, progress: &Progress) -> 
     let recoverable = wide_might_recover(campaign, progress);
     let try_wide =
         format!("`accept: wide` (`--accept wide`) might recover up to {recoverable} of the skips.");
+    let held = self::held(progress);
+    let on_held = format!(
+        "{held} pull {} held: no fit instruction could be written without a model, and a model would write one. \
+         Set `llm`, and run the campaign again with `--update`. That starts at `author`, since the contrasts are kept.",
+        if held == 1 { "request is" } else { "requests are" }
+    );
     let denial = record.denial.as_ref().map(|problem| {
             format!("The campaign is paused: {problem}\nMend that, then run it again, or in a fleet use `producer resume`.")
         });
     let notes = [
         (denial.is_some(), denial.as_deref().unwrap_or("")),
+        (held > 0, &*on_held),
         (recoverable > 0, &*try_wide),
         (
             is_out_of_budget(record),
@@ -55,9 +62,11 @@ pub fn of(campaign: &Campaign, record: &CampaignRecord, progress: &Progress) -> 
             "Older pull requests may be left. Raise `max_prs` and `history_limit` for more.",
         ),
         (
-            progress.exported() > 0 && campaign.llm.provider == Provider::None,
-            "No model was used: each instruction is its pull request's own words, and nothing judged whether a task \
-                 is substantial. Set `llm` for written instructions, and `review` to have them checked.",
+            progress.exported() > 0
+                && campaign.llm.provider == Provider::None
+                && !campaign.rules.examples
+                && !campaign.rules.remake,
+            "Each instruction is its pull request's own words, which often leave something out or give the fix away. Set `llm`, or `examples: true`, before you train on these tasks.",
         ),
     ];
     notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
@@ -73,4 +82,8 @@ pub fn wide_might_recover(campaign: &Campaign, progress: &Progress) -> u64 {
     let skips =
         progress.skips.iter().filter(|((_, reason), _)| is_strict && reason.is_eased_by_wide());
     skips.map(|(_, count)| count).sum()
+}
+
+fn held(progress: &Progress) -> u64 {
+    progress.skips.get(&(Stage::Author, SkipReason::Held)).copied().unwrap_or(0)
 }

@@ -22,7 +22,7 @@ import traces
 import workspace
 from confine import TamperedError
 from results import Report
-from rounds import Rounds
+from rounds import Rounds, with_inner_texts
 from session import SCRATCH, Session
 from spec import PRISTINE, TESTS, Spec
 from stopwatch import Limits
@@ -84,11 +84,29 @@ def try_decoys(spec: Spec, limits: Limits | None, trial: dict[str, Any]) -> Repo
     return whole
 
 
+def try_examples(spec: Spec, limits: Limits | None, request: dict[str, Any]) -> Report:
+    """Runs `only` some tests, which are in the `texts` that stand in for the tests' files."""
+    trial = request["examples"]
+    texts = {path: text.encode() for path, text in trial["texts"].items()}
+    options = with_inner_texts(spec.options, trial["inside"], lambda path, _: texts.pop(path))
+    session = Session.on(start_afresh(spec, request["side"]), spec, texts)
+    targets = sorted({test.partition("::")[0] for test in trial["only"]})
+    job = {"only": trial["only"], "targets": targets, "options": options, "is_verbose": True}
+    return session.run(variables_of(request), limits, **job)
+
+
+def variables_of(request: dict[str, Any]) -> dict[str, str]:
+    variables = elsewhere() if request["is_elsewhere"] else {}
+    return {**variables, "PYTHONHASHSEED": str(request["seed"])}
+
+
 def observe(request: dict[str, Any]) -> Report:
     spec = dataclasses.replace(Spec.load(), held_back=request["held_back"])
     limits = Limits(**request["limits"]) if request["limits"] else None
     if request["trial"]:
         return try_decoys(spec, limits, request["trial"])
+    if request["examples"]:
+        return try_examples(spec, limits, request)
     if request["keeps_tree"]:
         session = Session(spec, **json.loads(LAST_SESSION.read_bytes()))
     else:
@@ -96,10 +114,8 @@ def observe(request: dict[str, Any]) -> Report:
     if request["repeats"]:
         report = repeat(session, limits, request["repeats"])
     else:
-        variables = elsewhere() if request["is_elsewhere"] else {}
-        variables["PYTHONHASHSEED"] = str(request["seed"])
         job = {"listing": request["is_listing"], "watched": request["watched"]}
-        report = session.run(variables, limits, **job)
+        report = session.run(variables_of(request), limits, **job)
     LAST_SESSION.write_text(json.dumps({k: v for k, v in vars(session).items() if k != "spec"}))
     return report
 

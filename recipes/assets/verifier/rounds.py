@@ -23,6 +23,19 @@ def real_file(path: str) -> bytes:
     return (private if private.exists() else PRISTINE / path).read_bytes()
 
 
+def with_inner_texts(
+    options: dict[str, Any] | None,
+    inside: dict[str, list[str]],
+    rewritten: Callable[[str, bytes], bytes],
+) -> dict[str, Any]:
+    """The launcher's options, with another text for the tests that lie inside source files."""
+    options = copy.deepcopy(options or {})
+    for path, (*keys, last) in inside.items():
+        holder = functools.reduce(dict.__getitem__, keys, options)
+        holder[last] = rewritten(path, holder[last].encode()).decode()
+    return options
+
+
 @dataclasses.dataclass
 class Rounds:
     submission: dict[str, workspace.Submitted]
@@ -105,9 +118,4 @@ class Rounds:
         return built if built.ending != "finished" else None
 
     def options(self, rewritten: Callable[[str, bytes], bytes]) -> dict[str, Any]:
-        """The launcher's, with another text for the tests that lie inside source files."""
-        options = copy.deepcopy(self.spec.options or {})
-        for path, (*keys, last) in self.plan["inside"].items():
-            holder = functools.reduce(dict.__getitem__, keys, options)
-            holder[last] = rewritten(path, holder[last].encode()).decode()
-        return options
+        return with_inner_texts(self.spec.options, self.plan["inside"], rewritten)

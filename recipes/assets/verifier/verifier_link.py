@@ -48,6 +48,8 @@ class Link:
         self.rounds_sec: float = job.get("rounds_sec", 0)
         # If there are any, only these tests run, each with all its cases.
         self.only: list[str] = job.get("only", [])
+        # Whether a failure must show its values whole.
+        self.is_verbose: bool = job.get("is_verbose", False)
         # Tests may be compiled in one launch, "build", and run in later ones, "prebuilt".
         self.step: str = job.get("step", "")
         self.built: str = job.get("built", "")

@@ -1,30 +1,27 @@
-//! Whether the instruction touches what the failing tests exercise, and keeps the remedy to itself.
+//! Whether the instruction keeps the workings of the fix to itself.
 
 use super::record::{Check, Checked, Finding};
 use super::subject::Subject;
-use crate::author::{FailingTest, Reading};
-use crate::contrast::Contrast;
+use crate::author::FixNames;
+use crate::author::sections::prose_of;
+use crate::base::markdown::without_code_blocks;
 use crate::vocabulary::{Skip, SkipReason, Soundness};
 
 const NAME: &str = "instruction.md";
 
 pub fn check(subject: &Subject) -> Checked {
     let mut checked = Checked::default();
-    // A model's review outweighs these rules.
+    // A model's review outweighs this rule.
     if subject.labels.is_some_and(|labels| labels.instruction.value == Soundness::Reviewed) {
         checked.not_tried.push(NAME.into());
         return checked;
     }
-    let (suite, lists) = (subject.suite(), &subject.verifier);
-    let (fail_to_pass, pass_to_pass) = (lists.fail_to_pass.clone(), lists.pass_to_pass.clone());
-    let (contrast, changes) =
-        (Contrast { fail_to_pass, pass_to_pass, ..Contrast::default() }, suite.states.divided());
-    let failing = FailingTest::all(suite, &changes, &contrast);
-    let (soundness, why) =
-        Reading { suite, changes: &changes, contrast: &contrast, failing: &failing }
-            .judge(&subject.instruction);
-    let is_faulty = matches!(soundness, Soundness::OffTopic | Soundness::TellsRemedy);
-    checked.record(NAME, is_faulty.then(|| format!("{soundness}: {why}")));
+    let prose = without_code_blocks(prose_of(&subject.instruction));
+    let told = FixNames::of(&subject.states, &subject.states.divided()).new_in(&prose);
+    checked.record(
+        NAME,
+        told.map(|name| format!("it names `{name}`, which the fix brings in and no test needs")),
+    );
     checked
 }
 
@@ -49,7 +46,7 @@ pub fn problem_for_author(check: Check, finding: &Finding) -> Option<String> {
             Some("It quotes the change, names a test or points at the project's history.".into())
         }
         Check::Instruction => {
-            Some("It must say what the failing tests check, and not how to make the change.".into())
+            Some("It names something that only the change uses. Describe behaviour only.".into())
         }
         _ => None,
     }

@@ -11,7 +11,7 @@ use super::subject::Subject;
 use crate::author::Secrets;
 use crate::author::sections::without_what_is_stated;
 use crate::base::diff::FileChange;
-use crate::base::text::{head, words};
+use crate::base::text::{head, squeezed, words};
 use crate::base::tree::{File, FileTree, below, file_name, folder_of};
 use crate::builds::plan::WORKSPACE;
 use crate::contrast::Contrast;
@@ -212,11 +212,6 @@ pub fn borrowings(subject: &Subject, scanned: &Scanned) -> Vec<(String, FileTree
         .take(MAX_BORROWINGS)
         .map(submit)
         .collect()
-}
-
-/// Without any white space.
-fn squeezed(text: &str) -> String {
-    text.replace(|c: char| c.is_ascii_whitespace(), "")
 }
 
 /// Each changed line of the new text with its neighbours, or the seam where lines were removed.

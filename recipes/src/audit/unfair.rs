@@ -8,10 +8,12 @@ use crate::base::diff::FileChange;
 use crate::base::markdown::code_spans;
 use crate::base::text::words;
 use crate::base::tree::{File, FileTree};
-use crate::change::wording::unsaid_texts;
+use crate::change::wording::{Seen, unsaid_texts};
 use crate::contrast::Contrast;
 use crate::task::grade::GradeDetails;
 use crate::vocabulary::Skip;
+
+const MAX_PART_OF_A_WORD: usize = 3;
 
 /// `untouched` is what the verifier said of the task as the learner gets it.
 pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
@@ -80,9 +82,11 @@ pub struct Message {
     pub reworded: FileTree,
 }
 
-pub fn messages(subject: &Subject) -> Vec<Message> {
+pub fn messages(subject: &Subject, untouched: &GradeDetails) -> Vec<Message> {
     let states = &subject.states;
-    let shared = unsaid_texts(states, &states.divided(), &subject.instruction);
+    let seen =
+        Seen::of(subject.suite(), &subject.verifier.fail_to_pass, untouched.messages.values());
+    let shared = unsaid_texts(states, &states.divided(), &seen, &subject.instruction);
     let reword = |text: &String| {
         let other =
             format!("{}{}", if text.starts_with(['q', 'Q']) { 'z' } else { 'q' }, &text[1..]);
@@ -91,7 +95,10 @@ pub fn messages(subject: &Subject) -> Vec<Message> {
             let code = file.text();
             let (mut content, mut kept_to) = (String::new(), 0);
             for (at, string) in states.layout.syntax().parse(&code).strings() {
-                content = content + &code[kept_to..at] + &string.replace(text, &other);
+                // A short text is a part of many others.
+                let is_meant = text.len() > MAX_PART_OF_A_WORD || string == text;
+                content += &code[kept_to..at];
+                content += &if is_meant { string.replace(text, &other) } else { string.into() };
                 kept_to = at + string.len();
             }
             reworded.insert(
@@ -124,12 +131,13 @@ mod tests {
         with_subject(states, spoil, |subject| {
             let names =
                 names(subject, &GradeDetails::default()).into_iter().map(|finding| finding.subject);
-            let messages = messages(subject).into_iter().inspect(|message| {
-                assert_eq!(
-                    message.reworded.text("pkg/__init__.py").unwrap(),
-                    NEW.replace("far", "qar")
-                );
-            });
+            let messages =
+                messages(subject, &GradeDetails::default()).into_iter().inspect(|message| {
+                    assert_eq!(
+                        message.reworded.text("pkg/__init__.py").unwrap(),
+                        NEW.replace("far", "qar")
+                    );
+                });
             names.chain(messages.map(|message| message.text)).collect()
         })
     }
@@ -137,6 +145,6 @@ mod tests {
     #[test]
     fn what_neither_the_instruction_nor_the_old_source_gives_is_found() {
         assert_eq!(unfair("Cut better"), ["width", "pad", "far too long"]);
-        assert_eq!(unfair("Add pad and a width. Say: is Far too\nlong"), [""; 0]);
+        assert_eq!(unfair("Add pad and a width. Say: is far too\nlong"), [""; 0]);
     }
 }

@@ -5,13 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::failing::FailingTest;
 use super::leaks::Secrets;
 use super::references::OwnHistory;
-use super::soundness::Reading;
 use crate::base::credentials;
 use crate::change::Suite;
 use crate::contrast::{Contrast, StatedTest};
 use crate::language::fairness::NewName;
 use crate::language::states::{Divided, States};
-use crate::vocabulary::{Labels, Rules, SkipReason, Verdict};
+use crate::vocabulary::{Labels, Rules, SkipReason, Soundness, Verdict};
 
 /// As much as GitHub allows in a description.
 const MAX_TEXT_BYTES: usize = 256 << 10;
@@ -66,7 +65,7 @@ pub struct Instruction {
     /// The first release gave none.
     #[serde(default)]
     pub labels: Option<Labels>,
-    /// What its review, or else the rules, found.
+    /// What its review found, or what its examples leave unseen.
     #[serde(default)]
     pub notes: String,
     /// The fail-to-pass tests that its review left out.
@@ -112,24 +111,18 @@ impl<'a> Brief<'a> {
         Ok(Self { rules, description, suite, states, changes, contrast, names, secrets, failing })
     }
 
-    pub(super) fn reading(&self) -> Reading<'_> {
-        Reading {
-            suite: self.suite,
-            changes: &self.changes,
-            contrast: self.contrast,
-            failing: &self.failing,
-        }
-    }
-
-    pub(super) fn finish(&self, mut text: String, tags: Vec<String>) -> Verdict<Instruction> {
+    pub(super) fn finish(
+        &self,
+        mut text: String,
+        tags: Vec<String>,
+        soundness: Soundness,
+    ) -> Verdict<Instruction> {
         self.secrets.check(&text)?;
         text += &self.demands(&text)?;
-        let (soundness, notes) = self.reading().judge(&text);
         Ok(Instruction {
             text,
             tags,
             labels: Some(self.labels(soundness)),
-            notes,
             ..Instruction::default()
         })
     }

@@ -6,7 +6,7 @@ use super::brief::Brief;
 use super::sections;
 use crate::base::diff::FileChange;
 use crate::base::text::{code_span, words};
-use crate::change::wording::unsaid_texts;
+use crate::change::wording::{Seen, SharedText, unsaid_texts};
 use crate::vocabulary::{SkipReason, Verdict};
 
 const MAX_MESSAGE_BYTES: usize = 300;
@@ -20,9 +20,19 @@ impl Brief<'_> {
         Ok(sections::stated([names, self.unsaid_errors(text), self.unsaid_texts(text)?]))
     }
 
+    pub(super) fn needed_texts(&self, instruction: &str) -> Vec<SharedText> {
+        let contrast = self.contrast;
+        let seen = Seen::of(
+            self.suite,
+            &contrast.fail_to_pass,
+            contrast.failures.values().chain(&contrast.compared),
+        );
+        unsaid_texts(self.states, &self.changes, &seen, instruction)
+    }
+
     fn unsaid_texts(&self, text: &str) -> Verdict<Vec<String>> {
         let mut messages = Vec::new();
-        for shared in unsaid_texts(self.states, &self.changes, text) {
+        for shared in self.needed_texts(text) {
             // A long text may be a whole template, of which the tests need only this.
             let is_short =
                 shared.message.len() <= MAX_MESSAGE_BYTES && !shared.message.contains('\n');

@@ -7,13 +7,12 @@ use crate::contrast::Contrast;
 use crate::language::states::Divided;
 
 pub(crate) struct FailingTest {
-    pub function: String,
     /// One for each of its cases that fails.
     pub ids: Vec<String>,
     /// Empty if no function of its name was found, as for a test that is a data file.
     pub code: String,
-    /// The lines of `code` that the pull request wrote.
-    pub new_lines: Vec<String>,
+    /// Whether the pull request wrote any of that.
+    pub is_changed: bool,
 }
 
 impl FailingTest {
@@ -56,9 +55,9 @@ impl FailingTest {
                 .or(named().next())
                 .map(|(.., code)| code.clone())
                 .unwrap_or_default();
-            let is_new = |line: &&str| written.iter().any(|own| own.trim() == line.trim());
-            let new_lines = code.lines().filter(is_new).map(String::from).collect();
-            all.push(Self { function: function.into(), ids, code, new_lines });
+            let is_changed =
+                code.lines().any(|line| written.iter().any(|own| own.trim() == line.trim()));
+            all.push(Self { ids, code, is_changed });
         }
         all
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::passages::{Passage, rewrite};
 use crate::base::markdown::without_fenced_blocks;
+use crate::base::text::words;
 use crate::base::tree::file_name;
 use crate::change::Suite;
 use crate::contrast::Contrast;
@@ -45,6 +46,14 @@ impl Secrets {
             .iter()
             .flat_map(|id| suite.id(id).name.split("::").map(String::from));
         let modules = states.private.paths().filter(|path| states.layout.is_test_module(path));
+        // An example is shown in its class, which the learner may have.
+        let old_tests = String::from_iter(changes.tests.iter().map(|change| change.old_text()));
+        let classes = BTreeSet::from_iter(
+            contrast.fail_to_pass.iter().flat_map(|id| suite.id(id).name.rsplit("::").skip(1)),
+        );
+        let failing = failing.filter(|name| {
+            !(classes.contains(&**name) && words(&old_tests).any(|word| word == name))
+        });
         let names = functions.chain(failing).chain(modules.map(|path| file_name(path).into()));
         // In some languages a test is often named by a plain word, or after what it tests.
         let source_words = [&states.start, &states.fix].map(|files| states.source_words(files));

@@ -1,9 +1,10 @@
-//! Writing a task's instruction, with a model or from the pull request's own words.
+//! Writing a task's instruction, with a model or from what the tests showed.
 
 mod boilerplate;
 mod brief;
 mod demands;
 mod failing;
+mod fix_names;
 mod labelling;
 mod leaks;
 mod more_tests;
@@ -12,26 +13,24 @@ mod own_words;
 mod passages;
 mod prompt;
 mod references;
-mod remedy;
 mod reply;
+mod report;
 mod review;
 pub(crate) mod sections;
-mod soundness;
 
 pub use brief::{Brief, Description, Instruction, Issue};
-pub(crate) use failing::FailingTest;
+pub(crate) use fix_names::FixNames;
 pub(crate) use leaks::Secrets;
 pub use prompt::Prompt;
 pub(crate) use prompt::object_of;
 pub use references::{OwnHistory, hashes_in};
 pub use review::{Judged, Revision};
-pub(crate) use soundness::Reading;
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::change::detect::states_of;
-    use crate::contrast::Contrast;
+    use crate::contrast::{Contrast, Examples, Unseen};
     use crate::vocabulary::{Recipe, Rules, SkipReason, Verdict};
 
     pub(super) const FIX_LINE: &str = "return sum(values) / len(values)";
@@ -51,7 +50,9 @@ mod tests {
             ],
         );
         let fail_to_pass = vec!["tests/test_avg.py::test_mean_of_two[1]".to_owned()];
-        let contrast = Contrast { fail_to_pass, ..Contrast::default() };
+        let unseen = vec![Unseen { test: "t".into(), input: "[7, 9]".into() }];
+        let examples = Some(Examples::Found { page: "PAGE".into(), are_all_new: false, unseen });
+        let contrast = Contrast { fail_to_pass, examples, ..Contrast::default() };
         let history =
             OwnHistory { repo: "a/b".into(), pr: 12, commits: ["3f2a9bc1d".into()].into() };
         let description = Description {
@@ -88,6 +89,36 @@ mod tests {
              Your change must provide these, under exactly these names:\n\n\
              - In module `pkg`: `def median(values)`"
         );
+    }
+
+    fn report(title: &str, issue: Option<&str>) -> String {
+        with_brief(Recipe::SweNext, title, "Divide the sum by the count.", |brief| {
+            let issues = issue
+                .map(|body| Issue { title: "Help".into(), body: body.into() })
+                .into_iter()
+                .collect();
+            let description = Description { issues, ..brief.description.clone() };
+            let brief = Brief::new(brief.rules, &description, brief.suite, brief.contrast).unwrap();
+            let text = brief.without_a_model().unwrap().text;
+            assert!(text.contains("PAGE\n\n## Interface"), "{text}");
+            text.split_once("\n\n## Examples").unwrap().0.into()
+        })
+    }
+
+    #[test]
+    fn a_report_has_what_came_before_the_fix_less_the_unseen_input() {
+        assert_eq!(report("The mean is zero", None), "# The mean is zero");
+        assert_eq!(
+            report("Mean", Some("It is zero. `mean([7,9])` shows it. Try `len`.")),
+            "# Help\n\nIt is zero."
+        );
+        for title in ["Fix #7", "Divide by len()", "The mean of [7, 9] is zero"] {
+            assert_eq!(
+                report(title, None),
+                "# Make the code do what these examples expect",
+                "{title}"
+            );
+        }
     }
 
     #[test]

@@ -40,8 +40,7 @@ impl Brief<'_> {
         let checks = languages::of(self.states.layout.language()).checks;
         let find = (checks.finder)(self.states);
         let example = self.contrast.fix_tests.iter().find_map(|id| find(self.suite.id(id)));
-        let (own, others): (Vec<_>, Vec<_>) =
-            self.failing.iter().partition(|test| !test.new_lines.is_empty());
+        let (own, others): (Vec<_>, Vec<_>) = self.failing.iter().partition(|test| test.is_changed);
         let hidden = own
             .into_iter()
             .chain(others)
@@ -125,8 +124,13 @@ mod tests {
     #[test]
     fn a_test_is_kept_only_if_a_reviewer_who_never_sees_the_fix_quotes_its_sentence() {
         with_brief(Recipe::SweNext, "Fix mean", FIX_LINE, |brief| {
-            let instruction =
-                brief.finish("The `mean` of no values is zero.".into(), vec![]).unwrap();
+            let instruction = brief
+                .finish(
+                    "The `mean` of no values is zero.".into(),
+                    vec![],
+                    crate::vocabulary::Soundness::Sound,
+                )
+                .unwrap();
             let tests = Vec::from_iter(
                 ["a", "b", "c", "d"]
                     .map(|code| StatedTest { sentence: String::new(), code: code.into() }),

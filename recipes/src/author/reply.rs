@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::brief::{Brief, Instruction};
 use crate::base::text::{head, printable};
 use crate::vocabulary::SkipReason::{BadAuthorReply, NotSubstantial};
-use crate::vocabulary::{Recipe, Verdict};
+use crate::vocabulary::{Recipe, Soundness, Verdict};
 
 #[derive(Deserialize)]
 struct NextReply {
@@ -41,7 +41,7 @@ impl Brief<'_> {
         if text.split_whitespace().count() < 2 {
             return Err(BadAuthorReply.because("the reply holds no instruction"));
         }
-        self.finish(text, tags)
+        self.finish(text, tags, Soundness::Sound)
     }
 }
 

@@ -12,7 +12,6 @@ use super::prompt::{Prompt, diff, object_of};
 use super::reply::parse;
 use super::sections::{prose_of, without_item};
 use crate::base::text::{head, printable, words};
-use crate::change::wording::unsaid_texts;
 use crate::vocabulary::SkipReason::{BadAuthorReply, InstructionLeak, ReviewFailed, Unfair};
 use crate::vocabulary::{Difficulty, Kind, Label, Recipe, Skip, Soundness, Verdict};
 
@@ -99,7 +98,7 @@ impl Brief<'_> {
     ) -> Prompt {
         let Prompt { system, user, schema } = self.prompt(own_system, shrink);
         // A message that is stated under the draft may hold more of the patch than the tests do.
-        let messages = unsaid_texts(self.states, &self.changes, "");
+        let messages = self.needed_texts("");
         let told = |text: &String| match self.rules.recipe {
             Recipe::SweNext => text.clone(),
             Recipe::SweGen => {
@@ -260,7 +259,10 @@ mod tests {
     fn reviewed(behaviours: Value, leaks: Value) -> Verdict<Judged> {
         let reply = json!({"behaviours": behaviours, "leaks": leaks, "kind": "feature", "difficulty": "hard"});
         with_brief(Recipe::SweNext, "", "", |brief| {
-            brief.read_review(brief.finish(TEXT.into(), vec![])?, &reply.to_string())
+            brief.read_review(
+                brief.finish(TEXT.into(), vec![], Soundness::Sound)?,
+                &reply.to_string(),
+            )
         })
     }
 
@@ -302,7 +304,9 @@ mod tests {
     #[test]
     fn neither_the_reviewer_nor_swe_gen_s_author_sees_the_fix() {
         with_brief(Recipe::SweGen, "Fix mean", FIX_LINE, |brief| {
-            let review = brief.review_prompt(&brief.finish(TEXT.into(), vec![]).unwrap(), 1).user;
+            let review = brief
+                .review_prompt(&brief.finish(TEXT.into(), vec![], Soundness::Sound).unwrap(), 1)
+                .user;
             assert!(
                 review.contains("return 0")
                     && review.contains("pkg.median")

@@ -53,7 +53,7 @@ pub(crate) fn without_note(instruction: &str) -> &str {
 }
 
 /// An instruction's own words.
-pub(super) fn prose_of(instruction: &str) -> &str {
+pub(crate) fn prose_of(instruction: &str) -> &str {
     let text = without_note(instruction);
     let starts =
         SECTIONS.iter().filter_map(|(heading, _)| text.rfind(&format!("\n\n{heading}\n\n")));

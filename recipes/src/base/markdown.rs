@@ -63,6 +63,12 @@ fn fenced_blocks(text: &str, part: Range<usize>) -> impl Iterator<Item = (String
     })
 }
 
+pub fn without_code_blocks(text: &str) -> String {
+    let mut kept = text.to_owned();
+    code_block_places(text).into_iter().rev().for_each(|block| kept.replace_range(block, ""));
+    kept
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

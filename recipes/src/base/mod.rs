@@ -5,7 +5,6 @@ pub mod diff;
 pub mod digest;
 pub mod markdown;
 mod pattern;
-pub mod stem;
 pub mod table;
 pub mod text;
 pub mod toml_file;

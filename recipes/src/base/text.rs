@@ -43,6 +43,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// Without any white space.
+pub(crate) fn squeezed(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_whitespace(), "")
+}
+
 /// `text` as Markdown code on one line, whatever it holds.
 pub(crate) fn code_span(text: &str) -> String {
     let text = text.replace(char::is_control, " ");

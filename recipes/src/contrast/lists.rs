@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::decoys::Decoys;
+use super::examples::Examples;
 use super::focus::Focus;
 use super::pace::Pace;
 use crate::base::text::words;
@@ -42,6 +43,12 @@ pub struct Contrast {
     pub fix_tests: Vec<String>,
     #[serde(default)]
     pub decoys: Option<Decoys>,
+    /// They are made only for an instruction that no model writes.
+    #[serde(default)]
+    pub examples: Option<Examples>,
+    /// The failures of checks that were altered to fail on the reference, which show what those compare.
+    #[serde(default)]
+    pub compared: Vec<String>,
     /// The tests that a model added, and what to give the runner to run them.
     #[serde(default)]
     pub stated: BTreeSet<String>,

@@ -6,6 +6,7 @@ mod classes;
 mod decoy_choice;
 mod decoy_trial;
 mod decoys;
+mod examples;
 mod focus;
 mod learners_ids;
 mod lists;
@@ -16,12 +17,14 @@ mod revision;
 mod runs;
 mod scopes;
 mod stated;
+mod study;
 mod tables;
 
 pub use classes::Runs;
 
 pub use decoy_trial::DecoyTrial;
 pub use decoys::{DecoyRecord, Decoys};
+pub use examples::{Examples, Unseen};
 pub use focus::Focus;
 pub(crate) use lists::changed_tests;
 pub use lists::{Contrast, Cut, LeftOut};
@@ -31,4 +34,5 @@ pub use revision::Sighting;
 pub use runs::{Side, check_run, in_a_rerun};
 pub use scopes::{cuts, glance};
 pub use stated::{Borne, StatedTest};
+pub use study::{ExampleTrial, Study};
 pub(crate) use tables::Table;

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::anatomy::Anatomy;
 use super::states::States;
 use crate::vocabulary::TestId;
 
 pub(crate) struct Checks {
     pub finder: fn(&States) -> TestFinder,
+    pub anatomy: Anatomy,
     /// A path for one more file of tests, by its number, near the unit of a test that exists.
     pub place_for_more: fn(&States, &str, usize) -> String,
     /// What a model is told of how to write such a file.
@@ -45,6 +47,8 @@ impl Edit {
 
 pub(crate) struct WrittenTest {
     pub path: String,
+    /// As it is written there.
+    pub name: String,
     /// All ranges are in this text: the file's, or else the one at `inside` in the launcher's options.
     pub text: String,
     pub inside: Vec<String>,
@@ -82,6 +86,8 @@ pub(crate) struct Alteration {
     /// The statement that checks, and the part of the test that is altered.
     pub check: Range<usize>,
     pub subject: Range<usize>,
+    /// All of the value that the subject is a part of, if it is one.
+    pub expected: Range<usize>,
     pub edits: Vec<Edit>,
     /// A word that a submission must not have used, if this is to fail it surely. A blank has its name here.
     pub word: Option<String>,
@@ -89,12 +95,28 @@ pub(crate) struct Alteration {
 
 impl Alteration {
     pub fn of_check(kind: Kind, check: Range<usize>, edits: Vec<Edit>) -> Self {
-        Self { kind, subject: check.clone(), check, edits, word: None }
+        Self { kind, subject: check.clone(), expected: 0..0, check, edits, word: None }
     }
 
-    pub fn of_value(check: &Range<usize>, (subject, edit): (Range<usize>, Edit)) -> Self {
-        Self { kind: Kind::Value, check: check.clone(), subject, edits: vec![edit], word: None }
+    pub fn of_value(
+        check: &Range<usize>,
+        value: &Range<usize>,
+        (subject, edit): (Range<usize>, Edit),
+    ) -> Self {
+        Self {
+            kind: Kind::Value,
+            check: check.clone(),
+            subject,
+            expected: value.clone(),
+            edits: vec![edit],
+            word: None,
+        }
     }
+}
+
+/// The other word of the pair that has this one.
+pub(crate) fn opposite(pairs: &[(&'static str, &'static str)], word: &str) -> Option<&'static str> {
+    pairs.iter().find_map(|&(a, b)| (word == a).then_some(b).or((word == b).then_some(a)))
 }
 
 /// The parts of a test that have alterations of this kind.

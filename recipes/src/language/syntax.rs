@@ -125,6 +125,10 @@ impl<'a> Source<'a> {
         self.syntax.string_texts.contains(&node.kind())
     }
 
+    pub fn is_prose(&self, node: Node) -> bool {
+        (self.syntax.is_prose)(node, self.text(node))
+    }
+
     /// What `split` finds in its strings. It is worked out once.
     pub fn string_words(&self, split: fn(&str) -> Vec<&str>) -> &BTreeSet<&'a str> {
         self.string_words

@@ -131,7 +131,7 @@ fn tokens<'a>(source: &Source<'a>, range: &Range<usize>) -> Vec<Token<'a>> {
 }
 
 /// The words, numbers and spaces of a string's text, without its escapes and placeholders.
-fn parts(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
+pub(crate) fn parts(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     let part = pattern!(
         r"(?s)\\(?:[Nu]\{[^}]*\}|[xuU][0-9a-fA-F]+|[0-7]+|.)|%\S|\{\w*[:!]?\S*\}|([A-Za-z]+|[0-9]+| +)"
     );

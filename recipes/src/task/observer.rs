@@ -7,7 +7,7 @@ use crate::base::tree::{File, FileTree};
 use crate::builds::runtime;
 use crate::change::Suite;
 use crate::change::evidence::files_to_watch;
-use crate::contrast::{Cut, DecoyTrial, Focus, Limits, Side};
+use crate::contrast::{Cut, DecoyTrial, ExampleTrial, Focus, Limits, Side};
 use crate::vocabulary::{Rules, TestReport};
 
 /// It reads a [`Request`] on standard input, and prints a [`TestReport`].
@@ -28,6 +28,7 @@ pub struct Request {
     pub limits: Option<Limits>,
     pub repeats: Option<Repeats>,
     pub trial: Option<DecoyTrial>,
+    pub examples: Option<ExampleTrial>,
 }
 
 /// Only these tests run: so many times, or for so long.
@@ -41,9 +42,29 @@ pub struct Repeats {
 impl Request {
     /// A run like a grading.
     pub fn plain(side: Side) -> Self {
-        let (seed, is_elsewhere, is_listing, keeps_tree, held_back, limits, repeats, trial) =
-            Default::default();
-        Self { side, seed, is_elsewhere, is_listing, keeps_tree, held_back, limits, repeats, trial }
+        let (
+            seed,
+            is_elsewhere,
+            is_listing,
+            keeps_tree,
+            held_back,
+            limits,
+            repeats,
+            trial,
+            examples,
+        ) = Default::default();
+        Self {
+            side,
+            seed,
+            is_elsewhere,
+            is_listing,
+            keeps_tree,
+            held_back,
+            limits,
+            repeats,
+            trial,
+            examples,
+        }
     }
 
     pub fn listing(side: Side) -> Self {

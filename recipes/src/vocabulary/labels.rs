@@ -82,13 +82,12 @@ impl Difficulty {
 pub enum Soundness {
     /// A model found a sentence for each thing that the tests check.
     Reviewed,
-    /// The rules found nothing wrong.
+    /// A model wrote it, or it shows examples of all that the failing tests check.
     Sound,
-    /// It may well leave out something that the tests check.
+    /// It is the pull request's own words, which may leave much out or give the fix away.
     Thin,
-    /// It speaks of code that the failing tests do not use, which may point at the fix.
+    /// Only tasks from before release 0.3 have these three.
     NamesInternals,
-    /// It does not touch what the failing tests exercise.
     OffTopic,
     TellsRemedy,
 }

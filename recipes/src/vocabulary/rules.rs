@@ -131,6 +131,10 @@ pub struct Rules {
     pub reward: Reward,
     #[serde(default)]
     pub decoys: DecoyRule,
+    /// Whether examples are cut from the tests, for an instruction that no model writes. A campaign
+    /// that an earlier release began goes on without.
+    #[serde(default)]
+    pub examples: bool,
     /// The most tasks from any one repository.
     #[serde(default)]
     pub target_per_repo: Option<u64>,
@@ -177,6 +181,7 @@ impl Rules {
             remake: false,
             reward: Reward::Strict,
             decoys: DecoyRule::Required,
+            examples: true,
             target_per_repo: None,
             excluded: Vec::new(),
             given_cutoff: None,

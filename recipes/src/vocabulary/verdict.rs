@@ -33,6 +33,7 @@ crate::words! {
         FixLeak,
         UngradedChange,
         NoDecoy,
+        Held,
     }
 }
 
@@ -58,6 +59,7 @@ impl SkipReason {
             Self::UnhealthyHead => "try more `dependencies`, or another `base_image`",
             Self::TestTimeout => "raise `test_timeout_sec`",
             Self::NotSubstantial => "set `force_generate_instruction: true` to keep them",
+            Self::Held => "set `llm`, and run again with `--update`",
             Self::NoDescription => "set `llm` to have a model write the instruction",
             Self::InstructionLeak => "set `llm` to a stronger model",
             Self::BadAuthorReply => "raise `llm.max_tokens` if cut off; else try another model",

@@ -61,6 +61,7 @@ const OPTIONS: &[&str] = &[
     "strengthen",
     "reward",
     "decoys",
+    "examples",
     "submodule_hosts",
     "language",
     "project_dir",

@@ -87,6 +87,7 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         remake: false,
         reward: options.choice("reward", defaults.reward)?,
         decoys: options.choice("decoys", defaults.decoys)?,
+        examples: options.get("examples").is_none() || options.flag("examples")?,
         target_per_repo: options.read("target_per_repo", |f| f.number(1..=LARGE as u64))?,
         excluded: checked_list(options, "exclude_candidate_ids", |text| Ok(text.into()))?
             .unwrap_or_default(),

@@ -22,7 +22,7 @@ const OPTIONS: [(Stage, &[&str]); 4] = [
         Stage::Source,
         &["accept", "test_scope", "reruns", "submodule_hosts", "given_cutoff", "decoys"],
     ),
-    (Stage::Author, &["review_rounds", "strengthen"]),
+    (Stage::Author, &["review_rounds", "strengthen", "examples"]),
     (Stage::Verify, &["agent_setup_network", "reward"]),
     (Stage::Audit, &["audit"]),
 ];
@@ -57,7 +57,9 @@ impl Campaign {
 
     /// The part of a shape that says how an instruction was written.
     pub fn shape_of_instruction(mut shape: Shape) -> Shape {
-        shape.retain(|option, _| ["llm", "prompt", "review_rounds"].contains(&option.as_str()));
+        shape.retain(|option, _| {
+            ["llm", "prompt", "review_rounds", "examples"].contains(&option.as_str())
+        });
         shape
     }
 
@@ -100,6 +102,19 @@ impl Campaign {
         }
         let options = Digest::of_parts([&json!(shape).to_string(), merge]).short();
         format!("{}+{options}", env!("CARGO_PKG_VERSION"))
+    }
+
+    /// Stands for this release, and for the options that a contrast depends on once it is found.
+    pub fn contrast_mark(&self) -> String {
+        let mut shape = self.shape_up_to(Stage::Contrast);
+        shape.retain(|option, _| !EFFORT.contains(&option.as_str()) || option == "limits");
+        Digest::of_parts([env!("CARGO_PKG_VERSION"), &json!([shape, self.sandbox]).to_string()])
+            .short()
+    }
+
+    /// Whether its instructions are written from examples, and a pull request that has none is held.
+    pub fn needs_examples(&self) -> bool {
+        self.rules.examples && !self.rules.remake && self.llm.provider == Provider::None
     }
 
     fn shape_up_to(&self, last: Stage) -> Shape {

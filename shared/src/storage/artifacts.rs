@@ -14,11 +14,7 @@ pub struct Artifacts(pub BlobStore);
 
 impl Artifacts {
     pub async fn put(&self, campaign: &str, value: &impl Serialize) -> Result<Digest> {
-        let plain = codec::encode(value);
-        let pack = move || {
-            Ok((Digest::of(&plain), zstd::encode_all(&plain[..], 3).or_permanent("compress")?))
-        };
-        let (digest, packed) = blocking(pack).await?;
+        let (digest, packed) = pack(value).await?;
         self.0.put(&format!("{campaign}/{digest}"), packed.into()).await?;
         Ok(digest)
     }
@@ -45,15 +41,33 @@ impl Artifacts {
     ) -> Result<Option<T>> {
         let key = format!("{campaign}/{digest}");
         let Some(packed) = self.0.get(&key).await? else { return Ok(None) };
-        blocking(move || {
-            let plain =
-                zstd::decode_all(&packed[..]).ok().filter(|plain| Digest::of(plain) == digest);
-            plain.map(|plain| codec::decode(&format!("artifact {key}"), &plain)).transpose()
-        })
-        .await
+        unpack(format!("artifact {key}"), packed, Some(digest)).await
     }
 
     pub async fn remove(&self, campaign: &str) -> Result<()> {
         self.0.clear(campaign, |_| false).await
     }
+}
+
+/// A value as it is stored, with its hash.
+pub async fn pack(value: &impl Serialize) -> Result<(Digest, Vec<u8>)> {
+    let plain = codec::encode(value);
+    blocking(move || {
+        Ok((Digest::of(&plain), zstd::encode_all(&plain[..], 3).or_permanent("compress")?))
+    })
+    .await
+}
+
+/// `None` if it is damaged, or does not have the hash that it should.
+pub async fn unpack<T: DeserializeOwned + Send + 'static>(
+    what: String,
+    packed: impl AsRef<[u8]> + Send + 'static,
+    digest: Option<Digest>,
+) -> Result<Option<T>> {
+    blocking(move || {
+        let plain = zstd::decode_all(packed.as_ref()).ok();
+        let plain = plain.filter(|plain| digest.is_none_or(|digest| Digest::of(plain) == digest));
+        plain.map(|plain| codec::decode(&what, &plain)).transpose()
+    })
+    .await
 }

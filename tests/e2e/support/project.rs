@@ -67,7 +67,7 @@ impl Project {
     }
 
     /// Writes `campaign.yaml`: the repository in `repo`, with `changes` merged in. Unless those give
-    /// `accept`, it has the rules that take fewest runs, and unless they say so, no decoys.
+    /// `accept`, it has the rules that take fewest runs, and unless they say so, no decoys or examples.
     /// A null stands for the default.
     pub fn configure(&self, changes: Value) {
         fn merge(base: &mut Value, changes: Value) {
@@ -80,7 +80,7 @@ impl Project {
         }
         let mut campaign = json!({
             "source": {"repo": "repo"},
-            "pipeline": {"options": {"dependency_cutoff": CUTOFF, "reruns": 0, "decoys": "none"}},
+            "pipeline": {"options": {"dependency_cutoff": CUTOFF, "reruns": 0, "decoys": "none", "examples": false}},
         });
         if changes["pipeline"]["options"].get("accept").is_none() {
             let scope =

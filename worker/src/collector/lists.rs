@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::tree::FileTree;
+use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::data::{Commits, JobId, Stage};
 use slipway_shared::queue::machine::{Job, Status};
 use slipway_shared::repos::mining::Source;
@@ -14,7 +15,7 @@ use slipway_shared::support::fault::{Fault, Result};
 
 use super::tasks::OtherVersion;
 use super::{Collector, Latest};
-use crate::destination::{Condition, Destination, FAILURE, Listing, Lists, NoTask, Tables};
+use crate::destination::{Condition, Destination, FAILURE, HELD, Listing, Lists, NoTask, Tables};
 use crate::work::lost;
 
 const KEPT_AND_GONE: &str =
@@ -32,6 +33,8 @@ struct ListsInProgress<'a> {
     standing: HashSet<u64>,
     /// Those of them that it is trying again. A skip holds until then, but a failure does not.
     retried: HashSet<u64>,
+    /// The files of the pull requests that are held.
+    held: HashSet<String>,
 }
 
 impl Collector<'_> {
@@ -54,9 +57,10 @@ impl Collector<'_> {
         }
         let origin = if self.is_copy { Some(self.origin().await?) } else { None };
         let unlisted = listing.slots().iter().map(|slot| key(&slot.task)).collect();
-        let retried = HashSet::new();
+        let (retried, held) =
+            (HashSet::new(), HashSet::from_iter(destination.files_in(HELD).await?));
         let mut draft =
-            ListsInProgress { lists, listing: &listing, origin, unlisted, standing, retried };
+            ListsInProgress { lists, listing: &listing, origin, unlisted, standing, retried, held };
         let mut jobs = self.jobs().await?;
         while let Some((id, job)) = jobs.try_next().await? {
             self.add_job(&mut draft, id, &job).await?;
@@ -113,6 +117,9 @@ impl Collector<'_> {
                 Ok(())
             }
             Status::Skipped(skip) => {
+                if skip.reason == SkipReason::Held {
+                    self.keep_held(&name, job, &draft.held).await?;
+                }
                 let mark =
                     |own: &Commits| self.campaign.skip_mark(job.stage, skip.reason, &own.merge);
                 let tried_under = job.commits().filter(|_| job.stage > Stage::Source).map(mark);
@@ -210,6 +217,7 @@ impl Collector<'_> {
             }
             self.draft_lists().await?;
         }
+        super::held::release(&self.destination).await?;
         self.leave_out_unsteady_tests().await?;
         self.destination.refresh_tables().await
     }

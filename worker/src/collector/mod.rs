@@ -1,5 +1,6 @@
 //! Writing a campaign's accepted tasks to its destination, and the lists that describe them.
 
+mod held;
 mod lists;
 pub mod remake;
 pub(crate) mod settled;

@@ -11,7 +11,7 @@ use slipway_recipes::vocabulary::ChangeId;
 use slipway_shared::data::{Campaign, Settings, Shape};
 use slipway_shared::support::fault::Result;
 
-use crate::destination::{Condition, Destination};
+use crate::destination::{Condition, Destination, Slot};
 use crate::work::context::Context;
 
 #[derive(Serialize, Deserialize)]
@@ -28,18 +28,28 @@ pub async fn outdated(campaign: &Campaign, settings: &Settings) -> Result<Vec<Ve
         (destination.listing().await?, vec![Vec::new(); campaign.repos.len()]);
     let positions =
         HashMap::<_, _>::from_iter(campaign.repos.iter().map(|repo| &*repo.name).zip(0..));
-    for slot in listing.slots().iter().filter(|slot| slot.edited_from.is_none()) {
+    for slot in listing.slots() {
         let line = listing.line(slot)?;
         let ChangeId(change) = line.change();
         if let Some(&position) = positions.get(line.repo())
-            && line.is_outdated()
             && slot.task == task_name(line.repo(), change, campaign.rules.recipe)
-            && destination.condition(&slot.task, &slot.digest).await? == Condition::Whole
+            && is_due(&destination, slot, &line).await?
         {
             Vec::push(&mut changes[position], change);
         }
     }
     Ok(changes)
+}
+
+/// Whether a task is outdated, and nobody has edited it.
+pub(super) async fn is_due(
+    destination: &Destination,
+    slot: &Slot,
+    line: &ManifestLine,
+) -> Result<bool> {
+    Ok(slot.edited_from.is_none()
+        && line.is_outdated()
+        && destination.condition(&slot.task, &slot.digest).await? == Condition::Whole)
 }
 
 /// Leaves a task's instruction where the workers, who may not see the destination, will find it.

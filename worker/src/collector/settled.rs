@@ -14,6 +14,7 @@ use slipway_shared::queue::machine::Settled;
 use slipway_shared::repos::git::Git;
 use slipway_shared::support::fault::{Fault, Result};
 
+use super::{held, remake};
 use crate::destination::{Condition, Destination, NoTask, SKIPS};
 use crate::work::context::Context;
 
@@ -33,6 +34,8 @@ enum Verdict {
     OtherShape(String),
     /// A task from this commit, which is to stay whatever the options.
     Edited(String),
+    /// What the stages before `author` found of this commit.
+    Held(String, BTreeMap<Stage, Digest>),
 }
 
 pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) -> Result<()> {
@@ -50,13 +53,22 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
     };
     destination.check_lists().await?;
     destination.withdraw_known_failures().await?;
+    let (usable, mut restored) = (held::usable(campaign, &destination).await?, HashMap::new());
+    for task in usable.into_iter().filter(|task| positions.contains_key(stem(task))) {
+        if let Some((merge, outputs)) =
+            held::restore(context, campaign, &destination, &task).await?
+        {
+            note(&task, Verdict::Held(merge.clone(), outputs));
+            restored.insert(task, merge);
+        }
+    }
     for line in destination.lines::<NoTask>(SKIPS).await?.filter(|_| with_skips) {
-        let line = line?;
-        if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under.clone()) {
-            note(
-                &line.task(recipe),
-                Verdict::Skip(line.stage, Skip { reason, detail: line.detail.clone() }, mark),
-            );
+        let (line, task) = line.map(|line| (line.clone(), line.task(recipe)))?;
+        if let (Ok(reason), Some(mark)) = (line.reason.parse(), line.tried_under)
+            // A held one stays skipped only if this very model has had its turn.
+            && restored.get(&task).is_none_or(|merge| mark == campaign.skip_mark(line.stage, reason, merge))
+        {
+            note(&task, Verdict::Skip(line.stage, Skip { reason, detail: line.detail }, mark));
         }
     }
     let (listing, shape) = (destination.listing().await?, campaign.shape());
@@ -66,13 +78,10 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
         let verdict = if !destination.has_task(&slot.task).await? {
             continue;
         } else if campaign.rules.remake {
-            if slot.edited_from.is_some()
-                || !line.is_outdated()
-                || destination.condition(&slot.task, &slot.digest).await? != Condition::Whole
-            {
+            if !remake::is_due(&destination, slot, &line).await? {
                 Verdict::Task(None)
             } else {
-                super::remake::keep(context, campaign, &destination, &line).await?;
+                remake::keep(context, campaign, &destination, &line).await?;
                 Verdict::OtherShape(merge.unwrap_or_default())
             }
         } else if slot.edited_from.is_none() && has_shape(&line, &shape, campaign) {
@@ -131,7 +140,7 @@ pub async fn refuse_namesake(
     Ok(())
 }
 
-/// Those of a repository's candidates that need not be tried, by their numbers.
+/// Those of a repository's candidates that need not be tried from the start, by their numbers.
 pub async fn among(
     context: &Context,
     campaign: &Campaign,
@@ -156,7 +165,8 @@ pub async fn among(
                 Settled::Skip(*stage, skip.clone())
             }
             Verdict::Edited(_) => Settled::Task,
-            Verdict::Skip(..) | Verdict::OtherShape(_) => return None,
+            Verdict::Held(from, outputs) if from == merge => Settled::Held(outputs.clone()),
+            Verdict::Skip(..) | Verdict::OtherShape(_) | Verdict::Held(..) => return None,
             Verdict::Rejected(why) => {
                 Settled::Skip(Stage::Source, SkipReason::Rejected.because(why))
             }

@@ -139,8 +139,8 @@ impl Store for Bucket {
         Ok(aside)
     }
 
-    async fn put_file(&self, path: &str, text: String) -> Result<()> {
-        self.objects.put(path, text.into()).await
+    async fn put_file(&self, path: &str, content: Vec<u8>) -> Result<()> {
+        self.objects.put(path, content.into()).await
     }
 
     async fn remove_file(&self, path: &str) -> Result<()> {

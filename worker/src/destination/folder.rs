@@ -140,9 +140,9 @@ impl Store for Folder {
         .await
     }
 
-    async fn put_file(&self, path: &str, text: String) -> Result<()> {
+    async fn put_file(&self, path: &str, content: Vec<u8>) -> Result<()> {
         let draft = format!("{:x}.draft", fastrand::u64(..));
-        fs::write(self.draft(&draft)?, text).or_transient(format_args!("write {path}"))?;
+        fs::write(self.draft(&draft)?, content).or_transient(format_args!("write {path}"))?;
         self.rename(&draft, path).await
     }
 

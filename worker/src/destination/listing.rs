@@ -98,7 +98,7 @@ impl Destination {
 
     /// Call before a task is written, so that a campaign which is stopped leaves none that is not known.
     pub(super) async fn announce(&self, line: &ManifestLine) -> Result<()> {
-        self.put_file(&announcement(line.task()), line.to_string()).await
+        self.put_file(&announcement(line.task()), line.to_string().into()).await
     }
 
     /// Removes the announcements that the manifest has taken in.

@@ -24,7 +24,8 @@ pub use lines::{NoTask, Rejection};
 pub use list::List;
 pub use listing::{Listing, Slot};
 pub use root::{
-    AUDITS, BUILD, DROPPED, Destination, FAILURES, MANIFEST, REJECTED, SKIPS, SWE_BENCH, audit_file,
+    AUDITS, BUILD, DROPPED, Destination, FAILURES, HELD, MANIFEST, REJECTED, SKIPS, SWE_BENCH,
+    audit_file,
 };
 pub use store::{Condition, SET_ASIDE, places_aside};
 pub use tables::Tables;

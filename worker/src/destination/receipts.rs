@@ -57,10 +57,10 @@ impl Destination {
         // A kill may leave either of the two.
         let replaced = old.filter(|old| is_ours && *old != new);
         let either = String::from_iter(replaced.iter().chain([&new]).map(|own| format!("{own}\n")));
-        self.put_file(&receipt(path), either).await?;
+        self.put_file(&receipt(path), either.into()).await?;
         let was_published = publish.await?;
         if was_published && replaced.is_some() {
-            self.put_file(&receipt(path), format!("{new}\n")).await?;
+            self.put_file(&receipt(path), format!("{new}\n").into()).await?;
         }
         Ok(was_published)
     }
@@ -91,8 +91,8 @@ impl Destination {
         if text.is_none() {
             self.copy_aside(path).await?;
         }
-        self.put_file(path, text.unwrap_or(new.clone())).await?;
-        self.put_file(&base(path), new).await
+        self.put_file(path, text.unwrap_or(new.clone()).into()).await?;
+        self.put_file(&base(path), new.into()).await
     }
 
     /// Writes an audit, or with none removes it. An audit shows by its very text that it is Slipway's.
@@ -103,7 +103,7 @@ impl Destination {
             self.copy_aside(path).await?;
         }
         match audit {
-            Some(audit) => self.put_file(path, audit.to_json()).await,
+            Some(audit) => self.put_file(path, audit.to_json().into()).await,
             None => self.remove_file(path).await,
         }
     }
@@ -114,12 +114,12 @@ impl Destination {
 
     /// Takes this content for what Slipway wrote at `path`.
     pub(super) async fn give_receipt(&self, path: &str, content: File) -> Result<()> {
-        self.put_file(&receipt(path), format!("{}\n", digest_of(content)?)).await
+        self.put_file(&receipt(path), format!("{}\n", digest_of(content)?).into()).await
     }
 
     /// Takes the draft of a document for what Slipway last said in it.
     pub(super) async fn give_base(&self, path: &str) -> Result<()> {
-        self.put_file(&base(path), self.draft_text(path)?).await
+        self.put_file(&base(path), self.draft_text(path)?.into()).await
     }
 
     /// A file that is not there is in nobody's way.

@@ -24,6 +24,7 @@ pub const SWE_BENCH: &str = "swe-bench.jsonl";
 pub const BUILD: &str = "build.json";
 pub const DROPPED: &str = "dropped.jsonl";
 pub const AUDITS: &str = "audits";
+pub const HELD: &str = "held";
 
 /// Where a task's audit is kept.
 pub fn audit_file(task: &str) -> String {
@@ -94,11 +95,15 @@ impl Destination {
     }
 
     pub async fn text(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.bytes(path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+
+    pub async fn bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         let (Some(mut file), mut bytes) = (self.open(path).await?, Vec::new()) else {
             return Ok(None);
         };
         file.read_to_end(&mut bytes).or_transient(format_args!("read {path}"))?;
-        Ok(Some(String::from_utf8_lossy(&bytes).into()))
+        Ok(Some(bytes))
     }
 }
 

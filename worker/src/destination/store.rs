@@ -43,8 +43,8 @@ pub trait Store: Send + Sync {
         files: Option<FileTree>,
         replacing: Option<&str>,
     ) -> Result<Option<String>>;
-    /// Writes a small file whole, over whatever is there.
-    async fn put_file(&self, path: &str, text: String) -> Result<()>;
+    /// Writes a file whole, over whatever is there.
+    async fn put_file(&self, path: &str, content: Vec<u8>) -> Result<()>;
     async fn remove_file(&self, path: &str) -> Result<()>;
     /// The paths of the files in a folder.
     async fn files_in(&self, folder: &str) -> Result<Vec<String>>;

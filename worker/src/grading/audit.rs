@@ -221,7 +221,11 @@ impl Auditor<'_> {
         let findings = unfair::names(&self.subject, &self.nop.details.clone().unwrap_or_default());
         let mut checked =
             Checked { tried: vec!["the new names".into()], findings, ..Checked::default() };
-        for (number, message) in unfair::messages(&self.subject).into_iter().enumerate() {
+        for (number, message) in
+            unfair::messages(&self.subject, &self.nop.details.clone().unwrap_or_default())
+                .into_iter()
+                .enumerate()
+        {
             if number >= MAX_MESSAGES || !self.oracle.is_solved() {
                 checked.not_tried.push(message.text);
                 continue;

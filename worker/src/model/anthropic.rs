@@ -10,6 +10,7 @@ pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.anthropic.com/v1",
     path: "/messages",
     key_variable: "ANTHROPIC_API_KEY",
+    usual_model: "claude-sonnet-4-6",
     sign: |request, key| {
         let request = request.header("anthropic-version", "2026-10-21");
         key.into_iter().fold(request, |request, key| request.header("x-api-key", key))

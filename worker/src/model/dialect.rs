@@ -34,6 +34,8 @@ pub struct Dialect {
     pub endpoint: &'static str,
     pub path: &'static str,
     pub key_variable: &'static str,
+    /// What a new campaign file starts with.
+    pub usual_model: &'static str,
     pub sign: fn(RequestBuilder, Option<&str>) -> RequestBuilder,
     pub request: fn(&Llm, &Prompt) -> Value,
     /// `None` if the body holds no finished reply.

@@ -46,6 +46,13 @@ pub struct Model {
     key: Option<String>,
 }
 
+/// The first variable that holds a provider's key, and that provider's usual model as PROVIDER/NAME.
+pub fn found_in_environment() -> Option<(&'static str, String)> {
+    let mut all = [("anthropic", anthropic::DIALECT), ("openai", openai::DIALECT)].into_iter();
+    let (provider, dialect) = all.find(|(_, dialect)| variable(dialect.key_variable).is_some())?;
+    Some((dialect.key_variable, format!("{provider}/{}", dialect.usual_model)))
+}
+
 /// `None` if the campaign uses no model.
 pub fn connect(llm: &Llm, http: &reqwest::Client) -> Result<Option<Model>> {
     let dialect = match llm.provider {

@@ -10,6 +10,7 @@ pub const DIALECT: Dialect = Dialect {
     endpoint: "https://api.openai.com/v1",
     path: "/chat/completions",
     key_variable: "OPENAI_API_KEY",
+    usual_model: "gpt-5",
     sign: |request, key| key.into_iter().fold(request, |request, key| request.bearer_auth(key)),
     request,
     read,

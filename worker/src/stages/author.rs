@@ -1,4 +1,4 @@
-//! Writes the instruction, by a model or from the pull request's own words.
+//! Writes the instruction, by a model or from what the tests showed.
 
 use slipway_recipes::author::Brief;
 use slipway_recipes::change::Suite;
@@ -41,7 +41,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let mut instruction = match campaign.rules.review_rounds {
         Some(rounds) => review::write(work, &brief, rounds).await?,
         None => match ask(work, &brief).await? {
-            None => brief.own_words()?,
+            None => brief.without_a_model()?,
             Some(reply) => brief.read_reply(&review::whole(reply)?)?,
         },
     };

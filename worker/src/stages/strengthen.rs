@@ -43,10 +43,11 @@ pub async fn run(
     instruction: &Instruction,
     mut task: Strengthened,
 ) -> Attempt<Strengthened> {
-    let (tests, states) = (&instruction.stated_tests, task.states.clone());
+    let tests = &instruction.stated_tests;
     if tests.is_empty() {
         return Ok(task);
     }
+    let states = task.states.clone();
     let rig = Rig::start(work, environment, &states, RUNS_FOR_A_TEST * tests.len() as u32).await?;
     let (prover, mut problems) = (Prover { rig: &rig, environment, instruction }, Vec::new());
     let try_all = async {

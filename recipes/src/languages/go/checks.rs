@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::syntax::parse;
 use crate::base::tree::{folder_of, join};
 use crate::language::checks::{
-    Alteration, Checks, Edit, Kind, Switch, Switched, TestFinder, WrittenTest,
+    Alteration, Checks, Edit, Kind, Switch, Switched, TestFinder, WrittenTest, opposite,
 };
 use crate::language::states::States;
 use crate::language::syntax::{Node, Source, all_of, between, children};
@@ -14,6 +14,7 @@ use crate::pattern;
 
 pub static CHECKS: Checks = Checks {
     finder,
+    anatomy: super::anatomy::ANATOMY,
     place_for_more: |_, unit, number| join(unit, &format!("stated_{number}_test.go")),
     notes_on_more: "Write a whole file in the example's package, with exactly the imports that it uses. Begin each name that it declares with `TestStated` or `stated`, and use no such name in two files.",
     switch: Some(Switch {
@@ -89,12 +90,11 @@ fn written(path: &str, text: &str, name: &str) -> Option<WrittenTest> {
         });
         let values = sides
             .max_by_key(|values| values.iter().map(|value| VALUES.spelt(&source, value)).min());
-        let others = values
-            .into_iter()
-            .flatten()
-            .flat_map(|value| VALUES.others(&source, &value).into_iter().take(3));
         let statement = check.node.byte_range();
-        alterations.extend(others.map(|other| Alteration::of_value(&statement, other)));
+        for value in values.into_iter().flatten() {
+            let others = VALUES.others(&source, &value).into_iter().take(3);
+            alterations.extend(others.map(|other| Alteration::of_value(&statement, &value, other)));
+        }
         alterations.extend(
             check
                 .reversed
@@ -108,6 +108,7 @@ fn written(path: &str, text: &str, name: &str) -> Option<WrittenTest> {
     ));
     Some(WrittenTest {
         path: path.into(),
+        name: name.into(),
         text: text.into(),
         inside: Vec::new(),
         whole: function.byte_range(),
@@ -174,8 +175,6 @@ fn of_call<'t>(source: &Source, node: Node<'t>) -> Option<Check<'t>> {
     let function = node.child_by_field_name("function")?;
     let name =
         pattern!(r"^(?:assert|require)\.(\w+)$").captures(source.text(function))?.get(1)?.as_str();
-    let other =
-        OPPOSITES.iter().find_map(|&(a, b)| (name == a).then_some(b).or((name == b).then_some(a)));
     let sides = match children(node.child_by_field_name("arguments")?)[..] {
         [_, expected, actual, ..] if ["Equal", "EqualValues", "Exactly"].contains(&name) => {
             Some([actual, expected])
@@ -183,7 +182,8 @@ fn of_call<'t>(source: &Source, node: Node<'t>) -> Option<Check<'t>> {
         _ => None,
     };
     let end = function.end_byte();
-    let reversed = other.map(|other| vec![Edit(end - name.len(), end, other.into())]);
+    let reversed =
+        opposite(&OPPOSITES, name).map(|other| vec![Edit(end - name.len(), end, other.into())]);
     Some(Check { node, sides, reversed, report: end..end })
 }
 

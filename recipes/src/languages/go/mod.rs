@@ -1,5 +1,6 @@
 //! Go modules.
 
+mod anatomy;
 mod checks;
 mod environment;
 mod fairness;

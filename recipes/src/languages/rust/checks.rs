@@ -19,6 +19,7 @@ use crate::vocabulary::TestId;
 /// The paths begin at `std_`, which no macro of the submission's can shadow.
 pub static CHECKS: Checks = Checks {
     finder,
+    anatomy: super::anatomy::ANATOMY,
     place_for_more,
     notes_on_more: "Write an integration test: a whole file for the package's `tests` folder. It can use only what the crate exports, by the crate's name, and none of the example's helpers.",
     switch: Some(Switch {
@@ -109,9 +110,11 @@ fn written(own: &Text, id: TestId, name: &str) -> Option<WrittenTest> {
         let value = sides
             .max_by_key(|value| VALUES.spelt(&source, value))
             .filter(|value| VALUES.spelt(&source, value) != Spelt::No);
-        let others =
-            value.into_iter().flat_map(|value| VALUES.others(&source, &value).into_iter().take(3));
-        alterations.extend(others.map(|other| Alteration::of_value(&check.range, other)));
+        if let Some(value) = value {
+            let others = VALUES.others(&source, &value).into_iter().take(3);
+            alterations
+                .extend(others.map(|other| Alteration::of_value(&check.range, &value, other)));
+        }
         alterations.push(Alteration::of_check(
             Kind::Reversed,
             check.range.clone(),
@@ -120,6 +123,7 @@ fn written(own: &Text, id: TestId, name: &str) -> Option<WrittenTest> {
     }
     Some(WrittenTest {
         path: own.path.clone(),
+        name: name.into(),
         text: own.text.clone(),
         inside: own
             .module

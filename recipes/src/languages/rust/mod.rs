@@ -1,5 +1,6 @@
 //! Cargo packages and workspaces.
 
+mod anatomy;
 mod checks;
 mod environment;
 mod fairness;

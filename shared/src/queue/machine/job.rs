@@ -127,6 +127,8 @@ pub struct Job {
 pub enum Settled {
     Task,
     Skip(Stage, Skip),
+    /// The results of the stages before `author`.
+    Held(BTreeMap<Stage, Digest>),
 }
 
 /// A pass through some stages that ended in a revise.
@@ -201,6 +203,7 @@ impl Job {
         match settled.filter(|_| self.status == Status::Waiting).cloned() {
             None => self,
             Some(Settled::Task) => Self { is_settled: true, ..self },
+            Some(Settled::Held(outputs)) => Self { stage: Stage::Author, outputs, ..self },
             Some(Settled::Skip(stage, skip)) => {
                 Self { stage, status: Status::Skipped(skip), is_settled: true, ..self }
             }

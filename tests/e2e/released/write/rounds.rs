@@ -26,7 +26,7 @@ fn model(held: Arc<AtomicUsize>) -> Model {
         match (is_review(request), request.contains(OFF_TOPIC) || is_audited) {
             (true, true) => review(request, "is wrong"),
             (true, false) => review(request, "doubled must be six"),
-            (false, true) => answer(OFF_TOPIC, true),
+            (false, true) => answer(&format!("{OFF_TOPIC} See `twice`."), true),
             (false, false) => answer(if is_second { PAID_FOR } else { "Doubling is wrong." }, true),
         }
     })
@@ -43,12 +43,14 @@ fn repository(sample: &Sample) -> Repo {
     for (pr, tests) in [(IN_REPAIR, needy), (IN_REVIEW, test(3)), (SENT_BACK_BY_THE_AUDIT, many)] {
         let (module, path) = (format!("calc/m{pr}.py"), format!("tests/test_m{pr}.py"));
         // Were the fixes alike, the audit would find each one in the others' modules.
-        let code = |sign| format!("def double(n{pr}):\n    return n{pr} {sign} 2\n");
+        let code = |body: &str| {
+            format!("def double(n{pr}):\n    {}\n", body.replace('N', &format!("n{pr}")))
+        };
         let tests = format!(
             "from calc import m{pr} as calc\n{tests}def test_two():\n    assert calc.double(2) == 4\n"
         );
-        repo.commit("Add a module", &[(&module, &code('+'))]);
-        repo.squash(pr, TITLE, &[(&module, &code('*')), (&path, &tests)]);
+        repo.commit("Add a module", &[(&module, &code("return N + 2"))]);
+        repo.squash(pr, TITLE, &[(&module, &code("twice = N * 2; return twice")), (&path, &tests)]);
     }
     repo
 }

@@ -94,8 +94,8 @@ async fn contrast_in(
     let campaign = work.campaign.clone();
     let (accept, reruns) = (campaign.rules.accept, campaign.rules.reruns);
     let neighbours = Neighbours::join(work, &bootstrapped.environment, &source.states).await?;
-    // Repeats, decoys, and runs without some files; under `wide` also a listing, two cuts and the changed tests.
-    let runs = 2 * (reruns.max(1) + 1) + if accept == Accept::Wide { 14 } else { 9 };
+    // Repeats, decoys, examples, and runs without some files; under `wide` also a listing, two cuts and the changed tests.
+    let runs = 2 * (reruns.max(1) + 1) + if accept == Accept::Wide { 21 } else { 16 };
     let rig = Rig::start(work, &bootstrapped.environment, &source.states, runs).await?;
     let search = repair::search(&campaign, &source.states, source.committed, source.tag.as_ref())?;
     let repairs = bootstrapped.repairs();

@@ -1,7 +1,7 @@
 //! The further runs that a contrast must stand, once it has its lists.
 
 use slipway_recipes::change::Supplied;
-use slipway_recipes::contrast::{Contrast, Runs, Side};
+use slipway_recipes::contrast::{Contrast, ExampleTrial, Runs, Side, Study};
 use slipway_recipes::task::observer::{Repeats, Request};
 
 use super::observer::Observer;
@@ -59,6 +59,40 @@ impl Observer<'_, '_> {
             }
         }
         Contrast::lack_of_decoys(rule).map_or(Ok(()), |skip| Err(skip.into()))
+    }
+
+    /// A model needs no examples, but the texts that the tests compare are stated under its words too.
+    pub async fn study_examples(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
+        let campaign = self.work.campaign.clone();
+        if !campaign.rules.examples || campaign.rules.remake {
+            return Ok(());
+        }
+        let (mut study, wants_examples) = (
+            Study::of(contrast, (&runs.old[0], &runs.new[0]), self.rig.suite),
+            campaign.needs_examples(),
+        );
+        let on_new = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        let find = |study: &Study| {
+            let compared = study.compared(wants_examples)?;
+            Ok::<_, Box<ExampleTrial>>((
+                compared,
+                wants_examples.then(|| study.examples()).transpose()?,
+            ))
+        };
+        (contrast.compared, contrast.examples) = loop {
+            let trial = match find(&study) {
+                Ok(found) => break found,
+                Err(trial) => *trial,
+            };
+            let (is_elsewhere, examples) = (trial.is_elsewhere(), Some(trial.clone()));
+            let plain = match trial.side() {
+                Side::New => Request { limits: on_new.clone(), ..Request::plain(Side::New) },
+                Side::Old => self.on_old(&runs.new),
+            };
+            let request = Request { is_elsewhere, seed: is_elsewhere.into(), examples, ..plain };
+            study.record(&trial, &self.run("examples", request).await?);
+        };
+        Ok(())
     }
 
     /// Skips if a test needs a change that the grader would make for the learner.

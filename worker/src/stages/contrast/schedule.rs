@@ -52,6 +52,7 @@ impl Observer<'_, '_> {
         self.repeat_signs(&mut contrast, &runs).await?;
         self.check_supplied(&contrast, &runs).await?;
         self.prove_decoys(&mut contrast, &runs).await?;
+        self.study_examples(&mut contrast, &runs).await?;
         Ok(contrast)
     }
 

@@ -1,5 +1,6 @@
 //! The checks of Python's tests, and their decoys.
 
+mod anatomy;
 mod reading;
 mod tracing;
 
@@ -19,6 +20,7 @@ use reading::{Check, Claim, Helpers, checks_in};
 
 pub static CHECKS: Checks = Checks {
     finder,
+    anatomy: anatomy::ANATOMY,
     place_for_more,
     notes_on_more: "Write a module that imports all that it needs, in the style of the example, so that the same runner finds its test.",
     switch: None,
@@ -110,6 +112,7 @@ fn finder(states: &States) -> TestFinder<'_> {
             checks.iter().flat_map(|check| alterations(path, source, whole, check, &checks));
         Some(WrittenTest {
             path: path.to_string(),
+            name: id.function().into(),
             text: source.whole().into(),
             inside: Vec::new(),
             whole: whole.byte_range(),
@@ -164,10 +167,11 @@ fn alterations(
     let mut expect = |values: Vec<Range<usize>>, is_direct: bool| {
         for value in values {
             let others = VALUES.others(source, &value).into_iter().take(6);
-            found.extend(others.map(|other| Alteration::of_value(&statement, other)));
+            found.extend(others.map(|other| Alteration::of_value(&statement, &value, other)));
             if let Some(filled) = filled(source.slice(&value)) {
                 found.push(Alteration::of_value(
                     &statement,
+                    &value,
                     (value.clone(), Edit::over(value.clone(), filled)),
                 ));
             }
@@ -197,8 +201,10 @@ fn alterations(
     }
     if let Claim::Holds(text) | Claim::Raises(_, Some(text)) = check.claim {
         let texts = values_of(text).into_iter().filter(|value| is_plain_data(source, value));
-        let others = texts.flat_map(|value| misspellings(source, &value).into_iter().take(2));
-        found.extend(others.map(|other| Alteration::of_value(&statement, other)));
+        for value in texts {
+            let others = misspellings(source, &value).into_iter().take(2);
+            found.extend(others.map(|other| Alteration::of_value(&statement, &value, other)));
+        }
     }
     if let Claim::Raises(error, _) = check.claim {
         found.extend(
@@ -244,6 +250,7 @@ fn blank(path: &str, check: &Range<usize>, value: Range<usize>) -> Alteration {
     Alteration {
         kind: Kind::Blank,
         check: check.clone(),
+        expected: value.clone(),
         subject: value,
         edits: vec![edit],
         word: Some(name),
@@ -262,7 +269,7 @@ fn other_errors(source: &Source, check: &Range<usize>, error: Range<usize>) -> V
     let others = if real.contains("Warning") { &WARNINGS[..] } else { &ERRORS };
     let other = |name: &&str| Alteration {
         word: Some(name.to_string()),
-        ..Alteration::of_value(check, (error.clone(), Edit::over(error.clone(), *name)))
+        ..Alteration::of_value(check, &error, (error.clone(), Edit::over(error.clone(), *name)))
     };
     others.iter().filter(|name| !real.contains(*name)).map(other).collect()
 }

@@ -1,6 +1,6 @@
 //! Finds the statements by which a test checks something.
 
-use crate::language::checks::Edit;
+use crate::language::checks::{Edit, opposite};
 use crate::language::syntax::{Node, Source, all_of, between, children};
 use crate::pattern;
 
@@ -159,10 +159,6 @@ pub fn checks_in<'t>(
     nodes.filter(is_sure).filter_map(read).collect()
 }
 
-fn opposite(word: &str) -> Option<&'static str> {
-    OPPOSITES.iter().find_map(|&(a, b)| (word == a).then_some(b).or((word == b).then_some(a)))
-}
-
 fn of_assert<'t>(source: &Source, node: Node<'t>) -> Option<Check<'t>> {
     let parts = children(node);
     let (claim, reversed) = of_condition(source, *parts.first()?)?;
@@ -185,7 +181,7 @@ fn of_condition<'t>(source: &Source, condition: Node<'t>) -> Option<(Claim<'t>, 
                 "in" => Claim::Holds(left),
                 _ => Claim::Truth,
             };
-            (claim, vec![Edit::over(operator.byte_range(), opposite(&word)?)])
+            (claim, vec![Edit::over(operator.byte_range(), opposite(&OPPOSITES, &word)?)])
         }
         ("boolean_operator" | "conditional_expression", _) => {
             (Claim::Truth, vec![Edit::at(range.start, "not ("), Edit::at(range.end, ")")])
@@ -211,7 +207,8 @@ fn argument<'t>(source: &Source, call: Node<'t>, place: usize, keyword: &str) ->
 fn of_call<'t>(source: &Source, node: Node<'t>, helpers: Option<&Helpers>) -> Option<Check<'t>> {
     let (name, at) = (callee(source, node), |place| argument(source, node, place, ""));
     let end = node.child_by_field_name("function")?.end_byte();
-    let reversed = opposite(name).map(|other| vec![Edit(end - name.len(), end, other.into())]);
+    let reversed =
+        opposite(&OPPOSITES, name).map(|other| vec![Edit(end - name.len(), end, other.into())]);
     let mut message = argument(source, node, usize::MAX, "msg");
     let claim = match name {
         "raises" | "warns" | "assertRaises" | "assertWarns" | "assert_raises" => {

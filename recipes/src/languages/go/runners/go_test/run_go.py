@@ -193,6 +193,14 @@ def run_binary(link: Link, unit: str, binary: str, passed_over: set[str]) -> set
     return done - before
 
 
+def run_only(link: Link, unit: str, binary: str) -> None:
+    pending = names_in(set(link.only), unit)
+    while pending:
+        one = Pass(link, unit).run(binary, "run", pending)
+        settled = one.settle(binary) & pending
+        pending = set() if one.has_ended or not settled else pending - settled
+
+
 def run_package(link: Link, package: Package, seen: dict[str, set[str]]) -> None:
     """Under further tags, only those tests run that the others hid, or that the change is about."""
     unit = package.unit
@@ -202,6 +210,8 @@ def run_package(link: Link, package: Package, seen: dict[str, set[str]]) -> None
             errors = compile_tests(link, package, binary)
         if errors is not None:
             link.cannot_collect(unit, errors)
+        elif link.only:
+            run_only(link, unit, binary)
         elif link.repeated:
             tests = {test.partition("/")[0] for test in names_in(link.repeated, unit)}
             for _ in link.each_round():
@@ -225,13 +235,10 @@ def build_for_later(link: Link, chosen: list[Package]) -> None:
 
 def run_prebuilt(link: Link) -> None:
     for unit, binary in json.loads(Path(link.built, "index").read_text()):
-        pending = names_in(set(link.only), unit)
-        if not link.only:
+        if link.only:
+            run_only(link, unit, binary)
+        else:
             run_binary(link, unit, binary, set())
-        while pending:
-            one = Pass(link, unit).run(binary, "run", pending)
-            settled = one.settle(binary) & pending
-            pending = set() if one.has_ended or not settled else pending - settled
 
 
 def build_package(link: Link, package: Package) -> None:

@@ -164,6 +164,8 @@ def main() -> None:
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
     if link.only:
         options.append("--tb=native")
+    if link.is_verbose:
+        options.append("-vvvv")
     if not link.options.get("names_running_test"):
         vars(sys.modules["_pytest.runner"])["_update_current_test_var"] = lambda *_: None
     if link.listing:
