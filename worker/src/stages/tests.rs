@@ -150,6 +150,7 @@ impl Bench {
             ("execution.run_id", RUN_ID),
             ("pipeline.options.dependency_cutoff", TODAY),
             ("pipeline.options.decoys", "none"),
+            ("pipeline.options.examples", "false"),
         ];
         fixed.iter().chain(keys).for_each(|(key, value)| draft.set(key, value));
         let mut campaign = draft.check(folder.path(), &settings).unwrap().campaign;
