@@ -41,9 +41,10 @@ impl Brief<'_> {
     }
 
     fn report(&self, examples: &str, unseen: &[Unseen]) -> Verdict<Instruction> {
+        let names = FixNames::of(self.states, &self.changes);
         let with = |kept_back: Option<&Unseen>| {
             let mut instruction = self.finish(
-                format!("{}\n\n{examples}", self.introduction(kept_back)),
+                format!("{}\n\n{examples}", self.introduction(&names, kept_back)),
                 Vec::new(),
                 Soundness::Sound,
             )?;
@@ -63,8 +64,8 @@ impl Brief<'_> {
     }
 
     /// The title, and what was written before the fix.
-    fn introduction(&self, kept_back: Option<&Unseen>) -> String {
-        let (description, names) = (self.description, FixNames::of(self.states, &self.changes));
+    fn introduction(&self, names: &FixNames, kept_back: Option<&Unseen>) -> String {
+        let description = self.description;
         let safe = |text: &str, is_by_its_author: bool| {
             let mut room = MAX_ISSUE_BYTES;
             rewrite(&self.cleaned(text), |(Passage::Sentence(text) | Passage::Code(text))| {

@@ -51,9 +51,19 @@ pub(crate) fn squeezed(text: &str) -> String {
 /// `text` as Markdown code on one line, whatever it holds.
 pub(crate) fn code_span(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let longest_run = most_backticks(&text);
     let (fence, gap) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     format!("{fence}{gap}{text}{gap}{fence}")
+}
+
+/// `code` as a block of Markdown, which no text inside can end.
+pub(crate) fn code_block(label: &str, code: &str) -> String {
+    let fence = "`".repeat((most_backticks(code) + 1).max(3));
+    format!("{fence}{label}\n{}\n{fence}", printable(code).trim_end_matches('\n'))
+}
+
+fn most_backticks(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// Quotes `word` so that a POSIX shell reads it as one literal argument.

@@ -132,7 +132,7 @@ impl Contrast {
     }
 }
 
-fn cases<'a, T>(
+pub(super) fn cases<'a, T>(
     by_id: &'a BTreeMap<String, T>,
     test: &'a str,
     suite: Suite<'a>,

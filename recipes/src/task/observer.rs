@@ -42,28 +42,17 @@ pub struct Repeats {
 impl Request {
     /// A run like a grading.
     pub fn plain(side: Side) -> Self {
-        let (
-            seed,
-            is_elsewhere,
-            is_listing,
-            keeps_tree,
-            held_back,
-            limits,
-            repeats,
-            trial,
-            examples,
-        ) = Default::default();
         Self {
             side,
-            seed,
-            is_elsewhere,
-            is_listing,
-            keeps_tree,
-            held_back,
-            limits,
-            repeats,
-            trial,
-            examples,
+            seed: 0,
+            is_elsewhere: false,
+            is_listing: false,
+            keeps_tree: false,
+            held_back: Vec::new(),
+            limits: None,
+            repeats: None,
+            trial: None,
+            examples: None,
         }
     }
 

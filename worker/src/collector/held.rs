@@ -23,9 +23,9 @@ struct Kept {
     contrast: Output<Contrasted>,
 }
 
-/// Its name says under which options the contrast was found.
-fn file_of(task: &str, campaign: &Campaign) -> String {
-    format!("{HELD}/{task}.{}", campaign.contrast_mark())
+/// A file's name says under which options the contrast was found. Its commit follows this.
+fn prefix_of(task: &str, campaign: &Campaign) -> String {
+    format!("{HELD}/{task}.{}-", campaign.contrast_mark())
 }
 
 fn task_of(file: &str) -> Option<&str> {
@@ -40,11 +40,11 @@ impl Collector<'_> {
         job: &Job,
         files: &HashSet<String>,
     ) -> Result<()> {
-        let (file, artifacts, run_id) =
-            (file_of(task, self.campaign), &self.context.artifacts, &self.campaign.run_id);
+        let (artifacts, run_id) = (&self.context.artifacts, &self.campaign.run_id);
         let outputs = job.outputs.get(&Stage::Source).zip(job.outputs.get(&Stage::Contrast));
         if let Some(((source, contrast), commits)) = outputs.zip(job.commits())
             && !self.is_copy
+            && let file = prefix_of(task, self.campaign) + &commits.merge
             && !files.contains(&file)
             && let Some(source) = artifacts.find(run_id, *source).await?
             && let Some(contrast) = artifacts.find(run_id, *contrast).await?
@@ -72,12 +72,17 @@ pub(super) async fn release(destination: &Destination) -> Result<()> {
     Ok(())
 }
 
-/// The tasks whose contrasts this campaign would find again, and could now make something of.
-pub(super) async fn usable(campaign: &Campaign, destination: &Destination) -> Result<Vec<String>> {
+/// The tasks whose contrasts this campaign would find again, and could now make something of, each
+/// with its file.
+pub(super) async fn usable(
+    campaign: &Campaign,
+    destination: &Destination,
+) -> Result<Vec<(String, String)>> {
     let files =
         if campaign.needs_examples() { Vec::new() } else { destination.files_in(HELD).await? };
     let own = |file: &String| {
-        task_of(file).filter(|task| file_of(task, campaign) == *file).map(String::from)
+        let task = task_of(file).filter(|task| file.starts_with(&prefix_of(task, campaign)))?;
+        Some((task.into(), file.clone()))
     };
     Ok(files.iter().filter_map(own).collect())
 }
@@ -88,10 +93,10 @@ pub(super) async fn restore(
     context: &Context,
     campaign: &Campaign,
     destination: &Destination,
-    task: &str,
+    file: &str,
 ) -> Result<Option<(String, BTreeMap<Stage, Digest>)>> {
-    let Some(packed) = destination.bytes(&file_of(task, campaign)).await? else { return Ok(None) };
-    let Ok(Some(Kept { merge, source, contrast })) = unpack(task.into(), packed, None).await else {
+    let Some(packed) = destination.bytes(file).await? else { return Ok(None) };
+    let Ok(Some(Kept { merge, source, contrast })) = unpack(file.into(), packed, None).await else {
         return Ok(None);
     };
     let (artifacts, run_id) = (&context.artifacts, &campaign.run_id);

@@ -54,9 +54,9 @@ pub async fn record(context: &Context, campaign: &Campaign, with_skips: bool) ->
     destination.check_lists().await?;
     destination.withdraw_known_failures().await?;
     let (usable, mut restored) = (held::usable(campaign, &destination).await?, HashMap::new());
-    for task in usable.into_iter().filter(|task| positions.contains_key(stem(task))) {
+    for (task, file) in usable.into_iter().filter(|(task, _)| positions.contains_key(stem(task))) {
         if let Some((merge, outputs)) =
-            held::restore(context, campaign, &destination, &task).await?
+            held::restore(context, campaign, &destination, &file).await?
         {
             note(&task, Verdict::Held(merge.clone(), outputs));
             restored.insert(task, merge);

@@ -2,19 +2,22 @@
 
 mod cutting;
 mod definitions;
+mod findings;
 mod lab;
 mod likeness;
 mod outline;
 mod page;
 mod parts;
 mod steps;
+mod subjects;
 #[cfg(test)]
 mod tests;
 mod twins;
+mod varying;
 
 pub use lab::ExampleTrial;
 use lab::Specimen;
-pub use steps::Study;
+pub use subjects::Study;
 
 #[derive(Clone, Debug)]
 struct Example {

@@ -7,7 +7,7 @@ use super::cutting::{edited, indent_at, removal};
 use super::definitions::{self, Definition};
 use super::outline::{Outline, asides};
 use super::{Example, Old};
-use crate::base::text::{code_span, printable, squeezed, words};
+use crate::base::text::{code_block, code_span, squeezed, words};
 use crate::base::tree::file_name;
 use crate::language::anatomy::{Anatomy, Defined};
 use crate::language::checks::Edit;
@@ -39,7 +39,7 @@ pub fn write(
     let paths = Vec::from_iter(files.keys().copied());
     let mut blocks = Vec::from_iter(files.into_values().map(joined));
     blocks.extend(helpers_elsewhere(&blocks.join("\n"), &paths, (states, changes), anatomy));
-    let mut page = Vec::from_iter(blocks.iter().map(|code| block(anatomy.fence, code)));
+    let mut page = Vec::from_iter(blocks.iter().map(|code| code_block(anatomy.fence, code)));
     for change in changes
         .tests
         .iter()
@@ -52,7 +52,7 @@ pub fn write(
         {
             return Err(format!("the tests may depend on {path}, which no example can show"));
         }
-        page.push(format!("{} holds:\n\n{}", code_span(path), block("", &text)));
+        page.push(format!("{} holds:\n\n{}", code_span(path), code_block("", &text)));
     }
     Ok(page.join("\n\n"))
 }
@@ -188,11 +188,4 @@ fn joined(pieces: BTreeMap<usize, String>) -> String {
         was_a_line = is_a_line;
     }
     code.trim_start_matches('\n').into()
-}
-
-/// No text inside can end it.
-fn block(label: &str, code: &str) -> String {
-    let longest_run = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat((longest_run + 1).max(3));
-    format!("{fence}{label}\n{}\n{fence}", printable(code).trim_end_matches('\n'))
 }

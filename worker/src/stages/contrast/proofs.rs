@@ -1,7 +1,7 @@
 //! The further runs that a contrast must stand, once it has its lists.
 
 use slipway_recipes::change::Supplied;
-use slipway_recipes::contrast::{Contrast, ExampleTrial, Runs, Side, Study};
+use slipway_recipes::contrast::{Contrast, ExampleTrial, Limits, Runs, Side, Study};
 use slipway_recipes::task::observer::{Repeats, Request};
 
 use super::observer::Observer;
@@ -18,13 +18,17 @@ fn effort_on(side: Side) -> (u32, u64) {
 }
 
 impl Observer<'_, '_> {
+    fn limits_in_grading(&self, contrast: &Contrast) -> Option<Limits> {
+        contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()))
+    }
+
     /// The last run was on the old source, so its tree is used again.
     pub async fn repeat_signs(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
         let (suite, old) = (self.rig.suite, &runs.old[0]);
         let on_new = if self.reruns == 0 { Vec::new() } else { contrast.signs(suite) };
         let mut on_old = on_new.clone();
         on_old.retain(|id| old.outcomes.contains_key(id) && !old.hung.contains(id));
-        let limits = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        let limits = self.limits_in_grading(contrast);
         for (side, tests) in [(Side::Old, on_old), (Side::New, on_new)] {
             if tests.is_empty() {
                 continue;
@@ -46,7 +50,7 @@ impl Observer<'_, '_> {
     pub async fn prove_decoys(&mut self, contrast: &mut Contrast, runs: &Runs) -> Attempt<()> {
         let rule = self.work.campaign.rules.decoys;
         let trials = contrast.decoy_trials(runs, self.rig.suite, rule);
-        let limits = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        let limits = self.limits_in_grading(contrast);
         for trial in trials {
             let request = Request {
                 limits: limits.clone(),
@@ -71,7 +75,7 @@ impl Observer<'_, '_> {
             Study::of(contrast, (&runs.old[0], &runs.new[0]), self.rig.suite),
             campaign.needs_examples(),
         );
-        let on_new = contrast.pace.as_ref().map(|pace| pace.for_grading(self.limits()));
+        let on_new = self.limits_in_grading(contrast);
         let find = |study: &Study| {
             let compared = study.compared(wants_examples)?;
             Ok::<_, Box<ExampleTrial>>((
