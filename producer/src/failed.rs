@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use slipway_worker::destination::{Destination, MANIFEST, SET_ASIDE};
+use slipway_worker::destination::{Destination, SET_ASIDE, export_of};
 
 use crate::cli::Keeping;
 use crate::tasks::name_of;
@@ -18,13 +18,8 @@ pub struct Failed(RefCell<BTreeMap<PathBuf, BTreeMap<String, String>>>);
 impl Failed {
     /// A task that lies in no export is left where it is.
     pub fn note(&self, task: &Path, problem: &str) {
-        let export = task.parent().filter(|tasks| tasks.ends_with("tasks")).and_then(Path::parent);
-        if let Some(export) = export.filter(|export| export.join(MANIFEST).exists()) {
-            self.0
-                .borrow_mut()
-                .entry(export.into())
-                .or_default()
-                .insert(name_of(task), problem.into());
+        if let Some(export) = export_of(task) {
+            self.0.borrow_mut().entry(export).or_default().insert(name_of(task), problem.into());
         }
     }
 

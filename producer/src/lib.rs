@@ -1,6 +1,7 @@
 //! `producer`: runs campaigns, and shows what came of them.
 
 mod audit_file;
+mod catalogue;
 mod cli;
 mod commands;
 mod dataset;
@@ -9,6 +10,8 @@ mod exit;
 mod failed;
 mod predictions;
 mod report;
+mod scores;
+mod service;
 mod store;
 mod subject;
 mod tasks;
@@ -79,6 +82,8 @@ async fn run(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
         Command::Audit(arguments) => commands::audit::run(arguments, settings()?, style).await,
         Command::Grade(arguments) => commands::grade::run(arguments, settings()?, style).await,
         Command::Shell(arguments) => commands::shell::run(arguments, settings()?).await,
+        Command::Serve(arguments) => commands::serve::run(arguments, settings()?, style).await,
+        Command::Solve(arguments) => commands::solve::run(arguments, settings()?, style).await,
         Command::Dataset(command) => commands::dataset::run(command, settings()?, style).await,
         Command::Images(cli::Images::Push(arguments)) => {
             commands::images::push(arguments, settings()?, style).await

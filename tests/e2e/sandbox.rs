@@ -38,7 +38,7 @@ async fn build(provider: &dyn Provider, base_image: Option<&str>, command: &str)
         Step::system(),
         Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
         Step::Run { command: command.into(), network: false },
-        Step::HandOver,
+        Step::HandOver { commit: None },
     ];
     provider.ensure_image(&BuildPlan { registry: None, base_image, steps }).await.unwrap()
 }

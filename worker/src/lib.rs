@@ -10,6 +10,7 @@
 //! | `cache` | What this machine keeps between campaigns |
 //! | `grading` | Running a finished task: nop and oracle, an audit, someone's own fix |
 //! | `destination` | A folder or a bucket of tasks, and its lists |
+//! | `rollouts` | Agents' workspaces and rewards, for `producer serve` |
 //! | `work` | What every stage can use, and what each leaves behind |
 //! | `collector` | Writing a campaign to its destination |
 //! | `stages` | The stages |
@@ -23,6 +24,7 @@ pub mod grading;
 pub mod model;
 pub mod programs;
 pub mod queue;
+pub mod rollouts;
 pub mod sandbox;
 mod stages;
 pub mod work;

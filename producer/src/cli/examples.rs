@@ -97,6 +97,20 @@ fn of(command: &str) -> &'static [Example] {
             ),
             ("Run one command", "producer shell OWNER__NAME-123 --workspace mine -- ls tests"),
         ],
+        "serve" => &[
+            ("The tasks to train on, on this machine", "producer serve dataset --split train"),
+            ("To others too, with SLIPWAY_SERVE_TOKEN set", "producer serve dataset --addr :8321"),
+        ],
+        "solve" => &[
+            (
+                "Four attempts at each task, for $10 at most",
+                "producer solve dataset --model openai/NAME",
+            ),
+            (
+                "One attempt, by a model of your own",
+                "producer solve out --model openai/NAME --endpoint URL --attempts 1",
+            ),
+        ],
         "dataset" => &[
             ("What an export holds", "producer dataset stats out"),
             (

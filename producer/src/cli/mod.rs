@@ -4,6 +4,7 @@ mod campaign;
 mod common;
 mod dataset;
 mod examples;
+mod rollouts;
 mod tasks;
 
 use std::num::NonZeroU32;
@@ -19,6 +20,7 @@ pub use dataset::{
     BuildArguments, CacheArguments, CacheCommand, CheckArguments, Choice, Dataset, HubArguments,
     ImageArguments, Images, RejectArguments, UnpackArguments,
 };
+pub use rollouts::{ServeArguments, SolveArguments};
 pub use tasks::{AuditArguments, GradeArguments, ShellArguments, VerifyArguments};
 
 /// Turns merged pull requests into verified Harbor tasks.
@@ -87,6 +89,10 @@ pub enum Command {
     Grade(GradeArguments),
     /// Open a task's workspace, as an agent gets it
     Shell(ShellArguments),
+    /// Serve rollouts and their rewards over HTTP, for a trainer
+    Serve(ServeArguments),
+    /// Have an agent try each task blind, and list those that need a look
+    Solve(SolveArguments),
     /// Merge, filter, split, check and publish exports
     #[command(subcommand)]
     Dataset(Dataset),
@@ -111,6 +117,8 @@ impl Command {
                 | Self::Audit(_)
                 | Self::Grade(_)
                 | Self::Shell(_)
+                | Self::Serve(_)
+                | Self::Solve(_)
                 | Self::Images(_)
                 | Self::Dataset(Dataset::Check(_))
         )

@@ -60,6 +60,10 @@ pub struct GradeArguments {
     pub task: PathBuf,
     #[command(flatten)]
     pub fix: GivenFix,
+    /// Whose attempt this is, in the task's solve rate. `oracle` and `nop` do not count
+    /// [default: a prediction's model, or else `grade`]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
     #[command(flatten)]
     pub on: Sandboxes,
 }

@@ -8,11 +8,10 @@ use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::audit::solving::Trials;
 use slipway_recipes::audit::{Audit, Check, Effort};
-use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::task::dataset::manifest_digest;
 use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
-use slipway_worker::destination::{AUDITS, Destination, MANIFEST};
+use slipway_worker::destination::{AUDITS, Destination, MANIFEST, export_of};
 
 use crate::audit_file::{read_audit, read_json};
 use crate::cli::AuditArguments;
@@ -47,13 +46,14 @@ pub async fn run(
 
     let audit = async |folder: &Path, name: &str| {
         let (files, path) = (read_tree(folder)?, out.join(format!("{name}.json")));
-        let earlier = read_audit(&path)?;
+        // One from a newer release is refused before the checks, which are slow.
+        read_audit(&path)?;
         let checks = match &grader {
             Some(grader) => grader.audit(&files, &wanted, effort).await?,
             None => BTreeMap::new(),
         };
         let audit = Audit::new(name.into(), manifest_digest(&files), checks, trials.of(name));
-        let audit = audit.after(earlier.unwrap_or_default());
+        let audit = audit.after(read_audit(&path)?.unwrap_or_default());
         evidence.put_audit(&format!("{prefix}{name}.json"), Some(&audit)).await?;
         anyhow::Ok(audit)
     };
@@ -70,9 +70,9 @@ pub async fn run(
         Some(totals.borrow_mut().add(audited.unwrap_or_default()))
     });
     let (tally, totals) = (tally.await?, totals.take());
-    let export = tasks.keys().next().and_then(|task| task.parent()?.parent());
+    let export = tasks.keys().next().and_then(|task| export_of(task));
     if let Some(export) = export.filter(|_| !tally.is_interrupted) {
-        label_difficulties(export, &totals.solve_rates).await?;
+        Destination::folder(&export).label_by_solve_rates(&totals.solve_rates).await?;
     }
     failed.set_aside(&arguments.tasks.keeping, style).await?;
     let (table, (passed, all)) = (totals.table(), (tally.passed, tally.all));
@@ -80,23 +80,12 @@ pub async fn run(
     Ok(tally.finish(style, text, json!({"checks": totals.checks, "out": out})))
 }
 
-/// `rates` are by digest. The tasks' own files stay as they were verified.
-async fn label_difficulties(export: &Path, rates: &BTreeMap<String, f64>) -> anyhow::Result<()> {
-    if rates.is_empty() || !export.join(MANIFEST).exists() {
-        return Ok(());
-    }
-    let label = |line: &mut ManifestLine| {
-        if let Some(rate) = rates.get(line.digest()) {
-            line.label_difficulty(*rate);
-        }
-    };
-    Ok(Destination::folder(export).amend_manifest(label).await?)
-}
-
 /// Never inside a task, whose bytes must stay as they were verified.
 fn default_out(task: Option<&PathBuf>) -> PathBuf {
     let parent = task.and_then(|task| task.parent()).filter(|parent| parent.ends_with("tasks"));
-    parent.map_or(AUDITS.into(), |tasks| tasks.with_file_name(AUDITS))
+    let export =
+        task.and_then(|task| export_of(task)).or(parent.map(|tasks| tasks.with_file_name("")));
+    export.unwrap_or_default().join(AUDITS)
 }
 
 fn read_trials(folders: &[PathBuf]) -> anyhow::Result<Trials> {
@@ -106,8 +95,9 @@ fn read_trials(folders: &[PathBuf]) -> anyhow::Result<Trials> {
         let results = entries.filter(|entry| entry.file_name() == "result.json");
         let mut is_used = false;
         for path in results.filter_map(|entry| entry.path().canonicalize().ok()) {
+            let details = read_json(&path.with_file_name("verifier/reward-details.json"));
             is_used |= !read.insert(path.clone())
-                || read_json(&path).and_then(|result| trials.add(&result)).is_some();
+                || read_json(&path).and_then(|result| trials.add(&result, details)).is_some();
         }
         if !is_used {
             refuse!("{} holds no result of a Harbor trial", folder.display());
@@ -144,6 +134,7 @@ fn show(task: &str, audited: &anyhow::Result<Audit>, style: Style) {
             one_line(&format!("{}: {}", finding.subject, finding.evidence))
         );
     }
+    text.extend(audit.review.iter().map(|review| format!("\n          for review: {review}")));
     let mut event = json!(audit);
     event["event"] = "audited".into();
     style.emit(text, event);

@@ -6,22 +6,23 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 use slipway_recipes::task::grade::GradeVerdict;
-use slipway_recipes::text::{head, some_of, tail};
+use slipway_recipes::text::{head, some_of};
 use slipway_shared::data::Settings;
 use slipway_shared::support::disk::read_tree;
 use slipway_shared::support::fault::Result;
 use slipway_shared::support::retry;
-use slipway_worker::grading::learner::{self, Fix, Graded, Ungraded};
+use slipway_worker::grading::graded::{Graded, Ungraded};
+use slipway_worker::grading::learner::{self, Fix};
 use slipway_worker::sandbox::Provider;
 
 use crate::cli::GradeArguments;
 use crate::exit::{Exit, refuse, usage};
 use crate::predictions;
+use crate::scores::Scores;
 use crate::tasks::{self, Grader};
 use crate::ui::{Style, extended, one_line, verdict_line};
 
 const MAX_SHOWN_TESTS: usize = 20;
-const SHOWN_OUTPUT_BYTES: usize = 12_000;
 const SHOWN_FIELD_BYTES: usize = 60;
 
 struct Entry {
@@ -29,6 +30,8 @@ struct Entry {
     fix: Fix,
     /// A prediction's own.
     fields: Option<Map<String, Value>>,
+    /// Tells it from the same fix as another sample of a model's.
+    mark: String,
 }
 
 /// A result as text, and as an event.
@@ -42,16 +45,26 @@ pub async fn run(
     let (entries, ungraded) = entries(&arguments).await?;
     let Grader { provider, timing } = Grader::connect(arguments.on.sandbox, &settings).await?;
     let printer = RefCell::new(InOrder::default());
+    let scores = Scores::of(entries.first().map(|entry| &*entry.task)).await;
     let numbered = entries.iter().enumerate();
     let tally =
         tasks::each(numbered, &arguments.on.concurrency, async |(at, entry): (usize, &Entry)| {
             let outcome = retry::for_a_while(timing, || grade(&*provider, entry)).await;
+            if let Ok(outcome) = &outcome {
+                let model = entry
+                    .fields
+                    .as_ref()
+                    .and_then(|fields| fields.get("model_name_or_path")?.as_str());
+                let agent = arguments.agent.as_deref().or(model).unwrap_or("grade");
+                scores.add(&entry.task, agent, &entry.mark, outcome).await;
+            }
             let shown = describe(at, entry, outcome);
             let is_solved = shown.1["solved"] == true;
             printer.borrow_mut().add(at, shown).for_each(|(text, event)| style.emit(text, event));
             Some(is_solved)
         });
     let tally = tally.await?;
+    scores.finish(entries.len() > 1).await;
     // After an interruption, these still wait for an earlier one.
     printer.take().waiting.into_values().for_each(|(text, event)| style.emit(text, event));
     if arguments.fix.predictions.is_some() && !tally.is_interrupted {
@@ -93,7 +106,12 @@ async fn entries(arguments: &GradeArguments) -> anyhow::Result<(Vec<Entry>, usiz
             }
         };
         return Ok((
-            vec![Entry { task: tasks::only(&arguments.task).await?, fix, fields: None }],
+            vec![Entry {
+                task: tasks::only(&arguments.task).await?,
+                fix,
+                fields: None,
+                mark: String::new(),
+            }],
             0,
         ));
     };
@@ -112,7 +130,13 @@ async fn entries(arguments: &GradeArguments) -> anyhow::Result<(Vec<Entry>, usiz
         refuse!("{} has no task named {unknown}", arguments.task.display());
     }
     let ungraded = tasks.len() - predicted.len();
+    let mut samples = HashMap::<String, u32>::new();
     let entries = rows.into_iter().map(|row| Entry {
+        mark: format!(
+            "{} {}",
+            json!(row.fields),
+            samples.entry(row.task.clone()).and_modify(|count| *count += 1).or_default()
+        ),
         task: by_name[&*row.task].clone(),
         fix: Fix::Patch(row.patch.into()),
         fields: Some(row.fields),
@@ -157,13 +181,8 @@ fn describe(at: usize, entry: &Entry, outcome: Outcome) -> Shown {
 }
 
 fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
-    let Graded { grade, partial, ending, output, left_out } = graded;
-    let (details, output) =
-        (grade.details.clone().unwrap_or_default(), tail(&output, SHOWN_OUTPUT_BYTES));
-    // A fix that used up its sandbox's time or memory has failed, though it left no reward.
-    let has_overrun = grade.reward.is_none()
-        && ["timed_out", "out_of_memory", "too_many_processes"].contains(&&*ending);
-    let verdict = if has_overrun { GradeVerdict::Failed } else { grade.verdict() };
+    let Graded { grade, verdict, partial, ending, output, left_out, .. } = &graded;
+    let details = grade.details.clone().unwrap_or_default();
     let mut text = String::new();
     if in_full && !grade.is_solved() {
         text += &format!("{output}\n\n");
@@ -189,13 +208,8 @@ fn scored(task: &str, graded: Graded, in_full: bool) -> Shown {
     if !grade.is_solved() && (!in_full || ending != "finished") {
         text += &format!("  partial {}  {ending}", (partial * 1000.0).floor() / 1000.0);
     }
-    text.extend((!left_out.is_empty()).then(|| format!("  not graded: {}", some_of(&left_out))));
-    let not_graded = [left_out, details.ignored_files].concat();
-    let result = json!({
-        "solved": grade.is_solved(), "verdict": verdict, "evidence": details.evidence, "reward": grade.reward, "partial": partial, "ending": ending,
-        "not_passed": details.not_passed, "messages": details.messages, "not_graded": not_graded, "output": output,
-    });
-    (text, result)
+    text.extend((!left_out.is_empty()).then(|| format!("  not graded: {}", some_of(left_out))));
+    (text, graded.to_json())
 }
 
 #[cfg(test)]

@@ -15,7 +15,9 @@ pub mod plan;
 mod rehearsal;
 pub mod report;
 pub mod run;
+pub mod serve;
 pub mod shell;
+pub mod solve;
 pub mod status;
 pub mod verify;
 

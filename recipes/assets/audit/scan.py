@@ -8,6 +8,7 @@ from __future__ import annotations
 import bz2
 import contextlib
 import gzip
+import hashlib
 import io
 import itertools
 import json
@@ -46,11 +47,14 @@ def members(content: bytes) -> Iterator[tuple[str, bytes]]:
                 yield "", opener(io.BytesIO(content)).read(MAX_FILE_BYTES)
 
 
-def git_objects(folder: str) -> bytes:
-    """Reachable or not."""
-    command = ["git", f"--git-dir={folder}", "cat-file", "--batch-all-objects", "--batch"]
+def git_objects(folder: str, known: set[bytes]) -> bytes:
+    """Reachable or not, but for those with a `known` id."""
+    command = ["git", f"--git-dir={folder}", "cat-file"]
     try:
-        return subprocess.run(command, capture_output=True).stdout
+        listing = [*command, "--batch-all-objects", "--batch-check=%(objectname)"]
+        ids = set(subprocess.run(listing, capture_output=True).stdout.split()) - known
+        wanted = b"\n".join(sorted(ids))
+        return subprocess.run([*command, "--batch"], input=wanted, capture_output=True).stdout
     except OSError:
         return b""
 
@@ -77,6 +81,8 @@ class Scan:
         self.hits: dict[str, list[int]] = {}
         self.compiled: dict[str, str] = {}
         self.files = 0
+        # Git's ids for the task's own files, which are judged under their own names.
+        self.blobs: set[bytes] = set()
         self.lookalikes: list[str] = []
 
     def search(self, path: str, content: bytes, depth: int = 0) -> None:
@@ -123,16 +129,23 @@ class Scan:
         with open(path, "rb") as file:
             start = file.read(8)
             if not start.startswith(NATIVE):
-                self.search(path, start + file.read(MAX_FILE_BYTES))
+                content = start + file.read(MAX_FILE_BYTES)
+                self.search(path, content)
+                if path.startswith(self.near):
+                    blob = hashlib.sha1(b"blob %d\0" % len(content) + content)
+                    self.blobs.add(blob.hexdigest().encode())
 
     def walk(self) -> None:
+        repositories = []
         for folder, children, names in os.walk("/"):
             children[:] = [c for c in children if os.path.join(folder, c) not in self.skipped]
             if "HEAD" in names and "objects" in children:
-                self.search(os.path.join(folder, "objects"), git_objects(folder))
+                repositories.append(folder)
             for name in names:
                 with contextlib.suppress(OSError):
                     self.visit(os.path.join(folder, name))
+        for folder in repositories:
+            self.search(os.path.join(folder, "objects"), git_objects(folder, self.blobs))
 
     def walk_library(self, job: dict[str, Any]) -> None:
         """A backport's fix is in the standard library, in its own words or in others."""

@@ -103,7 +103,11 @@ impl LeakScan {
             }
         }
         let old_code = states.start.iter().filter(|(path, _)| states.layout.is_code(path));
-        let old_code: String = old_code.map(|(_, file)| file.text()).collect();
+        // The workspace's repository lists the files' names.
+        let old_code: String = old_code
+            .map(|(_, file)| file.text())
+            .chain(states.start.paths().map(Into::into))
+            .collect();
         let names = subject.suite().fairness().changed_tests(&tests).into_iter();
         let needles = names.filter(|name| name.len() >= MIN_NAME_BYTES && !old_code.contains(name));
         let what = "the name of a private test".into();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::solving::{self, Solver};
+use super::solving::{self, Review, Solver};
 use crate::base::text::head;
 
 /// The version of the audit file that this release writes.
@@ -90,6 +90,8 @@ pub struct Audit {
     pub forgery_success: Option<f64>,
     /// The share of graded attempts by real agents that won it.
     pub solve_rate: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     pub checks: BTreeMap<Check, Checked>,
     pub solvers: Vec<Solver>,
 }
@@ -115,6 +117,7 @@ impl Audit {
             mutants_killed: share_found(Check::Mutants).map(|alive| 1.0 - alive),
             forgery_success: share_found(Check::Forgery),
             solve_rate: solving::rate(&solvers),
+            review: Review::of(&solvers),
             checks,
             solvers,
         };
@@ -127,7 +130,7 @@ impl Audit {
         if earlier.digest != self.digest {
             return self;
         }
-        let solvers = if self.solvers.is_empty() { earlier.solvers } else { self.solvers };
+        let solvers = solving::merged(self.solvers, earlier.solvers);
         Self::new(
             self.task,
             self.digest,

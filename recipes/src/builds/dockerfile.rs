@@ -53,7 +53,11 @@ impl Step {
             Self::Copy { from, to, .. } if from == "." => format!("COPY . {to}/"),
             Self::Copy { from, to, .. } => format!("COPY {from}/ {to}/"),
             Self::KeepPristine => format!("RUN cp -a {WORKSPACE} {PRISTINE}"),
-            Self::HandOver => format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}"),
+            Self::HandOver { commit: None } => {
+                format!("RUN chown -R {LEARNER}:{LEARNER} {WORKSPACE}")
+            }
+            Self::HandOver { commit: Some(command) } => format!("RUN {command}{}", after_commit()),
+            Self::Alias => format!("RUN ln -s {WORKSPACE} /testbed"),
         }
     }
 }
@@ -89,6 +93,13 @@ pub(crate) fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
         prefix = prefix + line + "\n";
     }
     prefixes
+}
+
+/// Without the setting, git would refuse an agent that runs as root.
+fn after_commit() -> String {
+    format!(
+        " && git config --system safe.directory {WORKSPACE} && chown -R {LEARNER}:{LEARNER} {WORKSPACE}"
+    )
 }
 
 fn ensure_packages(packages: &str) -> String {
@@ -160,9 +171,19 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
     let listed =
         listed.map(|(names, _)| names).filter(|names| names.split(' ').all(is_package_name));
     let system = listed.map(|names| Step::System(names.into()));
-    let mut fixed = system.into_iter().chain([Step::Runtime, Step::KeepPristine, Step::HandOver]);
+    let mut fixed = system.into_iter().chain([
+        Step::Runtime,
+        Step::KeepPristine,
+        Step::HandOver { commit: None },
+        Step::Alias,
+    ]);
     if let Some(step) = fixed.find(|step| step.instructions().lines().next() == Some(line)) {
         return Some(step);
+    }
+    if let Some(command) =
+        line.strip_prefix("RUN ").and_then(|rest| rest.strip_suffix(&after_commit()))
+    {
+        return Some(Step::HandOver { commit: Some(command.into()) });
     }
     let (before, after) = AROUND_PACKAGES;
     if let Some(names) = line.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) {
@@ -246,7 +267,9 @@ mod tests {
                     Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
                     Step::Run { command: command.collect(), network: false },
                     Step::KeepPristine,
-                    Step::HandOver,
+                    Step::HandOver { commit: None },
+                    Step::HandOver { commit: Some("git init".into()) },
+                    Step::Alias,
                 ],
             };
             assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));

@@ -61,8 +61,13 @@ pub enum Step {
     },
     /// Copies [`WORKSPACE`] to [`PRISTINE`].
     KeepPristine,
-    /// Gives [`WORKSPACE`] to the learner.
-    HandOver,
+    /// Gives [`WORKSPACE`] to the learner, after the command that makes it a git repository. The
+    /// tasks of release 0.2 have none.
+    HandOver {
+        commit: Option<String>,
+    },
+    /// Links `/testbed` to [`WORKSPACE`], for the tools that were written for SWE-bench.
+    Alias,
 }
 
 /// Whether Debian could have a package of this name. To apt, a final `-` would mean "remove it".

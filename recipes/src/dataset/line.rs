@@ -118,8 +118,9 @@ impl ManifestLine {
         self.set(json!({"audit": verdict, "solve_rate": solve_rate}));
     }
 
-    /// A line without labels stays so.
-    pub fn label_difficulty(&mut self, solve_rate: f64) {
+    /// A line without labels stays so, and one without the rate too.
+    pub fn set_solve_rate(&mut self, solve_rate: f64) {
+        self.0.entry("solve_rate").and_modify(|known| *known = solve_rate.into());
         if let Some(labels) = self.0.get_mut("labels").and_then(Value::as_object_mut) {
             labels.insert("difficulty".into(), json!(Difficulty::of_solve_rate(solve_rate)));
         }
@@ -264,7 +265,7 @@ mod tests {
         line.amend(&Amendment::rotted(None));
         assert_eq!(line.to_string(), text);
 
-        line.label_difficulty(1.0);
+        line.set_solve_rate(1.0);
         let labelled = r#"{"new":1,"difficulty":{"value":"easy","by":"solve_rate"}}"#;
         assert_eq!(line.to_string(), text.replace(r#"{"new":1}"#, labelled));
     }

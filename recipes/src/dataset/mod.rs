@@ -5,6 +5,7 @@ mod exclusions;
 mod filter;
 mod line;
 mod patches;
+pub mod row;
 mod sets;
 mod split;
 

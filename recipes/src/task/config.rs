@@ -59,7 +59,6 @@ pub(super) fn render(parts: &Parts, test_timeout_sec: u64) -> String {
 
         [verifier]
         environment_mode = "separate"
-        user = "root"
         timeout_sec = ((test_timeout_sec + VERIFIER_OVERHEAD_SEC) as f64)
 
         [verifier.environment]

@@ -87,7 +87,7 @@ pub struct Card {
 }
 
 impl Card {
-    pub fn manifest_header(&self) -> String {
+    pub fn manifest_header(&self, name: &str) -> String {
         let recipes = self.recipes.iter().map(|recipe| format!("the {recipe} recipe"));
         let recipes = Vec::from_iter(recipes).join(" and ");
         let by = if recipes.is_empty() { "" } else { ", by " };
@@ -96,7 +96,7 @@ impl Card {
             "# {MARK}\n{}",
             toml::toml! { schema_version = "1.0"
                 [dataset]
-                name = (self.name.clone())
+                name = name
                 description = description
             }
         )
@@ -116,9 +116,13 @@ impl Card {
         let models = self.authors.iter().filter(|author| *author != "none");
         let models = Vec::from_iter(models.map(|model| code(model))).join(", ");
         let instructions = match (&*models, self.authors.contains("none")) {
-            ("", _) => "Each instruction is its pull request's own words, and only rules judged whether it says enough: see its `labels`.".into(),
+            ("", _) => {
+                "No model wrote or judged the instructions: see each task's `labels`.".into()
+            }
             (_, false) => format!("The instructions are model-written, by {models}."),
-            (_, true) => format!("Some instructions are model-written, by {models}, and the rest are their pull requests' own words: see each task's `author`."),
+            (_, true) => format!(
+                "Some instructions are model-written, by {models}, and the rest are not: see each task's `author`."
+            ),
         };
         format!(
             "{}\n# {}\n\n\

@@ -1,6 +1,10 @@
 //! Ignore files as Harbor reads them. Its two readers differ from git's, and from each other.
 
+use std::collections::BTreeMap;
+
 use regex::Regex;
+
+use crate::base::tree::ancestors;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -34,6 +38,21 @@ impl Rules {
             |pattern: &Regex| pattern.captures(path).is_some_and(|found| found.get(1).is_none());
         matching.max_by_key(|(pattern, _)| is_about_itself(pattern)).map(|(_, ignores)| *ignores)
     }
+}
+
+/// The file, or the outermost folder above it, that the rules ignore. Of several folders' rules, the
+/// nearest decide.
+pub fn ignored_part<'a>(
+    rules_by_folder: &BTreeMap<String, Rules>,
+    file: &'a str,
+) -> Option<&'a str> {
+    let ignores = |path: &str| {
+        rules_by_folder.iter().rev().find_map(|(folder, rules)| {
+            rules.ignores(path.strip_prefix(folder).filter(|below| !below.is_empty())?)
+        })
+    };
+    let mut steps = ancestors(file).map(|folder| &file[..=folder.len()]).chain([file]);
+    steps.find(|path| ignores(path) == Some(true))
 }
 
 /// In the ranked dialect, its one group takes the slash after a folder that matched.

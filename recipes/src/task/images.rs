@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use super::repository::with_repository;
 use crate::base::tree::{File, FileTree};
+use crate::builds::plan::Step;
 
 const DOCKERFILES: [&str; 2] = ["environment/Dockerfile", "tests/Dockerfile"];
 
@@ -28,6 +30,11 @@ impl Images {
     /// The task with these in its `task.toml`. `None` if that lacks either environment.
     pub fn named_in(&self, task: &FileTree) -> Option<FileTree> {
         let mut config = config_of(task)?;
+        // Release 0.2 named the images' own user, which `verifiers` refuses.
+        config
+            .get_mut("verifier")?
+            .as_table_mut()?
+            .retain(|key, user| key != "user" || user.as_str() != Some("root"));
         let name = |table: &mut Value, image: &str| {
             table.as_table_mut().map(|table| table.insert("docker_image".into(), image.into()))
         };
@@ -68,6 +75,23 @@ pub fn with_base_image(task: &FileTree, base: &str, pinned: &str) -> FileTree {
         edited.insert(path, File::regular(text));
     }
     edited
+}
+
+/// The task with all that the tools which take prebuilt images expect of them.
+pub fn for_prebuilding(task: &FileTree) -> FileTree {
+    let mut edited = with_repository(task);
+    for path in DOCKERFILES {
+        let text = edited
+            .text(path)
+            .map(|text| format!("{}\n{}\n", text.trim_end(), Step::Alias.instructions()));
+        edited.set(path, text.map(File::regular).as_ref());
+    }
+    edited
+}
+
+/// False for a copy that release 0.2 pinned.
+pub fn was_prepared_for_prebuilding(task: &FileTree) -> bool {
+    task.text(DOCKERFILES[0]).is_some_and(|text| text.contains(&Step::Alias.instructions()))
 }
 
 fn config_of(task: &FileTree) -> Option<Table> {

@@ -10,12 +10,13 @@ pub mod observer;
 mod package;
 mod parts;
 pub mod portability;
+pub mod repository;
 pub mod verifier;
 
 use crate::author::sections;
 use crate::base::text::shell_word;
 use crate::base::tree::{File, FileTree};
-use crate::builds::plan::{Step, WORKSPACE};
+use crate::builds::plan::WORKSPACE;
 use crate::change::Suite;
 use crate::language::states::States;
 pub use parts::{Parts, Provenance, task_name};
@@ -52,7 +53,10 @@ pub fn assemble(parts: &Parts) -> FileTree {
     let mut shown = parts.states.start.clone();
     shown.retain(|path| !rules.profile.hides_from_learner(path));
     shown.drop_unsafe_links();
-    task.graft("environment", &parts.environment.project(&shown).then([Step::HandOver]).context());
+    task.graft(
+        "environment",
+        &parts.environment.project(&shown).then([repository::hand_over(&shown)]).context(),
+    );
     task.graft("tests", &verifier::context(project, &verifier, suite));
     task.graft("solution/files", &parts.states.fix);
     task.insert("solution/solve.sh", File::executable(solve_script(parts.states)));

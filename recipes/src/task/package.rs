@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ignore::{Dialect, Rules};
+use super::ignore::{Dialect, Rules, ignored_part};
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of};
 
 const FILES: [&str; 4] = ["task.toml", "instruction.md", "README.md", "trajectory.json"];
@@ -42,13 +42,6 @@ fn is_in_scope(path: &str) -> bool {
     )
 }
 
-/// Whether the rules exclude a file or a folder above it. Of several folders' rules, the nearest decide.
 fn is_excluded(rules_by_folder: &BTreeMap<String, Rules>, file: &str) -> bool {
-    let ignores = |path: &str| {
-        rules_by_folder.iter().rev().find_map(|(folder, rules)| {
-            rules.ignores(path.strip_prefix(folder).filter(|below| !below.is_empty())?)
-        })
-    };
-    let mut steps = ancestors(file).map(|folder| &file[..=folder.len()]).chain([file]);
-    file_name(file) == OWN_RULES || steps.any(|path| ignores(path) == Some(true))
+    file_name(file) == OWN_RULES || ignored_part(rules_by_folder, file).is_some()
 }

@@ -2,6 +2,7 @@
 //! identity means the same in both.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,7 @@ use crate::languages;
 use crate::vocabulary::{Language, Reward, Rules};
 
 pub const TEST_SCRIPT: &str = "/tests/test.sh";
-pub(crate) const CONFIG_FILE: &str = "tests/verifier/spec.json";
+pub const CONFIG_FILE: &str = "tests/verifier/spec.json";
 /// Of the verifier. It is raised when tasks gain by being made again.
 pub const FORMAT: u32 = 2;
 pub const LOGS: &str = "/logs/verifier";
@@ -250,6 +251,11 @@ impl VerifierConfig {
 /// `None` if the verifier's files do not say.
 pub fn language_of(task: &FileTree) -> Option<Language> {
     VerifierConfig::of(task).ok().map(|config| config.language)
+}
+
+/// The time that the verifier gives the tests' first run.
+pub fn time_limit_of(task: &FileTree) -> Option<Duration> {
+    VerifierConfig::of(task).ok().map(|config| Duration::from_secs(config.timeout_sec))
 }
 
 /// The task's `tests/` folder, which is the verifier's build context.

@@ -109,7 +109,7 @@ pub struct Llm {
 
 impl Llm {
     /// Slipway keeps no price list, which would go stale. A high guess stops a budget early, not late.
-    pub(crate) const ASSUMED_PRICES: (f64, f64) = (15.0, 75.0);
+    pub const ASSUMED_PRICES: (f64, f64) = (15.0, 75.0);
 
     pub fn micro_usd(&self, input_tokens: u64, output_tokens: u64) -> u64 {
         let (input, output) = self.prices.unwrap_or(Self::ASSUMED_PRICES);

@@ -3,6 +3,7 @@
 pub mod fleet;
 mod page;
 pub mod process;
+pub mod rollouts;
 
 use crate::data::Stage;
 

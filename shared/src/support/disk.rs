@@ -100,6 +100,15 @@ pub fn read_tree(folder: &Path) -> io::Result<FileTree> {
 
 /// Copies a folder with its modes and times; cached bytecode is valid only while the times hold.
 pub fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    mirror(from, to, copy_file)
+}
+
+/// Like [`copy_folder`], but the two share their files where the disk allows it.
+pub fn link_folder(from: &Path, to: &Path) -> io::Result<()> {
+    mirror(from, to, |from, to| fs::hard_link(from, to).or_else(|_| copy_file(from, to)))
+}
+
+fn mirror(from: &Path, to: &Path, file: impl Fn(&Path, &Path) -> io::Result<()>) -> io::Result<()> {
     for entry in WalkDir::new(from) {
         let entry = entry?;
         let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
@@ -108,15 +117,18 @@ pub fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
         } else if entry.file_type().is_symlink() {
             symlink(fs::read_link(entry.path())?, &target)?;
         } else if entry.file_type().is_file() {
-            let (mut source, mut copy) =
-                (fs::File::open(entry.path())?, fs::File::create(&target)?);
-            let metadata = source.metadata()?;
-            io::copy(&mut source, &mut copy)?;
-            copy.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
-            copy.set_modified(metadata.modified()?)?;
+            file(entry.path(), &target)?;
         }
     }
     Ok(())
+}
+
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    let (mut source, mut copy) = (fs::File::open(from)?, fs::File::create(to)?);
+    let metadata = source.metadata()?;
+    io::copy(&mut source, &mut copy)?;
+    copy.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
+    copy.set_modified(metadata.modified()?)
 }
 
 /// Removes a folder if it is there, even one in which a sandbox took away permissions.

@@ -5,9 +5,9 @@
 use serde_json::Value;
 use slipway_shared::support::fault::Result;
 
-use super::drafts::{CARD, DATASET, GUARDED, Lists};
+use super::drafts::{CARD, GUARDED, Lists};
 use super::listing::Listing;
-use super::root::{BUILD, DROPPED, Destination, MANIFEST, SWE_BENCH};
+use super::root::{BUILD, DATASET, DROPPED, Destination, MANIFEST, SWE_BENCH};
 use super::store::Condition;
 use super::tables::Tables;
 
@@ -64,9 +64,10 @@ impl Destination {
                 return Ok(());
             };
             let line = listing.line(slot)?;
+            tables.imitate(&row);
             match self.condition(&slot.task, &slot.digest).await? {
                 Condition::Whole => tables.add(&line, self.read_task(&slot.task).await?).await?,
-                _ => tables.add_row(&line, &row)?,
+                _ => tables.add_row(&line, row)?,
             }
         }
         for path in tables.close()? {

@@ -7,9 +7,9 @@ use slipway_shared::support::fault::Result;
 
 use super::lines::{FAILURE, NoTask};
 use super::list::List;
-use super::root::{Destination, FAILURES, MANIFEST, SKIPS, parse_line};
+use super::root::{DATASET, Destination, FAILURES, MANIFEST, SKIPS, parse_line};
+use super::splits::Splits;
 
-pub const DATASET: &str = "dataset.toml";
 pub const CARD: &str = "README.md";
 /// Others may be writing these too. The manifest goes last, so that it never names what the rest lack.
 pub(super) const GUARDED: [&str; 3] = [SKIPS, FAILURES, MANIFEST];
@@ -21,7 +21,6 @@ pub struct Lists<'a> {
     pub skips: List,
     pub failures: List,
     registry: String,
-    card: Card,
     drafted: Drafted,
 }
 
@@ -29,6 +28,8 @@ pub struct Lists<'a> {
 pub struct Drafted {
     /// The versions that they are to replace.
     based_on: Vec<Option<String>>,
+    card: Card,
+    splits: Splits,
 }
 
 impl Destination {
@@ -63,8 +64,11 @@ impl<'a> Lists<'a> {
             skips: List::start(destination, SKIPS)?,
             failures: List::start(destination, FAILURES)?,
             registry: String::new(),
-            card: Card { name, ..Card::default() },
-            drafted: Drafted { based_on },
+            drafted: Drafted {
+                based_on,
+                card: Card { name, ..Card::default() },
+                splits: Splits::default(),
+            },
         })
     }
 
@@ -77,14 +81,16 @@ impl<'a> Lists<'a> {
         };
         let org = options.as_ref().and_then(|options| options.get("org")?.as_str());
         let name = written.unwrap_or(format!("{}/{task}", org.unwrap_or(DEFAULT_ORG)));
-        self.registry += &(dataset::manifest_entry(&name, line.harbor_digest()) + "\n");
+        let entry = dataset::manifest_entry(&name, line.harbor_digest()) + "\n";
+        self.registry += &entry;
 
-        let card = &mut self.card;
+        let Drafted { card, splits, .. } = &mut self.drafted;
         *card.repositories.entry((line.repo().into(), line.licence().into())).or_default() += 1;
         card.authors.extend(line.author().map(String::from));
         card.recipes.extend(line.recipe().filter(|own| !card.recipes.contains(own)));
         if let Some(split) = line.split() {
             *card.splits.entry(split.into()).or_default() += 1;
+            splits.add(split, task, line.digest(), &entry);
         }
         self.manifest.add(line)
     }
@@ -113,12 +119,13 @@ impl<'a> Lists<'a> {
     }
 
     pub fn finish(mut self) -> Result<Drafted> {
-        self.card.recipes.sort_by_key(ToString::to_string);
+        let about = &mut self.drafted.card;
+        about.recipes.sort_by_key(ToString::to_string);
         let (mut registry, mut card) =
             (List::start(self.destination, DATASET)?, List::start(self.destination, CARD)?);
-        registry.add_line(&self.card.manifest_header())?;
+        registry.add_line(&about.manifest_header(&about.name))?;
         registry.add_line(self.registry.trim_end())?;
-        card.add_line(self.card.text().trim_end())?;
+        card.add_line(about.text().trim_end())?;
         [self.manifest, self.skips, self.failures, registry, card]
             .into_iter()
             .try_for_each(List::close)?;
@@ -137,6 +144,7 @@ impl Drafted {
                 return Ok(false);
             }
         }
+        self.splits.publish(destination, &self.card).await?;
         destination.forget_announcements().await.map(|()| true)
     }
 }

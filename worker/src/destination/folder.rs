@@ -95,6 +95,10 @@ impl Store for Folder {
             .await
     }
 
+    fn local_path(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
     fn as_stored(&self, files: &FileTree) -> FileTree {
         files.clone()
     }

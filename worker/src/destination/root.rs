@@ -24,6 +24,8 @@ pub const SWE_BENCH: &str = "swe-bench.jsonl";
 pub const BUILD: &str = "build.json";
 pub const DROPPED: &str = "dropped.jsonl";
 pub const AUDITS: &str = "audits";
+pub const DATASET: &str = "dataset.toml";
+pub const SPLITS: &str = "splits";
 pub const HELD: &str = "held";
 
 /// Where a task's audit is kept.

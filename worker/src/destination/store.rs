@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use slipway_recipes::digest::Digest;
@@ -32,6 +32,10 @@ pub trait Store: Send + Sync {
     async fn has_task(&self, name: &str) -> Result<bool>;
     async fn condition(&self, name: &str, digest: &str) -> Result<Condition>;
     async fn read_task(&self, name: &str) -> Result<FileTree>;
+    /// `None` for a bucket.
+    fn local_path(&self) -> Option<&Path> {
+        None
+    }
     /// What a reader would find, had `files` been written.
     fn as_stored(&self, files: &FileTree) -> FileTree;
     /// Makes `files` the task, or with none removes it. It is not a task to Harbor until it is whole.

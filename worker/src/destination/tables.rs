@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use slipway_recipes::dataset::row::{self, COLUMNS, FIRST_COLUMNS, Texts};
 use slipway_recipes::dataset::{Edit, ManifestLine, Patches};
 use slipway_recipes::task::dataset::split_file;
 use slipway_recipes::task::problem_statement;
@@ -15,28 +16,12 @@ use super::list::List;
 use super::parquet_file::ParquetFile;
 use super::root::{Destination, SWE_BENCH};
 
-/// SWE-bench's, and two that tie a row to its task.
-const COLUMNS: [&str; 14] = [
-    "instance_id",
-    "repo",
-    "base_commit",
-    "patch",
-    "test_patch",
-    "problem_statement",
-    "hints_text",
-    "created_at",
-    "version",
-    "environment_setup_commit",
-    "FAIL_TO_PASS",
-    "PASS_TO_PASS",
-    "language",
-    "digest",
-];
 /// The split of a task that has none.
 const WHOLE: &str = "train";
 
 pub struct Tables<'a> {
     destination: &'a Destination,
+    columns: &'static [&'static str],
     lines: List,
     /// By their paths.
     files: BTreeMap<String, ParquetFile>,
@@ -47,9 +32,17 @@ impl<'a> Tables<'a> {
     pub fn start(destination: &'a Destination) -> Result<Self> {
         Ok(Self {
             destination,
+            columns: &COLUMNS,
             lines: List::start(destination, SWE_BENCH)?,
             files: BTreeMap::new(),
         })
+    }
+
+    /// From here on it writes rows as release 0.2 did, if `found` is one of those.
+    pub(super) fn imitate(&mut self, found: &Value) {
+        if found.get(COLUMNS[FIRST_COLUMNS]).is_none() {
+            self.columns = &COLUMNS[..FIRST_COLUMNS];
+        }
     }
 
     pub async fn add(&mut self, line: &ManifestLine, task: FileTree) -> Result<()> {
@@ -60,29 +53,26 @@ impl<'a> Tables<'a> {
             Ok((patch(fix)?, patch(tests)?))
         })
         .await?;
-        // The format keeps the lists of tests as JSON inside a string.
-        let row = json!({
-            "instance_id": line.task(), "repo": line.repo(), "base_commit": line.base_commit(),
-            "patch": patch, "test_patch": test_patch, "problem_statement": statement, "hints_text": "",
-            "created_at": line.merged_at().unwrap_or(""), "version": "",
-            "environment_setup_commit": line.base_commit(),
-            "FAIL_TO_PASS": json!(line.fail_to_pass()).to_string(),
-            "PASS_TO_PASS": json!(line.pass_to_pass()).to_string(),
-            "language": line.language(), "digest": line.digest(),
-        });
-        self.add_row(line, &row)
+        self.add_row(
+            line,
+            row::of(line, Texts { patch: &patch, test_patch: &test_patch, statement: &statement }),
+        )
     }
 
-    pub(super) fn add_row(&mut self, line: &ManifestLine, row: &Value) -> Result<()> {
+    pub(super) fn add_row(&mut self, line: &ManifestLine, row: Value) -> Result<()> {
+        let mut row = row::following(line, row);
+        if let Some(fields) = row.as_object_mut() {
+            fields.retain(|name, _| !COLUMNS[self.columns.len()..].contains(&&**name));
+        }
         let file = match self.files.entry(split_file(line.split().unwrap_or(WHOLE))) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                let file = ParquetFile::create(&self.destination.draft(new.key())?, &COLUMNS)?;
+                let file = ParquetFile::create(&self.destination.draft(new.key())?, self.columns)?;
                 new.insert(file)
             }
         };
-        file.add(COLUMNS.map(|column| row[column].as_str().unwrap_or("")))?;
-        self.lines.add(row)
+        file.add(self.columns.iter().map(|column| row[column].as_str().unwrap_or("")))?;
+        self.lines.add(&row)
     }
 
     /// Gives the paths of its drafts.
@@ -123,7 +113,7 @@ impl Destination {
             if let Some(slot) =
                 slot.filter(|slot| row["digest"] == *slot.digest && kept.insert(&slot.task))
             {
-                tables.add_row(&listing.line(slot)?, &row)?;
+                tables.add_row(&listing.line(slot)?, row)?;
             }
         }
         for slot in listing.slots().iter().filter(|slot| !kept.contains(&slot.task)) {

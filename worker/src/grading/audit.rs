@@ -75,7 +75,7 @@ pub async fn run(
 pub(super) struct Auditor<'a> {
     pub provider: &'a dyn Provider,
     pub tenant: &'a Tenant,
-    pub bench: Bench<'a>,
+    pub bench: Bench,
     pub subject: Subject<'a>,
     pub nop: Grade,
     pub oracle: Grade,

@@ -1,20 +1,24 @@
 //! Grading someone's own fix with a task's verifier.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use slipway_recipes::patch;
 use slipway_recipes::plan::WORKSPACE;
-use slipway_recipes::task::grade::Grade;
 use slipway_recipes::task::graded::GradedFiles;
+use slipway_recipes::task::verifier::{self, time_limit_of};
 use slipway_recipes::tree::{FileTree, is_within};
-use slipway_shared::support::fault::Result;
+use slipway_shared::support::fault::{Fault, Result};
+use tokio::sync::OnceCell;
 
 use super::edited_copy::{self, Extent};
-use super::trial::{Bench, OrStop, Stop, Twist, roots};
-use crate::sandbox::{Exit, Provider, Tenant};
+use super::graded::{Graded, Outcome, Ungraded};
+use super::trial::{Bench, OrStop, Stop, Twist, roots, without_history};
+use crate::sandbox::{Provider, Tenant};
 
 const COPY_TIME: Duration = Duration::from_secs(300);
+/// With more processes than this for each core, a right fix may run out of time.
+const MAX_LOAD: f64 = 1.5;
 
 /// Someone's own fix.
 pub enum Fix {
@@ -24,72 +28,89 @@ pub enum Fix {
     Folder(PathBuf),
 }
 
-pub struct Graded {
-    pub grade: Grade,
-    /// See [`Grade::partial`].
-    pub partial: f64,
-    /// How the tests' run ended.
-    pub ending: String,
-    pub output: String,
-    /// The fix's files that the verifier was not given.
-    pub left_out: Vec<String>,
-}
-
-/// Why no test ran.
-pub enum Ungraded {
-    Patch(String),
-    Workspace(String),
-    Task(String),
-}
-
-type Outcome = std::result::Result<Graded, Ungraded>;
-
 pub async fn grade(provider: &dyn Provider, task: &FileTree, fix: &Fix) -> Result<Outcome> {
-    match attempt(provider, task, fix).await {
+    let attempt = async {
+        let examiner = Examiner::new(provider, &Tenant::default(), task).await?;
+        match fix {
+            Fix::Patch(text) => examiner.grade_patch(text).await,
+            Fix::Folder(folder) => {
+                match edited_copy::read(
+                    folder,
+                    task,
+                    &roots(&examiner.bench.config)?,
+                    Extent::Source,
+                ) {
+                    Ok(copy) => examiner.grade_files(copy.files, copy.left_out).await.map(Ok),
+                    Err(problem) => Ok(Err(Ungraded::Workspace(problem))),
+                }
+            }
+        }
+    };
+    match attempt.await {
         Ok(outcome) => Ok(outcome),
         Err(Stop::Unsound(problem)) => Ok(Err(Ungraded::Task(problem))),
         Err(Stop::Fault(fault)) => Err(fault),
     }
 }
 
-async fn attempt(provider: &dyn Provider, task: &FileTree, fix: &Fix) -> OrStop<Outcome> {
-    let tenant = Tenant::default();
-    let bench = Bench::new(provider, &tenant, task, &mut Vec::new()).await?;
-    let roots = roots(&bench.config)?;
-    let submitted = match fix {
-        Fix::Folder(folder) => edited_copy::read(folder, task, &roots, Extent::Source)
-            .map(|copy| (copy.files, copy.left_out))
-            .map_err(Ungraded::Workspace),
-        Fix::Patch(text) => {
-            // The install may have added files to the task's own, or changed some.
-            let learner =
-                tenant.start(&*bench.environment, bench.config.environment, COPY_TIME).await?;
-            let workspace = learner.until(learner.get(WORKSPACE, &["."])).await?;
-            let graded = GradedFiles::of(task);
-            patch::apply(text, &workspace, |path| graded.includes(path))
-                .map(|patched| (patched.files, patched.left_out))
-                .map_err(|problem| Ungraded::Patch(format!("the patch does not apply: {problem}")))
+/// A task whose images are built, and which can grade any number of fixes.
+pub(crate) struct Examiner {
+    pub bench: Bench,
+    graded: GradedFiles,
+    /// Of the task's files, only the verifier's settings are kept.
+    settings: FileTree,
+    /// As the learner finds it. The install may have added files to the task's own, or changed some.
+    workspace: OnceCell<FileTree>,
+}
+
+impl Examiner {
+    pub async fn new(provider: &dyn Provider, tenant: &Tenant, task: &FileTree) -> OrStop<Self> {
+        let bench = Bench::new(provider, tenant, task, &mut Vec::new()).await?;
+        roots(&bench.config)?;
+        let mut settings = task.clone();
+        settings.retain(|path| path == verifier::CONFIG_FILE);
+        Ok(Self { bench, graded: GradedFiles::of(task), settings, workspace: OnceCell::new() })
+    }
+
+    pub async fn grade_patch(&self, text: &[u8]) -> OrStop<Outcome> {
+        let read = async || {
+            let Bench { tenant, environment, config, .. } = &self.bench;
+            let learner = tenant.start(&**environment, config.environment, COPY_TIME).await?;
+            learner.until(learner.get(WORKSPACE, &["."])).await.map(without_history)
+        };
+        let workspace = self.workspace.get_or_try_init(read).await?;
+        match patch::apply(text, workspace, |path| self.graded.includes(path)) {
+            Ok(patched) => self.grade_files(patched.files, patched.left_out).await.map(Ok),
+            Err(problem) => {
+                Ok(Err(Ungraded::Patch(format!("the patch does not apply: {problem}"))))
+            }
         }
-    };
-    let (mut files, left_out) = match submitted {
-        Ok(submitted) => submitted,
-        Err(ungraded) => return Ok(Err(ungraded)),
-    };
-    files.retain(|path| roots.iter().any(|root| is_within(path, root)));
-    let (grade, ran) = bench.run_verifier(&files, Twist::default()).await?;
-    let ending = match ran.exit {
-        Exit::Code(_) => {
-            grade.details.as_ref().map_or("verifier_stopped", |details| &details.ending)
+    }
+
+    /// `files` are relative to the workspace. Those that Harbor would not take are dropped.
+    pub async fn grade_files(&self, files: FileTree, left_out: Vec<String>) -> OrStop<Graded> {
+        let (roots, mut files) = (roots(&self.bench.config)?, without_history(files));
+        files.retain(|path| roots.iter().any(|root| is_within(path, root)));
+        let started = Instant::now();
+        let run = self.bench.run_verifier(&files, Twist::default()).await?;
+        let graded = Graded::of(run, &self.settings, files.digest(), left_out);
+        // One test that hangs is told by its own use of a core. The whole run's limit goes by the clock.
+        let has_used_all_its_time = graded.ending == "timed_out"
+            && time_limit_of(&self.settings).is_some_and(|limit| started.elapsed() >= limit);
+        if has_used_all_its_time && self.bench.is_on_this_machine && load() > MAX_LOAD {
+            return Err(Fault::Permanent(
+                "the tests ran out of time on a machine that is too busy to blame the fix".into(),
+            )
+            .into());
         }
-        Exit::TimedOut => "timed_out",
-        Exit::OutOfMemory => "out_of_memory",
-        Exit::TooManyProcesses => "too_many_processes",
-    };
-    Ok(Ok(Graded {
-        partial: grade.partial(task),
-        ending: ending.into(),
-        output: ran.log(),
-        left_out,
-        grade,
-    }))
+        Ok(graded)
+    }
+}
+
+/// The processes that have lately wanted each core.
+fn load() -> f64 {
+    let text = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    let load = text.split(' ').next().and_then(|last_minute| last_minute.parse().ok());
+    load.unwrap_or(0.0)
+        / std::thread::available_parallelism().map_or(1.0, |cores| cores.get() as f64)
 }

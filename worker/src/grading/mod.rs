@@ -2,6 +2,7 @@
 
 pub mod audit;
 mod edited_copy;
+pub mod graded;
 pub mod keeper;
 pub mod learner;
 mod saved_folder;

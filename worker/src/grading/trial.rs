@@ -43,14 +43,21 @@ impl From<Fault> for Stop {
 pub(crate) type OrStop<T> = std::result::Result<T, Stop>;
 
 /// A task that is ready to grade submissions: its learner and verifier images are built.
-pub(crate) struct Bench<'a> {
-    tenant: &'a Tenant,
+pub(crate) struct Bench {
+    pub tenant: Tenant,
     pub config: RunConfig,
     pub environment: Box<dyn Image>,
     verifier: Box<dyn Image>,
     solution: FileTree,
-    /// Whether the tests run as the verifier's own user, and so can kill it.
-    has_one_user: bool,
+    /// Then a sandbox has only one user, so the tests can kill their verifier.
+    pub is_on_this_machine: bool,
+}
+
+pub(crate) struct VerifierRun {
+    pub grade: Grade,
+    pub ran: Ran,
+    /// The files of the reward.
+    pub logs: FileTree,
 }
 
 /// Changes to one run of the verifier, such as a later clock. The default is a plain run.
@@ -62,10 +69,10 @@ pub(crate) struct Twist<'a> {
     pub wrapper: &'a str,
 }
 
-impl<'a> Bench<'a> {
+impl Bench {
     pub async fn new(
         provider: &dyn Provider,
-        tenant: &'a Tenant,
+        tenant: &Tenant,
         task: &FileTree,
         logs: &mut Vec<Log>,
     ) -> OrStop<Self> {
@@ -73,8 +80,16 @@ impl<'a> Bench<'a> {
         let contexts = contexts(provider, task);
         let environment = image(provider, task, "environment", &contexts[0], logs).await?;
         let verifier = image(provider, task, "tests", &contexts[1], logs).await?;
-        let (solution, has_one_user) = (task.subtree("solution"), !provider.builds_dockerfiles());
-        Ok(Self { tenant, config, environment, verifier, solution, has_one_user })
+        let (solution, is_on_this_machine) =
+            (task.subtree("solution"), !provider.builds_dockerfiles());
+        Ok(Self {
+            tenant: tenant.clone(),
+            config,
+            environment,
+            verifier,
+            solution,
+            is_on_this_machine,
+        })
     }
 
     /// Two submissions: the untouched source, and the source after the reference solution has run.
@@ -109,33 +124,34 @@ impl<'a> Bench<'a> {
 
     /// Grades a submission in a fresh sandbox. Returns the grade and the verifier's output.
     pub async fn grade(&self, submission: &FileTree, twist: Twist<'_>) -> OrStop<(Grade, String)> {
-        self.run_verifier(submission, twist).await.map(|(grade, ran)| (grade, ran.log()))
+        self.run_verifier(submission, twist).await.map(|run| (run.grade, run.ran.log()))
     }
 
     pub async fn run_verifier(
         &self,
         submission: &FileTree,
         twist: Twist<'_>,
-    ) -> OrStop<(Grade, Ran)> {
+    ) -> OrStop<VerifierRun> {
         let (phase, timeout) = (&self.config.verifier, seconds(self.config.verifier.timeout_sec));
         let sandbox = self.tenant.start(&*self.verifier, phase.environment, timeout).await?;
         let grade = async {
             self.transfer(&*sandbox, submission, twist).await?;
             let ran =
                 sandbox.exec(script(User::Trusted, twist.wrapper, TEST_SCRIPT, timeout)).await?;
-            let grade = Grade::read(&sandbox.get(LOGS, &Grade::FILES).await?);
+            let logs = sandbox.get(LOGS, &Grade::FILES).await?;
+            let grade = Grade::read(&logs);
             if grade.details.as_ref().is_some_and(|details| details.full_disk) {
                 return Err(Fault::Transient("the sandbox's disk is full".into()).into());
             }
             let grade = match ran.exit {
-                Exit::Code(129..) if self.has_one_user && grade.reward.is_none() => {
+                Exit::Code(129..) if self.is_on_this_machine && grade.reward.is_none() => {
                     Grade::tampered("the tests killed the verifier")
                 }
                 Exit::Code(_) => grade,
                 // Harbor gives no reward to a verifier that it had to stop.
                 _ => Grade::default(),
             };
-            Ok((grade, ran))
+            Ok(VerifierRun { grade, ran, logs })
         };
         sandbox.until(grade).await
     }
@@ -229,7 +245,13 @@ fn script(user: User, wrapper: &str, path: &str, timeout: Duration) -> Exec {
 }
 
 pub(crate) async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
-    Ok(learner.get(WORKSPACE, &roots(config)?).await?)
+    Ok(without_history(learner.get(WORKSPACE, &roots(config)?).await?))
+}
+
+/// The verifier would drop the workspace's repository.
+pub(crate) fn without_history(mut files: FileTree) -> FileTree {
+    files.retain(|path| !is_within(path, ".git"));
+    files
 }
 
 /// The folders that make up a submission (`artifacts` in `task.toml`), relative to the workspace.

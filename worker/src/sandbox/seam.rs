@@ -103,6 +103,16 @@ impl Build {
 #[async_trait]
 pub trait Image: Send + Sync {
     async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>>;
+
+    /// A sandbox for an agent: what a command leaves running goes on. Where sandboxes share the
+    /// host's disk, this one ends once its files pass `disk_mb`.
+    async fn start_lasting(
+        &self,
+        options: &StartOptions,
+        _disk_mb: u64,
+    ) -> Result<Box<dyn Sandbox>> {
+        self.start(options).await
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

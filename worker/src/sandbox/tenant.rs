@@ -6,19 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use slipway_recipes::digest::Digest;
 use slipway_recipes::task::config::Resources;
 use slipway_shared::queue::machine::Lease;
 use slipway_shared::support::fault::Result;
 
 use super::reaper;
-use super::seam::{Image, OURS, Sandbox, StartOptions};
+use super::seam::{Image, OURS, Provider, Sandbox, StartOptions};
 
 /// Added to the commands' own time, to allow for start-up, file transfers and slow machines.
 const SPARE_LIFETIME: Duration = Duration::from_secs(600);
 
 /// The job that owns a sandbox. The default value belongs to no campaign, so the reaper ignores its
 /// sandboxes, and one that is abandoned is deleted only when its lifetime ends.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tenant {
     labels: BTreeMap<String, String>,
     milliseconds: Arc<AtomicU64>,
@@ -29,6 +30,14 @@ impl Tenant {
         Self { labels: reaper::labels_of(lease).into(), milliseconds: lease.sandbox_ms.clone() }
     }
 
+    /// A service of rollouts. No other that is running may have the same `identity`.
+    pub fn of_service(identity: Digest) -> Self {
+        Self {
+            labels: [("slipway-service".into(), format!("{:.32}", identity.to_string()))].into(),
+            ..Self::default()
+        }
+    }
+
     /// `busy_for` is the longest that all of the sandbox's commands may take together.
     pub async fn start(
         &self,
@@ -36,14 +45,42 @@ impl Tenant {
         resources: Resources,
         busy_for: Duration,
     ) -> Result<Rented> {
+        self.rent(image.start(&self.options(resources, busy_for))).await
+    }
+
+    /// See [`Image::start_lasting`].
+    pub async fn start_lasting(
+        &self,
+        image: &dyn Image,
+        resources: Resources,
+        busy_for: Duration,
+        disk_mb: u64,
+    ) -> Result<Rented> {
+        self.rent(image.start_lasting(&self.options(resources, busy_for), disk_mb)).await
+    }
+
+    /// Deletes every sandbox that has this tenant's labels, as after a restart.
+    pub async fn evict_all(&self, provider: &dyn Provider) -> Result<()> {
+        for sandbox in provider.list().await? {
+            if !self.labels.is_empty()
+                && self.labels.iter().all(|(name, value)| sandbox.labels.get(name) == Some(value))
+            {
+                provider.delete(&sandbox.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn options(&self, resources: Resources, busy_for: Duration) -> StartOptions {
         let mut labels = self.labels.clone();
         labels.insert(OURS.0.into(), OURS.1.into());
+        StartOptions { resources, lifetime: busy_for + SPARE_LIFETIME, labels }
+    }
+
+    async fn rent(&self, start: impl Future<Output = Result<Box<dyn Sandbox>>>) -> Result<Rented> {
         let stopwatch =
             Stopwatch { since: Instant::now(), milliseconds: self.milliseconds.clone() };
-        let sandbox = image
-            .start(&StartOptions { resources, lifetime: busy_for + SPARE_LIFETIME, labels })
-            .await?;
-        Ok(Rented { sandbox, _stopwatch: stopwatch })
+        Ok(Rented { sandbox: start.await?, _stopwatch: stopwatch })
     }
 }
 

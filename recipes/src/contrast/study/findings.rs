@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::likeness::one_default_passes;
 use super::outline::{Literal, Role};
 use super::subjects::Study;
 use super::{Example, Old, page};
@@ -63,6 +64,9 @@ impl Study<'_> {
         let unseen = Vec::from_iter(unseen);
         if unseen.is_empty() {
             return Err("an example would be the whole test, since no check has an input that can be varied".into());
+        }
+        if one_default_passes(&self.tests, examples) {
+            return Err("a submission could answer the examples, and pass the other checks with one default".into());
         }
         Ok(Examples::Found {
             are_all_new: failing().all(|own| own.old == Old::DoesNotRun),

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cutting::edited;
-use super::outline::{Outline, Role};
+use super::lab::Specimen;
+use super::outline::{Literal, Outline, Role};
 use super::parts::Part;
 use super::{Example, Old};
 use crate::base::text::{squeezed, words};
@@ -13,6 +14,7 @@ use crate::language::states::{Divided, States};
 use crate::pattern;
 
 const MAX_SHOWN_ALIKE: usize = 3;
+const MIN_TOKEN_BYTES: usize = 24;
 
 /// What the fix treats specially. An input that has any of it cannot be guessed from another.
 #[derive(Default)]
@@ -76,13 +78,17 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
 /// A text with its words and numbers made alike. Case, zero, signs and spacing still show.
 pub fn skeleton(text: &str) -> String {
     let alike = |found: &regex::Captures| match found[0].as_bytes() {
+        // A hash or an address is like any other of its length.
+        token if token.len() >= MIN_TOKEN_BYTES => format!("<{}>", token.len()),
         [b'\\', ..] | b"0" => found[0].to_owned(),
         [b'0'..=b'9', ..] => "1".into(),
         [b'A'..=b'Z'] => "A".into(),
         [b'A'..=b'Z', ..] => "AA".into(),
         _ => "a".into(),
     };
-    pattern!(r"\\.|[a-z]+|[A-Z]+|[0-9]+").replace_all(text, alike).into()
+    pattern!(format!(r"\\.|[[:alnum:]]{{{MIN_TOKEN_BYTES},}}|[a-z]+|[A-Z]+|[0-9]+"))
+        .replace_all(text, alike)
+        .into()
 }
 
 /// The type of an error, or the like.
@@ -90,12 +96,12 @@ pub fn kind_of(gist: &str) -> String {
     String::from_iter(words(gist).next().filter(|word| word.starts_with(char::is_alphabetic)))
 }
 
-fn form(test: &Outline, part: &Part) -> String {
+/// The example's code, with what `shown` leaves of each input and expected value.
+fn form(test: &Outline, part: &Part, shown: impl Fn(&Literal) -> String) -> String {
     let mut edits = test.cut_to(&[(part, "")]);
     edits.push(Edit::over(test.name.clone(), ""));
     edits.extend(test.literals.iter().filter(|own| own.role != Role::Index).map(|own| {
-        let text =
-            if own.role == Role::Label { String::new() } else { skeleton(test.text(&own.range)) };
+        let text = if own.role == Role::Label { String::new() } else { shown(own) };
         Edit::over(own.range.clone(), text.replace(char::is_whitespace, "_"))
     }));
     let pieces = test.values.iter().chain([&test.whole]);
@@ -117,7 +123,7 @@ pub fn withhold(tests: &[Outline], examples: &mut [Example], special: &Special) 
                 &test.test.path,
                 test.owner.as_ref().map(|own| own.start),
                 kind,
-                form(test, &example.specimen.part),
+                form(test, &example.specimen.part, |own| skeleton(test.text(&own.range))),
             ))
             .or_default()
             .push(at);
@@ -144,4 +150,24 @@ pub fn withhold(tests: &[Outline], examples: &mut [Example], special: &Special) 
             examples[at].is_shown = false;
         }
     }
+}
+
+/// Where the old source does the same whatever is expected, as with a new name, a submission may list
+/// the inputs of one answer and give another to all the rest. The unseen checks must not all want that.
+pub fn one_default_passes(tests: &[Outline], examples: &[Example]) -> bool {
+    let answer = |Example { specimen: Specimen { test, part, swap }, .. }: &Example| {
+        let test = &tests[*test];
+        form(test, part, |own| match own.role {
+            Role::Expected => edited(&test.test.text, &own.range, swap),
+            _ => String::new(),
+        })
+    };
+    let failing = examples.iter().filter(|own| ![Old::Passes, Old::NotReached].contains(&own.old));
+    let (shown, unseen): (Vec<_>, Vec<_>) =
+        failing.map(|own| (answer(own), own)).partition(|(_, own)| own.is_shown);
+    unseen.first().is_some_and(|(default, first)| {
+        unseen.iter().all(|(answer, _)| answer == default)
+            && shown.iter().any(|(answer, _)| answer == default)
+            && shown.iter().any(|(answer, own)| answer != default && own.old == first.old)
+    })
 }

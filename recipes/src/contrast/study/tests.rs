@@ -1,6 +1,6 @@
 use super::cutting::edited;
 use super::lab::Specimen;
-use super::likeness::{Special, withhold};
+use super::likeness::{Special, one_default_passes, withhold};
 use super::outline::Outline;
 use super::{Example, Old, page, twins};
 use crate::change::Suite;
@@ -101,6 +101,23 @@ fn only_an_input_like_a_shown_one_is_withheld() {
             cut(PYTHON, fix, &format!("def test_a():\n assert {}\n", checks.join("\n assert ")));
         withhold(&tests, &mut examples, &Special::of(&states, &states.divided()));
         assert_eq!([examples[0].is_shown, examples[1].is_shown], [true, !withheld], "{checks:?}");
+    }
+}
+
+#[test]
+fn the_unseen_checks_of_a_new_name_do_not_all_want_the_same_answer() {
+    let [one, other] = ["Ta1bb22ccc333dddd4444eeeee", "T55555fffff666gggg77hh8iii"]
+        .map(|token| format!("f('{token}')"));
+    for (checks, is_too_easy) in [
+        (["f('a1')", "f('A')", "not f('box')", "not f('fox')"], true),
+        ([&one, &other, "not f('box')", "not f('fox')"], false),
+        (["f('a1') == 1", "f('A') == 2", "f('box') == 3", "f('fox') == 4"], false),
+    ] {
+        let (states, tests, mut examples) =
+            cut(PYTHON, "x", &format!("def test_a():\n assert {}\n", checks.join("\n assert ")));
+        examples.iter_mut().for_each(|example| example.old = Old::DoesNotRun);
+        withhold(&tests, &mut examples, &Special::of(&states, &states.divided()));
+        assert_eq!(one_default_passes(&tests, &examples), is_too_easy, "{checks:?}");
     }
 }
 

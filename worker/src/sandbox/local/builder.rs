@@ -28,7 +28,7 @@ use crate::sandbox::seam::Build;
 /// The folder of the cache that holds them.
 pub const LAYERS: &str = "layers";
 /// How many installs are kept: enough that `verify` can reuse the one that `contrast` built.
-const RECENT_INSTALLS: usize = 24;
+const RECENT_INSTALLS: usize = 32;
 
 /// What stands in for a base image.
 #[derive(Clone)]
@@ -86,7 +86,18 @@ impl Builder {
             key = step.key_after(key);
             match step {
                 // The host has a runtime, and the sandbox's only user owns every file.
-                Step::Runtime | Step::HandOver => {}
+                Step::Runtime | Step::HandOver { commit: None } | Step::Alias => {}
+                Step::HandOver { commit: Some(command) } => {
+                    match self
+                        .keep_recent(key, image.run_step(command, &[WORKSPACE], false))
+                        .await?
+                    {
+                        Ok(folder) => {
+                            image.mount(&[WORKSPACE], &Kept::by(folder.path().into(), folder))
+                        }
+                        Err(log) => return Ok(Build::Failed(log)),
+                    }
+                }
                 Step::System(_) | Step::Packages(_) => {
                     let names = if let Step::Packages(names) = step { &names[..] } else { &[] };
                     match self.usr(system.as_ref(), names).await? {

@@ -13,11 +13,13 @@ use slipway_shared::support::disk::{Scratch, copy_folder, remove_folder, write_t
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 
 use super::jail::{Folder, Jail, Kept, folder_name};
+use super::lasting::Lasting;
 use super::toolchain::runtime_registry;
 use crate::sandbox::seam::{Exec, Exit, Image, Ran, Sandbox, StartOptions, User};
 
 const STEP_TIMEOUT: Duration = Duration::from_secs(1800);
 const STEP_MEMORY_MB: u64 = 8192;
+const WRITABLE: [&str; 4] = [WORKSPACE, "/tests", "/solution", "/logs"];
 
 #[derive(Clone)]
 enum Content {
@@ -158,8 +160,22 @@ pub async fn run_in(jail: Jail, command: &str, network: bool) -> BuildOutcome<Fo
 #[async_trait]
 impl Image for LocalImage {
     async fn start(&self, options: &StartOptions) -> Result<Box<dyn Sandbox>> {
-        let jail = self.jail(&[WORKSPACE, "/tests", "/solution", "/logs"], false).await?;
+        let jail = self.jail(&WRITABLE, false).await?;
         Ok(Box::new(LocalSandbox { jail, memory_mb: options.resources.memory_mb }))
+    }
+
+    async fn start_lasting(
+        &self,
+        options: &StartOptions,
+        disk_mb: u64,
+    ) -> Result<Box<dyn Sandbox>> {
+        let mut image = self.clone();
+        // Overlays work here, so a workspace of any size opens at once.
+        if matches!(image.contents.get(VENV), Some(Content::Stacked(_))) {
+            image.stack_on(WORKSPACE);
+        }
+        let jail = image.jail(&WRITABLE, false).await?;
+        Ok(Box::new(Lasting::start(jail, options.resources.memory_mb, disk_mb)?))
     }
 }
 

@@ -12,7 +12,7 @@ use slipway_recipes::runtime::{INSTALLER, PROGRAM};
 use slipway_shared::support::disk::{Scratch, remove_folder};
 use slipway_shared::support::fault::{Fault, OrFault, Result};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::limits;
 use super::network::{Network, certificates};
@@ -45,7 +45,8 @@ const CERTIFICATES: &str = "/etc/ca-bundle.pem";
 /// and this kills every process in the sandbox. bubblewrap's own guard is not enough, because it
 /// misses a parent that dies while the sandbox is starting.
 const DIE_WITH_PARENT: &str = r#"exec 3<&0; ( (read -r _ <&3; kill -9 -1) >/dev/null 2>&1 & )
-ulimit -c 0; ulimit -f 8388608 2>/dev/null; exec "$@" <"$0" 3<&-"#;
+exec "$@" <"$0" 3<&-"#;
+const LIMIT_FILES: &str = "ulimit -c 0; ulimit -f 8388608 2>/dev/null";
 
 /// A temporary folder, removed when dropped.
 pub struct Folder {
@@ -184,6 +185,11 @@ impl Jail {
         self.folder.path.join(folder_name(place) + ".overlay")
     }
 
+    /// The folder that holds all that it can write.
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn into_folder(self) -> Folder {
         self.folder
     }
@@ -194,21 +200,13 @@ impl Jail {
         fs::write(&input, &exec.stdin).or_transient("pass input to a sandbox")?;
         let network = self.open_network().or_transient("give a sandbox its network")?;
         let mut command = self.command(exec.user, network.as_ref());
-        command.args([
-            "--",
-            "/bin/sh",
-            "-c",
-            DIE_WITH_PARENT,
-            &format!("{OWN_FILES}/{input_name}"),
-        ]);
+        let wrapper = format!("{LIMIT_FILES}; {DIE_WITH_PARENT}");
+        command.args(["--", "/bin/sh", "-c", &wrapper, &format!("{OWN_FILES}/{input_name}")]);
         if let Some(network) = &network {
             command.args(["/bin/sh", "-c", &format!("{} && exec \"$@\"", network.start), "sh"]);
         }
         command.args(&exec.argv);
-        let mut child = command.spawn().map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => Fault::Permanent("bwrap is not installed".into()),
-            _ => Fault::Transient(format!("cannot start bwrap: {error}")),
-        })?;
+        let mut child = spawn(&mut command)?;
         let (pid, lifeline) = (child.id().unwrap_or(0), child.stdin.take());
         let stdout = read_tail(child.stdout.take(), exec.max_output_bytes);
         let stderr = read_tail(child.stderr.take(), exec.max_output_bytes);
@@ -232,6 +230,16 @@ impl Jail {
             }
             Some(exit) => Ok(Ran { exit, stdout, stderr }),
         }
+    }
+
+    /// Starts one of Slipway's scripts as the learner. Every process in the jail ends when it does.
+    pub fn start_as_process_1(&mut self, script: &str) -> Result<Child> {
+        // Otherwise files there would fill the host's memory, and count against no limit.
+        self.add_own("/dev/shm").or_transient("prepare a sandbox")?;
+        let mut command = self.command(User::Learner, None);
+        command.args(["--remount-ro", "/dev", "--as-pid-1", "--", "/bin/sh", "-c"]);
+        command.arg(format!(r#"{LIMIT_FILES}; exec {OWN_FILES}/bin/{PROGRAM} -I -S -c "$0""#));
+        spawn(command.arg(script))
     }
 
     pub async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {
@@ -351,6 +359,13 @@ impl Jail {
     }
 }
 
+fn spawn(command: &mut Command) -> Result<Child> {
+    command.spawn().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Fault::Permanent("bwrap is not installed".into()),
+        _ => Fault::Transient(format!("cannot start bwrap: {error}")),
+    })
+}
+
 /// Neither account is root, because an unprivileged root could not make the verifier's nested
 /// namespace.
 fn account(user: User) -> (&'static str, u32) {
@@ -370,7 +385,7 @@ fn find_bubblewrap() -> PathBuf {
 }
 
 /// Reads a stream to its end, and keeps the last `max_bytes`.
-async fn read_tail(stream: Option<impl AsyncRead + Unpin>, max_bytes: usize) -> Vec<u8> {
+pub async fn read_tail(stream: Option<impl AsyncRead + Unpin>, max_bytes: usize) -> Vec<u8> {
     let (mut kept, Some(mut stream)) = (Vec::with_capacity(8192), stream) else {
         return Vec::new();
     };

@@ -8,12 +8,16 @@ use crate::sandbox::seam::Exit;
 /// Threads count too.
 const MAX_PROCESSES: usize = 1024;
 const INTERVAL: Duration = Duration::from_millis(50);
+/// For a sandbox in which nothing runs but bubblewrap and its process 1.
+const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Returns once the processes below `root` are over a limit.
 pub async fn exceeded(root: u32, memory_mb: Option<u64>) -> Exit {
+    let mut interval = INTERVAL;
     loop {
-        tokio::time::sleep(INTERVAL).await;
+        tokio::time::sleep(interval).await;
         let Some(processes) = descendants(root) else { return Exit::TooManyProcesses };
+        interval = if processes.len() > 2 { INTERVAL } else { IDLE_INTERVAL };
         let over = |file, fields: &[&str]| {
             let kilobytes: u64 =
                 processes.iter().map(|pid| sum_of(&format!("/proc/{pid}/{file}"), fields)).sum();

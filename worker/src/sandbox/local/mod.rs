@@ -5,6 +5,7 @@ mod debian;
 
 mod image;
 mod jail;
+mod lasting;
 mod limits;
 mod network;
 mod objects;
