@@ -94,6 +94,28 @@ collector:
   tolerations: []
   affinity: {}
 
+# `producer serve`, for a trainer: rollouts at http://NAME-serve:8321, on the sandbox above.
+serve:
+  enabled: false
+  # A PersistentVolumeClaim, and the dataset's folder in it. The solve rates are written there.
+  datasetClaim: ""
+  path: .
+  # Only this split's tasks, if set.
+  split: ""
+  # A Secret whose key `token` the clients must send.
+  tokenSecret: ""
+  maxRollouts: 256
+  # Gradings at once.
+  concurrency: 32
+  graceSec: 120
+  cacheSize: 5Gi
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+    limits: {memory: 8Gi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
 keda:
   enabled: false
   pollingIntervalSec: 15

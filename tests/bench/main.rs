@@ -9,7 +9,9 @@ mod idle;
 mod peer;
 mod providers;
 mod queue;
+mod rollouts;
 mod scale;
+mod soak;
 mod start;
 #[allow(dead_code, reason = "the end-to-end tests use the rest")]
 #[path = "../e2e/support/mod.rs"]
@@ -54,6 +56,8 @@ enum Benchmark {
     Workers,
     Scale,
     Dataset,
+    Rollouts,
+    Soak,
 }
 
 fn main() {
@@ -89,6 +93,8 @@ fn main() {
             Benchmark::Workers => runtime.block_on(queue::workers()),
             Benchmark::Scale => scale::run(),
             Benchmark::Dataset => dataset::run(),
+            Benchmark::Rollouts => runtime.block_on(rollouts::run()),
+            Benchmark::Soak => soak::run(),
         }
     }
     std::process::exit(i32::from(figure::has_missed()));

@@ -68,7 +68,7 @@ pub async fn quick() {
 }
 
 /// A package whose tests keep a core busy with `work`, for so many `seconds` on any machine.
-fn generated(imports: &str, work: &str, seconds: f64, fixes: u64, idle: u64) -> Project {
+pub fn generated(imports: &str, work: &str, seconds: f64, fixes: u64, idle: u64) -> Project {
     let busy = format!(
         "import time\n{imports}\ndef test_busy():\n    end = time.process_time() + {seconds}\n    \
          while time.process_time() < end: {work}\n"

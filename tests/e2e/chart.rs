@@ -44,6 +44,7 @@ fn everything() -> Value {
         "settings": {"max_sandboxes": {"modal": 200}},
         "poolDefaults": {"nodeSelector": {"pool": "batch"}, "tolerations": [{"key": "spot", "operator": "Exists"}]},
         "collector": {"exportClaim": "exports"},
+        "serve": {"enabled": true, "datasetClaim": "exports", "path": "out", "tokenSecret": "serve"},
         "keda": {"enabled": true},
         "serviceMonitor": {"enabled": true, "labels": {"release": "monitoring"}},
         "prometheusRule": {"enabled": true},
@@ -120,6 +121,7 @@ fn bad_values_are_refused_by_name() {
         (json!({"pools": {"author": null}}), "none does the stage author"),
         (pool(json!({"autoscaling": {"minReplicas": 21}})), "above maxReplicas"),
         (pool(json!({"autoscaling": {"jobsPerPod": 25}})), "jobsPerPod is 24 or less"),
+        (json!({"serve": {"enabled": true, "datasetClaim": "a"}}), "set serve.tokenSecret"),
         (enqueue(json!({})), "must be an s3:// URL"),
         (enqueue(elsewhere), "sandbox must be modal"),
     ] {
@@ -224,7 +226,7 @@ fn selected<'a>(objects: &'a [Value], labels: &Value) -> Vec<&'a str> {
 #[test]
 fn an_api_server_admits_every_pod_as_restricted_and_upgrades_keep_the_passwords() {
     let cluster = Cluster::start();
-    for (namespace, values, count) in [("outside", everything(), 5), ("trial", trial(), 8)] {
+    for (namespace, values, count) in [("outside", everything(), 6), ("trial", trial(), 9)] {
         cluster.add_restricted_namespace(namespace);
         cluster.install(namespace, &values);
         let workloads = cluster.get(namespace, &["deployments,statefulsets,jobs"]);
@@ -275,6 +277,7 @@ fn an_api_server_admits_every_pod_as_restricted_and_upgrades_keep_the_passwords(
 
 mod needs_docker {
     use super::*;
+    use crate::support::served::Client;
 
     #[test]
     fn the_chart_s_own_commands_finish_a_campaign() {
@@ -348,5 +351,17 @@ mod needs_docker {
         project.assert_outcomes(&[(1, "exported")]);
         assert_eq!(project.list("manifest")[0]["sandbox"], "daytona");
         assert_eq!(enqueue().last_event()["created"], false, "a repeated Job starts nothing new");
+
+        let (port, token) = (free_port(), secret("serve", &[("token", "secret".into())], ""));
+        let serve = json!({"enabled": true, "datasetClaim": "out", "tokenSecret": "serve"});
+        let values =
+            with(values, json!({"serve": serve, "metrics": {"host": "127.0.0.1", "port": port}}));
+        let objects = [render(&values), vec![secrets[2].clone(), token]].concat();
+        let mut serve =
+            pod::command(find(&objects, "Deployment", "slipway-serve"), &objects, &project);
+        let _serving = project.spawn(&mut serve, "serve.log");
+        wait_until("it serves", || http("GET", port, "/readyz").is_some());
+        let client = Client { port, headers: "Authorization: Bearer secret\r\n".into() };
+        assert_eq!(client.open("calc-1").unwrap().submit().unwrap()["reward"], 0.0);
     }
 }

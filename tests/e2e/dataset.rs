@@ -238,3 +238,46 @@ fn solve_rates_are_written_under_the_lock_and_every_other_line_stays() {
     let labels = r#""labels":{"difficulty":{"value":"easy","by":"solve_rate"}}"#;
     assert_eq!(project.read("out/manifest.jsonl"), meanwhile.replacen(r#""labels":{}"#, labels, 1));
 }
+
+#[test]
+fn each_split_is_a_folder_that_follows_the_manifest_and_loses_no_edit() {
+    let project = Project::new();
+    Repo::with_fixes(&project.path("one"), 1);
+    Repo::calc(&project.path("two")).squash(
+        1,
+        TITLE,
+        &[(SOURCE, &FIXED.replace("n * 2", "n + n")), (TESTS, NEW_TEST)],
+    );
+    project.configure(json!({"source": {"repo": null, "repos": ["one", "two"]}}));
+    project.run();
+    build(&project, "out --out set --split train=0.5,test=0.5").expect(0);
+    let splits = column(&project, "set/manifest.jsonl", "split");
+    let [train, test] =
+        ["train", "test"].map(|split| splits.keys().find(|task| splits[*task] == split).unwrap());
+    for (split, task) in [("train", train), ("test", test)] {
+        let folder = project.path(&format!("set/splits/{split}"));
+        assert_eq!(names_in(&folder), ["dataset.toml", task]);
+        assert!(!folder.join(task).is_symlink());
+        assert_eq!(
+            read_tree(&folder.join(task)).unwrap(),
+            read_tree(&project.path(&format!("out/tasks/{task}"))).unwrap()
+        );
+        let listed: toml::Table =
+            project.read(&format!("set/splits/{split}/dataset.toml")).parse().unwrap();
+        assert_eq!(listed["dataset"]["name"].as_str().unwrap(), format!("slipway/set-{split}"));
+        assert_eq!(
+            json!(listed["tasks"]),
+            json!([{"name": format!("slipway/{task}"), "digest": column(&project, "set/manifest.jsonl", "harbor_digest")[task]}])
+        );
+    }
+
+    fs::write(project.path(&format!("set/splits/test/{test}/notes")), "mine").unwrap();
+    for task in [train, test] {
+        project
+            .producer(&["dataset", "reject", task, "--in", "set", "--why", "It is unfair."])
+            .expect(0);
+    }
+    assert!(!project.path("set/splits").exists());
+    assert_eq!(project.read(&format!("set/set-aside/splits+test+{test}/notes")), "mine");
+    assert_eq!(names_in(&project.path("set/set-aside")).len(), 3);
+}

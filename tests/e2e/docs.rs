@@ -45,6 +45,7 @@ fn every_path_and_link_is_real() {
         "docs/",
         "deploy/",
         "helm/",
+        "integrations/",
         "tests/e2e",
         "tests/standins",
         "tests/verifier",

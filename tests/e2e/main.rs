@@ -44,6 +44,7 @@ mod runs;
 mod rust;
 mod sandbox;
 mod seams;
+mod serve;
 mod set_aside;
 mod shortcuts;
 mod simulation;

@@ -12,6 +12,7 @@ use crate::support::github::{GitHub, Pull, State};
 use crate::support::model::{self, Model};
 use crate::support::project::{Finished, Project};
 use crate::support::repo::{BUGGY, OLD_TEST, Repo, SOURCE, TESTS, TITLE};
+use crate::support::served::Served;
 use crate::support::servers::Server;
 use crate::support::{checkout, free_port, http, user, wait_until};
 
@@ -215,7 +216,7 @@ fn prometheus_sees_a_campaign_as_the_ledger_does() {
     );
     let mut fleet = Fleet::new(project);
     fleet.variables.insert("SLIPWAY_GITHUB_URL", github.url());
-    let ports = [(); 4].map(|()| free_port());
+    let ports = [(); 5].map(|()| free_port());
     let start = |binary, port: u16| {
         let address = format!("--metrics-addr=127.0.0.1:{port}");
         fleet.start(binary, &[&address, "-j1"], &format!("{port}.log"))
@@ -244,6 +245,11 @@ fn prometheus_sees_a_campaign_as_the_ledger_does() {
         (5, "no_contrast"),
     ]);
     assert_panels_equal_the_ledger(&prometheus, &fleet.project, &status);
+    let served = Served::start(&fleet.project, "out", ports[4], |command| command);
+    let _rollout = served.client.open("team__calc-1").unwrap();
+    prometheus.wait_for("slipway_rollouts_open > 0");
+    served.client.grade("team__calc-1", "").unwrap();
+    prometheus.wait_for("slipway_gradings_total > 0");
     assert_every_query_has_data(&prometheus, began);
     assert_alerts_read_real_series(&prometheus);
     prometheus.wait_for("absent(ALERTS)");

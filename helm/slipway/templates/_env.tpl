@@ -21,8 +21,7 @@
     secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ index . 2 | quote }}}
 {{- end }}
 
-{{/* The same for every pod, since each process applies its own figure to a shared limit. */}}
-{{- define "slipway.env" -}}
+{{- define "slipway.fleetEnv" -}}
 {{- $services := include "slipway.services" . | fromJson -}}
 {{ include "slipway.secretVariable" (list "SLIPWAY_AMQP_URL" $services.rabbitmq.existingSecret $services.rabbitmq.urlKey) }}
 {{ include "slipway.secretVariable" (list "SLIPWAY_REDIS_URL" $services.redis.existingSecret $services.redis.urlKey) }}
@@ -37,6 +36,10 @@
 {{ include "slipway.secretVariable" (list "AWS_SECRET_ACCESS_KEY" . "AWS_SECRET_ACCESS_KEY") }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* The same for every pod, since each process applies its own figure to a shared limit. */}}
+{{- define "slipway.env" -}}
 {{- $fixed := dict "sandbox" .Values.sandbox "cache_dir" "/var/cache/slipway" "export_root" "/exports" "log_format" "json" }}
 {{- range $key, $value := mergeOverwrite $fixed .Values.settings }}
 {{- if kindIs "map" $value }}

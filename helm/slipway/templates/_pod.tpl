@@ -26,6 +26,7 @@ imagePullSecrets: [{{ range .Values.image.pullSecrets }}{name: {{ quote . }}}, {
 {{/*
 The template of a pod that runs one of Slipway's binaries. Takes root, own (its values), labels, binary,
 args and secrets, and may take a volume with the path to work in. A pod that has a graceSec is a service.
+One that is no part of the fleet takes its own env and addressFlag.
 */}}
 {{- define "slipway.pod" -}}
 {{- $values := .root.Values -}}
@@ -65,10 +66,11 @@ spec:
         {{- if $isService }}
         - --concurrency={{ int .own.concurrency }}
         - --grace-sec={{ int .own.graceSec }}
-        - --metrics-addr={{ $values.metrics.host }}:{{ int $values.metrics.port }}
+        - --{{ .addressFlag | default "metrics-addr" }}={{ $values.metrics.host }}:{{ int $values.metrics.port }}
         {{- end }}
       workingDir: {{ .path | default "/tmp" }}
-      env: {{- include "slipway.env" .root | nindent 8 }}
+      env: {{- .env | default (include "slipway.fleetEnv" .root) | nindent 8 }}
+        {{- include "slipway.env" .root | nindent 8 }}
         {{- if not (hasKey $values.settings "cache_limit_gb") }}
         {{- /* A pod whose cache outgrows its volume is evicted, and what is in use cannot be pruned. */}}
         {{- $megabytes := get (dict "M" 1 "G" 1000 "T" 1000000) (regexFind "[MGT]" .own.cacheSize) | mul (regexFind "[0-9]+" .own.cacheSize) }}

@@ -22,7 +22,7 @@ spec:
   selector:
     matchLabels: {{- include "slipway.selector" . | nindent 6 }}
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: In, values: [worker, collector]}
+      - {key: app.kubernetes.io/component, operator: In, values: [worker, collector, serve]}
   podTargetLabels: [slipway/pool]
   endpoints:
     - port: metrics

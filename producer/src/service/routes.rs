@@ -224,12 +224,14 @@ async fn grade(
     let submission = async {
         let bytes = read(body).await?;
         if is(TAR) {
-            let files = archive::unpack(&bytes).map_err(|error| {
-                Refusal::BadRequest(format!("the body is no tar archive: {error}"))
-            });
+            let files = Some(bytes)
+                .filter(|bytes| !bytes.is_empty())
+                .and_then(|bytes| archive::unpack(&bytes).ok());
+            let files =
+                files.ok_or_else(|| Refusal::BadRequest("the body is no tar archive".into()));
             files.map(Submission::Files)
         // No diff begins so, and JSON that lacks its header must not score as a patch that does not apply.
-        } else if is("application/json") || bytes.trim_ascii_start().starts_with(br#"{"patch""#) {
+        } else if is("application/json") || bytes.trim_ascii_start().starts_with(b"{") {
             parse(&bytes).map(|Patch { patch }| Submission::Patch(patch.into()))
         } else {
             Ok(Submission::Patch(bytes))

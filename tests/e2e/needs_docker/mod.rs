@@ -7,3 +7,4 @@ mod refusals;
 mod registry;
 mod released;
 mod remote;
+mod trainers;

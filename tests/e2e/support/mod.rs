@@ -9,6 +9,7 @@ pub mod project;
 pub mod providers;
 pub mod proxy;
 pub mod repo;
+pub mod served;
 pub mod servers;
 pub mod synthetic;
 pub mod user;

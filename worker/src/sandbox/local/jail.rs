@@ -233,13 +233,17 @@ impl Jail {
     }
 
     /// Starts one of Slipway's scripts as the learner. Every process in the jail ends when it does.
-    pub fn start_as_process_1(&mut self, script: &str) -> Result<Child> {
+    pub fn start_as_process_1(&mut self, name: &str, script: &str) -> Result<Child> {
         // Otherwise files there would fill the host's memory, and count against no limit.
         self.add_own("/dev/shm").or_transient("prepare a sandbox")?;
+        fs::write(self.mounts[OWN_FILES].0.join(name), script).or_transient("prepare a sandbox")?;
         let mut command = self.command(User::Learner, None);
         command.args(["--remount-ro", "/dev", "--as-pid-1", "--", "/bin/sh", "-c"]);
-        command.arg(format!(r#"{LIMIT_FILES}; exec {OWN_FILES}/bin/{PROGRAM} -I -S -c "$0""#));
-        spawn(command.arg(script))
+        spawn(
+            command.arg(format!(
+                "{LIMIT_FILES}; exec {OWN_FILES}/bin/{PROGRAM} -I -S {OWN_FILES}/{name}"
+            )),
+        )
     }
 
     pub async fn attach(&self, argv: &[String]) -> Result<Option<i32>> {

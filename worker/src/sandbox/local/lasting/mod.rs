@@ -38,7 +38,7 @@ pub struct Lasting {
 
 impl Lasting {
     pub fn start(mut jail: Jail, memory_mb: u64, disk_mb: u64) -> Result<Self> {
-        let porter = jail.start_as_process_1(include_str!("porter.py"))?;
+        let porter = jail.start_as_process_1("porter.py", include_str!("porter.py"))?;
         let (commands, frames) = Commands::new();
         let (disk, stop, is_gone) =
             (Disk::of(jail.path(), disk_mb), CancellationToken::new(), CancellationToken::new());
