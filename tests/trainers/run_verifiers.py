@@ -15,6 +15,7 @@ async def start(self: DockerRuntime) -> None:
     self._container = self.info.id = f"vf-{uuid.uuid4().hex}"
     variables = [f"--env={name}={value}" for name, value in self.env.items()]
     options = ["--detach", "--network=host", "--entrypoint=sleep", f"--name={self._container}"]
+    options.append(f"--workdir={self.config.workdir}")
     started = await cli("docker", "run", *options, *variables, self.config.image, "900")
     if started.exit_code != 0:
         raise RuntimeError(started.stderr)

@@ -18,6 +18,9 @@ pub const INSTALLER: &str = "/opt/uv";
 /// The release of that program, in every task.
 pub const INSTALLER_PIN: &str = "uv==0.13.15";
 
+/// Builds turn that program's cache off, but `verifiers` keeps its agents' own packages there.
+pub(crate) const INSTALLER_CACHE_ON: (&str, &str) = ("UV_NO_CACHE", "0");
+
 pub fn image_of(version: &str) -> String {
     format!("python:{version}-slim")
 }

@@ -6,6 +6,7 @@ use toml::{Table, Value};
 use super::repository::with_repository;
 use crate::base::tree::{File, FileTree};
 use crate::builds::plan::Step;
+use crate::builds::runtime;
 
 const DOCKERFILES: [&str; 2] = ["environment/Dockerfile", "tests/Dockerfile"];
 
@@ -80,10 +81,13 @@ pub fn with_base_image(task: &FileTree, base: &str, pinned: &str) -> FileTree {
 /// The task with all that the tools which take prebuilt images expect of them.
 pub fn for_prebuilding(task: &FileTree) -> FileTree {
     let mut edited = with_repository(task);
-    for path in DOCKERFILES {
-        let text = edited
-            .text(path)
-            .map(|text| format!("{}\n{}\n", text.trim_end(), Step::Alias.instructions()));
+    let (name, value) = runtime::INSTALLER_CACHE_ON;
+    let steps =
+        [Step::Alias, Step::Env(vec![(name.into(), value.into())])].map(|step| step.instructions());
+    // The verifier's variables stay as they were verified.
+    for (path, steps) in DOCKERFILES.into_iter().zip([&steps[..], &steps[..1]]) {
+        let text =
+            edited.text(path).map(|text| format!("{}\n{}\n", text.trim_end(), steps.join("\n")));
         edited.set(path, text.map(File::regular).as_ref());
     }
     edited

@@ -20,7 +20,7 @@ use crate::support::{checkout, free_port, tool, wait_until};
 fn caller(command: String) -> Model {
     Model::scripted(move |request| {
         let arguments = json!({"command": command}).to_string();
-        let call = json!({"id": "call", "type": "function", "function": {"name": "bash", "arguments": arguments}});
+        let call = json!({"index": 0, "id": "call", "type": "function", "function": {"name": "bash", "arguments": arguments}});
         let (message, finish) = match request.contains("tool_call_id") {
             false => {
                 (json!({"role": "assistant", "content": "", "tool_calls": [call]}), "tool_calls")
@@ -117,7 +117,7 @@ fn verifiers_mini_swe_agent_and_swe_bench_take_a_pinned_dataset() {
     );
 
     let model = caller(format!(
-        "{FIX} && test ! -e /tests && echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff"
+        "{FIX} && echo >>calc/m1.py && test ! -e /tests && echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT && git diff"
     ));
     let mut mini = trainers(&project, "mini-extra");
     mini.args([
@@ -153,7 +153,9 @@ fn verifiers_mini_swe_agent_and_swe_bench_take_a_pinned_dataset() {
             registry.port
         ));
         let report: Value =
-            serde_json::from_slice(&fs::read(path).unwrap_or_else(|_| panic!("{said}"))).unwrap();
+            serde_json::from_slice(&fs::read(&path).unwrap_or_else(|_| panic!("{said}"))).unwrap();
+        let output = fs::read_to_string(path.with_file_name("test_output.txt")).unwrap();
+        assert!(output.contains("[PASSED]"), "{output}");
         json!([report[task]["resolved"], report[task]["tests_status"]["FAIL_TO_PASS"]["failure"]])
     });
     assert_eq!(verdicts, [json!([true, []]), json!([false, project.entry(2)["fail_to_pass"]])]);

@@ -41,6 +41,9 @@ impl Model {
                         {
                             "x-api-key"
                         }
+                        "/v1/models" => {
+                            return drop(request.respond(tiny_http::Response::empty(404)));
+                        }
                         other => panic!("an unknown request to {other}"),
                     };
                     let Ok(body) = serde_json::from_reader::<_, Value>(request.as_reader()) else {
@@ -55,8 +58,14 @@ impl Model {
                         arrived: Instant::now(),
                     });
                     let (status, reply) = script(&body.to_string());
-                    let mut response = tiny_http::Response::from_string(reply.to_string())
-                        .with_status_code(status);
+                    let (text, kind) = match body["stream"] == true {
+                        true => (as_events(reply.clone()), "text/event-stream"),
+                        false => (reply.to_string(), "application/json"),
+                    };
+                    let mut response =
+                        tiny_http::Response::from_string(text).with_status_code(status);
+                    response
+                        .add_header(tiny_http::Header::from_bytes("content-type", kind).unwrap());
                     if let Some(seconds) = reply["retry-after"].as_str() {
                         response.add_header(
                             tiny_http::Header::from_bytes("retry-after", seconds).unwrap(),
@@ -83,6 +92,14 @@ impl Drop for Model {
     fn drop(&mut self) {
         self.server.unblock();
     }
+}
+
+/// A whole completion, streamed as one chunk.
+fn as_events(mut reply: Value) -> String {
+    reply["object"] = "chat.completion.chunk".into();
+    reply["choices"][0]["delta"] =
+        reply["choices"][0].as_object_mut().unwrap().remove("message").unwrap();
+    format!("data: {reply}\n\ndata: [DONE]\n\n")
 }
 
 pub fn completion(content: &str, finish_reason: &str) -> (u16, Value) {

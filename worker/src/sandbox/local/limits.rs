@@ -8,7 +8,9 @@ use crate::sandbox::seam::Exit;
 /// Threads count too.
 const MAX_PROCESSES: usize = 1024;
 const INTERVAL: Duration = Duration::from_millis(50);
-/// For a sandbox in which nothing runs but bubblewrap and its process 1.
+/// bubblewrap, and process 1.
+const OWN_PROCESSES: usize = 2;
+/// For a sandbox in which nothing else runs.
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Returns once the processes below `root` are over a limit.
@@ -17,7 +19,7 @@ pub async fn exceeded(root: u32, memory_mb: Option<u64>) -> Exit {
     loop {
         tokio::time::sleep(interval).await;
         let Some(processes) = descendants(root) else { return Exit::TooManyProcesses };
-        interval = if processes.len() > 2 { INTERVAL } else { IDLE_INTERVAL };
+        interval = if processes.len() > OWN_PROCESSES { INTERVAL } else { IDLE_INTERVAL };
         let over = |file, fields: &[&str]| {
             let kilobytes: u64 =
                 processes.iter().map(|pid| sum_of(&format!("/proc/{pid}/{file}"), fields)).sum();
@@ -28,6 +30,16 @@ pub async fn exceeded(root: u32, memory_mb: Option<u64>) -> Exit {
         if over("status", &["RssAnon:", "RssShmem:"]) && over("smaps_rollup", &["Pss:"]) {
             return Exit::OutOfMemory;
         }
+    }
+}
+
+/// Waits, for a few seconds at most, until processes that were killed have gone.
+pub async fn emptied(root: u32) {
+    for _ in 0..100 {
+        if descendants(root).is_some_and(|processes| processes.len() <= OWN_PROCESSES) {
+            return;
+        }
+        tokio::time::sleep(INTERVAL).await;
     }
 }
 

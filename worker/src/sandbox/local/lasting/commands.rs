@@ -28,6 +28,7 @@ struct Running {
     streams: [Vec<u8>; 2],
     max_bytes: usize,
     exit: Option<oneshot::Sender<Exit>>,
+    is_over_a_limit: bool,
 }
 
 impl Commands {
@@ -47,7 +48,12 @@ impl Commands {
             let (number, max_bytes) = (state.last_number, exec.max_output_bytes);
             state.running.insert(
                 number,
-                Running { streams: Default::default(), max_bytes, exit: Some(sender) },
+                Running {
+                    streams: Default::default(),
+                    max_bytes,
+                    exit: Some(sender),
+                    is_over_a_limit: false,
+                },
             );
             Started { commands: self, number, has_ended: false }
         };
@@ -78,16 +84,28 @@ impl Commands {
     }
 
     pub fn finish(&self, number: u32, status: i32) {
-        if let Some(exit) = self.state().running.get_mut(&number).and_then(|own| own.exit.take()) {
+        if let Some(exit) = self
+            .state()
+            .running
+            .get_mut(&number)
+            .and_then(|own| own.exit.take_if(|_| !own.is_over_a_limit))
+        {
             let _ = exit.send(Exit::Code(status));
         }
     }
 
-    /// The sandbox's files stay, and it takes further commands.
-    pub fn kill_all(&self, why: Exit) {
-        let mut state = self.state();
+    /// The sandbox's files stay. The commands end once their processes have `gone`, so that those do
+    /// not count against the next command.
+    pub async fn kill_all(&self, why: Exit, gone: impl Future<Output = ()>) {
+        self.state().running.values_mut().for_each(|own| own.is_over_a_limit = true);
         self.send(EVERYTHING, &[], &[]);
-        for exit in state.running.values_mut().filter_map(|own| own.exit.take()) {
+        gone.await;
+        for exit in self
+            .state()
+            .running
+            .values_mut()
+            .filter_map(|own| own.exit.take_if(|_| own.is_over_a_limit))
+        {
             let _ = exit.send(why);
         }
     }

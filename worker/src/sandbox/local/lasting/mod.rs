@@ -91,7 +91,8 @@ impl Keeper {
         let (input, output) = (porter.stdin.take(), porter.stdout.take());
         let enforce_limits = async {
             loop {
-                self.commands.kill_all(limits::exceeded(pid, Some(self.memory_mb)).await);
+                let exceeded = limits::exceeded(pid, Some(self.memory_mb)).await;
+                self.commands.kill_all(exceeded, limits::emptied(pid)).await;
             }
         };
         let fault = tokio::select! {
