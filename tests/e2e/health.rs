@@ -94,7 +94,8 @@ fn the_manual_lists_exactly_the_metrics_that_are_served() {
     let (fleet, port) = (Fleet::new(Project::new()), free_port());
     let _collector = fleet.start("collector", &[&address(port)], "collector.log");
     slipway_shared::metrics::rollouts::start(1);
-    let page = http("GET", port, "/metrics").unwrap().1 + &slipway_shared::metrics::rollouts::text();
+    let page =
+        http("GET", port, "/metrics").unwrap().1 + &slipway_shared::metrics::rollouts::text();
     let served = page.lines().filter_map(|line| line.strip_prefix("# TYPE slipway_"));
     let mut served: BTreeSet<_> = served.filter_map(|rest| rest.split(' ').next()).collect();
     // It appears with GitHub's first answer.

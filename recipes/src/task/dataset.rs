@@ -81,6 +81,8 @@ pub struct Card {
     pub name: String,
     pub recipes: Vec<Recipe>,
     pub authors: BTreeSet<String>,
+    /// False if every task is from a release that made no examples.
+    pub may_show_examples: bool,
     /// The number of tasks of each repository and licence.
     pub repositories: BTreeMap<(String, String), u64>,
     pub splits: BTreeMap<String, u64>,
@@ -116,13 +118,16 @@ impl Card {
         let models = self.authors.iter().filter(|author| *author != "none");
         let models = Vec::from_iter(models.map(|model| code(model))).join(", ");
         let instructions = match (&*models, self.authors.contains("none")) {
-            ("", _) => {
-                "No model wrote or judged the instructions: see each task's `labels`.".into()
-            }
+            ("", _) if self.may_show_examples => "No model wrote or judged the instructions: see each task's `labels`.".into(),
+            ("", _) => "Each instruction is its pull request's own words, and only rules judged whether it says enough: see its `labels`.".into(),
             (_, false) => format!("The instructions are model-written, by {models}."),
-            (_, true) => format!(
-                "Some instructions are model-written, by {models}, and the rest are not: see each task's `author`."
-            ),
+            (_, true) => {
+                let rest =
+                    if self.may_show_examples { "not" } else { "their pull requests' own words" };
+                format!(
+                    "Some instructions are model-written, by {models}, and the rest are {rest}: see each task's `author`."
+                )
+            }
         };
         format!(
             "{}\n# {}\n\n\

@@ -5,7 +5,7 @@
 use serde_json::Value;
 use slipway_shared::support::fault::Result;
 
-use super::drafts::{CARD, GUARDED, Lists};
+use super::drafts::{CARD, Drafted, GUARDED};
 use super::listing::Listing;
 use super::root::{BUILD, DATASET, DROPPED, Destination, MANIFEST, SWE_BENCH};
 use super::store::Condition;
@@ -23,11 +23,8 @@ impl Destination {
         }
         self.check_lists().await?;
         let listing = self.manifest_without(Default::default()).await?;
-        let mut lists = Lists::start(self, None).await?;
-        for line in listing.lines() {
-            lists.add_task(&line?).await?;
-        }
-        lists.finish()?;
+        let Drafted { splits, card, .. } = self.draft_again(&listing).await?;
+        splits.adopt(self, &card).await?;
         for document in [DATASET, CARD] {
             self.give_base(document).await?;
         }

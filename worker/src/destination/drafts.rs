@@ -7,6 +7,7 @@ use slipway_shared::support::fault::Result;
 
 use super::lines::{FAILURE, NoTask};
 use super::list::List;
+use super::listing::Listing;
 use super::root::{DATASET, Destination, FAILURES, MANIFEST, SKIPS, parse_line};
 use super::splits::Splits;
 
@@ -28,14 +29,29 @@ pub struct Lists<'a> {
 pub struct Drafted {
     /// The versions that they are to replace.
     based_on: Vec<Option<String>>,
-    card: Card,
-    splits: Splits,
+    pub(super) card: Card,
+    pub(super) splits: Splits,
 }
 
 impl Destination {
     /// Its name in Harbor's registry.
     pub async fn dataset_name(&self) -> Result<Option<String>> {
         self.name_in(DATASET, "dataset").await
+    }
+
+    /// Writes the splits' folders alone, for a manifest that was put in place from elsewhere.
+    pub async fn write_splits(&self) -> Result<()> {
+        let Drafted { splits, card, .. } = self.draft_again(&self.listing().await?).await?;
+        splits.publish(self, &card).await
+    }
+
+    /// Drafts all that follows from the manifest.
+    pub(super) async fn draft_again(&self, listing: &Listing) -> Result<Drafted> {
+        let mut lists = Lists::start(self, None).await?;
+        for line in listing.lines() {
+            lists.add_task(&line?).await?;
+        }
+        lists.finish()
     }
 
     /// The `name` in one table of a TOML file.
@@ -87,6 +103,7 @@ impl<'a> Lists<'a> {
         let Drafted { card, splits, .. } = &mut self.drafted;
         *card.repositories.entry((line.repo().into(), line.licence().into())).or_default() += 1;
         card.authors.extend(line.author().map(String::from));
+        card.may_show_examples |= !line.is_outdated();
         card.recipes.extend(line.recipe().filter(|own| !card.recipes.contains(own)));
         if let Some(split) = line.split() {
             *card.splits.entry(split.into()).or_default() += 1;

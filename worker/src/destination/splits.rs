@@ -36,6 +36,21 @@ impl Splits {
         }
     }
 
+    /// Takes these for what Slipway wrote, in a copy that has lost its receipts.
+    pub async fn adopt(&self, destination: &Destination, card: &Card) -> Result<()> {
+        if destination.files_in(SPLITS).await?.is_empty() {
+            return Ok(());
+        }
+        for split in self.entries.keys() {
+            let path = format!("{SPLITS}/{split}/{DATASET}");
+            let text = self.manifest_of(split, card).unwrap_or_default();
+            fs::write(destination.draft(&path)?, text)
+                .or_transient(format_args!("draft {path}"))?;
+            destination.give_receipt(&path, destination.open_draft(&path)?).await?;
+        }
+        write_receipt(destination, &self.digests).await
+    }
+
     pub async fn publish(self, destination: &Destination, card: &Card) -> Result<()> {
         let Some(top) = destination.local_path().map(PathBuf::from) else { return Ok(()) };
         let made = destination.text(RECEIPT).await?;
@@ -47,7 +62,7 @@ impl Splits {
         let either = Digests::from_iter(
             self.digests.keys().map(|path| (path.clone(), String::new())).chain(made),
         );
-        destination.put_file(RECEIPT, serde_json::json!(either).to_string().into()).await?;
+        write_receipt(destination, &either).await?;
 
         let (wanted, draft, place) =
             (self.digests.clone(), destination.draft("split")?, top.clone());
@@ -59,19 +74,27 @@ impl Splits {
         for (path, aside) in blocking(arrange).await? {
             destination.tell_of(&path, &aside);
         }
-        for folder in destination.files_in(SPLITS).await? {
+        for folder in
+            destination.files_in(SPLITS).await?.into_iter().filter(|own| top.join(own).is_dir())
+        {
             let (split, path) = (&folder[SPLITS.len() + 1..], format!("{folder}/{DATASET}"));
-            match self.entries.get(split) {
-                Some(entries) => {
-                    let header = card.manifest_header(&format!("{}-{split}", card.name));
-                    destination.put_own(&path, &format!("{header}\n{entries}")).await?;
-                }
+            match self.manifest_of(split, card) {
+                Some(text) => destination.put_own(&path, &text).await?,
                 None => destination.retire(&path).await?,
             }
         }
         let _ = fs::remove_dir(top.join(SPLITS));
-        destination.put_file(RECEIPT, serde_json::json!(self.digests).to_string().into()).await
+        write_receipt(destination, &self.digests).await
     }
+
+    fn manifest_of(&self, split: &str, card: &Card) -> Option<String> {
+        let header = card.manifest_header(&format!("{}-{split}", card.name));
+        self.entries.get(split).map(|entries| format!("{header}\n{entries}"))
+    }
+}
+
+async fn write_receipt(destination: &Destination, digests: &Digests) -> Result<()> {
+    destination.put_file(RECEIPT, serde_json::json!(digests).to_string().into()).await
 }
 
 struct Folders {

@@ -45,6 +45,7 @@ pub async fn run(
         to.put_own(list, "").await?;
     }
     to.forget_announcements().await?;
+    to.write_splits().await?;
     let tasks = written.len();
     style.emit(
         format!(
