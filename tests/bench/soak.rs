@@ -23,7 +23,7 @@ const AFTER_A_KILL: [&str; 2] = ["0 unreachable", "404 unknown_rollout"];
 
 /// Gives what it got, and what it should have: a reward, or an error.
 fn play(client: &Client, number: usize) -> Result<(Value, Value), String> {
-    let (module, is_right) = (number % TASKS + 1, number % 3 == 0);
+    let (module, is_right) = (number % TASKS + 1, number.is_multiple_of(3));
     let rollout = loop {
         match client.open(&format!("repo-{module}")) {
             Err(error) if ["429 busy", "0 unreachable"].contains(&&*error) => {

@@ -60,6 +60,9 @@ fn a_greedy_rollout_harms_only_itself_and_a_kill_leaves_nothing() {
         "410 ended"
     );
     assert_eq!(hoarding.submit().unwrap_err(), "410 ended");
+    let sprawling = client.open("repo-1").unwrap();
+    sprawling.run("truncate -s 300M calc/holes");
+    assert_eq!(sprawling.submit().unwrap_err(), "413 too_large");
     // Its grading goes on without the client.
     let waiting = client.begin(&format!("POST {}/submit", hungry.path), b"");
     wait_until("it is submitted", || client.metric("rollouts_open") == 0.0);

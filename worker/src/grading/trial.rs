@@ -244,7 +244,7 @@ fn script(user: User, wrapper: &str, path: &str, timeout: Duration) -> Exec {
     Exec::new(user, &["sh", "-c", &command, path], timeout)
 }
 
-pub(crate) async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
+async fn submission(learner: &dyn Sandbox, config: &RunConfig) -> OrStop<FileTree> {
     Ok(without_history(learner.get(WORKSPACE, &roots(config)?).await?))
 }
 

@@ -7,12 +7,13 @@ use serde::Deserialize;
 use slipway_recipes::plan::{LEARNER, WORKSPACE};
 use slipway_recipes::text::tail;
 use slipway_recipes::tree::FileTree;
-use slipway_shared::support::fault::Fault;
+use slipway_shared::support::archive;
+use slipway_shared::support::fault::{Fault, OrFault};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::refusal::{Answer, Refusal};
-use crate::grading::trial::{Bench, submission};
+use crate::grading::trial::{Bench, roots};
 use crate::sandbox::{Exec, Exit, Ran, Rented, User};
 
 pub const MAX_TRANSFER_BYTES: usize = 256 << 20;
@@ -138,8 +139,19 @@ impl Workspace {
         Ok(self.sandbox.exec(kill).await.map(drop)?)
     }
 
+    /// It is read into memory, so it has the limit of any transfer.
     pub(super) async fn submission(&self, bench: &Bench) -> Answer<FileTree> {
-        Ok(submission(&*self.sandbox, &bench.config).await?)
+        let pack =
+            ["tar", "-cf", "-", "--ignore-failed-read", "--anchored", "--exclude=./.git", "--"];
+        let exec =
+            Exec::new(User::Trusted, &[&pack, &roots(&bench.config)?[..]].concat(), TRANSFER_TIME);
+        let ran = self.sandbox.exec(Exec { max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?;
+        if ran.stdout.len() >= MAX_TRANSFER_BYTES {
+            return Err(too_large("the submission"));
+        } else if !ran.succeeded() {
+            return Err(Fault::Transient(format!("reading the submission {}", ran.exit)).into());
+        }
+        Ok(archive::unpack(&ran.stdout).or_permanent("unpack a submission")?)
     }
 
     pub(super) async fn delete(&self) {
@@ -152,10 +164,7 @@ impl Workspace {
         let ran = self.exec(Exec { stdin, max_output_bytes: MAX_TRANSFER_BYTES, ..exec }).await?;
         match ran.exit {
             Exit::Code(0) if ran.stdout.len() < MAX_TRANSFER_BYTES => Ok(ran.stdout),
-            Exit::Code(0) => Err(Refusal::TooLarge(format!(
-                "{path} holds {} MB or more",
-                MAX_TRANSFER_BYTES >> 20
-            ))),
+            Exit::Code(0) => Err(too_large(path)),
             Exit::Code(MISSING) => Err(Refusal::NoSuchFile(path.into())),
             exit => {
                 let complaint = String::from_utf8_lossy(&ran.stderr);
@@ -180,4 +189,8 @@ impl Workspace {
         let ran = self.closed.run_until_cancelled(run).await;
         Ok(ran.ok_or_else(|| Refusal::Ended("it was submitted or closed meanwhile".into()))??)
     }
+}
+
+fn too_large(what: &str) -> Refusal {
+    Refusal::TooLarge(format!("{what} holds {} MB or more", MAX_TRANSFER_BYTES >> 20))
 }

@@ -1,6 +1,7 @@
 """The environment that Harbor makes twice for each trial: for the agent, then for the verifier."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,13 @@ class Environment(BaseEnvironment):
     ) -> ExecResult:
         """Every command runs as the learner, whatever `user` is."""
         return await self._side.exec(command, cwd, self._merge_env(env), timeout_sec)
+
+    async def is_dir(self, path: str, user: str | int | None = None) -> bool:
+        """Harbor's own takes a check that ran out of time for a no, and then drops the folder."""
+        ran = await self.exec(f"test -d {shlex.quote(path)}")
+        if ran.return_code not in (0, 1):
+            self.spoil(f"cannot look at {path}: {ran.stderr}")
+        return ran.return_code == 0
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
         await self._side.upload_file(Path(source_path), target_path)
