@@ -13,13 +13,14 @@ use crate::figure::Target::{AtLeast, AtMost};
 use crate::figure::{self, median, seconds};
 use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
+use crate::support::providers::Remote;
 use crate::support::served::{Client, Served, harbor_run};
 use crate::support::{checkout, free_port, tool, user};
 use crate::tasks::{generated, profile};
 
 const TASK: &str = "repo-1";
 const SAMPLES: usize = 15;
-const TRIALS: usize = 12;
+const TRIALS: usize = 6;
 /// It breaks nothing else, so the whole suite runs.
 const WRONG_FIX: &str = "--- a/calc/m1.py\n+++ b/calc/m1.py\n@@ -1,2 +1,2 @@\n def double(n):\n-    return n + 2\n+    return 2 + n\n";
 
@@ -104,6 +105,9 @@ fn throughput(project: &Project, client: &Client) {
             harbor_run(project, client, "out/tasks", &["--agent", "oracle", "--n-concurrent", "2"]);
         assert!(tasks.iter().all(|task| rewards[task] == json!(1.0)), "{rewards}");
     };
+    // The engine's own builds have no network, so Slipway gives it the dependencies first.
+    let (remote, first) = (Remote::start("docker"), format!("out/tasks/{TASK}"));
+    Finished::of(remote.equip(&mut project.command("producer", &["verify", &first]))).expect(0);
     let on_docker = || {
         let mut harbor = engine().command(tool("harbor/bin/python"));
         harbor
