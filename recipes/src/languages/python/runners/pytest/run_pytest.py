@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import traceback
@@ -159,6 +160,8 @@ def plant_canaries(link: Link) -> list[str]:
 
 
 def main() -> None:
+    # pytest collects garbage again and again as it ends. That need not walk its own modules.
+    gc.freeze()
     link = Link()
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
