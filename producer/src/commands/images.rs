@@ -7,9 +7,7 @@ use serde_json::json;
 use slipway_recipes::audit::{Audit, Check, Effort};
 use slipway_recipes::dataset::ManifestLine;
 use slipway_recipes::task::dataset::manifest_digest;
-use slipway_recipes::task::images::{
-    Images, base_image, for_prebuilding, was_prepared_for_prebuilding, with_base_image,
-};
+use slipway_recipes::task::images::{Images, base_image, for_prebuilding, with_base_image};
 use slipway_recipes::tree::FileTree;
 use slipway_shared::data::{SandboxKind, Settings};
 use slipway_shared::support::retry;
@@ -168,9 +166,8 @@ impl Pusher<'_> {
     async fn pushed_before(&self, slot: &Slot) -> anyhow::Result<Option<Images>> {
         let Some(copied) = self.there.get(&slot.task) else { return Ok(None) };
         let (line, prefix) = (self.there.line(copied)?, self.repository(""));
-        let is_current = line.built_from() == Some(&slot.digest)
-            && self.copy.has_task(&slot.task).await?
-            && was_prepared_for_prebuilding(&self.copy.read_task(&slot.task).await?);
+        let is_current =
+            line.built_from() == Some(&slot.digest) && self.copy.has_task(&slot.task).await?;
         Ok(line.images().filter(|images| is_current && images.environment.starts_with(&prefix)))
     }
 

@@ -93,11 +93,6 @@ pub fn for_prebuilding(task: &FileTree) -> FileTree {
     edited
 }
 
-/// False for a copy that release 0.2 pinned.
-pub fn was_prepared_for_prebuilding(task: &FileTree) -> bool {
-    task.text(DOCKERFILES[0]).is_some_and(|text| text.contains(&Step::Alias.instructions()))
-}
-
 fn config_of(task: &FileTree) -> Option<Table> {
     task.text("task.toml")?.parse().ok()
 }
