@@ -157,19 +157,14 @@ impl Desk {
             while !self.is_stopping() {
                 tokio::time::sleep(TICK).await;
                 for (id, age, unused) in self.register.ages() {
-                    if unused > idle {
-                        self.end(
-                            &id,
-                            Ending::Abandoned,
-                            &format!("nobody used it for {} s", idle.as_secs()),
-                        );
+                    let why = if unused > idle {
+                        format!("nobody used it for {} s", idle.as_secs())
                     } else if age > lifetime {
-                        self.end(
-                            &id,
-                            Ending::Abandoned,
-                            &format!("it was open for {} s", lifetime.as_secs()),
-                        );
-                    }
+                        format!("it was open for {} s", lifetime.as_secs())
+                    } else {
+                        continue;
+                    };
+                    self.end(&id, Ending::Abandoned, &why);
                 }
             }
         };
