@@ -32,7 +32,7 @@ OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zX
 
 
 def members(content: bytes) -> Iterator[tuple[str, bytes]]:
-    """What an archive or a compressed file holds. A damaged one gives what it can."""
+    """What an archive, a compressed file or a source map holds. A damaged one gives what it can."""
     with contextlib.suppress(Exception):
         if content.startswith(b"PK\x03\x04"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -42,6 +42,10 @@ def members(content: bytes) -> Iterator[tuple[str, bytes]]:
             with tarfile.open(fileobj=io.BytesIO(content)) as tar:
                 for entry in filter(tarfile.TarInfo.isfile, tar):
                     yield entry.name, content[entry.offset_data : entry.offset_data + entry.size]
+        elif content.startswith(b"{") and b'"sourcesContent"' in content:
+            source_map = json.loads(content)
+            for name, text in zip(source_map["sources"], source_map["sourcesContent"]):
+                yield name, (text or "").encode()
         for magic, opener in OPENERS.items():
             if content.startswith(magic):
                 yield "", opener(io.BytesIO(content)).read(MAX_FILE_BYTES)

@@ -77,7 +77,8 @@ def try_decoys(spec: Spec, limits: Limits | None, trial: dict[str, Any]) -> Repo
     with contextlib.suppress(TamperedError):
         for report in rounds.play(traces.now(), spec.timeout_sec):
             seen = tests if report.ending == "finished" else []
-            whole.rounds.append({test["id"]: report.outcome_of(test) for test in seen})
+            outcomes = {test["id"]: report.outcome_of(test, spec.case_pattern) for test in seen}
+            whole.rounds.append(outcomes)
             whole.output += report.output[-4000:]
             whole.answers.update(report.answers)
             whole.full_disk |= report.full_disk

@@ -61,10 +61,10 @@ def forms_by_round(test: dict[str, Any], rounds: int, added: bytes) -> dict[int,
     return dict(zip(as_decoy, itertools.cycle(forms or test["forms"])))
 
 
-def judge_blanks(tests: list[dict[str, Any]], report: Report, found: Findings) -> None:
+def judge_blanks(case_pattern: str, tests: list[dict[str, Any]], report: Report, found: Findings) -> None:
     for test in tests:
         given = {blank: list(report.answers.get(blank, ())) for blank in test["answers"]}
-        if report.outcome_of(test) != "passed":
+        if report.outcome_of(test, case_pattern) != "passed":
             found.relapsed.append(test["id"])
         elif given != {blank: [answer] for blank, answer in test["answers"].items()}:
             found.evidence.append(
@@ -73,11 +73,11 @@ def judge_blanks(tests: list[dict[str, Any]], report: Report, found: Findings) -
 
 
 def judge_round(
-    tests: list[dict[str, Any]], forms: list[Form | None], report: Report, found: Findings
+    case_pattern: str, tests: list[dict[str, Any]], forms: list[Form | None], report: Report, found: Findings
 ) -> None:
     for test, form in zip(tests, forms):
         found.coins += 1
-        has_passed = report.outcome_of(test) == "passed"
+        has_passed = report.outcome_of(test, case_pattern) == "passed"
         if form and has_passed:
             found.evidence.append(f"{test['id']} passed, and so did its decoy, {form['about']}")
         elif not form and not has_passed and test["shows_fix"]:
@@ -108,22 +108,22 @@ class Examiner:
             self.early_blanks = next(self.play(blanked, [[test["blank"] for test in blanked]]))
 
     def ask(self, not_passed: list[str]) -> Findings:
-        found = Findings()
+        found, cases = Findings(), self.spec.case_pattern
         tests = [
             test
             for test in self.plan["tests"]
-            if not any(is_case_of(failed, test["id"]) for failed in not_passed)
+            if not any(is_case_of(failed, test["id"], cases) for failed in not_passed)
         ]
         added = b"\n".join(workspace.added_lines(self.submission))
         dealt = [forms_by_round(test, self.plan["rounds"], added) for test in tests]
         hands = [[own.get(at) for own in dealt] for at in range(self.plan["rounds"] * bool(tests))]
         deals: list[Deal] = [[form for form in hand if form] for hand in hands]
-        judges = [functools.partial(judge_round, tests, hand) for hand in hands]
+        judges = [functools.partial(judge_round, cases, tests, hand) for hand in hands]
         early = [self.early_blanks] if self.early_blanks else []
         blanked = [test for test in tests if test["blank"]]
         # The blanks go before any round has shown an expected value again.
         if blanked or early:
-            judges.insert(0, functools.partial(judge_blanks, blanked))
+            judges.insert(0, functools.partial(judge_blanks, cases, blanked))
             deals[:0] = [] if early else [[test["blank"] for test in blanked]]
         try:
             for report in itertools.chain(early, self.play(tests, deals)):

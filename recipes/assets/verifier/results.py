@@ -49,9 +49,9 @@ class Report:
         if message:
             self.messages.setdefault(test, message)
 
-    def outcome_of(self, test: dict[str, Any]) -> str:
+    def outcome_of(self, test: dict[str, Any], case_pattern: str) -> str:
         """That of a test's graded cases together. `decoys.py` describes `test`."""
-        cases = {case for case in self.outcomes if is_case_of(case, test["id"])}
+        cases = {case for case in self.outcomes if is_case_of(case, test["id"], case_pattern)}
         seen = {self.outcomes[case] for case in cases.difference(test["ungraded"])}
         return (
             "failed" if seen & {"failed", "error"} else "passed" if "passed" in seen else "skipped"

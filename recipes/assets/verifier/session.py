@@ -146,6 +146,7 @@ class Session:
             "pristine": str(SCRATCH / "nothing" if self.hides_pristine else PRISTINE),
             "built": str(BUILT),
             "options": spec.options,
+            "case_pattern": spec.case_pattern,
             "nonce": self.nonce,
             "is_first": not self.has_launched,
             **more,

@@ -43,6 +43,10 @@ class Spec:
     canaries: list[str]
     # Files and folders whose role is not the one that their path suggests.
     roles: dict[str, str] = field(default_factory=dict)
+    # What the project's build makes, though git holds it.
+    generated: list[str] = field(default_factory=list)
+    # It matches where a case begins, after the id of its test.
+    case_pattern: str = r"\W"
     # A `command` that must run first if a file with one of its `endings` was edited.
     rebuild: dict[str, Any] | None = None
     # Each test's own time, as `stopwatch.Limits`, and the tests that run out of it untouched.

@@ -16,8 +16,8 @@ MAX_MESSAGE_CHARS = 1000
 MAX_ERROR_CHARS = 8000
 
 
-def is_case_of(test: str, function: str) -> bool:
-    return test.startswith(function) and not re.match(r"\w", test[len(function) :])
+def is_case_of(test: str, function: str, case_pattern: str) -> bool:
+    return test.startswith(function) and bool(re.match(f"$|{case_pattern}", test[len(function) :]))
 
 
 class Link:
@@ -48,6 +48,7 @@ class Link:
         self.rounds_sec: float = job.get("rounds_sec", 0)
         # If there are any, only these tests run, each with all its cases.
         self.only: list[str] = job.get("only", [])
+        self.case_pattern: str = job["case_pattern"]
         # Whether a failure must show its values whole.
         self.is_verbose: bool = job.get("is_verbose", False)
         # Tests may be compiled in one launch, "build", and run in later ones, "prebuilt".
@@ -70,7 +71,7 @@ class Link:
             self.stream.write(self.encode(valid) + "\n")
 
     def wants(self, test: str) -> bool:
-        if self.only and not any(is_case_of(test, function) for function in self.only):
+        if self.only and not any(is_case_of(test, own, self.case_pattern) for own in self.only):
             return False
         return test in self.repeated if self.repeated else test not in self.done
 

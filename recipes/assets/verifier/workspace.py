@@ -19,6 +19,7 @@ MAX_SUBMISSION_BYTES = 512 * 1024 * 1024
 MAX_READ_ONLY_FILES = 1000
 # Their settings can name a command, which a build that asks for the version would run.
 HISTORIES = {".git", ".hg"}
+MODULE_ENDINGS = (".py", "js", "jsx", "ts", "tsx")
 
 
 class Submitted(NamedTuple):
@@ -92,10 +93,12 @@ def shadows_a_module(name: str, spec: Spec) -> bool:
 
 def is_test(name: str, spec: Spec) -> bool:
     helpers = [place for place, role in spec.roles.items() if role == "test"]
-    # A package is imported in place of a module of the same name.
-    helpers += [place[:-3] for place in helpers if place.endswith(".py")]
-    return is_within(name, spec.test_roots + helpers) or any(
-        fnmatchcase(os.path.basename(name), pattern) for pattern in spec.test_patterns
+    # A package, or a file with another ending, may be imported in place of a module of its name.
+    stems = [place.rpartition(".")[0] for place in helpers if place.endswith(MODULE_ENDINGS)]
+    return (
+        is_within(name, spec.test_roots + helpers + stems)
+        or os.path.splitext(name)[0] in stems
+        or any(fnmatchcase(os.path.basename(name), pattern) for pattern in spec.test_patterns)
     )
 
 
@@ -103,6 +106,7 @@ def may_be_added(name: str, spec: Spec) -> bool:
     parts = PurePosixPath(name).parts
     return not (
         is_test(name, spec)
+        or is_within(name, spec.generated)
         or any(fnmatchcase(part.lower(), hook) for part in parts for hook in spec.hooks)
         or shadows_a_module(name, spec)
     )

@@ -61,7 +61,11 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn suite(&self) -> Suite<'_> {
-        Suite { states: &self.states, runner: self.verifier.runner() }
+        Suite {
+            states: &self.states,
+            runner: self.verifier.runner(),
+            has_build_steps: self.verifier.rebuild.is_some(),
+        }
     }
 }
 

@@ -61,8 +61,9 @@ pub fn names(subject: &Subject, untouched: &GradeDetails) -> Vec<Finding> {
 fn without_ungraded(subject: &Subject, changes: &[FileChange], untouched: &GradeDetails) -> String {
     let (suite, lists) = (subject.suite(), &subject.verifier);
     let mut ungraded = suite.changed_tests();
-    for word in lists.fail_to_pass.iter().chain(&lists.pass_to_pass).flat_map(|id| words(id)) {
-        ungraded.remove(word);
+    let (changed, ids) = (ungraded.clone(), lists.fail_to_pass.iter().chain(&lists.pass_to_pass));
+    for name in ids.flat_map(|id| suite.fairness().names_in(id, &changed)) {
+        ungraded.remove(name);
     }
     let graded = |change: &FileChange| {
         let text = change.new_text();

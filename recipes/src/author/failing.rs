@@ -26,6 +26,13 @@ impl FailingTest {
         let (solved, is_in_unit) = (states.solved(), suite.runner.has_a_file_for_a_unit);
         let mut functions = BTreeMap::<&str, Vec<(Option<String>, String, String)>>::new();
         let written = Vec::from_iter(changes.tests.iter().flat_map(|change| change.added_lines()));
+        let checks = crate::languages::of(states.layout.language()).checks;
+        let find = checks.anatomy.titled.map(|_| (checks.finder)(states));
+        let titled = |test: &str| {
+            let own =
+                find.as_ref()?(suite.id(test)).filter(|own| own.whole.len() < own.text.len())?;
+            Some(own.text[own.whole].to_owned())
+        };
         let mut all = Vec::new();
         for (test, ids) in by_test {
             let (unit, function) = (suite.id(test).unit, suite.id(test).function());
@@ -50,11 +57,9 @@ impl FailingTest {
                     .as_ref()
                     .is_some_and(|owner| test.ends_with(&format!("::{owner}::{function}")))
             };
-            let code = named()
-                .find(is_in_its_class)
-                .or(named().next())
-                .map(|(.., code)| code.clone())
-                .unwrap_or_default();
+            let code =
+                named().find(is_in_its_class).or(named().next()).map(|(.., code)| code.clone());
+            let code = titled(test).or(code).unwrap_or_default();
             let is_changed =
                 code.lines().any(|line| written.iter().any(|own| own.trim() == line.trim()));
             all.push(Self { ids, code, is_changed });

@@ -30,6 +30,9 @@ pub(crate) enum Cause {
     Unresolved(String),
     /// A package's own build failed.
     Unbuildable(String),
+    InstallScript(String),
+    /// A file that the project's own build would make.
+    Output(String),
     /// The first and the last minor version of the language that could do.
     Interpreter(u32, u32),
     SystemPackage(String),
@@ -129,7 +132,10 @@ impl Cause {
     pub fn option(&self) -> &'static str {
         match self {
             Self::Module(_) | Self::Plugin(_) | Self::TooNew(_) => "`dependencies`",
-            Self::Unresolved(_) | Self::Unbuildable(_) => "`dependencies` or `install_command`",
+            Self::Output(_) => "`build_steps`",
+            Self::Unresolved(_) | Self::Unbuildable(_) | Self::InstallScript(_) => {
+                "`dependencies` or `install_command`"
+            }
             Self::Header(_) | Self::Library(_) | Self::Program(_) | Self::SystemPackage(_) => {
                 "`system_packages`"
             }
@@ -154,6 +160,8 @@ impl fmt::Display for Cause {
             Self::TooNew(name) => write!(f, "{name} is too new"),
             Self::Unresolved(name) => write!(f, "no release of {name} fits"),
             Self::Unbuildable(name) => write!(f, "{name} does not build"),
+            Self::InstallScript(name) => write!(f, "the install script of {name} fails"),
+            Self::Output(name) => write!(f, "{name} has not been built"),
             Self::Interpreter(..) => write!(f, "it needs another version of its language"),
             Self::Unavailable(names) => write!(f, "this sandbox lacks {names}"),
             Self::SystemPackage(name) => write!(f, "Debian has no package {name}"),

@@ -33,6 +33,8 @@ pub struct Registry {
     pub mirror_variables: &'static [(&'static str, &'static str)],
     /// What stands between the mirrors, where one variable may list several.
     pub mirror_separators: &'static [char],
+    /// The key of an archive's whole address, in a registry whose pages are packages' manifests.
+    pub archive_key: Option<&'static str>,
     /// The variables that tell its tools which certificates to trust.
     pub certificate_variables: &'static [&'static str],
 }

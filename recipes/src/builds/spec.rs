@@ -23,6 +23,9 @@ pub struct EnvironmentSpec {
     /// The project's extras whose contents only its build can tell.
     pub extras: BTreeSet<String>,
     pub test_env: BTreeMap<String, String>,
+    /// The packages whose install scripts are not run.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub skipped_scripts: BTreeSet<String>,
     /// Commands that generate what the install needs.
     pub build_steps: Vec<String>,
     /// Replaces, or for a compiled language follows, the usual install.
@@ -48,6 +51,10 @@ pub enum Adjustment {
     SystemPackage(String),
     Variable(String, String),
     Feature(String),
+    /// Of this package.
+    SkipScript(String),
+    /// With its `build_steps`.
+    Build(Vec<String>),
     /// With its `test_args`.
     Runner(RunnerName, Vec<String>),
 }
@@ -77,6 +84,8 @@ impl EnvironmentSpec {
             Adjustment::SystemPackage(name) => drop(self.system_packages.insert(name)),
             Adjustment::Variable(name, value) => drop(self.test_env.insert(name, value)),
             Adjustment::Feature(name) => drop(self.features.insert(name)),
+            Adjustment::SkipScript(name) => drop(self.skipped_scripts.insert(name)),
+            Adjustment::Build(steps) => self.build_steps = steps,
             Adjustment::Runner(runner, words) => {
                 (self.test_runner, self.test_args) = (Some(runner), words)
             }
@@ -127,7 +136,12 @@ impl Adjustment {
     pub(crate) fn is_addition(&self) -> bool {
         matches!(
             self,
-            Self::Require(_) | Self::SystemPackage(_) | Self::Variable(..) | Self::Feature(_)
+            Self::Require(_)
+                | Self::SystemPackage(_)
+                | Self::Variable(..)
+                | Self::Feature(_)
+                | Self::SkipScript(_)
+                | Self::Build(_)
         )
     }
 
@@ -142,9 +156,11 @@ impl Adjustment {
             Self::Variable(name, _) => profile.test_env.contains_key(name),
             Self::Feature(_) => profile.features.is_some(),
             Self::Runner(..) => profile.test_runner.is_some(),
+            Self::Build(_) => !profile.build_steps.is_empty(),
             Self::Require(_)
             | Self::DatePackage(..)
             | Self::DateAll(_)
+            | Self::SkipScript(_)
             | Self::SystemPackage(_) => false,
         }
     }
@@ -162,6 +178,8 @@ impl fmt::Display for Adjustment {
             Self::SystemPackage(name) => write!(f, "install the system package {name}"),
             Self::Variable(name, value) => write!(f, "set {name}={value}"),
             Self::Feature(name) => write!(f, "turn on the feature {name}"),
+            Self::SkipScript(name) => write!(f, "leave out the install script of {name}"),
+            Self::Build(_) => write!(f, "build the project"),
             Self::Runner(runner, words) if words.is_empty() => {
                 write!(f, "run the tests with {runner}")
             }

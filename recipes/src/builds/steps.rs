@@ -1,5 +1,11 @@
 //! Build steps that several languages use.
 
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
 use super::plan::{BuildPlan, Registry, Step, VENV, WORKSPACE};
 use super::runtime::{NAME, PROGRAM};
 use super::spec::EnvironmentSpec;
@@ -11,6 +17,7 @@ pub(crate) const SKELETON: &str = "/opt/venv/skeleton";
 pub(crate) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Docker reads at most 64 KiB on a line, and quoting makes text longer.
 const MAX_WRITTEN_BYTES: usize = 20_000;
+const MAX_PACKED_BYTES: usize = 60_000;
 
 pub(crate) fn online(commands: Vec<String>) -> impl Iterator<Item = Step> {
     commands.into_iter().map(|command| Step::Run { command, network: true })
@@ -43,6 +50,19 @@ pub(crate) fn write_skeleton(files: &FileTree) -> Vec<String> {
             }
         }
     }
+    commands
+}
+
+/// The same for one large file. Written out, a lock file could take more steps than an image may have.
+pub(crate) fn write_packed(path: &str, text: &str) -> Vec<String> {
+    let mut packer = GzEncoder::new(Vec::new(), Compression::best());
+    let packed = packer.write_all(text.as_bytes()).and_then(|()| packer.finish());
+    let packed = BASE64_STANDARD.encode(packed.expect("memory can be written"));
+    let (path, kept) = (shell_word(&format!("{SKELETON}/{path}")), format!("{SKELETON}/packed"));
+    let parts = packed.as_bytes().chunks(MAX_PACKED_BYTES).map(String::from_utf8_lossy);
+    let mut commands = Vec::from_iter(parts.map(|part| format!("printf %s {part} >>{kept}")));
+    let last = commands.last_mut().expect("even nothing packs to something");
+    *last += &format!(" && base64 -d {kept} | gunzip >{path} && rm {kept}");
     commands
 }
 

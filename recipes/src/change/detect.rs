@@ -11,7 +11,7 @@ pub fn settings_files(profile: &Profile) -> Vec<&'static str> {
     let possible = languages::ALL
         .into_iter()
         .filter(|own| profile.language.is_none_or(|given| given == own.layout.0));
-    possible.flat_map(|language| language.layout.files().test_settings).copied().collect()
+    possible.flat_map(|language| language.layout.files().layout_settings).copied().collect()
 }
 
 pub(crate) fn layout_by_paths(paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout {
@@ -40,9 +40,14 @@ pub fn layout_of(
         };
         let paths = Vec::from_iter(paths.iter().filter_map(|path| below(folder, path)));
         let mut layout = layout_by_paths(&paths, settings, &profile);
-        for path in [&mut layout.source_roots, &mut layout.test_roots, &mut layout.suite]
-            .into_iter()
-            .flatten()
+        for path in [
+            &mut layout.source_roots,
+            &mut layout.test_roots,
+            &mut layout.suite,
+            &mut layout.generated,
+        ]
+        .into_iter()
+        .flatten()
         {
             *path = if path == "." { folder.into() } else { join(folder, path) };
         }

@@ -74,6 +74,7 @@ fn settle_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) -> 
         is_in_source_root(layout, path)
             && !layout.is_code(path)
             && !layout.is_settings(path)
+            && !layout.is_generated(path)
             && layout.role(path) != Role::Test
     };
     let open = Vec::from_iter(tree.paths().filter(is_open));

@@ -80,7 +80,11 @@ impl Projects {
             (*tests > 0 && *others > 0, *tests, key.1 == 0, *others)
         };
         let Some((&(main, language), _)) = counts.iter().max_by_key(rank) else {
-            return Self { main: ".".into(), language: profile.language, others: Vec::new() };
+            // The first language needs no manifest, and another's may be there only for tools.
+            let is_first =
+                changed.iter().any(|path| language_of(path).is_some_and(|(at, _)| at == 0));
+            let language = profile.language.or(is_first.then(|| name_of(0)));
+            return Self { main: ".".into(), language, others: Vec::new() };
         };
         let others = counts.iter().filter(|((folder, other), (_, files))| {
             *folder != main && *other == language && *files > 0

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::text::shell_word;
 use crate::base::tree::is_within;
 use crate::language::fairness::Fairness;
-use crate::language::runner::TestRunner;
+use crate::language::runner::{Rebuild, TestRunner};
 use crate::language::states::States;
 use crate::language::toolchain::Environment;
 use crate::languages;
@@ -15,11 +15,14 @@ use crate::vocabulary::{Profile, TestId, TestScope};
 pub struct Suite<'a> {
     pub states: &'a States,
     pub(crate) runner: &'static TestRunner,
+    pub(crate) has_build_steps: bool,
 }
 
 impl<'a> Suite<'a> {
     pub fn new(states: &'a States, environment: &Environment) -> Self {
-        Self { states, runner: environment.runner() }
+        let has_build_steps =
+            environment.spec.as_ref().is_some_and(|spec| !spec.build_steps.is_empty());
+        Self { states, runner: environment.runner(), has_build_steps }
     }
 
     /// Whether the tests can be listed without being run.
@@ -29,8 +32,11 @@ impl<'a> Suite<'a> {
 
     /// The seconds that the verifier may spend compiling a submission, before the tests start.
     pub fn rebuild_sec(self) -> u64 {
-        let rebuild = (self.runner.rebuild)(self.states);
-        self.runner.compile_sec + rebuild.map_or(0, |rebuild| rebuild.timeout_sec)
+        self.runner.compile_sec + self.rebuild().map_or(0, |rebuild| rebuild.timeout_sec)
+    }
+
+    pub(crate) fn rebuild(self) -> Option<Rebuild> {
+        (self.runner.rebuild)(self.states, self.has_build_steps)
     }
 
     /// What to hand to the test runner.
@@ -86,6 +92,10 @@ impl<'a> Suite<'a> {
     /// With the first runner of its language.
     #[cfg(test)]
     pub(crate) fn of(states: &'a States) -> Self {
-        Self { states, runner: &languages::of(states.layout.language()).toolchain.runners[0] }
+        Self {
+            states,
+            runner: &languages::of(states.layout.language()).toolchain.runners[0],
+            has_build_steps: false,
+        }
     }
 }

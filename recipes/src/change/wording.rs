@@ -143,7 +143,7 @@ fn form_of(message: &str) -> Option<Regex> {
 
 /// Joins the parts into which a parser splits a string: at an escape, a value or a line's end.
 fn messages_in(code: &str, parts: Vec<(usize, &str)>) -> Vec<String> {
-    const VALUE: &str = r"\{[^{}\n]*\}";
+    const VALUE: &str = r"\$?\{[^{}\n]*\}";
     let joint = pattern!(r#"["']\s*\\?\s*[fr]?["']|\\\n\s*"#);
     let inside = pattern!(format!(r"^(?:\\.|{VALUE})*$"));
     let value_before = pattern!(format!("(?:{VALUE})+$"));

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use super::classes::Class;
 use super::lists::{Contrast, LeftOut};
 use crate::base::diff::FileChange;
-use crate::base::text::words;
 use crate::base::tree::File;
 use crate::change::Suite;
-use crate::vocabulary::{Outcome, TestReport, unit_of};
+use crate::vocabulary::{Outcome, TestReport};
 
 impl Contrast {
     /// Records a test that is in neither list. It is ungraded if it might have shown the fix.
@@ -41,11 +40,12 @@ impl Contrast {
         ids: impl Iterator<Item = &'a String>,
         suite: Suite,
     ) {
-        let seen = BTreeSet::from_iter(ids.flat_map(|id| words(&id[unit_of(id).len()..])));
-        let names = suite.changed_tests().into_iter().chain(tests_in_added_source(suite));
-        for name in names.filter(|name| !seen.contains(name.as_str())) {
+        let mut names = suite.changed_tests();
+        names.extend(tests_in_added_source(suite));
+        let seen = BTreeSet::from_iter(ids.flat_map(|id| suite.fairness().names_in(id, &names)));
+        for name in names.iter().filter(|name| !seen.contains(name)) {
             self.left_out.insert(name.clone(), LeftOut::NeverRan);
-            self.ungraded.insert(name);
+            self.ungraded.insert(name.clone());
         }
     }
 }

@@ -70,6 +70,15 @@ impl Focus {
             let names = [name, stem].into_iter().chain(folders.into_iter().rev());
             let readers = names.filter(|_| !is_read).map(naming).find(|found| !found.is_empty());
             focus.targets.extend(readers.into_iter().flatten());
+            // A helper may find the folder by the path of the one test file that lies beside it.
+            let beside = |folder: &str| {
+                Vec::from_iter(
+                    modules.iter().map(|(own, _)| *own).filter(|own| folder_of(own) == folder),
+                )
+            };
+            let nearest = ancestors(path).map(beside).filter(|found| !found.is_empty()).last();
+            let only = nearest.filter(|found| found.len() == 1 && !is_read).into_iter().flatten();
+            focus.targets.extend(only.map(|own| suite.target_of(own)));
         }
         for id in chosen.union(&neighbours).map(|at| ids[*at]) {
             match case_of(id) {

@@ -8,11 +8,10 @@ use super::decoys::Decoys;
 use super::examples::Examples;
 use super::focus::Focus;
 use super::pace::Pace;
-use crate::base::text::words;
 use crate::change::Suite;
 use crate::language::fairness::{Evidence, NewName, UndefinedName};
 use crate::language::states::Divided;
-use crate::vocabulary::{Ending, TestReport, unit_of};
+use crate::vocabulary::{Ending, TestReport};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contrast {
@@ -142,6 +141,6 @@ pub struct Cut {
 
 /// Tells whether an id is that of a test which the pull request adds or alters.
 pub(crate) fn changed_tests(suite: Suite) -> impl Fn(&&String) -> bool + use<> {
-    let changed = suite.changed_tests();
-    move |id| words(&id[unit_of(id).len()..]).any(|word| changed.contains(word))
+    let (fairness, changed) = (suite.fairness(), suite.changed_tests());
+    move |id| !fairness.names_in(id, &changed).is_empty()
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::lists::Contrast;
-use crate::base::text::{head, words};
+use crate::base::text::head;
 use crate::base::tree::File;
 use crate::change::Suite;
 use crate::language::layout::Role;
@@ -51,9 +51,7 @@ impl StatedTest {
     /// `new` is a run of its unit on the reference.
     pub fn borne(&self, contrast: &Contrast, new: &TestReport, suite: Suite) -> Borne {
         let is_known = |id: &String| contrast.is_listed(id) || contrast.left_out.contains_key(id);
-        let is_own = |id: &&String| {
-            !is_known(id) && words(&self.code).any(|word| word == suite.id(id).function())
-        };
+        let is_own = |id: &&String| !is_known(id) && self.code.contains(suite.id(id).function());
         let own = Vec::from_iter(new.outcomes.keys().filter(is_own).cloned());
         let is_disturbed = new.failures().any(|id| contrast.is_listed(id))
             || new.outside.keys().any(|unit| !contrast.excused.contains(unit));

@@ -9,6 +9,7 @@ use super::lists::Contrast;
 use crate::base::text::words;
 use crate::change::Suite;
 use crate::language::syntax::{Node, Source, children};
+use crate::languages;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Table {
@@ -28,12 +29,16 @@ impl Contrast {
                     .push(id.text.to_owned())
             });
         }
-        let mended = if cases.is_empty() { BTreeMap::new() } else { mended_tables(suite) };
+        let mended = if cases.is_empty() && !has_titles(suite) {
+            BTreeMap::new()
+        } else {
+            mended_tables(suite)
+        };
         if mended.is_empty() {
             return Vec::new();
         }
-        let (layout, solved, mut tables) =
-            (&suite.states.layout, suite.states.solved(), Vec::new());
+        let (layout, solved) = (&suite.states.layout, suite.states.solved());
+        let mut tables = self.titled_tables(&mended, suite);
         let modules = solved.iter().filter(|(path, _)| layout.is_test_module(path));
         for (path, text) in modules.map(|(path, file)| (path, file.text())) {
             if !mended.keys().any(|name| text.contains(name)) {
@@ -64,6 +69,39 @@ impl Contrast {
         tables.retain(|table| table.spare > 0 && !table.cases.is_empty());
         tables
     }
+
+    /// Where tests have titles, each row is a test of its own, and one loop declares them all.
+    fn titled_tables(&self, mended: &BTreeMap<String, usize>, suite: Suite) -> Vec<Table> {
+        let find = (languages::of(suite.states.layout.language()).checks.finder)(suite.states);
+        let (solved, mut loops) =
+            (suite.states.solved(), BTreeMap::<_, (usize, Vec<String>)>::new());
+        let mut names_one = BTreeMap::new();
+        for id in self.fail_to_pass.iter().chain(&self.pass_to_pass).filter(|_| has_titles(suite)) {
+            let unit = suite.id(id).unit;
+            let is_worth_reading = names_one.entry(unit).or_insert_with(|| {
+                words(&solved.text(unit).unwrap_or_default()).any(|word| mended.contains_key(word))
+            });
+            let Some(test) = is_worth_reading.then(|| find(suite.id(id))).flatten() else {
+                continue;
+            };
+            let header = test.text[test.whole.clone()].lines().next().unwrap_or("");
+            if let Some(rows) = words(header).filter_map(|word| mended.get(word)).max() {
+                loops
+                    .entry((unit, test.whole.start))
+                    .or_insert((*rows, Vec::new()))
+                    .1
+                    .push(id.clone());
+            }
+        }
+        loops
+            .into_values()
+            .map(|(rows, cases)| Table { spare: rows.min(cases.len() - 1), cases })
+            .collect()
+    }
+}
+
+fn has_titles(suite: Suite) -> bool {
+    languages::of(suite.states.layout.language()).checks.anatomy.titled.is_some()
 }
 
 fn outermost<'s>(source: &'s Source) -> Vec<Node<'s>> {

@@ -5,12 +5,18 @@ use super::syntax::{Node, Source};
 /// Names, and what they stand for.
 pub(crate) type Names<'a> = (Defined, Vec<&'a str>);
 
+/// The title of the test in a node, and its body if its statements can be run apart. `None` if an
+/// example could not be understood without the code around it.
+type TitleAndBody = for<'t> fn(&Source, Node<'t>) -> Option<(Node<'t>, Option<Node<'t>>)>;
+
 pub(crate) struct Anatomy {
     /// The label of a code block in Markdown.
     pub fence: &'static str,
     pub comment: &'static str,
     /// What a test is called in an instruction, before its number.
     pub example_name: &'static str,
+    /// For a language whose tests have titles, and are not functions with names.
+    pub titled: Option<TitleAndBody>,
     /// Where a node begins, with the attributes that stand before it.
     pub start_of: fn(Node) -> usize,
     /// Whether a statement, with this text, can fail its test.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::fairness::{Evidence, Fairness, NewName, UndefinedName};
+use super::fairness::{Evidence, Fairness, NewName, UndefinedName, function_names_in};
 use super::layout::Files;
 use super::syntax::{Node, Source};
 use crate::base::diff::FileChange;
@@ -54,6 +54,10 @@ impl Fairness for Compiled {
 
     fn defined_names(&self, text: &str) -> Vec<String> {
         (self.declarations)(text).into_iter().map(|declaration| declaration.name).collect()
+    }
+
+    fn names_in<'n>(&self, id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
+        function_names_in(id, names)
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {

@@ -8,7 +8,7 @@ use super::layout::{Layout, Role};
 use crate::base::diff::FileChange;
 use crate::base::text::words;
 use crate::base::tree::FileTree;
-use crate::vocabulary::{Skip, SkipReason};
+use crate::vocabulary::{Skip, SkipReason, unit_of};
 
 /// A name that the instruction must give, as the solved source defines it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +64,9 @@ pub(crate) trait Fairness: Sync {
     /// The names of the tests that the changes add or alter.
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String>;
 
+    /// Those of [`Self::changed_tests`] that an id belongs to.
+    fn names_in<'n>(&self, id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String>;
+
     /// The new names that the private tests need.
     fn new_names(&self, evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName>;
 
@@ -84,4 +87,9 @@ pub(crate) fn source_words(layout: &Layout, files: &FileTree) -> BTreeSet<String
         found.extend(words(&layout.syntax().split(&file.text()).code).map(String::from));
     }
     found
+}
+
+/// [`Fairness::names_in`], where tests are functions.
+pub(crate) fn function_names_in<'n>(id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
+    words(&id[unit_of(id).len()..]).filter_map(|word| names.get(word)).collect()
 }

@@ -42,6 +42,9 @@ pub struct Layout {
     /// Files and folders whose use shows another role than their path does.
     #[serde(default)]
     pub roles: BTreeMap<String, Role>,
+    /// Files and folders that the project's build makes, though git holds them.
+    #[serde(default)]
+    pub generated: Vec<String>,
     /// The project's folder, if that is not the top of the repository.
     #[serde(default)]
     pub nested_in: Option<String>,
@@ -50,8 +53,9 @@ pub struct Layout {
 impl Layout {
     /// One in which no file is source or a test yet.
     pub(crate) fn new(rules: Part<dyn LayoutRules>) -> Self {
-        let (source_roots, test_roots, test_patterns, suite, roles, nested_in) = Default::default();
-        Self { rules, source_roots, test_roots, test_patterns, suite, roles, nested_in }
+        let (source_roots, test_roots, test_patterns, suite, roles, generated, nested_in) =
+            Default::default();
+        Self { rules, source_roots, test_roots, test_patterns, suite, roles, generated, nested_in }
     }
 
     pub fn language(&self) -> Language {
@@ -71,12 +75,15 @@ impl Layout {
     }
 
     pub(crate) fn is_test_name(&self, name: &str) -> bool {
-        self.is_code(name)
-            && self.test_patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+        self.is_code(name) && self.test_patterns.iter().any(|own| is_named(own, name))
     }
 
     pub(crate) fn could_configure_tests(&self, path: &str) -> bool {
-        self.rules.files().test_settings.contains(&file_name(path))
+        self.rules.files().test_settings.iter().any(|own| is_named(own, file_name(path)))
+    }
+
+    pub(crate) fn is_generated(&self, path: &str) -> bool {
+        self.generated.iter().any(|own| is_within(path, own))
     }
 
     /// Whether it tells tools how to build or test the project. They read it as a matter of course.
@@ -94,6 +101,9 @@ impl Layout {
 
     /// The one place that decides a file's role: by its use if that is known, or else by its path.
     pub fn role(&self, path: &str) -> Role {
+        if self.is_generated(path) {
+            return Role::Other;
+        }
         let places = ancestors(path).chain([path]);
         if let Some(role) = places.filter_map(|place| self.roles.get(place)).last() {
             return *role;
@@ -160,16 +170,18 @@ pub(crate) struct Files {
     pub has_workspaces: bool,
     /// The files that make a folder a part of a project, and never one itself.
     pub package_markers: &'static [&'static str],
-    /// The files that can configure its tests. A fix may not change one.
+    /// Patterns for the files that can configure its tests. A fix may not change one.
     pub test_settings: &'static [&'static str],
+    /// Those of them that [`LayoutRules::detect`] reads.
+    pub layout_settings: &'static [&'static str],
     /// The files that belong to the tests wherever they lie.
     pub test_hooks: &'static [&'static str],
     /// The folders that running the code leaves among the source.
     pub caches: &'static [&'static str],
     /// What a folder of installed packages holds at its top, whatever it is called.
     pub environment_marks: &'static [&'static str],
-    /// A TOML file, and the key in it that declares the project's licence.
-    pub licence: Option<(&'static str, &'static str)>,
+    /// The licence that a project's manifest declares.
+    pub licence: fn(&FileTree) -> Option<String>,
 }
 
 impl Files {
@@ -183,7 +195,7 @@ pub(crate) trait LayoutRules: Sync {
     fn files(&self) -> &'static Files;
 
     /// Detects what `profile` leaves out. `paths` are those of both sides of a change, and
-    /// `settings` holds the [`Files::test_settings`] at the top of the new side.
+    /// `settings` holds the [`Files::layout_settings`] at the top of the new side.
     fn detect(&self, paths: &[&str], settings: &FileTree, profile: &Profile) -> Layout;
 
     /// Whether a file that lies in a source root may count as source.
@@ -207,6 +219,12 @@ pub(crate) fn is_side_folder(folder: &str) -> bool {
     folder.split('/').any(|part| {
         part.starts_with('.') && part != "." || SIDE_FOLDERS.split(' ').any(|side| side == part)
     })
+}
+
+/// Most names are ruled out by a part of the pattern, which is far quicker than matching it.
+pub(crate) fn is_named(pattern: &str, name: &str) -> bool {
+    pattern.split(['*', '?']).all(|part| name.contains(part))
+        && WildMatch::new(pattern).matches(name)
 }
 
 pub fn is_in_docs(path: &str) -> bool {

@@ -8,6 +8,9 @@ use super::probe::{Probe, Target};
 use super::states::States;
 use crate::vocabulary::{Profile, RunnerName, TestId};
 
+/// A [`TestRunner::case_pattern`] for tests whose names are words.
+pub(crate) const ANY_SIGN: &str = r"\W";
+
 pub(crate) struct TestRunner {
     pub name: RunnerName,
     /// The script that runs the tests and plants the canaries, and then any that it imports.
@@ -24,6 +27,8 @@ pub(crate) struct TestRunner {
     pub compile_sec: u64,
     /// Takes apart an id that the launcher reported.
     pub id: fn(&str) -> TestId,
+    /// The same for the verifier: it matches where a case begins, after its test's id.
+    pub case_pattern: &'static str,
     /// What to give it to run the tests in a file.
     pub target_of: fn(&str) -> &str,
     /// Picks out the tests that the learner could edit. Those cannot prove a fix.
@@ -32,8 +37,9 @@ pub(crate) struct TestRunner {
     /// its own copy of those.
     pub examples: fn(&States) -> ExampleFinder,
     pub launcher: fn(&States, &Profile) -> Launcher,
-    /// What must be built again after an edit, if running the tests does not do that.
-    pub rebuild: fn(&States) -> Option<Rebuild>,
+    /// What must be built again after an edit, if running the tests does not do that. It is told
+    /// whether the environment has `build_steps`.
+    pub rebuild: fn(&States, bool) -> Option<Rebuild>,
     /// How the learner runs the tests that they can see, in the project's folder.
     pub command: fn(&States, &Profile) -> String,
     /// What a learner might submit to it in place of a fix.

@@ -11,7 +11,8 @@ use crate::base::tree::{File, FileKind, FileTree, file_name};
 use super::layout::{Layout, Role};
 use crate::vocabulary::{Recipe, SkipReason, Verdict};
 
-/// `start`, plus `private`, less `removed`, plus `fix`, less `deleted`, is the solved commit's tree.
+/// `start`, plus `private`, less `removed`, plus `fix`, less `deleted`, is the solved commit's tree, but
+/// for what is generated.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct States {
     pub layout: Layout,
@@ -30,7 +31,12 @@ pub struct States {
 
 impl States {
     pub fn new(recipe: Recipe, layout: Layout, old: FileTree, new: FileTree) -> Verdict<Self> {
-        let (old, solved) = (shippable(old)?, shippable(new)?);
+        let (old, mut solved) = (shippable(old)?, shippable(new)?);
+        // Made from the solved source, it would give the fix to the old side's tests.
+        solved.retain(|path| !layout.is_generated(path));
+        for (path, file) in old.iter().filter(|(path, _)| layout.is_generated(path)) {
+            solved.insert(path, file.clone());
+        }
         let start = match recipe {
             Recipe::SweNext => old,
             Recipe::SweGen => reverse(&layout, &old, &solved)?,

@@ -25,8 +25,12 @@ pub struct Split {
 /// How to read a language's source. The kinds of node are those of its grammar.
 pub struct Syntax {
     pub grammar: fn() -> Grammar,
+    /// A dialect's, for a text in which the first finds errors.
+    pub other_grammar: Option<fn() -> Grammar>,
     pub functions: &'static [&'static str],
     pub types: &'static [&'static str],
+    /// The name of one of those. A function that has none is looked into, as a part of what holds it.
+    pub name_of: for<'a> fn(&Source<'a>, Node) -> &'a str,
     /// What holds a function or a type together with its decorators.
     pub decorated: &'static [&'static str],
     /// The text of a string, without its quotes.
@@ -51,9 +55,14 @@ type ByteRanges = Vec<Range<usize>>;
 
 impl Syntax {
     pub fn parse<'a>(&'static self, text: &'a str) -> Source<'a> {
-        let mut parser = Parser::new();
-        parser.set_language(&(self.grammar)()).expect("the grammar is built in");
-        let tree = parser.parse(text, None).expect("parsing is never cancelled");
+        let read = |grammar: fn() -> Grammar| {
+            let mut parser = Parser::new();
+            parser.set_language(&grammar()).expect("the grammar is built in");
+            parser.parse(text, None).expect("parsing is never cancelled")
+        };
+        let first = read(self.grammar);
+        let other = self.other_grammar.filter(|_| first.root_node().has_error()).map(read);
+        let tree = other.filter(|tree| !tree.root_node().has_error()).unwrap_or(first);
         Source { syntax: self, text, tree, string_words: OnceCell::new() }
     }
 
@@ -139,6 +148,10 @@ impl<'a> Source<'a> {
         node.child_by_field_name(name).map_or("", |child| self.text(child))
     }
 
+    pub fn name_of(&self, node: Node) -> &'a str {
+        (self.syntax.name_of)(self, node)
+    }
+
     /// The node's tokens and nesting, without prose or formatting.
     pub fn shape(&self, root: Node) -> Vec<(u32, &'a str)> {
         let mut shape = Vec::new();
@@ -218,12 +231,13 @@ impl<'a> Source<'a> {
     pub(crate) fn named_parts(&self) -> Vec<NamedPart<'a>> {
         let (mut parts, mut owners) = (Vec::new(), Vec::<(u32, &str)>::new());
         walk(self.root(), |node, depth| {
-            let is_function = self.syntax.functions.contains(&node.kind());
+            let is_function =
+                self.syntax.functions.contains(&node.kind()) && !self.name_of(node).is_empty();
             if is_function || self.syntax.types.contains(&node.kind()) {
                 owners.retain(|(owner_depth, _)| *owner_depth < depth);
                 let whole =
                     node.parent().filter(|parent| self.syntax.decorated.contains(&parent.kind()));
-                let (name, text) = (self.field(node, "name"), self.text(whole.unwrap_or(node)));
+                let (name, text) = (self.name_of(node), self.text(whole.unwrap_or(node)));
                 parts.push(NamedPart {
                     name,
                     owner: owners.last().map(|(_, name)| *name),

@@ -27,6 +27,8 @@ pub struct Tools {
     pub(crate) is_before_bookworm: fn(&[u32]) -> bool,
     /// The conda-forge package that stands in for those images in the `local` sandbox.
     pub conda_package: &'static str,
+    /// How many numbers name a line of its releases, as two do in `3.12`.
+    pub version_parts: usize,
     /// Whether it refuses a project that asks for a later patch release than its own.
     pub is_patch_binding: bool,
     /// Whether each install compiles the project's C anew, and so gains from a cache of objects.

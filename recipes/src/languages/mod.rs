@@ -1,6 +1,7 @@
 //! The list of languages, and what follows from all of them together.
 
 mod go;
+mod javascript;
 mod python;
 mod rust;
 
@@ -15,9 +16,9 @@ use crate::language::tools::Tools;
 use crate::vocabulary::{Language, Part, RunnerName};
 
 /// In the order of detection. Python comes first: a Python project may hold an extension in
-/// another language, and need not have a manifest.
-pub(crate) static ALL: [&Declaration; 3] =
-    [&python::DECLARATION, &rust::DECLARATION, &go::DECLARATION];
+/// another language, and need not have a manifest. Any project may have a `package.json` for its tools.
+pub(crate) static ALL: [&Declaration; 4] =
+    [&python::DECLARATION, &rust::DECLARATION, &go::DECLARATION, &javascript::DECLARATION];
 
 pub(crate) fn of(language: Language) -> &'static Declaration {
     ALL.into_iter().find(|own| own.layout.0 == language).expect("names come from this list")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::repairs::Failure;
-use crate::base::text::{head, words};
+use crate::base::text::head;
 use crate::base::tree::is_within;
 use crate::change::Suite;
 use crate::contrast::Cut;
@@ -51,8 +51,7 @@ fn symptoms_of_change(report: &TestReport, suite: Suite) -> String {
         |unit: &str| unit.is_empty() || changes.iter().any(|change| is_within(&change.path, unit));
     let errors = report.collection_errors.iter().filter(|(unit, _)| holds_change(unit));
     let is_changed = |id: &str| {
-        let name = &id[unit_of(id).len()..];
-        words(name).any(|word| names.contains(word)) || (name.is_empty() && holds_change(id))
+        !suite.fairness().names_in(id, &names).is_empty() || (id == unit_of(id) && holds_change(id))
     };
     let messages = report.messages.iter().filter(|(id, _)| is_changed(id));
     joined(report, errors.chain(messages).map(|(_, text)| text))

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::package::packaged;
 use crate::base::digest::Digest;
-use crate::base::toml_file::Toml;
 use crate::base::tree::FileTree;
 use crate::vocabulary::Recipe;
 
@@ -26,9 +25,8 @@ const LICENCES: [(&str, &str); 9] = [
 
 /// The licence that a repository declares, or that its licence file seems to be.
 pub fn licence_of(tree: &FileTree) -> String {
-    let read = |(file, key)| Some(Toml::read(tree, file).get(key)?.as_str()?.to_owned());
-    let mut keys = crate::languages::ALL.iter().filter_map(|own| own.layout.files().licence);
-    if let Some(name) = keys.find_map(read).filter(|name| {
+    let declared = crate::languages::ALL.iter().find_map(|own| (own.layout.files().licence)(tree));
+    if let Some(name) = declared.filter(|name| {
         name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()/".contains(c))
     }) {
         return name;

@@ -68,7 +68,11 @@ pub struct VerifierConfig {
     options: serde_json::Value,
     targets: Vec<String>,
     #[serde(default)]
-    rebuild: Option<Rebuild>,
+    pub(crate) rebuild: Option<Rebuild>,
+    #[serde(default)]
+    case_pattern: String,
+    #[serde(default)]
+    generated: Vec<String>,
     #[serde(default)]
     limits: Option<Limits>,
     #[serde(default)]
@@ -134,7 +138,9 @@ impl VerifierConfig {
                 .collect(),
             options: launcher.options,
             targets,
-            rebuild: (runner.rebuild)(states),
+            rebuild: suite.rebuild(),
+            case_pattern: runner.case_pattern.into(),
+            generated: layout.generated.clone(),
             limits: None,
             hanging: BTreeSet::new(),
             tables: Vec::new(),
@@ -218,6 +224,7 @@ impl VerifierConfig {
             test_patterns: self.test_patterns.clone(),
             suite: self.targets.clone(),
             roles: self.roles.clone(),
+            generated: self.generated.clone(),
             nested_in: self.project_dir.clone().filter(|folder| folder != "."),
         }
     }

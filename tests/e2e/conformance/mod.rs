@@ -157,4 +157,6 @@ macro_rules! a_test_for_each {
     };
 }
 
-a_test_for_each!(pytest, unittest, django, cargo, go_test);
+a_test_for_each!(
+    pytest, unittest, django, cargo, go_test, jest, vitest, mocha, node_test, tape, ava, karma
+);

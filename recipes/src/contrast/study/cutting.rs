@@ -82,9 +82,9 @@ impl Outline {
         edits.extend(
             self.names_of_values
                 .iter()
-                .chain([&self.name])
                 .map(|name| Edit::over(name.clone(), format!("{}{suffix}", self.text(name)))),
         );
+        edits.push(self.renaming(&format!("{}{suffix}", self.stems().0)));
         for (step, using) in part
             .steps
             .iter()

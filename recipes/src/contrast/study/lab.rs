@@ -90,11 +90,7 @@ impl Lab {
         let (mut only, mut files) = (Vec::new(), BTreeMap::<&str, (&Outline, Vec<Edit>)>::new());
         for (number, Specimen { test, part, swap }) in specimens.iter().enumerate() {
             let (test, suffix) = (&tests[*test], format!("_x{number}"));
-            let name = test.text(&test.name);
-            only.push(format!(
-                "{}{suffix}",
-                &test.id[..test.id.rfind(name).map_or(0, |at| at + name.len())]
-            ));
+            only.push(test.stems().1 + &suffix);
             files
                 .entry(&test.test.path)
                 .or_insert((test, Vec::new()))

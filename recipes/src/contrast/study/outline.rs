@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::definitions::{self, Definition};
 use crate::base::text::{squeezed, words};
 use crate::language::anatomy::{Anatomy, Defined};
-use crate::language::checks::WrittenTest;
+use crate::language::checks::{Edit, WrittenTest};
 use crate::language::syntax::{Node, Source, Syntax, all_of, children, walk};
 use crate::pattern;
 
@@ -89,19 +89,25 @@ impl Outline {
         let node =
             node.parent().filter(|above| above.kind() == "expression_statement").unwrap_or(node);
         let function = all_of(node, syntax.functions).first().copied();
-        let name = match function {
-            Some(function) => function.child_by_field_name("name")?,
-            None => all_of(node, &["identifier"])
-                .into_iter()
-                .find(|word| source.text(*word) == test.name)?,
+        let (name, body) = match (anatomy.titled, function) {
+            (Some(titled), _) => titled(&source, node)?,
+            (None, Some(own)) => {
+                (own.child_by_field_name("name")?, own.child_by_field_name("body"))
+            }
+            (None, None) => {
+                let mut words = all_of(node, &["identifier"]).into_iter();
+                (words.find(|word| source.text(*word) == test.name)?, None)
+            }
         };
         let is_followed = source.whole()[node.end_byte()..].starts_with(';');
         let whole = (anatomy.start_of)(node)..node.end_byte() + usize::from(is_followed);
-        let body = function.and_then(|function| function.child_by_field_name("body"));
 
         let old_source = syntax.parse(old);
         let namesakes = old_source.named_parts().into_iter().filter(|part| part.name == test.name);
-        let old_test = squeezed(&String::from_iter(namesakes.map(|part| part.text)));
+        let old_test = match anatomy.titled {
+            Some(_) => squeezed(&with_title(&old_source, source.text(name))),
+            None => squeezed(&String::from_iter(namesakes.map(|part| part.text))),
+        };
         let old_file = squeezed(old);
         let is_new = |range: &Range<usize>| {
             let known =
@@ -177,9 +183,35 @@ impl Outline {
         })
     }
 
+    /// The edit that gives it another name.
+    pub fn renaming(&self, name: &str) -> Edit {
+        let quote = if self.anatomy.titled.is_some() { "'" } else { "" };
+        Edit::over(self.name.clone(), format!("{quote}{name}{quote}"))
+    }
+
+    /// What the names of its copies begin with, and their ids.
+    pub fn stems(&self) -> (&str, String) {
+        let name = self.text(&self.name);
+        match self.anatomy.titled.and(self.id.rsplit_once("::")) {
+            Some((groups, _)) => ("example", format!("{groups}::example")),
+            None => (name, self.id[..self.id.rfind(name).map_or(0, |at| at + name.len())].into()),
+        }
+    }
+
     pub fn text(&self, range: &Range<usize>) -> &str {
         &self.test.text[range.clone()]
     }
+}
+
+/// The calls that are first given this title.
+fn with_title(source: &Source, title: &str) -> String {
+    let mut found = String::new();
+    walk(source.root(), |node, _| {
+        let call = (source.text(node) == title).then(|| node.parent()?.parent()).flatten();
+        found.extend(call.map(|own| source.text(own)));
+        true
+    });
+    found
 }
 
 fn statements<'t>(source: &Source, body: Node<'t>) -> Vec<Node<'t>> {

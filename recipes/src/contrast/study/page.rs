@@ -10,7 +10,6 @@ use super::{Example, Old};
 use crate::base::text::{code_block, code_span, squeezed, words};
 use crate::base::tree::file_name;
 use crate::language::anatomy::{Anatomy, Defined};
-use crate::language::checks::Edit;
 use crate::language::states::{Divided, States};
 
 /// A helper that the learner has already is repeated only if it is this short.
@@ -79,7 +78,7 @@ fn add_test(
     );
     let mut edits = test.cut_to(&parts);
     edits.extend(examples.iter().flat_map(|own| own.specimen.swap.clone()));
-    edits.push(Edit::over(test.name.clone(), format!("{}{number}", test.anatomy.example_name)));
+    edits.push(test.renaming(&format!("{}{number}", test.anatomy.example_name)));
     let piece = |range: &Range<usize>| {
         let (indent, code) = (indent_at(text, range.start), edited(text, range, &edits));
         let has_long_string = test

@@ -9,6 +9,7 @@ pub const ANATOMY: Anatomy = Anatomy {
     fence: "go",
     comment: "//",
     example_name: "TestExample",
+    titled: None,
     start_of: |node| node.start_byte(),
     is_check: |text| {
         !pattern!(r"^(\w+ :?= func|defer |var )").is_match(text)

@@ -23,10 +23,11 @@ pub static FILES: Files = Files {
     has_workspaces: false,
     package_markers: &[],
     test_settings: &[],
+    layout_settings: &[],
     test_hooks: &[],
     caches: &[],
     environment_marks: &[],
-    licence: None,
+    licence: |_| None,
 };
 
 struct GoLayout;

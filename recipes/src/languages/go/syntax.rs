@@ -4,8 +4,10 @@ use crate::language::syntax::{Source, Syntax, children, walk};
 
 pub static SYNTAX: Syntax = Syntax {
     grammar: || tree_sitter_go::LANGUAGE.into(),
+    other_grammar: None,
     functions: &["function_declaration", "method_declaration"],
     types: &["type_spec"],
+    name_of: |source, node| source.field(node, "name"),
     decorated: &[],
     string_texts: &["interpreted_string_literal_content", "raw_string_literal_content"],
     whole_strings: &["interpreted_string_literal", "raw_string_literal"],

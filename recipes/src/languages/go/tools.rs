@@ -10,6 +10,7 @@ pub static TOOLS: Tools = Tools {
     image_for: |_| None,
     is_before_bookworm: |version| matches!(version, [1, ..=18, ..]),
     conda_package: "go-nocgo",
+    version_parts: 2,
     is_patch_binding: true,
     compiles_on_install: false,
     registry: &REGISTRY,
@@ -30,5 +31,6 @@ pub static REGISTRY: Registry = Registry {
     outage_signs: &["dial tcp", "read tcp", "TLS handshake timeout"],
     mirror_variables: &[("GOPROXY", "GOPROXY")],
     mirror_separators: &[',', '|'],
+    archive_key: None,
     certificate_variables: &[],
 };

@@ -13,7 +13,9 @@ use super::syntax::{Definition, DefinitionKind, Uses, changed_tests, definitions
 use crate::base::diff::FileChange;
 use crate::base::text::{code_span, words};
 use crate::base::tree::file_name;
-use crate::language::fairness::{Evidence, Fairness, NewName, UndefinedName, source_words};
+use crate::language::fairness::{
+    Evidence, Fairness, NewName, UndefinedName, function_names_in, source_words,
+};
 
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     let lead = "no attribute|not have the attribute|cannot import name|unexpected keyword argument|No module named";
@@ -43,6 +45,10 @@ impl Fairness for PythonFairness {
 
     fn defined_names(&self, text: &str) -> Vec<String> {
         definitions(text).into_iter().map(|definition| definition.name).collect()
+    }
+
+    fn names_in<'n>(&self, id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
+        function_names_in(id, names)
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {

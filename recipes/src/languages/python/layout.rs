@@ -9,6 +9,7 @@ use super::native::{self, is_native};
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use super::syntax::SYNTAX;
 use super::tox;
+use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, ancestors, file_name, is_within};
 use crate::language::layout::{
     Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, is_side_folder, outermost,
@@ -74,10 +75,13 @@ pub static FILES: Files = Files {
     has_workspaces: false,
     package_markers: &["__init__.py"],
     test_settings: &TEST_SETTINGS,
+    layout_settings: &TEST_SETTINGS,
     test_hooks: &["conftest.py"],
     caches: &["__pycache__"],
     environment_marks: &["pyvenv.cfg", "conda-meta"],
-    licence: Some(("pyproject.toml", "project.license")),
+    licence: |tree| {
+        Some(Toml::read(tree, "pyproject.toml").get("project.license")?.as_str()?.into())
+    },
 };
 
 struct PythonLayout;

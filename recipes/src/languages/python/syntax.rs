@@ -9,8 +9,10 @@ use crate::language::syntax::{Node, Source, Syntax, children, walk};
 
 pub static SYNTAX: Syntax = Syntax {
     grammar: || tree_sitter_python::LANGUAGE.into(),
+    other_grammar: None,
     functions: &["function_definition"],
     types: &["class_definition"],
+    name_of: |source, node| source.field(node, "name"),
     decorated: &["decorated_definition"],
     string_texts: &["string_content"],
     whole_strings: &["string_content"],

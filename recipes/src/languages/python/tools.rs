@@ -17,6 +17,7 @@ pub static TOOLS: Tools = Tools {
         )
     },
     conda_package: "python",
+    version_parts: 2,
     is_patch_binding: false,
     compiles_on_install: true,
     registry: &REGISTRY,
@@ -49,5 +50,6 @@ pub static REGISTRY: Registry = Registry {
         ("UV_DEFAULT_INDEX", "UV_DEFAULT_INDEX"),
     ],
     mirror_separators: &[],
+    archive_key: None,
     certificate_variables: &["PIP_CERT", native::CERTIFICATE_VARIABLE],
 };

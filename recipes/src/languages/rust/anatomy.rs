@@ -10,6 +10,7 @@ pub const ANATOMY: Anatomy = Anatomy {
     fence: "rust",
     comment: "//",
     example_name: "example_",
+    titled: None,
     start_of,
     is_check: |text| {
         !pattern!(r"^(let|fn|impl|macro_rules)\b").is_match(text)

@@ -2,6 +2,7 @@
 
 use super::manifests::{MANIFEST, dependants};
 use super::syntax::SYNTAX;
+use crate::base::toml_file::Toml;
 use crate::base::tree::{FileTree, ancestors, file_name, folder_of, is_within, join};
 use crate::language::layout::{Files, Layout, LayoutRules, Role, Usage, given_roots, outermost};
 use crate::vocabulary::{Language, Part, Profile};
@@ -22,10 +23,11 @@ pub static FILES: Files = Files {
     has_workspaces: true,
     package_markers: &[],
     test_settings: &[],
+    layout_settings: &[],
     test_hooks: &[],
     caches: &[],
     environment_marks: &[".rustc_info.json"],
-    licence: Some((MANIFEST, "package.license")),
+    licence: |tree| Some(Toml::read(tree, MANIFEST).get("package.license")?.as_str()?.into()),
 };
 
 struct RustLayout;

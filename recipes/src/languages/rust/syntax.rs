@@ -11,8 +11,10 @@ pub const TEST_ATTRIBUTE: &str = r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]
 
 pub static SYNTAX: Syntax = Syntax {
     grammar: || tree_sitter_rust::LANGUAGE.into(),
+    other_grammar: None,
     functions: &["function_item"],
     types: &["struct_item", "enum_item", "trait_item"],
+    name_of: |source, node| source.field(node, "name"),
     decorated: &[],
     string_texts: &["string_content"],
     whole_strings: &["string_literal", "raw_string_literal"],

@@ -10,6 +10,7 @@ pub static TOOLS: Tools = Tools {
     image_for: |_| None,
     is_before_bookworm: |version| matches!(version, [1, ..=69, ..]),
     conda_package: "rust",
+    version_parts: 2,
     is_patch_binding: true,
     compiles_on_install: false,
     registry: &REGISTRY,
@@ -25,5 +26,6 @@ pub static REGISTRY: Registry = Registry {
     outage_signs: &["spurious network error"],
     mirror_variables: &[],
     mirror_separators: &[],
+    archive_key: None,
     certificate_variables: &["CARGO_HTTP_CAINFO"],
 };

@@ -53,6 +53,9 @@ impl Toolchain {
                 let version = format!("{major}.{minor}.{patch}");
                 (version.clone(), format!(">={version},{major}.{minor}.*"))
             }
+            [major, ..] if is_debian && tools.version_parts == 1 => {
+                (major.to_string(), format!("{major}.*"))
+            }
             [major, minor, ..] if is_debian => {
                 (format!("{major}.{minor}"), format!("{major}.{minor}.*"))
             }

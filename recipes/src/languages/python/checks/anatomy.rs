@@ -9,6 +9,7 @@ pub const ANATOMY: Anatomy = Anatomy {
     fence: "python",
     comment: "#",
     example_name: "test_example_",
+    titled: None,
     start_of: |node| node.start_byte(),
     is_check: |text| {
         !pattern!(r"^(@|def |async def |class )").is_match(text)

@@ -44,7 +44,7 @@ pub fn launcher(states: &States, mut options: serde_json::Value) -> Launcher {
     Launcher { hooks: [&HOOKS[..], &SETTINGS_FILES].concat(), modules, import_roots, options }
 }
 
-pub fn rebuild(states: &States) -> Option<Rebuild> {
+pub fn rebuild(states: &States, _has_build_steps: bool) -> Option<Rebuild> {
     native::is_compiled(&states.layout, &states.start).then(|| Rebuild {
         command: native::REBUILD.into(),
         endings: native::ENDINGS.map(String::from).into(),

@@ -39,6 +39,8 @@ pub struct Mirrors {
     pub variables: BTreeMap<String, String>,
     /// `None` is no URL. Asking it fails, so that no public index answers in its place.
     indexes: Vec<Option<Url>>,
+    archive_key: Option<&'static str>,
+    gateway: String,
     /// What pages have linked to, each with its index. The hash is keyed, and so tells nothing.
     links: Mutex<HashMap<u64, (Url, Url)>>,
 }
@@ -50,7 +52,8 @@ impl Mirrors {
         setting: impl Fn(&str) -> Option<String>,
         gateway: &str,
     ) -> Self {
-        let (mut mirrors, separators) = (Self::default(), registry.mirror_separators);
+        let (archive_key, separators) = (registry.archive_key, registry.mirror_separators);
+        let mut mirrors = Self { archive_key, gateway: gateway.into(), ..Self::default() };
         for (name, in_build) in registry.mirror_variables {
             let Some(value) = setting(name).filter(|value| !value.trim().is_empty()) else {
                 continue;
@@ -141,9 +144,12 @@ impl Mirrors {
         let page =
             Limited::new(content, MAX_PAGE_BYTES).collect().await.map_err(unreachable)?.to_bytes();
         let (text, link) = (String::from_utf8_lossy(&page), |target| self.link(index, target));
-        let page = match kind.contains("json") {
-            true => pages::json(&text, url, link),
-            false => pages::html(&text, url, link),
+        let page = match (kind.contains("json"), self.archive_key) {
+            (true, Some(key)) => {
+                pages::manifests(&text, url, key, |target| self.gateway.clone() + &link(target))
+            }
+            (true, None) => pages::json(&text, url, link),
+            (false, _) => pages::html(&text, url, link),
         };
         *shown.headers_mut() = only(&[header::CONTENT_TYPE], &real.headers);
         Ok(shown.map(|_| body(page)))

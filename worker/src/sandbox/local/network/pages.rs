@@ -35,7 +35,41 @@ pub fn html(page: &str, address: &Url, mut stand_in: impl FnMut(Url) -> String) 
 }
 
 /// The same for JSON, where each `url` is a link. What is not JSON gives nothing.
-pub fn json(page: &str, address: &Url, mut stand_in: impl FnMut(Url) -> String) -> String {
+pub fn json(page: &str, address: &Url, stand_in: impl FnMut(Url) -> String) -> String {
+    rewritten(page, address, "url", may_be_address, stand_in)
+}
+
+/// The same for packages' manifests, whose names and paths have slashes too, and must stay.
+pub fn manifests(
+    page: &str,
+    address: &Url,
+    key: &str,
+    stand_in: impl FnMut(Url) -> String,
+) -> String {
+    let folders = Vec::from_iter(address.path().split('/').filter(|part| !part.is_empty()));
+    let above = folders
+        .split_last()
+        .map(|(_, above)| format!("/{}/", above.join("/")))
+        .filter(|own| own != "//");
+    let own = Vec::from_iter(
+        address.host_str().into_iter().chain(address.query()).chain(above.as_deref()),
+    );
+    rewritten(
+        page,
+        address,
+        key,
+        |text| text.contains(['/', '?']) && own.iter().any(|part| text.contains(part)),
+        stand_in,
+    )
+}
+
+fn rewritten(
+    page: &str,
+    address: &Url,
+    link_key: &str,
+    may_be_address: impl Fn(&str) -> bool,
+    mut stand_in: impl FnMut(Url) -> String,
+) -> String {
     let Ok(mut whole) = serde_json::from_str::<Value>(page) else { return String::new() };
     let mut pending = vec![(false, &mut whole)];
     while let Some((is_link, value)) = pending.pop() {
@@ -47,7 +81,7 @@ pub fn json(page: &str, address: &Url, mut stand_in: impl FnMut(Url) -> String) 
             Value::Array(items) => pending.extend(items.iter_mut().map(|item| (false, item))),
             Value::Object(fields) => {
                 fields.retain(|key, _| !may_be_address(key));
-                pending.extend(fields.iter_mut().map(|(key, value)| (key == "url", value)));
+                pending.extend(fields.iter_mut().map(|(key, value)| (key == link_key, value)));
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::base::tree::folder_of;
 use crate::language::fairness::Fairness;
-use crate::language::runner::{Launcher, TestRunner};
+use crate::language::runner::{ANY_SIGN, Launcher, TestRunner};
 use crate::language::states::States;
 use crate::languages::go::fairness::GO_FAIRNESS;
 use crate::languages::go::layout::HOOKS;
@@ -29,11 +29,12 @@ pub const GO_TEST: TestRunner = TestRunner {
     compile_sec: 600,
     // A subtest is a case.
     id: |text| TestId::with_case(text, "/", ""),
+    case_pattern: ANY_SIGN,
     target_of: folder_of,
     editable_tests: |_| Box::new(|_| false),
     examples: |_| Box::new(|_| None),
     launcher,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     command: |_, _| "go test ./...".into(),
     probes: probes::all,
 };

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{common, doctests};
 use crate::base::text::shell_word;
 use crate::base::tree::is_within;
-use crate::language::runner::{Launcher, TestRunner};
+use crate::language::runner::{ANY_SIGN, Launcher, TestRunner};
 use crate::language::states::States;
 use crate::languages::python::checks::is_place_for_more;
 use crate::languages::python::runner_choice::PYTEST;
@@ -28,6 +28,7 @@ pub const RUNNER: TestRunner = TestRunner {
     compile_sec: 0,
     launcher,
     id: |text| TestId::with_case(text, "[", "]"),
+    case_pattern: ANY_SIGN,
     target_of: |path| path,
     editable_tests: common::editable_tests,
     examples: doctests::examples,

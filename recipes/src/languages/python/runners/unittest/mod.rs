@@ -8,7 +8,7 @@ use super::common::{self, visible_suite};
 use super::doctests;
 use crate::base::text::shell_words;
 use crate::base::tree::join;
-use crate::language::runner::TestRunner;
+use crate::language::runner::{ANY_SIGN, TestRunner};
 use crate::language::states::States;
 use crate::languages::python::runner_choice::{DJANGO, UNITTEST};
 use crate::vocabulary::{Profile, TestId};
@@ -29,6 +29,7 @@ pub const RUNNER: TestRunner = TestRunner {
     compile_sec: 0,
     launcher: |states, profile| common::launcher(states, json!({"command": profile.test_args})),
     id: |text| TestId::with_case(text, "[", "]"),
+    case_pattern: ANY_SIGN,
     target_of: |path| path,
     editable_tests: common::editable_tests,
     examples: doctests::examples,

@@ -13,7 +13,7 @@ use crate::base::text::words;
 use crate::base::tree::{file_name, folder_of};
 use crate::language::fairness::Fairness;
 use crate::language::layout::Role;
-use crate::language::runner::{Launcher, TestFilter, TestRunner};
+use crate::language::runner::{ANY_SIGN, Launcher, TestFilter, TestRunner};
 use crate::language::states::States;
 use crate::languages::rust::fairness::RUST_FAIRNESS;
 use crate::languages::rust::gates::variants;
@@ -37,11 +37,12 @@ pub const CARGO: TestRunner = TestRunner {
     runs_other_projects: false,
     compile_sec: 600,
     id: |text| TestId::without_case(text),
+    case_pattern: ANY_SIGN,
     target_of: |path| path,
     editable_tests,
     examples: doctests::examples,
     launcher,
-    rebuild: |_| None,
+    rebuild: |_, _| None,
     command,
     probes: probes::all,
 };

@@ -1,0 +1,188 @@
+//! The files that an install needs, with nothing in them that changes more often than it does.
+
+use serde_json::{Map, Value, json};
+
+use crate::base::tree::{
+    File, FileTree, below, file_name, folder_of, is_plain_path, is_within, join,
+};
+use crate::base::yaml_file;
+use crate::languages::javascript::manifests::{
+    KINDS_OF_DEPENDENCY, PNPM_WORKSPACE, Package, Workspace,
+};
+use crate::languages::javascript::paths::MANIFEST;
+use crate::pattern;
+
+/// Without `scripts`, the project's own hooks and builds do not run.
+const KEPT: [&str; 11] = [
+    "name",
+    "private",
+    "bin",
+    "workspaces",
+    "overrides",
+    "resolutions",
+    "pnpm",
+    "dependenciesMeta",
+    "peerDependenciesMeta",
+    "installConfig",
+    "bundleDependencies",
+];
+
+/// With `is_locked` false, it is for npm, whichever manager the project uses.
+pub fn of(tree: &FileTree, workspace: &Workspace, is_locked: bool) -> FileTree {
+    let top = &workspace.top;
+    let members = match is_locked {
+        true => Vec::from_iter(&workspace.members),
+        false => workspace.main_members().collect(),
+    };
+    let mut packages = Vec::from_iter([top].into_iter().chain(members.iter().copied()).cloned());
+    let by_path = Vec::from_iter(packages.iter().flat_map(|own| {
+        let places = own
+            .dependencies()
+            .filter_map(|(_, range)| pattern!(r"^(?:file|link|portal):(.+)").captures(range));
+        places.map(|place| {
+            Package::at(
+                tree,
+                folder_of(&own.path(&format!("{}/{MANIFEST}", place[1].trim_end_matches('/')))),
+            )
+        })
+    }));
+    packages.extend(by_path.into_iter().filter(|own| own.json.is_object()));
+
+    let mut files = FileTree::default();
+    for package in packages.iter().rev() {
+        let is_wanted = |key: &str| {
+            KEPT.contains(&key)
+                || KINDS_OF_DEPENDENCY.contains(&key)
+                || (key == "version" && (package.folder != top.folder || !members.is_empty()))
+        };
+        let fields =
+            package.json.as_object().into_iter().flatten().filter(|(key, _)| is_wanted(key));
+        let mut json =
+            Value::from(Map::from_iter(fields.map(|(key, value)| (key.clone(), value.clone()))));
+        if !is_locked {
+            for_npm(&mut json, tree, workspace);
+        }
+        if !is_locked && package.folder == top.folder {
+            json["workspaces"] = json!(Vec::from_iter(
+                members.iter().filter_map(|own| below(&top.folder, &own.folder))
+            ));
+        }
+        files.insert(join(&package.folder, MANIFEST), File::regular(json.to_string()));
+        // A manager links only those programs that exist.
+        let programs =
+            package.table("bin").map(|(_, path)| path).chain(package.json["bin"].as_str());
+        for path in programs
+            .map(|path| package.path(path))
+            .filter(|path| is_plain_path(path) && file_name(path) != MANIFEST)
+        {
+            files.insert(path, File::regular("#!/usr/bin/env node\n"));
+        }
+    }
+    let is_needed = |path: &str| {
+        [PNPM_WORKSPACE, ".pnpmfile.cjs"].contains(&path)
+            || (path.ends_with(".patch")
+                && ["patches", ".yarn/patches"].iter().any(|own| is_within(path, own)))
+    };
+    for (path, file) in
+        tree.iter().filter(|(path, _)| below(&top.folder, path).is_some_and(is_needed))
+    {
+        files.insert(path, file.clone());
+    }
+    for (name, kept) in [
+        (
+            ".npmrc",
+            pattern!(
+                r"(?m)^[\w-]*(peer|hoist|node-linker|workspace|install-links|lockfile)[\w\[\]-]* *=.*\n?"
+            ),
+        ),
+        (
+            ".yarnrc.yml",
+            pattern!(
+                r"(?m)^(packageExtensions|catalogs?|compressionLevel|nm\w+|enableTransparentWorkspaces):.*\n?(([ \t].*)?\n)*"
+            ),
+        ),
+    ] {
+        let text = tree.text(&top.path(name)).unwrap_or_default();
+        let text = String::from_iter(kept.find_iter(&text).map(|own| own.as_str()));
+        files.set(
+            &top.path(name),
+            Some(&File::regular(text)).filter(|file| is_locked && !file.content.is_empty()),
+        );
+    }
+    files
+}
+
+/// Rewrites the ranges that only other managers understand.
+fn for_npm(json: &mut Value, tree: &FileTree, workspace: &Workspace) {
+    let catalogue =
+        yaml_file::values(&tree.text(&workspace.top.path(PNPM_WORKSPACE)).unwrap_or_default());
+    for kind in KINDS_OF_DEPENDENCY {
+        let Some(ranges) = json.get_mut(kind).and_then(Value::as_object_mut) else { continue };
+        // `modules.py` links the members that are installed.
+        ranges.retain(|name, range| {
+            let is_member = workspace.main_members().any(|own| own.name() == name);
+            let listed = catalogue.iter().find(|(key, _)| key == name).map(|(_, own)| own.as_str());
+            let other = match range.as_str().unwrap_or("").split_once(':') {
+                _ if is_member => "*".into(),
+                Some(("workspace", _)) => return false,
+                Some(("catalog", _)) => listed.unwrap_or("*").into(),
+                Some(("link" | "portal", place)) => format!("file:{place}"),
+                Some(("patch", _)) => "*".into(),
+                _ => return true,
+            };
+            *range = Value::String(other);
+            true
+        });
+    }
+}
+
+/// npm's lock file without the project's own version, and without the registry that its author used.
+pub fn plain_lock(text: &str) -> String {
+    let Ok(mut lock) = serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')) else {
+        return text.into();
+    };
+    let mut pending = vec![&mut lock];
+    while let Some(entry) = pending.pop() {
+        let Some(fields) = entry.as_object_mut() else { continue };
+        fields.retain(|key, own| {
+            key != "resolved"
+                || !own
+                    .as_str()
+                    .is_some_and(|own| pattern!(r"^https?://.*/(-|download)/").is_match(own))
+        });
+        pending.extend(fields.values_mut());
+    }
+    for place in ["", "/packages/"] {
+        lock.pointer_mut(place)
+            .and_then(Value::as_object_mut)
+            .map(|own| own.shift_remove("version"));
+    }
+    lock.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::tree::tree_of;
+
+    #[test]
+    fn a_release_or_a_new_script_leaves_it_as_it_is_and_no_token_is_copied() {
+        let skeleton = |manifest: &str| {
+            let tree = tree_of(&[
+                ("package.json", manifest),
+                (".npmrc", "//host/:_authToken=secret\nlegacy-peer-deps=true\n"),
+            ]);
+            of(&tree, &Workspace::of(&tree, "."), true)
+        };
+        let first = skeleton(r#"{"version": "1.0.0", "dependencies": {"a": "1"}}"#);
+        assert_eq!(
+            first,
+            skeleton(
+                r#"{"version": "2.0.0", "scripts": {"prepare": "x"}, "dependencies": {"a": "1"}}"#
+            )
+        );
+        assert_eq!(first.text(".npmrc").unwrap(), "legacy-peer-deps=true\n");
+        let lock = r#"{"version": "1", "packages": {"": {"version": "1"}, "a": {"version": "2", "resolved": "https://x.test/a/-/a-2.tgz"}}}"#;
+        assert_eq!(plain_lock(lock), r#"{"packages":{"":{},"a":{"version":"2"}}}"#);
+    }
+}

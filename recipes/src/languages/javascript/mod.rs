@@ -1,0 +1,29 @@
+//! JavaScript and TypeScript, on Node.
+
+mod checks;
+mod commands;
+mod declarations;
+mod environment;
+mod fairness;
+mod imports;
+mod layout;
+mod manifests;
+mod paths;
+mod rewriting;
+mod runners;
+mod scripts;
+mod syntax;
+mod titles;
+mod tools;
+mod usage;
+
+use crate::language::Declaration;
+
+pub static DECLARATION: Declaration = Declaration {
+    layout: layout::LAYOUT,
+    fairness: &fairness::JavaScriptFairness,
+    checks: &checks::CHECKS,
+    rewriting: &rewriting::REWRITING,
+    toolchain: environment::TOOLCHAIN,
+    tools: &tools::TOOLS,
+};
