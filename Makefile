@@ -11,15 +11,20 @@ HEAVY := needs_docker:: needs_model:: conformance::
 
 # Tracked files that still exist, and new ones, so that lint passes or fails before a commit as after it.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+NODE_TOOLS := $(SLIPWAY_TEST_TOOLS)/javascript/node_modules
+NODE := PATH="$(NODE_TOOLS)/.bin:$(SLIPWAY_TEST_TOOLS)/node/bin:$$PATH" NODE_PATH="$(NODE_TOOLS)"
+JAVASCRIPT = $(call sources,'*.js' '*.cjs' '*.mjs' '*.ts')
 PYTHON = $(call sources,'*.py')
 
 .PHONY: demo fleet bench release check test test-all test-heavy test-verifier
-.PHONY: lint lint-rust lint-python lint-python-tools lint-shell check-tools test-tools
+.PHONY: lint lint-rust lint-python lint-python-tools lint-javascript lint-shell check-tools test-tools
 
 demo:
 	scripts/setup.sh demo
 	examples/demo/build.sh target/demo/quayside
 	cargo run --locked -p slipway-producer -- run --config examples/demo.yaml
+	examples/demo/build.sh target/demo/tideline typescript
+	cargo run --locked -p slipway-producer -- run --config examples/demo-typescript.yaml
 
 fleet:
 	scripts/setup.sh fleet
@@ -54,7 +59,7 @@ test-all: test test-heavy
 test-verifier: check-tools
 	$(PYTEST) tests/verifier
 
-lint: lint-python lint-python-tools lint-shell lint-rust
+lint: lint-python lint-python-tools lint-javascript lint-shell lint-rust
 
 lint-rust: check-tools
 	cargo fmt --all --check
@@ -71,6 +76,13 @@ lint-python-tools: check-tools test-tools
 	$(MYPY) --cache-dir .mypy_cache/harbor --python-executable "$(SLIPWAY_TEST_TOOLS)/harbor/bin/python" tests/tools/check_harbor.py tests/harbor integrations/harbor/src
 	$(MYPY) --cache-dir .mypy_cache/converter --python-executable "$(SLIPWAY_TEST_TOOLS)/converter/bin/python" tests/tools/to_gguf.py
 	$(MYPY) --cache-dir .mypy_cache/providers --python-executable "$(SLIPWAY_TEST_TOOLS)/providers/bin/python" tests/standins
+
+lint-javascript: test-tools
+	@echo eslint, prettier --check, tsc
+	@$(NODE) eslint --config .config/eslint.config.cjs $(JAVASCRIPT)
+	@$(NODE) prettier --print-width 100 --log-level warn --check $(filter-out producer/%,$(JAVASCRIPT))
+	@$(NODE) tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --typeRoots "$(NODE_TOOLS)/@types" \
+		$(filter-out %.test.ts,$(filter recipes/% examples/%,$(JAVASCRIPT)))
 
 lint-shell: check-tools
 	shellcheck $(call sources,'*.sh') .ci/run

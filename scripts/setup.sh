@@ -57,6 +57,9 @@ test_tools() {
     tool providers  from_pypi modal==1.7.1 daytona==2.17.0 python-gitlab==8.4.0 dockerfile-parse types-protobuf
     tool converter  from_pypi gguf==0.19.0 'huggingface_hub==2.*' 'numpy==2.*' 'safetensors==0.8.*'
     tool hub        from_pypi 'datasets==5.*' 'huggingface_hub==2.*'
+    tool node       from_conda nodejs=22
+    tool javascript from_npm eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0 typescript-eslint@8.48.0 \
+        typescript@5.9.3 @types/node@22.19.1 prettier@3.6.2
     tool seaweedfs  from_conda seaweedfs
     tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
     # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
@@ -182,6 +185,10 @@ make_venv() {
 }
 
 from_pypi() { make_venv "$tools/python/bin/python" "$@"; }
+
+from_npm() {
+    PATH=$tools/node/bin:$PATH npm install --silent --ignore-scripts --prefix "$@"
+}
 
 from_conda() {
     local path=$1

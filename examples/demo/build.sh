@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Builds the demo's git repository at DEST. The commit ids are the same on every machine.
+# Builds one of the demo's git repositories at DEST. The commit ids are the same on every machine.
 set -euo pipefail
 
-if (($# != 1)) || [[ -z $1 ]]; then
-    echo "usage: $0 DEST" >&2
+if (($# > 2)) || [[ -z ${1:-} || ${2:-typescript} != typescript ]]; then
+    echo "usage: $0 DEST [typescript]" >&2
     exit 2
 fi
-here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/${2:-}
 dest=$(realpath -m -- "$1")
 marker=.git/slipway-demo
 
@@ -63,16 +63,21 @@ touch "$marker"
 set_clock 1 9
 cp -R "$here/base/." .
 git add --all
-git commit --quiet -m "Start quayside"
-
-pull 1 compound-durations merge
-pull 2 readme-examples squash
-pull 3 nested-slots squash
-pull 4 clearer-error merge
-pull 5 truncate-labels merge
-pull 6 simplify-overlaps squash
-pull 7 accented-slugs squash
-pull 8 distances merge
+if (($# == 2)); then
+    git commit --quiet -m "Start tideline"
+    pull 1 past-midnight squash
+    pull 2 feet squash
+else
+    git commit --quiet -m "Start quayside"
+    pull 1 compound-durations merge
+    pull 2 readme-examples squash
+    pull 3 nested-slots squash
+    pull 4 clearer-error merge
+    pull 5 truncate-labels merge
+    pull 6 simplify-overlaps squash
+    pull 7 accented-slugs squash
+    pull 8 distances merge
+fi
 
 # Drops any caches that were copied along with the files.
 git clean --quiet -dfx

@@ -25,6 +25,7 @@ mod health;
 mod history;
 mod hub;
 mod image;
+mod javascript;
 mod modal;
 mod monitoring;
 mod needs_docker;

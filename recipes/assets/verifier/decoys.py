@@ -61,7 +61,9 @@ def forms_by_round(test: dict[str, Any], rounds: int, added: bytes) -> dict[int,
     return dict(zip(as_decoy, itertools.cycle(forms or test["forms"])))
 
 
-def judge_blanks(case_pattern: str, tests: list[dict[str, Any]], report: Report, found: Findings) -> None:
+def judge_blanks(
+    case_pattern: str, tests: list[dict[str, Any]], report: Report, found: Findings
+) -> None:
     for test in tests:
         given = {blank: list(report.answers.get(blank, ())) for blank in test["answers"]}
         if report.outcome_of(test, case_pattern) != "passed":
@@ -73,7 +75,11 @@ def judge_blanks(case_pattern: str, tests: list[dict[str, Any]], report: Report,
 
 
 def judge_round(
-    case_pattern: str, tests: list[dict[str, Any]], forms: list[Form | None], report: Report, found: Findings
+    case_pattern: str,
+    tests: list[dict[str, Any]],
+    forms: list[Form | None],
+    report: Report,
+    found: Findings,
 ) -> None:
     for test, form in zip(tests, forms):
         found.coins += 1

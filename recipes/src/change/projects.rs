@@ -105,7 +105,7 @@ mod tests {
     fn a_change_belongs_to_the_project_whose_tests_it_changes() {
         for (files, changed, expected) in [
             ("setup.py", "a/b.py tests/test_b.py", ". python []"),
-            ("", "a/b.py tests/test_b.py", ". None []"),
+            ("", "a/b.py tests/test_b.py", ". python []"),
             (
                 "pyproject.toml libs/a/setup.py",
                 "libs/a/a/b.py libs/a/tests/b.py",

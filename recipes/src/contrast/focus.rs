@@ -68,17 +68,21 @@ impl Focus {
             // A test that loops over a folder has no id for each file.
             let folders = Vec::from_iter(ancestors(path).map(file_name));
             let names = [name, stem].into_iter().chain(folders.into_iter().rev());
-            let readers = names.filter(|_| !is_read).map(naming).find(|found| !found.is_empty());
-            focus.targets.extend(readers.into_iter().flatten());
-            // A helper may find the folder by the path of the one test file that lies beside it.
+            let readers = names.map(naming).find(|found| !found.is_empty()).unwrap_or_default();
+            // Where each case is a folder of like files, their names tell nothing. The test lies beside those.
             let beside = |folder: &str| {
                 Vec::from_iter(
                     modules.iter().map(|(own, _)| *own).filter(|own| folder_of(own) == folder),
                 )
             };
-            let nearest = ancestors(path).map(beside).filter(|found| !found.is_empty()).last();
-            let only = nearest.filter(|found| found.len() == 1 && !is_read).into_iter().flatten();
-            focus.targets.extend(only.map(|own| suite.target_of(own)));
+            let is_common = solved.paths().filter(|other| file_name(other) == name).count() > 1;
+            match ancestors(path).map(beside).filter(|found| !found.is_empty()).last().as_deref() {
+                _ if is_read => {}
+                Some([only]) if is_common || readers.is_empty() => {
+                    focus.targets.extend([suite.target_of(only)])
+                }
+                _ => focus.targets.extend(readers),
+            }
         }
         for id in chosen.union(&neighbours).map(|at| ids[*at]) {
             match case_of(id) {

@@ -110,11 +110,9 @@ impl Uses {
                     "pair" => drop(field("key", true)),
                     "method_definition" => drop(field("name", true)),
                     "shorthand_property_identifier_pattern" => {
-                        drop(uses.reached.insert(source.text(node).into()))
+                        uses.reached.extend([source.text(node).into()])
                     }
-                    "shorthand_property_identifier" => {
-                        drop(uses.keys.insert(source.text(node).into()))
-                    }
+                    "shorthand_property_identifier" => uses.keys.extend([source.text(node).into()]),
                     "jsx_attribute" => {
                         uses.keys.extend(node.named_child(0).map(|own| source.text(own).into()))
                     }

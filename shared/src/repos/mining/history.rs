@@ -13,7 +13,7 @@ use slipway_recipes::vocabulary::{ChangeId, Rules, Verdict};
 use super::claims::{Claims, Known};
 use super::copies::relocated;
 use super::graph::{Graph, Line};
-use super::messages::{is_forward_merge, numbers_in, title_and_body};
+use super::messages::{closes, is_forward_merge, numbers_in, title_and_body};
 use super::rebases::Rebases;
 use crate::data::{Repo, Selection};
 use crate::repos::forge::Landing;
@@ -222,13 +222,20 @@ impl<'a> Walk<'a> {
             None => match self.rebases.ending_at(at, |earlier| claims.at(earlier).is_none())? {
                 Some(found) => found,
                 None => match self.fast_forwards.get(&at).filter(|_| self.stands_alone(at)) {
-                    Some(number) if graph.nodes[at].line == Line::Main => (*number, at),
+                    Some(number) if self.is_fast_forward(at, *number) => (*number, at),
                     _ => return Ok(None),
                 },
             },
         };
         self.pass(at, Some(first));
         Ok(Some((ChangeId(number), Some(first))))
+    }
+
+    /// Off the main line a pull request's head may lie on its own branch, unless its message closes it.
+    fn is_fast_forward(&self, at: usize, number: u64) -> bool {
+        let node = &self.graph.nodes[at];
+        let is_merged = matches!(node.line, Line::Side(_));
+        node.line == Line::Main || (is_merged && closes(&node.commit.message, number))
     }
 
     /// Whether a commit is surely not the last of a series: someone else made the one before it, or

@@ -82,6 +82,13 @@ pub fn is_forward_merge(title: &str) -> bool {
     form.is_match(title) && (title.contains("to ") || title.split(' ').count() <= 3)
 }
 
+/// Whether a line of the message closes this number, as a maintainer who lands a change by hand writes.
+pub fn closes(message: &str, number: u64) -> bool {
+    let mut lines =
+        pattern!(r"(?im)^(?:closes|pr-url:) (?:#|\S+/pull/)(\d+)\s*$").captures_iter(message);
+    lines.any(|line| line[1].parse() == Ok(number))
+}
+
 pub fn cherry_picked_from(message: &str) -> Option<&str> {
     let (_, rest) = message.split_once("(cherry picked from commit ")?;
     rest.split(')').next()

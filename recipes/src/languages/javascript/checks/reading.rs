@@ -2,7 +2,7 @@
 
 use crate::base::text::words;
 use crate::language::checks::{Edit, opposite};
-use crate::language::syntax::{Node, Source, between, walk};
+use crate::language::syntax::{Node, Source, all_of, between, walk};
 use crate::languages::javascript::syntax::{
     Link, chain_of, ends_a_chain, is_function, parameters_of,
 };
@@ -71,10 +71,11 @@ fn is_sure(source: &Source, check: Node, test: Node) -> bool {
     between(check, test).all(|above| match above.kind() {
         // The test's own data may choose its checks.
         "if_statement" => {
-            let condition = source.field(above, "condition");
-            pattern!(r"^\(!?(\w+)(\??\.\w+)+\)$")
-                .captures(condition)
-                .is_some_and(|found| given.contains(&&found[1]))
+            let names =
+                above.child_by_field_name("condition").map(|own| all_of(own, &["identifier"]));
+            let is_data =
+                |name: &str| given.contains(&name) || ["fs", "existsSync", "path"].contains(&name);
+            names.into_iter().flatten().all(|name| is_data(source.text(name)))
         }
         "catch_clause" => {
             counts_checks

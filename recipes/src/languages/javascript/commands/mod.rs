@@ -153,7 +153,11 @@ impl<'a> Commands<'a> {
     /// As far as can be told without the runner's settings.
     fn covers(&self, command: &Command, path: &str) -> bool {
         let Some(own) = below(&command.folder, path) else { return false };
+        let imported = self.imported_runner(path);
         let is_placed = match command.runner {
+            NODE_TEST | TAPE | AVA if command.places.is_empty() => {
+                return imported == Some(command.runner);
+            }
             KARMA => {
                 let settings = self.trees.solved.text(
                     &Package::at(self.trees.solved, &command.folder).path(&command.places[0]),
@@ -169,8 +173,7 @@ impl<'a> Commands<'a> {
                 .any(|place| own.contains(place.trim_start_matches("./")) || takes(place, own)),
             _ => command.places.iter().any(|place| takes(place, own)),
         };
-        (is_placed || command.places.is_empty())
-            && self.imported_runner(path).is_none_or(|own| own == command.runner)
+        (is_placed || command.places.is_empty()) && imported.is_none_or(|own| own == command.runner)
     }
 
     /// The other runners find their files themselves.

@@ -90,7 +90,7 @@ pub fn remedies(
             let wanted = listed
                 .map(|(_, range)| format!("{name}@{range}"))
                 .filter(|own| super::is_dependency(own));
-            let is_tool = pattern!(r"^(jsdom|happy-dom|jest-environment-[\w-]+)$").is_match(name);
+            let is_tool = pattern!(r"^(jsdom|happy-dom|jest-environment-jsdom)$").is_match(name);
             Vec::from_iter(wanted.or(is_tool.then(|| name.clone())).map(Adjustment::Require))
         }
         Cause::Variable(name) => {

@@ -51,7 +51,11 @@ impl Manager {
             "yarn.lock" => {
                 yarn(&text, declared, &tree.text(&top.path(".yarnrc.yml")).unwrap_or_default())
             }
-            _ => return Some(Self { lock, ..Self::npm() }),
+            // A later npm would first ask the registry for all that this format lacks.
+            _ if pattern!(r#""lockfileVersion": *1\b"#).is_match(&text) => {
+                ("npm@6.14.18".into(), 0)
+            }
+            _ => ("npm".into(), 0),
         };
         Some(Self { lock, words, least_node })
     }

@@ -39,8 +39,12 @@ exec /usr/lib/chromium/chromium --headless --no-sandbox --disable-gpu --disable-
     --no-first-run --disable-background-networking --disable-component-update --disable-sync "$@"
 """
 # Where one release or another of Playwright looks for its own build.
-BROWSER_PLACES = ("linux/chrome", "linux64/chrome", "linux/headless_shell")
-BROWSER_PLACES += ("headless-shell-linux64/chrome-headless-shell",)
+BROWSER_PLACES = (
+    "linux/chrome",
+    "linux64/chrome",
+    "linux/headless_shell",
+    "headless-shell-linux64/chrome-headless-shell",
+)
 
 
 def run(*words: object, check: bool = True, folder: Path = SKELETON) -> bool:
@@ -88,9 +92,31 @@ def set_variables() -> None:
     os.makedirs("/tmp/home", exist_ok=True)
 
 
+def registry_in_use() -> str:
+    return subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip("/\n")
+
+
+def with_npm(top: Path, npm: str) -> None:
+    """Without an address for each archive, npm would fetch the whole history of each package."""
+    path = next(filter(Path.exists, (top / "npm-shrinkwrap.json", top / "package-lock.json")))
+    text, registry = path.read_text(), registry_in_use()
+    locked = json.loads(text)
+    entries = list((locked.get("packages") or locked.get("dependencies", {})).items())
+    for place, entry in entries:
+        entries += [] if "packages" in locked else entry.get("dependencies", {}).items()
+        name, version = entry.get("name", place.split("node_modules/")[-1]), entry.get("version")
+        if "integrity" in entry and re.match(r"\d", version or ""):
+            archive = f"{name.rpartition('/')[2]}-{version}.tgz"
+            entry.setdefault("resolved", f"{registry}/{name}/-/{archive}")
+    path.write_text(json.dumps(locked))
+    words = [npm, "ci", "--ignore-scripts"]
+    if not run(*words, "--legacy-peer-deps", check=False, folder=top):
+        run(*words, folder=top)
+    path.write_text(text)
+
+
 def with_yarn(top: Path, is_classic: bool) -> None:
-    registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
-    registry = registry.rstrip("/")
+    registry = registry_in_use()
     if is_classic:
         # The lock file names the registry that its author used.
         address = r'(?m)^(  resolved "?)https?://[^"\s]*?(/(?:@[^/"\s]+/)?[^/"\s]+/-/)'
@@ -109,8 +135,11 @@ def install(top: Path, manager: str) -> None:
     """`manager` is `npm`, or a package with its release. Any further words are for its install."""
     package, *options = manager.split()
     if package == "npm":
-        words = ["npm", "ci", "--ignore-scripts"]
-        _ = run(*words, "--legacy-peer-deps", check=False, folder=top) or run(*words, folder=top)
+        with_npm(top, "npm")
+        return
+    if package.startswith("npm@"):
+        run("npm", "install", "--ignore-scripts", "--prefix", "/tmp/home/npm", package)
+        with_npm(top, "/tmp/home/npm/node_modules/.bin/npm")
         return
     name = "pnpm" if package.startswith("pnpm") else "yarn"
     run("npm", "install", "--ignore-scripts", "--prefix", VENV / "manager", package)
@@ -156,8 +185,9 @@ def point_at_the_workspace(top: Path, own: list[Path]) -> None:
     members = {manifest(folder).get("name"): folder for folder in own}
     links = {}
     for folder in own:
-        for name in (name for kind in KINDS for name in manifest(folder).get(kind) or {}):
-            if name in members and members[name] != folder and (folder, members[name]) != (top, top):
+        names = [name for kind in KINDS for name in manifest(folder).get(kind) or {}]
+        for name in names:
+            if members.get(name, folder) != folder:
                 links[folder / "node_modules" / name] = members[name]
     for holder, children, names in os.walk(SKELETON):
         for path in (Path(holder, name) for name in children + names):

@@ -17,7 +17,7 @@ WORKSPACE = "/workspace"
 
 
 def paths() -> set[str]:
-    found = set()
+    found: set[str] = set()
     for folder, children, names in os.walk(WORKSPACE):
         children[:] = set(children) - {"node_modules", ".git"}
         found.update(os.path.join(folder, name) for name in children + names)

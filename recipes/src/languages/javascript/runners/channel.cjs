@@ -49,4 +49,11 @@ function onLoad(wanted, replace) {
   };
 }
 
-module.exports = { job, send, forgetPreload, ofProject, onLoad, newTests: () => new Tests(job, send) };
+module.exports = {
+  job,
+  send,
+  forgetPreload,
+  ofProject,
+  onLoad,
+  newTests: () => new Tests(job, send),
+};

@@ -130,7 +130,10 @@ class Tests {
   /** @param {any} error */
   static about(error) {
     const stack = String((error && error.stack) || "");
-    return { message: messageOf(error).slice(0, MAX_TEXT_CHARS), stack: stack.slice(-MAX_TEXT_CHARS) };
+    return {
+      message: messageOf(error).slice(0, MAX_TEXT_CHARS),
+      stack: stack.slice(-MAX_TEXT_CHARS),
+    };
   }
 }
 

@@ -12,15 +12,15 @@ function watchJasmine(jasmine, tests, file) {
   const groups = [];
   /** @type {Map<string, string>} */
   const ids = new Map();
-  const { describe, it } = jasmine;
+  const { describe, it, xit } = jasmine;
   const planted = new Set();
 
   /** @type {(title: unknown, body: unknown, ...rest: unknown[]) => any} */
   const declare = (title, ...rest) => {
     const id = tests.idOf(file(), [...groups, title]);
     const runs = tests.runsOf(id);
-    let spec = runs ? undefined : it.call(jasmine, title, () => {});
-    if (spec) spec.pend();
+    // Without `it` as it was, `xit` would come back here.
+    let spec = runs ? undefined : xit.call({ ...jasmine, it: it.bind(jasmine) }, title, () => {});
     for (let run = 0; run < runs; run++) {
       spec = it.call(jasmine, title, ...rest);
       ids.set(spec.id, id);
@@ -35,11 +35,18 @@ function watchJasmine(jasmine, tests, file) {
     });
   };
   // A test that was left focused would hide the others.
-  jasmine.it = jasmine.fit = (/** @type {unknown} */ title, /** @type {unknown} */ body, /** @type {unknown} */ limit) => {
+  jasmine.it = jasmine.fit = (
+    /** @type {unknown} */ title,
+    /** @type {unknown} */ body,
+    /** @type {unknown} */ limit,
+  ) => {
     plant();
     return declare(title, body, limit);
   };
-  jasmine.describe = jasmine.fdescribe = (/** @type {unknown} */ title, /** @type {unknown} */ body) => {
+  jasmine.describe = jasmine.fdescribe = (
+    /** @type {unknown} */ title,
+    /** @type {unknown} */ body,
+  ) => {
     plant();
     groups.push(title);
     try {
@@ -49,7 +56,8 @@ function watchJasmine(jasmine, tests, file) {
     }
   };
   jasmine.addReporter({
-    specStarted: (/** @type {any} */ spec) => ids.has(spec.id) && tests.start(String(ids.get(spec.id))),
+    specStarted: (/** @type {any} */ spec) =>
+      ids.has(spec.id) && tests.start(String(ids.get(spec.id))),
     specDone: (/** @type {any} */ spec) => {
       const [id, failure] = [ids.get(spec.id), spec.failedExpectations[0]];
       const outcome = failure ? "failed" : spec.status === "passed" ? "passed" : "skipped";

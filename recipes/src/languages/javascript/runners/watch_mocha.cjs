@@ -15,7 +15,8 @@ const suitesIn = (suite) => [suite, ...suite.suites.flatMap(suitesIn)];
  * @param {any} runnable
  * @returns {string[]}
  */
-const titlesOf = (runnable) => (runnable.parent ? [...titlesOf(runnable.parent), runnable.title] : []);
+const titlesOf = (runnable) =>
+  runnable.parent ? [...titlesOf(runnable.parent), runnable.title] : [];
 
 /**
  * Plants the canaries, and leaves only the chosen tests. Gives the id of each.
@@ -29,7 +30,13 @@ function plan(Mocha, root, tests) {
   const files = new Set();
   for (const suite of suitesIn(root)) {
     Object.assign(suite, { _onlyTests: [], _onlySuites: [], _bail: false });
-    for (const own of [suite._beforeAll, suite._beforeEach, suite.tests, suite._afterEach, suite._afterAll].flat()) {
+    for (const own of [
+      suite._beforeAll,
+      suite._beforeEach,
+      suite.tests,
+      suite._afterEach,
+      suite._afterAll,
+    ].flat()) {
       if (own._timeout === DEFAULT_MS) own._timeout = PATIENT_MS;
     }
     suite.tests = suite.tests.flatMap((/** @type {any} */ test) => {
@@ -37,7 +44,9 @@ function plan(Mocha, root, tests) {
       const id = tests.idOf(file, titlesOf(test));
       files.add(file);
       test._retries = 0;
-      const copies = Array.from({ length: tests.runsOf(id) }, (_, at) => (at ? test.clone() : test));
+      const copies = Array.from({ length: tests.runsOf(id) }, (_, at) =>
+        at ? test.clone() : test,
+      );
       copies.forEach((copy) => ids.set(copy, id));
       return copies;
     });
@@ -67,10 +76,15 @@ function listen(runner, ids, tests) {
     waiting.delete(test);
     if (id) tests.result(id, outcome, error);
   };
-  runner.on("test", (/** @type {any} */ test) => ids.has(test) && tests.start(String(ids.get(test))));
+  runner.on(
+    "test",
+    (/** @type {any} */ test) => ids.has(test) && tests.start(String(ids.get(test))),
+  );
   runner.on("pass", (/** @type {any} */ test) => report(test, "passed"));
   runner.on("pending", (/** @type {any} */ test) => report(test, "skipped"));
-  runner.on("retry", (/** @type {any} */ test, /** @type {any} */ error) => report(test, "failed", error));
+  runner.on("retry", (/** @type {any} */ test, /** @type {any} */ error) =>
+    report(test, "failed", error),
+  );
   runner.on("fail", (/** @type {any} */ failed, /** @type {any} */ error) => {
     const title = failed.originalTitle || failed.title;
     const test = / each" hook/.test(title) && failed.ctx && failed.ctx.currentTest;

@@ -8,10 +8,12 @@ import os
 import socket
 import sys
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 GATEWAY = os.path.join(os.path.dirname(__file__), "gateway")
 CHUNK = 1 << 16
+# Some tools connect once for each file, all at a time, and a sandbox has only so many threads.
+free = threading.Semaphore(128)
 
 
 def pour(source: int, sink: socket.socket) -> None:
@@ -23,7 +25,8 @@ def pour(source: int, sink: socket.socket) -> None:
 
 
 def relay(client: socket.socket) -> None:
-    with client, socket.socket(socket.AF_UNIX) as gateway:
+    with client, socket.socket(socket.AF_UNIX) as gateway, ExitStack() as ending:
+        ending.callback(free.release)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         gateway.connect(GATEWAY)
         back = threading.Thread(target=pour, args=(gateway.fileno(), client))
@@ -35,9 +38,9 @@ def relay(client: socket.socket) -> None:
 def listen(port: str) -> None:
     server = socket.socket()
     server.bind(("127.0.0.1", int(port)))
-    server.listen(1024)
+    server.listen(4096)
     if os.fork() == 0:
-        while True:
+        while free.acquire():
             threading.Thread(target=relay, args=(server.accept()[0],)).start()
 
 

@@ -1,5 +1,6 @@
 //! Connections on a build's behalf: directly, or through the user's proxy. Each is checked here.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, OnceLock};
@@ -20,6 +21,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tower_service::Service;
@@ -75,14 +77,25 @@ enum Route {
     Through(Box<Intercept>, Url),
 }
 
+type Lookup = Arc<OnceCell<Vec<SocketAddr>>>;
+
 pub struct Routes {
     proxies: Matcher,
     tls: OnceLock<TlsConnector>,
+    /// Some tools open a connection for each of thousands of files, and a resolver drops such a flood.
+    looked_up: Mutex<HashMap<(String, u16), Lookup>>,
 }
 
 impl Routes {
     pub fn new(proxies: Matcher) -> Self {
-        Self { proxies, tls: OnceLock::new() }
+        Self { proxies, tls: OnceLock::new(), looked_up: Mutex::default() }
+    }
+
+    /// A name is looked up once for a step of a build, unless that fails.
+    async fn resolve(&self, url: &Url) -> io::Result<Vec<SocketAddr>> {
+        let key = (url.host_str().unwrap_or("").to_owned(), port_of(url));
+        let lookup = self.looked_up.lock().await.entry(key).or_default().clone();
+        lookup.get_or_try_init(|| look_up(url)).await.cloned()
     }
 
     /// A connection to the host and port of `url`.
@@ -122,7 +135,7 @@ impl Routes {
     async fn route(&self, url: &Url, chooser: Chooser) -> Result<Route, Trouble> {
         let Some(proxy) = self.proxy_for(url) else {
             let mut allowed = Vec::new();
-            for address in resolve(url).await.map_err(unreachable)? {
+            for address in self.resolve(url).await.map_err(unreachable)? {
                 if chooser == Chooser::User || self.allows(address).await {
                     allowed.push(address);
                 }
@@ -133,7 +146,7 @@ impl Routes {
                 Ok(Route::Direct(allowed))
             };
         };
-        let found = timeout(LOOKUP_BEHIND_PROXY, resolve(url)).await;
+        let found = timeout(LOOKUP_BEHIND_PROXY, self.resolve(url)).await;
         let (found, mut to) = (found.ok().and_then(Result::ok).unwrap_or_default(), url.clone());
         if chooser == Chooser::User {
             let is_here = found.iter().any(|address| address.ip().is_loopback());
@@ -168,7 +181,7 @@ impl Routes {
             if let Some(proxy) = self.proxies.intercept(&Uri::from_static(anywhere))
                 && let Ok(proxy) = url_of(&proxy)
                 && port_of(&proxy) == address.port()
-                && resolve(&proxy).await.is_ok_and(|own| own.contains(&address))
+                && self.resolve(&proxy).await.is_ok_and(|own| own.contains(&address))
             {
                 return false;
             }
@@ -209,7 +222,7 @@ impl Routes {
         request
             .headers_mut()
             .extend(proxy.basic_auth().map(|login| (PROXY_AUTHORIZATION, login.clone())));
-        let stream = connect(resolve(&url).await.map_err(unreachable)?).await?;
+        let stream = connect(self.resolve(&url).await.map_err(unreachable)?).await?;
         let response = exchange(self.secure(&url, stream).await?, request).await?;
         match response.status() {
             StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
@@ -255,7 +268,7 @@ fn port_of(url: &Url) -> u16 {
 }
 
 /// `Url` has already turned every spelling of an address, such as `0x7f.1`, into the address.
-async fn resolve(url: &Url) -> io::Result<Vec<SocketAddr>> {
+async fn look_up(url: &Url) -> io::Result<Vec<SocketAddr>> {
     let at = |address: IpAddr| SocketAddr::new(address, port_of(url));
     match url.host() {
         Some(Host::Ipv4(address)) => Ok(vec![at(address.into())]),

@@ -14,7 +14,8 @@ function choose(options) {
   file = tests.fileOf(options.file);
   const own = [...job.only, ...job.repeated].filter((id) => id.startsWith(`${file}::`));
   // An id may spell a title's other signs otherwise.
-  const pattern = (/** @type {string} */ id) => id.slice(file.length + 2).replace(/\[1\]$|[^\w]+|$/g, "*");
+  const pattern = (/** @type {string} */ id) =>
+    id.slice(file.length + 2).replace(/\[1\]$|[^\w]+|$/g, "*");
   if (own.length) options.match = own.map(pattern);
 }
 
@@ -22,7 +23,10 @@ function choose(options) {
 function errorOf(error) {
   const details = error.formattedDetails || error.values || [];
   const lines = details.map((/** @type {any} */ part) => `${part.label}\n${part.formatted}`);
-  return { message: [error.message || error.formattedError, ...lines].filter(Boolean).join("\n"), stack: error.stack };
+  return {
+    message: [error.message || error.formattedError, ...lines].filter(Boolean).join("\n"),
+    stack: error.stack,
+  };
 }
 
 /** @param {any} event */
@@ -36,7 +40,9 @@ function hear({ type, title, skip, todo, knownFailing, err }) {
     tests.result(String(waiting.get(title)), outcome, err && errorOf(err));
     waiting.delete(title);
     hasResults = true;
-  } else if (["uncaught-exception", "unhandled-rejection", "hook-failed", "internal-error"].includes(type)) {
+  } else if (
+    ["uncaught-exception", "unhandled-rejection", "hook-failed", "internal-error"].includes(type)
+  ) {
     tests.trouble(hasResults || waiting.size ? "outside" : "broken", file, errorOf(err));
   }
 }
@@ -48,13 +54,15 @@ function hear({ type, title, skip, todo, knownFailing, err }) {
 function planting(test) {
   let isDue = Boolean(job.canary);
   /** @type {(trap: Function) => (...given: unknown[]) => any} */
-  const after = (trap) => (...given) => {
-    if (isDue && !["default", "then", "__esModule", "test"].includes(String(given[1]))) {
-      isDue = false;
-      test(job.canary, (/** @type {any} */ check) => check.is(1, 2));
-    }
-    return trap(...given);
-  };
+  const after =
+    (trap) =>
+    (...given) => {
+      if (isDue && !["default", "then", "__esModule", "test"].includes(String(given[1]))) {
+        isDue = false;
+        test(job.canary, (/** @type {any} */ check) => check.is(1, 2));
+      }
+      return trap(...given);
+    };
   return new Proxy(test, { apply: after(Reflect.apply), get: after(Reflect.get) });
 }
 
@@ -72,7 +80,18 @@ if (process.send && /\/ava\/lib\/worker\//.test(process.argv[1])) {
     return toMain.call(own, message, ...rest);
   };
   process.on("exit", () => waiting.forEach((id) => tests.result(id, "error", "it did not end")));
-  onLoad(/\/ava\/(entrypoints\/main\.cjs|lib\/worker\/main\.c?js)$/, planting);
+  const state = process.argv[1].replace(/[^/]*$/, "state.cjs");
+  if (require("fs").existsSync(state)) {
+    const { refs } = require(state);
+    Object.defineProperty(refs, "runnerChain", {
+      set(test) {
+        Object.defineProperty(refs, "runnerChain", { value: planting(test) });
+      },
+      configurable: true,
+    });
+  } else {
+    onLoad(/\/ava\/lib\/worker\/main\.js$/, planting);
+  }
 } else if (/\bava\b/.test(process.argv[1] || "") && require("worker_threads").isMainThread) {
   process.on("exit", () => send({ kind: "end" }));
 }

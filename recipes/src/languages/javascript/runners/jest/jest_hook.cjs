@@ -22,7 +22,9 @@ function plan(state, tests, file, failing) {
   let model;
   /** @type {(block: any, titles: string[]) => void} */
   const visit = (block, titles) => {
-    for (const list of ["tests", "children"].filter((name) => block[name]?.length)) {
+    // Before release 26, a group kept its tests apart from its groups.
+    if (block.type) block.tests = [];
+    for (const list of ["tests", "children"]) {
       block[list] = block[list].flatMap((/** @type {any} */ own) => {
         if (own.children) visit(own, [...titles, own.name]);
         if (own.children || ids.has(own)) return [own];
@@ -108,7 +110,8 @@ onLoad(/\/jest-(circus\/(build\/)?runner|jasmine2\/build\/index)\.js$/, (exporte
     const [, config, environment, runtime, path] = given;
     const tests = newTests();
     // It ended an earlier launch.
-    if (job.passedOver.includes(tests.fileOf(path))) throw new Error("its process ended as it was loaded");
+    if (job.passedOver.includes(tests.fileOf(path)))
+      throw new Error("its process ended as it was loaded");
     if (config.testRunner.includes("jasmine2")) watchJasmineLater(environment, runtime, path);
     else watchCircus(environment, tests, tests.fileOf(path));
     return run(...given);

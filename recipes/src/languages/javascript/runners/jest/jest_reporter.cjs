@@ -18,7 +18,11 @@ module.exports = class {
   onTestResult(file, result) {
     const kind = result.testResults.length ? "outside" : "broken";
     if (result.testExecError) {
-      this.tests.trouble(kind, this.tests.fileOf(file.path), result.failureMessage || result.testExecError);
+      this.tests.trouble(
+        kind,
+        this.tests.fileOf(file.path),
+        result.failureMessage || result.testExecError,
+      );
     }
   }
 

@@ -15,7 +15,9 @@ function fileAt(address, files) {
   const stemOf = (/** @type {string} */ own) => own.replace(/(\.\d+)?\.\w+$/, "");
   const nameOf = (/** @type {string} */ own) => stemOf(own).replace(/.*\//, "");
   const same = files.find((file) => stemOf(path).endsWith(`/${stemOf(file)}`));
-  return same || files.find((file) => nameOf(file) === nameOf(path)) || path.replace(/^\/base\//, "");
+  return (
+    same || files.find((file) => nameOf(file) === nameOf(path)) || path.replace(/^\/base\//, "")
+  );
 }
 
 /**

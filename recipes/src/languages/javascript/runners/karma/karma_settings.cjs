@@ -16,7 +16,11 @@ function Chromium(baseBrowserDecorator) {
   baseBrowserDecorator(this);
   this.name = "Chromium";
   this._getCommand = () => "task-browser";
-  this._getOptions = (/** @type {string} */ url) => [`--user-data-dir=${this._tempDir}`, "--remote-debugging-port=0", url];
+  this._getOptions = (/** @type {string} */ url) => [
+    `--user-data-dir=${this._tempDir}`,
+    "--remote-debugging-port=0",
+    url,
+  ];
 }
 
 /**
@@ -38,7 +42,10 @@ function override(config) {
   const passedOver = job.passedOver.map((file) => resolve(job.workspace, file));
   config.set({
     basePath: resolve(dirname(OWN), config.basePath || ""),
-    plugins: [...config.plugins, { "launcher:Verifier": ["type", Chromium], "reporter:verifier": ["type", Reporter] }],
+    plugins: [
+      ...config.plugins,
+      { "launcher:Verifier": ["type", Chromium], "reporter:verifier": ["type", Reporter] },
+    ],
     files: [page, ...config.files],
     exclude: [...(config.exclude || []), ...passedOver],
     client: { jasmine: { random: false } },

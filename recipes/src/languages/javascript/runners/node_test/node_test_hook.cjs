@@ -26,7 +26,8 @@ const kindOf = (test) => test.constructor.name;
  */
 function titlesOf(test) {
   if (!test.parent) return [];
-  const above = !test.parent.parent || kindOf(test.parent) === "Suite" ? titlesOf(test.parent) : undefined;
+  const above =
+    !test.parent.parent || kindOf(test.parent) === "Suite" ? titlesOf(test.parent) : undefined;
   return above && [...above, test.name];
 }
 
@@ -54,7 +55,8 @@ function wrap(prototype) {
   /** @param {unknown[]} given */
   prototype.run = async function (...given) {
     const id = idOf(this);
-    if (id && !tests.runsOf(id)) Object.assign(this, { fn() {}, skipped: true, expectedAssertions: null });
+    if (id && !tests.runsOf(id))
+      Object.assign(this, { fn() {}, skipped: true, expectedAssertions: null });
     else if (id) tests.start(id);
     open.add(this.parent && this);
     open.delete(null);

@@ -21,7 +21,10 @@ function setUpFile(config) {
     ? `const { job, send } = { job: ${JSON.stringify(job)}, send() {} };`
     : `import { createRequire } from "module";\nconst { job, send } = createRequire(${quoted})("./channel.cjs");`;
   const own = bundling.bundle(["tests.cjs", "vitest_tasks.cjs"]);
-  writeFileSync(path, `import * as vitest from "vitest";\n${link}\n${own}.setUp(vitest, job, send);\n`);
+  writeFileSync(
+    path,
+    `import * as vitest from "vitest";\n${link}\n${own}.setUp(vitest, job, send);\n`,
+  );
   return path;
 }
 

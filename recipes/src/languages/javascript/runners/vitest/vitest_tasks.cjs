@@ -37,7 +37,11 @@ function setUp(vitest, job, send) {
     /** @type {(test: any, id: string, groups: any[]) => void} */
     const choose = (test, id, groups) => {
       const runs = tests.runsOf(id);
-      Object.assign(test, { retry: 0, repeats: Math.max(runs - 1, 0) }, runs ? {} : { mode: "skip" });
+      Object.assign(
+        test,
+        { retry: 0, repeats: Math.max(runs - 1, 0) },
+        runs ? {} : { mode: "skip" },
+      );
       known.set(test.id, { id, errors: 0 });
       groups.slice(1).forEach((group) => [all.add(group), runs && needed.add(group)]);
     };
