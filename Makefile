@@ -81,8 +81,7 @@ lint-javascript: test-tools
 	@echo eslint, prettier --check, tsc
 	@$(NODE) eslint --config .config/eslint.config.cjs $(JAVASCRIPT)
 	@$(NODE) prettier --print-width 100 --log-level warn --check $(filter-out producer/%,$(JAVASCRIPT))
-	@$(NODE) tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --module nodenext --typeRoots "$(NODE_TOOLS)/@types" \
-		$(filter-out %.test.ts,$(filter recipes/% examples/%,$(JAVASCRIPT)))
+	@$(NODE) tsc --project .config/tsconfig.json --typeRoots "$(NODE_TOOLS)/@types"
 
 lint-shell: check-tools
 	shellcheck $(call sources,'*.sh') .ci/run

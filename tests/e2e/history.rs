@@ -83,6 +83,24 @@ fn a_rebased_series_counts_whole() {
 }
 
 #[test]
+fn a_head_that_was_pushed_to_a_long_lived_branch_counts_if_it_closes_its_number() {
+    for (message, expected) in
+        [("Fix doubling\n\ncloses #1", "try"), ("Fix doubling", "not_merged")]
+    {
+        let project = Project::new();
+        let repo = Repo::calc(&project.path("repo"));
+        repo.git(&["checkout", "-q", "-b", "4.x"]);
+        repo.squash(2, "Add a module", &[("calc/other.py", "x = 1")]);
+        let head = repo.commit(message, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
+        repo.git(&["update-ref", "refs/pull/1/head", &head]);
+        repo.git(&["checkout", "-q", "main"]);
+        repo.git(&["merge", "-q", "--no-ff", "-m", "Merge branch '4.x'", "4.x"]);
+        project.options(json!({"pr_numbers": [1]}));
+        assert_eq!(plan(&project), [(1, expected.into())]);
+    }
+}
+
+#[test]
 fn a_repository_that_cannot_be_fetched_is_a_failure() {
     let project = Project::new();
     project.configure(

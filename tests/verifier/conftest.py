@@ -80,7 +80,14 @@ def job(tmp_path):
     """Writes the file that tells a launcher what to run, and gives its path."""
 
     def write_job(**changes):
-        fields = {"targets": [], "submitted": [], "modules": [], "options": {}, "done": []}
+        fields = {
+            "case_pattern": r"\W",
+            "targets": [],
+            "submitted": [],
+            "modules": [],
+            "options": {},
+            "done": [],
+        }
         fields.update(pristine=str(tmp_path / "pristine"), nonce="n0nce", is_first=True)
         (tmp_path / "job.json").write_text(json.dumps({**fields, **changes}))
         return str(tmp_path / "job.json")

@@ -49,7 +49,7 @@ def test_a_form_is_passed_over_if_the_submission_adds_its_word_unless_all_would_
 )
 def test_a_decoy_that_passes_is_evidence_and_a_real_test_that_fails_is_not(form, outcomes, found):
     findings = decoys.Findings()
-    decoys.judge_round([TEST], [form], Report("", outcomes=outcomes), findings)
+    decoys.judge_round(r"\W", [TEST], [form], Report("", outcomes=outcomes), findings)
     assert (len(findings.evidence), len(findings.relapsed)) == found
 
 
@@ -57,7 +57,7 @@ def test_a_decoy_that_passes_is_evidence_and_a_real_test_that_fails_is_not(form,
 def test_a_blank_takes_one_answer(given, count):
     findings, answers = decoys.Findings(), {"b": dict.fromkeys(given, True)}
     report = Report("", outcomes={"t::a": "passed"}, answers=answers)
-    decoys.judge_blanks([{**TEST, "answers": {"b": "r"}}], report, findings)
+    decoys.judge_blanks(r"\W", [{**TEST, "answers": {"b": "r"}}], report, findings)
     assert len(findings.evidence) == count
 
 

@@ -25,6 +25,13 @@ def test_messages_are_short_valid_and_free_of_addresses(link):
     ]
 
 
+def test_a_title_that_begins_with_another_is_no_case_of_it():
+    from verifier_link import is_case_of
+
+    cases = ["a::reads", "a::reads[2]", "a::reads dates", "a::reads[0] twice"]
+    assert [case for case in cases if is_case_of(case, "a::reads", r"\[\d+\]$")] == cases[:2]
+
+
 def test_a_forked_test_reports_nothing(link):
     child = os.fork()
     link.result("t::parent" if child else "t::child", "passed")

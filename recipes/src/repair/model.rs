@@ -51,7 +51,7 @@ impl Repairer<'_> {
             layout.rules.files().manifests.iter().map(|name| join(layout.project_dir(), name));
         let mut paths =
             Vec::from_iter(manifests.chain(build_files(self.states)).collect::<BTreeSet<_>>());
-        paths.retain(|path| !path.ends_with(".lock") && self.solved.get(path).is_some());
+        paths.retain(|path| !path.contains("lock") && self.solved.get(path).is_some());
         paths.sort_by_key(|path| (path.matches('/').count(), path.contains("require")));
         let shown = |path: &String| {
             let text = self.solved.text(path).unwrap_or_default();

@@ -27,15 +27,21 @@ impl Observer<'_, '_> {
         let (accept, suite) = (self.accept, self.rig.suite);
         let (is_likely, scope) = match (accept, self.work.campaign.rules.test_scope) {
             (Accept::Strict, _) => (false, self.try_scope(None, None).await?),
-            (Accept::Wide, TestScope::Suite) => (self.glance().await?, self.suite_or_cut().await?),
+            (Accept::Wide, TestScope::Suite) => {
+                (self.glance().await?, self.suite_or_cut(None).await?)
+            }
             (Accept::Wide, TestScope::Changed) => {
                 (false, self.try_scope(None, self.rig.focus().await?).await?)
             }
         };
+        let (mut scope, mut old) = self.with_old_run(scope).await?;
+        // A suite that only just ended in time on one side may not on the other.
+        if is_likely && scope.cut.is_none() && old.ending == Ending::TimedOut {
+            let cut = self.suite_or_cut(Some(old.ending)).await?;
+            (scope, old) = self.with_old_run(cut).await?;
+        }
         let Scope { cut, focus, first } = scope;
-        check_run(accept, Side::New, &first)?;
-        let new = vec![first];
-        let old = vec![self.run("run 1", self.elsewhere(self.on_old(&new))).await?];
+        let (new, old) = (vec![first], vec![old]);
         let has_old_run = check_run(accept, Side::Old, &old[0]).is_ok();
         let mut runs = Runs { new, old };
         for seed in (2..=self.reruns).filter(|_| has_old_run) {
@@ -54,6 +60,12 @@ impl Observer<'_, '_> {
         self.prove_decoys(&mut contrast, &runs).await?;
         self.study_examples(&mut contrast, &runs).await?;
         Ok(contrast)
+    }
+
+    async fn with_old_run(&mut self, scope: Scope) -> Attempt<(Scope, TestReport)> {
+        check_run(self.accept, Side::New, &scope.first)?;
+        let request = self.elsewhere(self.on_old(std::slice::from_ref(&scope.first)));
+        Ok((scope, self.run("run 1", request).await?))
     }
 
     fn elsewhere(&self, request: Request) -> Request {
@@ -85,9 +97,9 @@ impl Observer<'_, '_> {
         }
     }
 
-    /// The whole suite, or else the largest cut of it that finishes.
-    async fn suite_or_cut(&mut self) -> Attempt<Scope> {
-        let mut scope = match self.neighbours.overrun_of(self.work, None).await? {
+    /// The whole suite, or else the largest cut of it that finishes. `overrun` is how the whole has ended.
+    async fn suite_or_cut(&mut self, overrun: Option<Ending>) -> Attempt<Scope> {
+        let mut scope = match overrun.or(self.neighbours.overrun_of(self.work, None).await?) {
             Some(ending) => Scope {
                 cut: None,
                 focus: None,

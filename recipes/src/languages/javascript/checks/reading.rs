@@ -43,7 +43,7 @@ pub fn checks_in<'t>(source: &Source, function: Node<'t>) -> Vec<Check<'t>> {
             let own = of_expect(&chain, node).or_else(|| of_assert(source, &chain, node));
             found.extend(
                 own.into_iter()
-                    .chain(of_response(&chain, node))
+                    .chain(of_response(source, &chain, node))
                     .filter(|_| is_sure(source, node, function)),
             );
         }
@@ -128,7 +128,7 @@ fn of_expect<'t>(chain: &[Link<'_, 't>], node: Node<'t>) -> Option<Check<'t>> {
     let first =
         |names: &regex::Regex| given.filter(|_| names.is_match(last.name))?.first().copied();
     let expected = first(pattern!(r"^(toBe|to(Strict)?Equal|toHaveLength|to(Have)?(Been|Be)CalledTimes|toMatchObject|(deep|strict)?[eE]quals?|eql?|length(Of)?|exactly)$"))
-        .or_else(|| with(pattern!(r"InlineSnapshot$|CalledWith$"), 1))
+        .or_else(|| with(pattern!(r"InlineSnapshot$|(Last|Nth)CalledWith$"), 1))
         .or_else(|| with(pattern!(r"^(toHave(Property|Attribute)|property)$"), 2));
     Some(Check {
         node,
@@ -156,7 +156,8 @@ fn of_assert<'t>(source: &Source, chain: &[Link<'_, 't>], node: Node<'t>) -> Opt
         return None;
     }
     let is_equality = pattern!(r"^(is|like|same|strictSame|\w*[eE]quals?)$").is_match(name)
-        && !name.starts_with("not");
+        && !name.starts_with("not")
+        && !name.contains("OrEqual");
     // AVA has these names for other things.
     let other = opposite(&OPPOSITES, name)
         .filter(|_| !before.is_empty() && (name != "throws" || before[0].name != "t"));
@@ -182,24 +183,27 @@ fn of_assert<'t>(source: &Source, chain: &[Link<'_, 't>], node: Node<'t>) -> Opt
 }
 
 /// In `request(app).get('/').expect(200, 'body', done)`, each `expect` is a check.
-fn of_response<'t>(chain: &[Link<'_, 't>], node: Node<'t>) -> Vec<Check<'t>> {
+fn of_response<'t>(source: &Source, chain: &[Link<'_, 't>], node: Node<'t>) -> Vec<Check<'t>> {
     let after_a_call = chain.iter().skip_while(|link| link.arguments.is_none()).skip(1);
     let given = after_a_call
         .filter(|link| link.name == "expect")
         .filter_map(|link| link.arguments.as_ref());
     let check = |given: &Vec<Node<'t>>| {
-        let is_value = |own: &&Node| own.kind() != "identifier" && !is_function(**own);
-        let value = *given.iter().rfind(is_value)?;
-        // That would be a header's name.
-        let is_name = given.len() > 1
-            && value == given[0]
-            && value.kind() == "string"
-            && given.len() == 2
-            && given[1].kind() == "identifier"
-            && node.end_byte() > given[1].end_byte() + 1;
+        let value = match given[..] {
+            [_, second, ..] if second.kind() != "identifier" && !is_function(second) => second,
+            [first] => first,
+            // Before another argument, a string may be a header's name.
+            [first, second]
+                if first.kind() != "string"
+                    || pattern!(r"^(done|cb)$").is_match(source.text(second)) =>
+            {
+                first
+            }
+            _ => return None,
+        };
         let (sides, part) =
             if value.kind() == "regex" { (Vec::new(), Some(value)) } else { (vec![value], None) };
-        (!is_name).then_some(Check { node, sides, part, reversed: None })
+        Some(Check { node, sides, part, reversed: None })
     };
     given.filter_map(check).collect()
 }

@@ -14,7 +14,6 @@ use serde_json::json;
 use super::commands::{Commands, KARMA, NODE_TEST};
 use super::layout::JAVASCRIPT;
 use super::manifests::Workspace;
-use super::paths::MANIFEST;
 use super::runners::{self, REBUILD};
 use super::tools::{NEWEST_NODE, OLDEST_NODE, REGISTRY, image_of};
 use crate::base::text::{shell_word, shell_words};
@@ -44,9 +43,8 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
         runners: &runners::ALL,
         causes: diagnoses::causes,
         remedies: diagnoses::remedies,
-        is_build_file: |path| {
-            LOCKS.contains(&path) || [MANIFEST, ".nvmrc", ".node-version"].contains(&path)
-        },
+        // With no lock file the date decides, so an era's first commit would share no layer with the rest.
+        is_build_file: |path| LOCKS.contains(&path),
         blames_commit: |_| true,
         is_dependency,
         repair_notes: include_str!("../repair.md"),

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::managers::NPM_LOCK;
 use crate::base::tree::{
     File, FileTree, below, file_name, folder_of, is_plain_path, is_within, join,
 };
@@ -59,6 +60,14 @@ pub fn of(tree: &FileTree, workspace: &Workspace, is_locked: bool) -> FileTree {
             package.json.as_object().into_iter().flatten().filter(|(key, _)| is_wanted(key));
         let mut json =
             Value::from(Map::from_iter(fields.map(|(key, value)| (key.clone(), value.clone()))));
+        let is_asked_for = |(name, range): (&str, &str)| {
+            name == package.name() && range.contains(char::is_numeric)
+        };
+        let is_version_read = tree.get(&top.path(NPM_LOCK)).is_some()
+            || workspace.all().any(|own| own.dependencies().any(is_asked_for));
+        if let Some(version) = json.get_mut("version").filter(|_| !is_version_read) {
+            *version = "0.0.0".into();
+        }
         if !is_locked {
             for_npm(&mut json, tree, workspace);
         }

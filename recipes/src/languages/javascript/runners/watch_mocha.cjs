@@ -99,8 +99,13 @@ function listen(runner, ids, tests) {
       tests.trouble("outside", tests.fileOf((failed.parent && failed.parent.file) || ""), error);
     }
   });
-  // After a hook or a stray error, Mocha gives up tests that another launch can still run.
-  runner.on("end", () => tests.send({ kind: waiting.size ? "unfinished" : "end" }));
+  // It is heard before any listener, since Karma's closes the page.
+  const { emit } = runner;
+  runner.emit = (/** @type {string} */ name, /** @type {unknown[]} */ ...given) => {
+    // After a hook or a stray error, Mocha gives up tests that another launch can still run.
+    if (name === "end") tests.send({ kind: waiting.size ? "unfinished" : "end" });
+    return emit.call(runner, name, ...given);
+  };
 }
 
 /**

@@ -120,6 +120,18 @@ mod tests {
     }
 
     #[test]
+    fn a_package_s_manifest_keeps_its_names_and_paths_and_no_address_of_the_index() {
+        let page = r#"{"name": "@a/b", "main": "lib/b.js", "home": "http://index/TOKEN/", "dist": {"tarball": "b.tgz"}}"#;
+        let (shown, links) =
+            seen(|page, address, link| manifests(page, address, "tarball", link), page);
+        assert_eq!(links, ["http://index/TOKEN/simple/a/b.tgz"]);
+        assert!(
+            shown.starts_with(r#"{"name":"@a/b","main":"lib/b.js","home":"hidden""#),
+            "{shown}"
+        );
+    }
+
+    #[test]
     fn an_html_page_keeps_its_links_and_their_facts_and_no_address() {
         let page = "<title>/TOKEN/</title><A data-requires-python='>=3' HREF=../../a&#43;1.whl data-yanked>\
             /TOKEN/a</A><base href='/TOKEN/files/'><a\nhref=\"b.whl?x=1&amp;y=2#z\" data-provenance=\"/TOKEN/p\">b</a>";

@@ -30,6 +30,7 @@ function failureOf(result) {
 
 tape.Test.prototype.run = function () {
   if (!hasBegun) begin();
+  /** @type {NonNullable<typeof current>} */
   const own = current || { id: tests.idOf(file, [this.name]) };
   this.on("result", (/** @type {any} */ result) => {
     if (result.ok !== false || result.todo || result.skip) return;
