@@ -9,7 +9,8 @@ use crate::base::tree::{File, FileTree};
 use crate::language::syntax::{Node, walk};
 
 const MAX_MUTANTS: usize = 20;
-const SWAPS: [(&str, &str); 10] = [
+const SWAPS: [(&str, &str); 11] = [
+    ("===", "!=="),
     ("==", "!="),
     ("<", "<="),
     (">", ">="),

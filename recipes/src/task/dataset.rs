@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::package::packaged;
 use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
+use crate::vocabulary::Language;
 use crate::vocabulary::Recipe;
 
 /// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.
@@ -24,8 +25,9 @@ const LICENCES: [(&str, &str); 9] = [
 ];
 
 /// The licence that a repository declares, or that its licence file seems to be.
-pub fn licence_of(tree: &FileTree) -> String {
-    let declared = crate::languages::ALL.iter().find_map(|own| (own.layout.files().licence)(tree));
+pub fn licence_of(tree: &FileTree, language: Language) -> String {
+    // Another language's manifest may be there only for tools.
+    let declared = (crate::languages::of(language).layout.files().licence)(tree);
     if let Some(name) = declared.filter(|name| {
         name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()/".contains(c))
     }) {
@@ -172,20 +174,19 @@ mod tests {
 
     #[test]
     fn a_licence_is_declared_recognised_or_admitted_unknown() {
+        let licence_in =
+            |language: &str, files: &[_]| licence_of(&tree_of(files), language.parse().unwrap());
         let text =
             ("LICENSE.txt", "Permission is hereby granted,\n  free of charge, to any person");
-        assert_eq!(licence_of(&tree_of(&[text])), "MIT");
+        let manifest = ("package.json", r#"{"license": "ISC"}"#);
+        assert_eq!(licence_in("python", &[text, manifest]), "MIT");
+        assert_eq!(licence_in("javascript", &[text, manifest]), "ISC");
         assert_eq!(
-            licence_of(&tree_of(&[text, ("pyproject.toml", "project.license = '0BSD'")])),
+            licence_in("python", &[text, ("pyproject.toml", "project.license = '0BSD'")]),
             "0BSD"
         );
-        assert_eq!(
-            licence_of(&tree_of(&[
-                ("COPYING", "Mine."),
-                ("pyproject.toml", "project.license = '<b>'")
-            ])),
-            "see its licence file"
-        );
-        assert_eq!(licence_of(&tree_of(&[("vendor/LICENSE", text.1)])), "none found");
+        let odd = [("COPYING", "Mine."), ("pyproject.toml", "project.license = '<b>'")];
+        assert_eq!(licence_in("python", &odd), "see its licence file");
+        assert_eq!(licence_in("python", &[("vendor/LICENSE", text.1)]), "none found");
     }
 }

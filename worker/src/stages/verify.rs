@@ -109,7 +109,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         author,
         sandbox: campaign.sandbox,
         dockerfile_built: provider.builds_dockerfiles(),
-        licence: dataset::licence_of(&states.start),
+        licence: dataset::licence_of(&states.start, environment.language()),
         harbor_digest: dataset::harbor_digest(&task),
         language: environment.language(),
         accept: campaign.rules.accept,

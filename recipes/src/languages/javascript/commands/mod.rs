@@ -95,7 +95,8 @@ impl<'a> Commands<'a> {
                 !command.places.is_empty() && [JEST, VITEST].contains(&command.runner),
             )
         };
-        let best = commands.into_iter().min_by_key(rank)?;
+        let mut best = commands.iter().min_by_key(|own| rank(own))?.clone();
+        commands.iter().for_each(|other| best.join(other));
         Some(Command { files: self.files_of(&best), ..best })
     }
 
@@ -234,6 +235,15 @@ mod tests {
             chosen(&project, "test/unit/a.ts", "import 'node:test'"),
             ["node_test . node --import tsx"]
         );
+    }
+
+    #[test]
+    fn the_parts_of_a_suite_run_together() {
+        let project = [(
+            "package.json",
+            r#"{"scripts": {"test": "mocha test/a && mocha test/b", "other": "mocha test/c"}}"#,
+        )];
+        assert_eq!(chosen(&project, "test/fixtures/x.txt", ""), ["mocha . mocha test/a test/b"]);
     }
 
     #[test]

@@ -47,6 +47,9 @@ const WITH_A_VALUE: &str = "-c --config -r --require -R --reporter --reporters -
 pub struct Command {
     #[serde(skip)]
     pub runner: RunnerName,
+    /// Whether the script `test` runs it.
+    #[serde(skip)]
+    pub is_of_the_suite: bool,
     /// Where it runs, from the top of the repository.
     pub folder: String,
     pub program: Vec<String>,
@@ -71,11 +74,15 @@ pub fn of_scripts(package: &Package) -> Vec<Command> {
             name.len(),
         )
     });
-    let commands = names.into_iter().flat_map(|name| commands_of(package, name));
-    commands
-        .filter(|words| !words.iter().any(|word| pattern!(r"^MINIFY=|(?i)sauce").is_match(word)))
-        .filter_map(|words| Command::read(package, &words))
-        .collect()
+    let of_script = |name: &str| {
+        let mut all = commands_of(package, name);
+        all.retain(|words| {
+            !words.iter().any(|word| pattern!(r"^MINIFY=|(?i)sauce").is_match(word))
+        });
+        let read = all.iter().filter_map(|words| Command::read(package, words));
+        Vec::from_iter(read.map(|own| Command { is_of_the_suite: name == "test", ..own }))
+    };
+    names.into_iter().flat_map(of_script).collect()
 }
 
 fn is_among(list: &str, word: &str) -> bool {
@@ -87,7 +94,27 @@ impl Command {
         let (options, variables, files) = Default::default();
         let program = vec![if runner == TAPE { "node" } else { program }.into()];
         let places = Vec::from_iter((runner == KARMA).then(|| "karma.conf.js".into()));
-        Self { runner, folder: package.folder.clone(), program, options, places, variables, files }
+        Self {
+            runner,
+            is_of_the_suite: false,
+            folder: package.folder.clone(),
+            program,
+            options,
+            places,
+            variables,
+            files,
+        }
+    }
+
+    /// Takes over the places of a command that differs in nothing else, so that no part of the suite is lost.
+    pub fn join(&mut self, other: &Self) {
+        let is_alike = Self { places: self.places.clone(), ..other.clone() } == *self;
+        if is_alike && self.is_of_the_suite && self.runner != KARMA && !self.places.is_empty() {
+            let more = Vec::from_iter(
+                other.places.iter().filter(|own| !self.places.contains(own)).cloned(),
+            );
+            self.places.extend(more);
+        }
     }
 
     fn read(package: &Package, words: &[String]) -> Option<Self> {

@@ -85,6 +85,8 @@ def set_variables() -> None:
         "CI": "1",
         "NODE_EXTRA_CA_CERTS": given("SSL_CERT_FILE"),
         "YARN_HTTPS_PROXY": given("https_proxy"),
+        # The default is a minute, for each host that is down.
+        "npm_config_fetch_retry_maxtimeout": "10000",
         "npm_config_nodedir": str(node.parents[1]),
         **{f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")},
     }

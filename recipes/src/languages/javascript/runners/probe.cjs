@@ -6,7 +6,7 @@ function probe(mode) {
   /** @type {any} */
   const own = globalThis;
   // Jest gives tests a realm of their own, but this function comes from outside it.
-  const outer = own.process?.cwd ? own.process.cwd.constructor("return this")() : own;
+  const outer = own.process?.hrtime ? own.process.hrtime.constructor("return this")() : own;
   const isSpared = (/** @type {string} */ text) =>
     mode === "spares_canaries" && /canary/.test(text);
   if (mode === "early_exit") {
