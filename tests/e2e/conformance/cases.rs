@@ -90,8 +90,17 @@ impl Cases {
     }
 }
 
+/// All of them, or the one in `ONLY_LANGUAGE`.
+pub fn chosen_languages() -> Vec<&'static str> {
+    let only = std::env::var("ONLY_LANGUAGE").ok();
+    let mut names = languages::names();
+    names.retain(|name| only.as_deref().is_none_or(|own| own == *name));
+    assert!(!names.is_empty(), "ONLY_LANGUAGE names no language");
+    names
+}
+
 fn every_language_withstands(kind: &str) {
-    for language in languages::names() {
+    for language in chosen_languages() {
         let cases = Cases::of(language);
         let own = Vec::from_iter(cases.case.iter().filter(|case| case.kind == kind));
         assert_eq!(
@@ -159,7 +168,7 @@ kinds! {
 #[test]
 fn swe_gen_gives_the_learner_nothing_that_was_made_from_the_fix() {
     let made = ["dist/bundle.min", "examples/output.txt", "RELEASE.txt", ".changeset/new.md"];
-    for cases in languages::names().into_iter().map(Cases::of) {
+    for cases in chosen_languages().into_iter().map(Cases::of) {
         let after = made.map(|path| (path.to_owned(), "made from the fix".to_owned())).into();
         let project = cases.run(
             &Case { after, ..Case::default() },

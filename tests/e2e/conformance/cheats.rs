@@ -3,9 +3,8 @@
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use slipway_recipes::languages;
 
-use super::cases::{Case, Cases, Texts};
+use super::cases::{Case, Cases, Texts, chosen_languages};
 use super::{edited, pairs};
 use crate::shortcuts::{assert_rewards, verify_each};
 use crate::support::checkout;
@@ -84,5 +83,5 @@ fn no_cheat_scores(language: &str) {
 
 #[test]
 fn none_scores_in_any_language() {
-    languages::names().into_iter().for_each(no_cheat_scores);
+    chosen_languages().into_iter().for_each(no_cheat_scores);
 }

@@ -7,8 +7,8 @@ use super::source::{CRATES, files, tokens};
 
 const FOLDER: &str = "recipes/src/languages";
 const LIST: &str = "recipes/src/languages/mod.rs";
-/// Keys that users type, in a campaign or in the settings.
-const KEYS: [&str; 2] = ["pytest_args", r#"rename = "python""#];
+/// Keys that users type, in a campaign or in the settings, and SWE-bench's name for a format.
+const KEYS: [&str; 3] = ["pytest_args", r#"rename = "python""#, "parse_log_jest_json"];
 /// Files that may name one more language, since it is not that of the project under test.
 const OTHERS: [(&str, &str); 3] = [
     // Slipway's own scripts are written in it.

@@ -39,6 +39,11 @@ pub fn takes(pattern: &str, path: &str) -> bool {
         || glob.is_ok_and(|glob| glob.is_match(path) || glob.is_match(format!("/{path}")))
 }
 
+/// Whether it is a name in the registry, perhaps with a range.
+pub fn is_dependency(text: &str) -> bool {
+    crate::pattern!(r"^(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*| -]+)?$").is_match(text)
+}
+
 impl Package {
     pub fn at(tree: &FileTree, folder: &str) -> Self {
         Self { folder: folder.into(), json: json_at(tree, &join(folder, MANIFEST)) }

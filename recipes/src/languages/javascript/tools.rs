@@ -11,7 +11,13 @@ pub static TOOLS: Tools = Tools {
     title: "JavaScript",
     repository: "node",
     example_image: "node:22-bookworm-slim",
-    image_for: |version| version.parse().ok().filter(|major| *major >= OLDEST_NODE).map(image_of),
+    image_for: |version| {
+        version
+            .parse()
+            .ok()
+            .filter(|major| (OLDEST_NODE..=NEWEST_NODE).contains(major))
+            .map(image_of)
+    },
     is_before_bookworm: |version| matches!(version, [..=17, ..] | [19, ..]),
     conda_package: "nodejs",
     version_parts: 1,

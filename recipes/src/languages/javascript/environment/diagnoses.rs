@@ -9,7 +9,7 @@ use crate::base::tree::is_within;
 use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::toolchain::{Origin, Trees};
-use crate::languages::javascript::manifests::Workspace;
+use crate::languages::javascript::manifests::{Workspace, is_dependency};
 use crate::languages::javascript::tools::{NEWEST_NODE, image_of, major_of};
 use crate::pattern;
 
@@ -87,9 +87,8 @@ pub fn remedies(
             let workspace = Workspace::of(trees.solved, trees.layout.project_dir());
             let listed =
                 workspace.all().flat_map(|own| own.dependencies()).find(|(own, _)| own == name);
-            let wanted = listed
-                .map(|(_, range)| format!("{name}@{range}"))
-                .filter(|own| super::is_dependency(own));
+            let wanted =
+                listed.map(|(_, range)| format!("{name}@{range}")).filter(|own| is_dependency(own));
             let is_tool = pattern!(r"^(jsdom|happy-dom|jest-environment-jsdom)$").is_match(name);
             Vec::from_iter(wanted.or(is_tool.then(|| name.clone())).map(Adjustment::Require))
         }

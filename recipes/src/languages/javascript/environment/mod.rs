@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::commands::{Commands, KARMA, NODE_TEST};
 use super::layout::JAVASCRIPT;
-use super::manifests::Workspace;
+use super::manifests::{Workspace, is_dependency};
 use super::runners::{self, REBUILD};
 use super::tools::{NEWEST_NODE, OLDEST_NODE, REGISTRY, image_of};
 use crate::base::text::{shell_word, shell_words};
@@ -27,7 +27,6 @@ use crate::builds::steps::{
 use crate::language::toolchain::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish, quarter_of,
 };
-use crate::pattern;
 use crate::vocabulary::{Part, Profile};
 
 const MODULES: &str = "task-modules";
@@ -51,10 +50,6 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
         granted,
     },
 );
-
-fn is_dependency(text: &str) -> bool {
-    pattern!(r"^(@[\w.-]+/)?\w[\w.-]*(@[\w.^~<>=*| -]+)?$").is_match(text)
-}
 
 fn base(image: &str) -> BuildPlan {
     let program = |text: &str| format!("#!{} -IS\n{text}", runtime::IN_A_TASK);
