@@ -28,7 +28,7 @@ pub const ANATOMY: Anatomy = Anatomy {
     before_unused: None,
     gist: |message| {
         let noise = pattern!(
-            r"(?m)^\s*(at .*|expect\(.*\)\.\w+\(.*|Expected values to be .*|[-+] (actual|Expected|Received).*|Snapshot name:.*|\^+)$"
+            r"(?m)^\s*(at .*|expect\(.*\)\.\w+\(.*|Expected values to be .*|[-+] (actual|Expected|Received).*|Snapshot name:.*|\^+)$|\\n +at .*| \(/workspace/\S*\)"
         );
         noise.replace_all(message, "").into()
     },

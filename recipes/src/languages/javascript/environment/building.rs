@@ -41,9 +41,15 @@ pub fn is_plainly_needed(trees: &Trees) -> bool {
         trees.layout.is_generated(&path)
             || (is_absent && pattern!(r"(^|/)(dist|lib|build|out|cjs|esm?)(/|$)").is_match(&path))
     };
+    // One that git does not hold may never be loaded, since a runner can have an alias for the package.
+    let committed_main = |name: &str| {
+        let package = resolver.workspace.all().find(|own| own.name() == name)?;
+        Some(package.path(package.json["main"].as_str()?))
+            .filter(|path| trees.layout.is_generated(path))
+    };
     Commands::of(trees).changed_modules().any(|path| {
         specifiers(&trees.solved.text(path).unwrap_or_default())
-            .filter_map(|own| resolver.as_written(path, own))
+            .filter_map(|own| resolver.as_written(path, own).or_else(|| committed_main(own)))
             .any(is_output)
     })
 }

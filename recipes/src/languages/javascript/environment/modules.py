@@ -26,12 +26,14 @@ NEVER_RUN = re.compile(
     r"puppeteer.*|@?playwright.*|cypress|electron|.*driver|phantomjs.*|sauce.*|browserstack.*"
     r"|husky|.*git-?hooks|ghooks|yorkie|lefthook|pre-(commit|push)|core-js.*|fsevents|dtrace-provider"
 )
-# Otherwise a manager would fetch another release of itself, or install again, before a script.
+# Otherwise a manager would fetch another release of itself, install again before a script, or judge
+# the lock file by the day on which it runs.
 MANAGER = """#!/bin/sh
 export YARN_IGNORE_PATH=1 YARN_NODE_LINKER=node-modules YARN_ENABLE_TELEMETRY=0
 export npm_config_manage_package_manager_versions=false npm_config_package_manager_strict=false
 export npm_config_verify_deps_before_run=false pnpm_config_verify_deps_before_run=false
-export pnpm_config_pm_on_fail=ignore
+export pnpm_config_pm_on_fail=ignore pnpm_config_trust_lockfile=true
+export pnpm_config_minimum_release_age=0 pnpm_config_trust_policy=off
 exec {} "$@"
 """
 BROWSER = """#!/bin/sh
