@@ -93,6 +93,7 @@ fn a_head_that_was_pushed_to_a_long_lived_branch_counts_if_it_closes_its_number(
         repo.squash(2, "Add a module", &[("calc/other.py", "x = 1")]);
         let head = repo.commit(message, &[(SOURCE, FIXED), (TESTS, NEW_TEST)]);
         repo.git(&["update-ref", "refs/pull/1/head", &head]);
+        repo.commit("Release", &[("calc/other.py", "x = 2")]);
         repo.git(&["checkout", "-q", "main"]);
         repo.git(&["merge", "-q", "--no-ff", "-m", "Merge branch '4.x'", "4.x"]);
         project.options(json!({"pr_numbers": [1]}));

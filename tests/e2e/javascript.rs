@@ -67,6 +67,22 @@ fn a_sibling_comes_from_the_tree_under_each_manager() {
 }
 
 #[test]
+fn a_peer_that_only_the_lock_file_has_is_installed() {
+    let project = Project::new();
+    let manifest =
+        r#"{"scripts": {"test": "node --test"}, "devDependencies": {"acorn-jsx": "5.3.2"}}"#;
+    let test = "require('acorn'); require('node:test')('is two', () => require('assert').equal(require('..'), 2))";
+    Repo::new(
+        &project.path("repo"),
+        &[("package.json", manifest), ("index.js", "module.exports = 1")],
+    )
+    .squash(1, TITLE, &[("index.js", "module.exports = 2"), ("test/a.js", test)]);
+    project.options(json!({}));
+    project.run();
+    project.assert_outcomes(&[(1, "exported")]);
+}
+
+#[test]
 fn a_project_with_another_runner_is_told_which_are_known() {
     let project = Project::new();
     let manifest = r#"{"scripts": {"test": "web-test-runner"}}"#;

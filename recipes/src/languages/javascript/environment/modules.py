@@ -114,8 +114,9 @@ def with_npm(top: Path, npm: str) -> None:
             entry.setdefault("resolved", f"{registry}/{name}/-/{archive}")
     path.write_text(json.dumps(locked))
     words = [npm, "ci", "--ignore-scripts"]
-    if not run(*words, "--legacy-peer-deps", check=False, folder=top):
-        run(*words, folder=top)
+    # That option leaves out the peers that a lock file has, so it comes second.
+    if not run(*words, check=False, folder=top):
+        run(*words, "--legacy-peer-deps", folder=top)
     path.write_text(text)
 
 
