@@ -10,7 +10,8 @@ import pytest
 RUNNER = """import json, sys
 job = json.load(open(sys.argv[1]))
 for events in json.loads(sys.argv[2]):
-    if not any(own.get("id") in job["done"] or own.get("file") in job["passedOver"] for own in events):
+    subjects = {own.get("id") or own.get("file") for own in events}
+    if subjects.isdisjoint(job["done"] + job["passedOver"]):
         with open(job["channel"], "a") as channel:
             channel.writelines(json.dumps(own) + "\\n" for own in events)
         break
