@@ -197,7 +197,7 @@ from_conda() {
         micromamba create --quiet --yes --prefix "$path" --override-channels -c conda-forge "$@"
     else
         tool rattler from_system_python py-rattler==0.30.0
-        "$tools/rattler/bin/python" "$root/worker/src/sandbox/local/download.py" "$path" "$@"
+        "$tools/rattler/bin/python" "$root/recipes/assets/conda.py" "$path" "$@"
     fi
 }
 

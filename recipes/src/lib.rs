@@ -35,5 +35,5 @@ pub mod task;
 pub mod vocabulary;
 
 pub use base::{credentials, diff, digest, text, tree};
-pub use builds::{dockerfile, outage, plan, runtime, spec};
+pub use builds::{dockerfile, outage, plan, runtime, spec, tool};
 pub use language::{layout, states, toolchain, tools};

@@ -31,13 +31,16 @@ BESIDE_THE_LIBRARY = {"__pycache__", "cmd", "idlelib", "site-packages", "test", 
 OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
-def members(content: bytes) -> Iterator[tuple[str, bytes]]:
+def members(content: bytes, stems: set[str]) -> Iterator[tuple[str, bytes]]:
     """What an archive, a compressed file or a source map holds. A damaged one gives what it can."""
     with contextlib.suppress(Exception):
         if content.startswith(b"PK\x03\x04"):
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                # Of all the classes in a jar, only a changed file's namesakes matter.
                 for name in archive.namelist():
-                    yield name, archive.open(name).read(MAX_FILE_BYTES)
+                    stem = re.split(r"Kt\b|[$.]", os.path.basename(name))[0]
+                    if not name.endswith(".class") or stem in stems:
+                        yield name, archive.open(name).read(MAX_FILE_BYTES)
         elif content[257:262] == b"ustar":
             with tarfile.open(fileobj=io.BytesIO(content)) as tar:
                 for entry in filter(tarfile.TarInfo.isfile, tar):
@@ -94,7 +97,7 @@ class Scan:
         if source:
             self.compiled[path] = source
         is_archive = False
-        for name, member in members(content) if depth < MAX_DEPTH else []:
+        for name, member in members(content, self.stems) if depth < MAX_DEPTH else []:
             is_archive = True
             self.search(f"{path}!{name}" if name else path, member, depth + 1)
         if is_archive:

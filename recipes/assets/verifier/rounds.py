@@ -113,7 +113,8 @@ class Rounds:
         job = {**self.job, "options": self.options(self.board.text)}
         built = session.run(self.variables, None, step="build", **job)
         self.job["options"] = self.options(lambda *_: b"")
-        if any(self.board.mark.encode() in path.read_bytes() for path in BUILT.iterdir()):
+        files = (path for path in BUILT.rglob("*") if path.is_file())
+        if any(self.board.mark.encode() in path.read_bytes() for path in files):
             raise TamperedError("the submission compiles the tests' own source into their program")
         return built if built.ending != "finished" else None
 

@@ -15,7 +15,7 @@ pub fn of(subject: &Subject) -> [(&'static str, Option<FileTree>); 5] {
     let language = languages::of(subject.states.layout.language()).rewriting;
     let rewriter = Rewriter { subject, language };
     [
-        ("on other lines", rewriter.editing(|_, text| rewriter.shifted(text))),
+        ("on other lines", rewriter.editing(|path, text| rewriter.shifted(path, text))),
         ("in other files", rewriter.moving()),
         (
             "with its new helpers named otherwise",
@@ -59,12 +59,12 @@ impl Rewriter<'_> {
         rewritten
     }
 
-    /// The first lines may have to stay first: they name an interpreter or an encoding.
-    fn shifted(&self, text: &str) -> String {
-        let comment = self.language.comment;
+    /// The first lines may have to stay first: they name an interpreter or an encoding, or open the code.
+    fn shifted(&self, path: &str, text: &str) -> String {
+        let comment = (self.language.comment)(path);
         let first = text.split_inclusive('\n').take(2);
-        let first =
-            first.take_while(|line| line.starts_with(['#', '\u{feff}']) && line.ends_with('\n'));
+        let first = first
+            .take_while(|line| line.starts_with(['#', '<', '\u{feff}']) && line.ends_with('\n'));
         let (head, rest) = text.split_at(first.map(str::len).sum());
         format!("{head}{comment} A learner's note.\n\n{rest}")
     }

@@ -2,7 +2,7 @@
 //!
 //! Reading it back lets a sandbox without images verify the Dockerfile that a task really holds.
 
-use super::plan::{BuildPlan, LEARNER, PRISTINE, Step, VENV, WORKSPACE, is_package_name};
+use super::plan::{BuildPlan, LEARNER, ONLINE, PRISTINE, Step, VENV, WORKSPACE, is_package_name};
 use super::runtime::{self, installer_command};
 use crate::base::tree::{FileTree, is_plain_path};
 
@@ -142,7 +142,7 @@ impl BuildPlan {
         context
     }
 
-    /// Reads the plan of a build context. Commands that follow the first `COPY` get no network.
+    /// Reads the plan of a build context. After the first `COPY`, only an [`ONLINE`] command has a network.
     pub fn from_context(context: &FileTree) -> Result<Self, UnknownInstruction> {
         let dockerfile = context.text("Dockerfile").unwrap_or_default();
         let mut plan = Self::on("");
@@ -214,7 +214,7 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
         }
         "RUN" if rest.starts_with('[') => match serde_json::from_str::<[String; 3]>(rest).ok()? {
             [shell, flag, command] if shell == "/bin/sh" && flag == "-c" => {
-                Some(Step::Run { command, network })
+                Some(Step::Run { network: network || command.starts_with(ONLINE), command })
             }
             _ => None,
         },

@@ -7,3 +7,4 @@ pub mod plan;
 pub mod runtime;
 pub mod spec;
 pub mod steps;
+pub mod tool;

@@ -10,6 +10,8 @@ pub const VENV: &str = "/opt/venv";
 pub const PRISTINE: &str = "/opt/pristine";
 /// The verifier's own files.
 pub const TESTS: &str = "/tests";
+/// A command that follows the source has a network only if it begins so.
+pub(crate) const ONLINE: &str = ": online; ";
 pub const LEARNER: &str = "learner";
 /// What [`Step::system`] installs in a new task.
 pub const SYSTEM_PACKAGES: &str = "build-essential ca-certificates curl git procps tmux";

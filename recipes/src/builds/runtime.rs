@@ -18,7 +18,10 @@ pub const INSTALLER: &str = "/opt/uv";
 /// The release of that program, in every task.
 pub const INSTALLER_PIN: &str = "uv==0.13.15";
 
-/// Builds turn that program's cache off, but `verifiers` keeps its agents' own packages there.
+/// Fetches a small, old package from the runtime's index.
+pub(crate) const PROBE: &str = "{ ! python3 -m pip --version || python3 -m pip download --no-cache-dir --no-deps six==1.16.0; }";
+
+/// Builds turn the installer's cache off, but `verifiers` keeps its agents' own packages there.
 pub(crate) const INSTALLER_CACHE_ON: (&str, &str) = ("UV_NO_CACHE", "0");
 
 pub fn image_of(version: &str) -> String {
@@ -40,4 +43,27 @@ pub(crate) fn installer_command() -> String {
 
 pub(crate) fn is_installer_pin(pin: &str) -> bool {
     pin.starts_with("uv==")
+}
+
+/// A shell command after which `$pip` installs its packages. Debian's has that program only inside a
+/// venv, or as a package of its own.
+const FIND_PIP: &str = "pip='python3 -m pip' && { $pip --version >/dev/null 2>&1 \
+    || { python3 -m venv /tmp/v >/dev/null 2>&1 && pip=/tmp/v/bin/pip; } \
+    || { apt-get update && apt-get install -y --no-install-recommends python3-pip; }; }";
+
+/// A shell command that puts a package in a folder.
+pub fn fetching(pin: &str, folder: &str) -> String {
+    format!(
+        "{FIND_PIP} && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {folder} {}",
+        shell_word(pin)
+    )
+}
+
+/// A shell command that runs `script`, with a package that it imports. Neither is left behind.
+pub(crate) fn command_with(pin: &str, script: &str, arguments: &str) -> String {
+    let (home, run) = ("/tmp/with-package", command(script));
+    format!(
+        "{} && HOME={home} PYTHONPATH={home} {run} {arguments} && rm -rf {home}",
+        fetching(pin, home)
+    )
 }

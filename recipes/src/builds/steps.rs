@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::plan::{BuildPlan, Registry, Step, VENV, WORKSPACE};
-use super::runtime::{NAME, PROGRAM};
+use super::runtime::{IN_A_TASK, NAME, PROGRAM};
 use super::spec::EnvironmentSpec;
 use crate::base::text::shell_word;
 use crate::base::tree::{FileTree, folder_of};
@@ -89,6 +89,21 @@ pub(crate) fn compiler_base(
         registry: Some(registry),
     }
     .then(online(vec![command]))
+}
+
+/// A shell command that writes a file. It must fit on one line of a Dockerfile.
+pub(crate) fn writing(path: &str, text: &str) -> String {
+    format!("printf %s {} >{path}", shell_word(text))
+}
+
+/// The same for one of the runtime's scripts, which goes on the path as `name`.
+pub(crate) fn writing_program(name: &str, script: &str) -> String {
+    let path = format!("{VENV}/bin/{name}");
+    format!("{} && chmod 755 {path}", writing(&path, &program(script)))
+}
+
+pub(crate) fn program(script: &str) -> String {
+    format!("#!{IN_A_TASK} -IS\n{script}")
 }
 
 /// `install`, and then the spec's own command if it has one.

@@ -1,5 +1,7 @@
 //! The parts of a language's tests, as far as an example must be cut out of one.
 
+use std::ops::Range;
+
 use super::syntax::{Node, Source};
 
 /// Names, and what they stand for.
@@ -9,14 +11,19 @@ pub(crate) type Names<'a> = (Defined, Vec<&'a str>);
 /// example could not be understood without the code around it.
 type TitleAndBody = for<'t> fn(&Source, Node<'t>) -> Option<(Node<'t>, Option<Node<'t>>)>;
 
+/// The part of a test's name that its copies add to, and the block of its statements.
+type NameAndBody = for<'t> fn(&Source, Node<'t>) -> Option<(Range<usize>, Node<'t>)>;
+
 pub(crate) struct Anatomy {
-    /// The label of a code block in Markdown.
-    pub fence: &'static str,
+    /// The label of a code block in Markdown, for the tests in this file.
+    pub fence: fn(&str) -> &'static str,
     pub comment: &'static str,
     /// What a test is called in an instruction, before its number.
     pub example_name: &'static str,
     /// For a language whose tests have titles, and are not functions with names.
     pub titled: Option<TitleAndBody>,
+    /// For one whose grammar has no fields for them.
+    pub named: Option<NameAndBody>,
     /// Where a node begins, with the attributes that stand before it.
     pub start_of: fn(Node) -> usize,
     /// Whether a statement, with this text, can fail its test.

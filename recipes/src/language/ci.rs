@@ -15,6 +15,8 @@ pub struct Workflow {
     pub commands: String,
     /// The variables that it sets, by a key or by a command, in order.
     pub variables: Vec<(String, String)>,
+    /// Each value, with the key that it stands under.
+    pub settings: Vec<(String, String)>,
 }
 
 pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
@@ -24,15 +26,16 @@ pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
     };
     tree.iter().filter(move |(path, _)| is_workflow(path)).map(|(_, file)| {
         let (mut commands, mut variables) = (String::new(), Vec::new());
-        for (key, value) in yaml_file::values(&decode(&file.content)) {
+        let settings = yaml_file::values(&decode(&file.content));
+        for (key, value) in &settings {
             if !PROSE.contains(&key.as_str()) {
                 variables.extend(assignments(&format!("{key}={value}")).take(1));
-                variables.extend(assignments(&value));
+                variables.extend(assignments(value));
                 let lines = value.lines().filter(|line| !line.trim_start().starts_with('#'));
                 commands.extend(lines.flat_map(|line| [line, "\n"]));
             }
         }
-        Workflow { commands: commands.replace("\\\n", " "), variables }
+        Workflow { commands: commands.replace("\\\n", " "), variables, settings }
     })
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::fairness::{Evidence, Fairness, NewName, UndefinedName, function_names_in};
+use super::fairness::{Evidence, Fairness, NewName, UndefinedName};
 use super::layout::Files;
 use super::syntax::{Node, Source};
 use crate::base::diff::FileChange;
@@ -19,6 +19,8 @@ pub(crate) struct Declared {
     pub name: String,
     /// Markdown: its header, or else words for it.
     pub shown: String,
+    /// Whether a test needs it only if it calls or picks it, since it is a method or a private field.
+    pub is_hidden: bool,
 }
 
 /// How to read a compiled language.
@@ -28,12 +30,16 @@ pub(crate) struct Compiled {
     /// The parts of a test file that are compared one by one, such as functions.
     pub units: for<'s> fn(&'s Source) -> Vec<Node<'s>>,
     pub is_test: fn(&Source, Node) -> bool,
-    /// How an instruction names the place of a file's declarations.
-    pub place: fn(&str) -> String,
+    /// How an instruction names the place of a file's declarations. `None` if tests cannot name them.
+    pub place: fn(&str) -> Option<String>,
+    /// As [`Fairness::names_in`].
+    pub names_in: for<'n> fn(&str, &'n BTreeSet<String>) -> Vec<&'n String>,
     /// Matches a compiler error about an unknown name, and captures the name.
     pub missing: LazyLock<Regex>,
     /// Matches where a test expects an error, and captures its name.
     pub expected_error: LazyLock<Regex>,
+    /// As [`Fairness::compiled_reader`]. A search of machine code would tell nothing.
+    pub compiled_reader: Option<&'static str>,
 }
 
 impl Fairness for Compiled {
@@ -47,9 +53,8 @@ impl Fairness for Compiled {
         false
     }
 
-    /// A search of machine code would tell nothing.
     fn compiled_reader(&self) -> Option<&'static str> {
-        None
+        self.compiled_reader
     }
 
     fn defined_names(&self, text: &str) -> Vec<String> {
@@ -57,13 +62,13 @@ impl Fairness for Compiled {
     }
 
     fn names_in<'n>(&self, id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
-        function_names_in(id, names)
+        (self.names_in)(id, names)
     }
 
     fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         self.each_changed_unit(changes, |source, unit| {
-            names.extend((self.is_test)(source, unit).then(|| source.field(unit, "name").into()));
+            names.extend((self.is_test)(source, unit).then(|| source.name_of(unit).into()));
         });
         names
     }
@@ -74,21 +79,29 @@ impl Fairness for Compiled {
         if evidence.collection_errors.is_empty() {
             return Ok(Vec::new());
         }
-        let mut mentioned = BTreeSet::new();
+        // A hidden member is needed only where it is picked. Its name may well be a test's variable too.
+        let (mut mentioned, mut picked) = (BTreeSet::new(), BTreeSet::new());
         self.each_changed_unit(evidence.test_changes, |source, unit| {
-            mentioned.extend(source.shape(unit).into_iter().map(|(_, token)| token.to_owned()));
+            let tokens = Vec::from_iter(source.shape(unit).into_iter().map(|(_, token)| token));
+            mentioned.extend(tokens.iter().map(|token| token.to_string()));
+            for pair in tokens.windows(2) {
+                picked.extend([".", "::", "->"].contains(&pair[0]).then(|| pair[1].to_owned()));
+                picked.extend(["(", ":"].contains(&pair[1]).then(|| pair[0].to_owned()));
+            }
         });
-        let errors = evidence.collection_errors.values().flat_map(|error| words(error));
-        mentioned.extend(errors.map(String::from));
+        let (errors, missing) =
+            (evidence.collection_errors.values(), evidence.missing_names(&self.missing));
+        picked.extend(missing.iter().map(|name| name.to_string()));
+        mentioned.extend(errors.flat_map(|error| words(error)).map(String::from));
 
         let mut candidates = Vec::new();
-        for change in evidence.source_changes {
-            if self.files.is_code(&change.path) {
-                let before = (self.declarations)(&change.old_text());
-                let now = (self.declarations)(&change.new_text()).into_iter();
-                let place = (self.place)(&change.path);
-                candidates.extend(now.filter(|d| !before.contains(d)).map(|d| (place.clone(), d)));
-            }
+        for change in evidence.source_changes.iter().filter(|own| self.files.is_code(&own.path)) {
+            let Some(place) = (self.place)(&change.path) else { continue };
+            let before = (self.declarations)(&change.old_text());
+            let now = (self.declarations)(&change.new_text()).into_iter();
+            let now =
+                now.filter(|d| !before.contains(d) && (!d.is_hidden || picked.contains(&d.name)));
+            candidates.extend(now.map(|d| (place.clone(), d)));
         }
         loop {
             let needed = candidates.iter().filter(|(_, d)| mentioned.contains(&d.name));
@@ -104,16 +117,23 @@ impl Fairness for Compiled {
         }
         candidates.retain(|(_, declaration)| mentioned.contains(&declaration.name));
 
-        let is_stated = |name: &&str| candidates.iter().any(|(_, d)| d.name == *name);
-        if let Some(name) =
-            evidence.missing_names(&self.missing).into_iter().find(|n| !is_stated(n))
-        {
+        // A test that does not compile takes its helpers with it, and others then miss those.
+        let tests = evidence.test_changes.iter().filter(|own| self.files.is_code(&own.path));
+        let of_tests =
+            BTreeSet::from_iter(tests.flat_map(|own| self.defined_names(&own.new_text())));
+        let is_stated = |name: &&str| {
+            of_tests.contains(*name)
+                || candidates
+                    .iter()
+                    .any(|(place, d)| d.name == *name || place.ends_with(&format!("{name}`")))
+        };
+        if let Some(name) = missing.into_iter().find(|n| !is_stated(n)) {
             return Err(UndefinedName(name.into()));
         }
         candidates.dedup_by(|(_, one), (_, other)| {
             (&one.owner, &one.shown) == (&other.owner, &other.shown)
         });
-        let state = |(place, Declared { owner, name, shown })| {
+        let state = |(place, Declared { owner, name, shown, .. })| {
             let owner =
                 if owner.is_empty() { owner } else { format!(", in {}", code_span(&owner)) };
             NewName { name, statement: format!("In {place}{owner}: {shown}"), place }

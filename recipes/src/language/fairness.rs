@@ -8,7 +8,7 @@ use super::layout::{Layout, Role};
 use crate::base::diff::FileChange;
 use crate::base::text::words;
 use crate::base::tree::FileTree;
-use crate::vocabulary::{Skip, SkipReason, unit_of};
+use crate::vocabulary::{Skip, SkipReason, TestId, unit_of};
 
 /// A name that the instruction must give, as the solved source defines it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,4 +92,12 @@ pub(crate) fn source_words(layout: &Layout, files: &FileTree) -> BTreeSet<String
 /// [`Fairness::names_in`], where tests are functions.
 pub(crate) fn function_names_in<'n>(id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
     words(&id[unit_of(id).len()..]).filter_map(|word| names.get(word)).collect()
+}
+
+/// [`Fairness::names_in`], where a name may hold any character, and a case follows it in brackets.
+pub(crate) fn whole_names_in<'n>(id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
+    let test = TestId::with_last_case(id).test();
+    let is_its =
+        |name: &&String| test.strip_suffix(name.as_str()).is_some_and(|rest| rest.ends_with("::"));
+    names.iter().filter(is_its).collect()
 }

@@ -3,6 +3,7 @@
 //! Nothing that can affect a verdict has a default, so that a new language cannot forget it.
 
 pub mod anatomy;
+pub mod assertions;
 pub mod checks;
 pub mod ci;
 pub mod compiled;

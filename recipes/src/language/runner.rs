@@ -68,3 +68,10 @@ pub(crate) struct Rebuild {
     pub endings: Vec<String>,
     pub timeout_sec: u64,
 }
+
+impl Rebuild {
+    /// For a launcher that builds by the times of files. The verifier then keeps those, and runs nothing.
+    pub fn by_the_launcher() -> Self {
+        Self { command: String::new(), endings: Vec::new(), timeout_sec: 0 }
+    }
+}

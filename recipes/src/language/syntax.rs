@@ -24,9 +24,12 @@ pub struct Split {
 
 /// How to read a language's source. The kinds of node are those of its grammar.
 pub struct Syntax {
-    pub grammar: fn() -> Grammar,
+    /// The one for this text.
+    pub grammar: fn(&str) -> Grammar,
     /// A dialect's, for a text in which the first finds errors.
     pub other_grammar: Option<fn() -> Grammar>,
+    /// What the grammar is given in place of a text that it could not read. It is just as long.
+    pub disguise: Option<fn(&str) -> String>,
     pub functions: &'static [&'static str],
     pub types: &'static [&'static str],
     /// The name of one of those. A function that has none is looked into, as a part of what holds it.
@@ -55,13 +58,17 @@ type ByteRanges = Vec<Range<usize>>;
 
 impl Syntax {
     pub fn parse<'a>(&'static self, text: &'a str) -> Source<'a> {
-        let read = |grammar: fn() -> Grammar| {
+        let disguised = self.disguise.map(|disguise| disguise(text));
+        let read = |grammar: Grammar| {
             let mut parser = Parser::new();
-            parser.set_language(&grammar()).expect("the grammar is built in");
-            parser.parse(text, None).expect("parsing is never cancelled")
+            parser.set_language(&grammar).expect("the grammar is built in");
+            parser
+                .parse(disguised.as_deref().unwrap_or(text), None)
+                .expect("parsing is never cancelled")
         };
-        let first = read(self.grammar);
-        let other = self.other_grammar.filter(|_| first.root_node().has_error()).map(read);
+        let first = read((self.grammar)(text));
+        let other =
+            self.other_grammar.filter(|_| first.root_node().has_error()).map(|own| read(own()));
         let tree = other.filter(|tree| !tree.root_node().has_error()).unwrap_or(first);
         Source { syntax: self, text, tree, string_words: OnceCell::new() }
     }
@@ -161,7 +168,8 @@ impl<'a> Source<'a> {
 
     /// The node on one line, without prose, as far as the field `end` if it has one.
     pub fn header(&self, node: Node, end: &str) -> String {
-        let end = node.child_by_field_name(end).map_or(node.end_byte(), |end| end.start_byte());
+        let end = if end == "body" { body_of(node) } else { node.child_by_field_name(end) };
+        let end = end.map_or(node.end_byte(), |end| end.start_byte());
         let (mut header, mut previous_end) = (String::new(), node.start_byte());
         self.tokens(node, |token, _| {
             if token.start_byte() < end {
@@ -180,9 +188,7 @@ impl<'a> Source<'a> {
     pub fn body_lines(&self) -> Vec<&'a str> {
         let mut spans: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
         walk(self.root(), |node, _| {
-            let body = node
-                .child_by_field_name("body")
-                .filter(|_| self.syntax.functions.contains(&node.kind()));
+            let body = body_of(node).filter(|_| self.syntax.functions.contains(&node.kind()));
             let Some(body) = body else { return true };
             self.tokens(body, |token, _| {
                 let row = token.start_position().row;
@@ -219,7 +225,7 @@ impl<'a> Source<'a> {
                 && unit.child_by_field_name("receiver").is_none()
         };
         let part = |unit| NamedPart {
-            name: self.field(unit, "name"),
+            name: self.name_of(unit),
             owner: None,
             text: self.text(unit),
             is_function: true,
@@ -292,6 +298,12 @@ pub fn walk<'t>(root: Node<'t>, mut visit: impl FnMut(Node<'t>, u32) -> bool) {
             depth -= 1;
         }
     }
+}
+
+/// That of a function or a type. Not every grammar has a field for it.
+pub fn body_of(node: Node) -> Option<Node> {
+    let last = || children(node).pop().filter(|own| own.kind().ends_with("_body"));
+    node.child_by_field_name("body").or_else(last)
 }
 
 /// The named children, less comments.

@@ -8,11 +8,12 @@ use super::runner::TestRunner;
 use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
 use crate::builds::cause::Cause;
-use crate::builds::plan::{BuildPlan, Step};
+use crate::builds::plan::{BuildPlan, ONLINE, Step};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{copy_source, online};
+use crate::builds::tool;
 
-use crate::vocabulary::{Language, Part, Profile, Rules, RunnerName};
+use crate::vocabulary::{Language, Part, Profile, Rules, RunnerName, TestScope};
 
 /// The file in [`VENV`](crate::builds::plan::VENV) that a resolution leaves its result in.
 pub const PINS_FILE: &str = "pins.txt";
@@ -76,6 +77,7 @@ pub struct Origin<'a> {
     pub committed: NaiveDate,
     /// The tag nearest to the task state.
     pub tag: Option<&'a NearestTag>,
+    pub test_scope: TestScope,
 }
 
 /// How to build one pull request's project, once its dependencies are pinned.
@@ -88,7 +90,7 @@ pub struct Environment {
     pub as_of: Option<NaiveDate>,
     /// The commands that install the dependencies.
     pub layer: Vec<String>,
-    /// Installs the project from the workspace, offline.
+    /// Installs the project from the workspace.
     pub install: String,
     /// What it was made from. The first release stored none.
     #[serde(default)]
@@ -123,9 +125,14 @@ impl Environment {
         runners.iter().find(|runner| Some(runner.name) == name).unwrap_or(&runners[0])
     }
 
+    /// Only a user's own command does, in a language whose dependencies Slipway cannot read.
+    pub fn installs_online(&self) -> bool {
+        self.install.starts_with(ONLINE)
+    }
+
     /// The layer with `source` installed on top.
     pub fn project(&self, source: &FileTree) -> BuildPlan {
-        let install = Step::Run { command: self.install.clone(), network: false };
+        let install = Step::Run { command: self.install.clone(), network: self.installs_online() };
         self.layer().then([copy_source(source), install])
     }
 
@@ -147,7 +154,9 @@ impl Environment {
     }
 
     pub fn label(&self) -> String {
+        let tools = Vec::from_iter(self.layer.iter().filter_map(|own| tool::pin_in(own)));
         match self.as_of {
+            None if !tools.is_empty() => format!("{} on {}", tools.join(", "), self.base_image),
             Some(day) => format!("{} as of {day}", self.base_image),
             None => format!("{} with the project's own pins", self.base_image),
         }

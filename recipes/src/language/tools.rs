@@ -14,18 +14,16 @@ const RESERVED_VARIABLES: [&str; 8] = [
     "VERIFIER_CORES",
 ];
 
-pub struct Tools {
-    /// The language's name in a sentence.
-    pub title: &'static str,
-    /// The repository of its official images.
+/// A language's official images.
+pub struct Images {
     pub repository: &'static str,
-    /// One of those, for messages.
-    pub example_image: &'static str,
-    /// The image that a bare version stands for as a `base_image`, if it can be no other language's.
-    pub(crate) image_for: fn(&str) -> Option<String>,
-    /// Whether the image of this version, whose tag names no Debian, is on one before bookworm.
+    /// One of them, for messages.
+    pub example: &'static str,
+    /// The one that a bare version stands for as a `base_image`, if it can be no other language's.
+    pub(crate) for_version: fn(&str) -> Option<String>,
+    /// Whether that of this version, whose tag names no Debian, is on one before bookworm.
     pub(crate) is_before_bookworm: fn(&[u32]) -> bool,
-    /// The conda-forge package that stands in for those images in the `local` sandbox.
+    /// The conda-forge package that stands in for them in the `local` sandbox.
     pub conda_package: &'static str,
     /// How many numbers name a line of its releases, as two do in `3.12`.
     pub version_parts: usize,
@@ -33,6 +31,13 @@ pub struct Tools {
     pub is_patch_binding: bool,
     /// Whether each install compiles the project's C anew, and so gains from a cache of objects.
     pub compiles_on_install: bool,
+}
+
+pub struct Tools {
+    /// The language's name in a sentence.
+    pub title: &'static str,
+    /// A language that has none starts from the runtime's image, and its layer brings its tools.
+    pub images: Option<Images>,
     pub registry: &'static Registry,
     /// Variables that would change which programs or which tests run, and not what the tests find.
     pub(crate) reserved_variables: &'static [&'static str],

@@ -2,6 +2,7 @@
 
 mod go;
 mod javascript;
+mod jvm;
 mod python;
 mod rust;
 
@@ -12,13 +13,18 @@ use serde::de::{Deserialize, Deserializer, Error};
 use crate::language::Declaration;
 use crate::language::layout::LayoutRules;
 use crate::language::toolchain::Toolchain;
-use crate::language::tools::Tools;
+use crate::language::tools::{Images, Tools};
 use crate::vocabulary::{Language, Part, RunnerName};
 
 /// In the order of detection. Python comes first: a Python project may hold an extension in
 /// another language, and need not have a manifest. Any project may have a `package.json` for its tools.
-pub(crate) static ALL: [&Declaration; 4] =
-    [&python::DECLARATION, &rust::DECLARATION, &go::DECLARATION, &javascript::DECLARATION];
+pub(crate) static ALL: [&Declaration; 5] = [
+    &python::DECLARATION,
+    &rust::DECLARATION,
+    &go::DECLARATION,
+    &jvm::DECLARATION,
+    &javascript::DECLARATION,
+];
 
 pub(crate) fn of(language: Language) -> &'static Declaration {
     ALL.into_iter().find(|own| own.layout.0 == language).expect("names come from this list")
@@ -39,8 +45,12 @@ pub fn all_tools() -> impl Iterator<Item = &'static Tools> {
     ALL.into_iter().map(|own| own.tools)
 }
 
+pub fn all_images() -> impl Iterator<Item = (&'static Tools, &'static Images)> {
+    all_tools().filter_map(|tools| Some((tools, tools.images.as_ref()?)))
+}
+
 pub fn example_image() -> &'static str {
-    ALL[0].tools.example_image
+    all_images().next().map_or("", |(_, images)| images.example)
 }
 
 /// What `language` may be in a campaign.
@@ -60,7 +70,7 @@ pub fn runner_choices() -> Vec<&'static str> {
 
 /// The image that a `base_image` stands for, if it is a bare version.
 pub fn image_for(version: &str) -> Option<String> {
-    all_tools().find_map(|tools| (tools.image_for)(version))
+    all_images().find_map(|(_, images)| (images.for_version)(version))
 }
 
 /// The names of the folders that running code leaves among the source.
@@ -232,7 +242,9 @@ mod tests {
             let Syntax { functions, types, decorated, string_texts, whole_strings, .. } = *syntax;
             assert!([functions, types, string_texts].iter().all(|kinds| !kinds.is_empty()));
             for kind in [functions, types, decorated, string_texts, whole_strings].concat() {
-                assert_ne!((syntax.grammar)().id_for_node_kind(kind, true), 0, "{kind}");
+                let mut grammars =
+                    [(syntax.grammar)("")].into_iter().chain(syntax.other_grammar.map(|own| own()));
+                assert!(grammars.any(|own| own.id_for_node_kind(kind, true) != 0), "{kind}");
             }
         }
     }

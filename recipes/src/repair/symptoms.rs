@@ -49,7 +49,7 @@ fn symptoms_of_change(report: &TestReport, suite: Suite) -> String {
     let names = suite.fairness().changed_tests(&changes);
     let holds_change =
         |unit: &str| unit.is_empty() || changes.iter().any(|change| is_within(&change.path, unit));
-    let errors = report.collection_errors.iter().filter(|(unit, _)| holds_change(unit));
+    let errors = report.collection_errors.iter().filter(|(key, _)| holds_change(unit_of(key)));
     let is_changed = |id: &str| {
         !suite.fairness().names_in(id, &names).is_empty() || (id == unit_of(id) && holds_change(id))
     };

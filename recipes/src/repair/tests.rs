@@ -22,7 +22,13 @@ fn with_search<T>(act: impl FnOnce(&Repairer) -> T) -> T {
         &[],
     );
     let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
-    let origin = Origin { default_image: "python:3.12-slim", cutoff, committed, tag: None };
+    let origin = Origin {
+        default_image: "python:3.12-slim",
+        cutoff,
+        committed,
+        tag: None,
+        test_scope: crate::vocabulary::TestScope::Suite,
+    };
     act(&Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin))
 }
 
@@ -164,8 +170,17 @@ fn a_crate_that_does_not_compile_moves_on_unless_it_is_the_project_s_own() {
         states_of(&[("Cargo.toml", manifest), ("Cargo.lock", ""), ("src/lib.rs", "")], &[]);
     let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
     let rules = Rules::defaults(Recipe::SweNext);
-    let search =
-        Repairer::new(&states, &rules, Origin { default_image: "", cutoff, committed, tag: None });
+    let search = Repairer::new(
+        &states,
+        &rules,
+        Origin {
+            default_image: "",
+            cutoff,
+            committed,
+            tag: None,
+            test_scope: crate::vocabulary::TestScope::Suite,
+        },
+    );
     for (log, expected) in [
         ("could not compile `time` (lib)", "time does not build: take time as of 2026-12-01"),
         ("could not compile `own` (lib)", ""),

@@ -41,7 +41,7 @@ pub fn assemble(parts: &Parts) -> FileTree {
     let rules = parts.environment.rules(parts.rules);
     let suite = Suite::new(parts.states, parts.environment);
     let verifier = VerifierConfig::grading(suite, &rules, parts.contrast);
-    let rebuild = suite.rebuild().map(|rebuild| rebuild.command);
+    let rebuild = suite.rebuild().filter(|own| !own.endings.is_empty()).map(|own| own.command);
     let note = sections::note(
         &parts.states.layout.source_roots,
         &suite.command(&rules.profile),

@@ -23,8 +23,8 @@ pub fn refuse_expired(image: String) -> Result<String, String> {
 fn is_expired(image: &str) -> bool {
     let image = image.split('@').next().unwrap_or(image);
     let Some((name, tag)) = file_name(image).split_once(':') else { return false };
-    let tools = languages::all_tools().find(|tools| tools.repository == name);
-    if tools.is_none() && !PLAIN_IMAGES.contains(&name) {
+    let images = languages::all_images().find(|(_, images)| images.repository == name);
+    if images.is_none() && !PLAIN_IMAGES.contains(&name) {
         return false;
     }
     let mut parts = tag.split('-');
@@ -34,8 +34,8 @@ fn is_expired(image: &str) -> bool {
     let version = parts.next().unwrap_or(tag).split('.').map_while(|number| number.parse().ok());
     // A tag that names no Debian stays on the one that it was last built with.
     let version = Vec::<u32>::from_iter(version);
-    let is_before_bookworm = match tools {
-        Some(tools) => (tools.is_before_bookworm)(&version),
+    let is_before_bookworm = match images {
+        Some((_, images)) => (images.is_before_bookworm)(&version),
         None => matches!((name, &version[..]), ("debian", [..=11, ..])),
     };
     is_before_bookworm && parts.all(|part| part == "slim")

@@ -43,7 +43,7 @@ pub struct TestReport {
     pub outcomes: BTreeMap<String, Outcome>,
     /// Why each failing test failed.
     pub messages: BTreeMap<String, String>,
-    /// Why each unit or folder could not be imported or compiled. An empty key stands for all.
+    /// Why each folder, unit or test could not be imported or compiled. An empty key stands for all.
     pub collection_errors: BTreeMap<String, String>,
     /// What failed outside any one test, by its unit. An empty key stands for the whole run.
     #[serde(default)]
@@ -83,7 +83,10 @@ impl TestReport {
         let first = self.outcomes.range(format!("{unit}::")..).next();
         let has_run = first.is_some_and(|(other, _)| unit_of(other) == unit);
         self.collection_errors.iter().find(|(key, _)| {
-            id.strip_prefix(key.as_str()).is_some_and(|rest| rest.starts_with("::"))
+            let is_of_a_test =
+                |rest: &str| key.contains("::") && (rest.is_empty() || rest.starts_with('['));
+            id.strip_prefix(key.as_str())
+                .is_some_and(|rest| rest.starts_with("::") || is_of_a_test(rest))
                 || (!has_run && (key.is_empty() || crate::base::tree::is_within(unit, key)))
         })
     }

@@ -26,6 +26,14 @@ impl<'a> TestId<'a> {
         Self { name, case: Some(case.strip_suffix(close).unwrap_or(case)), ..whole }
     }
 
+    /// For a runner that ends an id with its case in brackets, and whose names may hold some too.
+    pub(crate) fn with_last_case(text: &'a str) -> Self {
+        let whole = Self::without_case(text);
+        let parts = whole.name.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+        let parts = parts.filter(|(name, _)| !name.is_empty() && !name.ends_with(' '));
+        parts.map_or(whole, |(name, case)| Self { name, case: Some(case), ..whole })
+    }
+
     /// The id without its case.
     pub(crate) fn test(&self) -> &'a str {
         &self.text[..self.text.len().min(self.unit.len() + "::".len() + self.name.len())]

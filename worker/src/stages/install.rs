@@ -24,7 +24,7 @@ pub async fn sandbox_with(
 ) -> Attempt<Rented> {
     let provider = work.provider().await?;
     // An imitated image costs no more than the install, and verification can use it again.
-    if provider.builds_dockerfiles() {
+    if provider.builds_dockerfiles() && !environment.installs_online() {
         let layer = provider.ensure_image(&environment.layer()).await?;
         let layer = work.built("installing the dependencies", layer)?;
         let sandbox = work.start(&*layer, INSTALL_TIMEOUT + busy_for).await?;

@@ -20,7 +20,8 @@ pub fn search<'a>(
 ) -> Result<Repairer<'a>> {
     let default_image =
         campaign.default_image.as_ref().ok_or_else(|| damaged("a default image"))?;
-    let origin = Origin { default_image, cutoff: campaign.dependency_cutoff, committed, tag };
+    let (cutoff, test_scope) = (campaign.dependency_cutoff, campaign.rules.test_scope);
+    let origin = Origin { default_image, cutoff, committed, tag, test_scope };
     Ok(Repairer::new(states, &campaign.rules, origin))
 }
 

@@ -7,7 +7,7 @@ use super::definitions::{self, Definition};
 use crate::base::text::{squeezed, words};
 use crate::language::anatomy::{Anatomy, Defined};
 use crate::language::checks::{Edit, WrittenTest};
-use crate::language::syntax::{Node, Source, Syntax, all_of, children, walk};
+use crate::language::syntax::{Node, Source, Syntax, all_of, body_of, children, walk};
 use crate::pattern;
 
 const MAX_CONTEXTS: usize = 5;
@@ -89,14 +89,17 @@ impl Outline {
         let node =
             node.parent().filter(|above| above.kind() == "expression_statement").unwrap_or(node);
         let function = all_of(node, syntax.functions).first().copied();
-        let (name, body) = match (anatomy.titled, function) {
-            (Some(titled), _) => titled(&source, node)?,
-            (None, Some(own)) => {
-                (own.child_by_field_name("name")?, own.child_by_field_name("body"))
+        let (name, body) = match (anatomy.titled, anatomy.named, function) {
+            (Some(titled), ..) => {
+                titled(&source, node).map(|(name, body)| (name.byte_range(), body))?
             }
-            (None, None) => {
+            (_, Some(named), _) => named(&source, node).map(|(name, body)| (name, Some(body)))?,
+            (.., Some(own)) => {
+                (own.child_by_field_name("name")?.byte_range(), own.child_by_field_name("body"))
+            }
+            (.., None) => {
                 let mut words = all_of(node, &["identifier"]).into_iter();
-                (words.find(|word| source.text(*word) == test.name)?, None)
+                (words.find(|word| source.text(*word) == test.name)?.byte_range(), None)
             }
         };
         let is_followed = source.whole()[node.end_byte()..].starts_with(';');
@@ -105,7 +108,7 @@ impl Outline {
         let old_source = syntax.parse(old);
         let namesakes = old_source.named_parts().into_iter().filter(|part| part.name == test.name);
         let old_test = match anatomy.titled {
-            Some(_) => squeezed(&with_title(&old_source, source.text(name))),
+            Some(_) => squeezed(&with_title(&old_source, source.slice(&name))),
             None => squeezed(&String::from_iter(namesakes.map(|part| part.text))),
         };
         let old_file = squeezed(old);
@@ -154,7 +157,7 @@ impl Outline {
         let owner = std::iter::successors(node.parent(), Node::parent)
             .find(|above| anatomy.owners.contains(&above.kind()));
         let owner = owner.and_then(|own| {
-            let end = own.child_by_field_name("body")?.prev_sibling()?;
+            let end = body_of(own)?.prev_sibling()?;
             let end = std::iter::successors(Some(end), Node::prev_sibling)
                 .find(|part| !source.is_prose(*part))?;
             Some(own.start_byte()..end.end_byte())
@@ -162,7 +165,7 @@ impl Outline {
         Some(Self {
             id: id.into(),
             anatomy,
-            name: name.byte_range(),
+            name,
             is_new: match has_cases {
                 true => old_test.is_empty(),
                 false => !old_file.contains(&squeezed(source.slice(&header))),

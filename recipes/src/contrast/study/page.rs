@@ -36,9 +36,10 @@ pub fn write(
     }
     let anatomy = tests.first().ok_or("no test shows the fix")?.anatomy;
     let paths = Vec::from_iter(files.keys().copied());
+    let fence = (anatomy.fence)(paths.first().unwrap_or(&""));
     let mut blocks = Vec::from_iter(files.into_values().map(joined));
     blocks.extend(helpers_elsewhere(&blocks.join("\n"), &paths, (states, changes), anatomy));
-    let mut page = Vec::from_iter(blocks.iter().map(|code| code_block(anatomy.fence, code)));
+    let mut page = Vec::from_iter(blocks.iter().map(|code| code_block(fence, code)));
     for change in changes
         .tests
         .iter()

@@ -6,10 +6,11 @@ use crate::language::syntax::{Node, Source, all_of, between};
 use crate::pattern;
 
 pub const ANATOMY: Anatomy = Anatomy {
-    fence: "go",
+    fence: |_| "go",
     comment: "//",
     example_name: "TestExample",
     titled: None,
+    named: None,
     start_of: |node| node.start_byte(),
     is_check: |text| {
         !pattern!(r"^(\w+ :?= func|defer |var )").is_match(text)

@@ -9,6 +9,7 @@ use super::syntax::parse;
 use crate::base::text::{code_span, words};
 use crate::base::tree::folder_of;
 use crate::language::compiled::{Compiled, Declared};
+use crate::language::fairness::function_names_in;
 use crate::language::syntax::{Node, Source, children, walk};
 
 const MISSING: &str = r"(?:undefined:|no field or method|unknown field) (?:\w+\.)?(\w+)";
@@ -22,11 +23,13 @@ pub static GO_FAIRNESS: Compiled = Compiled {
     units,
     is_test,
     place: |path| match folder_of(path) {
-        "." => "the top package".into(),
-        folder => format!("the package in {}", code_span(folder)),
+        "." => Some("the top package".into()),
+        folder => Some(format!("the package in {}", code_span(folder))),
     },
+    names_in: function_names_in,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
+    compiled_reader: None,
 };
 
 fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
@@ -61,7 +64,9 @@ fn declarations(text: &str) -> Vec<Declared> {
         // A package, or an embedded field.
         names.extend(words(&header).last().filter(|_| names.is_empty()));
         let is_member = matches!(kind, "field_declaration" | "method_elem");
-        found.extend(names.into_iter().map(|name| Declared {
+        let is_picked = is_member || kind == "method_declaration";
+        found.extend(names.into_iter().filter(|name| *name != "_").map(|name| Declared {
+            is_hidden: is_picked && !name.starts_with(char::is_uppercase),
             owner: if is_member { owner.clone() } else { String::new() },
             name: name.into(),
             shown: code_span(&header),
@@ -85,9 +90,8 @@ mod tests {
     #[test]
     fn what_the_tests_need_to_compile_is_stated_and_no_more() {
         let new = "package a\ntype Pad struct {\n Left int\n Up, Down int `json:\"up\"`\n}\n\
-                   func (p *Pad) Flip(times int) error { return secret }\nvar secret error\nconst (\n Most = 3\n)\n";
-        let test =
-            "package a_test\nfunc TestFlip(t *T) { Pad{Up: Most}.Flip(1) }\nfunc help() {}\n";
+                   func (p *Pad) Flip(times int) error { return secret }\nvar secret error\nvar _ Flipper = Pad{}\nfunc (p Pad) set() {}\nconst (\n Most = 3\n)\n";
+        let test = "package a_test\nfunc TestFlip(t *T) { set := 1; _ = Pad{Up: Most}.Flip(set) }\nfunc help() {}\n";
         let states = states_of(
             &[("go.mod", ""), ("a/a.go", "package a\ntype Pad struct { Left int }\n")],
             &[("a/a.go", new), ("a/a_test.go", test)],

@@ -3,8 +3,9 @@
 use crate::language::syntax::{Source, Syntax, children, walk};
 
 pub static SYNTAX: Syntax = Syntax {
-    grammar: || tree_sitter_go::LANGUAGE.into(),
+    grammar: |_| tree_sitter_go::LANGUAGE.into(),
     other_grammar: None,
+    disguise: None,
     functions: &["function_declaration", "method_declaration"],
     types: &["type_spec"],
     name_of: |source, node| source.field(node, "name"),

@@ -1,18 +1,20 @@
 //! Go's images, its module proxy and its clock.
 
 use crate::builds::plan::Registry;
-use crate::language::tools::{LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Tools};
 
 pub static TOOLS: Tools = Tools {
     title: "Go",
-    repository: "golang",
-    example_image: "golang:1.26",
-    image_for: |_| None,
-    is_before_bookworm: |version| matches!(version, [1, ..=18, ..]),
-    conda_package: "go-nocgo",
-    version_parts: 2,
-    is_patch_binding: true,
-    compiles_on_install: false,
+    images: Some(Images {
+        repository: "golang",
+        example: "golang:1.26",
+        for_version: |_| None,
+        is_before_bookworm: |version| matches!(version, [1, ..=18, ..]),
+        conda_package: "go-nocgo",
+        version_parts: 2,
+        is_patch_binding: true,
+        compiles_on_install: false,
+    }),
     registry: &REGISTRY,
     reserved_variables: &["GOFLAGS"],
     steering_variables: &["GOPROXY"],

@@ -12,9 +12,10 @@ pub const FUNCTIONS: [&str; 6] = [
 ];
 
 pub static SYNTAX: Syntax = Syntax {
-    grammar: || tree_sitter_typescript::LANGUAGE_TSX.into(),
+    grammar: |_| tree_sitter_typescript::LANGUAGE_TSX.into(),
     // `<T>x` is a cast there, and not the start of an element.
     other_grammar: Some(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()),
+    disguise: None,
     functions: &FUNCTIONS,
     types: &["class_declaration", "abstract_class_declaration", "interface_declaration"],
     name_of,

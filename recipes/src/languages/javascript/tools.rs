@@ -1,7 +1,7 @@
 //! Node's images, and the registry of packages.
 
 use crate::builds::plan::Registry;
-use crate::language::tools::{LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Tools};
 
 /// No earlier release has an image on a Debian whose packages can still be installed.
 pub const OLDEST_NODE: u32 = 16;
@@ -9,20 +9,22 @@ pub const NEWEST_NODE: u32 = 26;
 
 pub static TOOLS: Tools = Tools {
     title: "JavaScript",
-    repository: "node",
-    example_image: "node:22-bookworm-slim",
-    image_for: |version| {
-        version
-            .parse()
-            .ok()
-            .filter(|major| (OLDEST_NODE..=NEWEST_NODE).contains(major))
-            .map(image_of)
-    },
-    is_before_bookworm: |version| matches!(version, [..=17, ..] | [19, ..]),
-    conda_package: "nodejs",
-    version_parts: 1,
-    is_patch_binding: false,
-    compiles_on_install: false,
+    images: Some(Images {
+        repository: "node",
+        example: "node:22-bookworm-slim",
+        for_version: |version| {
+            version
+                .parse()
+                .ok()
+                .filter(|major| (OLDEST_NODE..=NEWEST_NODE).contains(major))
+                .map(image_of)
+        },
+        is_before_bookworm: |version| matches!(version, [..=17, ..] | [19, ..]),
+        conda_package: "nodejs",
+        version_parts: 1,
+        is_patch_binding: false,
+        compiles_on_install: false,
+    }),
     registry: &REGISTRY,
     reserved_variables: &["VERIFIER_KARMA"],
     steering_variables: &["NODE_OPTIONS", "NODE_PATH", "NPM_", "JEST", "VITEST", "MOCHA"],

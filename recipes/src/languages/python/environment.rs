@@ -354,6 +354,7 @@ mod tests {
         let states = states_of(&[("pyproject.toml", &project), ("pkg/__init__.py", source)], &[]);
         let tag = NearestTag { name: source.len().to_string(), commits_since: 0 };
         let origin = Origin {
+            test_scope: crate::vocabulary::TestScope::Suite,
             default_image: "python:3.12-slim",
             cutoff: "2026-12-01".parse().unwrap(),
             committed: committed.parse().unwrap(),

@@ -8,8 +8,9 @@ use regex::bytes::Regex;
 use crate::language::syntax::{Node, Source, Syntax, children, walk};
 
 pub static SYNTAX: Syntax = Syntax {
-    grammar: || tree_sitter_python::LANGUAGE.into(),
+    grammar: |_| tree_sitter_python::LANGUAGE.into(),
     other_grammar: None,
+    disguise: None,
     functions: &["function_definition"],
     types: &["class_definition"],
     name_of: |source, node| source.field(node, "name"),

@@ -3,23 +3,25 @@
 use super::interpreter::image_of;
 use super::native;
 use crate::builds::plan::Registry;
-use crate::language::tools::{LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Tools};
 
 pub static TOOLS: Tools = Tools {
     title: "Python",
-    repository: "python",
-    example_image: "python:3.12-slim",
-    image_for: |version| Some(image_of(version.strip_prefix("3.")?.parse().ok()?)),
-    is_before_bookworm: |version| {
-        matches!(
-            version,
-            [2, ..] | [3, ..=6, ..] | [3, 7..=9, ..=16] | [3, 10, ..=11] | [3, 11, ..=3]
-        )
-    },
-    conda_package: "python",
-    version_parts: 2,
-    is_patch_binding: false,
-    compiles_on_install: true,
+    images: Some(Images {
+        repository: "python",
+        example: "python:3.12-slim",
+        for_version: |version| Some(image_of(version.strip_prefix("3.")?.parse().ok()?)),
+        is_before_bookworm: |version| {
+            matches!(
+                version,
+                [2, ..] | [3, ..=6, ..] | [3, 7..=9, ..=16] | [3, 10, ..=11] | [3, 11, ..=3]
+            )
+        },
+        conda_package: "python",
+        version_parts: 2,
+        is_patch_binding: false,
+        compiles_on_install: true,
+    }),
     registry: &REGISTRY,
     reserved_variables: &["PYTHONHOME", "PYTHONHASHSEED", "PYTEST_ADDOPTS", "VIRTUAL_ENV"],
     steering_variables: &["PYTEST", "UV_", "PIP_"],

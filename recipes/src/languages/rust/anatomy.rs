@@ -7,10 +7,11 @@ use crate::language::syntax::{Node, Source, between};
 use crate::pattern;
 
 pub const ANATOMY: Anatomy = Anatomy {
-    fence: "rust",
+    fence: |_| "rust",
     comment: "//",
     example_name: "example_",
     titled: None,
+    named: None,
     start_of,
     is_check: |text| {
         !pattern!(r"^(let|fn|impl|macro_rules)\b").is_match(text)

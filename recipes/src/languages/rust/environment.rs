@@ -243,7 +243,13 @@ mod tests {
 
     fn resolve(files: &[(&str, &str)]) -> Vec<Resolution> {
         let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2021-05-06".parse().unwrap());
-        let origin = Origin { default_image: "", cutoff, committed, tag: None };
+        let origin = Origin {
+            default_image: "",
+            cutoff,
+            committed,
+            tag: None,
+            test_scope: crate::vocabulary::TestScope::Suite,
+        };
         let tree = tree_of(files);
         let layout = LAYOUT.detect(&Vec::from_iter(tree.paths()), &tree, &Profile::default());
         let trees = Trees { layout: &layout, start: &tree, solved: &tree };

@@ -9,6 +9,7 @@ use super::layout::FILES;
 use super::syntax::{attributes, is_for_tests, parse};
 use crate::base::text::{code_span, words};
 use crate::language::compiled::{Compiled, Declared};
+use crate::language::fairness::function_names_in;
 use crate::language::syntax::{Node, Source, children};
 
 const MISSING: &str = r"(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`";
@@ -22,9 +23,11 @@ pub static RUST_FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test: |source, item| item.kind() == "function_item" && is_for_tests(source, item),
-    place: code_span,
+    place: |path| Some(code_span(path)),
+    names_in: function_names_in,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
+    compiled_reader: None,
 };
 
 /// A file's items, with each inner module replaced by its own.
@@ -46,7 +49,12 @@ fn declarations(text: &str) -> Vec<Declared> {
         Vec::from_iter(children(source.root()).into_iter().rev().map(|i| (i, String::new())));
     while let Some((item, owner)) = pending.pop() {
         let mut declare = |name: &str, shown| {
-            found.push(Declared { owner: owner.clone(), name: name.into(), shown });
+            found.push(Declared {
+                owner: owner.clone(),
+                name: name.into(),
+                shown,
+                is_hidden: false,
+            });
         };
         let (name, header) = (source.field(item, "name"), source.header(item, "body"));
         let body =

@@ -10,8 +10,9 @@ use crate::pattern;
 pub const TEST_ATTRIBUTE: &str = r"^#\[(cfg\(test\)|cfg\(all\(([^()]*,)?test[,)]|(\w+::)*(\w+_test|test|test_case|test_matrix|rstest|quickcheck|proptest)[\](])";
 
 pub static SYNTAX: Syntax = Syntax {
-    grammar: || tree_sitter_rust::LANGUAGE.into(),
+    grammar: |_| tree_sitter_rust::LANGUAGE.into(),
     other_grammar: None,
+    disguise: None,
     functions: &["function_item"],
     types: &["struct_item", "enum_item", "trait_item"],
     name_of: |source, node| source.field(node, "name"),

@@ -1,18 +1,20 @@
 //! Rust's images, and the registry of crates.
 
 use crate::builds::plan::Registry;
-use crate::language::tools::{LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Tools};
 
 pub static TOOLS: Tools = Tools {
     title: "Rust",
-    repository: "rust",
-    example_image: "rust:1.95-slim",
-    image_for: |_| None,
-    is_before_bookworm: |version| matches!(version, [1, ..=69, ..]),
-    conda_package: "rust",
-    version_parts: 2,
-    is_patch_binding: true,
-    compiles_on_install: false,
+    images: Some(Images {
+        repository: "rust",
+        example: "rust:1.95-slim",
+        for_version: |_| None,
+        is_before_bookworm: |version| matches!(version, [1, ..=69, ..]),
+        conda_package: "rust",
+        version_parts: 2,
+        is_patch_binding: true,
+        compiles_on_install: false,
+    }),
     registry: &REGISTRY,
     reserved_variables: &[],
     steering_variables: &["CARGO_"],

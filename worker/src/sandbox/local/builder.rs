@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::{Registry, Step, VENV, WORKSPACE};
-use slipway_recipes::runtime::{INSTALLER, INSTALLER_PIN};
+use slipway_recipes::runtime::{INSTALLER, fetching};
 use slipway_recipes::text::tail;
+use slipway_recipes::tool;
 use slipway_shared::support::cache::Hold;
 use slipway_shared::support::disk::{Scratch, lock_file};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
@@ -20,7 +21,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::image::{BuildOutcome, LocalImage, run_in};
 use super::jail::{Folder, Kept, USR, folder_name};
 use super::objects::{self, COMPILERS};
-use super::runtime::{Runtime, fetch_installer};
+use super::runtime::Runtime;
 use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
 use crate::sandbox::seam::Build;
@@ -127,6 +128,17 @@ impl Builder {
                     image.mount(&[INSTALLER], &folder);
                 }
                 Step::Run { command, network } => {
+                    if let Some(place) = tool::folder_of(command).filter(|_| !has_source) {
+                        let places = [&*place];
+                        match self
+                            .keep_cached(Digest::of(command), bare.run_step(command, &places, true))
+                            .await?
+                        {
+                            Ok(folder) => image.mount(&places, &folder),
+                            Err(log) => return Ok(Build::Failed(log)),
+                        }
+                        continue;
+                    }
                     let writable: &[&str] = if has_source { &[VENV, WORKSPACE] } else { &[VENV] };
                     if has_source && *self.can_stack.get_or_init(|| bare.can_stack()).await {
                         image.stack_on(VENV);
@@ -195,16 +207,16 @@ impl Builder {
     }
 
     async fn installer(&self, image: &LocalImage, pin: &str) -> Result<Kept> {
-        let command = fetch_installer(pin);
+        // It is the same binary, whichever release of the runtime fetched it.
+        let command = fetching(pin, INSTALLER);
         let built =
             self.keep_cached(Digest::of(pin), image.run_step(&command, &[INSTALLER], true)).await?;
         built.map_err(|log| Fault::Transient(format!("cannot install {pin}: {}", tail(&log, 500))))
     }
 
     async fn toolchain(&self, bare: &LocalImage, toolchain: &Toolchain) -> Result<Kept> {
-        let (mut image, command) = (bare.clone(), toolchain.download());
-        image.mount(&[INSTALLER], &self.installer(bare, INSTALLER_PIN).await?);
-        let download = image.run_step(&command, &[TOOLCHAIN], true);
+        let command = toolchain.download();
+        let download = bare.run_step(&command, &[TOOLCHAIN], true);
         self.keep_cached(Digest::of(&command), download).await?.map_err(|log| {
             let Toolchain { name, version, .. } = toolchain;
             Fault::Transient(format!(

@@ -4,14 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
-use slipway_recipes::runtime::{INSTALLER, NAME, OLDEST_MINOR, PROGRAM};
-use slipway_recipes::text::{shell_word, shell_words};
+use slipway_recipes::runtime::{NAME, OLDEST_MINOR, PROGRAM};
 use slipway_shared::support::fault::{Fault, Result};
 
 /// Where it keeps what it has compiled.
 pub const BYTECODE_FOLDER: &str = "__pycache__";
-/// A library that installs conda packages, and needs no conda.
-const RATTLER_PIN: &str = "py-rattler==0.30.0";
 
 const DESCRIBE: &str = "import ctypes, json, os, sys, importlib.util as u
 assert sys.implementation.name == 'cpython'
@@ -120,24 +117,4 @@ fn managed_interpreters(minor: &str) -> Vec<PathBuf> {
     found.retain(|path| path.exists());
     found.sort();
     found
-}
-
-/// Fills [`INSTALLER`]. uv is the same binary whichever Python fetched it. Debian's Python has pip only
-/// inside a venv.
-pub fn fetch_installer(pin: &str) -> String {
-    format!(
-        "pip='python3 -m pip'; $pip --version || {{ python3 -m venv /tmp/v && pip=/tmp/v/bin/pip; }} \
-         && $pip install --quiet --no-cache-dir --retries 2 --ignore-requires-python --target {INSTALLER} {}",
-        shell_word(pin)
-    )
-}
-
-/// Installs a package from conda-forge into `folder`, given the installer.
-pub fn fetch_from_conda(package: &str, folder: &str) -> String {
-    let arguments = shell_words([include_str!("download.py"), folder, package]);
-    format!(
-        "export HOME=/tmp PYTHONPATH=/tmp/rattler && python=$(command -v python3) \
-         && {INSTALLER}/bin/uv pip install --quiet --python $python --target $PYTHONPATH {RATTLER_PIN} \
-         && $python -c {arguments} && rm -rf {folder}/share/doc"
-    )
 }

@@ -1,19 +1,18 @@
 //! What a base image provides, and how the `local` sandbox gets it where the host has none.
 
-use slipway_recipes::languages::all_tools;
+use slipway_recipes::languages::all_images;
 use slipway_recipes::plan::Registry;
 use slipway_recipes::runtime;
+use slipway_recipes::tool::{self, With};
 use slipway_shared::support::fault::{Fault, Result};
-
-use super::runtime::fetch_from_conda;
 
 /// Where a downloaded toolchain is mounted.
 pub const TOOLCHAIN: &str = "/opt/toolchain";
 
 /// Where Slipway's own tools come from, whatever the project's language.
 pub fn runtime_registry() -> &'static Registry {
-    let own = all_tools().find(|tools| tools.conda_package == runtime::NAME);
-    own.expect("the runtime's language is in the list").registry
+    let own = all_images().find(|(_, images)| images.conda_package == runtime::NAME);
+    own.expect("the runtime's language is in the list").0.registry
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +32,8 @@ impl Toolchain {
     /// Only the official Debian images are close enough to a host for `local` to imitate them.
     pub fn of(image: &str) -> Result<Self> {
         let refusal = || {
-            let examples = Vec::from_iter(all_tools().map(|tools| tools.example_image)).join(", ");
+            let examples =
+                Vec::from_iter(all_images().map(|(_, images)| images.example)).join(", ");
             Fault::Permanent(format!(
                 "the local sandbox cannot imitate base_image {image}; use one such as {examples}"
             ))
@@ -41,19 +41,20 @@ impl Toolchain {
         let plain = image.split('@').next().unwrap_or(image);
         let plain = plain.trim_start_matches("docker.io/").trim_start_matches("library/");
         let (repository, tag) = plain.split_once(':').ok_or_else(refusal)?;
-        let tools = all_tools().find(|tools| tools.repository == repository).ok_or_else(refusal)?;
+        let (tools, images) =
+            all_images().find(|(_, images)| images.repository == repository).ok_or_else(refusal)?;
         let (name, package, compiles_on_install) =
-            (tools.title, tools.conda_package, tools.compiles_on_install);
+            (tools.title, images.conda_package, images.compiles_on_install);
         let mut parts = tag.split('-');
         let numbers = parts.next().unwrap_or("").split('.').map_while(|n| n.parse::<u32>().ok());
         let is_debian =
             parts.all(|part| ["slim", "bullseye", "bookworm", "trixie"].contains(&part));
         let (version, range) = match numbers.collect::<Vec<_>>()[..] {
-            [major, minor, patch] if is_debian && patch > 0 && tools.is_patch_binding => {
+            [major, minor, patch] if is_debian && patch > 0 && images.is_patch_binding => {
                 let version = format!("{major}.{minor}.{patch}");
                 (version.clone(), format!(">={version},{major}.{minor}.*"))
             }
-            [major, ..] if is_debian && tools.version_parts == 1 => {
+            [major, ..] if is_debian && images.version_parts == 1 => {
                 (major.to_string(), format!("{major}.*"))
             }
             [major, minor, ..] if is_debian => {
@@ -71,7 +72,7 @@ impl Toolchain {
 
     /// Installs it into [`TOOLCHAIN`].
     pub fn download(&self) -> String {
-        fetch_from_conda(&format!("{} {}", self.package, self.range), TOOLCHAIN)
+        tool::download(&format!("{} {}", self.package, self.range), With::Libraries, TOOLCHAIN)
     }
 }
 

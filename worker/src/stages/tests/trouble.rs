@@ -31,7 +31,13 @@ async fn a_job_that_waits_for_a_layer_loads_its_trees_once() {
     let (job, _) = bench.advance(0, Stage::Bootstrap).await;
     let Source { states, committed, .. } = bench.result(&job, Stage::Source).await;
     let (default_image, cutoff) = ("python:3.12-slim", TODAY.parse().unwrap());
-    let origin = slipway_recipes::toolchain::Origin { default_image, cutoff, committed, tag: None };
+    let origin = slipway_recipes::toolchain::Origin {
+        default_image,
+        cutoff,
+        committed,
+        tag: None,
+        test_scope: slipway_recipes::vocabulary::TestScope::Suite,
+    };
     let key = Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin)
         .resolution(&Repairs::default())
         .key;

@@ -9,10 +9,11 @@ use crate::languages::javascript::titles::{looped, table_of, tests_in};
 use crate::pattern;
 
 pub const ANATOMY: Anatomy = Anatomy {
-    fence: "js",
+    fence: |_| "js",
     comment: "//",
     example_name: "example ",
     titled: Some(titled),
+    named: None,
     start_of: |node| node.start_byte(),
     is_check: |text| {
         !pattern!(r"^(const|let|var|function|class) ").is_match(text)

@@ -6,7 +6,7 @@ use super::imports::specifiers;
 use super::manifests::{Package, Workspace, takes};
 use super::paths::is_code;
 use crate::base::diff::FileChange;
-use crate::base::tree::{below, is_within};
+use crate::base::tree::{File, below, is_within, join};
 use crate::language::layout::Role;
 use crate::language::toolchain::Trees;
 use crate::pattern;
@@ -65,7 +65,8 @@ impl<'a> Commands<'a> {
         let of_member = |member: &Package, runner| {
             self.best(reading::of_scripts(member), runner).filter(|_| member.folder != top.folder)
         };
-        let mut found = match touched.first().and_then(|member| of_member(member, given)) {
+        let first = touched.first().and_then(|member| of_member(member, given));
+        let mut found = match first.filter(|own| !self.is_run_from_the_top(own)) {
             Some(first) => {
                 let all = self.workspace.reached(touched, |from, to| to.depends_on(from.name()));
                 all.into_iter()
@@ -82,6 +83,24 @@ impl<'a> Commands<'a> {
             command.files = self.files_of(command);
         }
         found
+    }
+
+    /// Whether the runner's settings are the top's, and list the members as its projects. Started in
+    /// a member, it would look for them there.
+    fn is_run_from_the_top(&self, command: &Command) -> bool {
+        let settings = |folder: &str| {
+            let start = join(folder, &format!("{}.", command.runner.0));
+            Vec::from_iter(self.trees.solved.iter().filter(|(path, _)| path.starts_with(&start)))
+        };
+        let lists = |(path, file): (&str, &File)| {
+            path.contains(".workspace.")
+                || pattern!(r"\b(projects|workspace)\W*:").is_match(&file.text())
+        };
+        let merges = |(_, file): &(&str, &File)| {
+            file.text().contains("\"../") || file.text().contains("'../")
+        };
+        settings(&self.workspace.top.folder).into_iter().any(lists)
+            && settings(&command.folder).iter().all(merges)
     }
 
     /// `commands` are in the order of preference.
@@ -280,5 +299,7 @@ mod tests {
             chosen(&project, "p/a/a.test.js", ""),
             ["vitest p/a vitest", "vitest p/b vitest"]
         );
+        let project = [&project[..], &[("vitest.config.ts", "test: {projects: ['p/*']}")]].concat();
+        assert_eq!(chosen(&project, "p/a/a.test.js", ""), ["vitest . vitest"]);
     }
 }

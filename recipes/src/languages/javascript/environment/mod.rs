@@ -19,10 +19,10 @@ use super::tools::{NEWEST_NODE, OLDEST_NODE, REGISTRY, image_of};
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::join;
 use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
-use crate::builds::runtime;
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{
-    SKELETON, compiler_base, entering, online, with_own_command, write_packed, write_skeleton,
+    SKELETON, compiler_base, entering, online, program, with_own_command, write_packed,
+    write_skeleton, writing_program,
 };
 use crate::language::toolchain::{
     Environment, Origin, PINS_FILE, Resolution, Toolchain, Trees, Wish, quarter_of,
@@ -52,10 +52,7 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
 );
 
 fn base(image: &str) -> BuildPlan {
-    let program = |text: &str| format!("#!{} -IS\n{text}", runtime::IN_A_TASK);
-    let (path, rebuild) =
-        (format!("{VENV}/bin/{REBUILD}"), shell_word(&program(include_str!("rebuild.py"))));
-    let prepare = format!("printf %s {rebuild} >{path} && chmod 755 {path}");
+    let prepare = writing_program(REBUILD, include_str!("rebuild.py"));
     compiler_base(
         image,
         &REGISTRY,

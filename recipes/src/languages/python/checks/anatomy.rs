@@ -6,10 +6,11 @@ use crate::language::syntax::{Node, Source, children, walk};
 use crate::pattern;
 
 pub const ANATOMY: Anatomy = Anatomy {
-    fence: "python",
+    fence: |_| "python",
     comment: "#",
     example_name: "test_example_",
     titled: None,
+    named: None,
     start_of: |node| node.start_byte(),
     is_check: |text| {
         !pattern!(r"^(@|def |async def |class )").is_match(text)

@@ -1,0 +1,9 @@
+<component-set>
+  <components>
+    <component>
+      <role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
+      <role-hint>task</role-hint>
+      <implementation>TaskExtension</implementation>
+    </component>
+  </components>
+</component-set>
