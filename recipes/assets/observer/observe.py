@@ -29,12 +29,15 @@ from stopwatch import Limits
 
 # Lets the next observation go on with the same tree, and all that was compiled for it.
 LAST_SESSION = TESTS / "last-session.json"
+KEPT = Path("/var/tmp/observer-kept")
 
 
 def start_afresh(spec: Spec, side: str) -> dict[str, workspace.Submitted]:
     """Gives the submission of that side."""
-    for folder in ("/tmp", "/var/tmp"):
-        workspace.empty(Path(folder))
+    KEPT.mkdir(exist_ok=True)
+    KEPT.chmod(0o777)
+    for path in {*Path("/tmp").iterdir(), *KEPT.parent.iterdir()} - {KEPT}:
+        workspace.remove(path)
     submission = workspace.read_submission(PRISTINE, spec)
     if side == "new":
         submission.update(workspace.read_submission(TESTS / "fix", spec))
@@ -102,7 +105,7 @@ def variables_of(request: dict[str, Any]) -> dict[str, str]:
 
 
 def observe(request: dict[str, Any]) -> Report:
-    spec = dataclasses.replace(Spec.load(), held_back=request["held_back"])
+    spec = dataclasses.replace(Spec.load(), held_back=request["held_back"], kept=str(KEPT))
     limits = Limits(**request["limits"]) if request["limits"] else None
     if request["trial"]:
         return try_decoys(spec, limits, request["trial"])

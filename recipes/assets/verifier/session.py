@@ -145,6 +145,7 @@ class Session:
             "project_dir": spec.project_dir,
             "pristine": str(SCRATCH / "nothing" if self.hides_pristine else PRISTINE),
             "built": str(BUILT),
+            "kept": spec.kept,
             "options": spec.options,
             "case_pattern": spec.case_pattern,
             "nonce": self.nonce,

@@ -70,6 +70,8 @@ class Spec:
     rewritten: list[str] = field(default_factory=list)
     # Paths for which the learner's version is used, and not the private one. A task has none.
     held_back: list[str] = field(default_factory=list)
+    # A folder in which a launcher may keep what it compiles, for later runs. A task has none.
+    kept: str = ""
 
     @staticmethod
     def load() -> Spec:

@@ -54,6 +54,8 @@ class Link:
         # Tests may be compiled in one launch, "build", and run in later ones, "prebuilt".
         self.step: str = job.get("step", "")
         self.built: str = job.get("built", "")
+        # Only while a task is made: a folder that outlasts this run.
+        self.kept: str = job.get("kept", "")
 
         descriptor = int(os.environ.pop("VERIFIER_RECORDS"))
         os.set_inheritable(descriptor, False)

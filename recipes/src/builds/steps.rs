@@ -73,15 +73,17 @@ pub(crate) fn compiler_base(
     registry: &'static Registry,
     tools: &str,
     prepare: &str,
-    wrapper: (&str, &str),
+    wrapper: Option<(&str, &str)>,
 ) -> BuildPlan {
     let variables =
         [("PATH", format!("{VENV}/bin:{tools}:{SYSTEM_PATH}")), ("LANG", "C.UTF-8".into())];
-    let (path, script) = (format!("{VENV}/bin/{}", wrapper.0), shell_word(wrapper.1));
-    let command = format!(
-        "mkdir -p {VENV}/bin {VENV}/seed && ln -s \"$(command -v {PROGRAM})\" {VENV}/bin/{NAME} \
-         && {prepare} && printf %s {script} >{path} && chmod 755 {path}"
+    let mut command = format!(
+        "mkdir -p {VENV}/bin {VENV}/seed && ln -s \"$(command -v {PROGRAM})\" {VENV}/bin/{NAME} && {prepare}"
     );
+    if let Some((name, script)) = wrapper {
+        let path = format!("{VENV}/bin/{name}");
+        command += &format!(" && {} && chmod 755 {path}", writing(&path, script));
+    }
     let variables = Step::Env(variables.map(|(name, value)| (name.into(), value)).into());
     BuildPlan {
         base_image: image.into(),
@@ -119,14 +121,15 @@ pub(crate) fn entering(top: &str, spec: &EnvironmentSpec) -> String {
     let folder =
         Some(&spec.project_dir).filter(|dir| *dir != ".").map(|dir| format!("{top}/{dir}"));
     let folder = folder.or((top != WORKSPACE).then(|| top.into()));
-    let exports = spec
-        .test_env
+    folder.map_or(String::new(), |folder| format!("cd {} && ", shell_word(&folder)))
+        + &exporting(spec)
+}
+
+/// What goes before a command to give it the spec's variables.
+pub(crate) fn exporting(spec: &EnvironmentSpec) -> String {
+    spec.test_env
         .iter()
-        .map(|(name, value)| format!("export {name}={} && ", shell_word(value)));
-    folder
-        .map(|folder| format!("cd {} && ", shell_word(&folder)))
-        .into_iter()
-        .chain(exports)
+        .map(|(name, value)| format!("export {name}={} && ", shell_word(value)))
         .collect()
 }
 

@@ -30,6 +30,7 @@ pub fn settled(
     usage.tooling.retain(|path| !is_given(path));
     settle_code(&mut layout, usage, &changes)?;
     settle_data(&mut layout, &both, &changes)?;
+    settle_outside_data(&mut layout, &both, &changes);
     Ok(layout)
 }
 
@@ -103,6 +104,24 @@ fn settle_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) -> 
         }
     }
     Ok(())
+}
+
+/// Where a change has no other test, a file outside the source that only tests name is its test.
+fn settle_outside_data(layout: &mut Layout, tree: &FileTree, changes: &[FileChange]) {
+    let paths = || changes.iter().map(|change| change.path.as_str());
+    let open = Vec::from_iter(
+        paths().filter(|path| layout.role(path) == Role::Other && layout.may_be_test_data(path)),
+    );
+    if open.is_empty() || !layout.divide(changes.iter().cloned()).tests.is_empty() {
+        return;
+    }
+    let code = Code::of(layout, tree);
+    let is_of_tests = |path: &&str| {
+        let folder = code.data_folder(path);
+        code.source.naming(path, folder) == Naming::Not
+            && code.tests.naming(path, folder) > Naming::Not
+    };
+    layout.roles.extend(open.into_iter().filter(is_of_tests).map(|path| (path.into(), Role::Test)));
 }
 
 fn is_in_source_root(layout: &Layout, path: &str) -> bool {

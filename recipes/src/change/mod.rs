@@ -11,6 +11,6 @@ pub(crate) mod wording;
 pub use detect::{layout_of, settings_files};
 pub use evidence::settled;
 pub use projects::Projects;
-pub use screen::{screen_contents, screen_paths};
+pub use screen::{hoping_for_tests, screen_contents, screen_paths};
 pub use suite::Suite;
 pub use supplied::Supplied;

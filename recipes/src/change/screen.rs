@@ -6,6 +6,7 @@ use crate::base::text::some_of;
 use crate::base::tree::FileKind;
 use crate::language::layout::{Layout, Role};
 use crate::language::states::Divided;
+use crate::pattern;
 use crate::vocabulary::SkipReason::{NoSourceChange, NoTestChange, TooLarge, UnsupportedChange};
 use crate::vocabulary::{Accept, Recipe, Rules, TestScope, Verdict};
 
@@ -27,6 +28,19 @@ pub fn screen_paths(paths: &[&str], layout: &Layout, rules: &Rules) -> Verdict<(
         1.. if layout.syntax().has_tests_in_source() => Ok(()),
         source_files => check_counts(source_files, count(Role::Test), layout, rules),
     }
+}
+
+/// For a change with no test by its paths: the layout in which those of its files that may be the
+/// tests' data are. Only the whole tree shows whether they are.
+pub fn hoping_for_tests(mut layout: Layout, paths: &[&str]) -> Layout {
+    let hint = pattern!(r"(?i)test|fixture|spec|case|golden|expect|sample|corpus");
+    let data = Vec::from_iter(
+        paths.iter().filter(|path| layout.may_be_test_data(path) && hint.is_match(path)),
+    );
+    if paths.iter().all(|path| layout.role(path) != Role::Test) {
+        layout.roles.extend(data.into_iter().map(|path| (path.to_string(), Role::Test)));
+    }
+    layout
 }
 
 /// The checks that read the changed files.

@@ -95,6 +95,15 @@ impl Layout {
             || [".lock", ".sum", ".work"].iter().any(|end| name.ends_with(end))
     }
 
+    /// Whether a file is neither code, nor prose, nor a setting, and is not yet known to be a test's.
+    pub(crate) fn may_be_test_data(&self, path: &str) -> bool {
+        matches!(self.role(path), Role::Source | Role::Other)
+            && !(self.is_code(path)
+                || self.is_compiled_in(path)
+                || self.is_settings(path)
+                || self.is_generated(path))
+    }
+
     pub(crate) fn is_compiled_in(&self, path: &str) -> bool {
         self.rules.files().compiled_in.iter().any(|end| path.ends_with(end))
     }

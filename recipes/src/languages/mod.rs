@@ -1,5 +1,7 @@
 //! The list of languages, and what follows from all of them together.
 
+mod cpp;
+mod custom;
 mod go;
 mod javascript;
 mod jvm;
@@ -18,12 +20,14 @@ use crate::vocabulary::{Language, Part, RunnerName};
 
 /// In the order of detection. Python comes first: a Python project may hold an extension in
 /// another language, and need not have a manifest. Any project may have a `package.json` for its tools.
-pub(crate) static ALL: [&Declaration; 5] = [
+pub(crate) static ALL: [&Declaration; 7] = [
     &python::DECLARATION,
     &rust::DECLARATION,
     &go::DECLARATION,
     &jvm::DECLARATION,
+    &cpp::DECLARATION,
     &javascript::DECLARATION,
+    &custom::DECLARATION,
 ];
 
 pub(crate) fn of(language: Language) -> &'static Declaration {
@@ -35,6 +39,11 @@ pub(crate) fn detect(paths: &[&str]) -> Language {
     let has_manifest =
         |own: &&Declaration| own.layout.files().manifests.iter().any(|name| paths.contains(name));
     ALL.into_iter().find(has_manifest).unwrap_or(ALL[0]).layout.0
+}
+
+/// That of a campaign which gives its own `test_command`.
+pub fn by_command() -> Language {
+    custom::DECLARATION.layout.0
 }
 
 pub fn tools_of(language: Language) -> &'static Tools {
@@ -240,7 +249,7 @@ mod tests {
     fn every_kind_of_node_is_one_that_the_grammar_has() {
         for syntax in ALL.map(syntax) {
             let Syntax { functions, types, decorated, string_texts, whole_strings, .. } = *syntax;
-            assert!([functions, types, string_texts].iter().all(|kinds| !kinds.is_empty()));
+            assert!(!string_texts.is_empty());
             for kind in [functions, types, decorated, string_texts, whole_strings].concat() {
                 let mut grammars =
                     [(syntax.grammar)("")].into_iter().chain(syntax.other_grammar.map(|own| own()));

@@ -240,6 +240,12 @@ pub struct Profile {
     /// The arguments of the project's own command for all its tests.
     #[serde(default)]
     pub test_args: Vec<String>,
+    /// For a project that no runner knows: a shell command, and a pattern for the files that it
+    /// writes its report to, if it does not print that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_command: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_report: Option<String>,
     /// Further tests, which only the verifier has.
     #[serde(default)]
     pub private_test_paths: Vec<String>,

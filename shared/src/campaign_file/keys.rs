@@ -72,6 +72,8 @@ const OPTIONS: &[&str] = &[
     "features",
     "test_runner",
     "test_args",
+    "test_command",
+    "test_report",
     "source_paths",
     "test_paths",
     "private_test_paths",

@@ -117,8 +117,26 @@ fn profile(options: &Section) -> Read<Profile> {
         |key| Ok(checked_list(options, key, repository_path)?.filter(|all| !all.is_empty()));
     let texts = |key| Ok(checked_list(options, key, |text| Ok(text.into()))?.unwrap_or_default());
     let (limits, runners) = (TestLimits::default(), languages::runner_choices());
+    let test_command = options.read("test_command", Field::text)?.map(String::from);
+    let by_command = test_command.as_ref().map(|_| languages::by_command());
+    let agreeing = |field: &Field| {
+        let language = field.choice_of(&languages::names())?;
+        field.parsed(|_| match (by_command, language == languages::by_command()) {
+            (Some(own), false) => {
+                Err(format!("with `test_command` it can only be {}", serde_json::json!(own)))
+            }
+            (None, true) => Err("this language needs a `test_command`".into()),
+            _ => Ok(language),
+        })
+    };
+    let report = |text: &str| match by_command {
+        Some(_) => repository_path(text),
+        None => Err("it needs a `test_command`".into()),
+    };
     Ok(Profile {
-        language: options.read("language", |field| field.choice_of(&languages::names()))?,
+        language: options.read("language", agreeing)?.or(by_command),
+        test_report: options.parsed("test_report", report)?,
+        test_command,
         source_paths: paths("source_paths")?,
         test_paths: paths("test_paths")?,
         base_image: options.parsed("base_image", |text| refuse_expired(image(text)?))?,

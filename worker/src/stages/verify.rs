@@ -95,6 +95,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         repo,
         pr,
         recipe: campaign.rules.recipe,
+        without_decoys: contrast.graded_decoys(suite).is_none(),
         decoys: contrast.graded_decoys(suite).map(|decoys| decoys.record()),
         fix_tests: contrast.fix_tests,
         stated_tests: Vec::from_iter(contrast.stated),

@@ -138,6 +138,9 @@ pub struct TaskRecord {
     pub fix_tests: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decoys: Option<DecoyRecord>,
+    /// Whether it is of the weaker tier, which a campaign must ask for by the option `decoys`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_decoys: bool,
     /// The tests that a model added.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stated_tests: Vec<String>,

@@ -1,5 +1,7 @@
 //! The builds of a Go module. `go.mod` already pins its dependencies, whatever the date.
 
+use chrono::{Datelike, NaiveDate};
+
 use super::layout::GO;
 use super::modules::{all_imports, is_in_own_package, outside_imports, siblings, workspace_of};
 use super::runners::go_test::GO_TEST;
@@ -12,12 +14,17 @@ use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{
     SKELETON, compiler_base, entering, online, with_own_command, write_skeleton,
 };
+use crate::builds::tool::{self, TOOLS, With};
 use crate::language::compiler::{Release, versions_to_try};
 use crate::language::toolchain::{Environment, Origin, Resolution, Toolchain, Trees, Wish};
 use crate::vocabulary::{Part, Profile};
 
-/// Go keeps old code compiling, so 1.26 serves every commit that asks for nothing later.
-const DEFAULT_MINOR: u32 = 26;
+/// The first that takes an overlay, and the latest that a commit gets without asking.
+const OLDEST: u32 = 16;
+const NEWEST: u32 = 26;
+/// These have no image on a Debian whose packages can still be installed, so a layer brings them.
+const OLD_RELEASES: [&str; 4] = ["1.16.10", "1.17.8", "1.18.5", "1.19.9"];
+const PACKAGE: &str = "go-nocgo";
 const CGO: &str = "CGO_ENABLED";
 
 /// Replaces `go`, so that any user builds offline, from links to what the layer compiled. The
@@ -39,7 +46,7 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
     &Toolchain {
         base,
         guesses,
-        resolution: |spec, trees, _| Resolution::pinned(environment(spec, trees.solved)),
+        resolution: |spec, trees, _| Resolution::pinned(environment(spec, trees)),
         runners: &[GO_TEST],
         causes,
         remedies,
@@ -52,20 +59,55 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
 );
 
 fn base(image: &str) -> BuildPlan {
-    let overlay = shell_word(include_str!("elsewhere.sh"));
-    let link = format!("ln -s \"$(command -v go)\" {VENV}/go && sh -c {overlay}");
-    let standard = format!("TASK_GO_STATE={VENV}/seed go build std");
-    compiler_base(image, &REGISTRY, "/usr/local/go/bin", &link, ("go", WRAPPER))
-        .then(online(vec![standard]))
+    compiler_base(
+        image,
+        &REGISTRY,
+        "/usr/local/go/bin",
+        &linking("\"$(command -v go)\""),
+        Some(("go", WRAPPER)),
+    )
+    .then(online(vec![building_the_library()]))
 }
 
-fn guesses(trees: &Trees, profile: &Profile, _: &Origin) -> Vec<EnvironmentSpec> {
-    let images = profile.base_image.clone().map_or_else(|| images(trees), |image| vec![image]);
+fn linking(program: &str) -> String {
+    format!("ln -s {program} {VENV}/go && sh -c {}", shell_word(include_str!("elsewhere.sh")))
+}
+
+fn building_the_library() -> String {
+    format!("TASK_GO_STATE={VENV}/seed go build std")
+}
+
+/// The commands that put an old release in the place of the image's. The launcher looks for the mark.
+fn old_release(spec: &EnvironmentSpec) -> Vec<String> {
+    let step = spec.requirements.iter().find_map(|pin| tool::step(pin, With::Libraries));
+    let link = linking(&format!("{TOOLS}/{PACKAGE}/bin/go"));
+    let replace = format!(
+        "cd {VENV} && rm -rf go elsewhere seed/* && touch old-go && {link} && {}",
+        building_the_library()
+    );
+    step.map_or(Vec::new(), |step| vec![step, replace])
+}
+
+fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<EnvironmentSpec> {
     let mut spec = EnvironmentSpec::given(trees.layout.project_dir(), profile);
     if all_imports(&trees.solved.subtree(&spec.project_dir)).contains("C") {
         spec.test_env.entry(CGO.into()).or_insert("1".into());
     }
-    images.into_iter().map(|base_image| EnvironmentSpec { base_image, ..spec.clone() }).collect()
+    if let Some(base_image) = profile.base_image.clone() {
+        return vec![EnvironmentSpec { base_image, ..spec }];
+    }
+    let with = |version: String| {
+        let old =
+            OLD_RELEASES.iter().find(|own| tool::numbers(own)[..2] == tool::numbers(&version)[..2]);
+        EnvironmentSpec {
+            base_image: image_of(if old.is_some() { "1.20" } else { &version }),
+            requirements: old.map(|own| format!("{PACKAGE}={own}")).into_iter().collect(),
+            ..spec.clone()
+        }
+    };
+    let mut all = Vec::from_iter(versions(trees, origin.committed).into_iter().map(with));
+    all.dedup();
+    all
 }
 
 fn causes(log: &str, _: &Trees) -> Vec<Cause> {
@@ -92,10 +134,15 @@ fn granted(wish: Wish, _: &Trees, _: &Origin) -> Option<Adjustment> {
     }
 }
 
-fn environment(spec: &EnvironmentSpec, solved: &FileTree) -> Environment {
-    let mut manifests = solved.clone();
-    manifests
-        .retain(|path| ["go.mod", "go.sum"].contains(&file_name(path)) && is_in_own_package(path));
+fn environment(spec: &EnvironmentSpec, trees: &Trees) -> Environment {
+    let solved = trees.solved;
+    let manifests = |tree: &FileTree| {
+        let mut own = tree.clone();
+        own.retain(|path| {
+            ["go.mod", "go.sum"].contains(&file_name(path)) && is_in_own_package(path)
+        });
+        own
+    };
     // A module beside the project's own that does not build is left to fail in its tests.
     let in_each = |command: &dyn Fn(&EnvironmentSpec) -> String| {
         let beside = workspace_of(solved, &spec.project_dir).into_iter();
@@ -127,17 +174,28 @@ fn environment(spec: &EnvironmentSpec, solved: &FileTree) -> Environment {
             enter(WORKSPACE, module)
         )
     });
-    let mut layer = Vec::new();
+    let mut layer = old_release(spec);
     if spec.test_env.get(CGO).is_some_and(|value| value == "1") {
         layer.push(format!("touch {VENV}/cgo && TASK_GO_STATE={VENV}/seed go build net os/user"));
     }
+    // The learner's tree may need a release that the change replaces.
+    if manifests(trees.start) != manifests(solved)
+        && !outside_imports(trees.start, &spec.project_dir).is_empty()
+    {
+        let fetch = in_each(&|module| {
+            format!("{}TASK_GO_STATE={VENV}/seed go mod download", enter(SKELETON, module))
+        });
+        layer.extend(write_skeleton(&manifests(trees.start)));
+        layer.push(format!("{fetch} && rm -rf {SKELETON} && chmod -R a+rX,u+w {VENV}"));
+    }
     if !outside_imports(solved, &spec.project_dir).is_empty() {
-        layer.extend(write_skeleton(&manifests).into_iter().chain([build]));
+        layer.extend(write_skeleton(&manifests(solved)).into_iter().chain([build]));
     }
     Environment::new(TOOLCHAIN, spec, layer, with_own_command(install, spec))
 }
 
-fn images(trees: &Trees) -> Vec<String> {
+/// The latest release on that day, unless the module asks for a later one. Then the newest.
+fn versions(trees: &Trees, day: NaiveDate) -> Vec<String> {
     let manifests = [trees.start, trees.solved]
         .map(|tree| tree.text(&join(trees.layout.project_dir(), "go.mod")).unwrap_or_default());
     let asked_by = |directive: &'static str| {
@@ -147,8 +205,12 @@ fn images(trees: &Trees) -> Vec<String> {
             Release::parse(words.next()?.trim_start_matches("go"))
         })
     };
-    let versions = versions_to_try(DEFAULT_MINOR, asked_by("go"), asked_by("toolchain"));
-    versions.iter().map(|version| image_of(version)).collect()
+    // One comes out each February and August.
+    let halves = (day.year() * 12 + day.month0() as i32 - (2021 * 12 + 2)) / 6;
+    let dated = OLDEST.saturating_add_signed(halves).clamp(OLDEST, NEWEST);
+    let mut all = versions_to_try(dated, asked_by("go"), asked_by("toolchain"));
+    all.extend(all.iter().all(|own| tool::numbers(own)[1] < NEWEST).then(|| format!("1.{NEWEST}")));
+    all
 }
 
 fn image_of(version: &str) -> String {
@@ -161,22 +223,25 @@ mod tests {
     use crate::base::tree::tree_of;
 
     #[test]
-    fn the_compiler_is_the_default_unless_either_side_asks_for_a_later_one() {
+    fn the_compiler_follows_the_date_unless_either_side_asks_for_a_later_one() {
         let plain = tree_of(&[("go.mod", "module a\n")]);
-        for (lines, expected) in [
-            ("go 1.27", "golang:1.27"),
-            ("go 1.27.3 // why\r", "golang:1.27 golang:1.27.3"),
-            ("go\t1.28rc1", "golang:1.28"),
-            ("go 1.21\ntoolchain go1.27.1", "golang:1.26 golang:1.27"),
-            ("go 1.25.3\ntoolchain go1.26.9", "golang:1.26"),
-            ("go 1.26.4\ntoolchain default", "golang:1.26 golang:1.26.4"),
-            ("go 1.9\n// go 1.30\nrequire go.example/a v1.40.0", "golang:1.26"),
+        for (lines, day, expected) in [
+            ("go 1.12", "2019-05-01", "1.16 1.26"),
+            ("go 1.18", "2022-02-28", "1.18 1.26"),
+            ("go 1.18", "2024-08-31", "1.22 1.26"),
+            ("go 1.18", "2024-09-01", "1.23 1.26"),
+            ("go 1.27", "2026-12-01", "1.27"),
+            ("go 1.27.3 // why\r", "2026-12-01", "1.27 1.27.3"),
+            ("go\t1.28rc1", "2026-12-01", "1.28"),
+            ("go 1.21\ntoolchain go1.27.1", "2026-12-01", "1.26 1.27"),
+            ("go 1.25.3\ntoolchain go1.26.9", "2026-12-01", "1.26"),
+            ("go 1.9\n// go 1.30\nrequire go.example/a v1.40.0", "2030-01-01", "1.26"),
         ] {
             let asking = tree_of(&[("go.mod", &format!("module a\n{lines}\n"))]);
             for (start, solved) in [(&plain, &asking), (&asking, &plain)] {
                 let trees =
                     Trees { layout: &crate::change::detect::layout_in(&plain), start, solved };
-                assert_eq!(images(&trees).join(" "), expected, "{lines}");
+                assert_eq!(versions(&trees, day.parse().unwrap()).join(" "), expected, "{lines}");
             }
         }
     }

@@ -63,7 +63,7 @@ fn base(image: &str) -> BuildPlan {
         "tools=$(rustc --print sysroot)/bin && ln -s $tools/rustc $tools/rustdoc {VENV}/bin \
          && ln -s $tools/cargo {VENV}/cargo"
     );
-    compiler_base(image, &REGISTRY, "/usr/local/cargo/bin", &link, ("cargo", WRAPPER))
+    compiler_base(image, &REGISTRY, "/usr/local/cargo/bin", &link, Some(("cargo", WRAPPER)))
 }
 
 /// The project's own lock file, then a new one as of the quarter's start, then as of the commit.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDate;
 use slipway_recipes::author::Description;
-use slipway_recipes::change::{Projects, layout_of, screen_contents, screen_paths, settings_files};
+use slipway_recipes::change::{
+    Projects, hoping_for_tests, layout_of, screen_contents, screen_paths, settings_files,
+};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::layout::{Layout, Role};
@@ -96,6 +98,7 @@ impl<'a> Screener<'a> {
     fn judge(&mut self, mut changes: Vec<EntryChange>, new: &str) -> Result<Verdict<u64>> {
         let layout = self.layout(&changes, new)?;
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+        let layout = hoping_for_tests(layout, &paths);
         if let Err(skip) = screen_paths(&paths, &layout, self.rules) {
             return Ok(Err(skip));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use slipway_recipes::author::{Description, hashes_in};
-use slipway_recipes::change::{screen_contents, settled};
+use slipway_recipes::change::{hoping_for_tests, screen_contents, settled};
 use slipway_recipes::credentials::redact;
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::layout::Role;
@@ -134,7 +134,8 @@ fn read_states(
                 .because(format!("it moves the submodule {}, which holds code", change.path)));
         }
         let layout = settled(by_path.clone(), &old, &new, &rules.profile)?;
-        if layout != by_path {
+        let paths = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
+        if layout != hoping_for_tests(by_path, &paths) {
             screen_contents(&FileChange::between(&old, &new), &layout, rules)?;
         }
         States::new(rules.recipe, layout, old, new)

@@ -1,7 +1,7 @@
 //! The package manager that a project's lock file needs.
 
 use crate::base::tree::{FileTree, below};
-use crate::languages::javascript::manifests::Workspace;
+use crate::languages::javascript::manifests::{PNPM_WORKSPACE, Workspace};
 use crate::pattern;
 
 pub const NPM_LOCK: &str = "package-lock.json";
@@ -35,7 +35,9 @@ impl Manager {
         let text = tree.text(&top.path(lock))?;
         let (words, least_node) = match lock {
             "pnpm-lock.yaml" => {
-                let (package, least_node) = pnpm(&text, declared);
+                // Only from release 10 may that file hold settings alone.
+                let has_settings = tree.text(&top.path(PNPM_WORKSPACE)).is_some_and(|own| !own.contains("packages:"));
+                let (package, least_node) = pnpm(&text, declared.or(has_settings.then(|| (10, "10.18.3".into()))));
                 let aside = workspace
                     .members
                     .iter()
@@ -119,6 +121,8 @@ mod tests {
             words("{}", &[("yarn.lock", "__metadata:\n  version: 6")]),
             "@yarnpkg/cli-dist@3.8.7"
         );
+        let settings = [("pnpm-lock.yaml", ""), (PNPM_WORKSPACE, "allowBuilds: {}")];
+        assert_eq!(words("{}", &settings), "pnpm@10.18.3");
         assert_eq!(words("{}", &[("bun.lockb", "")]), "");
     }
 }

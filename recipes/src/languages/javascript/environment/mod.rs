@@ -58,7 +58,7 @@ fn base(image: &str) -> BuildPlan {
         &REGISTRY,
         "/usr/local/bin",
         &prepare,
-        (MODULES, &program(include_str!("modules.py"))),
+        Some((MODULES, &program(include_str!("modules.py")))),
     )
 }
 

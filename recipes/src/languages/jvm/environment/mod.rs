@@ -14,7 +14,7 @@ use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
 use crate::builds::plan::VENV;
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{
-    SKELETON, compiler_base, online, program, with_own_command, write_packed, writing,
+    SKELETON, compiler_base, exporting, online, program, with_own_command, write_packed, writing,
 };
 use crate::builds::tool::{self, With};
 use crate::language::toolchain::{
@@ -40,7 +40,13 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
     &Toolchain {
         base: |image| {
             let script = program(include_str!("task_jvm.py"));
-            compiler_base(image, &tool::REGISTRY, "/usr/local/bin", "true", (PROGRAM, &script))
+            compiler_base(
+                image,
+                &tool::REGISTRY,
+                "/usr/local/bin",
+                "true",
+                Some((PROGRAM, &script)),
+            )
         },
         guesses,
         resolution,
@@ -117,11 +123,7 @@ fn resolution(spec: &EnvironmentSpec, trees: &Trees, _: &Origin) -> Resolution {
         names.iter().map(|name| format!("{SKELETON}/{name}")),
     );
     let command = |verb: &str, more: String| {
-        let exports = spec
-            .test_env
-            .iter()
-            .map(|(name, value)| format!("export {name}={} && ", shell_word(value)));
-        format!("{}{PROGRAM} {verb} {} {more}", String::from_iter(exports), shell_word(&plan))
+        format!("{}{PROGRAM} {verb} {} {more}", exporting(spec), shell_word(&plan))
     };
     let fetch = command("fetch", format!("{} && chmod -R a+rX {VENV}", shell_words(files)));
     let install = command("build", format!("{VENV}/described.json"));

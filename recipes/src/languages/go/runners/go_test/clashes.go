@@ -51,11 +51,11 @@ func methodName(method *ast.FuncDecl) (name string) {
 func edits(own file, inSource, clashing map[string]bool, sourcePackage string) map[int]string {
 	found, tree := map[int]string{}, own.tree
 	isInside := tree.Name.Name == sourcePackage
-	rename := func(word *ast.Ident) { found[int(word.End()-tree.FileStart)] = suffix }
+	rename := func(word *ast.Ident) { found[int(word.End())-1] = suffix }
 	free, methods := map[string]bool{}, map[string]bool{}
 	for name := range clashing {
-		if _, method, ok := strings.Cut(name, "."); ok {
-			methods[method] = !ast.IsExported(method)
+		if parts := strings.SplitN(name, ".", 2); len(parts) == 2 {
+			methods[parts[1]] = !ast.IsExported(parts[1])
 		} else {
 			free[name] = isInside
 		}

@@ -17,6 +17,9 @@ from verifier_link import Link, lines_from
 OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 # Under -test.v=test2json, the lines of the package `testing` begin with this character.
 FRAME = re.compile(r"\x16\s*(?:=== (RUN|PAUSE|CONT|NAME) *(\S*)|--- (\w+): (\S+)|(PASS|FAIL)$)?")
+# Before 1.20 there is neither that, nor -test.skip.
+IS_OLD = os.path.exists("/opt/venv/old-go")
+PLAIN_FRAME = re.compile(r"=== (RUN|PAUSE|CONT) +(\S*)|--- (\w+): (\S+)(?= \()|^(PASS|FAIL)$")
 MARKS = re.compile(r"[\x0e\x0f\x16]")
 LISTING = "{{.Name}} {{if or .TestGoFiles .XTestGoFiles}}tests{{end}} {{.Dir}}"
 PLACE = re.compile(r"(\w+_test\.go):(\d+)")
@@ -53,13 +56,17 @@ class Pass:
         self.status = 0
 
     def run(self, binary: str, option: str, names: set[str]) -> Pass:
-        command = [binary, "-test.v=test2json", "-test.paniconexit0"]
-        command += [f"-test.parallel={PARALLEL_TESTS}", f"-test.{option}=^({'|'.join(names)})$"]
-        folder = os.path.normpath(os.path.join(self.link.workspace, self.unit))
+                folder = os.path.normpath(os.path.join(self.link.workspace, self.unit))
         variables = {**os.environ, "PWD": folder}
         if "VERIFIER_CORES" in variables:
             variables.setdefault("GOMAXPROCS", variables["VERIFIER_CORES"])
-        with subprocess.Popen(
+        if IS_OLD and option == "skip":
+            listing = [binary, "-test.list=^(Test|Example|Fuzz)"]
+            listed = subprocess.run(listing, cwd=folder, env=variables, capture_output=True).stdout
+            option, names = "run", set(re.findall(r"(?m)^\w+$", listed.decode(errors="replace"))) - names
+        command = [binary, "-test.v" if IS_OLD else "-test.v=test2json", "-test.paniconexit0"]
+        command += [f"-test.parallel={PARALLEL_TESTS}", f"-test.{option}=^({'|'.join(names)})$"]
+with subprocess.Popen(
             command, cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:
             assert process.stdout
@@ -76,7 +83,7 @@ class Pass:
         return self
 
     def read(self, line: str) -> None:
-        frame = FRAME.search(line)
+        frame = (PLAIN_FRAME if IS_OLD else FRAME).search(line)
         step, named, verdict, ended, last = frame.groups() if frame else [None] * 5
         text = MARKS.sub("", line[: frame.start()] if frame and step else line + "\n")
         if step or verdict or last:

@@ -1,0 +1,193 @@
+//! The checks of GoogleTest, Catch2, doctest and of plain programs, and their decoys.
+
+use super::syntax::{FUNCTION, parse, test_name};
+use crate::language::assertions::{Assertion, negating};
+use crate::language::checks::{
+    Alteration, Checks, Edit, Kind, Switch, Switched, TestFinder, WrittenTest,
+};
+use crate::language::states::States;
+use crate::language::syntax::{Node, Source, all_of, between, body_of, children};
+use crate::language::values::Values;
+use crate::pattern;
+
+pub static CHECKS: Checks = Checks {
+    finder,
+    anatomy: super::anatomy::ANATOMY,
+    // The launcher compiles it as the end of that file.
+    place_for_more: |_, unit, number| format!("{unit}.stated{number}.cc"),
+    notes_on_more: "Write only tests, with the example's framework. They are compiled after the example's file, and have its includes.",
+    switch: Some(Switch {
+        condition: r#"__builtin_strstr(task_variable("VERIFIER_ROUND"), "{word}")"#,
+        stop: "__builtin_abort();",
+    }),
+};
+
+/// Including a header here could change what the file's own includes declare.
+const PRELUDE: &str = "char *task_variable(const char *) __asm__(\"getenv\");\n#line 1\n";
+/// Each acts as its function is left, even by a `return`.
+const SEAL: &str =
+    " struct task_seal { ~task_seal() { if {when} __builtin_abort(); } } task_sealed;";
+const SEAL_IN_C: &str = " void task_seal(int *own) { if {when} __builtin_abort(); } int task_sealed __attribute__((cleanup(task_seal)));";
+
+static VALUES: Values = Values {
+    constants: &["true", "false"],
+    wrappers: &[
+        "string",
+        "wstring",
+        "string_view",
+        "vector",
+        "size_t",
+        "Approx",
+        "Equals",
+        "make_pair",
+        "make_tuple",
+        "static_cast",
+    ],
+    member: Some(|| pattern!(r"\b([A-Z]\w*)::(k?[A-Z]\w*)\b")),
+};
+
+fn finder(states: &States) -> TestFinder<'_> {
+    let solved = states.solved();
+    Box::new(move |id| {
+        let text = str::from_utf8(&solved.get(id.unit)?.content)
+            .ok()
+            .filter(|_| states.layout.is_code(id.unit))?;
+        written(id.unit, (&states.start.text(id.unit).unwrap_or_default(), text), id.name)
+    })
+}
+
+fn written(path: &str, (old, text): (&str, &str), name: &str) -> Option<WrittenTest> {
+    let source = parse(text);
+    let tests = all_of(source.root(), &[FUNCTION])
+        .into_iter()
+        .filter_map(|own| Some((own, test_name(&source, own)?)));
+    let tests = Vec::from_iter(tests);
+    let is_it = |(test, own): &&(Node, &str)| {
+        let suite = pattern!(r"\(\s*(\w+)").captures(source.text(*test));
+        *own == name || suite.is_some_and(|suite| format!("{}::{own}", &suite[1]) == name)
+    };
+    if !tests.is_empty() {
+        return of_function(path, &source, tests.iter().find(is_it)?.0);
+    }
+    // A program that is one test has no canary, so only a check that is altered can show that checks work.
+    let changed = source.changed(&parse(old), super::fairness::units);
+    let functions = changed
+        .into_iter()
+        .chain(all_of(source.root(), &[FUNCTION]))
+        .filter(|own| own.kind() == FUNCTION);
+    functions
+        .filter_map(|own| of_function(path, &source, own))
+        .find(|own| own.alterations.len() > 1)
+}
+
+fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTest> {
+    let body = body_of(function)?;
+    let seal = Edit::at(body.start_byte() + 1, if path.ends_with(".c") { SEAL_IN_C } else { SEAL });
+    let mut alterations =
+        vec![Alteration::of_check(Kind::Sealed, function.byte_range(), vec![seal])];
+    // A section is disguised as an `if`, but always runs.
+    let is_a_choice = |above: Node| {
+        pattern!(r"^(if|switch)\b").is_match(source.text(above))
+            || above.kind() == "conditional_expression"
+    };
+    for call in all_of(body, &["call_expression"])
+        .into_iter()
+        .filter(|own| !between(*own, body).any(is_a_choice))
+    {
+        alterations.extend(
+            assertion(source, call)
+                .iter()
+                .flat_map(|own| own.alterations(source, function, &VALUES)),
+        );
+        alterations.extend(other_error(source, call));
+    }
+    let start = source.whole().len() - source.whole().trim_start_matches('\u{feff}').len();
+    Some(WrittenTest {
+        path: path.into(),
+        name: source.name_of(function).into(),
+        text: source.whole().into(),
+        inside: Vec::new(),
+        whole: function.byte_range(),
+        switched: Some(Switched {
+            body: (body.start_byte(), body.end_byte()),
+            guard: None,
+            prelude: Some(Edit::at(start, PRELUDE)),
+        }),
+        alterations,
+        in_helpers: Vec::new(),
+    })
+}
+
+fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
+    let (name, arguments) =
+        (source.field(call, "function"), children(call.child_by_field_name("arguments")?));
+    let is_check =
+        pattern!(r"(?i)^(\w+_)?(expect|assert|check|require|test|verify)(_\w+)?$").is_match(name);
+    let first =
+        *arguments.first().filter(|_| is_check && !pattern!(r"(?i)^static_").is_match(name))?;
+    let (mut sides, mut reversed) = (Vec::new(), None);
+    if pattern!(r"(?i)(eq|equals?)(_[a-z0-9]+)?$|_NEAR$").is_match(name)
+        && !pattern!(r"(?i)not|neq").is_match(name)
+    {
+        sides.extend(arguments.iter().take(2).rev());
+    } else if pattern!(r"THROW\w*_(MSG|WITH|MESSAGE)$|_THAT$").is_match(name) {
+        sides.extend(arguments.last());
+    } else if pattern!(r"(?i)(expect|assert|check|require|verify|boost_test|true|false)$")
+        .is_match(name)
+        && arguments.len() == 1
+    {
+        if source.field(first, "operator") == "==" && !name.to_lowercase().ends_with("false") {
+            sides.extend(children(first).into_iter().rev());
+        }
+        reversed = Some(negating(first.byte_range()));
+    }
+    Some(Assertion { statement: call.byte_range(), sides, reversed })
+}
+
+/// No project throws a `char`, and it needs no header.
+fn other_error(source: &Source, call: Node) -> Option<Alteration> {
+    let expecting =
+        pattern!(r"(?s)^(?:(?:EXPECT|ASSERT)_THROW|\w*_THROWS_AS)\s*\(.*,\s*([\w:]+)\s*\)$");
+    let name = expecting.captures(source.text(call))?.get(1)?;
+    let range = call.start_byte() + name.start()..call.start_byte() + name.end();
+    Some(Alteration::of_value(
+        &call.byte_range(),
+        &range,
+        (range.clone(), Edit::over(range.clone(), "char")),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::language::checks::described;
+
+    #[test]
+    fn only_what_is_expected_is_altered_and_never_an_input() {
+        for (body, expected) in [
+            ("EXPECT_EQ(2, f(1)) << \"3\";", "2"),
+            ("ASSERT_STREQ(lib::f(\"a\"), \"b\");", "b"),
+            ("SECTION(\"c\") {\n CHECK( f(1) == 2 );\n }", "2"),
+            ("CHECK_FALSE(f(1) == 2);", ""),
+            ("EXPECT_NE(f(1), 2);", ""),
+            ("if (ok) { EXPECT_EQ(2, f(1)); }", ""),
+            ("int n = 2; EXPECT_EQ(n, f(n));", ""),
+            ("EXPECT_THROW(f(1), lib::error);", "lib::error"),
+        ] {
+            let text = format!("TEST(B, a) {{}}\nTEST(A, a) {{\n  {body}\n}}\n");
+            let test = written("t.cc", ("", &text), "A::a").unwrap();
+            assert_eq!(Vec::from_iter(described(&test, Kind::Value)).join(" "), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_plain_program_s_decoys_are_in_the_function_that_changed() {
+        let old = "void a(void) { assert(f(1) == 2); }\nint main(void) { a(); }\n";
+        let new = old.replace(
+            "int main(void) { a();",
+            "void b(void) { assert(f(3) == 4); }\nint main(void) { a(); b();",
+        );
+        assert_eq!(written("t.c", (old, &new), "all").unwrap().name, "b");
+        assert!(written("t.c", ("", "int main(void) { return f(1); }"), "all").is_none());
+    }
+}

@@ -1,0 +1,144 @@
+//! What the headers of C and C++ declare.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::layout::{FILES, is_compiled};
+use super::syntax::{FUNCTION, TYPES, parse, test_name, variables_of};
+use crate::base::text::code_span;
+use crate::language::compiled::{Compiled, Declared};
+use crate::language::fairness::whole_names_in;
+use crate::language::syntax::{Node, Source, between, body_of, walk};
+use crate::pattern;
+
+/// After one unknown type, the compiler also calls each variable of that type undeclared.
+const MISSING: &str = r"‘(\w+)’ is not a member of|has no member named ‘(\w+)’";
+const EXPECTED_ERROR: &str = r"_THROWS?(?:_AS)?\(.*,\s*(?:\w+::)*([A-Za-z_]\w*)\s*\)";
+const NAMESPACE: &str = "namespace_definition";
+
+pub static FAIRNESS: Compiled = Compiled {
+    files: &FILES,
+    declarations,
+    units,
+    is_test: |source, node| test_name(source, node).is_some(),
+    place: |path| (!is_compiled(path)).then(|| format!("the header {}", code_span(path))),
+    names_in: whole_names_in,
+    missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
+    expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
+    compiled_reader: None,
+};
+
+pub fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
+    let mut found = Vec::new();
+    walk(source.root(), |node, depth| {
+        let kind = node.kind();
+        let holds_more = depth == 0
+            || [NAMESPACE, "declaration_list", "linkage_specification", "ERROR"].contains(&kind)
+            || pattern!(r"^preproc_(if|el)").is_match(kind);
+        found.extend((!holds_more && node.is_named() && !source.is_prose(node)).then_some(node));
+        holds_more
+    });
+    found
+}
+
+fn is_private(source: &Source, member: Node) -> bool {
+    let Some(owner) = member.parent().filter(|own| own.kind() == "field_declaration_list") else {
+        return false;
+    };
+    let mut before = std::iter::successors(member.prev_named_sibling(), Node::prev_named_sibling);
+    match before.find(|own| own.kind() == "access_specifier") {
+        Some(access) => source.text(access) == "private",
+        None => owner.parent().is_some_and(|own| own.kind() == TYPES[0]),
+    }
+}
+
+fn declarations(text: &str) -> Vec<Declared> {
+    let (source, mut found) = (parse(text), Vec::new());
+    walk(source.root(), |node, _| {
+        let (kind, name) = (node.kind(), source.name_of(node));
+        let holds_more = (TYPES.contains(&kind) || kind == NAMESPACE) && body_of(node).is_some();
+        let without_value =
+            |end| {
+                pattern!(r" ?=[^()]*$|\) ?:[^:].*")
+                    .replace(&source.header(node, end), |own: &regex::Captures| {
+                        if own[0].starts_with(')') { ")" } else { "" }
+                    })
+                    .into_owned()
+            };
+        let (names, header) = match kind {
+            _ if is_private(&source, node) => return false,
+            _ if holds_more => (vec![name], source.header(node, "body")),
+            FUNCTION => (vec![name], without_value("body")),
+            "declaration" | "field_declaration" | "type_definition"
+                if node.child_by_field_name("declarator").is_some() =>
+            {
+                (variables_of(&source, node), without_value(""))
+            }
+            "alias_declaration" => (vec![name], source.header(node, "")),
+            "enumerator" | "preproc_def" | "preproc_function_def" | "concept_definition" => {
+                (vec![name], source.header(node, "value"))
+            }
+            _ => return !TYPES.contains(&kind),
+        };
+        let template = node.parent().filter(|own| own.kind() == "template_declaration");
+        let template = template.and_then(|own| own.child_by_field_name("parameters"));
+        let template =
+            template.map_or(String::new(), |own| format!("template {} ", source.header(own, "")));
+        let owners = between(node, source.root())
+            .filter(|own| TYPES.contains(&own.kind()) || own.kind() == NAMESPACE);
+        let mut owners =
+            Vec::from_iter(owners.map(|own| source.name_of(own)).filter(|own| !own.is_empty()));
+        owners.reverse();
+        let is_member = node.parent().is_some_and(|own| own.kind() == "field_declaration_list");
+        found.extend(names.into_iter().filter(|name| !name.is_empty()).map(|name| Declared {
+            owner: owners.join("::"),
+            name: name.into(),
+            shown: code_span(&format!("{template}{header}")),
+            is_hidden: is_member && !holds_more,
+        }));
+        holds_more || kind == "type_definition"
+    });
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::Suite;
+    use crate::change::detect::states_of;
+    use crate::contrast::Contrast;
+    use crate::language::fairness::Fairness;
+
+    #[test]
+    fn what_the_tests_need_to_compile_is_stated_and_no_more() {
+        let header = "namespace a {\nenum class Side { up, down };\nclass LIB_API Pad {\n int flip_count;\n public:\n\
+            explicit Pad(int n = 1) : flip_count(n) {}\n Side flip(int times) const;\n void spare();\n};\n\
+            template <typename T> T most(T n) { return n; }\n}\n";
+        let test =
+            "TEST(PadTest, flips) { int spare = most(1); EXPECT_EQ(Side::up, Pad(2).flip(1)); }\n";
+        let new = [("include/pad.h", header), ("src/pad.cc", "int most;"), ("test/pad.cc", test)];
+        let states = states_of(&[("CMakeLists.txt", ""), ("src/old.cc", "")], &new);
+        let contrast = Contrast {
+            collection_errors: [("test/pad.cc".into(), "".into())].into(),
+            ..Contrast::default()
+        };
+        let names = contrast.new_names(Suite::of(&states), &states.divided()).unwrap();
+        assert_eq!(Vec::from_iter(FAIRNESS.changed_tests(&states.test_changes())), ["flips"]);
+        assert_eq!(
+            Vec::from_iter(
+                names.iter().map(|own| own
+                    .statement
+                    .trim_start_matches("In the header `include/pad.h`, in "))
+            ),
+            [
+                "`a`: `enum class Side`",
+                "`a::Side`: `up`",
+                "`a`: `class Pad`",
+                "`a::Pad`: `explicit Pad(int n = 1)`",
+                "`a::Pad`: `Side flip(int times) const`",
+                "`a`: `template <typename T> T most(T n)`",
+            ]
+        );
+    }
+}
