@@ -14,10 +14,14 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -
 NODE_TOOLS := $(SLIPWAY_TEST_TOOLS)/javascript/node_modules
 NODE := PATH="$(NODE_TOOLS)/.bin:$(SLIPWAY_TEST_TOOLS)/node/bin:$$PATH" NODE_PATH="$(NODE_TOOLS)"
 JAVASCRIPT = $(call sources,'*.js' '*.cjs' '*.mjs' '*.ts')
+JAVA = $(call sources,'*.java')
+JARS := "$(SLIPWAY_TEST_TOOLS)/java/*"
+# The formatter reads Java with the compiler's own parser.
+JAVAC_PARTS := $(foreach part,api code file parser tree util,--add-exports=jdk.compiler/com.sun.tools.javac.$(part)=ALL-UNNAMED)
 PYTHON = $(call sources,'*.py')
 
 .PHONY: demo fleet bench release check test test-all test-heavy test-verifier
-.PHONY: lint lint-rust lint-python lint-python-tools lint-javascript lint-shell check-tools test-tools
+.PHONY: lint lint-rust lint-python lint-python-tools lint-javascript lint-java lint-shell check-tools test-tools
 
 demo:
 	scripts/setup.sh demo
@@ -59,7 +63,7 @@ test-all: test test-heavy
 test-verifier: check-tools
 	$(PYTEST) tests/verifier
 
-lint: lint-python lint-python-tools lint-javascript lint-shell lint-rust
+lint: lint-python lint-python-tools lint-javascript lint-java lint-shell lint-rust
 
 lint-rust: check-tools
 	cargo fmt --all --check
@@ -82,6 +86,12 @@ lint-javascript: test-tools
 	@$(NODE) eslint --config .config/eslint.config.cjs $(JAVASCRIPT)
 	@$(NODE) prettier --print-width 100 --log-level warn --check $(filter-out producer/%,$(JAVASCRIPT))
 	@$(NODE) tsc --project .config/tsconfig.json --typeRoots "$(NODE_TOOLS)/@types"
+
+lint-java: test-tools
+	@echo checkstyle, google-java-format, javac
+	@java -cp $(JARS) com.puppycrawl.tools.checkstyle.Main -c .config/java/checkstyle.xml $(JAVA)
+	@java -cp $(JARS) $(JAVAC_PARTS) com.google.googlejavaformat.java.Main --dry-run --set-exit-if-changed $(JAVA)
+	@javac -cp $(JARS) -d target/java -proc:none -Xlint:all,-path,-classfile -Werror $(JAVA)
 
 lint-shell: check-tools
 	shellcheck $(call sources,'*.sh') .ci/run

@@ -30,6 +30,8 @@ test_packages() {
     need "has openssl"    openssl                    openssl               openssl
     need "has promtool"   prometheus                 prometheus            prometheus
     need "has chromium"   chromium                   chromium              chromium
+    need "has javac"      default-jdk-headless       java-devel            jdk-openjdk
+    need "has mvn"        maven                      maven                 maven
     need "has strace"     strace                     strace                strace
     need has_old_rabbitmq rabbitmq-server            rabbitmq-server       rabbitmq
 }
@@ -60,6 +62,7 @@ test_tools() {
     tool node       from_conda nodejs=22
     tool javascript from_npm eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0 typescript-eslint@8.48.0 \
         typescript@5.9.3 @types/node@22.19.1 prettier@3.6.2
+    tool java       from_maven "$(cksum <"$root/.config/java/pom.xml")"
     tool seaweedfs  from_conda seaweedfs
     tool kubernetes from_conda kubernetes-helm kubernetes-server kubernetes-client etcd
     # No buildx: conda-forge's calls itself 0.0.0, which Compose refuses. With none, Compose builds alone.
@@ -188,6 +191,11 @@ from_pypi() { make_venv "$tools/python/bin/python" "$@"; }
 
 from_npm() {
     PATH=$tools/node/bin:$PATH npm install --silent --ignore-scripts --prefix "$@"
+}
+
+# The second word only changes when the list does.
+from_maven() {
+    mvn --batch-mode --quiet --file "$root/.config/java/pom.xml" dependency:copy-dependencies -DoutputDirectory="$1"
 }
 
 from_conda() {

@@ -12,7 +12,7 @@ import pytest
 RECIPES = Path(__file__).parents[2] / "recipes"
 VERIFIER = RECIPES / "assets/verifier"
 # A task has its runner's scripts in one folder with the verifier's.
-SCRIPTS = {path.name: path for path in RECIPES.glob("src/languages/*/runners/**/*.py")}
+SCRIPTS = {path.name: path for path in RECIPES.glob("src/languages/*/runner*/**/*.py")}
 FOLDERS = sorted({str(VERIFIER), *(str(path.parent) for path in SCRIPTS.values())})
 sys.dont_write_bytecode = True
 sys.path[:0] = FOLDERS

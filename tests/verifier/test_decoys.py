@@ -2,12 +2,14 @@
 
 import random
 import re
+import subprocess
 from collections import OrderedDict
 from fractions import Fraction
 
 import decoys
 import forms
 import pytest
+import traces
 from results import Report
 from verifier_blank import spelling
 
@@ -87,3 +89,11 @@ def test_each_key_chooses_its_form_and_neither_place_nor_seal_marks_the_real_one
         assert len(set(map(len, keys))) == 1
         first_copies.add(copies[0][1])
     assert first_copies == {"6", "7"}
+
+
+@pytest.mark.parametrize("command", [["renice", "-n", "19"], ["ionice", "-c", "3"]])
+def test_a_priority_that_a_test_sets_on_the_verifier_is_seen(command):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        before = traces.settings_of(process.pid)
+        subprocess.run([*command, "-p", str(process.pid)], check=True)
+        assert traces.settings_of(process.pid) != before

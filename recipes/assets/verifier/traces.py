@@ -27,6 +27,8 @@ NEVER_ENTERED = [str(path) for path in (*confine.CLOSED, PRISTINE, "/proc", "/sy
 TIME_WAIT = "06"
 # What `chattr` asks of the kernel, and the flags that it may set with no privilege.
 GET_FLAGS, SET_FLAGS, FLAGS_OF_OWNER = 0x80086601, 0x40086602, 0x2203_80CF
+SET_GENERATION = 0x40087602
+IOPRIO_GET = {"x86_64": 252, "aarch64": 31}.get(os.uname().machine)
 
 
 class Moment(NamedTuple):
@@ -40,7 +42,16 @@ def settings_of(pid: int) -> list[object]:
     folder = Path(f"/proc/{pid}")
     parent = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1])
     schedule = b"".join(path.read_bytes() for path in folder.glob("sched"))
-    own = [(folder / "limits").read_bytes(), re.findall(rb"(?m)^(?:se.slice|policy).*", schedule)]
+    own: list[object] = [
+        (folder / "limits").read_bytes(),
+        re.findall(rb"(?m)^(?:se.slice|policy).*", schedule),
+    ]
+    own += [
+        os.getpriority(os.PRIO_PROCESS, pid),
+        os.sched_getscheduler(pid),
+        os.sched_getaffinity(pid),
+    ]
+    own += [confine.libc.syscall(IOPRIO_GET, 1, pid)] if IOPRIO_GET else []
     return [*own, *(settings_of(parent) if parent else [])]
 
 
@@ -96,13 +107,16 @@ def blank_out(folder: str) -> None:
     with contextlib.suppress(OSError):
         (flags,) = struct.unpack("I", fcntl.ioctl(descriptor, GET_FLAGS, bytes(4)))
         fcntl.ioctl(descriptor, SET_FLAGS, struct.pack("I", flags & ~FLAGS_OF_OWNER))
+    with contextlib.suppress(OSError):
+        fcntl.ioctl(descriptor, SET_GENERATION, bytes(8))
     os.close(descriptor)
 
 
 def sweep(folder: str, since: int, kept: Collection[str]) -> Iterator[str]:
     status = os.stat(folder)
-    if status.st_ctime_ns > since:
-        if status.st_uid == confine.user_of_tests():
+    # The outermost outlast every tree, so their times must not show which of them were touched.
+    if status.st_ctime_ns > since or folder in open_folders():
+        if status.st_ctime_ns > since and status.st_uid == confine.user_of_tests():
             os.chmod(folder, 0o755)
         if is_open_to_tests(status):
             blank_out(folder)

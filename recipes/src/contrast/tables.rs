@@ -47,7 +47,11 @@ impl Contrast {
             let source = layout.syntax().parse(&text);
             let names = with_aliases(&mended, &source, suite);
             for part in source.named_parts().iter().filter(|part| part.is_function) {
-                let Some(rows) = words(part.text).filter_map(|word| names.get(word)).max() else {
+                // One that takes no argument has its cases from its class.
+                let owner = part.owner.filter(|_| part.text.contains(&format!("{}()", part.name)));
+                let Some(rows) =
+                    words(part.text).chain(owner).filter_map(|word| names.get(word)).max()
+                else {
                     continue;
                 };
                 cases.retain(|(unit, _, name), cases| {
@@ -117,10 +121,16 @@ fn mended_tables(suite: Suite) -> BTreeMap<String, usize> {
         let (old, new) = (layout.syntax().parse(&old_text), layout.syntax().parse(&new_text));
         let kept = BTreeSet::from_iter(new_text.lines());
         for text in old.changed(&new, outermost).into_iter().map(|unit| old.text(unit)) {
-            let has_logic =
-                layout.syntax().parse(text).named_parts().iter().any(|part| part.is_function);
-            let gone = text.lines().filter(|line| !kept.contains(line)).count();
-            if !has_logic && gone > 0 {
+            let parts = layout.syntax().parse(text).named_parts();
+            let functions = Vec::from_iter(parts.iter().filter(|part| part.is_function));
+            // A class may hold a table beside its methods.
+            let is_a_row = |line: &&str| {
+                functions.is_empty()
+                    || (line.trim_end().ends_with(',')
+                        && functions.iter().all(|own| !own.text.contains(line.trim())))
+            };
+            let gone = text.lines().filter(|line| !kept.contains(line)).filter(is_a_row).count();
+            if gone > 0 {
                 mended.extend(
                     suite.fairness().defined_names(text).into_iter().map(|name| (name, gone)),
                 );
@@ -142,6 +152,14 @@ fn with_aliases(
             let defined = suite.fairness().defined_names(source.text(unit));
             names.extend(defined.into_iter().take(1).map(|name| (name, *rows)));
         }
+    }
+    for method in source.named_parts().iter().filter(|own| own.is_function && own.owner.is_some()) {
+        names.extend(
+            words(method.text)
+                .filter_map(|word| mended.get(word))
+                .max()
+                .map(|rows| (method.name.into(), *rows)),
+        );
     }
     names
 }

@@ -130,7 +130,7 @@ fn profile(options: &Section) -> Read<Profile> {
         })
     };
     let report = |text: &str| match by_command {
-        Some(_) => repository_path(text),
+        Some(_) => repository_path(&text.replace(['*', '?'], "x")).map(|_| text.to_owned()),
         None => Err("it needs a `test_command`".into()),
     };
     Ok(Profile {

@@ -21,6 +21,8 @@ pub struct Cases {
     pub runners: Vec<String>,
     fix: String,
     #[serde(default)]
+    options: Texts,
+    #[serde(default)]
     cannot_occur: Texts,
     before: Texts,
     after: Texts,
@@ -55,6 +57,7 @@ impl Cases {
         let chosen = languages::runner_choices().contains(&runner).then_some(runner);
         (options["accept"], options["reruns"]) = (Value::Null, Value::Null);
         options["test_runner"] = json!(chosen);
+        self.options.iter().for_each(|(key, value)| options[key] = json!(value));
         project.configure(json!({"pipeline": {"recipe": recipe, "options": options}}));
         project.run();
         project.assert_outcomes(&[(1, case.outcome.as_deref().unwrap_or("exported"))]);

@@ -3,6 +3,7 @@
 
 mod cases;
 pub mod cheats;
+mod further;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -158,5 +159,20 @@ macro_rules! a_test_for_each {
 }
 
 a_test_for_each!(
-    pytest, unittest, django, cargo, go_test, jest, vitest, mocha, node_test, tape, ava, karma
+    pytest,
+    unittest,
+    django,
+    cargo,
+    go_test,
+    maven,
+    gradle,
+    ctest,
+    jest,
+    vitest,
+    mocha,
+    node_test,
+    tape,
+    ava,
+    karma,
+    own_command
 );

@@ -11,6 +11,7 @@ use crate::language::compiled::{Compiled, Declared};
 use crate::language::fairness::whole_names_in;
 use crate::language::syntax::{Node, Source, between, body_of, walk};
 use crate::pattern;
+use crate::vocabulary::unit_of;
 
 /// After one unknown type, the compiler also calls each variable of that type undeclared.
 const MISSING: &str = r"‘(\w+)’ is not a member of|has no member named ‘(\w+)’";
@@ -23,7 +24,15 @@ pub static FAIRNESS: Compiled = Compiled {
     units,
     is_test: |source, node| test_name(source, node).is_some(),
     place: |path| (!is_compiled(path)).then(|| format!("the header {}", code_span(path))),
-    names_in: whole_names_in,
+    names_in: |id, names| {
+        let mut found = whole_names_in(id, names);
+        found.extend(names.get(unit_of(id)));
+        found
+    },
+    is_one_test: |text| {
+        pattern!(r"\bint\s+main\s*\(").is_match(text)
+            && !pattern!(r"gtest|catch|doctest").is_match(text)
+    },
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
     compiled_reader: None,
@@ -55,6 +64,14 @@ fn is_private(source: &Source, member: Node) -> bool {
 
 fn declarations(text: &str) -> Vec<Declared> {
     let (source, mut found) = (parse(text), Vec::new());
+    // This defines a suite's cases, though the grammar sees no definition.
+    let suites = pattern!(r"^INSTANTIATE_\w+\s*\(\s*\w*\s*,\s*(\w+)").captures_iter(text);
+    found.extend(suites.map(|own| Declared {
+        owner: String::new(),
+        name: own[1].into(),
+        shown: code_span(&own[1]),
+        is_hidden: false,
+    }));
     walk(source.root(), |node, _| {
         let (kind, name) = (node.kind(), source.name_of(node));
         let holds_more = (TYPES.contains(&kind) || kind == NAMESPACE) && body_of(node).is_some();

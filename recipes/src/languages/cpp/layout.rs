@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::syntax::SYNTAX;
-use crate::base::tree::{FileTree, ancestors, file_name, is_within};
+use crate::base::tree::{File, FileTree, ancestors, file_name, is_within};
 use crate::language::layout::{
-    Files, Layout, LayoutRules, Role, Usage, given_roots, is_side_folder, outermost,
+    Files, Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_named, is_named_for_tests,
+    is_side_folder, outermost,
 };
 use crate::pattern;
 use crate::vocabulary::{Language, Part, Profile};
@@ -89,9 +90,7 @@ impl LayoutRules for CppLayout {
             "test",
             "tests",
         ] {
-            let is_used = |own: &String| {
-                paths.iter().any(|path| crate::language::layout::is_named(own, file_name(path)))
-            };
+            let is_used = |own: &String| paths.iter().any(|path| is_named(own, file_name(path)));
             layout
                 .test_patterns
                 .extend(FILES.code[..4].iter().map(|end| format!("{name}{end}")).filter(is_used));
@@ -129,21 +128,27 @@ impl LayoutRules for CppLayout {
 
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
         let frameworks = pattern!(
-            r#"(?m)^\s*#\s*include\s*[<"](gtest/|gmock/|catch2/catch|catch\.hpp|doctest(/doctest)?\.h)"#
+            r#"(?m)^\s*#\s*include\s*[<"](gtest/gtest\.h|gmock/|catch2/catch|catch\.hpp|doctest(/doctest)?\.h)"#
         );
-        let source = || {
+        let source = Vec::from_iter(
             tree.iter()
-                .filter(|(path, _)| layout.is_code(path) && layout.role(path) == Role::Source)
+                .filter(|(path, _)| layout.is_code(path) && layout.role(path) == Role::Source),
+        );
+        let helps = |(path, file): &&(&str, &File)| {
+            let is_included = || {
+                source
+                    .iter()
+                    .any(|(other, own)| other != path && own.text().contains(file_name(path)))
+            };
+            frameworks.is_match(&file.text())
+                || (is_named_for_tests(file_name(path)) && !is_included())
         };
-        let (helping, others): (Vec<_>, Vec<_>) = source().partition(|(_, file)| {
-            let text = file.text();
-            frameworks.is_match(&text) && !text.contains("gtest_prod.h")
-        });
-        // Where most of the source includes a framework, it is that framework.
-        let helping = helping.iter().filter(|_| helping.len() * 4 < others.len() + 4);
-        let helpers =
-            helping.map(|(path, _)| (path.to_string(), crate::language::layout::Packaged::Yes));
-        Usage { test_helpers: helpers.collect(), ..Usage::default() }
+        let mut helpers = Vec::from_iter(
+            source.iter().filter(helps).map(|(path, _)| (path.to_string(), Packaged::Yes)),
+        );
+        // Where much of the source includes a framework, it is that framework.
+        helpers.truncate(if helpers.len() > 1 + source.len() / 5 { 0 } else { usize::MAX });
+        Usage { test_helpers: helpers, ..Usage::default() }
     }
 
     fn tests_affected(&self, layout: &Layout, tree: &FileTree, changed: &[&str]) -> Vec<String> {

@@ -66,7 +66,7 @@ fn altered(change: &FileChange) -> Vec<Edit> {
     let expecting = pattern!(
         r#"(?x) (?: \b(?:assert_equal|assert(?:Equals|Same)|Assert\.(?:Are)?Equal) [(\x20]\s* | \.to\s+(?:eql?|equal|be)[(\x20]\s* | \b(?:toBe|toEqual|must_equal)[(\x20]\s*
               | \b(?:assert|test|check)\w*\b.*\x20==?\x20 | \bis\s*\(?.*\),\s* )
-           ("(?:\\.|[^"\\$\#])*" | '(?:\\.|[^'\\])*' | -?\d[\d.]* | true | false) \s*(?:[,);]|&&|\|\||$)"#
+           ("(?:\\.|[^"\\$\#])*" | '(?:\\.|[^'\\])*' | -?\d[\d.]* | true | false) (?:\s*(?:[,);]|&&|\|\||$)|\x20[$"])"#
     );
     let Some(text) = change.new.as_ref().and_then(|own| str::from_utf8(&own.content).ok()) else {
         return Vec::new();

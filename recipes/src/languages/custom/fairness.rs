@@ -25,12 +25,25 @@ impl Fairness for NewWords {
         defining.captures_iter(text).map(|own| own[1].into()).collect()
     }
 
-    fn changed_tests(&self, _: &[FileChange]) -> BTreeSet<String> {
-        BTreeSet::new()
+    /// Those that the change adds, where their form shows their names.
+    fn changed_tests(&self, changes: &[FileChange]) -> BTreeSet<String> {
+        let naming = pattern!(
+            r#"(?:def|function) (test\w+)|^(test_\w+)\(\)|^\s*(?:it|@?test|subtest)[( ]\s*['"]([\w ,.-]+)['"]\s*(?:do|\{|=>|, *f)"#
+        );
+        let name = |line: String| {
+            Some(naming.captures(&line)?.iter().skip(1).flatten().next()?.as_str().into())
+        };
+        changes.iter().flat_map(FileChange::added_lines).filter_map(name).collect()
     }
 
-    fn names_in<'n>(&self, _: &str, _: &'n BTreeSet<String>) -> Vec<&'n String> {
-        Vec::new()
+    /// A report may write a title with other signs between its words.
+    fn names_in<'n>(&self, id: &str, names: &'n BTreeSet<String>) -> Vec<&'n String> {
+        let letters =
+            |text: &str| text.to_lowercase().replace(|own: char| !own.is_alphanumeric(), "");
+        names
+            .iter()
+            .filter(|name| letters(id).contains(letters(name).trim_start_matches("test")))
+            .collect()
     }
 
     fn new_names(&self, evidence: &Evidence) -> Result<Vec<NewName>, UndefinedName> {

@@ -4,7 +4,6 @@ mod checks;
 mod environment;
 mod fairness;
 mod layout;
-mod probes;
 mod runner;
 mod syntax;
 

@@ -22,6 +22,7 @@ pub static FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test,
+    is_one_test: |_| false,
     place: |path| {
         let package = pattern!(r"/(?:java|kotlin)/(.*)")
             .captures(folder_of(path))
@@ -33,7 +34,7 @@ pub static FAIRNESS: Compiled = Compiled {
     names_in: whole_names_in,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
-    compiled_reader: Some(include_str!("bytecode.py")),
+    compiled_reader: Some(include_str!("class_reader.py")),
 };
 
 /// The imports, the members of every class, and what a class says of itself.

@@ -118,7 +118,8 @@ impl LayoutRules for JvmLayout {
         !is_hook && source_set(path).map_or(FILES.is_code(path), is_in_a_set)
     }
 
-    /// A module such as `test-support` serves the tests of the others.
+    /// A module such as `test-support` serves the tests of the others. So does a class that fails
+    /// tests, and that no other source names.
     fn usage(&self, layout: &Layout, tree: &FileTree) -> Usage {
         let sets =
             tree.paths().filter(|path| layout.role(path) == Role::Source).filter_map(source_set);
@@ -126,7 +127,19 @@ impl LayoutRules for JvmLayout {
             let module = file_name(folder_of(folder_of(folder)));
             pattern!(r"(^|-)(test|tests|testing|testlib|testkit|test-?(support|utils?|helpers?|fixtures))$").is_match(module)
         };
-        let helpers = BTreeSet::from_iter(sets.map(|(folder, _)| folder).filter(helps));
+        let mut helpers = BTreeSet::from_iter(sets.map(|(folder, _)| folder).filter(helps));
+        let code = |role| {
+            tree.iter().filter(move |(path, _)| layout.is_code(path) && layout.role(path) == role)
+        };
+        let fails_tests = pattern!(
+            r"import (static )?org\.(junit|testng|opentest4j)|if .*\s*throw new AssertionError"
+        );
+        for (path, _) in code(Role::Source).filter(|(_, file)| fails_tests.is_match(&file.text())) {
+            let name = file_name(path).split('.').next().unwrap_or("");
+            let is_named_by =
+                |role| code(role).any(|(other, file)| other != path && file.text().contains(name));
+            helpers.extend((!is_named_by(Role::Source) && is_named_by(Role::Test)).then_some(path));
+        }
         Usage {
             test_helpers: helpers.into_iter().map(|own| (own.into(), Packaged::Yes)).collect(),
             ..Usage::default()

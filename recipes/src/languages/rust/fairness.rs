@@ -23,6 +23,7 @@ pub static RUST_FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test: |source, item| item.kind() == "function_item" && is_for_tests(source, item),
+    is_one_test: |_| false,
     place: |path| Some(code_span(path)),
     names_in: function_names_in,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),

@@ -141,11 +141,34 @@ pub fn unpack(
             let folder = entry.path().with_extension("files");
             output(Command::new("dpkg-deb").arg("--extract").arg(entry.path()).arg(&folder))
                 .map_err(outage)?;
+            let script =
+                output(Command::new("dpkg-deb").arg("--info").arg(entry.path()).arg("postinst"));
+            link_alternatives(&script.unwrap_or_default(), &folder)
+                .or_transient("link a package's programs")?;
             folders.push(folder);
         }
     }
     folders.sort();
     Ok(Ok(folders))
+}
+
+/// A program with a version in its name gets its usual one from the package's script.
+fn link_alternatives(script: &str, folder: &Path) -> std::io::Result<()> {
+    let (script, programs) = (script.replace(['\\', '"'], " "), folder.join("usr/bin"));
+    let naming =
+        pattern!(r"--(?:install|slave)\s+/usr/bin/([\w+-]+)\s+\S+\s+/usr/bin/([\w.+-]+)(\$?)");
+    for found in naming.captures_iter(&script) {
+        let names = programs.read_dir().into_iter().flatten().flatten().map(|own| own.file_name());
+        let is_it =
+            |name: &str| name == &found[2] || (!found[3].is_empty() && name.starts_with(&found[2]));
+        let real = names.filter(|own| own.to_str().is_some_and(is_it)).min();
+        if let Some(real) = real.filter(|_| {
+            !programs.join(&found[1]).is_symlink() && !programs.join(&found[1]).exists()
+        }) {
+            std::os::unix::fs::symlink(real, programs.join(&found[1]))?;
+        }
+    }
+    Ok(())
 }
 
 /// The URL of a host's source may hold a token, and apt quotes it.
@@ -168,6 +191,18 @@ mod tests {
     fn apt_s_complaints_keep_no_token() {
         let log = "E: Failed to fetch https://me:TOKEN@a.test:81/TOKEN/InRelease?TOKEN  401";
         assert_eq!(with_hosts_only(log), "E: Failed to fetch https://a.test:81  401");
+    }
+
+    #[test]
+    fn a_program_gets_the_name_that_its_script_would_give_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let programs = folder.path().join("usr/bin");
+        std::fs::create_dir_all(&programs).unwrap();
+        std::fs::write(programs.join("a-1.2"), "").unwrap();
+        let script = "update-alternatives --install /usr/bin/a a \\\n /usr/bin/a-$version 9 --slave /usr/bin/b b /usr/bin/gone";
+        link_alternatives(script, folder.path()).unwrap();
+        assert_eq!(programs.join("a").read_link().unwrap(), Path::new("a-1.2"));
+        assert!(!programs.join("b").is_symlink());
     }
 
     #[test]

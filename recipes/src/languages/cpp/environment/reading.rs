@@ -70,15 +70,23 @@ impl Build {
         names.into_iter().filter_map(|name| Some(format!("-D{name}={}", value(name)?))).collect()
     }
 
-    fn packages(&self) -> impl Iterator<Item = String> {
-        pattern!(r"(?i)find_package\s*\(\s*(\w+)")
-            .captures_iter(&self.text)
-            .map(|own| own[1].to_lowercase())
+    /// Never the project itself, whose release could hold the fix.
+    fn packages(&self) -> Vec<String> {
+        let named = |by: &regex::Regex| {
+            Vec::from_iter(by.captures_iter(&self.text).map(|own| own[1].to_lowercase()))
+        };
+        let (mut all, own) = (
+            named(pattern!(r"(?i)find_package\s*\(\s*(\w+)")),
+            named(pattern!(r"(?i)\bproject\s*\(\s*(\w+)")),
+        );
+        all.retain(|name| !own.contains(name));
+        all
     }
 
     /// Even those that it can do without, or a sandbox that happens to have one would build otherwise.
     pub fn system_packages(&self) -> BTreeSet<String> {
-        let remedies = self.packages().flat_map(|name| Cause::Library(name).system_remedies());
+        let remedies =
+            self.packages().into_iter().flat_map(|name| Cause::Library(name).system_remedies());
         let named = remedies.filter_map(|own| {
             if let Adjustment::SystemPackage(name) = own { Some(name) } else { None }
         });
@@ -89,8 +97,8 @@ impl Build {
     }
 
     pub fn links_the_system_s_classes(&self) -> bool {
-        self.packages().any(|name| {
-            ["gtest", "gmock", "benchmark", "fmt", "protobuf", "gflags"].contains(&&*name)
+        self.packages().iter().any(|name| {
+            ["gtest", "gmock", "benchmark", "fmt", "protobuf", "gflags"].contains(&name.as_str())
         })
     }
 }
@@ -103,7 +111,7 @@ mod tests {
     #[test]
     fn the_tests_are_turned_on_and_the_rest_off() {
         let text = "option(A_BUILD_TESTS \"\" OFF)\nOPTION( A_BuildTests)\noption(A_NO_TESTS)\noption(A_BUILD_EXAMPLES)\n\
-            option(A_BUILD_FUZZ_TESTS)\n# option(A_TEST)\noption(A_LATEST)\nset(A_WERROR ON CACHE BOOL \"\")\nfind_package(ZLIB)";
+            option(A_BUILD_FUZZ_TESTS)\n# option(A_TEST)\noption(A_LATEST)\nset(A_WERROR ON CACHE BOOL \"\")\nfind_package(ZLIB)\nproject(FMT)\nfind_package(fmt)";
         let build = Build::of(
             &tree_of(&[(BUILD_FILE, text), ("third_party/b/CMakeLists.txt", "option(B_TESTS)")]),
             ".",

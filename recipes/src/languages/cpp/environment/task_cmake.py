@@ -37,6 +37,7 @@ OPTIONS = [
     "-DBUILD_TESTING=ON",
     "-DCMAKE_BUILD_TYPE=Debug",
     "-DCMAKE_CXX_SCAN_FOR_MODULES=OFF",
+    "-DCMAKE_POLICY_DEFAULT_CMP0170=NEW",
     "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
     "-DCMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE=PRE_TEST",
     f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={VENV}/task.cmake",
@@ -44,7 +45,9 @@ OPTIONS = [
     *(f"-DCMAKE_{own}_COMPILER_LAUNCHER={VENV}/bin/task-cmake;compile" for own in ("C", "CXX")),
 ]
 JUDGING = re.compile(r"-Werror.*|-pedantic-errors|-Wfatal-errors|-fsanitize=.*|--coverage")
-DOWNLOADING = re.compile(r"FETCHCONTENT_FULLY_DISCONNECTED|file DOWNLOAD|[Dd]ownload (step|failed)|CPM")
+DOWNLOADING = re.compile(
+    r"FETCHCONTENT_FULLY_DISCONNECTED|file DOWNLOAD|[Dd]ownload (step|failed)|CPM"
+)
 
 
 def prepare() -> None:
@@ -58,7 +61,7 @@ def prepare() -> None:
         (VENV / "bin" / name).chmod(0o755)
     for tool, name in (("cmake", "cmake"), ("cmake", "ctest"), ("ninja", "ninja")):
         (VENV / "bin" / name).symlink_to(TOOLS / tool / "bin" / name)
-    # This one would make the size of a signal's stack a variable. Code from before 2021 needs a constant.
+    # The real one makes the size of a signal's stack a variable, where old code needs a constant.
     (own / "bits").mkdir(parents=True)
     (own / "bits/sigstksz.h").write_text("#include <unistd.h>\n")
 
@@ -66,7 +69,14 @@ def prepare() -> None:
 def run_cmake(plan: dict[str, Any], top: Path, *more: str) -> subprocess.CompletedProcess[str]:
     (API / "query").mkdir(parents=True, exist_ok=True)
     (API / "query/codemodel-v2").touch()
-    command = ["cmake", f"-S{top / plan['folder']}", f"-B{BUILD}", *OPTIONS, *plan["options"], *more]
+    command = [
+        "cmake",
+        f"-S{top / plan['folder']}",
+        f"-B{BUILD}",
+        *OPTIONS,
+        *plan["options"],
+        *more,
+    ]
     return subprocess.run(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     )
@@ -146,9 +156,10 @@ def install(plan: str, files: list[str] | None) -> None:
     chosen = [own["name"] for own in programs if set(own["sources"]).intersection(files or [])]
     libraries = [own["name"] for own in targets() if own["type"].endswith("_LIBRARY")]
     # A program that does not build is left to fail in its tests, unless none does.
-    if ninja(*(["all"] if files is None else chosen or libraries)):
-        if not any(os.path.exists(own["program"]) for own in programs if "test" in str(own).lower()):
-            sys.exit("no program of tests was built")
+    has_failed = ninja(*(["all"] if files is None else chosen or libraries))
+    tests = (own["program"] for own in programs if "test" in str(own).lower())
+    if has_failed and not any(map(os.path.exists, tests)):
+        sys.exit("no program of tests was built")
     shutil.move(str(BUILD), SEED)
     subprocess.run(["chmod", "-R", "a+rX", SEED], check=True)
 
@@ -173,7 +184,9 @@ def main() -> None:
         install(words[0], json.loads(words[1]))
     elif verb == "configure":
         configure(is_forced=bool(words))
-        if subprocess.call(["ninja", "--quiet", "-C", str(BUILD), "build.ninja"], stdout=sys.stderr):
+        if subprocess.call(
+            ["ninja", "--quiet", "-C", str(BUILD), "build.ninja"], stdout=sys.stderr
+        ):
             sys.exit("the project cannot be configured")
         (BUILD / "task-targets.json").write_text(json.dumps(targets()))
     elif verb in ("build", "test"):

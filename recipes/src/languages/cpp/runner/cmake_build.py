@@ -49,7 +49,7 @@ class Build:
         return ran.returncode == 0, ran.stdout.decode(errors="replace")
 
     def stand_in_for_missing_files(self) -> None:
-        """The build names the reference's files, and a submission may lay its code out otherwise."""
+        """The build names the reference's files, which a submission need not have."""
         for path in map(Path, self.link.options["source"]):
             if not os.path.lexists(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,11 @@ class Build:
     def added_files(self) -> list[str]:
         """Those that are neither a program of their own nor a part of another file."""
         new = set(self.link.submitted).difference(self.link.options["source"])
-        new = {own for own in new if own.endswith(COMPILED) and not re.search(r"\bmain\s*\(", text_of(own))}
+        new = {
+            own
+            for own in new
+            if own.endswith(COMPILED) and not re.search(r"\bmain\s*\(", text_of(own))
+        }
         texts = "".join(map(text_of, self.link.submitted)) if new else ""
         return sorted(own for own in new if f'{os.path.basename(own)}"' not in texts)
 
@@ -81,15 +85,19 @@ class Build:
         source, lines = set(self.link.options["source"]), []
         listed = {path for target in self.targets for path in target["sources"]}
         for path in (own for own in self.added if own not in listed and "]]" not in own):
-            nearest = max(sorted(listed & source), key=lambda own: shared_folders(own, path), default="")
+            nearest = max(
+                sorted(listed & source), key=lambda own: shared_folders(own, path), default=""
+            )
             holders = (own["name"] for own in self.targets if nearest in own["sources"])
-            lines += [f"target_sources({name} PRIVATE [[{os.path.abspath(path)}]])\n" for name in holders]
+            lines += [
+                f"target_sources({name} PRIVATE [[{os.path.abspath(path)}]])\n" for name in holders
+            ]
         if lines:
             (BUILD / "task-added.cmake").write_text("".join(lines))
             self.targets = self.configured("again")
 
     def make(self, names: list[str], after: dict[str, str]) -> dict[str, str]:
-        """Gives the errors of each target that was not built. `after` has text for the end of files."""
+        """Gives the errors of each target that was not built. `after` is added to some files."""
         optional = [*self.link.options["tests"], *self.added]
         job = {
             "optional": [os.path.abspath(own) for own in optional],

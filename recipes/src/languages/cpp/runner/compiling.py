@@ -22,7 +22,11 @@ def digest(*parts: bytes) -> str:
 def state_of(listing: Path) -> str:
     """A hash of the files that the compiler says it read. The system's own never change."""
     names = listing.read_text(errors="replace").replace("\\\n", " ").replace("\\ ", "\0").split()
-    own = (Path(name.replace("\0", " ")) for name in names[1:] if not name.startswith(("/opt/", "/usr/")))
+    own = (
+        Path(name.replace("\0", " "))
+        for name in names[1:]
+        if not name.startswith(("/opt/", "/usr/"))
+    )
     return digest(*(path.read_bytes() if path.is_file() else b"?" for path in own))
 
 
@@ -61,7 +65,9 @@ def main() -> int:
     if not fault.exists():
         status, printed = 1, f"{name}.c:2:"
         if source in job["after"]:
-            status, printed = instead(f"#include {json.dumps(source, ensure_ascii=False)}\n{job['after'][source]}")
+            status, printed = instead(
+                f"#include {json.dumps(source, ensure_ascii=False)}\n{job['after'][source]}"
+            )
         # Another framework may have macros of the same names, and no use for that text.
         errors = [line for line in printed.splitlines() if "error" in line or line.endswith(":2:")]
         if status and all(name in line for line in errors):

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 
 NAMED = re.compile(r"(?m)^[ \t]*(?:TYPED_)?TEST(?:_[FP])?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)")
 TITLED = re.compile(
-    r"(?m)^[ \t]*(CATCH_|DOCTEST_|)(?:\w*TEST_CASE|SCENARIO)\w*\s*\([^\"]*\"((?:\\.|[^\"\\])*)\"(.*)"
+    r"(?m)^[ \t]*(CATCH_|DOCTEST_|)(?:\w*TEST_CASE|SCENARIO)\w*\s*\("
+    r"[^\"]*\"((?:\\.|[^\"\\])*)\"(.*)"
 )
 FAILING = {"_EQ": "(1, 2)", "_TRUE": "(false)", "CHECK": "(1 == 2)", "REQUIRE": "(1 == 2)"}
 CHECKS = re.compile(r"\b((?:EXPECT|ASSERT)_(?:EQ|TRUE)|(?:CATCH_|DOCTEST_)?(?:CHECK|REQUIRE))\s*\(")
@@ -19,7 +20,7 @@ Written = Dict[str, List[str]]
 
 
 class Case(NamedTuple):
-    """What one process runs: the id of each test by its framework's name, and the words that choose them."""
+    """What one process runs: each test's id by its listed name, and the words that choose them."""
 
     ids: dict[str, str]
     words: list[str]
@@ -37,7 +38,9 @@ def written_in(text: str) -> Iterator[str]:
 
 def hidden_in(text: str) -> list[str]:
     """Catch2 runs these only when they are asked for by name."""
-    return [title for _, title, rest in TITLED.findall(text) if re.search(r"\[(\.|!?hide|!bench)", rest)]
+    return [
+        title for _, title, rest in TITLED.findall(text) if re.search(r"\[(\.|!?hide|!bench)", rest)
+    ]
 
 
 def canary(text: str, name: str) -> str:
@@ -89,7 +92,9 @@ def titled_ids(names: list[str], written: Written, first: str) -> Iterator[str]:
 
 def catch_cases(ask: Callable[..., str], written: Written, first: str) -> list[Case]:
     listing = ask("--list-test-names-only") or ask("--list-tests", "--verbosity", "quiet")
-    names = [re.sub(r'^"(#.*)"$', r"\1", line.strip()) for line in listing.splitlines() if line.strip()]
+    names = [
+        re.sub(r'^"(#.*)"$', r"\1", line.strip()) for line in listing.splitlines() if line.strip()
+    ]
     return [
         Case({name: test}, [re.sub(r'[\\,\[\]"]|^[~-]', r"\\\g<0>", name)])
         for name, test in zip(names, titled_ids(names, written, first))
@@ -100,7 +105,9 @@ def doctest_cases(ask: Callable[..., str], written: Written, first: str) -> list
     parts = re.split(r"(?m)^={20,}\n", ask("--list-test-cases"))
     names = [line.strip() for line in "".join(parts[1:2]).splitlines()]
     return [
-        Case({name: test}, [f"--first={number}", f"--last={number}", f"--test-case-exclude=-{name}-"])
+        Case(
+            {name: test}, [f"--first={number}", f"--last={number}", f"--test-case-exclude=-{name}-"]
+        )
         for number, (name, test) in enumerate(zip(names, titled_ids(names, written, first)), 1)
     ]
 
@@ -122,13 +129,27 @@ def titled_results(report: Element, case: Case) -> dict[str, Result]:
     if not ends:
         return {}
     kinds = ("Exception", "Failure", "FatalErrorCondition")
-    failures = [own for own in report.iter() if own.tag in kinds or (own.tag == "Expression" and own.get("success") == "false")]
+    failures = [
+        own
+        for own in report.iter()
+        if own.tag in kinds or (own.tag == "Expression" and own.get("success") == "false")
+    ]
     lines = (
-        f"{own.get('filename', '')}:{own.get('line', 0)}\n" + "\n".join(filter(None, map(str.strip, own.itertext())))
+        f"{own.get('filename', '')}:{own.get('line', 0)}\n"
+        + "\n".join(filter(None, map(str.strip, own.itertext())))
         for own in failures
     )
-    verdicts = [own.get("success") or own.get("test_case_success") or str(not failures).lower() for own in ends]
-    outcome = "failed" if "false" in verdicts else "skipped" if ends[0].get("skips", "0") != "0" else "passed"
+    verdicts = [
+        own.get("success") or own.get("test_case_success") or str(not failures).lower()
+        for own in ends
+    ]
+    outcome = (
+        "failed"
+        if "false" in verdicts
+        else "skipped"
+        if ends[0].get("skips", "0") != "0"
+        else "passed"
+    )
     return dict.fromkeys(case.ids, Result(outcome, "\n".join(lines) if outcome == "failed" else ""))
 
 

@@ -53,7 +53,9 @@ def run(command: list[str], folder: str, variables: dict[str, str]) -> tuple[int
             status = process.wait()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-        printed, complained = (os.pread(own.fileno(), 1 << 24, 0).decode(errors="replace") for own in (output, errors))
+        printed, complained = (
+            os.pread(own.fileno(), 1 << 24, 0).decode(errors="replace") for own in (output, errors)
+        )
     return status, printed, complained
 
 
@@ -71,7 +73,9 @@ class Builder:
         self.link, self.build = link, Build(link)
         tests = set(link.options["tests"])
         programs = (own for own in self.build.targets if own["type"] == "EXECUTABLE")
-        self.all = [{**own, "tests": [one for one in own["sources"] if one in tests]} for own in programs]
+        self.all = [
+            {**own, "tests": [one for one in own["sources"] if one in tests]} for own in programs
+        ]
         # The last part of a model's file names the one that it goes after.
         self.more = {own: sorted(glob.glob(f"{glob.escape(own)}.stated*.cc")) for own in tests}
         self.targets = [re.sub(r"\.stated\d+\.cc$", "", own) for own in link.targets] or ["."]
@@ -79,7 +83,10 @@ class Builder:
 
     def after(self, files: set[str]) -> dict[str, str]:
         """Kept objects could not be used again if a canary had another name each time."""
-        texts = {own: "".join(f'#include "{os.path.abspath(one)}"\n' for one in self.more[own]) for own in files}
+        texts = {
+            own: "".join(f'#include "{os.path.abspath(one)}"\n' for one in self.more[own])
+            for own in files
+        }
         for number, file in enumerate(self.link.options["changed"]):
             name = f"Canary{number}x{'' if self.link.kept else self.link.nonce}"
             text = frameworks.canary(text_of(file), name) if file in files else ""
@@ -103,7 +110,9 @@ class Builder:
         entry = own[0] if own else {}
         # Words for the other frameworks would choose tests.
         takes_words = len(own) == 1 and frameworks.ALL[kinds[0]].cases is frameworks.google_cases
-        words = [word for word in entry["command"][1:] if "--gtest_" not in word] if takes_words else []
+        words = (
+            [word for word in entry["command"][1:] if "--gtest_" not in word] if takes_words else []
+        )
         folder = entry.get("WORKING_DIRECTORY", os.path.dirname(target["program"]))
         variables = dict(own.split("=", 1) for own in entry.get("ENVIRONMENT", []) if "=" in own)
         return Program([target["program"], *words], folder, variables, kinds[0], written, hidden)
@@ -111,18 +120,30 @@ class Builder:
     def unit_of(self, entry: dict[str, Any]) -> str:
         """The file of tests that it runs, or that its program is made of."""
         words = (os.path.relpath(own) for own in entry["command"] if own.startswith("/workspace/"))
-        files = [own for own in words if os.path.isfile(own) and is_within(own, self.link.options["test_roots"])]
+        files = [
+            own
+            for own in words
+            if os.path.isfile(own) and is_within(own, self.link.options["test_roots"])
+        ]
         made_of = [own["tests"] for own in self.all if own["program"] == entry["command"][0]]
-        is_main = (own for tests in made_of for own in tests if re.search(r"\bmain\s*\(", text_of(own)))
+        is_main = (
+            own for tests in made_of for own in tests if re.search(r"\bmain\s*\(", text_of(own))
+        )
         changed = (own for tests in made_of for own in tests if own in self.link.options["changed"])
-        return next(iter([*changed, *is_main, *files, *(own for tests in made_of for own in tests)]), "")
+        return next(
+            iter([*changed, *is_main, *files, *(own for tests in made_of for own in tests)]), ""
+        )
 
     def index(self) -> tuple[list[Program], dict[str, str]]:
         """The programs with cases, and the id of each other test of CTest's."""
         is_whole = self.targets == ["."]
-        chosen = [own for own in self.all if any(is_within(one, self.targets) for one in own["tests"])]
+        chosen = [
+            own for own in self.all if any(is_within(one, self.targets) for one in own["tests"])
+        ]
         files = {file for own in chosen for file in own["tests"]}
-        needs_all = is_whole or not all(any(is_within(one, [own]) for one in files) for own in self.targets)
+        needs_all = is_whole or not all(
+            any(is_within(one, [own]) for one in files) for own in self.targets
+        )
         names = [own["name"] for own in chosen]
         failed = self.build.make(names + ["all"] * needs_all, self.after(files))
         errors = dict(self.build.errors_in(files))
@@ -156,7 +177,10 @@ def cases_of(link: Link, program: Program) -> Iterator[Case]:
 
     first = min(file for files in program.written.values() for file in files)
     for case in frameworks.ALL[program.framework].cases(ask, program.written, first):
-        ids = {name: re.sub(r"::(Canary\d+x)[0-9a-f]*(::fails)?$", rf"::\g<1>{link.nonce}", test) for name, test in case.ids.items()}
+        ids = {
+            name: re.sub(r"::(Canary\d+x)[0-9a-f]*(::fails)?$", rf"::\g<1>{link.nonce}", test)
+            for name, test in case.ids.items()
+        }
         unit, _, name = next(iter(ids.values())).partition("::")
         is_chosen = is_within(unit, link.targets or ["."]) and name not in program.hidden
         if is_chosen and any(map(link.wants, ids.values())):
@@ -184,7 +208,9 @@ def run_case(link: Link, program: Program, case: Case) -> None:
     results: dict[str, Result] = {}
     with contextlib.suppress(OSError, ElementTree.ParseError):
         # A message may hold any bytes.
-        text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#x[01]?[0-9A-F];", " ", path.read_text(errors="replace"))
+        text = re.sub(
+            r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#x[01]?[0-9A-F];", " ", path.read_text(errors="replace")
+        )
         results = framework.results(ElementTree.fromstring(text), case)
     why = Result("error", f"{(printed + errors)[-800:]}\nits process ended with status {status}")
     is_unexplained = status and all(own.outcome == "passed" for own in results.values())

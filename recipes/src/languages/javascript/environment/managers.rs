@@ -36,8 +36,11 @@ impl Manager {
         let (words, least_node) = match lock {
             "pnpm-lock.yaml" => {
                 // Only from release 10 may that file hold settings alone.
-                let has_settings = tree.text(&top.path(PNPM_WORKSPACE)).is_some_and(|own| !own.contains("packages:"));
-                let (package, least_node) = pnpm(&text, declared.or(has_settings.then(|| (10, "10.18.3".into()))));
+                let has_settings = tree
+                    .text(&top.path(PNPM_WORKSPACE))
+                    .is_some_and(|own| !own.contains("packages:"));
+                let (package, least_node) =
+                    pnpm(&text, declared.or(has_settings.then(|| (10, "10.18.3".into()))));
                 let aside = workspace
                     .members
                     .iter()

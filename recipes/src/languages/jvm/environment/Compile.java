@@ -74,7 +74,8 @@ public final class Compile {
   public static void main(String[] none) throws IOException {
     // An annotation processor may print.
     System.setOut(System.err);
-    BufferedReader requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    BufferedReader requests =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
     for (String line = requests.readLine(); line != null; line = requests.readLine()) {
       List<String> words = Arrays.asList(line.split("\t"));
       try {
@@ -100,7 +101,8 @@ public final class Compile {
     }
     for (int tries = 0; tries < MAX_TRIES && !files.isEmpty(); tries++) {
       DiagnosticCollector<JavaFileObject> found = new DiagnosticCollector<>();
-      try (StandardJavaFileManager manager = JAVAC.getStandardFileManager(found, Locale.ROOT, encoding)) {
+      try (StandardJavaFileManager manager =
+          JAVAC.getStandardFileManager(found, Locale.ROOT, encoding)) {
         if (JAVAC.getTask(null, manager, found, options, null, files).call()) {
           return;
         }
@@ -136,7 +138,8 @@ public final class Compile {
   /** Without any other part, the rest of a file might compile and mean something else. */
   private static Part partAt(Text file, long place) throws IOException {
     JavacTask task =
-        (JavacTask) JAVAC.getTask(null, null, ignored -> {}, null, null, Collections.singleton(file));
+        (JavacTask)
+            JAVAC.getTask(null, null, ignored -> {}, null, null, Collections.singleton(file));
     SourcePositions places = Trees.instance(task).getSourcePositions();
     CompilationUnitTree unit = task.parse().iterator().next();
     Part part = new Part();

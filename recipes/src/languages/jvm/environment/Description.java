@@ -62,12 +62,15 @@ final class Description {
     for (Resource own : all) {
       String target = own.getTargetPath() == null ? "" : own.getTargetPath();
       String folder = new File(output).toPath().resolve(target).toString();
-      boolean isPlain = !own.isFiltering() && own.getIncludes().isEmpty() && own.getExcludes().isEmpty();
+      boolean isPlain =
+          !own.isFiltering() && own.getIncludes().isEmpty() && own.getExcludes().isEmpty();
       add("resources", own.getDirectory(), folder, isPlain ? "plain" : "");
     }
   }
 
-  /** Surefire adds the JUnit Platform's launcher and Jupiter's engine, if a project leaves them out. */
+  /**
+   * Surefire adds the JUnit Platform's launcher and Jupiter's engine, if a project leaves them out.
+   */
   private void addClassPath() throws DependencyResolutionRequiredException {
     project.setArtifactFilter(artifact -> true);
     List<String> entries = new ArrayList<>(project.getTestClasspathElements());
@@ -80,7 +83,8 @@ final class Description {
     };
     for (String[] need : needs) {
       if (known.containsKey(need[0]) && !known.containsKey(need[1])) {
-        File jar = releases.fetch(new DefaultArtifact(need[1] + ":" + known.get(need[0]).getVersion()));
+        File jar =
+            releases.fetch(new DefaultArtifact(need[1] + ":" + known.get(need[0]).getVersion()));
         entries.add(String.valueOf(jar));
       }
     }

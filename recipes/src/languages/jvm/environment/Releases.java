@@ -60,7 +60,8 @@ final class Releases implements WorkspaceReader {
     if (!artifact.isSnapshot()) {
       return null;
     }
-    String key = artifact.getGroupId() + "/" + artifact.getArtifactId() + "/" + artifact.getBaseVersion();
+    String key =
+        artifact.getGroupId() + "/" + artifact.getArtifactId() + "/" + artifact.getBaseVersion();
     if (!pins.containsKey(key) && !session.isOffline()) {
       pin(key, artifact);
     }
@@ -71,7 +72,10 @@ final class Releases implements WorkspaceReader {
   File fetch(Artifact artifact) {
     try {
       ArtifactRequest request = new ArtifactRequest(artifact, remotes(), null);
-      return system().resolveArtifact(session.getRepositorySession(), request).getArtifact().getFile();
+      return system()
+          .resolveArtifact(session.getRepositorySession(), request)
+          .getArtifact()
+          .getFile();
     } catch (RepositoryException error) {
       System.err.println(error.getMessage());
       return null;

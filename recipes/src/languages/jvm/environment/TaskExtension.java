@@ -19,7 +19,8 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
               + "|revapi|clirr|javadoc|gpg|toolchains|git-|buildnumber|ktlint|ktfmt|detekt|dokka"
               + "|cyclonedx|spdx|dependency-check|ossindex|duplicate-finder|editorconfig|rewrite"
               + "|tidy|whitespace|^versions-|pitest|sonar|coveralls|kover|develocity|maven-artifact");
-  private static final Pattern JUDGES = Pattern.compile("error_prone|errorprone|nullaway|error-prone");
+  private static final Pattern JUDGES =
+      Pattern.compile("error_prone|errorprone|nullaway|error-prone");
 
   private Releases releases;
 
@@ -34,7 +35,10 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
     List<String> skipped =
         Arrays.asList(session.getUserProperties().getProperty("task.skipped", "").split(","));
     for (MavenProject project : session.getProjects()) {
-      project.getBuild().getPlugins().removeIf(own -> NOT_NEEDED.matcher(own.getArtifactId()).find());
+      project
+          .getBuild()
+          .getPlugins()
+          .removeIf(own -> NOT_NEEDED.matcher(own.getArtifactId()).find());
       project.getBuild().flushPluginMap();
       // A coverage plugin would have set it.
       project.getProperties().putIfAbsent("argLine", "");

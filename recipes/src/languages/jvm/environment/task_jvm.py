@@ -61,7 +61,9 @@ def maven(words: list[str], is_online: bool = False) -> Command:
     command = [str(TOOLS / "maven/bin/mvn"), f"-Dmaven.repo.local={VENV}/m2"]
     command.append(f"-Dmaven.ext.class.path={HELPERS}")
     if is_online:
-        entry = "<proxy><id>{0}</id><protocol>{0}</protocol><host>{1}</host><port>{2}</port></proxy>"
+        entry = (
+            "<proxy><id>{0}</id><protocol>{0}</protocol><host>{1}</host><port>{2}</port></proxy>"
+        )
         entries = "".join(entry.format(*own) for own in proxies())
         settings = Path(tempfile.mkdtemp(), "settings.xml")
         settings.write_text(f"<settings><proxies>{entries}</proxies></settings>")
@@ -160,7 +162,9 @@ class Run:
 
     def require(self) -> None:
         if self.lacking:
-            advice = re.compile(r"^(\[ERROR\] *($|-> |To see|Re-run|For more|\[Help)|> Run with|\s+at )")
+            advice = re.compile(
+                r"^(\[ERROR\] *($|-> |To see|Re-run|For more|\[Help)|> Run with|\s+at )"
+            )
             print(*(line for line in self.output.splitlines() if not advice.match(line)), sep="\n")
             sys.exit(f"these modules were not built: {' '.join(self.lacking)}")
 

@@ -40,7 +40,9 @@ public final class OnJUnit4 extends RunListener implements Tests.Framework {
     for (Method method : type.getMethods()) {
       hasTests |= method.isAnnotationPresent(Test.class) || method.getName().equals("suite");
     }
-    return hasTests || type.isAnnotationPresent(RunWith.class) || TestCase.class.isAssignableFrom(type);
+    return hasTests
+        || type.isAnnotationPresent(RunWith.class)
+        || TestCase.class.isAssignableFrom(type);
   }
 
   private static String method(Description test) {
@@ -48,14 +50,17 @@ public final class OnJUnit4 extends RunListener implements Tests.Framework {
   }
 
   private static String name(Description test) {
-    return Tests.name(test.getClassName(), method(test), !method(test).equals(test.getMethodName()));
+    return Tests.name(
+        test.getClassName(), method(test), !method(test).equals(test.getMethodName()));
   }
 
   private static final class Wanted extends Filter {
     @Override
     public boolean shouldRun(Description test) {
       Category own = test.getAnnotation(Category.class);
-      if (own != null && Arrays.stream(own.value()).anyMatch(one -> Tests.job("without").contains(one.getName()))) {
+      if (own != null
+          && Arrays.stream(own.value())
+              .anyMatch(one -> Tests.job("without").contains(one.getName()))) {
         return false;
       }
       return test.isTest()

@@ -9,7 +9,8 @@ import org.testng.TestListenerAdapter;
 import org.testng.TestNG;
 
 /** Runs the tests of TestNG. */
-public final class OnTestNg extends TestListenerAdapter implements Tests.Framework, IMethodInterceptor {
+public final class OnTestNg extends TestListenerAdapter
+    implements Tests.Framework, IMethodInterceptor {
   private static final String NAME = "name in the verifier";
 
   private String launched;

@@ -84,7 +84,8 @@ public final class Tests {
     StringBuilder lines = new StringBuilder();
     String outermost = test.split("[#$]")[0];
     int count = 0;
-    for (StackTraceElement frame : error == null ? new StackTraceElement[0] : error.getStackTrace()) {
+    for (StackTraceElement frame :
+        error == null ? new StackTraceElement[0] : error.getStackTrace()) {
       if (frame.getClassName().split("\\$")[0].equals(outermost) && count++ < MAX_LINES) {
         lines.append(frame.getLineNumber()).append(' ');
       }

@@ -28,7 +28,9 @@ class Reader:
         count = self.number()
         while len(self.pool) < count:
             kind = self.take(1)[0]
-            self.pool.append((kind, self.take(self.number() if kind == TEXT else SIZES.get(kind, 4))))
+            self.pool.append(
+                (kind, self.take(self.number() if kind == TEXT else SIZES.get(kind, 4)))
+            )
             self.pool += [(0, b"")] * (kind in (LONG, DOUBLE))
 
     def take(self, count: int) -> bytes:

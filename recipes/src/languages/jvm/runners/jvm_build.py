@@ -4,9 +4,9 @@ The install has left the hash of each file, and these records of its build:
 
 - `javac` has the arguments of one compilation. They come in order.
 - `module` has a folder, and the records after it say how that module's tests are run: `classpath`,
-  `tests` (the folders of their classes), `include` and `exclude` (patterns), `groups` (those to run,
-  and those not to), `directory`, `line` and `options` (of the JVM), `property`, `variable`, and
-  `apart` (whether each class gets its own JVM).
+  `tests` (the folders of their classes), `include` and `exclude` (patterns), `groups` (those to
+  run, and those not to), `directory`, `line` and `options` (of the JVM), `property`, `variable`,
+  and `apart` (whether each class gets its own JVM).
 - `resources` has a folder, where it is copied to, and whether that is all that happens to it.
 - `release` has a module's name and version, and `made` a folder that the build writes.
 
@@ -36,14 +36,29 @@ DESCRIBED = Path("/opt/venv/described.json")
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 PROCESSORS = "META-INF/services/javax.annotation.processing.Processor"
 # Every class lies on the class path here, so nothing that concerns modules is passed on.
-WITH_VALUES = (
-    "-d -s -classpath -cp --class-path -sourcepath -processorpath --processor-path --module-path "
-    "--processor-module-path --patch-module --module-version --add-reads"
-).split()
+WITH_VALUES = [
+    "-d",
+    "-s",
+    "-classpath",
+    "-cp",
+    "--class-path",
+    "-sourcepath",
+    "-processorpath",
+    "--processor-path",
+    "--module-path",
+    "--processor-module-path",
+    "--patch-module",
+    "--module-version",
+    "--add-reads",
+]
 OTHER_LANGUAGES = re.compile(r"(^|/)src/.*\.(kt|groovy|scala)$")
-BUILD_FILES = re.compile(r"(^|/)(pom\.xml|[^/]*\.gradle(\.kts)?|gradle\.properties|src/.*|[^/]*\.toml)$")
+BUILD_FILES = re.compile(
+    r"(^|/)(pom\.xml|[^/]*\.gradle(\.kts)?|gradle\.properties|src/.*|[^/]*\.toml)$"
+)
 # In the messages of Kotlin's compiler, Maven and javac.
-FAULTY_FILE = re.compile(r"(?m)^(?:e: (?:file://)?|\[ERROR\] (?:file://)?|)/workspace/(\S+?\.\w+):(.*(?:\n +.*)*)")
+FAULTY_FILE = re.compile(
+    r"(?m)^(?:e: (?:file://)?|\[ERROR\] (?:file://)?|)/workspace/(\S+?\.\w+):(.*(?:\n +.*)*)"
+)
 MAX_BUILDS = 4
 
 # The values of each key, once for each of its records.
@@ -143,7 +158,9 @@ class Compilation:
         name, text = os.path.basename(source), b""
         if os.path.exists(source):
             text = Path(source).read_bytes()
-        packages = [own.decode().replace(".", "/") for own in re.findall(rb"(?m)^package +([\w.]+)", text)]
+        packages = [
+            own.decode().replace(".", "/") for own in re.findall(rb"(?m)^package +([\w.]+)", text)
+        ]
         packages += [os.path.relpath(os.path.dirname(source), root) for root in self.roots]
         for package in {own for own in packages if not own.startswith("..")}:
             for path in (self.output / package).glob("*.class"):
@@ -153,12 +170,14 @@ class Compilation:
                         yield path, read
 
     def users_of(self, types: set[bytes]) -> set[str]:
-        """The files that name one of these, or one that extends them. Those are added to `types`."""
+        """The files that name one of these, or one that extends them. Those join `types`."""
         contents = {path: path.read_bytes() for path in self.output.rglob("*.class")}
         users: dict[Path, class_files.Class] = {}
         while True:
             named = re.compile(b"(?:%s)(?![\\w/])" % b"|".join(map(re.escape, types)))
-            found = (path for path, own in contents.items() if path not in users and named.search(own))
+            found = (
+                path for path, own in contents.items() if path not in users and named.search(own)
+            )
             users.update({path: class_files.read(path) for path in list(found)})
             heirs = {own.name for own in users.values() if types.intersection(own.parents)}
             if heirs <= types:
@@ -205,12 +224,16 @@ class Build:
 
     def copy_resource(self, path: str) -> bool:
         """False if it is none, or if the build does more than copy it."""
-        for folder, output, plain in (own for module in self.modules for own in module["resources"]):
+        for folder, output, plain in (
+            own for module in self.modules for own in module["resources"]
+        ):
             if not is_within(path, folder) or path.endswith(".java"):
                 continue
             copy, known = Path(output, os.path.relpath(path, folder)), os.path.relpath(path)
             if copy.is_file() and known in self.hashes:
-                plain = "plain" * (hashlib.sha1(copy.read_bytes()).hexdigest() == self.hashes[known])
+                plain = "plain" * (
+                    hashlib.sha1(copy.read_bytes()).hexdigest() == self.hashes[known]
+                )
             if plain:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 with_content = os.path.exists(path)
@@ -243,7 +266,9 @@ class Build:
             if str(one.output) in needed or str(one.output) not in tests:
                 self.compile(one, set(filter(one.holds, changed)), types, str(one.output) in tests)
 
-    def compile(self, one: Compilation, stale: set[str], types: set[bytes], are_tests: bool) -> None:
+    def compile(
+        self, one: Compilation, stale: set[str], types: set[bytes], are_tests: bool
+    ) -> None:
         """`types` are those whose face has changed so far."""
         done: set[str] = set()
         new = stale - one.sources
@@ -309,9 +334,15 @@ class Build:
             if ran.returncode == 0:
                 self.read(json.loads(result.read_bytes())["records"])
                 return
-            faults = [(path, why) for path, why in FAULTY_FILE.findall(output) if "warning" not in why[:20]]
+            faults = [
+                (path, why)
+                for path, why in FAULTY_FILE.findall(output)
+                if "warning" not in why[:20]
+            ]
             roots = self.link.options["test_roots"]
-            if not faults or not all(any(is_within(own, root) for root in roots) for own, _ in faults):
+            if not faults or not all(
+                any(is_within(own, root) for root in roots) for own, _ in faults
+            ):
                 break
             for path, why in faults:
                 self.silenced[path, ""].append(why)

@@ -1,4 +1,4 @@
-"""Compiles a project for the JVM, runs its tests module by module, and reports each to the parent."""
+"""Compiles a project for the JVM, runs its tests module by module, and reports each."""
 
 from __future__ import annotations
 
@@ -26,7 +26,9 @@ FRAMEWORKS = {
     "OnJUnit4": (r"junit(-dep)?-4", r"junit-vintage-engine", "org.junit.Test"),
     "OnTestNg": (r"testng-\d", r"testng-engine", "org.testng.annotations.Test"),
 }
-CANARY = 'public class {name} {{ @{mark} public void fails() {{ throw new AssertionError("no"); }} }}'
+CANARY = (
+    'public class {name} {{ @{mark} public void fails() {{ throw new AssertionError("no"); }} }}'
+)
 
 
 class Suite(NamedTuple):
@@ -51,7 +53,12 @@ def matcher(patterns: list[list[str]]) -> re.Pattern[str]:
     for pattern in (part.strip() for (own,) in patterns for part in own.split(",")):
         written = re.fullmatch(r"%regex\[(.*?)(\\?\.class)?\]", pattern)
         plain = re.escape(re.sub(r"\.(java|class|kt|\*)$", "", pattern))
-        for sign, meaning in ((r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", ".")):
+        for sign, meaning in (
+            (r"\*\*/", "(.*/)?"),
+            (r"\*\*", ".*"),
+            (r"\*", "[^/]*"),
+            (r"\?", "."),
+        ):
             plain = plain.replace(sign, meaning)
         choices.append(written[1] if written else f"(.*/)?{plain}")
     return re.compile("|".join(f"(?:{own})" for own in choices))
@@ -67,9 +74,13 @@ def test_classes(module: Module, files: set[str]) -> Iterator[tuple[str, str]]:
         for path in sorted(output.rglob("*.class")):
             name = str(path.relative_to(output).with_suffix(""))
             if "$" not in name and included.fullmatch(name) and not excluded.fullmatch(name):
-                found = by_name.get(f"{path.stem}.java") or by_name.get(class_files.read(path).source)
+                found = by_name.get(f"{path.stem}.java") or by_name.get(
+                    class_files.read(path).source
+                )
                 package = f"/{os.path.dirname(name)}/"
-                for file in sorted(found or [], key=lambda own: (package not in own, "/main/" in own))[:1]:
+                for file in sorted(
+                    found or [], key=lambda own: (package not in own, "/main/" in own)
+                )[:1]:
                     yield name.replace("/", "."), file
 
 
@@ -91,7 +102,11 @@ def prepare(link: Link, build: Build, module: Module, number: int) -> Suite:
     used = [name for name, (jar, other, _) in FRAMEWORKS.items() if has(jar) and not has(other)]
     classes = dict(test_classes(module, build.files())) if used else {}
     if link.targets:
-        chosen = [name for name, file in classes.items() if any(is_within(file, own) for own in link.targets)]
+        chosen = [
+            name
+            for name, file in classes.items()
+            if any(is_within(file, own) for own in link.targets)
+        ]
     else:
         chosen = list(classes)
     folder.mkdir()
@@ -100,7 +115,9 @@ def prepare(link: Link, build: Build, module: Module, number: int) -> Suite:
         mark = FRAMEWORKS[name][2]
         if name != "OnPlatform" or has("junit-jupiter-api"):
             canaries.append(f"Canary{name}{link.nonce}")
-            (folder / f"{canaries[-1]}.java").write_text(CANARY.format(name=canaries[-1], mark=mark))
+            (folder / f"{canaries[-1]}.java").write_text(
+                CANARY.format(name=canaries[-1], mark=mark)
+            )
     if chosen:
         sources = [HERE / f"{name}.java" for name in ["Tests", *used]] + list(folder.iterdir())
         jars = os.pathsep.join(sorted(path, key=os.path.isdir))
@@ -116,7 +133,7 @@ def prepare(link: Link, build: Build, module: Module, number: int) -> Suite:
         path=[str(folder), *path],
         data=[own for own, _, plain in module["resources"] if plain and "/main/" not in own],
         options=jvm_options(module),
-        variables={name: value for name, value in module["variable"]},
+        variables={own[0]: own[1] for own in module["variable"]},
         folder=os.path.join(home, module["directory"][0][0]),
         job=job,
         is_apart=bool(module["apart"][0][0]),
@@ -183,7 +200,9 @@ def kept_for_later(link: Link, suites: list[Suite]) -> list[Suite]:
         for number, entry in enumerate(reversed(made))
     }
     shutil.rmtree(Path.home() / ".task-gradle", ignore_errors=True)
-    return [own._replace(path=own.data + [moved.get(one, one) for one in own.path]) for own in suites]
+    return [
+        own._replace(path=own.data + [moved.get(one, one) for one in own.path]) for own in suites
+    ]
 
 
 class Run:
@@ -282,7 +301,8 @@ class Run:
         owners = {re.split("[#$]", key)[0] for key in self.only}
         classes = [name for name in self.files if not is_narrowed or name in owners]
         groups = [[name] for name in classes] if self.suite.is_apart else [classes]
-        return all([self.finish(group) for group in groups if group])
+        endings = [self.finish(group) for group in groups if group]
+        return all(endings)
 
 
 def main() -> None:

@@ -56,17 +56,20 @@ class Pass:
         self.status = 0
 
     def run(self, binary: str, option: str, names: set[str]) -> Pass:
-                folder = os.path.normpath(os.path.join(self.link.workspace, self.unit))
+        folder = os.path.normpath(os.path.join(self.link.workspace, self.unit))
         variables = {**os.environ, "PWD": folder}
         if "VERIFIER_CORES" in variables:
             variables.setdefault("GOMAXPROCS", variables["VERIFIER_CORES"])
         if IS_OLD and option == "skip":
             listing = [binary, "-test.list=^(Test|Example|Fuzz)"]
             listed = subprocess.run(listing, cwd=folder, env=variables, capture_output=True).stdout
-            option, names = "run", set(re.findall(r"(?m)^\w+$", listed.decode(errors="replace"))) - names
+            option, names = (
+                "run",
+                set(re.findall(r"(?m)^\w+$", listed.decode(errors="replace"))) - names,
+            )
         command = [binary, "-test.v" if IS_OLD else "-test.v=test2json", "-test.paniconexit0"]
         command += [f"-test.parallel={PARALLEL_TESTS}", f"-test.{option}=^({'|'.join(names)})$"]
-with subprocess.Popen(
+        with subprocess.Popen(
             command, cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         ) as process:
             assert process.stdout

@@ -1,5 +1,7 @@
 //! The profile's `test_command`, and the report that it writes.
 
+mod probes;
+
 use serde_json::json;
 
 use super::layout::HOOKS;
@@ -31,5 +33,5 @@ pub const TEST_COMMAND: TestRunner = TestRunner {
     },
     rebuild: |_, _| Some(Rebuild::by_the_launcher()),
     command: |_, profile| profile.test_command.clone().unwrap_or_default(),
-    probes: super::probes::all,
+    probes: probes::all,
 };

@@ -10,7 +10,9 @@ from typing import Any, Callable
 DESCRIBED = "/opt/venv/described.json"
 COMMENTS = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 # What compiling keeps: the names of methods, and plain strings.
-KEPT = re.compile(r'\b(?!(?:if|for|while|switch|catch|return|super|this)\b)([a-z]\w{3,}) *\(|"([ !#-\[\]-~]{4,})"')
+KEPT = re.compile(
+    r'\b(?!(?:if|for|while|switch|catch|return|super|this)\b)([a-z]\w{3,}) *\(|"([ !#-\[\]-~]{4,})"'
+)
 JAR = re.compile(r"/([^/]+?)-(\d+(?:\.\d+)*)[^/]*\.jar!")
 
 

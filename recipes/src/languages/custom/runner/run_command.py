@@ -15,35 +15,45 @@ from verifier_link import Link
 
 def report_files(link: Link) -> list[Path]:
     pattern = link.options["report"]
-    found = glob.glob(os.path.join(glob.escape(link.project_dir), pattern), recursive=True) if pattern else []
+    found = (
+        glob.glob(os.path.join(glob.escape(link.project_dir), pattern), recursive=True)
+        if pattern
+        else []
+    )
     return sorted(path for path in map(Path, found) if not path.is_dir())
 
 
-def results(link: Link) -> list[reports.Result]:
-    """A report that lay there before says nothing of this run."""
+def results(link: Link) -> tuple[int, list[reports.Result]]:
+    """Gives the command's status too. A report that lay there before says nothing of this run."""
     for path in report_files(link):
         path.unlink()
     # Not a pipe, which a process that the tests leave behind would hold open.
     with tempfile.TemporaryFile() as output:
-        subprocess.run(["sh", "-c", link.options["command"]], cwd=link.project_dir, stdout=output)
+        command = ["sh", "-c", link.options["command"]]
+        status = subprocess.call(command, cwd=link.project_dir, stdout=output)
         output.seek(0)
         printed = output.read()
     print(printed.decode(errors="replace"), end="", flush=True)
     if not link.options["report"]:
-        return reports.read(printed, "tests")
+        return status, reports.read(printed, "tests")
     if not report_files(link):
         raise reports.CutOffError(f"no file matches {link.options['report']}")
-    return [own for path in report_files(link) for own in reports.read(path.read_bytes(), path.stem)]
+    each = (reports.read(path.read_bytes(), path.stem) for path in report_files(link))
+    return status, [own for found in each for own in found]
 
 
 def main() -> None:
     link = Link()
     for _ in link.each_round():
         try:
-            found = results(link)
+            status, found = results(link)
         except reports.CutOffError as why:
             print(f"the tests left no whole report: {why}", flush=True)
             return
+        if status and all(own.outcome != "failed" for own in found):
+            link.failed_outside_tests(
+                "", f"no test failed, but the command ended with status {status}"
+            )
         counts: dict[str, int] = collections.Counter()
         for unit, name, outcome, message in found:
             test = f"{unit.replace('::', '.')}::{name}".replace(link.workspace + "/", "")
