@@ -139,7 +139,7 @@ fn a_project_s_own_command_may_write_junit_xml_and_a_task_without_decoys_says_so
 #[test]
 fn what_a_build_fetches_is_kept_in_the_layer() {
     let build = "cmake_minimum_required(VERSION 3.14)\nproject(calc C)\ninclude(FetchContent)\n\
-        FetchContent_Declare(two DOWNLOAD_COMMAND sh -c \"echo 2 >two-src/two.h\")\nFetchContent_MakeAvailable(two)\n\
+        FetchContent_Declare(two DOWNLOAD_COMMAND sh -c \"echo 2 | tee <SOURCE_DIR>/two.h\")\nFetchContent_MakeAvailable(two)\n\
         include_directories(${two_SOURCE_DIR})\nenable_testing()\nadd_executable(all_tests src/calc.c test/all.c)\nadd_test(doubles all_tests)\n";
     let source = "int twice(int n) { return n +\n#include <two.h>\n; }\n";
     let test = "int twice(int);\nint main(void) { return twice(3) != 6; }\n";

@@ -96,7 +96,8 @@ class Builder:
         return {file: text for file, text in texts.items() if text}
 
     def program(self, target: dict[str, Any], known: list[dict[str, Any]]) -> Program | None:
-        content, written, hidden = Path(target["program"]).read_bytes(), {}, []
+        content, hidden = Path(target["program"]).read_bytes(), []
+        written: frameworks.Written = {}
         for file in target["tests"]:
             for part in (file, *self.more[file]):
                 text = text_of(part) + "\n" + self.canaries.get(part, "")

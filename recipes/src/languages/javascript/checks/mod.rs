@@ -58,7 +58,9 @@ fn finder(states: &States) -> TestFinder<'_> {
         };
         let function = found.map_or_else(|| handed_to_a_helper(&source, &all), |own| own.function);
         test.alterations = function.map(|own| alterations(&source, own, found)).unwrap_or_default();
-        if let Some((row, own)) = in_its_row(&source, id.function()).filter(|_| test.alterations.is_empty()) {
+        if let Some((row, own)) =
+            in_its_row(&source, id.function()).filter(|_| test.alterations.is_empty())
+        {
             return Some(WrittenTest { whole: row, alterations: own, ..test });
         }
         if test.alterations.is_empty() {
@@ -83,11 +85,17 @@ fn finder(states: &States) -> TestFinder<'_> {
 fn in_its_row(source: &Source, title: &str) -> Option<(Range<usize>, Vec<Alteration>)> {
     let is_title = |value: &str| value.get(1..value.len().saturating_sub(1)) == Some(title);
     let pairs = all_of(source.root(), &["pair"]).into_iter();
-    let row = pairs.filter(|own| is_title(source.field(*own, "value"))).find_map(|own| own.parent())?;
-    let is_expected = |own: &Node| crate::pattern!(r"^\W?(expect\w*|output|want|result)\W?$").is_match(source.field(*own, "key"));
-    let value = children(row).into_iter().find(is_expected)?.child_by_field_name("value")?.byte_range();
+    let row =
+        pairs.filter(|own| is_title(source.field(*own, "value"))).find_map(|own| own.parent())?;
+    let is_expected = |own: &Node| {
+        crate::pattern!(r"^\W?(expect\w*|output|want|result)\W?$")
+            .is_match(source.field(*own, "key"))
+    };
+    let value =
+        children(row).into_iter().find(is_expected)?.child_by_field_name("value")?.byte_range();
     let others = VALUES.others(source, &value).into_iter().take(3);
-    let found = Vec::from_iter(others.map(|other| Alteration::of_value(&row.byte_range(), &value, other)));
+    let found =
+        Vec::from_iter(others.map(|other| Alteration::of_value(&row.byte_range(), &value, other)));
     (!found.is_empty()).then(|| (row.byte_range(), found))
 }
 
@@ -263,7 +271,9 @@ mod tests {
 
     #[test]
     fn a_row_with_the_test_s_title_has_its_decoys() {
-        let source = parse("rows = [{name: 'a', input: 1, expected: 2}, {name: 'b', input: 3, expected: 45}]");
+        let source = parse(
+            "rows = [{name: 'a', input: 1, expected: 2}, {name: 'b', input: 3, expected: 45}]",
+        );
         let (_, found) = in_its_row(&source, "b").unwrap();
         assert!(found.iter().all(|own| source.slice(&own.subject) == "45"));
         assert!(in_its_row(&source, "c").is_none());

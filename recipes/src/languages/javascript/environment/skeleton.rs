@@ -7,10 +7,11 @@ use crate::base::tree::{
     File, FileTree, below, file_name, folder_of, is_plain_path, is_within, join,
 };
 use crate::base::yaml_file;
+use crate::languages::javascript::imports::specifiers;
 use crate::languages::javascript::manifests::{
     KINDS_OF_DEPENDENCY, PNPM_WORKSPACE, Package, Workspace,
 };
-use crate::languages::javascript::paths::MANIFEST;
+use crate::languages::javascript::paths::{MANIFEST, is_code};
 use crate::pattern;
 
 /// Without `scripts`, the project's own hooks and builds do not run.
@@ -68,6 +69,9 @@ pub fn of(tree: &FileTree, workspace: &Workspace, is_locked: bool) -> FileTree {
         if let Some(version) = json.get_mut("version").filter(|_| !is_version_read) {
             *version = "0.0.0".into();
         }
+        if let Some(tools) = json.get_mut("devDependencies").and_then(Value::as_object_mut) {
+            tools.retain(|name, range| !is_by_address(range) || is_imported(tree, name));
+        }
         if !is_locked {
             for_npm(&mut json, tree, workspace);
         }
@@ -119,6 +123,20 @@ pub fn of(tree: &FileTree, workspace: &Workspace, is_locked: bool) -> FileTree {
         );
     }
     files
+}
+
+/// Such a package has no date, and its host may be gone.
+fn is_by_address(range: &Value) -> bool {
+    range
+        .as_str()
+        .is_some_and(|own| pattern!(r"^(git\S*:|https?:|[\w-][\w.-]*/[\w.-]+(#|$))").is_match(own))
+}
+
+fn is_imported(tree: &FileTree, name: &str) -> bool {
+    let is_a_tool = pattern!(r"(^|/)(scripts|bench\w*|docs?|examples?|tools)/|bench\w*\.\w+$");
+    let mut code = tree.iter().filter(|(path, _)| is_code(path) && !is_a_tool.is_match(path));
+    let is_a_runner = pattern!(r"^(jest|vitest|mocha|tape|ava|karma)\b").is_match(name);
+    is_a_runner || code.any(|(_, file)| specifiers(&file.text()).any(|own| is_within(own, name)))
 }
 
 /// Rewrites the ranges that only other managers understand.
@@ -173,6 +191,21 @@ pub fn plain_lock(text: &str) -> String {
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
+
+    #[test]
+    fn a_tool_from_outside_the_registry_is_left_out_unless_the_code_imports_it() {
+        let manifest = r#"{"devDependencies": {"a": "github:x/a", "b": "x/b#1", "c": "https://x.test/c", "d": "1", "e": "file:e/f"}}"#;
+        let tree = tree_of(&[
+            ("package.json", manifest),
+            ("test/a.js", "require('a/b')"),
+            ("scripts/c.js", "require('c')"),
+        ]);
+        let kept = of(&tree, &Workspace::of(&tree, "."), true);
+        assert_eq!(
+            kept.text("package.json").unwrap(),
+            r#"{"devDependencies":{"a":"github:x/a","d":"1","e":"file:e/f"}}"#
+        );
+    }
 
     #[test]
     fn a_release_or_a_new_script_leaves_it_as_it_is_and_no_token_is_copied() {

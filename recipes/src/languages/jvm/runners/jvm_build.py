@@ -236,8 +236,9 @@ class Build:
                 )
             if plain:
                 copy.parent.mkdir(parents=True, exist_ok=True)
-                with_content = os.path.exists(path)
-                shutil.copyfile(path, copy) if with_content else copy.exists() and copy.unlink()
+                copy.unlink(missing_ok=True)
+                if os.path.exists(path):
+                    shutil.copyfile(path, copy)
                 return True
         return False
 
