@@ -173,10 +173,11 @@ mod tests {
     #[test]
     fn each_language_probes_its_own_index_and_no_other() {
         let all = crate::languages::ALL.map(|language| (language.toolchain.base)("image"));
-        for (at, base) in all.iter().enumerate() {
+        let probes = all.each_ref().map(|base| base.registry.unwrap().probe);
+        for (base, own) in all.iter().zip(probes) {
             let script = script(base, true);
-            let used = all.iter().map(|other| script.contains(other.registry.unwrap().probe));
-            assert!(used.eq((0..all.len()).map(|other| other == at)) && !script.contains(APT));
+            assert!(probes.iter().all(|probe| script.contains(probe) == (*probe == own)), "{own}");
+            assert!(!script.contains(APT));
         }
     }
 

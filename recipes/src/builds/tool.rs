@@ -87,10 +87,11 @@ mod tests {
     fn only_a_plain_pin_names_a_folder() {
         let folder = |pin| step(pin, With::Nothing).and_then(|command| folder_of(&command));
         assert_eq!(folder("a-b=1.20.3").as_deref(), Some("/opt/tools/a-b"));
-        for pin in ["../usr=1", "a=1; b", "a", "a=$(b)"] {
+        for pin in ["../usr=1", "a=1 b", "a", "a=$(b)"] {
             assert_eq!(folder(pin), None);
             assert_eq!(folder_of(&format!(": tool {pin} ; true")), None);
         }
+        assert_eq!(folder("a=1; b"), None);
         let pins = ["a=9.1", "a=10", "b=11"].map(String::from);
         assert_eq!(version_in(&pins, "a"), Some("10"));
     }

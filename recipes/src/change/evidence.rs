@@ -351,6 +351,17 @@ mod tests {
     }
 
     #[test]
+    fn data_outside_the_source_is_a_change_s_test_if_only_tests_name_it() {
+        let named = "open('samples/one.txt')";
+        for (source, test, is_a_test) in [("", named, true), (named, named, false), ("", "", false)]
+        {
+            let files =
+                [("pkg/__init__.py", source), ("tests/test_a.py", test), ("samples/one.txt", "")];
+            assert_eq!(role(&files) == Some(Test), is_a_test, "{source} {test}");
+        }
+    }
+
+    #[test]
     fn a_run_that_contradicts_a_role_is_a_skip() {
         let (source, test) = ("pkg/__init__.py", "pkg/a_test.py");
         for (path, reader, is_sound) in [

@@ -66,6 +66,7 @@ impl<'a> Commands<'a> {
             self.best(reading::of_scripts(member), runner).filter(|_| member.folder != top.folder)
         };
         let first = touched.first().and_then(|member| of_member(member, given));
+        let given = given.or(first.as_ref().map(|own| own.runner));
         let mut found = match first.filter(|own| !self.is_run_from_the_top(own)) {
             Some(first) => {
                 let all = self.workspace.reached(touched, |from, to| to.depends_on(from.name()));
