@@ -28,6 +28,8 @@ TIME_WAIT = "06"
 # What `chattr` asks of the kernel, and the flags that it may set with no privilege.
 GET_FLAGS, SET_FLAGS, FLAGS_OF_OWNER = 0x80086601, 0x40086602, 0x2203_80CF
 SET_GENERATION = 0x40087602
+# A folder grows to so many blocks only by holding some thousands of files at once.
+LEVEL_BLOCKS, MAX_ENTRIES = 32, 500
 IOPRIO_GET = {"x86_64": 252, "aarch64": 31}.get(os.uname().machine)
 
 
@@ -56,6 +58,8 @@ def settings_of(pid: int) -> list[object]:
 
 
 def now() -> Moment:
+    # They must be known before any test has run.
+    levels()
     with tempfile.TemporaryFile(dir="/tmp") as file:
         file_time = os.fstat(file.fileno()).st_ctime_ns
     return Moment(file_time, settings_of(os.getpid()) if os.geteuid() != 0 else [])
@@ -90,6 +94,42 @@ def open_folders() -> list[str]:
             below = (one.path for one in entries(folder) if one.is_dir(follow_symlinks=False))
             pending += [path for path in below if path not in mounts]
     return sorted(found)
+
+
+def stretch(folder: str, size: int) -> None:
+    """Fills it with names until it has this size, and takes them out again."""
+    with contextlib.ExitStack() as made:
+        for _ in range(size // 100):
+            if os.stat(folder).st_size >= size:
+                return
+            path = os.path.join(folder, os.urandom(120).hex())
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL))
+            made.callback(os.unlink, path)
+
+
+@functools.lru_cache(maxsize=None)
+def levels() -> dict[str, int]:
+    """On some file systems a folder never shrinks. Each such outermost one, and a size for it."""
+    found = {}
+    for folder in open_folders():
+        with contextlib.suppress(OSError), tempfile.TemporaryDirectory(dir=folder) as trial:
+            empty = os.stat(trial).st_size
+            stretch(trial, empty + 1)
+            level = empty * LEVEL_BLOCKS
+            has_room = len(entries(folder)) < MAX_ENTRIES and os.stat(folder).st_size <= level
+            if os.stat(trial).st_size > empty and has_room:
+                found[folder] = level
+    return found
+
+
+def level_folders() -> None:
+    for folder, level in levels().items():
+        if os.stat(folder).st_size > level:
+            raise confine.TamperedError(f"the tests left a message in the size of {folder}")
+        stretch(folder, level)
+    # How long that took shows the size that each had.
+    for folder in open_folders():
+        os.utime(folder)
 
 
 def blank_out(folder: str) -> None:
@@ -175,6 +215,8 @@ def erase(since: Moment, kept: Collection[str] = ()) -> set[str]:
     """Gives the paths that are left. A folder among `kept` stays even if it is empty."""
     erase_from_kernel(since)
     try:
-        return {path for folder in open_folders() for path in sweep(folder, since.file_time, kept)}
+        left = {path for folder in open_folders() for path in sweep(folder, since.file_time, kept)}
+        level_folders()
+        return left
     except (OSError, RecursionError) as error:
         raise confine.UngradableError(f"what the tests left cannot be erased: {error}") from None

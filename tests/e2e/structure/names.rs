@@ -7,8 +7,11 @@ use super::source::{CRATES, files, tokens};
 
 const FOLDER: &str = "recipes/src/languages";
 const LIST: &str = "recipes/src/languages/mod.rs";
-/// Keys that users type, in a campaign or in the settings, and SWE-bench's name for a format.
-const KEYS: [&str; 3] = ["pytest_args", r#"rename = "python""#, "parse_log_jest_json"];
+/// Keys that users type, in a campaign or in the settings, and names that other tools chose.
+const KEYS: [&str; 5] =
+    ["pytest_args", r#"rename = "python""#, "parse_log_jest_json", "*_unittest", "Error::custom"];
+/// Languages whose name is also a plain word, or the ending of a file that others compile too.
+const PLAIN: [&str; 3] = ["go", "custom", "cpp"];
 /// Files that may name one more language, since it is not that of the project under test.
 const OTHERS: [(&str, &str); 3] = [
     // Slipway's own scripts are written in it.
@@ -22,8 +25,8 @@ const OTHERS: [(&str, &str); 3] = [
 fn pattern(language: &str) -> Regex {
     let listed = files(&format!("{FOLDER}/{language}"), "names.txt");
     let (_, names) = listed.first().unwrap_or_else(|| panic!("{language} needs a names.txt"));
-    let is_english = language.len() < 3;
-    let forms = names.split_whitespace().chain((!is_english).then_some(language)).map(|name| match name.starts_with('.') {
+    let is_plain = PLAIN.contains(&language);
+    let forms = names.split_whitespace().chain((!is_plain).then_some(language)).map(|name| match name.starts_with('.') {
         // On its own, and not as the end of the name of one of our files.
         true => format!(r#"["'`*]{}\b"#, regex::escape(name)),
         false => {
@@ -40,6 +43,8 @@ fn pattern(language: &str) -> Regex {
 
 /// The first word, string or comment of a file that names the language.
 fn mention(pattern: &Regex, path: &str, text: &str) -> Option<String> {
+    // As one word, it does not name Java.
+    let text = text.replace("JavaScript", "Javascript");
     let text = KEYS
         .iter()
         .fold(text.replace("env!(\"CARGO_PKG", "env!(\""), |text, key| text.replace(key, ""));

@@ -13,6 +13,8 @@ from verifier_link import Link
 
 HERE, BUILD = Path(__file__).parent, Path("/tmp/task-build")
 COMPILED = (".c", ".cc", ".cpp", ".cxx")
+# CMake gives many other characters a meaning, even in quotes.
+PLAIN = re.compile(r"[\w ./+-]+")
 
 
 class BrokenError(Exception):
@@ -84,7 +86,7 @@ class Build:
         """Each goes into every target that has one of the nearest source files."""
         source, lines = set(self.link.options["source"]), []
         listed = {path for target in self.targets for path in target["sources"]}
-        for path in (own for own in self.added if own not in listed and "]]" not in own):
+        for path in (own for own in self.added if own not in listed and PLAIN.fullmatch(own)):
             nearest = max(
                 sorted(listed & source), key=lambda own: shared_folders(own, path), default=""
             )
@@ -98,9 +100,9 @@ class Build:
 
     def make(self, names: list[str], after: dict[str, str]) -> dict[str, str]:
         """Gives the errors of each target that was not built. `after` is added to some files."""
-        optional = [*self.link.options["tests"], *self.added]
         job = {
-            "optional": [os.path.abspath(own) for own in optional],
+            "tests": [os.path.abspath(own) for own in self.link.options["tests"]],
+            "added": [os.path.abspath(own) for own in self.added],
             "after": {os.path.abspath(path): text for path, text in after.items()},
             "faults": str(self.faults),
             "objects": self.link.kept,

@@ -1,7 +1,8 @@
 """Runs the compiler once, in the build that `cmake_build.py` has started.
 
-`compiling.json` beside it has the files that are `optional`, the text that goes `after` some, a
-folder for `faults`, and perhaps one that keeps `objects` between runs.
+`compiling.json` beside it has the files of `tests` and those that were `added`, the text that goes
+`after` some, a folder for `faults`, and perhaps one that keeps `objects` between runs. A test or an
+added file that does not compile is taken as empty.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 
@@ -19,21 +21,32 @@ def digest(*parts: bytes) -> str:
     return hashlib.sha1(b"\0".join(parts)).hexdigest()
 
 
+def files_in(listing: Path) -> list[str]:
+    """What a rule of Make depends on."""
+    names = listing.read_text(errors="replace").replace("\\\n", " ").replace("\\ ", "\0").split()
+    return [name.replace("\0", " ") for name in names[1:]]
+
+
 def state_of(listing: Path) -> str:
     """A hash of the files that the compiler says it read. The system's own never change."""
-    names = listing.read_text(errors="replace").replace("\\\n", " ").replace("\\ ", "\0").split()
-    own = (
-        Path(name.replace("\0", " "))
-        for name in names[1:]
-        if not name.startswith(("/opt/", "/usr/"))
-    )
+    own = (Path(name) for name in files_in(listing) if not name.startswith(("/opt/", "/usr/")))
     return digest(*(path.read_bytes() if path.is_file() else b"?" for path in own))
 
 
-def run(words: list[str], objects: str) -> tuple[int, str]:
+def compile_file(words: list[str], tests: list[str]) -> tuple[int, str]:
+    """The assembler can copy any file into a program, which could then read its own tests."""
+    with tempfile.NamedTemporaryFile() as listing:
+        command = [*words, f"-Wa,--MD,{listing.name}"]
+        ran = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        embedded = set(map(os.path.realpath, files_in(Path(listing.name)))).intersection(tests)
+    if embedded:
+        return 1, f"error: the source of a test cannot be embedded: {min(embedded)}"
+    return ran.returncode, ran.stdout.decode(errors="replace")
+
+
+def run(words: list[str], objects: str, tests: list[str]) -> tuple[int, str]:
     if "-MF" not in words or not objects:
-        ran = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        return ran.returncode, ran.stdout.decode(errors="replace")
+        return compile_file(words, tests)
     output, listing = (Path(words[words.index(option) + 1]) for option in ("-o", "-MF"))
     folder = Path(objects, digest(*map(os.fsencode, words)))
     for known in folder.glob("*.d"):
@@ -41,7 +54,7 @@ def run(words: list[str], objects: str) -> tuple[int, str]:
             shutil.copyfile(known.with_suffix(".o"), output)
             shutil.copyfile(known, listing)
             return 0, ""
-    status, printed = run(words, "")
+    status, printed = compile_file(words, tests)
     if status == 0:
         folder.mkdir(parents=True, exist_ok=True)
         state = state_of(listing)
@@ -60,7 +73,7 @@ def main() -> int:
     def instead(text: str) -> tuple[int, str]:
         own = Path(job["faults"], name + os.path.splitext(source)[1])
         own.write_text(text)
-        return run([*words[:place], str(own), *words[place + 1 :]], job["objects"])
+        return run([*words[:place], str(own), *words[place + 1 :]], job["objects"], job["tests"])
 
     if not fault.exists():
         status, printed = 1, f"{name}.c:2:"
@@ -71,12 +84,12 @@ def main() -> int:
         # Another framework may have macros of the same names, and no use for that text.
         errors = [line for line in printed.splitlines() if "error" in line or line.endswith(":2:")]
         if status and all(name in line for line in errors):
-            status, printed = run(words, job["objects"])
+            status, printed = run(words, job["objects"], job["tests"])
         if status == 0:
             return 0
         fault.write_text(json.dumps([source, printed]))
         print(printed[:4000])
-    return instead("")[0] if source in job["optional"] else 1
+    return instead("")[0] if source in job["tests"] + job["added"] else 1
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ class Program(NamedTuple):
     framework: int
     written: frameworks.Written
     hidden: list[str]
+    # Files that did not compile. A test that claims to be one of theirs is the submission's own.
+    silenced: list[str]
 
 
 def is_within(path: str, places: list[str]) -> bool:
@@ -65,7 +67,11 @@ def entries() -> list[dict[str, Any]]:
     found = json.loads(listing[listing.index("{") :])["tests"] if "{" in listing else []
     for own in found:
         own.update({setting["name"]: setting["value"] for setting in own.get("properties", [])})
-    return [own for own in found if own.get("command") and not own.get("DISABLED")]
+    found = [own for own in found if own.get("command") and not own.get("DISABLED")]
+    for own in found:
+        # A program that is given by its bare name is found through the link.
+        own["command"][0] = own["command"][0].replace(str(BUILD.resolve()), str(BUILD), 1)
+    return found
 
 
 class Builder:
@@ -95,7 +101,9 @@ class Builder:
                 self.canaries[file] = text
         return {file: text for file, text in texts.items() if text}
 
-    def program(self, target: dict[str, Any], known: list[dict[str, Any]]) -> Program | None:
+    def program(
+        self, target: dict[str, Any], known: list[dict[str, Any]], silenced: list[str]
+    ) -> Program | None:
         content, hidden = Path(target["program"]).read_bytes(), []
         written: frameworks.Written = {}
         for file in target["tests"]:
@@ -116,7 +124,9 @@ class Builder:
         )
         folder = entry.get("WORKING_DIRECTORY", os.path.dirname(target["program"]))
         variables = dict(own.split("=", 1) for own in entry.get("ENVIRONMENT", []) if "=" in own)
-        return Program([target["program"], *words], folder, variables, kinds[0], written, hidden)
+        return Program(
+            [target["program"], *words], folder, variables, kinds[0], written, hidden, silenced
+        )
 
     def unit_of(self, entry: dict[str, Any]) -> str:
         """The file of tests that it runs, or that its program is made of."""
@@ -157,7 +167,7 @@ class Builder:
                 self.link.cannot_collect(file, why)
         known = entries()
         built = (own for own in chosen if own["name"] not in failed)
-        programs = [own for own in (self.program(target, known) for target in built) if own]
+        programs = [own for own in (self.program(one, known, list(errors)) for one in built) if own]
         passed_over = {own.command[0] for own in programs}
         passed_over |= {own["program"] for own in self.all if own["tests"] and own not in chosen}
         if "all" in failed and self.build.errors_in(self.link.options["source"]):
@@ -184,7 +194,7 @@ def cases_of(link: Link, program: Program) -> Iterator[Case]:
         }
         unit, _, name = next(iter(ids.values())).partition("::")
         is_chosen = is_within(unit, link.targets or ["."]) and name not in program.hidden
-        if is_chosen and any(map(link.wants, ids.values())):
+        if is_chosen and unit not in program.silenced and any(map(link.wants, ids.values())):
             yield Case(ids, case.words)
 
 
