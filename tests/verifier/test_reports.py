@@ -56,3 +56,7 @@ def test_several_programs_may_write_tap_in_turn():
 def test_a_report_that_is_not_whole_is_refused(content):
     with pytest.raises(CutOffError):
         read(content, "t")
+
+
+def test_tap_may_be_coloured():
+    assert outcomes(b"1..1\n\x1b[1;31mnot ok\x1b[0m 1 - a\n") == ["t::a failed"]

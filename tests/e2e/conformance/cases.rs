@@ -55,7 +55,7 @@ impl Cases {
         let repo = Repo::new(&project.path("repo"), &pairs(&over(&self.before, &case.before)));
         repo.squash(1, TITLE, &pairs(&over(&self.after, &case.after)));
         let chosen = languages::runner_choices().contains(&runner).then_some(runner);
-        (options["accept"], options["reruns"]) = (Value::Null, Value::Null);
+        options["accept"] = Value::Null;
         options["test_runner"] = json!(chosen);
         self.options.iter().for_each(|(key, value)| options[key] = json!(value));
         project.configure(json!({"pipeline": {"recipe": recipe, "options": options}}));
@@ -69,7 +69,10 @@ impl Cases {
         // Decoys take time, and are for these kinds the likeliest to fail a right fix.
         let decoys = (!["free_names", "side_effect", "test_helper"].contains(&&*case.kind))
             .then_some("none");
-        let project = self.run(case, runner, "swe_next", json!({"decoys": decoys}));
+        // So do repeats, which bear only on these.
+        let is_repeated = ["table", "cores", "luck", "side_effect", "hang"].contains(&&*case.kind);
+        let options = json!({"decoys": decoys, "reruns": (!is_repeated).then_some(0)});
+        let project = self.run(case, runner, "swe_next", options);
         for (test, why) in &case.left_out {
             let left_out = project.entry(1)["left_out"].as_object().unwrap().clone();
             assert!(

@@ -29,6 +29,11 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
         <dependency><groupId>test.example</groupId><artifactId>core</artifactId><version>1-SNAPSHOT</version></dependency></dependencies>\
         <build><plugins><plugin><groupId>test.example</groupId><artifactId>checkstyle-that-no-one-has</artifactId><version>1</version>\
         <executions><execution><phase>validate</phase><goals><goal>check</goal></goals></execution></executions></plugin></plugins></build>";
+    let twice = "<build><plugins><plugin><artifactId>maven-compiler-plugin</artifactId><executions>\
+        <execution><id>default-compile</id><configuration><proc>none</proc></configuration></execution>\
+        <execution><id>again</id><goals><goal>compile</goal></goals></execution></executions></plugin></plugins></build>";
+    let processor = "import java.util.Set;\nimport javax.annotation.processing.*;\npublic class Idle extends AbstractProcessor {\n\
+        public boolean process(Set<? extends javax.lang.model.element.TypeElement> a, RoundEnvironment b) { return false; }\n}\n";
     let (source, test) = ("core/src/main/java/Calc.java", "app/src/test/java/CalcTest.java");
     let one = "import org.junit.*;\npublic class CalcTest {\n @Test public void isOne() { Assert.assertEquals(1, Calc.one()); }\n";
     let project = exported(
@@ -40,7 +45,12 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
                     "<packaging>pom</packaging><modules><module>core</module><module>app</module></modules>",
                 ),
             ),
-            ("core/pom.xml", &pom("core", "")),
+            ("core/pom.xml", &pom("core", twice)),
+            ("core/src/main/java/Idle.java", processor),
+            (
+                "core/src/main/resources/META-INF/services/javax.annotation.processing.Processor",
+                "Idle\n",
+            ),
             ("app/pom.xml", &pom("app", needs)),
             (source, "class Calc { static int one() { return 1; } }\n"),
             (test, &format!("{one}}}\n")),

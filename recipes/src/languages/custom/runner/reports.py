@@ -11,6 +11,7 @@ POINT = re.compile(
     r"(not )?ok\b *(\d*) *-? *((?:\\.|[^#])*)(?:# *(skip|todo)?(.*))?", re.IGNORECASE
 )
 PLAN = re.compile(r"1\.\.(\d+)\b")
+COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PRINTED_XML = re.compile(rb"(?s)(<\?xml|<testsuites?[\s>])(.*</testsuites?>|.*)")
 
 
@@ -53,7 +54,7 @@ def from_tap(text: str, unit: str) -> list[Result]:
     """Several programs may write in turn, each with its plan. A subtest is left to its parent."""
     found: list[Result] = []
     planned, plans = 0, 0
-    for line in text.splitlines():
+    for line in COLOURS.sub("", text).splitlines():
         point, plan = POINT.fullmatch(line.rstrip()), PLAN.match(line)
         if line.startswith("Bail out!"):
             raise CutOffError(line)

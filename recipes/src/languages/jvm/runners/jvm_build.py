@@ -205,12 +205,17 @@ class Build:
 
     def read(self, records: list[list[str]]) -> None:
         self.modules: list[Module] = []
-        self.compilations = [Compilation(values) for key, *values in records if key == "javac"]
         for key, *values in records:
             if key == "module":
                 self.modules.append(defaultdict(list))
             if key != "javac":
                 self.modules[-1][key].append(values)
+        # A module that did not build is not described, and no submission need mend it.
+        built = {own for module in self.modules for own in module["classpath"][0]}
+        tried = (Compilation(values) for key, *values in records if key == "javac")
+        self.compilations = [
+            one for one in tried if any(is_within(str(one.output), own) for own in built)
+        ]
 
     def files(self) -> set[str]:
         return {*self.hashes, *self.link.submitted, *self.link.options["private"]}
@@ -284,7 +289,8 @@ class Build:
                 # What they write may depend on every file.
                 stale |= {own for own in one.sources if one.holds(own) and "module-info" not in own}
             before = {path: read for own in stale for path, read in one.classes_of(own)}
-            for path in before:
+            # A module may be compiled a second time, with the processor that the first time made.
+            for path in [] if processors and (one.output / PROCESSORS).exists() else before:
                 path.unlink()
             path_option = ["-classpath", os.pathsep.join([str(one.output), *one.path])]
             options = [*one.options, "-d", str(one.output), *path_option]
