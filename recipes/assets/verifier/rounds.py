@@ -96,13 +96,18 @@ class Rounds:
             for path in self.compiled.difference(self.plan["inside"])
         }
         # A build runs the submission's code, and what it makes is kept.
-        texts.update(dict.fromkeys(self.written, b""))
+        warm_ups = (self.spec.options or {}).get("warm_ups", {})
+        texts.update({path: warm_ups.get(path, "").encode() for path in self.written})
         session = Session.on(self.submission, self.spec, texts)
         session.hides_pristine = True
         failure = session.rebuild(session.environment(self.variables))
         if self.plan["switch"] and not failure:
             failure = self.compile(session)
             session.lay_out(self.submission, {})
+        # Texts that expect nothing fill the runner's cache, unless it has one from an earlier run.
+        warming = [] if self.spec.kept else sorted(self.written.intersection(warm_ups))
+        if warming and not failure:
+            session.run(self.variables, self.limits, targets=warming)
         for path in texts:
             workspace.remove(WORKSPACE / path)
         for name in self.spec.scripts:

@@ -39,6 +39,14 @@ pub fn workflows(tree: &FileTree) -> impl Iterator<Item = Workflow> {
     })
 }
 
+/// The one that it sets, unless it tries several. Tests of dates often take it for granted.
+pub fn time_zone(tree: &FileTree) -> Option<String> {
+    let variables = workflows(tree).flat_map(|own| own.variables);
+    let mut zones = variables.filter(|(name, _)| name == "TZ").map(|(_, zone)| zone);
+    let first = zones.next().filter(|zone| pattern!(r"^[A-Z]\w+(/[\w+-]+)+$").is_match(zone))?;
+    zones.all(|zone| zone == first).then_some(first)
+}
+
 /// The words of each simple command in a script, without its comments and redirections.
 pub fn commands(script: &str) -> Vec<Vec<String>> {
     let computed = pattern!(r"\$\{\{.*?\}\}|\$\([^)\n]*\)|`[^`\n]*`");
@@ -70,6 +78,17 @@ pub fn assignments(script: &str) -> impl Iterator<Item = (String, String)> {
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
+
+    #[test]
+    fn a_time_zone_is_taken_only_if_it_is_the_one() {
+        for (text, expected) in [
+            ("env: {TZ: America/New_York}", Some("America/New_York")),
+            ("env: [TZ=Asia/Tokyo, TZ=UTC]", None),
+            ("env:\n  TZ: ${{ matrix.zone }}", None),
+        ] {
+            assert_eq!(time_zone(&tree_of(&[(".travis.yml", text)])).as_deref(), expected);
+        }
+    }
 
     #[test]
     fn variables_are_found_in_maps_lists_and_scripts() {

@@ -6,6 +6,7 @@ use crate::base::tree::{FileTree, join};
 use crate::builds::cause::{Cause, NEXT_ATTEMPT, system_causes};
 use crate::builds::outage::unwrapped;
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
+use crate::language::ci;
 use crate::language::states::States;
 use crate::language::toolchain::{Origin, Resolution, Toolchain, Trees};
 use crate::languages;
@@ -27,6 +28,11 @@ impl<'a> Repairer<'a> {
             Self { states, solved: states.solved(), rules, origin, guesses: Vec::new() };
         search.guesses =
             (search.toolchain().guesses)(&search.trees(), &rules.profile, &search.origin);
+        if let Some(zone) = ci::time_zone(&search.solved) {
+            for guess in &mut search.guesses {
+                guess.test_env.entry("TZ".into()).or_insert(zone.clone());
+            }
+        }
         search
     }
 

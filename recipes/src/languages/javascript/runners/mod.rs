@@ -2,9 +2,12 @@
 
 mod probes;
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use super::commands::{AVA, Commands, JEST, KARMA, MOCHA, NODE_TEST, TAPE, VITEST};
+use super::imports::specifiers;
 use super::paths::SETTINGS;
 use super::titles::id_of;
 use crate::base::text::shell_words;
@@ -13,6 +16,7 @@ use crate::language::layout::Role;
 use crate::language::runner::{Launcher, Rebuild, TestRunner};
 use crate::language::states::States;
 use crate::language::toolchain::Trees;
+use crate::pattern;
 use crate::vocabulary::{Profile, RunnerName};
 
 /// The program that builds the project again.
@@ -65,13 +69,29 @@ fn launcher(runner: RunnerName, states: &States, profile: &Profile) -> Launcher 
     let solved = states.solved();
     let trees = Trees { layout: &states.layout, start: &states.start, solved: &solved };
     let commands = Commands::of(&trees);
+    let mut options = json!({"commands": commands.chosen(Some(runner), &profile.test_args), "modules": commands.modules()});
+    if runner == JEST {
+        let warm_up = |path| Some((path, only_the_imports(&solved.text(path)?)));
+        options["warm_ups"] =
+            json!(BTreeMap::from_iter(commands.changed_modules().filter_map(warm_up)));
+    }
     Launcher {
         hooks: [&SETTINGS[..], &["node_modules", "__mocks__", "__snapshots__", ".verifier-*"]]
             .concat(),
-        options: json!({"commands": commands.chosen(Some(runner), &profile.test_args), "modules": commands.modules()}),
+        options,
         import_roots: Vec::new(),
         modules: Default::default(),
     }
+}
+
+/// Running this has the source compiled once for all rounds, and shows no expected value.
+fn only_the_imports(test: &str) -> String {
+    let loading = |own| format!("try {{ require({}); }} catch (_) {{}}\n", json!(own));
+    let is_a_module = |own: &&str| pattern!(r"^[\w@.#~][\w@./-]*$").is_match(own);
+    specifiers(test)
+        .filter(is_a_module)
+        .map(loading)
+        .fold("// @ts-nocheck\n".into(), |all, own| all + &own)
 }
 
 fn command(runner: RunnerName, states: &States, profile: &Profile) -> String {

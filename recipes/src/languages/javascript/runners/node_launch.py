@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 from verifier_link import Link, lines_from
 
 HERE = Path(__file__).parent
-CHANNEL = HERE / "node_events"
+CHANNEL, JOB = HERE / "node_events", HERE / "node_job.json"
 COLOURS = re.compile(r"\x1b\[[\d;]*m")
 # A launch that ends early is followed by another, for the tests that are left.
 MAX_LAUNCHES = 40
@@ -33,6 +34,8 @@ class Command(NamedTuple):
     places: list[str]
     variables: dict[str, str]
     files: list[str]
+    # Where the runner may keep what it has compiled.
+    cache: str = ""
 
 
 class Start(NamedTuple):
@@ -103,7 +106,7 @@ class Run:
         return variables
 
     def launch(self, command: Command, start: Start, files: list[str]) -> None:
-        (HERE / "node_job.json").write_text(json.dumps(self.job(command, files)))
+        JOB.write_text(json.dumps(self.job(command, files)))
         self.loading, self.ending = start.file, ""
         with contextlib.suppress(FileNotFoundError):
             CHANNEL.unlink()
@@ -124,6 +127,8 @@ class Run:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         os.close(events)
+        for path in (CHANNEL, JOB):
+            path.unlink(missing_ok=True)
 
     def take(self, event: dict[str, str]) -> None:
         kind, file = event["kind"], event.get("file", "")
@@ -191,13 +196,23 @@ class Run:
                     self.link.result(test, outcome)
 
 
+def cache_of(link: Link) -> str:
+    """While a task is made, runs on the same source share one. A runner's own keys miss changes."""
+    if not link.kept:
+        return os.path.join(link.built, "cache")
+    files = map(Path, sorted(filter(os.path.isfile, link.submitted)))
+    parts = (os.fsencode(path) + hashlib.sha1(path.read_bytes()).digest() for path in files)
+    return os.path.join(link.kept, hashlib.sha1(b"".join(parts)).hexdigest())
+
+
 def main(starts: Starts) -> None:
     link = Link()
     run, has_finished = Run(link), True
     modules = link.options["modules"]
     chosen = {file for file in modules if any(is_within(file, own) for own in link.targets)}
     chosen.update(filter(os.path.isfile, link.targets))
-    for command in (Command(**own) for own in link.options["commands"]):
+    cache = cache_of(link)
+    for command in (Command(**own, cache=cache) for own in link.options["commands"]):
         files = sorted(chosen.intersection(command.files) | strays(chosen, command, link))
         for start in starts(command, files) if files or not link.targets else []:
             has_finished &= run.finish(command, start, files)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import Iterator
 
 from node_launch import Command, Start, main, script
@@ -16,7 +17,10 @@ def starts(command: Command, files: list[str]) -> Iterator[Start]:
     # An option that takes a list would swallow the patterns.
     words = [*command.program, *(patterns or command.places), *command.options, *OPTIONS]
     words += ["--watchman=false", "--passWithNoTests", f"--reporters={script('jest_reporter.cjs')}"]
-    yield Start(words, preload="jest_hook.cjs")
+    yield Start([*words, f"--cacheDirectory={command.cache}"], preload="jest_hook.cjs")
+    # Only the folders of compiled files hold good for another tree.
+    for path in filter(Path.is_file, Path(command.cache).glob("*")):
+        path.unlink()
 
 
 if __name__ == "__main__":
