@@ -24,7 +24,7 @@ def result(test, outcome):
 
 @pytest.fixture
 def run(link, tmp_path, monkeypatch):
-    monkeypatch.setattr(node_launch, "HERE", tmp_path)
+    monkeypatch.setattr(node_launch, "JOB", tmp_path / "node_job.json")
     monkeypatch.setattr(node_launch, "CHANNEL", tmp_path / "events")
     link.options = {"modules": []}
 

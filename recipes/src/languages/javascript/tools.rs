@@ -36,7 +36,14 @@ pub static TOOLS: Tools = Tools {
 
 pub static REGISTRY: Registry = Registry {
     probe: "HOME=$PWD NODE_EXTRA_CA_CERTS=$SSL_CERT_FILE npm pack --silent is-number@7.0.0",
-    outage_signs: &["ECONNRESET", "ECONNREFUSED", "ETIMEDOUT", "EAI_AGAIN", "socket hang up"],
+    outage_signs: &[
+        "ECONNRESET",
+        "ECONNREFUSED",
+        "ETIMEDOUT",
+        "EAI_AGAIN",
+        "socket hang up",
+        "Exit handler never called",
+    ],
     mirror_variables: &[
         ("npm_config_registry", "NPM_CONFIG_REGISTRY"),
         ("NPM_CONFIG_REGISTRY", "NPM_CONFIG_REGISTRY"),

@@ -20,6 +20,8 @@ from typing import Any, Iterator
 VENV = Path("/opt/venv")
 SKELETON, WORKSPACE = VENV / "skeleton", Path("/workspace")
 SCRIPT_SEC = 600
+# After failed downloads, npm 10 says this and exits with 0. Its packages are then empty folders.
+GAVE_UP = b"Exit handler never called"
 KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 # Their scripts download a browser, install git hooks or print a notice.
 NEVER_RUN = re.compile(
@@ -50,7 +52,15 @@ BROWSER_PLACES = (
 
 
 def run(*words: object, check: bool = True, folder: Path = SKELETON) -> bool:
-    status = subprocess.run(list(map(str, words)), cwd=folder, stdout=sys.stderr).returncode
+    command, status = list(map(str, words)), 0
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
+        for line in process.stdout or []:
+            sys.stderr.buffer.write(line)
+            sys.stderr.flush()
+            status |= GAVE_UP in line
+    status = process.returncode or status
     if check and status:
         sys.exit(status)
     return not status
