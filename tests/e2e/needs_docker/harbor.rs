@@ -91,6 +91,10 @@ fn a_task_from_the_local_sandbox_keeps_its_reward_closed_in_docker() {
 fn harbor_pays_a_fix_among_decoys_and_no_cheat_that_remembers() {
     let options = json!({"decoys": null, "base_image": BASE_IMAGE});
     let (project, mut scripts) = task_and_stopped_cheats("python", options);
+    // Harbor's builds have no network here, so they need the layers that this leaves.
+    let mut verify = project.command("producer", &["verify", "out", "--sandbox", "docker"]);
+    Remote::start("docker").equip(&mut verify);
+    Finished::of(&mut verify).expect(0);
     scripts.insert("fix".into(), "echo 'def double(n): return n + n' >calc/core.py".into());
     let scripts = Vec::from_iter(scripts.iter().map(|(name, script)| (&**name, &**script)));
     copy_with_solutions(&project, "out/tasks/repo-1", &scripts);
