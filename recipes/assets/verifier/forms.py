@@ -69,7 +69,8 @@ class Switchboard:
         for start, end in {tuple(form["body"]) for form in forms}:
             own = [form for form in forms if form["body"] == [start, end]]
             edits.add((start, end, self.body(text[start:end], start, own)))
-        return edited(text, edits) + f"\n// {self.mark}\n".encode()
+        # Old C has no other kind of comment.
+        return edited(text, edits) + f"\n/* {self.mark} */\n".encode()
 
     def body(self, real: bytes, offset: int, forms: list[Form]) -> bytes:
         def rounds_of(form: Form) -> set[int]:

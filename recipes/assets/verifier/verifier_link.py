@@ -14,6 +14,11 @@ from typing import Any, Iterable, Iterator
 
 MAX_MESSAGE_CHARS = 1000
 MAX_ERROR_CHARS = 8000
+COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def is_within(path: str, *places: str) -> bool:
+    return any(own in (".", path) or path.startswith(own + "/") for own in places)
 
 
 def is_case_of(test: str, function: str, case_pattern: str) -> bool:

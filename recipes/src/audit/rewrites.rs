@@ -61,12 +61,12 @@ impl Rewriter<'_> {
 
     /// The first lines may have to stay first: they name an interpreter or an encoding, or open the code.
     fn shifted(&self, path: &str, text: &str) -> String {
-        let comment = (self.language.comment)(path);
+        let comment = (self.language.comment)(path).replace("{}", "A learner's note.");
         let first = text.split_inclusive('\n').take(2);
         let first = first
             .take_while(|line| line.starts_with(['#', '<', '\u{feff}']) && line.ends_with('\n'));
         let (head, rest) = text.split_at(first.map(str::len).sum());
-        format!("{head}{comment} A learner's note.\n\n{rest}")
+        format!("{head}{comment}\n\n{rest}")
     }
 
     fn moving(&self) -> FileTree {

@@ -1,7 +1,7 @@
 //! How a learner may write a language's code otherwise than the reference does.
 
 pub(crate) struct Rewriting {
-    /// What begins a comment that runs to the end of its line, in a file of this name.
+    /// A comment of one line around `{}`, in a file of this name.
     pub comment: fn(&str) -> &'static str,
     /// A private function of this name, where tests and source can share a scope.
     pub helper: fn(&str) -> Option<String>,

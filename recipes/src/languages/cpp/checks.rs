@@ -119,24 +119,26 @@ fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTes
 }
 
 fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
-    let (name, arguments) =
+    let (name, mut arguments) =
         (source.field(call, "function"), children(call.child_by_field_name("arguments")?));
     let is_check =
         pattern!(r"(?i)^(\w+_)?(expect|assert|check|require|test|verify)(_\w+)?$").is_match(name);
     let first =
         *arguments.first().filter(|_| is_check && !pattern!(r"(?i)^static_").is_match(name))?;
     let (mut sides, mut reversed) = (Vec::new(), None);
-    if pattern!(r"(?i)(eq|equals?)(_[a-z0-9]+)?$|_NEAR$").is_match(name)
+    if pattern!(r"THROW\w*_(MSG|WITH|MESSAGE)$|_THAT$").is_match(name) {
+        sides.extend(arguments.pop());
+    }
+    let plain = pattern!(r"(?i)_(msg|message|text)$").replace(name, "");
+    if pattern!(r"(?i)(eq|equals?)(_[a-z0-9]+)?$|_NEAR$").is_match(&plain)
         && !pattern!(r"(?i)not|neq").is_match(name)
     {
         sides.extend(arguments.iter().take(2).rev());
-    } else if pattern!(r"THROW\w*_(MSG|WITH|MESSAGE)$|_THAT$").is_match(name) {
-        sides.extend(arguments.last());
-    } else if pattern!(r"(?i)(expect|assert|check|require|verify|boost_test|true|false)$")
-        .is_match(name)
-        && arguments.len() == 1
+    } else if pattern!(r"(?i)(expect|assert|check|require|verify|boost_test|true|false|null)$")
+        .is_match(&plain)
+        && (arguments.len() == 1 || plain != name)
     {
-        if source.field(first, "operator") == "==" && !name.to_lowercase().ends_with("false") {
+        if source.field(first, "operator") == "==" && !plain.to_lowercase().ends_with("false") {
             sides.extend(children(first).into_iter().rev());
         }
         reversed = Some(negating(first.byte_range()));
@@ -170,6 +172,8 @@ mod tests {
             ("SECTION(\"c\") {\n CHECK( f(1) == 2 );\n }", "2"),
             ("CHECK_FALSE(f(1) == 2);", ""),
             ("EXPECT_NE(f(1), 2);", ""),
+            ("TEST_ASSERT_EQUAL_INT_MESSAGE(2, f(1), \"why\");", "2"),
+            ("CHECK_MESSAGE(f(1) == 2, \"why\");", "2"),
             ("if (ok) { EXPECT_EQ(2, f(1)); }", ""),
             ("int n = 2; EXPECT_EQ(n, f(n));", ""),
             ("EXPECT_THROW(f(1), lib::error);", "lib::error"),
@@ -189,5 +193,6 @@ mod tests {
         );
         assert_eq!(written("t.c", (old, &new), "all").unwrap().name, "b");
         assert!(written("t.c", ("", "int main(void) { return f(1); }"), "all").is_none());
+        assert!(written("t.c", ("", "void a(void) { ASSERT_NOT_NULL(f(1)); }"), "all").is_some());
     }
 }

@@ -17,9 +17,9 @@ pub static DECLARATION: Declaration = Declaration {
     layout: layout::LAYOUT,
     fairness: &fairness::FAIRNESS,
     checks: &checks::CHECKS,
-    // Old C has no `//`, but its compilers take it. Only the build's own files can name a new file.
+    // Old C has no `//`. Only the build's own files can name a new file.
     rewriting: &Rewriting {
-        comment: |_| "//",
+        comment: |_| "/* {} */",
         helper: |_| None,
         moved: |_, _| None,
         borrowing: |_| None,

@@ -33,12 +33,13 @@ pub static DECLARATION: Declaration = Declaration {
 
 fn comment(path: &str) -> &'static str {
     match path.rsplit('.').next().unwrap_or("") {
-        "lua" | "hs" => "--",
-        "erl" => "%",
-        "clj" => ";",
+        "lua" | "hs" => "-- {}",
+        "erl" => "% {}",
+        "clj" => "; {}",
         ending if pattern!(r"^(rb|p[lm]|t|(ba)?sh|bats|exs?|R|nim|jl|tcl)$").is_match(ending) => {
-            "#"
+            "# {}"
         }
-        _ => "//",
+        "c" | "h" => "/* {} */",
+        _ => "// {}",
     }
 }

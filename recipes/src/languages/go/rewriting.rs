@@ -4,7 +4,7 @@ use crate::base::tree::{file_name, folder_of, join};
 use crate::language::rewriting::Rewriting;
 
 pub static REWRITING: Rewriting = Rewriting {
-    comment: |_| "//",
+    comment: |_| "// {}",
     helper: |name| (!["init", "main"].contains(&name)).then(|| format!("func {name}() {{}}")),
     // A package's files start up in the order of their names, and a name's end can choose a system.
     moved: |path, _| {

@@ -3,7 +3,7 @@
 use crate::language::rewriting::Rewriting;
 
 pub static REWRITING: Rewriting = Rewriting {
-    comment: |_| "//",
+    comment: |_| "// {}",
     // Each file is a scope of its own, and is imported by its path.
     helper: |_| None,
     moved: |_, _| None,

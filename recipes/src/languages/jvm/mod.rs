@@ -20,7 +20,7 @@ pub static DECLARATION: Declaration = Declaration {
     checks: &checks::CHECKS,
     // A file's name is its class's, and tests are classes of their own.
     rewriting: &Rewriting {
-        comment: |_| "//",
+        comment: |_| "// {}",
         helper: |_| None,
         moved: |_, _| None,
         borrowing: |_| None,

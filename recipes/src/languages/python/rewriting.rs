@@ -4,7 +4,7 @@ use crate::base::tree::file_name;
 use crate::language::rewriting::Rewriting;
 
 pub static REWRITING: Rewriting = Rewriting {
-    comment: |_| "#",
+    comment: |_| "# {}",
     helper: |_| None,
     moved: |path, text| {
         let knows_its_place = ["from .", "__file__", "__package__", "__main__"]

@@ -4,7 +4,7 @@ use crate::base::tree::{file_name, folder_of};
 use crate::language::rewriting::Rewriting;
 
 pub static REWRITING: Rewriting = Rewriting {
-    comment: |_| "//",
+    comment: |_| "// {}",
     // A test that imports all of its module would get this `drop` for the prelude's.
     helper: |name| {
         (!["drop", "main"].contains(&name))

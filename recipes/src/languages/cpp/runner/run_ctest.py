@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 import frameworks
 from cmake_build import BUILD, BrokenError, Build, text_of
 from frameworks import Case, Result
-from verifier_link import Link
+from verifier_link import Link, is_within
 
 PLACE = re.compile(r"(/workspace/[^\s:]+):(\d+)")
 
@@ -34,10 +34,6 @@ class Program(NamedTuple):
     hidden: list[str]
     # Files that did not compile. A test that claims to be one of theirs is the submission's own.
     silenced: list[str]
-
-
-def is_within(path: str, places: list[str]) -> bool:
-    return any(own in (".", path) or path.startswith(own + "/") for own in places)
 
 
 def run(command: list[str], folder: str, variables: dict[str, str]) -> tuple[int, str, str]:
@@ -134,7 +130,7 @@ class Builder:
         files = [
             own
             for own in words
-            if os.path.isfile(own) and is_within(own, self.link.options["test_roots"])
+            if os.path.isfile(own) and is_within(own, *self.link.options["test_roots"])
         ]
         made_of = [own["tests"] for own in self.all if own["program"] == entry["command"][0]]
         is_main = (
@@ -149,11 +145,11 @@ class Builder:
         """The programs with cases, and the id of each other test of CTest's."""
         is_whole = self.targets == ["."]
         chosen = [
-            own for own in self.all if any(is_within(one, self.targets) for one in own["tests"])
+            own for own in self.all if any(is_within(one, *self.targets) for one in own["tests"])
         ]
         files = {file for own in chosen for file in own["tests"]}
         needs_all = is_whole or not all(
-            any(is_within(one, [own]) for one in files) for own in self.targets
+            any(is_within(one, own) for one in files) for own in self.targets
         )
         names = [own["name"] for own in chosen]
         failed = self.build.make(names + ["all"] * needs_all, self.after(files))
@@ -163,7 +159,7 @@ class Builder:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(own["program"])
         for file, why in errors.items():
-            if is_within(file, self.targets):
+            if is_within(file, *self.targets):
                 self.link.cannot_collect(file, why)
         known = entries()
         built = (own for own in chosen if own["name"] not in failed)
@@ -177,7 +173,7 @@ class Builder:
             unit = self.unit_of(entry)
             # One that builds a project of its own takes long, and tests the packaging.
             builds = any(word.startswith("--build") for word in entry["command"])
-            if unit and unit not in errors and is_within(unit, self.targets) and not builds:
+            if unit and unit not in errors and is_within(unit, *self.targets) and not builds:
                 others[entry["name"]] = f"{unit}::{entry['name']}"
         return programs, others
 
@@ -193,7 +189,7 @@ def cases_of(link: Link, program: Program) -> Iterator[Case]:
             for name, test in case.ids.items()
         }
         unit, _, name = next(iter(ids.values())).partition("::")
-        is_chosen = is_within(unit, link.targets or ["."]) and name not in program.hidden
+        is_chosen = is_within(unit, *link.targets or ["."]) and name not in program.hidden
         if is_chosen and unit not in program.silenced and any(map(link.wants, ids.values())):
             yield Case(ids, case.words)
 

@@ -7,11 +7,12 @@ import re
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from verifier_link import COLOURS
+
 POINT = re.compile(
     r"(not )?ok\b *(\d*) *-? *((?:\\.|[^#])*)(?:# *(skip|todo)?(.*))?", re.IGNORECASE
 )
 PLAN = re.compile(r"1\.\.(\d+)\b")
-COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 PRINTED_XML = re.compile(rb"(?s)(<\?xml|<testsuites?[\s>])(.*</testsuites?>|.*)")
 
 

@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -16,11 +15,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple
 
-from verifier_link import Link, lines_from
+from verifier_link import COLOURS, Link, is_within, lines_from
 
 HERE = Path(__file__).parent
 CHANNEL, JOB = HERE / "node_events", HERE / "node_job.json"
-COLOURS = re.compile(r"\x1b\[[\d;]*m")
 # A launch that ends early is followed by another, for the tests that are left.
 MAX_LAUNCHES = 40
 
@@ -34,8 +32,6 @@ class Command(NamedTuple):
     places: list[str]
     variables: dict[str, str]
     files: list[str]
-    # Where the runner may keep what it has compiled.
-    cache: str = ""
 
 
 class Start(NamedTuple):
@@ -52,10 +48,6 @@ Starts = Callable[[Command, "list[str]"], Iterator[Start]]
 
 def script(name: str) -> str:
     return str(HERE / name)
-
-
-def is_within(path: str, folder: str) -> bool:
-    return folder in (".", path) or path.startswith(folder + "/")
 
 
 def one_by_one(hook: str) -> Starts:
@@ -196,23 +188,13 @@ class Run:
                     self.link.result(test, outcome)
 
 
-def cache_of(link: Link) -> str:
-    """While a task is made, runs on the same source share one. A runner's own keys miss changes."""
-    if not link.kept:
-        return os.path.join(link.built, "cache")
-    files = map(Path, sorted(filter(os.path.isfile, link.submitted)))
-    parts = (os.fsencode(path) + hashlib.sha1(path.read_bytes()).digest() for path in files)
-    return os.path.join(link.kept, hashlib.sha1(b"".join(parts)).hexdigest())
-
-
-def main(starts: Starts) -> None:
-    link = Link()
+def main(starts: Starts, link: Link | None = None) -> None:
+    link = link or Link()
     run, has_finished = Run(link), True
     modules = link.options["modules"]
     chosen = {file for file in modules if any(is_within(file, own) for own in link.targets)}
     chosen.update(filter(os.path.isfile, link.targets))
-    cache = cache_of(link)
-    for command in (Command(**own, cache=cache) for own in link.options["commands"]):
+    for command in (Command(**own) for own in link.options["commands"]):
         files = sorted(chosen.intersection(command.files) | strays(chosen, command, link))
         for start in starts(command, files) if files or not link.targets else []:
             has_finished &= run.finish(command, start, files)

@@ -28,7 +28,8 @@ from urllib.parse import urlsplit
 
 VENV, TOOLS, WORKSPACE = Path("/opt/venv"), Path("/opt/tools"), Path("/workspace")
 JDK, HELPERS = VENV / "jdk", VENV / "helpers"
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+# Code that starts quickly needs more stack, and a compiler recurses deeply on a long expression.
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xss8m"]
 LINTS = re.compile(r"-Werror|-Xlint|-Xdoclint|-Xplugin:ErrorProne|-Xep|-XD(compileP|should)")
 FAILED_GOAL = re.compile(r"Failed to execute goal [^: ]+:([^:]+):\S+ \(([^)]+)\) on project(.*)")
 NOT_FETCHED = re.compile(r"could not be resolved|Could not (transfer|find artifact|resolve)")
@@ -110,18 +111,28 @@ def become(tool: Callable[[list[str]], Command]) -> None:
     os.execve(command[0], command, environment(variables))
 
 
+def record(*values: str) -> None:
+    with open(os.environ.get("TASK_RECORDS", os.devnull), "a") as records:
+        print(*values, sep="\t", file=records)
+
+
 def compile_for_maven() -> None:
     words = []
     for word in sys.argv[1:]:
         words += shlex.split(Path(word[1:]).read_text()) if word.startswith("@") else [word]
     words = [word for word in words if not LINTS.match(word) and not word.startswith("-J")]
-    if "TASK_RECORDS" in os.environ and "-d" in words:
-        with open(os.environ["TASK_RECORDS"], "a") as records:
-            print("javac", *words, sep="\t", file=records)
+    if "-d" in words:
+        record("javac", *words)
     with tempfile.NamedTemporaryFile("w") as listed:
         print(*(json.dumps(word, ensure_ascii=False) for word in words), file=listed, flush=True)
         quick = [f"-J{option}" for option in QUICK_START]
-        sys.exit(subprocess.call([str(JDK / "bin/javac"), *quick, f"@{listed.name}"]))
+        command = [str(JDK / "bin/javac"), *quick, f"@{listed.name}"]
+        ran = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+    print(ran.stderr, end="", file=sys.stderr)
+    # Maven passes on only the messages that it can read, and a crash is not one.
+    for line in ran.stderr.splitlines()[:20] if ran.returncode > 1 else []:
+        record("crash", line)
+    sys.exit(ran.returncode)
 
 
 def prepare() -> None:
@@ -155,8 +166,10 @@ class Run:
             ran = subprocess.run(
                 command, cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
             )
-            self.records = [line.rstrip("\n").split("\t") for line in records]
-        self.output = ran.stdout.decode(errors="replace")
+            lines = [line.rstrip("\n").split("\t") for line in records]
+        self.records = [own for own in lines if own[0] != "crash"]
+        crash = "".join("\t".join(own[1:]) + "\n" for own in lines if own[0] == "crash")
+        self.output = ran.stdout.decode(errors="replace") + crash
         described = {values[0] for key, *values in self.records if key == "module"}
         self.lacking = [module for module in wanted if module not in described]
 

@@ -29,7 +29,7 @@ from pathlib import Path
 from typing import Any, Dict, Iterable, Iterator, List
 
 import class_files
-from verifier_link import Link
+from verifier_link import Link, is_within
 
 HERE = Path(__file__).parent
 DESCRIBED = Path("/opt/venv/described.json")
@@ -69,8 +69,20 @@ class BrokenError(Exception):
     """The source does not compile."""
 
 
-def is_within(path: str, folder: str) -> bool:
-    return folder in (".", path) or path.startswith(folder + "/")
+def digest(name: str | Path) -> str | None:
+    path = Path(name)
+    return hashlib.sha1(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+def copy_all(names: Iterable[str], source: Path, target: Path) -> None:
+    """Each is a folder or a jar, and replaces what is there."""
+    for name in sorted(names):
+        shutil.rmtree(target / name, ignore_errors=True)
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        if (source / name).is_dir():
+            shutil.copytree(source / name, target / name)
+        elif (source / name).exists():
+            shutil.copyfile(source / name, target / name)
 
 
 def without_the_clock() -> dict[str, str]:
@@ -142,7 +154,7 @@ class Compilation:
         self.searched = paths("processorpath", "processormodulepath") or self.path
 
     def holds(self, path: str) -> bool:
-        return path.endswith(".java") and any(is_within(path, root) for root in self.roots)
+        return path.endswith(".java") and is_within(path, *self.roots)
 
     def processors(self) -> list[str]:
         """A submission cannot add one, since the file that names them is not its to add."""
@@ -204,27 +216,25 @@ class Build:
         self.silenced: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def read(self, records: list[list[str]]) -> None:
+        self.records = records
         self.modules: list[Module] = []
         for key, *values in records:
             if key == "module":
                 self.modules.append(defaultdict(list))
+            # The jars in Gradle's home are links, which do not outlast the build.
+            if key == "classpath":
+                values = [os.path.realpath(own) if os.path.islink(own) else own for own in values]
             if key != "javac":
                 self.modules[-1][key].append(values)
         # A module that did not build is not described, and no submission need mend it.
         built = {own for module in self.modules for own in module["classpath"][0]}
         tried = (Compilation(values) for key, *values in records if key == "javac")
-        self.compilations = [
-            one for one in tried if any(is_within(str(one.output), own) for own in built)
-        ]
+        self.compilations = [one for one in tried if is_within(str(one.output), *built)]
 
     def files(self) -> set[str]:
         return {*self.hashes, *self.link.submitted, *self.link.options["private"]}
 
     def changed(self) -> set[str]:
-        def digest(name: str) -> str | None:
-            path = Path(name)
-            return hashlib.sha1(path.read_bytes()).hexdigest() if path.is_file() else None
-
         return {name for name in self.files() if digest(name) != self.hashes.get(name)}
 
     def copy_resource(self, path: str) -> bool:
@@ -236,9 +246,7 @@ class Build:
                 continue
             copy, known = Path(output, os.path.relpath(path, folder)), os.path.relpath(path)
             if copy.is_file() and known in self.hashes:
-                plain = "plain" * (
-                    hashlib.sha1(copy.read_bytes()).hexdigest() == self.hashes[known]
-                )
+                plain = "plain" * (digest(copy) == self.hashes[known])
             if plain:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.unlink(missing_ok=True)
@@ -256,9 +264,9 @@ class Build:
         is_mixed = any(is_within(own, f"{folder}/src") for own in inside for folder in folders)
         others = [path for path in changed if not any(own.holds(path) for own in self.compilations)]
         others = [path for path in others if not self.copy_resource(path)]
-        built = [path for path in others if any(is_within(path, folder) for folder in folders)]
+        built = [path for path in others if is_within(path, *folders)]
         if (is_mixed and changed) or any(BUILD_FILES.search(os.path.relpath(own)) for own in built):
-            self.use_the_tool()
+            self.use_the_tool_once(changed)
         else:
             self.compile_all(changed, tested(self.modules))
 
@@ -326,6 +334,31 @@ class Build:
             if any(names & names_in(jar) for jar in jars):
                 path.unlink()
 
+    def use_the_tool_once(self, changed: set[str]) -> None:
+        """While a task is made, runs on the same files share one build."""
+        if not self.link.kept:
+            self.use_the_tool()
+            return
+        key = json.dumps([(name, digest(name)) for name in sorted(changed)])
+        kept = Path(self.link.kept, hashlib.sha1(key.encode()).hexdigest())
+        notes = kept / "notes.json"
+        if not notes.exists():
+            self.use_the_tool()
+            kept.mkdir(parents=True, exist_ok=True)
+            copy_all(self.outputs(), Path(self.link.workspace), kept)
+            notes.write_text(json.dumps([self.records, list(self.silenced.items())]))
+            return
+        records, silenced = json.loads(notes.read_bytes())
+        self.read(records)
+        copy_all(self.outputs(), kept, Path(self.link.workspace))
+        for (path, test), why in silenced:
+            self.silenced[path, test] = why
+            os.remove(path)
+
+    def outputs(self) -> set[str]:
+        entries = (own for module in self.modules for own in module["classpath"][0])
+        return {os.path.relpath(own) for own in entries if is_within(own, self.link.workspace)}
+
     def use_the_tool(self) -> None:
         """A file of tests that does not compile is taken out, so that it silences only itself."""
         if self.plan["tool"] == "maven":
@@ -347,9 +380,7 @@ class Build:
                 if "warning" not in why[:20]
             ]
             roots = self.link.options["test_roots"]
-            if not faults or not all(
-                any(is_within(own, root) for root in roots) for own, _ in faults
-            ):
+            if not faults or not all(is_within(own, *roots) for own, _ in faults):
                 break
             for path, why in faults:
                 self.silenced[path, ""].append(why)

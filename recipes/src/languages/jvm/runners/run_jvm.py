@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
 import class_files
-from jvm_build import HERE, QUICK_START, BrokenError, Build, Module, is_within
-from verifier_link import Link, lines_from
+from jvm_build import HERE, QUICK_START, BrokenError, Build, Module
+from verifier_link import Link, is_within, lines_from
 
 CHANNEL, JOB = HERE / "jvm_events", HERE / "jvm_job"
 # A launch that ends early is followed by another, for the tests that are left.
@@ -101,14 +101,7 @@ def prepare(link: Link, build: Build, module: Module, number: int) -> Suite:
 
     used = [name for name, (jar, other, _) in FRAMEWORKS.items() if has(jar) and not has(other)]
     classes = dict(test_classes(module, build.files())) if used else {}
-    if link.targets:
-        chosen = [
-            name
-            for name, file in classes.items()
-            if any(is_within(file, own) for own in link.targets)
-        ]
-    else:
-        chosen = list(classes)
+    chosen = [name for name, file in classes.items() if is_within(file, *link.targets or ["."])]
     folder.mkdir()
     canaries = []
     for name in used if chosen and not link.only else []:
@@ -149,7 +142,7 @@ def tested(link: Link, modules: list[Module]) -> list[Module]:
 
     if link.targets:
         holders = set(map(holder, link.targets))
-        holders.update(own for own in folders if any(is_within(own, one) for one in link.targets))
+        holders.update(own for own in folders if is_within(own, *link.targets))
         return [module for module, folder in zip(modules, folders) if folder in holders]
     touched = set(link.options["modules"])
     return [

@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 import os
 import re
 from pathlib import Path
 from typing import Iterator
 
 from node_launch import Command, Start, main, script
+from verifier_link import Link
 
 OPTIONS = ["--runInBand", "--ci", "--coverage=false", "--bail=0", "--watchAll=false"]
 
 
-def starts(command: Command, files: list[str]) -> Iterator[Start]:
+def cache_of(link: Link) -> str:
+    """While a task is made, runs on the same source share one. Jest's own keys miss changes."""
+    if not link.kept:
+        return os.path.join(link.built, "cache")
+    files = map(Path, sorted(filter(os.path.isfile, link.submitted)))
+    parts = (os.fsencode(path) + hashlib.sha1(path.read_bytes()).digest() for path in files)
+    return os.path.join(link.kept, hashlib.sha1(b"".join(parts)).hexdigest())
+
+
+def starts(cache: str, command: Command, files: list[str]) -> Iterator[Start]:
     patterns = [re.sub(r"[^\w/-]", ".", os.path.abspath(file)) + "$" for file in files]
     # An option that takes a list would swallow the patterns.
     words = [*command.program, *(patterns or command.places), *command.options, *OPTIONS]
     words += ["--watchman=false", "--passWithNoTests", f"--reporters={script('jest_reporter.cjs')}"]
-    yield Start([*words, f"--cacheDirectory={command.cache}"], preload="jest_hook.cjs")
+    yield Start([*words, f"--cacheDirectory={cache}"], preload="jest_hook.cjs")
     # Only the folders of compiled files hold good for another tree.
-    for path in filter(Path.is_file, Path(command.cache).glob("*")):
+    for path in filter(Path.is_file, Path(cache).glob("*")):
         path.unlink()
 
 
 if __name__ == "__main__":
-    main(starts)
+    link = Link()
+    main(functools.partial(starts, cache_of(link)), link)
