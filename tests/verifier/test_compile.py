@@ -47,3 +47,14 @@ def test_a_failure_is_passed_on_and_not_kept(build, tmp_path):
     with pytest.raises(subprocess.CalledProcessError):
         build("")
     assert not list((tmp_path / "objects").iterdir())
+
+
+def test_the_image_s_own_compiler_is_used_and_not_the_system_s(tmp_path, write):
+    script = (FOLDER / "compile.py").read_text()
+    write(tmp_path, {"first/cc": script, "image/cc": "#!/bin/sh\necho own"})
+    (tmp_path / "image/cc").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}/first:{tmp_path}/image:/usr/bin"}
+    ran = subprocess.run(
+        [sys.executable, tmp_path / "first/cc"], env=variables, capture_output=True
+    )
+    assert ran.stdout == b"own\n"

@@ -60,17 +60,16 @@ impl Contrast {
         }))
     }
 
-    /// `None` if no case of the test is graded, or if it has some that cannot be named.
+    /// `None` if no case of the test is graded, or if it has some that cannot be named. Those do not
+    /// matter where the test has a result of its own, which any of them would fail.
     fn ungraded_cases(&self, test: &str, suite: Suite) -> Option<Vec<String>> {
-        let is_graded = self
-            .fail_to_pass
-            .iter()
-            .chain(&self.pass_to_pass)
-            .any(|id| suite.id(id).test() == test);
+        let listed = || self.fail_to_pass.iter().chain(&self.pass_to_pass);
+        let is_graded = listed().any(|id| suite.id(id).test() == test);
         let has_unnamed =
             matches!(self.left_out.get(test), Some(LeftOut::UnstableId | LeftOut::OnOneSide));
-        (is_graded && !has_unnamed)
-            .then(|| cases(&self.left_out, test, suite).map(|(id, _)| id.clone()).collect())
+        let ungraded = cases(&self.left_out, test, suite).map(|(id, _)| id.clone());
+        (listed().any(|id| id == test) || (is_graded && !has_unnamed))
+            .then(|| ungraded.filter(|id| id != test).collect())
     }
 
     /// The tests that show the fix come first.
@@ -291,4 +290,24 @@ fn expected_data(suite: Suite) -> Vec<Form> {
         Some(Form { path: change.path.clone(), edits, about, unless: None, switched: None })
     };
     changes.filter_map(altered).take(2).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::change::detect::states_of;
+
+    #[test]
+    fn cases_that_a_crash_hid_cost_no_decoy_where_their_test_is_graded_whole() {
+        let states = states_of(&[("go.mod", "module a"), ("a.go", "")], &[("a_test.go", "")]);
+        let ungraded = |listed: &str| {
+            let contrast = Contrast {
+                fail_to_pass: vec![listed.into()],
+                left_out: [(".::TestA".into(), LeftOut::OnOneSide)].into(),
+                ..Contrast::default()
+            };
+            contrast.ungraded_cases(".::TestA", Suite::of(&states))
+        };
+        assert_eq!((ungraded(".::TestA"), ungraded(".::TestA/first")), (Some(Vec::new()), None));
+    }
 }

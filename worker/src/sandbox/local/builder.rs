@@ -115,7 +115,11 @@ impl Builder {
                         compiles_on_install && to == WORKSPACE && objects::may_compile(files);
                     if let Some(repository) = repository.filter(|_| compiles) {
                         compiled = Some(objects::folder_of(repository, &self.cache)?);
-                        key = Digest::of_parts([key.to_string(), repository.to_string()]);
+                        key = Digest::of_parts([
+                            &key.to_string(),
+                            &repository.to_string(),
+                            objects::COMPILER,
+                        ]);
                         image.copy_in(COMPILERS, &objects::compilers())?;
                         image
                             .variables

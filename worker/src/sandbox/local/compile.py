@@ -34,7 +34,13 @@ def key_of(compiler: Path, words: list[str]) -> str | None:
     text = subprocess.run([compiler, *words[:at], *words[at + 2 :], "-E"], capture_output=True)
     if text.returncode or b"incbin" in text.stdout:
         return None
-    inputs = [compiler.read_bytes(), os.fsencode("\0".join([os.getcwd(), *flags])), text.stdout]
+    # It may be a script, which stays the same from one release to the next.
+    release = subprocess.run([compiler, "--version"], capture_output=True).stdout
+    inputs = [
+        compiler.read_bytes() + release,
+        os.fsencode("\0".join([os.getcwd(), *flags])),
+        text.stdout,
+    ]
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in inputs)).hexdigest()
 
 
@@ -56,6 +62,11 @@ def compile_with(compiler: Path, words: list[str], objects: Path) -> int:
     return status
 
 
+def hidden_by(own: Path) -> Path:
+    """The compiler that the image's own PATH gives."""
+    folders = [one for one in os.get_exec_path() if Path(one) != own.parent]
+    return Path(shutil.which(own.name, path=os.pathsep.join(folders)) or f"/usr/bin/{own.name}")
+
+
 if __name__ == "__main__":
-    name = Path(sys.argv[0]).name
-    sys.exit(compile_with(Path("/usr/bin", name), sys.argv[1:], Path("/opt/objects")))
+    sys.exit(compile_with(hidden_by(Path(sys.argv[0])), sys.argv[1:], Path("/opt/objects")))

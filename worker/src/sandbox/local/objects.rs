@@ -19,6 +19,7 @@ pub const OBJECTS: &str = "objects";
 pub const MOUNTED_AT: &str = "/opt/objects";
 /// Goes first on an image's `PATH`. It stays there, since a build may remember its compiler.
 pub const COMPILERS: &str = "/opt/compilers";
+pub const COMPILER: &str = include_str!("compile.py");
 
 pub fn may_compile(source: &FileTree) -> bool {
     let is_compiled =
@@ -32,7 +33,7 @@ pub fn compilers() -> FileTree {
         [("", "cc"), ("", "c++"), ("", "gcc"), ("", "g++"), (&target, "gcc"), (&target, "g++")];
     let mut files = FileTree::default();
     for (prefix, name) in names {
-        files.insert(format!("{prefix}{name}"), File::executable(include_str!("compile.py")));
+        files.insert(format!("{prefix}{name}"), File::executable(COMPILER));
     }
     files
 }
