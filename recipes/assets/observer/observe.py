@@ -85,6 +85,7 @@ def try_decoys(spec: Spec, limits: Limits | None, trial: dict[str, Any]) -> Repo
             whole.output += report.output[-4000:]
             whole.answers.update(report.answers)
             whole.full_disk |= report.full_disk
+    whole.output = rounds.build_output[-4000:] + whole.output
     return whole
 
 

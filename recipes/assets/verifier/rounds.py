@@ -59,6 +59,7 @@ class Rounds:
         self.job: dict[str, Any] = choices.get(self.plan["company"], {})
         # The real form would be read from a stale cache, or compared with it.
         self.variables = {**self.variables, "PYTHONDONTWRITEBYTECODE": "1"}
+        self.build_output = ""
 
     def play(self, since: traces.Moment, budget_sec: float) -> Iterator[Report]:
         """Erases all that was written after `since`. It stops early at a build that fails."""
@@ -117,6 +118,7 @@ class Rounds:
     def compile(self, session: Session) -> Report | None:
         job = {**self.job, "options": self.options(self.board.text)}
         built = session.run(self.variables, None, step="build", **job)
+        self.build_output = built.output
         self.job["options"] = self.options(lambda *_: b"")
         files = (path for path in BUILT.rglob("*") if path.is_file())
         if any(self.board.mark.encode() in path.read_bytes() for path in files):

@@ -1,5 +1,7 @@
 //! The checks of GoogleTest, Catch2, doctest and of plain programs, and their decoys.
 
+use std::collections::BTreeMap;
+
 use super::syntax::{FUNCTION, parse, test_name};
 use crate::language::assertions::{Assertion, negating};
 use crate::language::checks::{
@@ -85,6 +87,7 @@ fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTes
     let seal = Edit::at(body.start_byte() + 1, if path.ends_with(".c") { SEAL_IN_C } else { SEAL });
     let mut alterations =
         vec![Alteration::of_check(Kind::Sealed, function.byte_range(), vec![seal])];
+    let helpers = expecting_helpers(source);
     // A section is disguised as an `if`, but always runs.
     let is_a_choice = |above: Node| {
         pattern!(r"^(if|switch)\b").is_match(source.text(above))
@@ -96,6 +99,7 @@ fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTes
     {
         alterations.extend(
             assertion(source, call)
+                .or_else(|| own_check(source, &helpers, call))
                 .iter()
                 .flat_map(|own| own.alterations(source, function, &VALUES)),
         );
@@ -146,6 +150,33 @@ fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
     Some(Assertion { statement: call.byte_range(), sides, reversed })
 }
 
+/// The file's functions and macros that take an expected value, each with the place of that.
+fn expecting_helpers<'a>(source: &Source<'a>) -> BTreeMap<&'a str, usize> {
+    let is_expected = pattern!(r"(?i)\b(expect(ed)?|want(ed)?)\w*\s*(=.*)?$");
+    let place = |helper: Node| {
+        let lists = all_of(helper, &["parameter_list", "preproc_params"]);
+        children(*lists.first()?).into_iter().position(|own| is_expected.is_match(source.text(own)))
+    };
+    let all = all_of(source.root(), &[FUNCTION, "preproc_function_def"]).into_iter();
+    let all = Vec::from_iter(all.map(|own| (source.name_of(own), place(own))));
+    // Where overloads disagree, that place may be an input's.
+    let is_agreed = |name, at| all.iter().all(|other| other.0 != name || other.1 == at);
+    all.iter()
+        .filter(|own| is_agreed(own.0, own.1))
+        .filter_map(|own| Some((own.0, own.1?)))
+        .collect()
+}
+
+fn own_check<'t>(
+    source: &Source,
+    helpers: &BTreeMap<&str, usize>,
+    call: Node<'t>,
+) -> Option<Assertion<'t>> {
+    let place = helpers.get(source.field(call, "function"))?;
+    let expected = *children(call.child_by_field_name("arguments")?).get(*place)?;
+    Some(Assertion { statement: call.byte_range(), sides: vec![expected], reversed: None })
+}
+
 /// No project throws a `char`, and it needs no header.
 fn other_error(source: &Source, call: Node) -> Option<Alteration> {
     let expecting =
@@ -172,13 +203,17 @@ mod tests {
             ("SECTION(\"c\") {\n CHECK( f(1) == 2 );\n }", "2"),
             ("CHECK_FALSE(f(1) == 2);", ""),
             ("EXPECT_NE(f(1), 2);", ""),
+            ("gives(1, 2);", "2"),
+            ("SAME(2, f(1));", "2"),
             ("TEST_ASSERT_EQUAL_INT_MESSAGE(2, f(1), \"why\");", "2"),
             ("CHECK_MESSAGE(f(1) == 2, \"why\");", "2"),
             ("if (ok) { EXPECT_EQ(2, f(1)); }", ""),
             ("int n = 2; EXPECT_EQ(n, f(n));", ""),
             ("EXPECT_THROW(f(1), lib::error);", "lib::error"),
         ] {
-            let text = format!("TEST(B, a) {{}}\nTEST(A, a) {{\n  {body}\n}}\n");
+            let text = format!(
+                "void gives(int n, int expected) {{}}\n#define SAME(want, got) a\nTEST(B, a) {{}}\nTEST(A, a) {{\n  {body}\n}}\n"
+            );
             let test = written("t.cc", ("", &text), "A::a").unwrap();
             assert_eq!(Vec::from_iter(described(&test, Kind::Value)).join(" "), expected, "{body}");
         }

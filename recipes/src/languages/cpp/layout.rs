@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::syntax::SYNTAX;
+use crate::base::text::words;
 use crate::base::tree::{File, FileTree, ancestors, file_name, is_within};
 use crate::language::layout::{
     Files, Layout, LayoutRules, Packaged, Role, Usage, given_roots, is_named, is_named_for_tests,
@@ -134,6 +135,15 @@ impl LayoutRules for CppLayout {
             tree.iter()
                 .filter(|(path, _)| layout.is_code(path) && layout.role(path) == Role::Source),
         );
+        let build = tree.iter().filter(|(path, _)| is_of_the_build(path));
+        let build = String::from_iter(build.map(|(_, file)| file.text()));
+        let run = pattern!(r"(?i)\badd_test\s*\([^)]*").find_iter(&build);
+        let run = BTreeSet::from_iter(run.flat_map(|own| words(own.as_str())));
+        // CTest may also run the project's own program, which is source.
+        let is_run_as_a_test = |path: &str| {
+            let stem = file_name(path).split('.').next().unwrap_or("");
+            is_compiled(path) && run.contains(stem) && stem.to_lowercase().contains("test")
+        };
         let helps = |(path, file): &&(&str, &File)| {
             let is_included = || {
                 source
@@ -141,6 +151,7 @@ impl LayoutRules for CppLayout {
                     .any(|(other, own)| other != path && own.text().contains(file_name(path)))
             };
             frameworks.is_match(&file.text())
+                || is_run_as_a_test(path)
                 || (is_named_for_tests(file_name(path)) && !is_included())
         };
         let mut helpers = Vec::from_iter(
@@ -200,5 +211,14 @@ mod tests {
             [layout.source_roots, layout.generated],
             [&["include", "src"][..], &["single_include/a.hpp"]]
         );
+    }
+
+    #[test]
+    fn a_program_that_ctest_runs_is_a_test_only_if_it_is_named_for_that() {
+        let build = "add_test(NAME a COMMAND xmlTest)\nadd_test(b tool --help)";
+        let names = ["xmlTest.cpp", "tool.cpp", "latest.cpp"];
+        let files = [&names.map(|name| (name, ""))[..], &[("CMakeLists.txt", build)]].concat();
+        let layout = states_of(&files, &[]).layout;
+        assert_eq!(names.map(|name| layout.role(name)), [Role::Test, Role::Source, Role::Source]);
     }
 }

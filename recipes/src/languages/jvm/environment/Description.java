@@ -88,6 +88,9 @@ final class Description {
         entries.add(String.valueOf(jar));
       }
     }
+    for (Xpp3Dom own : list(surefire(), "additionalClasspathElements")) {
+      entries.add(project.getBasedir().toPath().resolve(filled(own.getValue())).toString());
+    }
     add("classpath", entries.toArray(new String[0]));
   }
 
