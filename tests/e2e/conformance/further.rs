@@ -36,8 +36,11 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
         public boolean process(Set<? extends javax.lang.model.element.TypeElement> a, RoundEnvironment b) { return false; }\n}\n";
     let (source, test) = ("core/src/main/java/Calc.java", "app/src/test/java/CalcTest.java");
     let one = "import org.junit.*;\npublic class CalcTest {\n @Test public void isOne() { Assert.assertEquals(1, Calc.one()); }\n";
+    // With so many modules, only the changed ones are built.
+    let spare = Vec::from_iter((0..12).map(|number| format!("spare{number}/pom.xml")));
+    let spare = Vec::from_iter(spare.iter().map(|path| (path.as_str(), "")));
     let project = exported(
-        &[
+        &[&spare[..], &[
             (
                 "pom.xml",
                 &pom(
@@ -54,7 +57,7 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
             ("app/pom.xml", &pom("app", needs)),
             (source, "class Calc { static int one() { return 1; } }\n"),
             (test, &format!("{one}}}\n")),
-        ],
+        ]].concat(),
         &[
             (
                 source,

@@ -154,7 +154,8 @@ class Run:
         folder = top / plan["folder"]
         wanted = [os.path.normpath(top / module) for module in plan["modules"]]
         if plan["tool"] == "maven":
-            chosen = ["--also-make", "--projects", ",".join(wanted)]
+            paths = ",".join(os.path.relpath(module, folder) for module in wanted)
+            chosen = ["--also-make", f"--projects={paths}"]
             words = ["--batch-mode", "--quiet", "--fail-at-end", *words]
             command, variables = maven(words + ([] if plan["is_whole"] else chosen), is_online)
         else:
