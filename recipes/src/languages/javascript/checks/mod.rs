@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use reading::{Check, checks_in, done_of};
 
+use super::imports::{Resolver, specifiers};
 use super::paths::is_code;
 use super::syntax::{FUNCTIONS, is_function, parse};
 use super::titles::{Titled, is_match, tests_in};
 use crate::base::text::words;
-use crate::base::tree::{file_name, folder_of, join};
+use crate::base::tree::{FileTree, file_name, folder_of, join};
 use crate::language::checks::{Alteration, Checks, Edit, Kind, TestFinder, WrittenTest};
 use crate::language::layout::Role;
 use crate::language::states::States;
@@ -68,6 +69,12 @@ fn finder(states: &States) -> TestFinder<'_> {
             test.in_helpers = in_helpers(&source, code, id.unit)
                 .into_iter()
                 .chain(in_its_data(states, id))
+                .chain(in_imports(
+                    states,
+                    &solved,
+                    id.unit,
+                    if found.is_some() { code } else { text },
+                ))
                 .collect();
         }
         // By itself, a seal would not notice that the checks in a helper have been disabled.
@@ -156,13 +163,32 @@ fn alterations<'t>(
     found
 }
 
-/// The last check of each function in the file that `code` names.
+/// The last check of each function in the file that `code` names, or of a test that it makes.
 fn in_helpers(source: &Source, code: &str, path: &str) -> Vec<(String, Vec<Edit>)> {
     let is_named = |own: &Node| words(code).any(|word| word == source.name_of(*own));
     let helpers = all_of(source.root(), &FUNCTIONS).into_iter().filter(is_named);
-    helpers
-        .filter_map(|own| Some((path.into(), alterations(source, own, None).pop()?.edits)))
-        .collect()
+    let last_check = |helper| {
+        let made = tests_in(source, helper).into_iter().filter_map(|own| own.function);
+        [helper].into_iter().chain(made).find_map(|own| alterations(source, own, None).pop())
+    };
+    helpers.filter_map(last_check).map(|own| (path.into(), own.edits)).collect()
+}
+
+/// The same for the files of the tests that `path` imports.
+fn in_imports(
+    states: &States,
+    solved: &FileTree,
+    path: &str,
+    code: &str,
+) -> Vec<(String, Vec<Edit>)> {
+    let (imports, text) =
+        (Resolver::new(solved, states.layout.project_dir()), solved.text(path).unwrap_or_default());
+    let files = specifiers(&text).filter_map(|own| imports.as_written(path, own));
+    let helpers = files.filter(|own| is_code(own) && states.layout.role(own) == Role::Test);
+    let in_one = |own: String| {
+        Some(in_helpers(&parse(std::str::from_utf8(&solved.get(&own)?.content).ok()?), code, &own))
+    };
+    helpers.filter_map(in_one).flatten().collect()
 }
 
 /// The same for changed code in a folder that has the test's title.
@@ -267,6 +293,23 @@ mod tests {
             "folder",
         );
         assert_eq!(described(&by_folder, Kind::Reversed).len(), 1);
+    }
+
+    #[test]
+    fn a_test_that_another_file_makes_has_its_decoy_there_and_never_in_the_source() {
+        let helper = "export function made(rows) { rows.forEach(row => it(row.name, () => { assert.equal(f(row.a), row.b) })) }";
+        let test =
+            "import { made } from './help.js'\nimport { f } from '../src/f.js'\nmade(rows, f)";
+        let states = crate::change::detect::states_of(
+            &[
+                ("package.json", "{}"),
+                ("src/f.js", "export function f(a) { assert.equal(a, 1) }"),
+                ("test/help.js", helper),
+            ],
+            &[("test/a.test.js", test)],
+        );
+        let found = in_imports(&states, &states.solved(), "test/a.test.js", test);
+        assert_eq!(Vec::from_iter(found.iter().map(|own| &*own.0)), ["test/help.js"]);
     }
 
     #[test]
