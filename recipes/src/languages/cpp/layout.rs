@@ -154,9 +154,9 @@ impl LayoutRules for CppLayout {
                 || is_run_as_a_test(path)
                 || (is_named_for_tests(file_name(path)) && !is_included())
         };
-        let mut helpers = Vec::from_iter(
-            source.iter().filter(helps).map(|(path, _)| (path.to_string(), Packaged::Yes)),
-        );
+        let mut helpers = Vec::from_iter(source.iter().filter(helps).map(|(path, _)| {
+            (path.to_string(), if is_run_as_a_test(path) { Packaged::No } else { Packaged::Yes })
+        }));
         // Where much of the source includes a framework, it is that framework.
         helpers.truncate(if helpers.len() > 1 + source.len() / 5 { 0 } else { usize::MAX });
         Usage { test_helpers: helpers, ..Usage::default() }
@@ -218,7 +218,7 @@ mod tests {
         let build = "add_test(NAME a COMMAND xmlTest)\nadd_test(b tool --help)";
         let names = ["xmlTest.cpp", "tool.cpp", "latest.cpp"];
         let files = [&names.map(|name| (name, ""))[..], &[("CMakeLists.txt", build)]].concat();
-        let layout = states_of(&files, &[]).layout;
+        let layout = states_of(&files, &[("xmlTest.cpp", "int main() {}")]).layout;
         assert_eq!(names.map(|name| layout.role(name)), [Role::Test, Role::Source, Role::Source]);
     }
 }
