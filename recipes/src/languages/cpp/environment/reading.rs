@@ -29,7 +29,7 @@ impl Build {
         let stands_alone = |folder: &String| {
             let own = tree.text(&join(folder, BUILD_FILE)).unwrap_or_default();
             pattern!(r"(?im)^\s*project\s*\(").is_match(&own)
-                && !pattern!(r"(?i)add_subdirectory\s*\([^)]*test").is_match(&main)
+                && !pattern!(r"(?i)add_subdirectory\s*\([^)]*test|\badd_test\s*\(").is_match(&main)
         };
         Self {
             folder: ["test", "tests"]
@@ -121,5 +121,15 @@ mod tests {
             "-DA_BUILD_EXAMPLES=OFF -DA_BUILD_TESTS=ON -DA_BuildTests=ON -DA_NO_TESTS=OFF -DA_WERROR=OFF"
         );
         assert_eq!(Vec::from_iter(build.system_packages()), ["zlib1g-dev"]);
+    }
+
+    #[test]
+    fn a_project_among_the_tests_is_built_only_if_the_main_one_has_no_tests() {
+        for (main, expected) in
+            [("", "test"), ("add_test(a a)", "."), ("add_subdirectory(test)", ".")]
+        {
+            let tree = tree_of(&[(BUILD_FILE, main), ("test/CMakeLists.txt", "project(b)")]);
+            assert_eq!(Build::of(&tree, ".").folder, expected, "{main}");
+        }
     }
 }
