@@ -21,7 +21,7 @@ from typing import Collection, Iterator, NamedTuple
 
 import confine
 from spec import PRISTINE
-from workspace import is_within
+from verifier_link import is_within
 
 NEVER_ENTERED = [str(path) for path in (*confine.CLOSED, PRISTINE, "/proc", "/sys", "/dev/pts")]
 TIME_WAIT = "06"
@@ -83,7 +83,7 @@ def is_open_to_tests(status: os.stat_result) -> bool:
 def open_folders() -> list[str]:
     """The outermost in which the tests can write."""
     mounts = confine.mount_points()
-    pending = [path for path in {"/", *mounts} if not is_within(path, NEVER_ENTERED)]
+    pending = [path for path in {"/", *mounts} if not is_within(path, *NEVER_ENTERED)]
     found = set()
     for folder in pending:
         if not os.path.isdir(folder) or is_read_only_mount(folder):

@@ -13,6 +13,7 @@ from typing import Iterator, NamedTuple
 
 from confine import UngradableError
 from spec import PRISTINE, TESTS, WORKSPACE, Spec
+from verifier_link import is_within
 
 MAX_SUBMISSION_BYTES = 512 * 1024 * 1024
 # Each may cost a mount.
@@ -72,10 +73,6 @@ def read_submission(base: Path, spec: Spec) -> dict[str, Submitted]:
     return submission
 
 
-def is_within(name: str, roots: list[str]) -> bool:
-    return any(root in (name, ".") or name.startswith(root + "/") for root in roots)
-
-
 def shadows_a_module(name: str, spec: Spec) -> bool:
     """Whether the file would be imported in place of the standard library or a dependency."""
     for root in spec.import_roots:
@@ -96,7 +93,7 @@ def is_test(name: str, spec: Spec) -> bool:
     # A package, or a file with another ending, may be imported in place of a module of its name.
     stems = [place.rpartition(".")[0] for place in helpers if place.endswith(MODULE_ENDINGS)]
     return (
-        is_within(name, spec.test_roots + helpers + stems)
+        is_within(name, *spec.test_roots, *helpers, *stems)
         or os.path.splitext(name)[0] in stems
         or any(fnmatchcase(os.path.basename(name), pattern) for pattern in spec.test_patterns)
     )
@@ -106,7 +103,7 @@ def may_be_added(name: str, spec: Spec) -> bool:
     parts = PurePosixPath(name).parts
     return not (
         is_test(name, spec)
-        or is_within(name, spec.generated)
+        or is_within(name, *spec.generated)
         or any(fnmatchcase(part.lower(), hook) for part in parts for hook in spec.hooks)
         or shadows_a_module(name, spec)
     )
@@ -194,7 +191,7 @@ def build(submission: dict[str, Submitted], spec: Spec) -> tuple[list[str], list
                 placed.discard(name)
 
     roots = [str(WORKSPACE / root) for root in spec.source_roots]
-    escaping = [name for name in links if not is_within(os.path.realpath(WORKSPACE / name), roots)]
+    escaping = [name for name in links if not is_within(os.path.realpath(WORKSPACE / name), *roots)]
     for name in escaping:
         remove(WORKSPACE / name)
     return sorted(placed.difference(escaping)), sorted(ignored + escaping)

@@ -60,6 +60,7 @@ fn finder(states: &States) -> TestFinder<'_> {
 
 fn written(path: &str, (old, text): (&str, &str), name: &str) -> Option<WrittenTest> {
     let source = parse(text);
+    let helpers = expecting_helpers(&source);
     let tests = all_of(source.root(), &[FUNCTION])
         .into_iter()
         .filter_map(|own| Some((own, test_name(&source, own)?)));
@@ -69,7 +70,7 @@ fn written(path: &str, (old, text): (&str, &str), name: &str) -> Option<WrittenT
         *own == name || suite.is_some_and(|suite| format!("{}::{own}", &suite[1]) == name)
     };
     if !tests.is_empty() {
-        return of_function(path, &source, tests.iter().find(is_it)?.0);
+        return of_function(path, &source, &helpers, tests.iter().find(is_it)?.0);
     }
     // A program that is one test has no canary, so only a check that is altered can show that checks work.
     let changed = source.changed(&parse(old), super::fairness::units);
@@ -78,16 +79,20 @@ fn written(path: &str, (old, text): (&str, &str), name: &str) -> Option<WrittenT
         .chain(all_of(source.root(), &[FUNCTION]))
         .filter(|own| own.kind() == FUNCTION);
     functions
-        .filter_map(|own| of_function(path, &source, own))
+        .filter_map(|own| of_function(path, &source, &helpers, own))
         .find(|own| own.alterations.len() > 1)
 }
 
-fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTest> {
+fn of_function(
+    path: &str,
+    source: &Source,
+    helpers: &BTreeMap<&str, usize>,
+    function: Node,
+) -> Option<WrittenTest> {
     let body = body_of(function)?;
     let seal = Edit::at(body.start_byte() + 1, if path.ends_with(".c") { SEAL_IN_C } else { SEAL });
     let mut alterations =
         vec![Alteration::of_check(Kind::Sealed, function.byte_range(), vec![seal])];
-    let helpers = expecting_helpers(source);
     // A section is disguised as an `if`, but always runs.
     let is_a_choice = |above: Node| {
         pattern!(r"^(if|switch)\b").is_match(source.text(above))
@@ -99,7 +104,7 @@ fn of_function(path: &str, source: &Source, function: Node) -> Option<WrittenTes
     {
         alterations.extend(
             assertion(source, call)
-                .or_else(|| own_check(source, &helpers, call))
+                .or_else(|| own_check(source, helpers, call))
                 .iter()
                 .flat_map(|own| own.alterations(source, function, &VALUES)),
         );

@@ -192,7 +192,7 @@ def main(starts: Starts, link: Link | None = None) -> None:
     link = link or Link()
     run, has_finished = Run(link), True
     modules = link.options["modules"]
-    chosen = {file for file in modules if any(is_within(file, own) for own in link.targets)}
+    chosen = {file for file in modules if is_within(file, *link.targets)}
     chosen.update(filter(os.path.isfile, link.targets))
     for command in (Command(**own) for own in link.options["commands"]):
         files = sorted(chosen.intersection(command.files) | strays(chosen, command, link))
