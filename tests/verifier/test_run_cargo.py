@@ -1,4 +1,6 @@
+import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 import run_cargo
@@ -40,3 +42,16 @@ def test_a_real_harness_is_read_and_goes_on_after_a_test_ends_it(link, tmp_path)
 def test_a_target_chooses_the_units_that_could_hold_it(targets, chosen):
     units = {"a/src/lib.rs", "a/tests/api.rs", "a/tests/cli.rs", "ab/src/lib.rs"}
     assert sorted(unit for unit in units if is_chosen(unit, units, targets)) == chosen
+
+
+def test_prebuilt_programs_run_in_the_order_of_their_units(link, tmp_path, monkeypatch):
+    (tmp_path / "program").touch()
+    finished = {unit: Binary(unit, "program", ".", {}) for unit in ("size.rs", "all.rs", "x.rs")}
+    build = SimpleNamespace(binaries=finished, units={"all.rs", "size.rs", "broken.rs"})
+    monkeypatch.setattr(run_cargo, "Build", lambda *_: build)
+    monkeypatch.setattr(run_cargo, "prepare", lambda _: None)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    link.options, link.built = {"variants": []}, str(tmp_path)
+    run_cargo.build_for_later(link)
+    index = json.loads((tmp_path / "index").read_text())
+    assert [unit for unit, *_ in index] == ["all.rs", "size.rs"]

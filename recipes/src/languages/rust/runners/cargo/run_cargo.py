@@ -183,8 +183,11 @@ def build_for_later(link: Link) -> None:
     with link.building():
         prepare(link)
         builds = [Build(link, []), *(Build(link, own) for own in link.options["variants"])]
+    # In the order of an ordinary run, and not that in which cargo happened to finish them.
     binaries = [
-        own for build in builds for own in build.binaries.values() if own.unit in build.units
+        build.binaries[unit]
+        for build in builds
+        for unit in sorted(build.units.intersection(build.binaries))
     ]
     Path(link.built, "index").write_text(json.dumps(binaries))
     # The parent searches this folder for the tests' text.
