@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import linecache
 import os
@@ -81,6 +82,14 @@ class Link:
         if self.only and not any(is_case_of(test, own, self.case_pattern) for own in self.only):
             return False
         return test in self.repeated if self.repeated else test not in self.done
+
+    def kept_for(self, files: Iterable[str]) -> str:
+        """The folder of `kept` that runs share in which these files are the same."""
+        digest = hashlib.sha1()
+        for path in sorted(filter(os.path.isfile, files)):
+            with open(path, "rb") as file:
+                digest.update(os.fsencode(path) + hashlib.sha1(file.read()).digest())
+        return os.path.join(self.kept, digest.hexdigest())
 
     def running(self, tests: Iterable[str] = (), is_shared: bool = False) -> None:
         """Says whose time it is. Shared work, such as a fixture's, has a limit of its own."""

@@ -1,5 +1,6 @@
 //! Why a build or a test run failed, as far as its environment is to blame.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::LazyLock;
 
@@ -7,6 +8,9 @@ use regex::Regex;
 
 use super::spec::Adjustment;
 use crate::base::table::look_up;
+use crate::base::text::{head, tail};
+use crate::base::tree::file_name;
+use crate::pattern;
 
 const SYSTEM_PACKAGES: &str = include_str!("../../assets/tables/system.txt");
 
@@ -103,6 +107,16 @@ pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
     ALL.causes(log).into_iter().filter(is_plausible).collect()
 }
 
+/// The few lines of a failed build that say why. A build tool goes on long after its first error.
+pub fn gist_of_failure(log: &str) -> Cow<'_, str> {
+    let last = log.rsplit(NEXT_ATTEMPT).next().unwrap_or("");
+    let error =
+        pattern!(r"(?m)^(?:\w+ Error\b|\S+: (?:fatal )?error\b|\[ERROR\] \S|\* What went wrong)");
+    error
+        .find(last)
+        .map_or_else(|| tail(log, 400), |found| head(last[found.start()..].trim_end(), 340))
+}
+
 impl Cause {
     /// The Debian package that provides what is missing, if the table knows one.
     pub fn system_remedies(&self) -> Vec<Adjustment> {
@@ -115,6 +129,24 @@ impl Cause {
         let folder = key.split_once('/').map(|(folder, _)| format!("{folder}/*"));
         let package = look_up(SYSTEM_PACKAGES, &key).or_else(|| look_up(SYSTEM_PACKAGES, &folder?));
         package.map(|name| Adjustment::SystemPackage(name.into())).into_iter().collect()
+    }
+
+    /// Whether what is missing is the project itself, whose release could hold the fix.
+    pub fn is_provided_by(&self, header: &str) -> bool {
+        let Some((stem, "h" | "hh" | "hpp")) =
+            file_name(header.trim_end_matches(".in")).rsplit_once('.')
+        else {
+            return false;
+        };
+        let path = format!("/{}", header.trim_end_matches(".in"));
+        match self {
+            Self::Header(name) => path.ends_with(&format!("/{name}")),
+            Self::Library(name) | Self::Program(name) => {
+                [name.clone(), format!("{name}lib")].contains(&stem.to_lowercase())
+                    || path.contains(&format!("/include/{name}/"))
+            }
+            _ => false,
+        }
     }
 
     pub fn is_of_system(&self) -> bool {
@@ -172,6 +204,18 @@ impl fmt::Display for Cause {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_failure_is_told_from_its_first_error_or_else_by_its_end() {
+        let rest = "more\n".repeat(200);
+        for error in
+            ["src/a.c:3:1: error: no", "[ERROR] Failed to execute", "Build Error at a.txt:3"]
+        {
+            let log = format!("old.c:1: error: x\n{NEXT_ATTEMPT}\nno error: yet\n{error}\n{rest}");
+            assert!(gist_of_failure(&log).starts_with(error));
+        }
+        assert!(gist_of_failure(&format!("{rest}the end")).ends_with("more\nthe end"));
+    }
 
     #[test]
     fn a_missing_header_library_or_program_leads_to_its_package() {

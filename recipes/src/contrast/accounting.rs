@@ -34,6 +34,26 @@ impl Contrast {
         self.ungraded.extend(is_ungraded.then(|| id.to_owned()));
     }
 
+    /// A crash on the old source hides the cases after it. They are graded all the same if their test
+    /// has a result of its own, and spells them out: a row of a table in the source could be left out.
+    pub(super) fn account_for_hidden_cases(&mut self, suite: Suite) {
+        let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
+        self.ungraded.retain(|id| {
+            let id = suite.id(id);
+            let is_hidden = self.left_out.get(id.test()) == Some(&LeftOut::OnOneSide)
+                && self.fail_to_pass.iter().any(|listed| listed == id.test());
+            let is_spelled = |case: &str| {
+                let mut files = suite
+                    .states
+                    .private
+                    .iter()
+                    .filter(|(path, _)| suite.target_of(path) == id.unit);
+                files.any(|(_, file)| letters(&file.text()).contains(&letters(case)))
+            };
+            !(is_hidden && id.case.is_some_and(|case| letters(case).len() > 3 && is_spelled(case)))
+        });
+    }
+
     /// Records the changed tests that none of `ids` stands for.
     pub(super) fn account_for_absent<'a>(
         &mut self,

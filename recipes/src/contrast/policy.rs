@@ -56,6 +56,7 @@ pub fn compare(accept: Accept, runs: &Runs, suite: Suite) -> Verdict<Contrast> {
     }
     contrast.account_for_absent(classes.into_keys(), suite);
     contrast.leave_out_learners_ids(suite);
+    contrast.account_for_hidden_cases(suite);
     let (changed, mut others): (Vec<_>, Vec<_>) =
         contrast.fail_to_pass.iter().partition(&is_changed);
     others.retain(|id| old.outcomes.contains_key(*id));
@@ -213,6 +214,19 @@ mod tests {
         ] {
             assert_eq!(ungraded(&[(NEW, old)], &[(NEW, new)]), expected, "{old} {new}");
         }
+    }
+
+    #[test]
+    fn a_case_that_a_crash_hid_is_graded_by_its_test_if_that_spells_it_out() {
+        let test = "package a\nfunc TestA(t *testing.T) { t.Run(\"after a crash\", nil) }";
+        let states = states_of(&[("go.mod", "module a"), ("a.go", "")], &[("a_test.go", test)]);
+        let new = [".::TestA", ".::TestA/after_a_crash", ".::TestA/row_of_the_source"];
+        let runs = Runs {
+            old: vec![report(&[(".::TestA", Failed)])],
+            new: vec![report(&new.map(|id| (id, Passed)))],
+        };
+        let contrast = compare(Accept::Wide, &runs, Suite::of(&states)).unwrap();
+        assert_eq!(Vec::from_iter(contrast.ungraded), [".::TestA/row_of_the_source"]);
     }
 
     fn strictly(pairs: &[(&str, Outcome, Outcome)]) -> Verdict<Contrast> {

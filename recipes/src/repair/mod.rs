@@ -10,6 +10,7 @@ mod symptoms;
 #[cfg(test)]
 mod tests;
 
+pub use crate::builds::cause::gist_of_failure;
 pub use repairer::{Repairer, build_files};
 pub use repairs::{Failure, Repairs};
 pub use symptoms::sample_of_tests;

@@ -7,6 +7,7 @@ use crate::builds::cause::{Cause, NEXT_ATTEMPT, system_causes};
 use crate::builds::outage::unwrapped;
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::ci;
+use crate::language::layout::Role;
 use crate::language::states::States;
 use crate::language::toolchain::{Origin, Resolution, Toolchain, Trees};
 use crate::languages;
@@ -143,7 +144,13 @@ None if skip.reason != BootstrapFailed => return skip,
             Failure::Unavailable { packages, .. } => vec![Cause::Unavailable(packages.clone())],
             _ => Vec::new(),
         };
-        [lacking, system_causes(&log), (self.toolchain().causes)(&log, &self.trees())].concat()
+        let mut all =
+            [lacking, system_causes(&log), (self.toolchain().causes)(&log, &self.trees())].concat();
+        let is_source = |path| self.states.layout.role(path) == Role::Source;
+        all.retain(|cause| {
+            !self.solved.paths().any(|path| cause.is_provided_by(path) && is_source(path))
+        });
+        all
     }
 
     pub(super) fn toolchain(&self) -> &'static Toolchain {

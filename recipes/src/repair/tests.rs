@@ -21,15 +21,38 @@ fn with_search<T>(act: impl FnOnce(&Repairer) -> T) -> T {
         ],
         &[],
     );
+    act(&Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin()))
+}
+
+fn origin() -> Origin<'static> {
     let (cutoff, committed) = ("2026-12-01".parse().unwrap(), "2023-05-06".parse().unwrap());
-    let origin = Origin {
+    Origin {
         default_image: "python:3.12-slim",
         cutoff,
         committed,
         tag: None,
         test_scope: crate::vocabulary::TestScope::Suite,
-    };
-    act(&Repairer::new(&states, &Rules::defaults(Recipe::SweNext), origin))
+    }
+}
+
+#[test]
+fn no_system_package_stands_in_for_the_project_itself() {
+    let files = [
+        "CMakeLists.txt",
+        "src/a.c",
+        "src/jq.h",
+        "src/zlib.h",
+        "include/fmt/core.h",
+        "test/yaml.h",
+    ];
+    let (states, rules) =
+        (states_of(&files.map(|path| (path, "")), &[]), Rules::defaults(Recipe::SweNext));
+    let log = "sh: 1: jq: not found\ncannot find -lz\ncannot find -lfmt\n\
+        fatal error: zlib.h: No such file\nfatal error: yaml.h: No such file";
+    let next = Repairer::new(&states, &rules, origin())
+        .next(&Repairs::default(), &Failure::Build(log.into()));
+    let changes = Vec::from_iter(next.unwrap().applied.into_iter().map(|repair| repair.change));
+    assert_eq!(changes, [crate::builds::spec::Adjustment::SystemPackage("libyaml-dev".into())]);
 }
 
 /// The changes that one failure leads to, or `next` for the next guess.

@@ -16,8 +16,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::BuildPlan;
+use slipway_recipes::repair::gist_of_failure;
 use slipway_recipes::task::config::Resources;
-use slipway_recipes::text::tail;
 use slipway_recipes::vocabulary::SkipReason;
 use slipway_shared::data::{Campaign, Candidate, Commits, Log, Repo, Stage};
 use slipway_shared::queue::machine::{Lease, Permit, Usage};
@@ -217,7 +217,7 @@ impl<'a> Work<'a> {
             Build::Failed(log) => (log, None),
             Build::Lacking { packages, log } => (log, Some(packages)),
         };
-        let detail = format!("{what} failed: {}", tail(&log, 400));
+        let detail = format!("{what} failed: {}", gist_of_failure(&log));
         tracing::debug!(what, "a build failed");
         self.logs.push(Log { unavailable, ..Log::new(what, log) });
         Err(SkipReason::BootstrapFailed.because(detail).into())

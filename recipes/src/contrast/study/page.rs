@@ -7,6 +7,7 @@ use super::cutting::{edited, indent_at, removal};
 use super::definitions::{self, Definition};
 use super::outline::{Outline, asides};
 use super::{Example, Old};
+use crate::base::diff::FileChange;
 use crate::base::text::{code_block, code_span, squeezed, words};
 use crate::base::tree::file_name;
 use crate::language::anatomy::{Anatomy, Defined};
@@ -44,6 +45,7 @@ pub fn write(
         .tests
         .iter()
         .filter(|own| !states.layout.is_code(&own.path) && !own.added_lines().is_empty())
+        .filter(|own| !only_lists_tests(own, states, changes))
     {
         let (path, text) = (&change.path, change.new_text());
         if !blocks.iter().any(|code| code.contains(file_name(path)))
@@ -55,6 +57,22 @@ pub fn write(
         page.push(format!("{} holds:\n\n{}", code_span(path), code_block("", &text)));
     }
     Ok(page.join("\n\n"))
+}
+
+/// Whether all that is new in a file of the build is lines that name changed files of tests.
+fn only_lists_tests(change: &FileChange, states: &States, changes: &Divided) -> bool {
+    let tests = changes.tests.iter().filter(|own| states.layout.is_code(&own.path));
+    let stems =
+        Vec::from_iter(tests.filter_map(|own| Some(file_name(&own.path).rsplit_once('.')?.0)));
+    let old = change.old_text();
+    // A list's closing bracket may have moved.
+    let is_old = |line: &str| old.lines().any(|own| words(own).eq(words(line)));
+    states.layout.is_settings(&change.path)
+        && change.added_lines().iter().all(|line| {
+            words(line).next().is_none()
+                || is_old(line)
+                || stems.iter().any(|stem| line.contains(stem))
+        })
 }
 
 fn note(example: &Example) -> String {

@@ -48,6 +48,28 @@ fn a_check_is_shown_with_only_what_it_needs_and_no_comment() {
 }
 
 #[test]
+fn a_file_of_the_build_is_no_data_if_it_only_lists_the_tests() {
+    let (list, path) = ("test/CMakeLists.txt", "test/b_test.cc");
+    let (_, tests, examples) = cut(
+        ["CMakeLists.txt", "src/a.cc", path, "test/b_test.cc::B::c"],
+        "x",
+        "TEST(B, c) { EXPECT_EQ(f(1), 2); }",
+    );
+    for (added, is_shown) in
+        [("b_test.cc)", true), ("b_test.cc)\nadd_definitions(-DLIMIT=3)", false)]
+    {
+        let states = states_of(
+            &[("CMakeLists.txt", ""), ("src/a.cc", ""), (list, "set(ALL\na_test.cc)\n")],
+            &[("src/a.cc", "x"), (path, "y"), (list, &format!("set(ALL\na_test.cc\n{added}\n"))],
+        );
+        assert_eq!(
+            page::write(&tests, &[&examples[0]], &states, &states.divided()).is_ok(),
+            is_shown
+        );
+    }
+}
+
+#[test]
 fn a_row_is_shown_alone_in_every_language() {
     for (language, code) in [
         (

@@ -1,13 +1,16 @@
 //! The builds of a Go module. `go.mod` already pins its dependencies, whatever the date.
 
+use std::collections::BTreeSet;
+
 use chrono::{Datelike, NaiveDate};
 
 use super::layout::GO;
 use super::modules::{all_imports, is_in_own_package, outside_imports, siblings, workspace_of};
 use super::runners::go_test::GO_TEST;
 use super::tools::REGISTRY;
+use crate::base::diff::FileChange;
 use crate::base::text::{shell_word, shell_words};
-use crate::base::tree::{FileTree, file_name, join};
+use crate::base::tree::{FileTree, below, file_name, folder_of, join};
 use crate::builds::cause::Cause;
 use crate::builds::plan::{BuildPlan, VENV, WORKSPACE};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
@@ -17,7 +20,7 @@ use crate::builds::steps::{
 use crate::builds::tool::{self, TOOLS, With};
 use crate::language::compiler::{Release, versions_to_try};
 use crate::language::toolchain::{Environment, Origin, Resolution, Toolchain, Trees, Wish};
-use crate::vocabulary::{Part, Profile};
+use crate::vocabulary::{Part, Profile, TestScope};
 
 /// The first that takes an overlay, and the latest that a commit gets without asking.
 const OLDEST: u32 = 16;
@@ -25,6 +28,7 @@ const NEWEST: u32 = 26;
 /// These have no image on a Debian whose packages can still be installed, so a layer brings them.
 const OLD_RELEASES: [&str; 4] = ["1.16.10", "1.17.8", "1.18.5", "1.19.9"];
 const PACKAGE: &str = "go-nocgo";
+const COMPILE_SEC: u32 = 900;
 const CGO: &str = "CGO_ENABLED";
 
 /// Replaces `go`, so that any user builds offline, from links to what the layer compiled. The
@@ -46,7 +50,7 @@ pub const TOOLCHAIN: Part<Toolchain> = Part(
     &Toolchain {
         base,
         guesses,
-        resolution: |spec, trees, _| Resolution::pinned(environment(spec, trees)),
+        resolution: |spec, trees, origin| Resolution::pinned(environment(spec, trees, origin)),
         runners: &[GO_TEST],
         causes,
         remedies,
@@ -134,7 +138,7 @@ fn granted(wish: Wish, _: &Trees, _: &Origin) -> Option<Adjustment> {
     }
 }
 
-fn environment(spec: &EnvironmentSpec, trees: &Trees) -> Environment {
+fn environment(spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Environment {
     let solved = trees.solved;
     let manifests = |tree: &FileTree| {
         let mut own = tree.clone();
@@ -163,15 +167,19 @@ fn environment(spec: &EnvironmentSpec, trees: &Trees) -> Environment {
     let build = in_each(&|module| {
         format!(
             "{}export TASK_GO_STATE={VENV}/seed && go mod download \
-         && for package in {}; do GOPROXY=off go build -mod=mod -- \"$package\" || true; done && chmod -R a+rX,u+w {VENV}",
+         && {{ GOPROXY=off go list -mod=mod -e -export -deps -- {} >/dev/null || true; }} && chmod -R a+rX,u+w {VENV}",
             enter(SKELETON, module),
             shell_words(outside_imports(solved, &module.project_dir))
         )
     });
+    let (seeding, list) =
+        (format!("TASK_GO_STATE={VENV}/seed GOPROXY=off"), "go list -mod=mod -deps -test");
     let install = in_each(&|module| {
         format!(
-            "{}TASK_GO_STATE={VENV}/seed GOPROXY=off go list -mod=mod -deps -test ./... >/dev/null",
-            enter(WORKSPACE, module)
+            "{}{seeding} {list} ./... >/dev/null \
+             && {{ {seeding} timeout {COMPILE_SEC} {list} -e -export {} >/dev/null 2>&1 || true; }}",
+            enter(WORKSPACE, module),
+            shell_words(tested_packages(trees, &module.project_dir, origin.test_scope))
         )
     });
     let mut layer = old_release(spec);
@@ -192,6 +200,16 @@ fn environment(spec: &EnvironmentSpec, trees: &Trees) -> Environment {
         layer.extend(write_skeleton(&manifests(solved)).into_iter().chain([build]));
     }
     Environment::new(TOOLCHAIN, spec, layer, with_own_command(install, spec))
+}
+
+/// What the install compiles, so that a run compiles only what its submission changes.
+fn tested_packages(trees: &Trees, module: &str, scope: TestScope) -> BTreeSet<String> {
+    if scope != TestScope::Changed {
+        return ["./...".into()].into();
+    }
+    let changed = FileChange::between(trees.start, trees.solved).into_iter().map(|own| own.path);
+    let tests = changed.filter(|path| trees.layout.is_test_module(path));
+    tests.filter_map(|path| Some(format!("./{}", below(module, folder_of(&path))?))).collect()
 }
 
 /// The latest release on that day, unless the module asks for a later one. Then the newest.

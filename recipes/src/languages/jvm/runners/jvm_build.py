@@ -266,7 +266,7 @@ class Build:
         others = [path for path in others if not self.copy_resource(path)]
         built = [path for path in others if is_within(path, *folders)]
         if (is_mixed and changed) or any(BUILD_FILES.search(os.path.relpath(own)) for own in built):
-            self.use_the_tool_once(changed)
+            self.use_the_tool_once()
         else:
             self.compile_all(changed, tested(self.modules))
 
@@ -334,13 +334,12 @@ class Build:
             if any(names & names_in(jar) for jar in jars):
                 path.unlink()
 
-    def use_the_tool_once(self, changed: set[str]) -> None:
+    def use_the_tool_once(self) -> None:
         """While a task is made, runs on the same files share one build."""
         if not self.link.kept:
             self.use_the_tool()
             return
-        key = json.dumps([(name, digest(name)) for name in sorted(changed)])
-        kept = Path(self.link.kept, hashlib.sha1(key.encode()).hexdigest())
+        kept = Path(self.link.kept_for(self.files()))
         notes = kept / "notes.json"
         if not notes.exists():
             self.use_the_tool()

@@ -26,7 +26,8 @@ PLACE = re.compile(r"(\w+_test\.go):(\d+)")
 CLASH = re.compile(r"redeclared in this block|already declared")
 # The default is the number of cores, which differs between machines.
 PARALLEL_TESTS = 4
-CANARY = """package {package}
+# It lies outside the package, which then need not be compiled again for its sake.
+CANARY = """package {package}_test
 
 import "testing"
 
@@ -145,11 +146,15 @@ class Pass:
 
 
 def go(package: Package, *arguments: str) -> tuple[bool, str]:
-    command = ["go", arguments[0], f"-tags={package.tags}", "-gcflags=-e", *arguments[1:]]
-    ran = subprocess.run(
-        command, cwd=package.unit, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
-    printed = ran.stdout.decode(errors="replace")
+    # Asking for every error at once would pass over all that the install has compiled.
+    for more in ([], ["-gcflags=-e"]):
+        command = ["go", arguments[0], f"-tags={package.tags}", *more, *arguments[1:]]
+        ran = subprocess.run(
+            command, cwd=package.unit, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        printed = ran.stdout.decode(errors="replace")
+        if ran.returncode == 0 or "too many errors" not in printed:
+            break
     print(printed, end="", flush=True)
     return ran.returncode == 0, printed
 
@@ -158,8 +163,8 @@ def compile_tests(link: Link, package: Package, binary: str) -> str | None:
     """Gives the compiler's errors, if there are any."""
     canary = Path(package.unit, f"zzz{link.nonce}_test.go")
     canary.write_text(CANARY.format(package=package.name, nonce=link.nonce))
-    # An old commit's tests need not satisfy today's vet.
-    arguments = ("test", "-c", "-vet=off", "-o", binary)
+    # An old commit's tests need not satisfy today's vet. A plain `go test` links without symbols too.
+    arguments = ("test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary)
     has_built, errors = go(package, *arguments)
     if not has_built and CLASH.search(errors):
         renamer = str(Path(__file__).with_name("clashes.go"))

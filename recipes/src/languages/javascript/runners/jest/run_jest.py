@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -17,11 +16,7 @@ OPTIONS = ["--runInBand", "--ci", "--coverage=false", "--bail=0", "--watchAll=fa
 
 def cache_of(link: Link) -> str:
     """While a task is made, runs on the same source share one. Jest's own keys miss changes."""
-    if not link.kept:
-        return os.path.join(link.built, "cache")
-    files = map(Path, sorted(filter(os.path.isfile, link.submitted)))
-    parts = (os.fsencode(path) + hashlib.sha1(path.read_bytes()).digest() for path in files)
-    return os.path.join(link.kept, hashlib.sha1(b"".join(parts)).hexdigest())
+    return link.kept_for(link.submitted) if link.kept else os.path.join(link.built, "cache")
 
 
 def starts(cache: str, command: Command, files: list[str]) -> Iterator[Start]:
