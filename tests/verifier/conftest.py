@@ -104,7 +104,7 @@ def link(tmp_path, monkeypatch, job):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("VERIFIER_JOB", job())
     monkeypatch.setenv("VERIFIER_RECORDS", str(os.open(path, os.O_CREAT | os.O_WRONLY)))
-    link = Link()
+    link = Link(holds_the_tests=True)
 
     def records():
         sent = (tuple(json.loads(line)) for line in path.read_text().splitlines())

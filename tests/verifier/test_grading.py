@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from results import Report
-from session import has_filled_disk
+from session import has_filled_disk, remove_planted_modules
 
 SOUND = {
     "output": "",
@@ -135,3 +135,10 @@ def test_a_failing_submission_meets_no_decoy(grade, main, monkeypatch):
 )
 def test_a_disk_that_was_full_a_moment_ago_counts_as_full(output, free_mb, is_full):
     assert has_filled_disk(Report(output), free_mb << 20) is is_full
+
+
+def test_a_launcher_finds_no_module_that_the_tests_left_beside_it(tmp_path, write):
+    planted = ["json.py", "re.pyc", "zlib.so", "glob/__init__.py", "__pycache__/a.pyc"]
+    write(tmp_path, dict.fromkeys([*planted, "built/index", "compiling.json"], ""))
+    remove_planted_modules(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["built", "compiling.json"]

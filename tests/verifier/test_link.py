@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 
 def test_the_tests_can_find_neither_the_job_nor_the_records(link, tmp_path):
@@ -39,3 +41,25 @@ def test_a_forked_test_reports_nothing(link):
         os._exit(0)
     os.waitpid(child, 0)
     assert link.records() == [("test", "t::parent", "passed", "")]
+
+
+def test_a_test_in_a_process_of_its_own_cannot_open_the_launcher_s_records(job, verifier_folder):
+    launcher = (
+        "import os, subprocess, verifier_link\n"
+        "stream = verifier_link.Link().stream\n"
+        "subprocess.run(f'echo forged >/proc/{os.getpid()}/fd/{stream.fileno()}', shell=True)"
+    )
+    records_in, records_out = os.pipe()
+    variables = {"VERIFIER_JOB": job(), "VERIFIER_RECORDS": str(records_out)}
+    # Root may open anything, but not without its capabilities.
+    plain = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    subprocess.run(
+        [*plain, sys.executable, "-Bc", launcher],
+        cwd=verifier_folder,
+        env={**os.environ, **variables},
+        pass_fds=[records_out],
+        check=True,
+    )
+    os.close(records_out)
+    with open(records_in) as records:
+        assert records.read() == '["launched", "", "", ""]\n'

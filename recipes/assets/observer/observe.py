@@ -48,7 +48,7 @@ def start_afresh(spec: Spec, side: str) -> dict[str, workspace.Submitted]:
 
 def elsewhere() -> dict[str, str]:
     """The variables under which the tests see a later day, and another number of cores."""
-    built, copy = TESTS / "elsewhere.so", SCRATCH / "elsewhere.so"
+    built, copy = TESTS / "elsewhere.so", SCRATCH / "elsewhere.lib"
     if not built.exists():
         source = Path(__file__).with_name("elsewhere.c")
         subprocess.run(["cc", "-shared", "-fPIC", "-o", built, source, "-ldl"], check=True)

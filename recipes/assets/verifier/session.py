@@ -18,6 +18,7 @@ from stopwatch import Limits, Stopwatch
 
 SCRATCH = Path("/tmp/verifier-run")
 BUILT = SCRATCH / "built"
+FOLDERS = ("home", "tmp", BUILT.name)
 # So many tests may be stopped in one run. Each costs its limit, and a new launch.
 MAX_HANGS = 8
 LOW_DISK_BYTES = 16 * 1024 * 1024
@@ -29,6 +30,13 @@ def has_filled_disk(report: results.Report, free: int) -> bool:
     texts = [report.output, *report.messages.values(), *report.collection_errors.values()]
     has_complained = any("No space left on device" in text for text in texts)
     return free < (LOW_DISK_BYTES_AFTER_A_COMPLAINT if has_complained else LOW_DISK_BYTES)
+
+
+def remove_planted_modules(folder: Path) -> None:
+    """The tests can write beside the launcher, which would import what an earlier launch left."""
+    for path in folder.iterdir():
+        if path.suffix in (".py", ".pyc", ".so") or (path.is_dir() and path.name not in FOLDERS):
+            workspace.remove(path)
 
 
 @dataclass
@@ -52,8 +60,8 @@ class Session:
     ) -> Session:
         """`texts` take the place of the tests' files."""
         workspace.remove(SCRATCH)
-        for folder in (SCRATCH / "home", SCRATCH / "tmp", BUILT):
-            folder.mkdir(parents=True)
+        for folder in FOLDERS:
+            (SCRATCH / folder).mkdir(parents=True)
         session = Session(spec, [], [], False, os.urandom(8).hex())
         session.lay_out(submission, texts or {})
         edited = workspace.edited(submission, session.placed, spec)
@@ -153,11 +161,12 @@ class Session:
             **more,
         }
         self.has_launched = True
+        remove_planted_modules(SCRATCH)
         files = {name: (TESTS / "verifier" / name).read_bytes() for name in spec.scripts}
         for name, content in {**files, "job.json": json.dumps(job).encode()}.items():
             # An earlier launch may have left a link here.
             workspace.remove(SCRATCH / name)
             (SCRATCH / name).write_bytes(content)
             (SCRATCH / name).chmod(0o644)
-        command = [sys.executable, str(SCRATCH / spec.launcher)]
+        command = [sys.executable, "-s", str(SCRATCH / spec.launcher)]
         return confine.run(command, environment, self.bounds(), watch.is_up)

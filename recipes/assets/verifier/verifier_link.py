@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import hashlib
 import json
 import linecache
@@ -15,6 +16,7 @@ from typing import Any, Iterable, Iterator
 
 MAX_MESSAGE_CHARS = 1000
 MAX_ERROR_CHARS = 8000
+PR_SET_DUMPABLE = 4
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -27,7 +29,10 @@ def is_case_of(test: str, function: str, case_pattern: str) -> bool:
 
 
 class Link:
-    def __init__(self) -> None:
+    def __init__(self, holds_the_tests: bool = False) -> None:
+        if not holds_the_tests:
+            # Otherwise a test could open this process's pipe, or its memory, through /proc.
+            ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
         path = os.environ.pop("VERIFIER_JOB")
         with open(path, "rb") as file:
             job = json.load(file)

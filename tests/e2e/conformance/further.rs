@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::shortcuts::assert_rewards;
 use crate::support::project::Project;
 use crate::support::repo::{Repo, TITLE};
 
@@ -28,7 +29,8 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
     let needs = "<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency>\
         <dependency><groupId>test.example</groupId><artifactId>core</artifactId><version>1-SNAPSHOT</version></dependency></dependencies>\
         <build><plugins><plugin><groupId>test.example</groupId><artifactId>checkstyle-that-no-one-has</artifactId><version>1</version>\
-        <executions><execution><phase>validate</phase><goals><goal>check</goal></goals></execution></executions></plugin></plugins></build>";
+        <executions><execution><phase>validate</phase><goals><goal>check</goal></goals></execution></executions></plugin>\
+        <plugin><artifactId>maven-surefire-plugin</artifactId><configuration><argLine>${jacocoArgLine}</argLine></configuration></plugin></plugins></build>";
     let twice = "<build><plugins><plugin><artifactId>maven-compiler-plugin</artifactId><executions>\
         <execution><id>default-compile</id><configuration><proc>none</proc></configuration></execution>\
         <execution><id>again</id><goals><goal>compile</goal></goals></execution></executions></plugin></plugins></build>";
@@ -78,6 +80,15 @@ fn a_sibling_comes_from_the_tree_no_lint_runs_and_a_test_that_does_not_compile_s
         [&json!([format!("{test}::halves")]), &json!([format!("{test}::isOne")])]
     );
     assert!(project.read("out/tasks/repo-1/instruction.md").contains("`static int half(int n)`"));
+    let fix = format!(
+        "mvn -q test && sed -i 's|}}$|static int half(int n) {{ return n / 2; }} }}|' {source}"
+    );
+    assert_rewards(
+        &project,
+        "out/tasks/repo-1",
+        None,
+        &[("after the learner's own run", &fix, 1.0)],
+    );
 }
 
 #[test]

@@ -30,8 +30,9 @@ pub static FAIRNESS: Compiled = Compiled {
         found
     },
     is_one_test: |text| {
-        pattern!(r"\bint\s+main\s*\(").is_match(text)
-            && !pattern!(r"gtest|catch|doctest").is_match(text)
+        let framework = pattern!(r"#\s*include.*\b(gtest|gmock|catch2?|doctest)\b|RUN_ALL_TESTS");
+        pattern!(r"\b(int|auto|void)\s+(\w+\s+)?main\s*\(").is_match(text)
+            && !framework.is_match(text)
     },
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
@@ -126,6 +127,18 @@ mod tests {
     use crate::change::detect::states_of;
     use crate::contrast::Contrast;
     use crate::language::fairness::Fairness;
+
+    #[test]
+    fn a_program_is_one_test_unless_it_uses_a_framework() {
+        for (text, is_one) in [
+            ("int LIB_CDECL main(void) {}", true),
+            ("int\nmain() { try { f(); } catch (...) { return 1; } }", true),
+            ("#include <catch2/catch.hpp>\nint main() {}", false),
+            ("int main() { return RUN_ALL_TESTS(); }", false),
+        ] {
+            assert_eq!((FAIRNESS.is_one_test)(text), is_one, "{text}");
+        }
+    }
 
     #[test]
     fn what_the_tests_need_to_compile_is_stated_and_no_more() {

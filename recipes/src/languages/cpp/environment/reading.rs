@@ -49,7 +49,15 @@ impl Build {
         let names = BTreeSet::from_iter(
             declared.filter_map(|own| Some(own.get(1).or(own.get(2))?.as_str())),
         );
+        let can_use_debian_s =
+            !self.has_its_own_framework && self.packages().contains(&"gtest".into());
         let value = |name: &str| {
+            let source = pattern!(
+                r"(?i)(?:(system|external|installed)|bundled|vendored|internal|download|fetch)_?(?:gtest|gmock|google_?test)$"
+            );
+            if let Some(found) = source.captures(name).filter(|_| can_use_debian_s) {
+                return Some(if found.get(1).is_some() { "ON" } else { "OFF" });
+            }
             let is_negative = pattern!(r"(?i)(^|_)(no|disable|skip|without)_").is_match(name);
             let is_wanted = pattern!(
                 r"(?i)^([a-z0-9]+_){0,2}?((build|enable|with|no|disable|skip)_?)?(unit_?)?test(s|ing)?$|(development_build|developer_mode|multiple_?headers)$"
@@ -121,6 +129,15 @@ mod tests {
             "-DA_BUILD_EXAMPLES=OFF -DA_BUILD_TESTS=ON -DA_BuildTests=ON -DA_NO_TESTS=OFF -DA_WERROR=OFF"
         );
         assert_eq!(Vec::from_iter(build.system_packages()), ["zlib1g-dev"]);
+    }
+
+    #[test]
+    fn the_system_s_framework_is_chosen_unless_the_tree_has_its_own() {
+        let text = "option(A_USE_BUNDLED_GTEST)\noption(B_SYSTEM_GOOGLETEST)\nfind_package(GTest)";
+        let options =
+            |other| Build::of(&tree_of(&[(BUILD_FILE, text), (other, "")]), ".").options();
+        assert_eq!(options("a.h"), ["-DA_USE_BUNDLED_GTEST=OFF", "-DB_SYSTEM_GOOGLETEST=ON"]);
+        assert!(options("test/gtest/gtest.h").is_empty());
     }
 
     #[test]

@@ -33,12 +33,24 @@ def state_of(listing: Path) -> str:
     return digest(*(path.read_bytes() if path.is_file() else b"?" for path in own))
 
 
+def is_plain(listing: str, words: list[str]) -> bool:
+    """Whether no name in it can be misread, but those of the command's own files."""
+    for word in (word for word in words if " " in word):
+        for name in (word, os.path.basename(word)):
+            listing = listing.replace(name.replace(" ", "\\ "), "", 1)
+    rest = listing.replace(" \\\n ", " ").rstrip("\n")
+    return rest.isprintable() and not set(rest).intersection("\\$")
+
+
 def compile_file(words: list[str], tests: list[str]) -> tuple[int, str]:
     """The assembler can copy any file into a program, which could then read its own tests."""
     with tempfile.NamedTemporaryFile() as listing:
         command = [*words, f"-Wa,--MD,{listing.name}"]
         ran = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         embedded = set(map(os.path.realpath, files_in(Path(listing.name)))).intersection(tests)
+        is_readable = is_plain(Path(listing.name).read_text(errors="replace"), words)
+    if not is_readable:
+        return 1, "error: a file with such an odd name cannot be embedded"
     if embedded:
         return 1, f"error: the source of a test cannot be embedded: {min(embedded)}"
     return ran.returncode, ran.stdout.decode(errors="replace")

@@ -1,5 +1,6 @@
 import java.util.Arrays;
 import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.maven.AbstractMavenLifecycleParticipant;
 import org.apache.maven.execution.BuildSuccess;
@@ -21,6 +22,8 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
               + "|tidy|whitespace|^versions-|pitest|sonar|coveralls|kover|develocity|maven-artifact");
   private static final Pattern JUDGES =
       Pattern.compile("error_prone|errorprone|nullaway|error-prone");
+  private static final Pattern AGENTS =
+      Pattern.compile("(?i)[$@]\\{([\\w.-]*(?:arg\\W?line|jacoco|coverage|agent)[\\w.-]*)}");
 
   private Releases releases;
 
@@ -40,7 +43,6 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
           .getPlugins()
           .removeIf(own -> NOT_NEEDED.matcher(own.getArtifactId()).find());
       project.getBuild().flushPluginMap();
-      // A coverage plugin would have set it.
       project.getProperties().putIfAbsent("argLine", "");
       for (Plugin plugin : project.getBuild().getPlugins()) {
         String name = plugin.getArtifactId();
@@ -49,6 +51,9 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
         if (name.equals("maven-compiler-plugin")) {
           useOwnCompiler(plugin);
           plugin.getExecutions().forEach(TaskExtension::useOwnCompiler);
+        } else if (name.equals("maven-surefire-plugin")) {
+          startPlainly(plugin, project);
+          plugin.getExecutions().forEach(own -> startPlainly(own, project));
         }
       }
     }
@@ -62,6 +67,19 @@ public final class TaskExtension extends AbstractMavenLifecycleParticipant {
           new Description(project, releases).write(System.getenv("TASK_RECORDS"));
         }
       }
+    }
+  }
+
+  /** A plugin for coverage would have set some of the options of Surefire's JVM. */
+  private static void startPlainly(ConfigurationContainer holder, MavenProject project) {
+    Xpp3Dom settings = (Xpp3Dom) holder.getConfiguration();
+    Matcher unset = AGENTS.matcher(settings + project.getProperties().getProperty("argLine"));
+    while (unset.find()) {
+      project.getProperties().putIfAbsent(unset.group(1), "");
+    }
+    // Over TCP, it waits for ever for a JVM that did not start.
+    if (settings != null) {
+      remove(settings, Pattern.compile("^<forkNode>"));
     }
   }
 

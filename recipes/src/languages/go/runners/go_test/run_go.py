@@ -163,7 +163,7 @@ def compile_tests(link: Link, package: Package, binary: str) -> str | None:
     """Gives the compiler's errors, if there are any."""
     canary = Path(package.unit, f"zzz{link.nonce}_test.go")
     canary.write_text(CANARY.format(package=package.name, nonce=link.nonce))
-    # An old commit's tests need not satisfy today's vet. A plain `go test` links without symbols too.
+    # An old commit's tests need not satisfy today's vet. `go test` drops the symbols too.
     arguments = ("test", "-c", "-vet=off", "-ldflags=-s -w", "-o", binary)
     has_built, errors = go(package, *arguments)
     if not has_built and CLASH.search(errors):

@@ -162,7 +162,7 @@ def plant_canaries(link: Link) -> list[str]:
 def main() -> None:
     # pytest collects garbage again and again as it ends. That need not walk its own modules.
     gc.freeze()
-    link = Link()
+    link = Link(holds_the_tests=True)
     options = ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     options += ["-o", f"cache_dir={sys.path[0]}/cache"]
     if link.only:

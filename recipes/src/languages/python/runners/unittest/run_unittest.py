@@ -212,7 +212,7 @@ def run_command(link: Link, command: list[str]) -> None:
 
 
 def main() -> None:
-    link = Link()
+    link = Link(holds_the_tests=True)
     os.environ["DJANGO_TEST_PROCESSES"] = "1"
     enter_project(link)
     recorder = Recorder(link)
