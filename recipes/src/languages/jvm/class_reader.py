@@ -27,7 +27,7 @@ def numbers(version: str) -> list[int]:
     return (parts + [0] * 4)[:4] if parts else []
 
 
-def is_later(path: str) -> bool:
+def is_later(path: str, is_near: bool) -> bool:
     """Whether it lies in a release of the project that came after this commit."""
     jar = JAR.search(path)
     if not jar or not os.path.exists(DESCRIBED):
@@ -36,7 +36,9 @@ def is_later(path: str) -> bool:
         releases = [values for key, *values in json.load(file)["records"] if key == "release"]
     for own in (version for name, version in releases if name == jar[1] and numbers(version)):
         theirs, ours = numbers(jar[2]), numbers(own)
-        return theirs > ours or (theirs == ours and own.endswith("SNAPSHOT"))
+        # The install itself makes the jar of a module that a sibling needs.
+        is_made_here = is_near and f"-{own}" in jar[0]
+        return theirs > ours or (theirs == ours and own.endswith("SNAPSHOT") and not is_made_here)
     return False
 
 
@@ -51,7 +53,7 @@ def reader(changes: list[dict[str, Any]]) -> Callable[[str, bytes, bool], str | 
     def source_of(path: str, content: bytes, is_near: bool) -> str | None:
         for name, new, source in known if "!" in path else []:
             has_it = len(new) > 1 and all(own in content for own in new)
-            if name.search(path) and (is_later(path) or (has_it and not is_near)):
+            if name.search(path) and (is_later(path, is_near) or (has_it and not is_near)):
                 return str(source)
         return None
 
