@@ -107,9 +107,13 @@ pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
     ALL.causes(log).into_iter().filter(is_plausible).collect()
 }
 
+pub(crate) fn last_attempt(log: &str) -> &str {
+    log.rsplit(NEXT_ATTEMPT).next().unwrap_or("")
+}
+
 /// The few lines of a failed build that say why. A build tool goes on long after its first error.
 pub fn gist_of_failure(log: &str) -> Cow<'_, str> {
-    let last = log.rsplit(NEXT_ATTEMPT).next().unwrap_or("");
+    let last = last_attempt(log);
     let error =
         pattern!(r"(?m)^(?:\w+ Error\b|\S+: (?:fatal )?error\b|\[ERROR\] \S|\* What went wrong)");
     error

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use super::runner::TestRunner;
+use crate::base::diff::FileChange;
 use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
 use crate::builds::cause::Cause;
@@ -59,6 +60,13 @@ pub(crate) struct Trees<'a> {
     pub layout: &'a Layout,
     pub start: &'a FileTree,
     pub solved: &'a FileTree,
+}
+
+impl Trees<'_> {
+    pub(crate) fn changed_test_modules(&self) -> Vec<String> {
+        let changed = FileChange::between(self.start, self.solved).into_iter().map(|own| own.path);
+        changed.filter(|path| self.layout.is_test_module(path)).collect()
+    }
 }
 
 /// The nearest tag that a commit descends from.

@@ -3,7 +3,7 @@
 use super::repairs::{Failure, Repair, Repairs, undone};
 use crate::base::text::{head, tail};
 use crate::base::tree::{FileTree, join};
-use crate::builds::cause::{Cause, NEXT_ATTEMPT, system_causes};
+use crate::builds::cause::{Cause, last_attempt, system_causes};
 use crate::builds::outage::unwrapped;
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::language::ci;
@@ -139,7 +139,7 @@ None if skip.reason != BootstrapFailed => return skip,
     }
 
     fn causes(&self, failure: &Failure) -> Vec<Cause> {
-        let log = unwrapped(failure.log().rsplit(NEXT_ATTEMPT).next().unwrap_or(""));
+        let log = unwrapped(last_attempt(failure.log()));
         let lacking = match failure {
             Failure::Unavailable { packages, .. } => vec![Cause::Unavailable(packages.clone())],
             _ => Vec::new(),

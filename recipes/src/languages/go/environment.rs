@@ -8,7 +8,6 @@ use super::layout::GO;
 use super::modules::{all_imports, is_in_own_package, outside_imports, siblings, workspace_of};
 use super::runners::go_test::GO_TEST;
 use super::tools::REGISTRY;
-use crate::base::diff::FileChange;
 use crate::base::text::{shell_word, shell_words};
 use crate::base::tree::{FileTree, below, file_name, folder_of, join};
 use crate::builds::cause::Cause;
@@ -207,8 +206,7 @@ fn tested_packages(trees: &Trees, module: &str, scope: TestScope) -> BTreeSet<St
     if scope != TestScope::Changed {
         return ["./...".into()].into();
     }
-    let changed = FileChange::between(trees.start, trees.solved).into_iter().map(|own| own.path);
-    let tests = changed.filter(|path| trees.layout.is_test_module(path));
+    let tests = trees.changed_test_modules().into_iter();
     tests.filter_map(|path| Some(format!("./{}", below(module, folder_of(&path))?))).collect()
 }
 

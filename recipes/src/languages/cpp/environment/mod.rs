@@ -11,7 +11,6 @@ use serde_json::json;
 
 use super::layout::{CPP, is_of_the_build};
 use super::runner::CTEST;
-use crate::base::diff::FileChange;
 use crate::base::text::shell_word;
 use crate::base::tree::FileTree;
 use crate::builds::cause::{Cause, Diagnoses, Diagnosis};
@@ -136,9 +135,7 @@ fn environment(spec: &EnvironmentSpec, trees: &Trees, origin: &Origin) -> Enviro
         layer.extend(write_packed("sides.json", &json!(sides).to_string()));
         layer.push(format!("{} {SKELETON}/sides.json", command("fetch")));
     }
-    let changed = FileChange::between(trees.start, trees.solved).into_iter().map(|own| own.path);
-    let changed = changed.filter(|path| trees.layout.is_test_module(path));
-    let only = (origin.test_scope == TestScope::Changed).then(|| Vec::from_iter(changed));
+    let only = (origin.test_scope == TestScope::Changed).then(|| trees.changed_test_modules());
     let install = format!("{} {}", command("install"), shell_word(&json!(only).to_string()));
     Environment::new(TOOLCHAIN, spec, layer, with_own_command(install, spec))
 }
