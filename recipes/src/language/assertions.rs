@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::checks::{Alteration, Edit, Kind};
-use super::syntax::{Node, Source, all_of};
+use super::syntax::{Node, Source, all_of, children};
 use super::values::{Spelt, Values};
+use crate::pattern;
 
 /// One check that runs whatever the code under test does.
 pub(crate) struct Assertion<'t> {
@@ -47,4 +48,23 @@ fn value_of<'t>(source: &Source, function: Node<'t>, side: Node<'t>) -> Node<'t>
 /// The edits that put `not` before a condition.
 pub(crate) fn negating(condition: Range<usize>) -> Vec<Edit> {
     vec![Edit::at(condition.start, "!("), Edit::at(condition.end, ")")]
+}
+
+/// The old way to expect an error is to catch it, and to fail if there was none. Its opposite fails
+/// if there was one.
+pub(crate) fn expecting_no_error(source: &Source, attempt: Node) -> Option<Alteration> {
+    let failing = pattern!(
+        r"^(?:[\w.]+\.)?(?:fail|failBecause\w+|FAIL(?:_CHECK)?|ADD_FAILURE|unreachable)\("
+    );
+    let parts = children(attempt);
+    let failure =
+        *children(*parts.iter().find(|own| source.text(**own).starts_with('{'))?).last()?;
+    let call =
+        Some(source.text(failure).trim_end_matches(';')).filter(|own| failing.is_match(own))?;
+    let handlers = parts.iter().filter(|own| own.kind().starts_with("catch"));
+    let bodies = handlers.filter_map(|own| children(*own).pop());
+    let mut edits =
+        Vec::from_iter(bodies.map(|own| Edit::at(own.start_byte() + 1, format!(" {call}; "))));
+    edits.extend((!edits.is_empty()).then(|| Edit::over(failure.byte_range(), "")));
+    (!edits.is_empty()).then(|| Alteration::of_check(Kind::Reversed, failure.byte_range(), edits))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::syntax::{FUNCTION, parse, test_name};
-use crate::language::assertions::{Assertion, negating};
+use crate::language::assertions::{Assertion, expecting_no_error, negating};
 use crate::language::checks::{
     Alteration, Checks, Edit, Kind, Switch, Switched, TestFinder, WrittenTest,
 };
@@ -110,6 +110,9 @@ fn of_function(
         );
         alterations.extend(other_error(source, call));
     }
+    let attempts = all_of(body, &["try_statement"]).into_iter();
+    let attempts = attempts.filter(|own| !between(*own, body).any(is_a_choice));
+    alterations.extend(attempts.filter_map(|own| expecting_no_error(source, own)));
     let start = source.whole().len() - source.whole().trim_start_matches('\u{feff}').len();
     Some(WrittenTest {
         path: path.into(),
@@ -222,6 +225,13 @@ mod tests {
             let test = written("t.cc", ("", &text), "A::a").unwrap();
             assert_eq!(Vec::from_iter(described(&test, Kind::Value)).join(" "), expected, "{body}");
         }
+    }
+
+    #[test]
+    fn a_test_that_catches_its_error_can_be_reversed() {
+        let text = "TEST(A, a) {\n try {\n f(1);\n FAIL() << \"no\";\n } catch (const E&) {}\n}\n";
+        let test = written("t.cc", ("", text), "A::a").unwrap();
+        assert_eq!(described(&test, Kind::Reversed), ["FAIL() << \"no\";".into()].into());
     }
 
     #[test]

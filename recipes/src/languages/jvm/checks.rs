@@ -2,7 +2,7 @@
 
 use super::syntax::{CALLS, FUNCTIONS, TYPES, block_of, is_kotlin, parse, parts_of_call};
 use crate::base::tree::{FileTree, file_name, folder_of, join};
-use crate::language::assertions::{Assertion, negating};
+use crate::language::assertions::{Assertion, expecting_no_error, negating};
 use crate::language::checks::{
     Alteration, Checks, Edit, Kind, Switch, Switched, TestFinder, WrittenTest, opposite,
 };
@@ -143,6 +143,10 @@ fn written(path: &str, text: &str, names: &str) -> Option<WrittenTest> {
         );
         test.alterations.extend(other_errors(&source, node));
     }
+    let attempts =
+        all_of(body, &["try_statement", "try_with_resources_statement", "try_expression"]);
+    let attempts = attempts.into_iter().filter(is_sure);
+    test.alterations.extend(attempts.filter_map(|own| expecting_no_error(&source, own)));
     Some(test)
 }
 
@@ -263,6 +267,28 @@ mod tests {
             let test = written("T.java", &text, "a").unwrap();
             assert_eq!(Vec::from_iter(described(&test, Kind::Value)).join(" "), expected, "{body}");
             assert_eq!(described(&test, Kind::Sealed).len(), 1);
+        }
+    }
+
+    #[test]
+    fn a_test_that_catches_its_error_has_a_decoy_that_fails_when_it_comes() {
+        for (path, text) in [
+            ("T.java", "class T { @Test void a() { try { f(1); fail(\"no\"); } catch (E e) {} } }"),
+            (
+                "T.kt",
+                "class T {\n@Test\nfun a() {\ntry {\nf(1)\nfail(\"no\")\n} catch (e: E) {}\n}\n}\n",
+            ),
+        ] {
+            let (test, mut decoy) = (written(path, text, "a").unwrap(), text.to_owned());
+            let opposite = test.alterations.iter().find(|own| own.kind == Kind::Reversed).unwrap();
+            opposite
+                .edits
+                .iter()
+                .for_each(|Edit(from, to, new)| decoy.replace_range(from..to, new));
+            assert!(
+                decoy.contains(") { fail(\"no\"); }") && decoy.matches("fail").count() == 1,
+                "{decoy}"
+            );
         }
     }
 

@@ -14,6 +14,7 @@ use super::syntax::{FUNCTIONS, is_function, parse};
 use super::titles::{Titled, is_match, tests_in};
 use crate::base::text::words;
 use crate::base::tree::{FileTree, file_name, folder_of, join};
+use crate::language::assertions::expecting_no_error;
 use crate::language::checks::{Alteration, Checks, Edit, Kind, TestFinder, WrittenTest};
 use crate::language::layout::Role;
 use crate::language::states::States;
@@ -128,6 +129,10 @@ fn alterations<'t>(
     test: Option<&Titled<'t>>,
 ) -> Vec<Alteration> {
     let (checks, mut found) = (checks_in(source, function), Vec::new());
+    let is_a_choice = |above: Node| ["if_statement", "switch_statement"].contains(&above.kind());
+    let attempts = all_of(function, &["try_statement"]).into_iter();
+    let attempts = attempts.filter(|own| !between(*own, function).any(is_a_choice));
+    found.extend(attempts.filter_map(|own| expecting_no_error(source, own)));
     let all_sides = Vec::from_iter(checks.iter().flat_map(|check| check.sides.clone()));
     for Check { node, sides, part, reversed } in checks {
         let spelt = sides.into_iter().map(|side| {
