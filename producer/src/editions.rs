@@ -1,6 +1,6 @@
 //! A campaign and its updates. Each update is a campaign of its own, named `NAME.u2`, `NAME.u3` and so on.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use slipway_shared::data::{Campaign, Repo};
@@ -29,8 +29,12 @@ pub async fn is_outdated(latest: &Found, given: &Campaign) -> anyhow::Result<boo
     if record.fingerprint != given.fingerprint || record.cancelled {
         return Ok(true);
     }
-    let mut standings = std::pin::pin!(standings(latest, given));
-    while let Some((_, standing)) = standings.try_next().await? {
+    // A search may find others by now.
+    if names(&*latest.campaign().await?) != names(given) {
+        return Ok(true);
+    }
+    let mut standings = std::pin::pin!(standings(latest, given).await?);
+    while let Some((.., standing)) = standings.try_next().await? {
         if standing != Standing::Same {
             return Ok(true);
         }
@@ -45,14 +49,14 @@ pub async fn new_pull_requests(found: &Found, given: &Campaign) -> anyhow::Resul
         return Ok(0);
     }
     let moved = standings(found, given)
-        .try_filter(|(_, standing)| std::future::ready(*standing == Standing::Moved));
+        .await?
+        .try_filter(|(.., standing)| std::future::ready(*standing == Standing::Moved));
     let mut count = 0;
-    for (position, _) in moved.take(MAX_COUNTED_REPOS).try_collect::<Vec<_>>().await? {
+    for (position, repo, _) in moved.take(MAX_COUNTED_REPOS).try_collect::<Vec<_>>().await? {
         let jobs = found.context.machine.jobs_of(&found.run_id, position);
         let known = jobs.try_filter_map(async |(_, job)| Ok(job.candidate.map(|own| own.pr)));
         let known: HashSet<u64> = known.try_collect().await?;
-        let (repo, selection, rules) =
-            (given.repos[position as usize].clone(), given.selection, given.rules.clone());
+        let (repo, selection, rules) = (repo.clone(), given.selection, given.rules.clone());
         let Ok(git) =
             location::open(&repo.location, &found.context.settings, Freshness::Latest, None).await
         else {
@@ -85,18 +89,22 @@ enum Standing {
     Unreachable,
 }
 
-/// Each repository that the campaign has read, by its position.
-fn standings<'a>(
+fn names(campaign: &Campaign) -> HashSet<&str> {
+    campaign.repos.iter().map(|repo| &*repo.name).collect()
+}
+
+/// Each given repository that the campaign has read, with its position there.
+async fn standings<'a>(
     found: &'a Found,
     given: &'a Campaign,
-) -> impl Stream<Item = anyhow::Result<(u32, Standing)>> + 'a {
+) -> anyhow::Result<impl Stream<Item = anyhow::Result<(u32, &'a Repo, Standing)>> + 'a> {
     let (context, run_id) = (&found.context, &found.run_id);
     let of_repo = move |(position, repo): (u32, &'a Repo)| async move {
         let Some(then) = Tip::of(context.machine.facts(run_id), position).await? else {
             let expansion =
                 std::pin::pin!(context.machine.jobs_of(run_id, position)).try_next().await?;
             let was_read = expansion.is_some_and(|(_, job)| job.status == Status::Done);
-            return Ok((position, if was_read { Standing::Moved } else { Standing::Same }));
+            return Ok((position, repo, if was_read { Standing::Moved } else { Standing::Same }));
         };
         let standing = match location::tip(&repo.location, &repo.git_ref, &context.settings).await {
             Ok(now) if !then.commit.starts_with(&now) => Standing::Moved,
@@ -104,9 +112,11 @@ fn standings<'a>(
             Ok(_) => Standing::ReadByAnotherRelease,
             Err(_) => Standing::Unreachable,
         };
-        Ok((position, standing))
+        Ok((position, repo, standing))
     };
-    stream::iter((0..found.record.repos_started).zip(&given.repos))
-        .map(of_repo)
-        .buffered(TIPS_AT_ONCE)
+    let given = HashMap::<_, _>::from_iter(given.repos.iter().map(|repo| (&repo.name, repo)));
+    let stored = found.campaign().await?;
+    let read = (0..found.record.repos_started).zip(&stored.repos);
+    let read = Vec::from_iter(read.filter_map(|(at, repo)| Some((at, *given.get(&repo.name)?))));
+    Ok(stream::iter(read).map(of_repo).buffered(TIPS_AT_ONCE))
 }

@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod dataset;
 mod editions;
+mod estimate;
 mod exit;
 mod failed;
 mod predictions;
@@ -70,7 +71,7 @@ async fn run(cli: Cli, name: &'static str) -> anyhow::Result<Exit> {
         Command::Report(arguments) => commands::report::run(arguments, settings()?, style).await,
         Command::Pause(selector) => steer(Action::Pause, selector, settings()?, style).await,
         Command::Resume(cli::ResumeArguments { campaign, budget }) => {
-            steer(Action::Resume(budget.budget_usd), campaign, settings()?, style).await
+            steer(Action::Resume(budget), campaign, settings()?, style).await
         }
         Command::Cancel(selector) => steer(Action::Cancel, selector, settings()?, style).await,
         Command::Retry(selector) => steer(Action::Retry, selector, settings()?, style).await,

@@ -182,6 +182,10 @@ impl Finder {
         Self { name: None, campaign_dir: None, with_fleet: true, settings }
     }
 
+    pub fn with_campaign_dir(self, folder: PathBuf) -> Self {
+        Self { campaign_dir: Some(folder), ..self }
+    }
+
     /// The campaigns that `wanted` picks by name: the fleet's, unless a folder is named, then the
     /// folder's. Within each, the newest is first.
     async fn those(&self, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Vec<Found>> {

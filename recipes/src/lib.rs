@@ -36,4 +36,4 @@ pub mod vocabulary;
 
 pub use base::{credentials, diff, digest, text, tree};
 pub use builds::{dockerfile, outage, plan, runtime, spec, tool};
-pub use language::{layout, states, toolchain, tools};
+pub use language::{layout, outlook, states, toolchain, tools};

@@ -6,6 +6,7 @@ mod dataset;
 mod figure;
 mod history;
 mod idle;
+mod list;
 mod peer;
 mod providers;
 mod queue;
@@ -52,6 +53,7 @@ enum Benchmark {
     Peer,
     Providers,
     Plan,
+    List,
     Queue,
     Workers,
     Scale,
@@ -89,6 +91,7 @@ fn main() {
             Benchmark::Peer => peer::run(&clone, true),
             Benchmark::Providers => providers::run(),
             Benchmark::Plan => history::run(),
+            Benchmark::List => list::run(),
             Benchmark::Queue => runtime.block_on(queue::messages()),
             Benchmark::Workers => runtime.block_on(queue::workers()),
             Benchmark::Scale => scale::run(),

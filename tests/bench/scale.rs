@@ -91,7 +91,7 @@ fn campaign(rabbit: &Server, repos: u64) -> Measured {
     }
 }
 
-fn peak_megabytes(process: &Process) -> Option<f64> {
+pub fn peak_megabytes(process: &Process) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.0.id())).ok()?;
     Some(number_after("VmHWM:", &status)? * 1024.0 / 1e6)
 }

@@ -26,6 +26,7 @@ mod history;
 mod hub;
 mod image;
 mod javascript;
+mod lists;
 mod modal;
 mod monitoring;
 mod needs_docker;

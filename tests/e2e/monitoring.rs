@@ -175,6 +175,13 @@ fn assert_panels_equal_the_ledger(prometheus: &Prometheus, project: &Project, st
     let funnel = passes.iter().chain(&ends).map(|(bar, n)| (bar.to_string(), n.as_f64().unwrap()));
     assert_eq!(shown(prometheus, "Pull requests through each stage"), funnel.collect());
 
+    let (row, own) = (shown(prometheus, "Each repository"), &status["repositories"][0]);
+    for (column, key) in [("tried", "tried"), ("exported", "exported"), ("cost_usd", "usd")] {
+        let figure = row[&format!("team/calc {column}")];
+        assert!((figure - own[key].as_f64().unwrap()).abs() < 1e-9, "{row:?}, {own}");
+    }
+    assert!(row.contains_key("team/calc no_contrast"), "{row:?}");
+
     for (panel, key) in [("Model cost", "model_usd"), ("Sandbox time", "sandbox_seconds")] {
         let total: f64 = shown(prometheus, panel).values().sum();
         assert!((total - status[key].as_f64().unwrap()).abs() < 1e-6, "{panel}: {total}, {status}");

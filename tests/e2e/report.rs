@@ -2,6 +2,7 @@
 
 mod browser;
 mod ledger;
+mod many;
 
 use std::fs;
 
@@ -76,6 +77,9 @@ fn assert_filters_work(page: &mut Browser) {
         ("outcome", "failed", &[]),
         ("reason", "no_source_change", &["#2"]),
         ("stage", "contrast", &["#4"]),
+        ("decoys", "without", &["#1"]),
+        ("kind", "bug", &["#1"]),
+        ("rate", "not measured", &["#1"]),
         ("text", "CONSTANT untested", &["#3"]),
         ("text", "<img", &["#2"]),
     ] {
@@ -111,18 +115,25 @@ fn a_real_campaign_is_shown_whole_and_its_text_stays_text() {
     let instruction = page.text(".instruction");
     assert!(instruction.contains(TITLE) && instruction.contains("</script>"), "{instruction}");
     assert!(project.read("out/tasks/repo-1/instruction.md").contains(instruction.trim()));
-    assert_eq!(page.texts(".diff .removed"), ["-    return n + 2\n"]);
-    assert!(page.text(".diff .added").contains(&format!("{HOSTILE} \u{fffd}[2J")));
+    assert_eq!(page.texts(".source .removed"), ["-    return n + 2\n"]);
+    assert!(page.text(".source .added").contains(&format!("{HOSTILE} \u{fffd}[2J")));
     let entry = project.list("manifest").remove(0);
     for (selector, key) in [(".fail-to-pass", "fail_to_pass"), (".pass-to-pass", "pass_to_pass")] {
         assert_eq!(json!(Vec::from_iter(page.text(selector).lines())), entry[key]);
     }
+    assert_eq!(page.text("mark"), format!("{TESTS}::test_four\n{TESTS}::test_three\n"));
+    assert!(page.text(".tests .added").contains("+    assert calc.double(3) == 6"));
+    assert_eq!(page.text(".task-id"), "repo-1");
     page.press(".log summary", "run 1 on the old source");
     assert!(page.text(".log[open] pre").contains("</script><img src=x"));
 
-    let narrow = json!({"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": false});
-    page.call("Emulation.setDeviceMetricsOverride", narrow);
-    assert_eq!(page.eval("document.documentElement.scrollWidth <= innerWidth"), true);
+    assert!(page.text(".log[open] .canary").contains("_PLANTED_TO_FAIL.py"));
+
+    for width in [340, 768, 1280] {
+        page.set_width(width);
+        assert_eq!(page.clipped(), json!([]), "at {width}");
+    }
+    assert!(page.eval("document.querySelector('.source').clientWidth").as_u64() > Some(1000));
     let background = "getComputedStyle(document.body).backgroundColor";
     let light = page.eval(background);
     page.press("#theme", "");
@@ -165,8 +176,8 @@ fn a_hundred_thousand_pull_requests_are_paged_and_their_details_bounded() {
     let mut page = Browser::open(&project.path("report.html"));
     assert_eq!(page.texts("#counts strong"), ["100,000", "0", "99,960", "0", "0", "40"]);
     assert!(page.text("#notes").contains("has not ended"));
-    page.press("#last", "");
-    assert_eq!(page.text("#shown"), "99,951–100,000 of 100,000");
+    page.press("#list .last", "");
+    assert_eq!(page.texts("#list .shown"), ["99,951–100,000 of 100,000"; 2]);
     assert_eq!(listed(&mut page).last().unwrap(), "#100000");
     assert!(page.eval("document.querySelectorAll('*').length").as_u64().unwrap() < 1000);
     page.set("text", "#100000");

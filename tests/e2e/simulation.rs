@@ -285,6 +285,7 @@ fn campaign(repos: usize, target: Option<u64>) -> Campaign {
         &Vec::from_iter((0..repos).map(|number| format!("owner/r{number}"))),
     );
     draft.set("execution.run_id", NAME);
+    draft.set("pipeline.options.give_up_after", "never");
     draft.set("pipeline.options.target", target.map_or("all".into(), |target| target.to_string()));
     draft.check("/nowhere".as_ref(), &Settings::default()).unwrap().campaign
 }

@@ -1,20 +1,22 @@
 //! A campaign as the command line gives it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::Args;
-use slipway_shared::campaign_file::{CampaignFile, Draft, split_pull_request};
+use clap::{ArgGroup, Args};
+use serde_json::Value;
+use slipway_shared::campaign_file::{CampaignFile, Draft};
 use slipway_shared::data::{Location, Repo, Settings};
-use slipway_shared::repos::forge::github::account;
+use slipway_shared::repos::forge::github::{Matches, account};
 
+use super::source::SourceArguments;
 use crate::exit::usage;
 
-/// A campaign: a file, or a repository with the defaults. Flags override the file.
+/// A campaign: a file, or repositories with the defaults. Flags override the file.
 #[derive(Args)]
+#[command(group = ArgGroup::new("campaign").args(SourceArguments::CHOICES).arg("config").required(true))]
 pub struct CampaignArguments {
-    /// A local clone, a git URL or OWNER/NAME; or pull requests, as URLs, OWNER/NAME#12 or a file of them
-    #[arg(required_unless_present = "config", conflicts_with = "config")]
-    repo: Vec<String>,
+    #[command(flatten)]
+    source: SourceArguments,
     /// The campaign file
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -27,6 +29,12 @@ pub struct CampaignArguments {
     /// How many tasks to export, or `all`
     #[arg(long, value_name = "N")]
     target: Option<String>,
+    /// The most tasks from any one repository
+    #[arg(long, value_name = "N")]
+    target_per_repo: Option<String>,
+    /// Try only code under these licences, by their SPDX ids
+    #[arg(long, visible_alias = "licenses", value_name = "ID", value_delimiter = ',')]
+    licences: Vec<String>,
     /// Try only these pull requests
     #[arg(long, value_name = "N", value_delimiter = ',')]
     pr: Vec<u64>,
@@ -45,13 +53,14 @@ pub struct CampaignArguments {
 }
 
 impl CampaignArguments {
-    pub fn load(&self, settings: &Settings) -> anyhow::Result<CampaignFile> {
+    pub async fn load(&self, settings: &Settings) -> anyhow::Result<CampaignFile> {
         let mut draft =
             self.config.as_deref().map_or(Ok(Draft::default()), Draft::read).map_err(usage)?;
         for (key, value) in [
             ("pipeline.recipe", &self.recipe),
             ("pipeline.options.accept", &self.accept),
             ("pipeline.options.target", &self.target),
+            ("pipeline.options.target_per_repo", &self.target_per_repo),
             ("pipeline.options.since", &self.since),
             ("pipeline.options.until", &self.until),
             ("pipeline.options.commits", &self.commits.then(|| "true".into())),
@@ -59,18 +68,14 @@ impl CampaignArguments {
         ] {
             value.iter().for_each(|value| draft.set(key, value));
         }
-        match &self.repo[..] {
-            [] => {}
-            [first, ..] if split_pull_request(first).is_some() || Path::new(first).is_file() => {
-                draft.set_list("source.urls", &self.repo)
-            }
-            [only] => draft.set("source.repo.url", only),
-            several => draft.set_list("source.repos", several),
+        set_source(&mut draft, &self.source.keys(settings));
+        if !self.licences.is_empty() {
+            draft.set_list("pipeline.options.licences", &self.licences);
         }
         if !self.pr.is_empty() {
             draft.set_list("pipeline.options.pr_numbers", &self.pr);
         }
-        let file = check(&draft, settings)?;
+        let file = with_repos(check(&draft, settings)?, settings).await?;
         file.notices.iter().for_each(|notice| eprintln!("notice: {notice}"));
         let is_on_github = |repo: &Repo| match &repo.location {
             Location::Url(url) => account::repository_at(settings, url).is_some(),
@@ -87,4 +92,36 @@ impl CampaignArguments {
 
 pub fn check(draft: &Draft, settings: &Settings) -> anyhow::Result<CampaignFile> {
     draft.check(&std::env::current_dir()?, settings).map_err(usage)
+}
+
+pub fn set_source(draft: &mut Draft, keys: &[(&str, Value)]) {
+    for (key, value) in keys {
+        let key = format!("source.{key}");
+        match value.as_array() {
+            Some(all) => draft.set_list(&key, &Vec::from_iter(all.iter().flat_map(Value::as_str))),
+            None => draft.set(&key, value.as_str().unwrap_or("")),
+        }
+    }
+}
+
+/// Asks GitHub for the repositories, if the file leaves them to a search.
+pub async fn with_repos(
+    mut file: CampaignFile,
+    settings: &Settings,
+) -> anyhow::Result<CampaignFile> {
+    let Some(search) = &file.search else { return Ok(file) };
+    let (Matches { repos, total }, query) = (search.run(settings).await?, search.query.text());
+    let more = match repos.len() {
+        0 => return Err(usage(format!("GitHub has no repository for `{query}`"))),
+        taken if taken == search.most => "raise `max_repos` for more",
+        _ => "GitHub gives no more of one search",
+    };
+    file.notices.extend((repos.len() < total).then(|| {
+        format!(
+            "of {total} repositories, the {} with the most stars are taken; {more}",
+            repos.len()
+        )
+    }));
+    file.campaign.repos = repos;
+    Ok(file)
 }

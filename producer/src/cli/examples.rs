@@ -30,6 +30,7 @@ fn of(command: &str) -> &'static [Example] {
         ],
         "plan" => &[
             ("A local clone", "producer plan ./my-clone"),
+            ("Rank a list of repositories", "producer plan repos.txt --target-per-repo 2"),
             ("A campaign file, as JSON lines", "producer plan --config campaign.yaml --json"),
         ],
         "status" => &[

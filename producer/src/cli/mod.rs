@@ -5,6 +5,7 @@ mod common;
 mod dataset;
 mod examples;
 mod rollouts;
+mod source;
 mod tasks;
 
 use std::num::NonZeroU32;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use slipway_shared::data::SandboxKind;
 
-pub use campaign::{CampaignArguments, check};
+pub use campaign::{CampaignArguments, check, set_source, with_repos};
 use common::amount;
 pub use common::{Concurrency, Keeping};
 pub use dataset::{
@@ -21,6 +22,7 @@ pub use dataset::{
     ImageArguments, Images, RejectArguments, UnpackArguments,
 };
 pub use rollouts::{ServeArguments, SolveArguments};
+use source::SourceArguments;
 pub use tasks::{AuditArguments, GradeArguments, ShellArguments, VerifyArguments};
 
 /// Turns merged pull requests into verified Harbor tasks.
@@ -57,10 +59,10 @@ pub enum Command {
     Run(RunArguments),
     /// Hand a campaign to the fleet. Given twice, it adds nothing
     Enqueue(EnqueueArguments),
-    /// Show what would be tried and what skipped, at no sandbox or model cost
+    /// Show what would be tried and skipped, and what that would cost, for nothing
     Plan(CampaignArguments),
-    /// Show the counts of a campaign or a destination, by stage and by reason
-    Status(Selector),
+    /// Show the counts of a campaign or a destination, by stage, reason and repository
+    Status(StatusArguments),
     /// Tell one pull request's story, with its logs and its prompt
     Explain(ExplainArguments),
     /// Write one HTML page on a destination or a campaign: its funnel, skips, costs and pull requests
@@ -126,9 +128,10 @@ impl Command {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("campaign").args(SourceArguments::CHOICES).required(true))]
 pub struct InitArguments {
-    /// A local clone, a git URL or OWNER/NAME
-    pub repo: String,
+    #[command(flatten)]
+    pub source: SourceArguments,
     /// The file to write. It must not exist yet
     #[arg(
         long,
@@ -160,11 +163,14 @@ pub struct RunArguments {
     pub remake: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Copy)]
 pub struct Budget {
     /// Replace the campaign's `llm.budget_usd`
     #[arg(long, value_name = "DOLLARS", value_parser = amount)]
     pub budget_usd: Option<f64>,
+    /// Replace the campaign's `execution.total_budget_usd`, which counts sandboxes too
+    #[arg(long, value_name = "DOLLARS", value_parser = amount)]
+    pub total_budget_usd: Option<f64>,
 }
 
 #[derive(Args)]
@@ -193,6 +199,15 @@ pub struct EnqueueArguments {
     /// Fetch the repositories, and try only what the destination has not settled
     #[arg(long)]
     pub update: bool,
+}
+
+#[derive(Args)]
+pub struct StatusArguments {
+    #[command(flatten)]
+    pub campaign: Selector,
+    /// Give each repository's row even for a campaign so large that this takes a while
+    #[arg(long)]
+    pub repos: bool,
 }
 
 #[derive(Args)]

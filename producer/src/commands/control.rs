@@ -5,7 +5,7 @@ use serde_json::json;
 use slipway_shared::data::Settings;
 use slipway_shared::queue::machine::Phase;
 
-use crate::cli::Selector;
+use crate::cli::{Budget, Selector};
 use crate::exit::{Exit, refuse};
 use crate::store::{self, Finder};
 use crate::ui::Style;
@@ -13,8 +13,7 @@ use crate::ui::Style;
 #[derive(Clone, Copy)]
 pub enum Action {
     Pause,
-    /// With a new budget, if one is given.
-    Resume(Option<f64>),
+    Resume(Budget),
     Cancel,
     Retry,
 }
@@ -31,9 +30,7 @@ pub async fn steer(
     match action {
         Action::Pause => machine.control(run_id).pause().await?,
         Action::Resume(budget) => {
-            if let Some(dollars) = budget {
-                machine.control(run_id).set_budget(dollars).await?;
-            }
+            super::set_budgets(&found.context, run_id, budget).await?;
             machine.control(run_id).resume().await?;
         }
         Action::Cancel => machine.control(run_id).cancel().await?,

@@ -40,8 +40,12 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let draft = arguments.config.map(|path| Draft::read(&path)).transpose().map_err(usage)?;
-    let campaign: Option<Campaign> =
-        draft.map(|draft| cli::check(&draft, &settings)).transpose()?.map(|file| file.campaign);
+    let campaign = match draft {
+        Some(draft) => {
+            Some(cli::with_repos(cli::check(&draft, &settings)?, &settings).await?.campaign)
+        }
+        None => None,
+    };
     let own = campaign.as_ref().map(|campaign| campaign.sandbox);
     let kind = arguments.sandbox.or(own).unwrap_or(settings.sandbox);
     let base_image =

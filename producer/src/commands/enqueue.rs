@@ -31,7 +31,7 @@ pub async fn run(
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let (started, campaign) = (Instant::now(), arguments.campaign.load(&settings)?.campaign);
+    let (started, campaign) = (Instant::now(), arguments.campaign.load(&settings).await?.campaign);
     let context = store::fleet(settings)?;
     let (edition, mut notes) = edition_for(&context, &campaign, arguments.update).await?;
     let (campaign, existed) =

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use slipway_recipes::text::shell_word;
 use slipway_shared::campaign_file::Draft;
 use slipway_shared::data::Settings;
@@ -14,12 +14,13 @@ use crate::ui::Style;
 const BUDGET_USD: u32 = 10;
 
 pub fn run(
-    InitArguments { repo, config, model }: InitArguments,
+    InitArguments { source, config, model }: InitArguments,
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
     let mut draft = Draft::default();
-    draft.set("source.repo.url", &repo);
+    let keys = source.keys(&settings);
+    cli::set_source(&mut draft, &keys);
     let mut text = include_str!("init.yaml").to_owned();
     let found = slipway_worker::model::found_in_environment().filter(|_| model.is_none());
     let why =
@@ -34,8 +35,7 @@ pub fn run(
         text = with_model(&text, provider, name);
     }
     cli::check(&draft, &settings)?;
-    // A JSON string is a YAML string too.
-    let text = text.replacen("REPOSITORY", &json!(repo).to_string(), 1);
+    let text = with_source(&text, &keys);
     let name = config.display().to_string();
     let written =
         std::fs::File::create_new(&config).and_then(|mut file| file.write_all(text.as_bytes()));
@@ -43,6 +43,7 @@ pub fn run(
         usage(format!("cannot write {name}: {error}; --config names another file"))
     })?;
     let word = shell_word(&name);
+    let first = if is_list(&keys) { "plan" } else { "doctor" };
     let author = match &model {
         Some(model) => format!(
             "It uses the model {model}{why}. Running it makes paid calls, up to its budget of ${BUDGET_USD}.\n\
@@ -52,11 +53,40 @@ pub fn run(
     };
     style.emit(
         format!(
-            "Wrote {name}. {author}\nNext:\n  producer doctor --config {word}\n  producer run --config {word}"
+            "Wrote {name}. {author}\nNext:\n  producer {first} --config {word}\n  producer run --config {word}"
         ),
         json!({"event": "written", "file": name, "model": model}),
     );
     Ok(Exit::Success)
+}
+
+fn is_list(keys: &[(&str, Value)]) -> bool {
+    keys.iter().any(|(key, _)| ["repos", "search", "owner"].contains(key))
+}
+
+/// JSON is YAML too.
+fn with_source(template: &str, keys: &[(&str, Value)]) -> String {
+    let line = |(key, value): &(&str, Value)| match *key {
+        "repo.url" => format!("  repo:\n    url: {value}\n    ref: HEAD\n"),
+        key => format!("  {key}: {value}\n"),
+    };
+    let edits = match keys {
+        // With a target alone, the first repository would fill it.
+        _ if is_list(keys) => [(
+            "target: 20  # How many tasks to export, or `all`.",
+            "target_per_repo: 5  # How many tasks to export from each repository.",
+        )]
+        .to_vec(),
+        [("urls", _)] => [(
+            "swe_next  # Each task starts from the commit before a merge.",
+            "swe_gen  # Each task is a pull request's head, with its source changes reversed.",
+        )]
+        .to_vec(),
+        _ => Vec::new(),
+    };
+    let text =
+        edits.iter().fold(template.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
+    text.replacen("SOURCE\n", &String::from_iter(keys.iter().map(line)), 1)
 }
 
 /// Turns on all that a model can do for a task.

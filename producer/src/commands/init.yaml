@@ -1,9 +1,7 @@
 # A Slipway campaign. docs/reference/campaigns.md describes every key.
 
 source:
-  repo:
-    url: REPOSITORY
-    ref: HEAD
+SOURCE
 
 pipeline:
   recipe: swe_next  # Each task starts from the commit before a merge.
@@ -15,6 +13,7 @@ pipeline:
     test_timeout_sec: 300  # For one run of the suite.
     repair_rounds: 6  # How often an environment may be changed after a failure.
     # since: 2026-01-01  # Only what was merged on this day or later.
+    # licences: [MIT, Apache-2.0]  # Only code under these licences.
     # commits: true  # Also try commits that belong to no pull request.
     # review: true  # A second call to the model checks that each instruction is enough.
     # strengthen: true  # The model adds tests for what an instruction states and nothing checks.
@@ -35,6 +34,7 @@ llm:
 
 # execution:
 #   sandbox: local  # Or docker, modal or daytona.
+#   total_budget_usd: 100  # For sandboxes and the model together.
 
 output:
   destination: out

@@ -21,10 +21,12 @@ pub mod solve;
 pub mod status;
 pub mod verify;
 
-use slipway_shared::data::{Campaign, Settings};
+use slipway_shared::data::{Budget, Campaign, Settings};
 use slipway_shared::queue::machine::{CampaignRecord, Phase, Progress};
 use slipway_worker::sandbox::default_base_image;
+use slipway_worker::work::context::Context;
 
+use crate::cli;
 use crate::exit::usage;
 
 fn settle_default_image(settings: &Settings, campaign: &mut Campaign) -> anyhow::Result<()> {
@@ -32,6 +34,17 @@ fn settle_default_image(settings: &Settings, campaign: &mut Campaign) -> anyhow:
         let given = campaign.rules.profile.base_image.clone();
         let image = given.map_or_else(|| default_base_image(campaign.sandbox, settings), Ok);
         campaign.default_image = Some(image.map_err(usage)?);
+    }
+    Ok(())
+}
+
+async fn set_budgets(context: &Context, run_id: &str, given: cli::Budget) -> anyhow::Result<()> {
+    let control = context.machine.control(run_id);
+    if let Some(dollars) = given.budget_usd {
+        control.set_budget(dollars).await?;
+    }
+    if let Some(dollars) = given.total_budget_usd {
+        control.set_total_budget(Budget::new(dollars, context.settings.core_hour_usd)).await?;
     }
     Ok(())
 }

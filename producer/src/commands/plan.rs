@@ -1,11 +1,14 @@
-//! `producer plan`: what a campaign would try, and which options would admit more.
+//! `producer plan`: what a campaign would try and cost, and which options would admit more.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
+use futures::{StreamExt, stream};
 use serde_json::json;
 use slipway_recipes::vocabulary::SkipReason::TooLarge;
-use slipway_recipes::vocabulary::{Accept, Rules};
-use slipway_shared::data::{Campaign, Repo, Screening, Selection, Settings};
+use slipway_recipes::vocabulary::{Accept, ChangeId, Rules};
+use slipway_shared::campaign_file::CampaignFile;
+use slipway_shared::data::{Campaign, Location, Repo, Screening, Selection, Settings};
 use slipway_shared::repos::forge::{self, Landing};
 use slipway_shared::repos::git::{Freshness, Git};
 use slipway_shared::repos::location;
@@ -14,21 +17,38 @@ use slipway_shared::support::fault::{self, blocking};
 use slipway_shared::support::retry;
 
 use crate::cli::CampaignArguments;
+use crate::estimate::{Estimate, Estimator, History};
 use crate::exit::Exit;
+use crate::store::Finder;
+use crate::subject::Subject;
 use crate::ui::Style;
-use crate::ui::plan::{Gain, Plan, SAMPLE};
+use crate::ui::plan::{Gain, Look, Plan, SAMPLE};
+
+/// Each mostly waits for a fetch.
+const REPOS_AT_ONCE: usize = 4;
 
 pub async fn run(
     arguments: CampaignArguments,
     settings: Settings,
     style: Style,
 ) -> anyhow::Result<Exit> {
-    let campaign = arguments.load(&settings)?.campaign;
-    let (mut plan, mut exit) = (Plan::new(style, &campaign), Exit::Success);
-    for repo in &campaign.repos {
-        let look = || look_at(repo, &campaign, &settings, style);
-        match retry::for_a_while(settings.timing(), look).await {
-            Ok((survey, gains)) => plan.add(&repo.name, survey, gains),
+    let CampaignFile { campaign, campaign_dir, .. } = arguments.load(&settings).await?;
+    let (campaign, settings) = (&campaign, &settings);
+    let history = history(campaign, campaign_dir, settings).await.unwrap_or_else(|error| {
+        eprintln!("notice: the estimate is made without the destination's history: {error:#}");
+        History::default()
+    });
+    let (core_hour_usd, total) = (settings.core_hour_usd, Estimate::default());
+    let estimator = Estimator { campaign, history, core_hour_usd, total };
+    let (mut plan, mut exit) = (Plan::new(style, estimator), Exit::Success);
+    let looks = stream::iter(&campaign.repos).map(async |repo| {
+        let look = || look_at(repo, campaign, settings, style);
+        (repo, retry::for_a_while(settings.timing(), look).await)
+    });
+    let mut looks = looks.buffered(REPOS_AT_ONCE);
+    while let Some((repo, look)) = looks.next().await {
+        match look {
+            Ok(look) => plan.add(repo, look),
             Err(fault) => {
                 style.emit(
                     format!("failed  {}  {fault}", repo.name),
@@ -42,12 +62,21 @@ pub async fn run(
     Ok(exit)
 }
 
+async fn history(
+    campaign: &Campaign,
+    folder: PathBuf,
+    settings: &Settings,
+) -> anyhow::Result<History> {
+    let finder = Finder::everywhere(settings.clone()).with_campaign_dir(folder);
+    History::of(&Subject::at(&finder, &campaign.output.destination).await?).await
+}
+
 async fn look_at(
     repo: &Repo,
     campaign: &Campaign,
     settings: &Settings,
     style: Style,
-) -> fault::Result<(Survey, Vec<Gain>)> {
+) -> fault::Result<Look> {
     let forge = forge::of(repo, settings)?;
     if let Some(forge) = &forge {
         forge.check().await?;
@@ -62,7 +91,8 @@ async fn look_at(
             true => gains(&git, &repo, (selection, &rules), &landings, &found)?,
             false => Vec::new(),
         };
-        Ok((found, gains))
+        let behind_refs = behind_refs(&git, &repo, (selection, &rules), &found)?;
+        Ok(Look { survey: found, gains, behind_refs })
     })
     .await
 }
@@ -70,6 +100,22 @@ async fn look_at(
 fn passing(survey: &Survey) -> impl Iterator<Item = u64> {
     let passed = survey.found.iter().filter(|found| !matches!(found.screening, Screening::Skip(_)));
     passed.map(|found| found.candidate.pr)
+}
+
+/// How many commits would pass screening, if refs that a clone lacks showed each to be a pull request.
+fn behind_refs(
+    git: &Git,
+    repo: &Repo,
+    (selection, rules): (Selection, &Rules),
+    found: &Survey,
+) -> fault::Result<usize> {
+    let is_from_a_forge = matches!(repo.location, Location::Clone(_)) && repo.origin.is_some();
+    if !is_from_a_forge || found.loose_commits == 0 || !git.pull_heads()?.is_empty() {
+        return Ok(0);
+    }
+    let selection = Selection { max_prs: found.found.len() + found.loose_commits, ..selection };
+    let all = survey(git, repo, &selection, &Rules { commits: true, ..rules.clone() }, Vec::new())?;
+    Ok(passing(&all).filter(|id| ChangeId(*id).number().is_none()).count())
 }
 
 /// Screens the newest changes again under each option that might help, and counts what it admits.

@@ -66,7 +66,7 @@ async fn candidate_at_rest(context: &Context, run_id: &str) -> anyhow::Result<Op
             bail!("{denial}");
         }
         if record.out_of_budget {
-            bail!("llm.budget_usd is spent");
+            bail!("the budget is spent");
         }
         let jobs: Vec<_> = machine.jobs_of(run_id, 0).try_collect().await?;
         let (mut has_expanded, mut candidate) = (false, None);

@@ -33,7 +33,8 @@ pub async fn run(
     style: Style,
 ) -> anyhow::Result<Exit> {
     let (started, interrupted) = (Instant::now(), interruption()?.boxed_local().shared());
-    let CampaignFile { campaign: given, campaign_dir, .. } = arguments.campaign.load(&settings)?;
+    let CampaignFile { campaign: given, campaign_dir, .. } =
+        arguments.campaign.load(&settings).await?;
     // The first edition's lock stands for all of them.
     let _lock = store::lock(&campaign_dir.join(&given.run_id))?;
     let (arguments, settings, given) = (&arguments, &settings, &given);
@@ -148,9 +149,7 @@ impl Run<'_> {
             Reuse::Tasks
         };
         let (campaign, resumed) = begin(&context, given, concurrency, reuse).await?;
-        if let Some(dollars) = self.arguments.budget.budget_usd {
-            context.machine.control(run_id).set_budget(dollars).await?;
-        }
+        super::set_budgets(&context, run_id, self.arguments.budget).await?;
 
         let display = Arc::new(Display::start(self.style, campaign.clone(), resumed));
         let observer = display.clone();

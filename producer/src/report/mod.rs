@@ -3,6 +3,7 @@
 mod overview;
 mod page;
 mod story;
+mod task;
 
 use std::cell::Cell;
 use std::io::{self, Write};
@@ -12,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 use slipway_recipes::text::printable;
 use slipway_recipes::vocabulary::ChangeId;
-use slipway_shared::data::{Candidate, Settings};
+use slipway_shared::data::Candidate;
 use slipway_shared::queue::machine::{Job, Status};
 use slipway_shared::support::fault::Fault;
 
@@ -22,6 +23,7 @@ use crate::ui::summary::Summary;
 use page::Chunk;
 pub use page::TITLE;
 use story::Story;
+use task::{Task, Tasks};
 
 /// How many stories (the details of one pull request) are read at once, to hide storage latency.
 const READ_AHEAD: usize = 8;
@@ -55,7 +57,8 @@ pub async fn write(
     bounds: Bounds,
     out: &mut impl Write,
 ) -> anyhow::Result<Written> {
-    let (repos, summary) = (subject.repos().await?, Summary::of(subject).await?);
+    let (repos, summary) = (subject.repos().await?, Summary::of(subject, true).await?);
+    let (tasks, names) = (&Tasks::at(summary.destination()).await, &repos);
     out.write_all(page::start().as_bytes())?;
 
     let (mut list, mut problems) = (List::new(out, bounds), Vec::new());
@@ -77,13 +80,16 @@ pub async fn write(
                     Some(found) => Some(Story::read(found, row, &job, bounds.text_bytes).await),
                     None => None,
                 };
-                Ok::<_, Fault>((repo, job, story))
+                let task = tasks
+                    .of(names.get(repo as usize).map_or("", String::as_str), found, &job)
+                    .await;
+                Ok::<_, Fault>((repo, job, task, story))
             }
         })
         .try_buffered(READ_AHEAD);
     let mut jobs = Box::pin(jobs);
-    while let Some((repo, job, story)) = jobs.try_next().await? {
-        list.add(repo, &job, story)?;
+    while let Some((repo, job, task, story)) = jobs.try_next().await? {
+        list.add(repo, &job, task, story)?;
         has_room.set(list.written.left_out.is_none());
     }
     drop(jobs);
@@ -94,7 +100,7 @@ pub async fn write(
         problems.push(format!("{more} more repositories could not be read: see failures.jsonl."));
     }
     problems.extend(written.unread_note());
-    let mut overview = overview::of(&repos, &summary, Settings::load()?.core_hour_usd);
+    let mut overview = overview::of(&repos, &subject.pages().await?, &summary);
     overview["problems"] = json!(problems);
     overview["left_out"] = json!(written.left_out);
     let mut chunk = Chunk::new("campaign");
@@ -125,15 +131,33 @@ impl<'a, W: Write> List<'a, W> {
         Self { out, rows, stories, room: bounds.details_bytes, written: Written::default() }
     }
 
-    fn add(&mut self, repo: u32, job: &Job, story: Option<Story>) -> io::Result<()> {
+    fn add(
+        &mut self,
+        repo: u32,
+        job: &Job,
+        task: Option<Task>,
+        story: Option<Story>,
+    ) -> io::Result<()> {
         let Some(Candidate { pr, title, .. }) = &job.candidate else { return Ok(()) };
         let (row, has_story) = (self.written.pull_requests, !job.outputs.is_empty());
         self.written.pull_requests += 1;
         let (reason, detail) = verdict(job);
         let (title, detail) = (printable(title), detail.map(printable));
-        // In the order that `readRows` in assets/list.js expects.
+        // In the order that `readRows` in assets/rows.js expects.
         let (name, state) = (ChangeId(*pr).to_string(), job.state());
-        let cells = (repo, name, title, state, job.stage, reason, detail, &job.spent, has_story);
+        let cells = (
+            repo,
+            name,
+            title,
+            state,
+            job.stage,
+            job.furthest(),
+            reason,
+            detail,
+            &job.spent,
+            has_story,
+            task,
+        );
         self.rows.push(row, &cells)?;
         if self.rows.is_full() {
             self.out.write_all(self.rows.take()?.as_bytes())?;

@@ -1,5 +1,7 @@
 //! What the report says of the campaign as a whole, from the ledger's counters.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 use slipway_recipes::text::printable;
 use slipway_recipes::vocabulary::Accept;
@@ -8,7 +10,7 @@ use slipway_shared::queue::machine::State;
 
 use crate::ui::summary::{Summary, commonest_first};
 
-pub fn of(repos: &[String], summary: &Summary, core_hour_usd: f64) -> Value {
+pub fn of(repos: &[String], pages: &HashMap<String, String>, summary: &Summary) -> Value {
     let (progress, mut counts) = (summary.progress(), summary.to_json());
     let campaign = summary.campaign();
     // Reports get shared, and a local path means nothing on another machine.
@@ -30,16 +32,18 @@ pub fn of(repos: &[String], summary: &Summary, core_hour_usd: f64) -> Value {
         .then_some("`accept: wide` admits some of these");
         json!({
             "reason": reason, "number": number, "advice": reason.advice().or(wide),
-            "stages": Vec::from_iter(stages),
+            "stages": Vec::from_iter(stages), "may_cost_a_task": reason.may_cost_a_task(),
         })
     });
     json!({
         "summary": counts,
         "repos": Vec::from_iter(repos.iter().map(|repo| printable(repo))),
+        "pages": Vec::from_iter(repos.iter().map(|repo| pages.get(repo))),
+        "target_per_repo": campaign.and_then(|own| own.rules.target_per_repo),
         "recipe": campaign.map(|own| own.rules.recipe),
         "sandbox": campaign.map(|own| own.sandbox),
         "prices_assumed": campaign.is_none_or(|own| own.llm.prices.is_none()),
-        "core_hour_usd": core_hour_usd, "made": progress.exported() - progress.kept(),
+        "core_hour_usd": summary.core_hour_usd(), "made": progress.exported() - progress.kept(),
         "written": format!("{} UTC", &chrono::Utc::now().to_rfc3339()[..16].replace('T', " ")),
         "stages": Vec::from_iter(stages),
         "reasons": Vec::from_iter(reasons),

@@ -16,8 +16,13 @@ const BODY: &str = include_str!("assets/page.html");
 const STYLE: &str = include_str!("assets/page.css");
 const SCRIPT: &str = concat!(
     include_str!("assets/common.js"),
+    include_str!("assets/pager.js"),
+    include_str!("assets/rows.js"),
     include_str!("assets/overview.js"),
+    include_str!("assets/repositories.js"),
+    include_str!("assets/causes.js"),
     include_str!("assets/story.js"),
+    include_str!("assets/filters.js"),
     include_str!("assets/list.js"),
     include_str!("assets/main.js"),
 );

@@ -13,7 +13,7 @@ use slipway_shared::support::fault::Result;
 use slipway_worker::destination::AUDITS;
 use slipway_worker::work::outputs::{
     AUDIT_LOG, Authored, Contrasted, DIFF_LOG, FAIL_TO_PASS_LOG, INSTRUCTION_LOG, LABELS_LOG,
-    Verified,
+    OWN_TESTS_LOG, TESTS_DIFF_LOG, Verified,
 };
 
 use crate::audit_file::read_audit;
@@ -25,6 +25,7 @@ pub struct Story {
     instruction: Option<String>,
     review: Option<String>,
     diff: Option<String>,
+    tests_diff: Option<String>,
     audit: Option<String>,
     fail_to_pass: Option<Tests>,
     pass_to_pass: Option<Tests>,
@@ -36,6 +37,8 @@ pub struct Story {
 
 #[derive(Serialize)]
 struct Tests {
+    /// Those that the pull request adds or alters come first. This is how many they are.
+    own: usize,
     names: Vec<String>,
     total: usize,
 }
@@ -88,10 +91,12 @@ impl Story {
     async fn read_stage(&mut self, found: &Found, job: &Job, stage: Stage) -> Result<Vec<Log>> {
         let mut logs = match stage {
             Stage::Contrast => {
-                let (contrasted, logs) = without(found, job, stage, FAIL_TO_PASS_LOG).await?;
+                let (contrasted, mut logs) = without(found, job, stage, FAIL_TO_PASS_LOG).await?;
+                let own = logs.extract_if(.., |log| log.title == OWN_TESTS_LOG).last();
+                let own = BTreeSet::from_iter(own.iter().flat_map(|log| log.text.lines()));
                 if let Some(Contrasted::Found { contrast, .. }) = contrasted {
-                    self.fail_to_pass = Some(self.tests(&contrast.fail_to_pass));
-                    self.pass_to_pass = Some(self.tests(&contrast.pass_to_pass));
+                    self.fail_to_pass = Some(self.tests(&contrast.fail_to_pass, &own));
+                    self.pass_to_pass = Some(self.tests(&contrast.pass_to_pass, &own));
                 }
                 logs
             }
@@ -107,6 +112,7 @@ impl Story {
         logs.retain(|log| {
             match &*log.title {
                 DIFF_LOG => self.diff = Some(self.start(&log.text)),
+                TESTS_DIFF_LOG => self.tests_diff = Some(self.start(&log.text)),
                 LABELS_LOG => self.review = Some(self.start(&log.text)),
                 AUDIT_LOG => self.audit = Some(self.start(&log.text)),
                 _ => return true,
@@ -133,13 +139,19 @@ impl Story {
         Log::new(printable(&log.title), kept)
     }
 
-    fn tests(&self, all: &[String]) -> Tests {
+    fn tests(&self, all: &[String], own: &BTreeSet<&str>) -> Tests {
+        let (own, others): (Vec<_>, Vec<_>) =
+            all.iter().partition(|name| own.contains(name.as_str()));
         let mut bytes = 0;
-        let fitting = all.iter().take_while(|name| {
+        let fitting = own.iter().chain(&others).take_while(|name| {
             bytes += name.len();
             bytes <= self.max_bytes
         });
-        Tests { names: fitting.map(|name| printable(name)).collect(), total: all.len() }
+        Tests {
+            own: own.len(),
+            names: fitting.map(|name| printable(name)).collect(),
+            total: all.len(),
+        }
     }
 }
 

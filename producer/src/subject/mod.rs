@@ -2,6 +2,7 @@
 
 mod whole;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
@@ -115,6 +116,20 @@ impl Subject {
             }
             Self::Destination(whole) => whole.repos.clone(),
         })
+    }
+
+    /// The page of each repository that has one, by its name.
+    pub async fn pages(&self) -> anyhow::Result<HashMap<String, String>> {
+        let campaigns = match self {
+            Self::Campaign(found) => std::slice::from_ref(found),
+            Self::Destination(whole) => &whole.campaigns,
+        };
+        let mut pages = HashMap::new();
+        for found in campaigns {
+            let repos = &found.campaign().await?.repos;
+            pages.extend(repos.iter().filter_map(|repo| Some((repo.name.clone(), repo.page()?))));
+        }
+        Ok(pages)
     }
 
     pub fn rows(&self) -> LocalBoxStream<'_, fault::Result<Row<'_>>> {

@@ -3,6 +3,8 @@
 mod notes;
 pub mod plan;
 pub mod progress;
+mod ranking;
+mod repositories;
 pub mod summary;
 
 use std::io::{IsTerminal, Write};
@@ -37,6 +39,10 @@ impl Style {
 
 pub fn one_line(text: &str) -> String {
     head(&text.split_whitespace().collect::<Vec<_>>().join(" "), 220).into_owned()
+}
+
+pub fn dollars(usd: f64) -> String {
+    format!("${usd:.*}", if usd < 0.1 { 4 } else { 2 })
 }
 
 /// Gives an event its `pr`, or for a change that has no number, a null one and its `commit`.

@@ -29,7 +29,11 @@ pub fn of(campaign: &Campaign, record: &CampaignRecord, progress: &Progress) -> 
         (held > 0, &*on_held),
         (recoverable > 0, &*try_wide),
         (
-            is_out_of_budget(record),
+            is_out_of_budget(record) && record.has_spent_its_total(progress),
+            "The total budget is spent, so the campaign is paused. Give `producer run` or `producer resume` a higher `--total-budget-usd`.",
+        ),
+        (
+            is_out_of_budget(record) && !record.has_spent_its_total(progress),
             "The budget is spent, or too low for the next call, so the campaign is paused. Give `producer run` or `producer resume` a higher `--budget-usd`.",
         ),
         (is_over && progress.all_prs() + progress.failed() == 0, NOTHING_FOUND),

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use slipway_recipes::text::head;
+use slipway_recipes::text::{head, shell_word};
 use slipway_recipes::vocabulary::{ChangeId, SkipReason};
-use slipway_shared::data::{Campaign, Screening};
+use slipway_shared::data::{Campaign, Repo, Screening};
 use slipway_shared::repos::mining::{Survey, Surveyed};
 
+use super::ranking;
 use super::summary::{commonest_first, skip_table};
 use super::{Style, name_in, one_line};
+use crate::estimate::{Estimator, Prospect};
 
 /// How many of a repository's newest changes show what another option would admit.
 pub const SAMPLE: usize = 300;
@@ -22,6 +24,14 @@ pub struct Gain {
     pub more: usize,
 }
 
+/// What is known of one repository.
+pub struct Look {
+    pub survey: Survey,
+    pub gains: Vec<Gain>,
+    /// The most candidates that a clone would gain by the refs of its pull requests.
+    pub behind_refs: usize,
+}
+
 pub struct Plan<'a> {
     style: Style,
     campaign: &'a Campaign,
@@ -30,15 +40,34 @@ pub struct Plan<'a> {
     skips: BTreeMap<SkipReason, u64>,
     loose_commits: usize,
     gains: Vec<Gain>,
+    estimator: Estimator<'a>,
+    prospects: Vec<Prospect>,
+    notes: Vec<String>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(style: Style, campaign: &'a Campaign) -> Self {
-        let (skips, gains) = Default::default();
-        Self { style, campaign, tried: 0, unused: 0, skips, loose_commits: 0, gains }
+    pub fn new(style: Style, estimator: Estimator<'a>) -> Self {
+        let (campaign, (tried, unused, loose_commits)) = (estimator.campaign, Default::default());
+        let (skips, gains, prospects, notes) = Default::default();
+        Self {
+            style,
+            campaign,
+            tried,
+            unused,
+            skips,
+            loose_commits,
+            gains,
+            estimator,
+            prospects,
+            notes,
+        }
     }
 
-    pub fn add(&mut self, repo: &str, survey: Survey, gains: Vec<Gain>) {
+    pub fn add(&mut self, repo: &Repo, Look { survey, gains, behind_refs }: Look) {
+        let to_try = survey.found.iter().filter(|found| found.screening == Screening::Try);
+        let to_try = to_try.filter_map(|found| Some((found.candidate.pr, found.language?)));
+        self.prospects.push(self.estimator.add(&repo.name, &Vec::from_iter(to_try)));
+        self.notes.extend((behind_refs > 0).then(|| on_missing_refs(repo, behind_refs)));
         self.loose_commits += survey.loose_commits;
         for gain in gains.into_iter().filter(|gain| gain.more > 0) {
             match self.gains.iter_mut().find(|known| known.option == gain.option) {
@@ -46,10 +75,10 @@ impl<'a> Plan<'a> {
                 None => self.gains.push(gain),
             }
         }
-        survey.found.into_iter().for_each(|found| self.list(repo, found));
+        survey.found.into_iter().for_each(|found| self.list(&repo.name, found));
     }
 
-    fn list(&mut self, repo: &str, Surveyed { candidate, screening, merged_at }: Surveyed) {
+    fn list(&mut self, repo: &str, Surveyed { candidate, screening, merged_at, .. }: Surveyed) {
         let (change, title) = (ChangeId(candidate.pr), candidate.title);
         let (action, note, skip) = match screening {
             Screening::Try => {
@@ -66,7 +95,7 @@ impl<'a> Plan<'a> {
             }
         };
         let text = match (self.style, merged_at) {
-            (Style::Live, Some(time)) if action == "try" && self.tried <= MAX_SHOWN => {
+            (Style::Live, Some(time)) if action == "try" && self.tried <= self.most_shown() => {
                 format!("  {}  {repo}{change}  {}", time.date_naive(), head(&one_line(&title), 80))
             }
             (Style::Live, _) => return,
@@ -80,11 +109,17 @@ impl<'a> Plan<'a> {
         self.style.emit(text, event);
     }
 
+    /// On a terminal, a ranking of repositories takes the place of the pull requests.
+    fn most_shown(&self) -> u64 {
+        if self.campaign.repos.len() == 1 { MAX_SHOWN } else { 0 }
+    }
+
     /// `is_complete` if every repository could be read.
-    pub fn finish(self, is_complete: bool) {
+    pub fn finish(mut self, is_complete: bool) {
         let (tried, unused, skipped) = (self.tried, self.unused, self.skips.values().sum::<u64>());
+        ranking::print(self.style, &mut self.prospects);
         let mut text = String::new();
-        if self.style == Style::Live && tried > MAX_SHOWN {
+        if self.style == Style::Live && tried > MAX_SHOWN && self.most_shown() > 0 {
             text += &format!("  and {} more; `--no-ui` lists every one\n", tried - MAX_SHOWN);
         }
         text += &format!("\n{tried} to try, {skipped} skipped, {unused} unused.");
@@ -108,9 +143,12 @@ impl<'a> Plan<'a> {
             text += &format!("\n\nHow many more would be tried{among}:");
             text.extend(gains.iter().map(|(more, option)| format!("\n  {more:>5}  with {option}")));
         }
+        text.extend((tried > 0).then(|| format!("\n\n{}", ranking::in_all(&self.estimator))));
+        text.extend(self.notes.iter().map(|note| format!("\n\n{note}")));
         self.style.emit(text, json!({
             "event": "summary", "to_try": tried, "skipped": skipped, "unused": unused, "skips": self.skips,
             "commits_in_no_pr": self.loose_commits, "would_admit": self.gains, "why_none": why_none,
+            "estimate": self.estimator.total, "notes": self.notes,
         }));
     }
 
@@ -135,4 +173,15 @@ impl<'a> Plan<'a> {
         }
         why
     }
+}
+
+fn on_missing_refs(repo: &Repo, most: usize) -> String {
+    let is_gitlab = repo.origin.as_ref().is_some_and(|page| page.contains("gitlab"));
+    let refs = if is_gitlab { "refs/merge-requests" } else { "refs/pull" };
+    format!(
+        "The clone of {} lacks {refs}, which shows the pull requests that were rebased. It would gain up to {most} candidates by:\n  \
+         git -C {} fetch origin '+{refs}/*/head:{refs}/*/head'",
+        repo.name,
+        shell_word(&repo.location.to_string())
+    )
 }

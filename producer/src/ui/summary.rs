@@ -5,17 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use slipway_recipes::vocabulary::SkipReason;
-use slipway_shared::data::{Campaign, Stage};
-use slipway_shared::queue::machine::{CampaignRecord, Progress, State};
+use slipway_shared::data::{Campaign, Settings, Stage};
+use slipway_shared::queue::machine::{CampaignRecord, Progress, State, Tally};
 use slipway_worker::work::context::Context;
 
-use super::{Style, notes};
+use super::repositories::Repositories;
+use super::{Style, dollars, notes};
 use crate::exit::Exit;
 use crate::subject::Subject;
 
 const COLUMNS: [&str; 5] = ["queued", "running", "passed", "skipped", "failed"];
+
+/// The repositories' rows cost a read of every pull request, so past this they must be asked for.
+const MAX_READ_UNASKED: u64 = 50_000;
 
 #[derive(Default)]
 pub struct Summary {
@@ -24,6 +29,8 @@ pub struct Summary {
     /// For a destination, its path and the run ids of its campaigns.
     whole: Option<(String, Vec<String>)>,
     progress: Progress,
+    repositories: Option<Repositories>,
+    core_hour_usd: f64,
     pub notes: Vec<String>,
     /// Whether this is an update that found nothing new, and so shows the last one.
     pub has_added_nothing: bool,
@@ -31,28 +38,66 @@ pub struct Summary {
 
 impl Summary {
     pub async fn read(context: &Context, campaign: &Arc<Campaign>) -> anyhow::Result<Self> {
+        Self::counts(context, campaign).await?.with_rows(context, false).await
+    }
+
+    async fn counts(context: &Context, campaign: &Arc<Campaign>) -> anyhow::Result<Self> {
         let (machine, run_id) = (&context.machine, &campaign.run_id);
         let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
         let progress = machine.progress(run_id).await?;
         let notes = notes::of(campaign, &record, &progress);
-        Ok(Self { campaign: Some((campaign.clone(), record)), progress, notes, ..Self::default() })
+        let core_hour_usd =
+            record.total_budget.map_or(context.settings.core_hour_usd, |own| own.core_hour_usd());
+        let campaign = Some((campaign.clone(), record));
+        Ok(Self { campaign, progress, notes, core_hour_usd, ..Self::default() })
     }
 
-    pub async fn of(subject: &Subject) -> anyhow::Result<Self> {
+    async fn with_rows(mut self, context: &Context, are_asked_for: bool) -> anyhow::Result<Self> {
+        let Some((campaign, record)) = &self.campaign else { return Ok(self) };
+        let tallies = match campaign.repos.len() {
+            1 => vec![Tally::of(&self.progress)],
+            _ if are_asked_for || self.progress.all_prs() <= MAX_READ_UNASKED => {
+                let read = |repo| context.machine.tally(&campaign.run_id, repo);
+                stream::iter(0..record.repos_started).map(read).buffered(8).try_collect().await?
+            }
+            _ => {
+                self.notes
+                    .push("`producer status --repos` gives a row for each repository.".into());
+                return Ok(self);
+            }
+        };
+        let names = campaign.repos.iter().map(|repo| repo.name.clone());
+        let rows = names.zip(tallies.into_iter().chain(std::iter::repeat(Tally::default())));
+        self.repositories =
+            Some(Repositories { rows: rows.collect(), core_hour_usd: self.core_hour_usd });
+        Ok(self)
+    }
+
+    /// `with_every_row` however large the campaign is.
+    pub async fn of(subject: &Subject, with_every_row: bool) -> anyhow::Result<Self> {
         let whole = match subject {
             Subject::Campaign(found) => {
-                return Self::read(&found.context, &found.campaign().await?).await;
+                let counts = Self::counts(&found.context, &found.campaign().await?).await?;
+                return counts.with_rows(&found.context, with_every_row).await;
             }
             Subject::Destination(whole) => whole,
         };
         let newest = match whole.campaigns.first() {
-            Some(newest) => Self::read(&newest.context, &newest.campaign().await?).await?,
-            None => Self::default(),
+            Some(newest) => Self::counts(&newest.context, &newest.campaign().await?).await?,
+            None => Self { core_hour_usd: Settings::load()?.core_hour_usd, ..Self::default() },
         };
-        let mut progress = Progress::default();
-        whole.rows().for_each(|(_, _, job)| progress.add(&job));
+        let (mut progress, mut by_repo) =
+            (Progress::default(), vec![Progress::default(); whole.repos.len()]);
+        whole.rows().for_each(|(repo, _, job)| by_repo[repo as usize].add(&job));
+        by_repo.iter().for_each(|own| progress += own);
+        let rows = whole.repos.iter().cloned().zip(by_repo.iter().map(Tally::of)).collect();
+        let repositories = Some(Repositories { rows, core_hour_usd: newest.core_hour_usd });
         let run_ids = whole.campaigns.iter().map(|found| found.run_id.clone()).collect();
-        Ok(Self { whole: Some((whole.place.clone(), run_ids)), progress, ..newest })
+        Ok(Self { whole: Some((whole.place.clone(), run_ids)), progress, repositories, ..newest })
+    }
+
+    pub fn core_hour_usd(&self) -> f64 {
+        self.core_hour_usd
     }
 
     pub fn campaign(&self) -> Option<&Campaign> {
@@ -67,7 +112,7 @@ impl Summary {
         self.record().map_or("finished", CampaignRecord::state)
     }
 
-    fn destination(&self) -> &str {
+    pub fn destination(&self) -> &str {
         let own = self.campaign().map_or("", |campaign| &campaign.output.destination);
         self.whole.as_ref().map_or(own, |(place, _)| place)
     }
@@ -109,12 +154,6 @@ impl Summary {
         skips
     }
 
-    fn pending(&self) -> u64 {
-        let ended =
-            [State::Skipped, State::Unused, State::Failed].map(|state| self.progress.prs_in(state));
-        self.progress.all_prs() - self.progress.exported() - ended.iter().sum::<u64>()
-    }
-
     pub fn print(&self, style: Style, took: Option<Duration>) {
         let text = match self.has_added_nothing {
             true => format!("Nothing is new. {} is up to date.", self.destination()),
@@ -127,7 +166,7 @@ impl Summary {
         let (campaign, progress) = (self.campaign(), &self.progress);
         let (all, exported, failed) = (progress.all_prs(), progress.exported(), progress.failed());
         let (skipped, unused) = (progress.prs_in(State::Skipped), progress.prs_in(State::Unused));
-        let pending = self.pending();
+        let pending = progress.pending();
 
         let time = took.map(|took| format!(" in {:.0} s", took.as_secs_f64())).unwrap_or_default();
         let heading = match (&self.whole, campaign) {
@@ -169,7 +208,14 @@ impl Summary {
                 usage.input_tokens, usage.output_tokens
             );
         }
+        if let Some(budget) =
+            self.record().and_then(|own| own.total_budget).filter(|_| self.whole.is_none())
+        {
+            let spent = dollars(progress.usd(self.core_hour_usd));
+            text += &format!("\nSpent: {spent} of a budget of {}.", dollars(budget.usd()));
+        }
         text += &format!("\nTasks and lists: {}", self.destination());
+        text.extend(self.repositories.as_ref().map(Repositories::to_text));
         text += &skip_table(&self.skips());
         text.extend(self.notes.iter().map(|note| format!("\n\n{note}")));
         text
@@ -192,12 +238,14 @@ impl Summary {
         "kept": if self.has_added_nothing { progress.exported() } else { progress.kept() },
             "pull_requests": progress.all_prs(), "exported": progress.exported(),
             "skipped": progress.prs_in(State::Skipped), "failed": progress.failed(),
-            "unused": progress.prs_in(State::Unused), "pending": self.pending(),
+            "unused": progress.prs_in(State::Unused), "pending": progress.pending(),
             "sandbox_seconds": progress.sandbox_ms() as f64 / 1000.0,
             "input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens,
             "model_usd": usage.micro_usd as f64 / 1e6,
             "skips": self.skips(), "wide_might_recover": campaign.map_or(0, |own| notes::wide_might_recover(own, progress)),
             "stages": stages, "notes": self.notes,
+            "core_hours": progress.core_hours(), "usd": progress.usd(self.core_hour_usd),
+            "repositories": self.repositories.as_ref().map(Repositories::to_json),
         })
     }
 }

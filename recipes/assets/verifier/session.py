@@ -21,6 +21,8 @@ BUILT = SCRATCH / "built"
 FOLDERS = ("home", "tmp", BUILT.name)
 # So many tests may be stopped in one run. Each costs its limit, and a new launch.
 MAX_HANGS = 8
+# In a log this ends each canary's name, so that nobody takes one for a real failure.
+CANARY_MARK = b"_PLANTED_TO_FAIL"
 LOW_DISK_BYTES = 16 * 1024 * 1024
 LOW_DISK_BYTES_AFTER_A_COMPLAINT = 2 * 1024 * 1024 * 1024
 
@@ -130,7 +132,8 @@ class Session:
         while True:
             watch = Stopwatch(seconds_left, self.spec.compile_sec, limits, bool(report.hung))
             run = self.launch(environment, watch, {**job, "done": list(report.outcomes)})
-            report.read(run, is_listing=job.get("listing", False))
+            output = run.output.replace(self.nonce.encode(), CANARY_MARK)
+            report.read(run._replace(output=output), is_listing=job.get("listing", False))
             if not report.has_launched:
                 raise confine.TroubleError(f"the launcher did not start: {report.output[-500:]}")
             report.seconds.update(watch.slow_tests())
@@ -169,4 +172,5 @@ class Session:
             (SCRATCH / name).write_bytes(content)
             (SCRATCH / name).chmod(0o644)
         command = [sys.executable, "-s", str(SCRATCH / spec.launcher)]
+        command[:0] = [spec.services] if spec.services else []
         return confine.run(command, environment, self.bounds(), watch.is_up)

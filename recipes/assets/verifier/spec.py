@@ -59,6 +59,8 @@ class Spec:
     # Where the tests run, and with which variables. Paths and ids are still from the top.
     project_dir: str = "."
     test_env: dict[str, str] = field(default_factory=dict)
+    # The program that starts the tests' servers, and then the launcher. Each launch has new ones.
+    services: str = ""
     # How long the launcher may compile, before the tests' own time starts.
     compile_sec: int = 0
     # "strict", or "partial" for the share of the fail-to-pass tests that pass.

@@ -11,6 +11,7 @@ use crate::base::table::look_up;
 use crate::base::text::{head, tail};
 use crate::base::tree::file_name;
 use crate::pattern;
+use crate::vocabulary::ServiceKind;
 
 const SYSTEM_PACKAGES: &str = include_str!("../../assets/tables/system.txt");
 
@@ -26,6 +27,7 @@ pub(crate) enum Cause {
     Library(String),
     Program(String),
     Variable(String),
+    Service(ServiceKind),
     /// An optional part of the project.
     Feature(String),
     /// A package lacks something that the project expects of it.
@@ -91,6 +93,7 @@ pub(crate) fn system_causes(log: &str) -> Vec<Cause> {
                 r"(?:failed to find|[Uu]nable to find|make sure the) lib(\w+)",
                 Cause::Library,
             ),
+            Diagnosis(r"\blib(\w+) library not found", Cause::Library),
             Diagnosis(r"No such file or directory: '([\w+.-]+)'", Cause::Program),
             Diagnosis(r"([\w+.-]+): (?:command )?not found", Cause::Program),
             Diagnosis(r#"([\w+.-]+)"?:? executable (?:file )?not found"#, Cause::Program),
@@ -176,6 +179,7 @@ impl Cause {
                 "`system_packages`"
             }
             Self::Variable(_) => "`test_env`",
+            Self::Service(_) => "`services`",
             Self::Feature(_) => "`features`",
             Self::Interpreter(..) => "`base_image`",
             Self::Unavailable(_) => "`sandbox: docker`",
@@ -192,6 +196,7 @@ impl fmt::Display for Cause {
             Self::Library(name) => write!(f, "the library {name} is missing"),
             Self::Program(name) => write!(f, "the program {name} is missing"),
             Self::Variable(name) => write!(f, "the variable {name} is not set"),
+            Self::Service(kind) => write!(f, "no {kind} server is running"),
             Self::Feature(name) => write!(f, "the feature {name} is off"),
             Self::TooNew(name) => write!(f, "{name} is too new"),
             Self::Unresolved(name) => write!(f, "no release of {name} fits"),

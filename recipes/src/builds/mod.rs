@@ -5,6 +5,7 @@ pub mod dockerfile;
 pub mod outage;
 pub mod plan;
 pub mod runtime;
+pub mod service;
 pub mod spec;
 pub mod steps;
 pub mod tool;

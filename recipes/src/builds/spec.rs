@@ -6,6 +6,7 @@ use std::fmt;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
+use super::service::Service;
 use crate::vocabulary::{Profile, RunnerName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +24,8 @@ pub struct EnvironmentSpec {
     /// The project's extras whose contents only its build can tell.
     pub extras: BTreeSet<String>,
     pub test_env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
     /// The packages whose install scripts are not run.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub skipped_scripts: BTreeSet<String>,
@@ -51,6 +54,8 @@ pub enum Adjustment {
     SystemPackage(String),
     Variable(String, String),
     Feature(String),
+    /// With the variables that lead the tests to it.
+    Service(Service, BTreeMap<String, String>),
     /// Of this package.
     SkipScript(String),
     /// With its `build_steps`.
@@ -84,6 +89,11 @@ impl EnvironmentSpec {
             Adjustment::SystemPackage(name) => drop(self.system_packages.insert(name)),
             Adjustment::Variable(name, value) => drop(self.test_env.insert(name, value)),
             Adjustment::Feature(name) => drop(self.features.insert(name)),
+            Adjustment::Service(service, variables) => {
+                self.services.retain(|own| own.kind != service.kind);
+                self.services.push(service);
+                self.test_env = variables.into_iter().chain(self.test_env).collect();
+            }
             Adjustment::SkipScript(name) => drop(self.skipped_scripts.insert(name)),
             Adjustment::Build(steps) => self.build_steps = steps,
             Adjustment::Runner(runner, words) => {
@@ -98,7 +108,7 @@ impl EnvironmentSpec {
         Profile {
             test_env: self.test_env.clone(),
             features: Some(self.features.iter().cloned().collect()),
-
+            services: Some(self.services.iter().map(|own| own.kind).collect()),
             test_args: self.test_args.clone(),
             ..profile.clone()
         }
@@ -115,6 +125,7 @@ impl EnvironmentSpec {
             ("dependencies", json!(self.requirements)),
             ("extras", json!(self.extras)),
             ("test_env", json!(self.test_env)),
+            ("services", json!(Vec::from_iter(self.services.iter().map(|own| own.kind)))),
             ("build_steps", json!(self.build_steps)),
             ("install_command", json!(self.install_command)),
             ("features", json!(self.features)),
@@ -140,6 +151,7 @@ impl Adjustment {
                 | Self::SystemPackage(_)
                 | Self::Variable(..)
                 | Self::Feature(_)
+                | Self::Service(..)
                 | Self::SkipScript(_)
                 | Self::Build(_)
         )
@@ -155,6 +167,9 @@ impl Adjustment {
             Self::Image(..) => profile.base_image.is_some(),
             Self::Variable(name, _) => profile.test_env.contains_key(name),
             Self::Feature(_) => profile.features.is_some(),
+            Self::Service(own, _) => {
+                profile.services.as_ref().is_some_and(|all| !all.contains(&own.kind))
+            }
             Self::Runner(..) => profile.test_runner.is_some(),
             Self::Build(_) => !profile.build_steps.is_empty(),
             Self::Require(_)
@@ -178,6 +193,7 @@ impl fmt::Display for Adjustment {
             Self::SystemPackage(name) => write!(f, "install the system package {name}"),
             Self::Variable(name, value) => write!(f, "set {name}={value}"),
             Self::Feature(name) => write!(f, "turn on the feature {name}"),
+            Self::Service(own, _) => write!(f, "start {}", own.kind),
             Self::SkipScript(name) => write!(f, "leave out the install script of {name}"),
             Self::Build(_) => write!(f, "build the project"),
             Self::Runner(runner, words) if words.is_empty() => {

@@ -9,6 +9,8 @@ use crate::pattern;
 /// Each has a folder of its name here.
 pub const TOOLS: &str = "/opt/tools";
 const RATTLER_PIN: &str = "py-rattler==0.30.0";
+/// For an image whose runtime is the project's own, and may be too old for that.
+const RATTLER_BOUND: &str = "py-rattler<=0.30.0";
 
 /// For a language whose builds fetch little but their tools.
 pub(crate) static REGISTRY: Registry = Registry {
@@ -31,14 +33,17 @@ pub enum With {
 
 /// A shell command that installs a package, as conda writes it, into `folder`.
 pub fn download(package: &str, with: With, folder: &str) -> String {
+    download_by(RATTLER_PIN, package, with, folder)
+}
+
+fn download_by(rattler: &str, package: &str, with: With, folder: &str) -> String {
     let option = match with {
         With::Nothing => Some("--alone"),
         With::Libraries => None,
         With::Everything => Some("--whole"),
     };
     let arguments = shell_words([folder, package].into_iter().chain(option));
-    let fetch =
-        runtime::command_with(RATTLER_PIN, include_str!("../../assets/conda.py"), &arguments);
+    let fetch = runtime::command_with(rattler, include_str!("../../assets/conda.py"), &arguments);
     // A standard library's source would cost every search for a leak some seconds.
     format!("{fetch} && rm -rf {folder}/share/doc && find {folder} -name src.zip -delete")
 }
@@ -48,6 +53,13 @@ pub fn download(package: &str, with: With, folder: &str) -> String {
 pub(crate) fn step(pin: &str, with: With) -> Option<String> {
     let (name, _) = split(pin)?;
     Some(format!(": tool {pin}; {}", download(pin, with, &format!("{TOOLS}/{name}"))))
+}
+
+/// A [`step`] for an image of any language.
+pub(crate) fn step_on_any_image(name: &str, version: &str) -> String {
+    let pin = format!("{name}={version}");
+    let download = download_by(RATTLER_BOUND, &pin, With::Libraries, &format!("{TOOLS}/{name}"));
+    format!(": tool {pin}; export PIP_ONLY_BINARY=:all: && {download}")
 }
 
 /// The name and the version in a pin.

@@ -2,6 +2,7 @@
 
 pub(crate) mod detect;
 pub(crate) mod evidence;
+mod licence;
 mod projects;
 mod screen;
 mod suite;
@@ -10,6 +11,7 @@ pub(crate) mod wording;
 
 pub use detect::{layout_of, settings_files};
 pub use evidence::settled;
+pub use licence::Licence;
 pub use projects::Projects;
 pub use screen::{hoping_for_tests, screen_contents, screen_paths};
 pub use suite::Suite;

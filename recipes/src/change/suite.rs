@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::text::shell_word;
 use crate::base::tree::is_within;
+use crate::builds::service;
 use crate::language::fairness::Fairness;
 use crate::language::runner::{Rebuild, TestRunner};
 use crate::language::states::States;
@@ -86,7 +87,13 @@ impl<'a> Suite<'a> {
             .map(|folder| format!("cd {} && ", shell_word(folder)));
         let variables =
             profile.test_env.iter().map(|(name, value)| format!("{name}={} ", shell_word(value)));
-        folder.chain(variables).chain([(self.runner.command)(self.states, profile)]).collect()
+        let services = profile.needs_services().then(|| format!("{} && ", service::PROGRAM));
+        services
+            .into_iter()
+            .chain(folder)
+            .chain(variables)
+            .chain([(self.runner.command)(self.states, profile)])
+            .collect()
     }
 
     /// With the first runner of its language.

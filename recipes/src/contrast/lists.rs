@@ -89,6 +89,12 @@ impl Contrast {
         self.failures.remove(id);
     }
 
+    /// The listed tests that the pull request adds or alters.
+    pub fn own_tests(&self, suite: Suite) -> Vec<&str> {
+        let listed = self.fail_to_pass.iter().chain(&self.pass_to_pass);
+        listed.filter(changed_tests(suite)).map(String::as_str).collect()
+    }
+
     /// The listed tests that fail in a run.
     pub fn failing_in(&self, run: &TestReport) -> Vec<&String> {
         self.fail_to_pass.iter().chain(&self.pass_to_pass).filter(|id| !run.passed(id)).collect()

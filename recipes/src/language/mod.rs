@@ -11,6 +11,7 @@ pub mod compiler;
 pub mod fairness;
 pub mod layout;
 pub mod mentions;
+pub mod outlook;
 pub mod probe;
 pub mod rewriting;
 pub mod runner;
@@ -30,4 +31,5 @@ pub(crate) struct Declaration {
     pub rewriting: &'static rewriting::Rewriting,
     pub toolchain: Part<toolchain::Toolchain>,
     pub tools: &'static tools::Tools,
+    pub outlook: outlook::Outlook,
 }

@@ -91,7 +91,7 @@ impl States {
     }
 
     /// Both [`Self::source_changes`] and [`Self::test_changes`], for the cost of one.
-    pub(crate) fn divided(&self) -> Divided {
+    pub fn divided(&self) -> Divided {
         let written = self.fix.iter().chain(self.private.iter());
         let sides = written.map(|(path, file)| (path, Some(file.clone())));
         let sides = sides.chain(self.deleted.iter().map(|path| (path.as_str(), None)));

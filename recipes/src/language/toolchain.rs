@@ -12,7 +12,7 @@ use crate::builds::cause::Cause;
 use crate::builds::plan::{BuildPlan, ONLINE, Step};
 use crate::builds::spec::{Adjustment, EnvironmentSpec};
 use crate::builds::steps::{copy_source, online};
-use crate::builds::tool;
+use crate::builds::{service, tool};
 
 use crate::vocabulary::{Language, Part, Profile, Rules, RunnerName, TestScope};
 
@@ -146,11 +146,15 @@ impl Environment {
 
     /// The dependencies alone. Tasks with equal pins share these steps byte for byte.
     pub fn layer(&self) -> BuildPlan {
+        let services = self.spec.iter().flat_map(|spec| service::commands(&spec.services));
+        self.system().then(online(self.layer.iter().cloned().chain(services).collect()))
+    }
+
+    /// What lies below the dependencies.
+    pub(crate) fn system(&self) -> BuildPlan {
         let packages = self.spec.iter().flat_map(|spec| spec.system_packages.clone());
         let packages = Some(Vec::from_iter(packages)).filter(|names| !names.is_empty());
-        (self.toolchain.base)(&self.base_image)
-            .then(packages.map(Step::Packages))
-            .then(online(self.layer.clone()))
+        (self.toolchain.base)(&self.base_image).then(packages.map(Step::Packages))
     }
 
     /// Equal for environments in which tests must go alike, though their dates may differ.

@@ -14,6 +14,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use crate::language::Declaration;
 use crate::language::layout::LayoutRules;
+use crate::language::outlook::Outlook;
 use crate::language::toolchain::Toolchain;
 use crate::language::tools::{Images, Tools};
 use crate::vocabulary::{Language, Part, RunnerName};
@@ -48,6 +49,10 @@ pub fn by_command() -> Language {
 
 pub fn tools_of(language: Language) -> &'static Tools {
     of(language).tools
+}
+
+pub fn outlook_of(language: Language) -> Outlook {
+    of(language).outlook
 }
 
 pub fn all_tools() -> impl Iterator<Item = &'static Tools> {

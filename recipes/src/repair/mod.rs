@@ -6,6 +6,7 @@
 mod model;
 mod repairer;
 mod repairs;
+mod services;
 mod symptoms;
 #[cfg(test)]
 mod tests;

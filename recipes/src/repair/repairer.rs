@@ -1,6 +1,7 @@
 //! The rules that choose the next spec.
 
 use super::repairs::{Failure, Repair, Repairs, undone};
+use super::services::{self, Declared};
 use crate::base::text::{head, tail};
 use crate::base::tree::{FileTree, join};
 use crate::builds::cause::{Cause, last_attempt, system_causes};
@@ -33,6 +34,11 @@ impl<'a> Repairer<'a> {
             for guess in &mut search.guesses {
                 guess.test_env.entry("TZ".into()).or_insert(zone.clone());
             }
+        }
+        let services =
+            Declared::read(&search.solved, search.origin.committed).first(states, &rules.profile);
+        for guess in &mut search.guesses {
+            *guess = services.iter().fold(guess.clone(), EnvironmentSpec::with);
         }
         search
     }
@@ -99,7 +105,8 @@ None if skip.reason != BootstrapFailed => return skip,
         let (spec, mut found) = (self.spec(repairs), Vec::<Repair>::new());
         for cause in self.causes(failure) {
             let own = (self.toolchain().remedies)(&cause, &spec, &self.trees(), &self.origin);
-            let mut remedies = cause.system_remedies().into_iter().chain(own);
+            let mut remedies =
+                cause.system_remedies().into_iter().chain(self.service_for(&cause)).chain(own);
             let change = remedies.find(|change| self.is_worth_trying(change, &spec, repairs));
             let change =
                 change.filter(|change| !found.iter().any(|repair| repair.change == *change));
@@ -120,6 +127,11 @@ None if skip.reason != BootstrapFailed => return skip,
         } else {
             others
         }
+    }
+
+    fn service_for(&self, cause: &Cause) -> Option<Adjustment> {
+        let Cause::Service(kind) = cause else { return None };
+        Some(Declared::read(&self.solved, self.origin.committed).adding(*kind, true))
     }
 
     pub(super) fn is_worth_trying(
@@ -146,6 +158,9 @@ None if skip.reason != BootstrapFailed => return skip,
         };
         let mut all =
             [lacking, system_causes(&log), (self.toolchain().causes)(&log, &self.trees())].concat();
+        if matches!(failure, Failure::Tests(_) | Failure::SomeTests(_)) {
+            all.extend(services::causes(&log));
+        }
         let is_source = |path| self.states.layout.role(path) == Role::Source;
         all.retain(|cause| {
             !self.solved.paths().any(|path| cause.is_provided_by(path) && is_source(path))

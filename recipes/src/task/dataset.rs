@@ -5,48 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::package::packaged;
 use crate::base::digest::Digest;
 use crate::base::tree::FileTree;
-use crate::vocabulary::Language;
 use crate::vocabulary::Recipe;
 
 /// Stands in the first two lines of both files. A file without it is someone else's, and is not overwritten.
 pub const MARK: &str = "Written by Slipway.";
-
-/// Phrases that only one licence's text has, the more particular first.
-const LICENCES: [(&str, &str); 9] = [
-    ("apache license version 2.0", "Apache-2.0"),
-    ("mozilla public license version 2.0", "MPL-2.0"),
-    ("gnu affero general public license version", "AGPL"),
-    ("gnu lesser general public license version", "LGPL"),
-    ("gnu general public license version", "GPL"),
-    ("permission is hereby granted, free of charge", "MIT"),
-    ("to endorse or promote products", "BSD-3-Clause"),
-    ("redistribution and use in source and binary forms", "BSD-2-Clause"),
-    ("permission to use, copy, modify, and/or distribute", "ISC"),
-];
-
-/// The licence that a repository declares, or that its licence file seems to be.
-pub fn licence_of(tree: &FileTree, language: Language) -> String {
-    // Another language's manifest may be there only for tools.
-    let declared = (crate::languages::of(language).layout.files().licence)(tree);
-    if let Some(name) = declared.filter(|name| {
-        name.len() < 60 && name.chars().all(|c| c.is_ascii_alphanumeric() || " .+-()/".contains(c))
-    }) {
-        return name;
-    }
-    let is_licence = |path: &str| {
-        !path.contains('/')
-            && ["licen", "copying"].iter().any(|start| path.to_lowercase().starts_with(start))
-    };
-    let Some((_, file)) = tree.iter().find(|(path, _)| is_licence(path)) else {
-        return "none found".into();
-    };
-    let text = file.text().to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    LICENCES
-        .iter()
-        .find(|(phrase, _)| text.contains(phrase))
-        .map_or("see its licence file", |(_, name)| name)
-        .into()
-}
 
 /// A task's digest as the manifest gives it.
 pub fn manifest_digest(task: &FileTree) -> String {
@@ -164,29 +126,5 @@ impl Card {
             none if none.is_empty() => none,
             rows => format!("## Splits\n\n| split | tasks |\n|---|---|\n{rows}\n"),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::base::tree::tree_of;
-
-    #[test]
-    fn a_licence_is_declared_recognised_or_admitted_unknown() {
-        let licence_in =
-            |language: &str, files: &[_]| licence_of(&tree_of(files), language.parse().unwrap());
-        let text =
-            ("LICENSE.txt", "Permission is hereby granted,\n  free of charge, to any person");
-        let manifest = ("package.json", r#"{"license": "ISC"}"#);
-        assert_eq!(licence_in("python", &[text, manifest]), "MIT");
-        assert_eq!(licence_in("javascript", &[text, manifest]), "ISC");
-        assert_eq!(
-            licence_in("python", &[text, ("pyproject.toml", "project.license = '0BSD'")]),
-            "0BSD"
-        );
-        let odd = [("COPYING", "Mine."), ("pyproject.toml", "project.license = '<b>'")];
-        assert_eq!(licence_in("python", &odd), "see its licence file");
-        assert_eq!(licence_in("python", &[("vendor/LICENSE", text.1)]), "none found");
     }
 }

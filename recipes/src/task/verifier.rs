@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::base::tree::{File, FileTree, is_within};
-use crate::builds::plan::{BuildPlan, Step, TESTS};
+use crate::builds::plan::{BuildPlan, Step, TESTS, VENV};
+use crate::builds::service;
 use crate::change::Suite;
 
 use crate::contrast::{Contrast, Cut, Decoys, Focus, Limits, Table};
@@ -51,6 +52,8 @@ pub struct VerifierConfig {
     project_dir: Option<String>,
     #[serde(default)]
     test_env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    services: Option<String>,
     source_roots: Vec<String>,
     pub(super) source_files: BTreeSet<String>,
     import_roots: Vec<String>,
@@ -117,6 +120,10 @@ impl VerifierConfig {
             language: layout.language(),
             project_dir: Some(layout.project_dir().into()),
             test_env: rules.profile.test_env.clone(),
+            services: rules
+                .profile
+                .needs_services()
+                .then(|| format!("{VENV}/bin/{}", service::PROGRAM)),
             compile_sec: runner.compile_sec,
             source_roots: layout.source_roots.clone(),
             source_files: states.editable_files(),

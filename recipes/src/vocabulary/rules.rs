@@ -71,6 +71,14 @@ crate::words! {
         None,
     }
 
+    /// A server that tests may need.
+    pub enum ServiceKind {
+        Postgres,
+        Mysql,
+        Redis,
+        Httpbin,
+    }
+
     /// The network that Harbor gives an agent while it installs itself.
     pub enum SetupNetwork {
         Public,
@@ -138,6 +146,12 @@ pub struct Rules {
     /// The most tasks from any one repository.
     #[serde(default)]
     pub target_per_repo: Option<u64>,
+    /// A repository is given up once its first so many candidates are all skipped for one reason.
+    #[serde(default)]
+    pub give_up_after: Option<u32>,
+    /// SPDX ids. If there are any, a change under another licence is not tried.
+    #[serde(default)]
+    pub licences: Vec<String>,
     /// The changes that are never tried, by any id that `dataset::Exclusions` reads.
     #[serde(default)]
     pub excluded: Vec<String>,
@@ -183,6 +197,8 @@ impl Rules {
             decoys: DecoyRule::Required,
             examples: true,
             target_per_repo: None,
+            give_up_after: Some(8),
+            licences: Vec::new(),
             excluded: Vec::new(),
             given_cutoff: None,
             profile: Profile::default(),
@@ -229,6 +245,8 @@ pub struct Profile {
     pub system_packages: Vec<String>,
     #[serde(default)]
     pub test_env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub services: Option<Vec<ServiceKind>>,
     /// The project's own extras to install.
     #[serde(default)]
     pub extras: Option<Vec<String>>,
@@ -256,6 +274,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub(crate) fn needs_services(&self) -> bool {
+        self.services.as_ref().is_some_and(|all| !all.is_empty())
+    }
+
     pub(crate) fn hides_from_learner(&self, path: &str) -> bool {
         self.private_test_paths.iter().chain(&self.public_exclude).any(|root| is_within(path, root))
     }

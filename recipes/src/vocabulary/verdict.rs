@@ -34,6 +34,8 @@ crate::words! {
         UngradedChange,
         NoDecoy,
         Held,
+        Licence,
+        GivenUp,
     }
 }
 
@@ -70,6 +72,8 @@ impl SkipReason {
                 "set `decoys: optional` to keep them, for uses where nothing would cheat"
             }
             Self::VerifyFailed => "raise `reruns`, to find unsteady tests sooner",
+            Self::Licence => "add its licence to `licences`, if you may use it",
+            Self::GivenUp => "mend the cause that the skip names, or raise `give_up_after`",
             Self::UnsupportedChange
             | Self::BranchMerge
             | Self::Duplicate
@@ -82,6 +86,23 @@ impl SkipReason {
             | Self::FixLeak
             | Self::Unfair => return None,
         })
+    }
+
+    /// Whether the pull request might have been a task, with other settings or a better environment.
+    pub fn may_cost_a_task(self) -> bool {
+        !matches!(
+            self,
+            Self::NotMerged
+                | Self::NoSourceChange
+                | Self::NoTestChange
+                | Self::BranchMerge
+                | Self::Duplicate
+                | Self::Excluded
+                | Self::Rejected
+                | Self::Licence
+                | Self::NoContrast
+                | Self::Regression
+        )
     }
 
     /// Whether `accept: wide` admits some of what the strict rules skip for this reason.

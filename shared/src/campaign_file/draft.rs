@@ -12,10 +12,11 @@ use super::llm::llm;
 use super::pipeline::{recipe, rules, selection};
 use super::repo::absolute;
 use super::section::{Field, Read};
-use super::source::repos;
+use super::source;
 use super::values::{folder, place, read_text, slug};
 use super::yaml::{Node, Value};
-use crate::data::{Campaign, DEFAULT_ORG, Llm, Output, Provider, Settings, check_run_id};
+use crate::data::{Budget, Campaign, DEFAULT_ORG, Llm, Output, Provider, Settings, check_run_id};
+use crate::repos::forge::github::Search;
 
 pub const DEFAULT_CAMPAIGN_DIR: &str = ".slipway";
 
@@ -29,6 +30,8 @@ pub struct Draft {
 #[derive(Clone, Debug)]
 pub struct CampaignFile {
     pub campaign: Campaign,
+    /// What to ask GitHub for the campaign's repositories. Until that is done, it has none.
+    pub search: Option<Search>,
     /// Holds the state of campaigns that run in one process.
     pub campaign_dir: PathBuf,
     /// What the user should be told about the file.
@@ -101,7 +104,7 @@ impl Draft {
         }
 
         let recipe = recipe(&pipeline, source.get("urls").is_some())?;
-        let (selection, rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
+        let (selection, mut rules) = (selection(&options, recipe)?, rules(&options, recipe)?);
         let paid = [
             ("model_repair", rules.model_repair),
             ("strengthen", rules.strengthen),
@@ -112,7 +115,10 @@ impl Draft {
         {
             return Err(options.field(key).error("it needs a model; set llm.provider"));
         }
-        let repos = repos(&source, &options, base, &settings.github_url)?;
+        let (repos, search) = source::source(&source, &options, base, &settings.github_url)?;
+        // Whoever names pull requests wants each of them tried.
+        rules.give_up_after.take_if(|_| repos.iter().any(|repo| !repo.pr_numbers.is_empty()));
+        let budget = execution.read("total_budget_usd", Field::dollars)?;
         let sandbox = execution.choice("sandbox", settings.sandbox)?;
         let written = output.parsed("destination", place)?.unwrap_or("out".into());
         let is_url = written.starts_with("s3://");
@@ -130,7 +136,8 @@ impl Draft {
         let fingerprint = Digest::of_parts(written.into_iter().chain(places));
         let stem =
             self.file.as_deref().and_then(Path::file_stem).map(|stem| stem.to_string_lossy());
-        let stem = slug(stem.as_deref().unwrap_or(&repos[0].name));
+        let subject = search.as_ref().map_or_else(|| &*repos[0].name, |search| search.query.text());
+        let stem = slug(stem.as_deref().unwrap_or(subject));
         let run_id = execution.parsed("run_id", check_run_id)?;
         let campaign = Campaign {
             run_id: run_id.unwrap_or_else(|| format!("{stem}-{}", fingerprint.short())),
@@ -142,6 +149,7 @@ impl Draft {
             default_image: None,
             llm,
             sandbox,
+            budget: budget.map(|usd| Budget::new(usd, settings.core_hour_usd)),
             output: Output {
                 destination,
                 relative,
@@ -150,7 +158,7 @@ impl Draft {
             },
         };
         let campaign_dir = absolute(campaign_dir.as_deref().unwrap_or(DEFAULT_CAMPAIGN_DIR), base);
-        Ok(CampaignFile { campaign, campaign_dir, notices })
+        Ok(CampaignFile { campaign, search, campaign_dir, notices })
     }
 }
 
@@ -238,6 +246,14 @@ mod tests {
                 "system_packages: [a;id]",
                 "system_packages: expected a Debian package's name, such as libxml2-dev, not `a;id`",
             ),
+            (
+                "give_up_after: 0",
+                "give_up_after: expected a whole number from 1 to 100, or `never`, not `0`",
+            ),
+            (
+                "licences: [BSD]",
+                "licences: expected an SPDX id such as MIT, Apache-2.0 or BSD-3-Clause, not `BSD`",
+            ),
             ("reruns: [1]", "reruns: expected one value"),
             ("test_scope: suit", "test_scope: `suit` is not available; did you mean `suite`?"),
             (
@@ -309,6 +325,9 @@ mod tests {
             "source: {repo: a/b}\nsource: {repo: a/c}",
             "source: {kind: pr, repo: a/b}",
             "source: {repos: []}",
+            "source: {repo: a/b, search: parser}",
+            "source: {repo: a/b, max_repos: 3}",
+            "source: {owner: a/b}",
             "source: {repos: ['https://one/a/b', 'https://two/a/b']}",
             "source: {repo: a/b}\npipeline: {recipe: swe_gen, name: pr_runtime}",
             "source: {repo: a/b}\nllm: {provider: openai}",

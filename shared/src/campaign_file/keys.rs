@@ -6,7 +6,7 @@ use super::section::{Field, Read, Section};
 const KEYS: [(&str, &[&str]); 9] = [
     ("", &["source", "pipeline", "llm", "execution", "output", "repo", "auth"]),
     ("auth", &[]),
-    ("source", &["repo", "repos", "urls", "kind"]),
+    ("source", &["repo", "repos", "urls", "search", "owner", "max_repos", "kind"]),
     ("source.repo", &["url", "ref"]),
     ("pipeline", &["recipe", "name", "options"]),
     ("pipeline.options", OPTIONS),
@@ -27,7 +27,7 @@ const KEYS: [(&str, &[&str]); 9] = [
             "fallback",
         ],
     ),
-    ("execution", &["sandbox", "run_id", "campaign_dir"]),
+    ("execution", &["sandbox", "run_id", "campaign_dir", "total_budget_usd"]),
     ("output", &["destination", "org", "dataset_name"]),
 ];
 
@@ -35,6 +35,8 @@ const OPTIONS: &[&str] = &[
     "target",
     "target_per_repo",
     "max_candidates",
+    "give_up_after",
+    "licences",
     "history_limit",
     "max_prs",
     "pr_numbers",
@@ -67,6 +69,7 @@ const OPTIONS: &[&str] = &[
     "project_dir",
     "system_packages",
     "test_env",
+    "services",
     "extras",
     "build_steps",
     "features",

@@ -4,6 +4,7 @@ mod draft;
 mod error;
 mod foreign;
 mod keys;
+mod lists;
 mod llm;
 mod pipeline;
 mod repo;
@@ -14,4 +15,5 @@ mod yaml;
 
 pub use draft::{CampaignFile, DEFAULT_CAMPAIGN_DIR, Draft};
 pub use error::CampaignError;
-pub use repo::split_pull_request;
+pub use lists::lists_pull_requests;
+pub use repo::{owner_on_github, split_pull_request};

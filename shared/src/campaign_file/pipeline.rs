@@ -7,9 +7,13 @@ use slipway_recipes::vocabulary::{Profile, Recipe, Rules, TestLimits};
 
 use super::section::{Field, Read, Section};
 use super::values::{
-    LARGE, date, feature, host, image, repository_path, requirement, system_package, test_variable,
+    LARGE, date, feature, host, image, licence, repository_path, requirement, system_package,
+    test_variable,
 };
 use crate::data::{JobId, Selection};
+
+/// A repository's first candidates are read in one step of the ledger.
+const MAX_TRIAL: u64 = 100;
 
 pub fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
     let all = [Recipe::SweNext, Recipe::SweGen];
@@ -28,12 +32,7 @@ pub fn recipe(pipeline: &Section, from_urls: bool) -> Read<Recipe> {
 }
 
 pub fn selection(options: &Section, recipe: Recipe) -> Read<Selection> {
-    let target = options.read("target", |field| match field.text()? {
-        text if text.eq_ignore_ascii_case("all") => Ok(None),
-        text => field.number(1..=LARGE as u64).map(Some).map_err(|_| {
-            field.error(format!("expected a whole number from 1, or `all`, not `{text}`"))
-        }),
-    })?;
+    let target = options.read("target", |field| number_or(field, "all", LARGE as u64))?;
     let candidates = if recipe == Recipe::SweGen { 40 } else { 80 };
     Ok(Selection {
         target: target.unwrap_or(options.get("target_per_repo").is_none().then_some(20)),
@@ -89,11 +88,26 @@ pub fn rules(options: &Section, recipe: Recipe) -> Read<Rules> {
         decoys: options.choice("decoys", defaults.decoys)?,
         examples: options.get("examples").is_none() || options.flag("examples")?,
         target_per_repo: options.read("target_per_repo", |f| f.number(1..=LARGE as u64))?,
+        give_up_after: options
+            .read("give_up_after", |field| number_or(field, "never", MAX_TRIAL))?
+            .map_or(defaults.give_up_after, |given| given.map(|number| number as u32)),
+        licences: checked_list(options, "licences", licence)?.unwrap_or_default(),
         excluded: checked_list(options, "exclude_candidate_ids", |text| Ok(text.into()))?
             .unwrap_or_default(),
         given_cutoff: day("dependency_cutoff")?,
         profile: profile(options)?,
     })
+}
+
+/// `None` for the `word` that lifts the bound.
+fn number_or(field: &Field, word: &str, most: u64) -> Read<Option<u64>> {
+    let upper = if most < LARGE as u64 { format!(" to {most}") } else { String::new() };
+    match field.text()? {
+        text if text.eq_ignore_ascii_case(word) => Ok(None),
+        text => field.number(1..=most).map(Some).map_err(|_| {
+            field.error(format!("expected a whole number from 1{upper}, or `{word}`, not `{text}`"))
+        }),
+    }
 }
 
 fn checked_list(
@@ -148,6 +162,7 @@ fn profile(options: &Section) -> Read<Profile> {
         system_packages: checked_list(options, "system_packages", system_package)?
             .unwrap_or_default(),
         test_env: options.read("test_env", |field| field.pairs(test_variable))?.unwrap_or_default(),
+        services: options.read("services", |field| field.list(Field::choice))?,
         build_steps: texts("build_steps")?,
         extras: checked_list(options, "extras", feature)?,
         features: checked_list(options, "features", feature)?,

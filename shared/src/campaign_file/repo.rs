@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use slipway_recipes::pattern;
 
-use crate::data::{Location, Repo};
+use crate::data::{Location, Repo, page_of};
 use crate::repos::git::Git;
 
 /// Reads a local path, a git URL or `OWNER/NAME`, in that order of preference.
@@ -12,10 +12,12 @@ pub fn parse_repo(text: &str, base: &Path, github: &str) -> Result<Repo, String>
     let path = absolute(text, base);
     let short = on_github(text, github).or_else(|| on_gitlab(text));
     let text = if path.is_dir() { text } else { short.as_deref().unwrap_or(text) };
+    let mut origin = None;
     let (name, location) = if path.is_dir() {
         let path = path.canonicalize().map_err(|error| format!("cannot open {text}: {error}"))?;
         let git = Git::open_clone(&path).map_err(|fault| fault.to_string())?;
-        let name = git.origin_url().and_then(|url| hosted_name(&url));
+        origin = git.origin_url();
+        let name = origin.as_deref().and_then(hosted_name);
         (name.unwrap_or_else(|| folder_name(&path.to_string_lossy())), Location::Clone(path))
     } else if is_git_url(text) {
         refuse_credentials(text)?;
@@ -27,7 +29,8 @@ pub fn parse_repo(text: &str, base: &Path, github: &str) -> Result<Repo, String>
     } else {
         return Err(format!("`{text}` is not a folder, a git URL or OWNER/NAME"));
     };
-    Ok(Repo { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new() })
+    let origin = origin.as_deref().and_then(page_of);
+    Ok(Repo { name, location, git_ref: "HEAD".into(), pr_numbers: Vec::new(), origin })
 }
 
 /// Reads a pull request's URL, or `OWNER/NAME#12`, as its repository with that one number.
@@ -47,17 +50,27 @@ pub fn split_pull_request(text: &str) -> Option<(&str, u64)> {
     Some((parts.get(1).or(parts.get(2))?.as_str(), parts[3].parse().ok()?))
 }
 
-/// `OWNER/NAME` from any address of a repository's pages, as a browser shows it or a person types it.
+/// `OWNER/NAME` from any address of a repository's pages.
 fn on_github(text: &str, github: &str) -> Option<String> {
-    let bare = |url: &str| {
-        url.trim_start_matches("https://")
-            .trim_start_matches("http://")
-            .trim_start_matches("www.")
-            .to_owned()
-    };
-    let path = bare(text).strip_prefix(&format!("{}/", bare(github)))?.to_owned();
-    let mut parts = path.split(['/', '?', '#']);
-    Some(format!("{}/{}", parts.next()?, parts.next()?))
+    let parts = path_on(github, text)?;
+    Some(format!("{}/{}", parts.first()?, parts.get(1)?))
+}
+
+/// The organisation or the user whose own page `text` is.
+pub fn owner_on_github<'a>(text: &'a str, github: &str) -> Option<&'a str> {
+    match path_on(github, text)?[..] {
+        [owner] | ["orgs", owner, ..] => Some(owner),
+        _ => None,
+    }
+}
+
+/// The parts of an address on `server`, as a browser shows it or a person types it.
+fn path_on<'a>(server: &str, text: &'a str) -> Option<Vec<&'a str>> {
+    fn bare(url: &str) -> &str {
+        url.trim_start_matches("https://").trim_start_matches("http://").trim_start_matches("www.")
+    }
+    let path = bare(text).strip_prefix(bare(server))?.strip_prefix('/')?;
+    Some(path.split(['?', '#']).next()?.split_terminator('/').collect())
 }
 
 /// A project's URL, from any address of its pages. GitLab starts the rest of each with `/-/`.

@@ -3,23 +3,37 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::repo::{absolute, parse_pull_request, parse_repo};
+use slipway_recipes::pattern;
 use slipway_recipes::task::task_name;
 use slipway_recipes::vocabulary::Recipe;
 
 use super::keys::section;
+use super::lists::entries;
+use super::repo::{owner_on_github, parse_pull_request, parse_repo, split_pull_request};
 use super::section::{Field, Read, Section};
-use super::values::{LARGE, read_text};
+use super::values::LARGE;
 use crate::data::{Location, Repo};
+use crate::repos::forge::github::{Query, Search};
 use crate::repos::git::Git;
 
-pub fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> Read<Vec<Repo>> {
-    let mut given =
-        ["repo", "repos", "urls"].into_iter().filter_map(|key| Some((key, source.get(key)?)));
+/// A loose search matches millions, and `target_per_repo` would spend on every one.
+const SEARCHED_BY_DEFAULT: usize = 100;
+
+/// The repositories that the file names, or else what to ask GitHub for them.
+pub fn source(
+    source: &Section,
+    options: &Section,
+    base: &Path,
+    github: &str,
+) -> Read<(Vec<Repo>, Option<Search>)> {
+    let keys = ["repo", "repos", "urls", "search", "owner"];
+    let mut given = keys.into_iter().filter_map(|key| Some((key, source.get(key)?)));
     let kind = source.read("kind", |field| field.one_of(&["repository", "pr"]))?;
     let (key, field) = match (given.next(), given.next()) {
         (_, Some((_, second))) => {
-            return Err(second.error("give only one of `repo`, `repos` and `urls`"));
+            return Err(
+                second.error("give only one of `repo`, `repos`, `urls`, `search` and `owner`")
+            );
         }
         (Some(first), None) => first,
         (None, _) => ("", source.require(if kind == Some("pr") { "urls" } else { "repo" })?),
@@ -27,15 +41,42 @@ pub fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> 
     if kind.is_some_and(|kind| (kind == "pr") != (key == "urls")) {
         return Err(source.field("kind").error(format!("does not go with `{key}`")));
     }
+    let (query, usual) = match (key, source.get("max_repos")) {
+        ("search", _) => (Query::Words(field.text()?.into()), SEARCHED_BY_DEFAULT),
+        ("owner", _) => (Query::Owner(field.parsed(|text| owner(text, github))?), LARGE),
+        (_, Some(stray)) => return Err(stray.error("it needs `search` or `owner`")),
+        (_, None) => return Ok((repos(key, &field, options, base, github)?, None)),
+    };
+    if let Some(numbers) = options.get("pr_numbers").filter(|numbers| !numbers.is_empty()) {
+        return Err(numbers.error("needs a single `repo`"));
+    }
+    Ok((Vec::new(), Some(Search { query, most: source.number("max_repos", 1..=LARGE, usual)? })))
+}
 
+fn owner(text: &str, github: &str) -> Result<String, String> {
+    let name = owner_on_github(text, github).unwrap_or(text);
+    match pattern!(r"^[A-Za-z0-9][A-Za-z0-9_-]*$").is_match(name) {
+        true => Ok(name.into()),
+        false => Err(format!("expected the name of an organisation or a user, not `{text}`")),
+    }
+}
+
+fn repos(
+    key: &str,
+    field: &Field,
+    options: &Section,
+    base: &Path,
+    github: &str,
+) -> Read<Vec<Repo>> {
     let mut repos: Vec<Repo> = Vec::new();
     // Keyed as task folders are, so that two repositories can never claim the same one.
     let mut positions: HashMap<String, usize> = HashMap::new();
     let mut named = Vec::new();
     for item in field.items() {
         let found = match key {
-            "urls" => item.parsed(|text| pull_requests(text, base, github))?,
-            _ => vec![repository(&item, base, github)?],
+            "urls" => item
+                .parsed(|text| entries(text, base, |one| parse_pull_request(one, base, github)))?,
+            _ => repositories(&item, base, github)?,
         };
         named.extend(found.into_iter().map(|repo| (item.clone(), repo)));
     }
@@ -70,18 +111,24 @@ pub fn repos(source: &Section, options: &Section, base: &Path, github: &str) -> 
     Ok(repos)
 }
 
-fn repository(field: &Field, base: &Path, github: &str) -> Read<Repo> {
+fn repositories(field: &Field, base: &Path, github: &str) -> Read<Vec<Repo>> {
     if !field.is_map() {
-        return with_ref(field.parsed(|text| parse_repo(text, base, github))?, "HEAD")
-            .map_err(|e| field.error(e));
+        let one = |text: &str| match split_pull_request(text) {
+            Some(_) if text != field.text().unwrap_or("") => {
+                Err(format!("`{text}` is a pull request, in a list of repositories"))
+            }
+            _ => with_ref(parse_repo(text, base, github)?, "HEAD"),
+        };
+        return field.parsed(|text| entries(text, base, one));
     }
     let keys = section(field, "source.repo")?;
     let url = keys.require("url")?;
     let repo = url.parsed(|text| parse_repo(text, base, github))?;
-    match keys.get("ref") {
+    let repo = match keys.get("ref") {
         Some(git_ref) => git_ref.parsed(|text| with_ref(repo, text)),
         None => with_ref(repo, "HEAD").map_err(|problem| url.error(problem)),
-    }
+    };
+    Ok(vec![repo?])
 }
 
 fn with_ref(repo: Repo, git_ref: &str) -> Result<Repo, String> {
@@ -94,24 +141,4 @@ fn with_ref(repo: Repo, git_ref: &str) -> Result<Repo, String> {
             .map_err(|fault| fault.to_string())?;
     }
     Ok(Repo { git_ref: git_ref.into(), ..repo })
-}
-
-/// One pull request, or a text file with one on each line.
-fn pull_requests(text: &str, base: &Path, github: &str) -> Result<Vec<Repo>, String> {
-    let path = absolute(text, base);
-    if !path.is_file() {
-        return parse_pull_request(text, base, github).map(|repo| vec![repo]);
-    }
-    let listing = read_text(&path).map_err(|problem| format!("{text} {problem}"))?;
-    let lines = listing
-        .lines()
-        .map(str::trim)
-        .zip(1..)
-        .filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    lines
-        .map(|(line, at)| {
-            parse_pull_request(line, base, github)
-                .map_err(|problem| format!("{text}, line {at}: {problem}"))
-        })
-        .collect()
 }

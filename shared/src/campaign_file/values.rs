@@ -4,6 +4,7 @@ use std::io::Read as _;
 use std::path::Path;
 
 use chrono::NaiveDate;
+use slipway_recipes::change::Licence;
 use slipway_recipes::languages::{self, is_dependency, is_test_variable};
 use slipway_recipes::plan::is_package_name;
 use slipway_recipes::spec::is_feature;
@@ -90,6 +91,11 @@ pub fn feature(text: &str) -> Result<String, String> {
 
 pub fn test_variable(text: &str) -> Result<String, String> {
     valid_if(is_test_variable(text), text, "a variable's name that does not steer the verifier")
+}
+
+pub fn licence(text: &str) -> Result<String, String> {
+    let id = Licence::id(text);
+    valid_if(id.is_some(), id.unwrap_or(text), "an SPDX id such as MIT, Apache-2.0 or BSD-3-Clause")
 }
 
 pub fn host(text: &str) -> Result<String, String> {

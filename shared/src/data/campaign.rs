@@ -29,7 +29,35 @@ pub struct Campaign {
     pub default_image: Option<String>,
     pub llm: Llm,
     pub sandbox: SandboxKind,
+    #[serde(default)]
+    pub budget: Option<Budget>,
     pub output: Output,
+}
+
+/// The most that a campaign may spend on sandboxes and models together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Budget {
+    pub micro_usd: u64,
+    /// It is kept with the budget, so that workers with other settings still agree.
+    pub core_hour_micro_usd: u64,
+}
+
+impl Budget {
+    pub fn new(usd: f64, core_hour_usd: f64) -> Self {
+        Self { micro_usd: micro_usd(usd), core_hour_micro_usd: micro_usd(core_hour_usd) }
+    }
+
+    pub fn usd(self) -> f64 {
+        self.micro_usd as f64 / 1e6
+    }
+
+    pub fn core_hour_usd(self) -> f64 {
+        self.core_hour_micro_usd as f64 / 1e6
+    }
+}
+
+pub fn micro_usd(dollars: f64) -> u64 {
+    (dollars * 1e6).round() as u64
 }
 
 impl Campaign {
@@ -52,6 +80,34 @@ pub struct Repo {
     pub git_ref: String,
     /// Empty means the history.
     pub pr_numbers: Vec<u64>,
+    /// For a clone, the page of the repository that it was cloned from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+}
+
+impl Repo {
+    /// Where a browser finds it.
+    pub fn page(&self) -> Option<String> {
+        match &self.location {
+            Location::Url(url) => page_of(url),
+            _ => self.origin.clone(),
+        }
+    }
+}
+
+/// The page that a git URL stands for, without any credentials that the URL holds.
+pub(crate) fn page_of(git_url: &str) -> Option<String> {
+    let url = match git_url.contains("://") {
+        true => url::Url::parse(git_url),
+        false => url::Url::parse(&format!("ssh://{}", git_url.replacen(':', "/", 1))),
+    };
+    let url = url.ok().filter(|_| git_url.contains(':'))?;
+    let server = match url.scheme() {
+        "http" | "https" => url.origin().ascii_serialization(),
+        "ssh" | "git" => format!("https://{}", url.host_str()?),
+        _ => return None,
+    };
+    Some(server + url.path().trim_end_matches('/').trim_end_matches(".git"))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -165,4 +221,20 @@ pub fn check_run_id(text: &str) -> Result<String, String> {
         && text.len() <= 80;
     let expected = "a name of up to 80 letters, digits, `-`, `_` and `.`";
     if is_valid { Ok(text.into()) } else { Err(format!("expected {expected}, not `{text}`")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_holds_no_secret_and_a_local_path_has_none() {
+        for url in ["https://me:secret@host/a/b.git/", "git@host:a/b.git", "ssh://git@host:22/a/b"]
+        {
+            assert_eq!(page_of(url).as_deref(), Some("https://host/a/b"), "{url}");
+        }
+        for url in ["/srv/a/b", "../b", "file:///srv/b", "javascript://a/b"] {
+            assert_eq!(page_of(url), None, "{url}");
+        }
+    }
 }

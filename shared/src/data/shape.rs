@@ -42,6 +42,8 @@ impl Campaign {
                 review_rounds: None,
                 strengthen: false,
                 target_per_repo: None,
+                licences: Vec::new(),
+                give_up_after: None,
                 since: None,
                 until: None,
                 ..self.rules.clone()

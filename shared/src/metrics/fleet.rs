@@ -9,10 +9,12 @@ use slipway_recipes::vocabulary::SkipReason;
 use tokio::sync::Mutex;
 
 use super::page::Page;
+use super::repositories::{self, Repositories};
 use super::stages;
 use crate::data::Stage;
 use crate::queue::broker::RabbitBroker;
 use crate::queue::machine::{CampaignRecord, Machine, Offer, Phase, Progress, State};
+use crate::storage::artifacts::Artifacts;
 use crate::support::fault::{Fault, Result};
 
 /// Under Prometheus's default scrape timeout, so that an outage shows as `service_up` 0.
@@ -21,7 +23,9 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct FleetMetrics {
     machine: Machine,
     broker: RabbitBroker,
+    artifacts: Artifacts,
     history: Mutex<History>,
+    repositories: Mutex<Repositories>,
     core_hour_usd: f64,
 }
 
@@ -36,7 +40,7 @@ struct History {
 /// The ledger at one scrape.
 #[derive(Default)]
 struct Reading {
-    states: Vec<&'static str>,
+    campaigns: Vec<(String, CampaignRecord)>,
     present: Progress,
     ever: Progress,
     backlog: u64,
@@ -47,8 +51,14 @@ struct Reading {
 }
 
 impl FleetMetrics {
-    pub fn new(machine: Machine, broker: RabbitBroker, core_hour_usd: f64) -> Self {
-        Self { machine, broker, history: Mutex::default(), core_hour_usd }
+    pub fn new(
+        machine: Machine,
+        broker: RabbitBroker,
+        artifacts: Artifacts,
+        core_hour_usd: f64,
+    ) -> Self {
+        let (history, repositories) = Default::default();
+        Self { machine, broker, artifacts, history, repositories, core_hour_usd }
     }
 
     pub async fn text(&self) -> String {
@@ -66,6 +76,10 @@ impl FleetMetrics {
         if let Ok(reading) = reading {
             reading.write_gauges(&page);
             write_counters(&reading.ever, &page);
+            let (shown, mut rows) =
+                (repositories::shown(reading.campaigns), self.repositories.lock().await);
+            let _ = with_timeout(rows.refresh(&self.machine, &self.artifacts, &shown)).await;
+            rows.write(&shown, self.core_hour_usd, &page);
         }
         page.text()
     }
@@ -86,9 +100,9 @@ impl FleetMetrics {
                     &machine.scheduler(&name).longest_waits().await?,
                 );
             }
-            reading.states.push(record.state());
             reading.present += &progress;
             latest.insert(record.identity(), progress);
+            reading.campaigns.push((name, record));
         }
         for stage in stages() {
             reading.workers.insert(stage, machine.limits().offers(Offer::Stage(stage)).await?);
@@ -131,7 +145,7 @@ impl Reading {
     fn write_gauges(&self, page: &Page) {
         let campaigns = page.gauge("campaigns", &["state"], "Campaigns in the ledger.");
         for state in CampaignRecord::STATES {
-            let count = self.states.iter().filter(|other| **other == state).count();
+            let count = self.campaigns.iter().filter(|(_, own)| own.state() == state).count();
             campaigns.with_label_values(&[state]).set(count as f64);
         }
         let by_stage = |name, help, value: &dyn Fn(Stage) -> Option<f64>| {

@@ -1,8 +1,9 @@
-//! Metrics. Their names are part of the contract, and every label has a fixed set of values.
+//! Metrics. Their names are part of the contract, and every label has a bounded set of values.
 
 pub mod fleet;
 mod page;
 pub mod process;
+mod repositories;
 pub mod rollouts;
 
 use crate::data::Stage;

@@ -121,6 +121,31 @@ impl Browser {
         }
     }
 
+    pub fn set_width(&mut self, width: u32) {
+        let screen =
+            json!({"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// The text of each element that is cut off, or lies beyond the window's edge.
+    pub fn clipped(&mut self) -> Value {
+        self.eval(
+            "[...document.querySelectorAll('main :not(option, select, input)')].filter((one) => \
+             one.getBoundingClientRect().right > innerWidth || (one.clientWidth && one.scrollWidth > one.clientWidth + 1)) \
+             .map((one) => one.textContent.slice(0, 40))",
+        )
+    }
+
+    pub fn go_back(&mut self) {
+        self.eval("new Promise((done) => { addEventListener('popstate', () => done()); history.back(); })");
+    }
+
+    pub fn reload(&mut self) {
+        self.eval("document.getElementById('list').ariaBusy = 'true'");
+        self.call("Page.reload", json!({}));
+        self.wait_for("#list[aria-busy=false]");
+    }
+
     /// Gives a filter a value.
     pub fn set(&mut self, id: &str, value: &str) {
         let field = format!("document.getElementById({})", json!(id));

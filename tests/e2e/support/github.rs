@@ -41,6 +41,8 @@ pub enum Trouble {
 pub struct State {
     pub pulls: BTreeMap<u64, Pull>,
     pub issues: BTreeMap<u64, (&'static str, &'static str)>,
+    /// What a search finds, and what `team` owns: each name with its stars. One named `…fork` is a fork.
+    pub repositories: Vec<(String, u64)>,
     pub is_private: bool,
     /// Whether the token lacks the permission to read issues.
     pub forbids_issues: bool,
@@ -122,6 +124,7 @@ impl State {
             (None, None) if url == "/api/graphql" => {
                 reply(200, &allowed, self.graphql(&serde_json::from_slice(&body).unwrap()))
             }
+            (None, None) if !url.starts_with("/api/v3/repos/") => self.listing(&url),
             (None, path) => {
                 let Some(found) = path.and_then(|path| self.rest(path)) else {
                     return reply(404, &[], json!({}));
@@ -133,6 +136,41 @@ impl State {
                 }
                 reply(200, &[allowed[0], ("etag", &tag)], found)
             }
+        }
+    }
+
+    /// As GitHub's REST reference has its search and its lists of an owner's repositories.
+    fn listing(&self, url: &str) -> Reply {
+        let url = url::Url::parse(&format!("http://host{url}")).unwrap();
+        let query = BTreeMap::from_iter(url.query_pairs());
+        let number = |name| query[name].parse::<usize>().unwrap();
+        let (start, size) =
+            ((number("page") - 1) * number("per_page"), number("per_page").min(100));
+        let all = self.repositories.iter().map(|(name, stars)| {
+            json!({"full_name": name, "stargazers_count": stars, "fork": name.ends_with("fork")})
+        });
+        match url.path() {
+            "/api/v3/users/team/repos" => reply(200, &[], all.skip(start).take(size).collect()),
+            "/api/v3/search/repositories" if start >= 1000 => reply(
+                422,
+                &[],
+                json!({"message": "Only the first 1000 search results are available"}),
+            ),
+            "/api/v3/search/repositories" => {
+                let most =
+                    query["q"].split_once("..").map_or(u64::MAX, |(_, most)| most.parse().unwrap());
+                let stars = |repo: &Value| repo["stargazers_count"].as_u64().unwrap();
+                let mut found =
+                    Vec::from_iter(all.filter(|repo| repo["fork"] == false && stars(repo) <= most));
+                found.sort_by_key(|repo| std::cmp::Reverse(stars(repo)));
+                let items = Vec::from_iter(found.iter().skip(start).take(size));
+                reply(
+                    200,
+                    &[],
+                    json!({"total_count": found.len(), "incomplete_results": false, "items": items}),
+                )
+            }
+            _ => reply(404, &[], json!({"message": "Not Found"})),
         }
     }
 

@@ -88,8 +88,9 @@ async fn serve(
     // Only collectors read the whole ledger at a scrape: they are few, and never scale to zero.
     let is_collector = stages.contains(&Stage::Export);
     let broker = is_collector.then(|| fleet::broker(&settings)).transpose()?;
-    let whole_fleet =
-        broker.map(|broker| FleetMetrics::new(machine.clone(), broker, settings.core_hour_usd));
+    let whole_fleet = broker.map(|broker| {
+        FleetMetrics::new(machine.clone(), broker, artifacts.clone(), settings.core_hour_usd)
+    });
     process::start(if is_collector { "collector" } else { "worker" }, &stages);
     let endpoints = Endpoints::new(machine.clone(), whole_fleet);
     if let Some(address) = options.metrics_addr.as_deref().filter(|address| !address.is_empty()) {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
+use slipway_recipes::states::Divided;
 use slipway_recipes::text::head;
 use slipway_recipes::vocabulary::ChangeId;
 use slipway_shared::data::{Candidate, Screening, Stage};
@@ -16,7 +17,7 @@ use slipway_shared::repos::submodules::Submodules;
 use slipway_shared::support::fault::{Result, blocking};
 
 use crate::collector::settled;
-use crate::work::outputs::DIFF_LOG;
+use crate::work::outputs::{DIFF_LOG, TESTS_DIFF_LOG};
 use crate::work::tips::Tip;
 use crate::work::{Attempt, Work, stop_if_lost};
 
@@ -99,8 +100,13 @@ pub async fn read(work: &mut Work<'_>) -> Attempt<Digest> {
     for (path, why) in &source.left_out {
         work.log(format!("{path} is left out"), why);
     }
-    let diff: String = source.states.source_changes().iter().map(FileChange::unified).collect();
-    work.log(DIFF_LOG, head(&diff, 64 << 10));
+    let Divided { source: fix, tests } = source.states.divided();
+    for (title, changes) in [(DIFF_LOG, fix), (TESTS_DIFF_LOG, tests)] {
+        work.log(
+            title,
+            head(&String::from_iter(changes.iter().map(FileChange::unified)), 64 << 10),
+        );
+    }
     work.finish(source).await
 }
 

@@ -1,7 +1,7 @@
 //! Assembles the task, and proves it with its own files in fresh sandboxes.
 
 use slipway_recipes::audit::instruction::skip_for;
-use slipway_recipes::change::Suite;
+use slipway_recipes::change::{Licence, Suite};
 use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::task::{Parts, Provenance, assemble, dataset, task_name, verifier};
@@ -110,7 +110,7 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
         author,
         sandbox: campaign.sandbox,
         dockerfile_built: provider.builds_dockerfiles(),
-        licence: dataset::licence_of(&states.start, environment.language()),
+        licence: Licence::of(&states.start, environment.language()).name(),
         harbor_digest: dataset::harbor_digest(&task),
         language: environment.language(),
         accept: campaign.rules.accept,

@@ -20,6 +20,8 @@ use crate::model::Exchange;
 
 // The titles of the logs that the report shows as parts of their own.
 pub const DIFF_LOG: &str = "source change";
+pub const TESTS_DIFF_LOG: &str = "test change";
+pub const OWN_TESTS_LOG: &str = "graded tests that it adds or alters";
 pub const FAIL_TO_PASS_LOG: &str = "fail to pass";
 pub const INSTRUCTION_LOG: &str = "instruction";
 pub const LABELS_LOG: &str = "labels and review";

@@ -28,6 +28,23 @@ function duration(ms) {
   return ms < 7200e3 ? `${(ms / 60e3).toFixed(1)} min` : `${count(+(ms / 3600e3).toFixed(1))} h`;
 }
 
+const smallAmounts = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const dollars = (usd) => `$${usd < 0.1 ? smallAmounts.format(usd) : usd.toFixed(2)}`;
+
+// On a narrow screen each cell stands below the last, under its column's heading.
+function tableRow(table, name, cells) {
+  const headings = [...table.tHead.rows[0].cells].slice(-cells.length);
+  const cell = (content, at) => {
+    const element = content ? make("td", "", content) : make("td", "quiet", "–");
+    element.dataset.heading = headings[at].textContent;
+    return element;
+  };
+  return make("tr", "", Object.assign(make("th", "", name), { scope: "row" }), cells.map(cell));
+}
+
+// A count of nothing leads nowhere.
+const counter = (number, ...rest) => Object.assign(button(...rest), { disabled: !number });
+
 const OUTCOMES = { exported: "exported", skipped: "skipped", failed: "failed", unused: "unused", pending: "to go" };
 
 const chunks = (kind) => [...document.querySelectorAll(`script[data-kind="${kind}"]`)];

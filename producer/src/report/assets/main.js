@@ -8,9 +8,14 @@ byId("theme").onclick = () => {
 
 try {
   const [campaign] = await unpack(chunks("campaign")[0]);
-  const list = readRows(campaign).then((rows) => new List(campaign, rows));
-  showOverview(campaign, async (view) => (await list).jump(view));
-  await list;
+  const rows = readRows(campaign);
+  const list = rows.then((rows) => new List(campaign, rows));
+  const filter = async (view) => (await list).jump(view);
+  showOverview(campaign, filter);
+  showRepositories(campaign, filter);
+  showCauses(campaign, await rows, filter);
+  await (await list).follow();
+  byId("list").ariaBusy = "false";
 } catch (error) {
   const textContent = `This report cannot be read. The file may be incomplete, or the browser too old. (${error})`;
   Object.assign(byId("trouble"), { textContent, hidden: false });

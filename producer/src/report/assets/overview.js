@@ -20,7 +20,7 @@ function showHeadline({ summary, repos, recipe, sandbox, written, problems }, fi
   byId("about").textContent = [source, recipe, sandbox && `${sandbox} sandbox`, author, `as of ${written}`].filter(Boolean).join(" · ");
 
   const tile = (outcome, number, label) =>
-    button(`${outcome} ${number ? "" : "none"}`, () => filter({ outcome }), make("strong", "", count(number)), label);
+    counter(number, outcome, () => filter({ outcome }), make("strong", "", count(number)), label);
   const outcomes = Object.entries(OUTCOMES).filter(([outcome]) => outcome !== "pending" || summary.pending);
   byId("counts").append(
     tile("", summary.pull_requests, "pull requests"),
@@ -38,37 +38,33 @@ function showHeadline({ summary, repos, recipe, sandbox, written, problems }, fi
 function showFunnel({ summary, stages }, filter) {
   const seen = new Set();
   let entered = summary.pull_requests;
-  const line = (name, wanted, parts, passed, remark) =>
-    button("line", () => filter(wanted), make("span", "", name), bar(summary.pull_requests, parts),
-      make("strong", "", count(passed)), make("span", "quiet", remark));
-  byId("funnel").append(line("found", {}, [["passed", entered]], entered, ""));
+  const line = (name, wanted, parts, passed, remarks) =>
+    make("div", "step",
+      counter(passed, "line", () => filter(wanted), make("span", "", name), bar(summary.pull_requests, parts), make("strong", "", count(passed))),
+      make("span", "stops", remarks));
+  byId("funnel").append(line("found", {}, [["passed", entered]], entered, []));
   for (const { stage, unused } of stages.filter(({ stage }) => stage in summary.stages)) {
     const { passed, skipped, failed } = summary.stages[stage];
     const pending = entered - passed - skipped - failed - unused;
     const stopped = Object.entries({ pending, skipped, failed, unused }).filter(([, number]) => number > 0);
-    const remark = stopped.map(([outcome, number]) => `${count(number)}\u00a0${OUTCOMES[outcome]}`).join(", ");
+    // One that is not over may have been sent back to an earlier stage.
+    const remarks = stopped.map(([outcome, number]) =>
+      button("link", () => filter(outcome === "pending" ? { outcome } : { outcome, stage }), `${count(number)} ${OUTCOMES[outcome]}`));
     const parts = [[stage === "export" ? "exported" : "passed", passed], ...stopped];
     parts.forEach(([tone, number]) => number && seen.add(tone));
-    byId("funnel").append(line(stage, { stage }, parts, passed, remark));
+    byId("funnel").append(line(stage, { passed: stage }, parts, passed, remarks));
     entered = passed;
   }
   const legend = Object.entries({ passed: "passed", ...OUTCOMES }).filter(([tone]) => seen.has(tone));
   byId("legend").append(...legend.map(([tone, label]) => make("span", tone, label)));
 }
 
-const dollars = (usd) => `$${usd < 0.001 ? usd.toPrecision(2) : usd.toFixed(usd < 1 ? 4 : 2)}`;
-
-function tableRow(name, cells) {
-  const head = Object.assign(make("th", "", name), { scope: "row" });
-  return make("tr", "", head, cells.map((cell) => (cell ? make("td", "", cell) : make("td", "quiet", "–"))));
-}
-
 function showTime({ summary, stages, prices_assumed }) {
   const longest = Math.max(...stages.map(({ ms }) => ms));
-  const row = (name, picture, { ms, sandbox_ms, usd }) =>
-    tableRow(name, [picture, ms && duration(ms), sandbox_ms && duration(sandbox_ms), usd && dollars(usd)]);
-  const total = (key) => sum(stages.map((stage) => stage[key]));
   const table = byId("time");
+  const row = (name, picture, { ms, sandbox_ms, usd }) =>
+    tableRow(table, name, [picture, ms && duration(ms), sandbox_ms && duration(sandbox_ms), usd && dollars(usd)]);
+  const total = (key) => sum(stages.map((stage) => stage[key]));
   table.tBodies[0].append(...stages.map((stage) => row(stage.stage, bar(longest, [["", stage.ms]]), stage)));
   table.tFoot.append(row("total", " ", { ms: total("ms"), sandbox_ms: total("sandbox_ms"), usd: total("usd") }));
 
@@ -79,15 +75,15 @@ function showTime({ summary, stages, prices_assumed }) {
 }
 
 function showCost({ stages, made, core_hour_usd }) {
+  const table = byId("cost");
   const row = (name, chosen) => {
     const total = (key) => sum(chosen.map((stage) => stage[key]));
     const cells = (seconds, modelUsd, tasks) => {
       const usd = (seconds * core_hour_usd) / 3600 + modelUsd;
       return [tasks && seconds && (seconds / tasks).toFixed(1), tasks && usd && dollars(usd / tasks)];
     };
-    return tableRow(name, [...cells(total("core_seconds"), total("usd"), made), ...cells(total("skipped_core_seconds"), total("skipped_usd"), 1)]);
+    return tableRow(table, name, [...cells(total("core_seconds"), total("usd"), made), ...cells(total("skipped_core_seconds"), total("skipped_usd"), 1)]);
   };
-  const table = byId("cost");
   table.tBodies[0].append(...stages.filter(({ core_seconds, usd }) => core_seconds || usd).map((stage) => row(stage.stage, [stage])));
   table.tFoot.append(row("total", stages));
   byId("price").textContent = `A task's cost includes its share of the skips. Dollars are the model's, and $${core_hour_usd} for each core-hour (the setting core_hour_usd).`;

@@ -9,11 +9,13 @@ mod syntax;
 
 use crate::builds::tool;
 use crate::language::Declaration;
+use crate::language::outlook::Outlook;
 use crate::language::rewriting::Rewriting;
 use crate::language::tools::{LaterClock, Tools};
 use crate::pattern;
 
 pub static DECLARATION: Declaration = Declaration {
+    outlook: Outlook { contrasts: 0.5, core_seconds: 120.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::NewWords,
     checks: &checks::CHECKS,

@@ -14,8 +14,10 @@ mod tools;
 mod usage;
 
 use crate::language::Declaration;
+use crate::language::outlook::Outlook;
 
 pub static DECLARATION: Declaration = Declaration {
+    outlook: Outlook { contrasts: 0.6, core_seconds: 80.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::GO_FAIRNESS,
     checks: &checks::CHECKS,

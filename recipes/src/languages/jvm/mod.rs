@@ -11,10 +11,12 @@ mod syntax;
 
 use crate::builds::tool;
 use crate::language::Declaration;
+use crate::language::outlook::Outlook;
 use crate::language::rewriting::Rewriting;
 use crate::language::tools::{LaterClock, Tools};
 
 pub static DECLARATION: Declaration = Declaration {
+    outlook: Outlook { contrasts: 0.5, core_seconds: 200.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::FAIRNESS,
     checks: &checks::CHECKS,

@@ -8,6 +8,7 @@ use chrono::Months;
 use super::guess::change_to_python;
 use super::interpreter::{NEWEST_MINOR, OLDEST_MINOR, Supported, minor_of};
 use super::modules::top_modules;
+use super::native::pure_modes;
 use super::needs::Needs;
 use super::requirement_text::{package_name, unbounded};
 use super::runner_choice::{DJANGO_SETTINGS, own_runners, settings_module};
@@ -87,6 +88,7 @@ pub fn causes(log: &str, trees: &Trees) -> Vec<Cause> {
                 r"/site-packages/(\w+)/\S+ in \S+ (?:\S+ ){0,12}?E \w*DeprecationWarning",
                 Cause::TooNew,
             ),
+            Diagnosis(r"error: ([\w./-]+\.(?:c|cpp)): No such file", Cause::Output),
             Diagnosis(r"does not satisfy Python>=3\.(\d+)", |minor| {
                 Cause::Interpreter(minor.parse().unwrap_or(0), 99)
             }),
@@ -191,6 +193,10 @@ pub fn remedies(
                 .into_iter()
                 .chain(without(name, spec, trees))
                 .collect()
+        }
+        Cause::Output(_) => {
+            let modes = pure_modes(trees.solved, &project()).into_iter();
+            modes.map(|name| Adjustment::Variable(name, "1".into())).collect()
         }
         Cause::Unresolved(name) => without(name, spec, trees),
         Cause::Interpreter(first, last) => {

@@ -137,9 +137,7 @@ impl Build<'_> {
             new_venv(),
             attempts.join(&format!(" || ! echo {NEXT_ATTEMPT} >&2 || "))
         );
-        let mut plan = Environment { layer: Vec::new(), ..unpinned.clone() }
-            .layer()
-            .then(online(vec![command]));
+        let mut plan = unpinned.system().then(online(vec![command]));
 
         let mut key = plan.key();
         if runs_project {

@@ -38,7 +38,7 @@ pub fn guesses(trees: &Trees, profile: &Profile, origin: &Origin) -> Vec<Environ
         || test_extras.map(|name| name.to_string()).collect(),
         FromIterator::from_iter,
     );
-    let (runner, arguments) = runner_choice::runner(&project, &needs, profile);
+    let (runner, arguments) = runner_choice::runner(&project, trees.layout, &needs, profile);
     (spec.test_runner, spec.test_args) = (Some(runner), arguments);
     spec.requirements = profile.dependencies.clone().map_or(needs.test, FromIterator::from_iter);
     spec.build_steps = profile.build_steps.clone();

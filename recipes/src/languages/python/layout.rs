@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use wildmatch::WildMatch;
 
-use super::modules::{CODE, is_code};
-use super::native::{self, is_native};
+use super::modules::{CODE, NATIVE, is_code, is_native};
 use super::pytest_settings::{PytestSettings, SETTINGS_FILES};
 use super::syntax::SYNTAX;
 use super::tox;
@@ -14,9 +13,11 @@ use crate::base::tree::{FileTree, ancestors, file_name, is_within};
 use crate::language::layout::{
     Files, Layout, LayoutRules, Role, Usage, given_roots, is_in_docs, is_side_folder, outermost,
 };
+use crate::pattern;
 use crate::vocabulary::{Language, Part, Profile};
 
 const TEST_FILE_PATTERNS: [&str; 2] = ["test_*.py", "*_test.py"];
+const OTHER_TEST_NAMES: [&str; 4] = ["*_tests.py", "*Test.py", "*_spec.py", "check_*.py"];
 /// Folders that always hold tests, and folders that do only if a test module is inside.
 const TEST_FOLDERS: [&str; 4] = ["tests", "testdata", "test_data", "unittests"];
 const MAYBE_TEST_FOLDERS: [&str; 3] = ["test", "testing", "_tests"];
@@ -70,7 +71,7 @@ pub static FILES: Files = Files {
     syntax: &SYNTAX,
     code: &CODE,
     dialects: &[".pyx"],
-    compiled_in: &native::ENDINGS,
+    compiled_in: &NATIVE,
     manifests: &["pyproject.toml", "setup.py"],
     has_workspaces: false,
     package_markers: &["__init__.py"],
@@ -114,6 +115,9 @@ impl LayoutRules for PythonLayout {
         {
             layout.test_patterns.push("test*.py".into());
         }
+
+        let has_usual_names = paths.iter().any(|path| layout.is_test_name(file_name(path)));
+        layout.test_patterns.extend(discovered_names(paths, settings, has_usual_names));
 
         let exists = |root: &&String| paths.iter().any(|path| is_within(path, root));
         let given_tests = given_roots(&profile.test_paths, paths);
@@ -162,6 +166,24 @@ impl LayoutRules for PythonLayout {
         let is_named = layout.is_test_name(name) || (is_own_root && name.ends_with(".py"));
         plainly_named || (is_named && layout.roles.get(path) != Some(&Role::Source))
     }
+}
+
+/// The pattern that the project gives to `unittest discover`. Its command may stand where no setting
+/// does, so a project with no other tests gets the first usual one that fits.
+fn discovered_names(paths: &[&str], settings: &FileTree, has_usual_names: bool) -> Option<String> {
+    let given = pattern!(r#"unittest\b[^\n]* (?:-p|--pattern)[ =]?\\?["']?([\w*?-]+\.py)"#);
+    let given =
+        settings.iter().find_map(|(_, file)| Some(given.captures(&file.text())?[1].to_owned()));
+    let usual = OTHER_TEST_NAMES.into_iter().filter(|_| !has_usual_names).map(String::from);
+    let in_tests = || {
+        paths.iter().filter(|path| ancestors(path).any(|own| file_name(own).starts_with("test")))
+    };
+    given.into_iter().chain(usual).find(|names| {
+        let names = WildMatch::new(names);
+        !names.matches("module.py")
+            && in_tests()
+                .any(|path| file_name(path) != "tests.py" && names.matches(file_name(path)))
+    })
 }
 
 fn find_test_roots(layout: &Layout, paths: &[&str]) -> Vec<String> {

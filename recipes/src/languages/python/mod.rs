@@ -33,8 +33,10 @@ mod version;
 mod version_bounds;
 
 use crate::language::Declaration;
+use crate::language::outlook::Outlook;
 
 pub static DECLARATION: Declaration = Declaration {
+    outlook: Outlook { contrasts: 0.6, core_seconds: 40.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::PythonFairness,
     checks: &checks::CHECKS,

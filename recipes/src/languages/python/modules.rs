@@ -2,13 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::tree::{FileTree, ancestors, file_name, is_within, join};
-use crate::language::layout::Layout;
+use crate::base::tree::{FileTree, ancestors, below, file_name, folder_of, is_within, join};
+use crate::language::layout::{Layout, is_side_folder};
 
 pub const CODE: [&str; 2] = [".py", ".pyi"];
 
 pub fn is_code(path: &str) -> bool {
     CODE.iter().any(|end| path.ends_with(end))
+}
+
+/// How the names of the files that a build compiles end.
+pub const NATIVE: [&str; 15] = [
+    ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".pyx", ".pxd", ".pxi", ".pxi.in", ".pyx.in",
+    ".rs", ".f", ".f90",
+];
+
+pub fn is_native(path: &str) -> bool {
+    NATIVE.iter().any(|end| path.ends_with(end))
+}
+
+/// The packages at the top of a project's folder, or of its `src`.
+pub fn packages_in<'a>(tree: &'a FileTree, project: &'a str) -> impl Iterator<Item = &'a str> {
+    tree.paths().filter_map(move |path| {
+        let inner = below(project, path)?.trim_start_matches("src/");
+        inner.strip_suffix("/__init__.py").filter(|name| !name.contains('/'))
+    })
 }
 
 /// The folders that Python must search to import the source, relative to the project.
@@ -20,7 +38,24 @@ pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
         }
         ancestors(root).filter(|folder| !is_package(folder)).last().unwrap_or("").to_owned()
     };
-    layout.source_roots.iter().map(import_root).collect::<BTreeSet<_>>().into_iter().collect()
+    let mut roots = BTreeSet::from_iter(layout.source_roots.iter().map(import_root));
+    // A source root may be, or hold, a whole project. Its packages are imported from its own folder.
+    let manifests =
+        tree.paths().filter(|path| ["pyproject.toml", "setup.py"].contains(&file_name(path)));
+    for project in manifests.map(folder_of).filter(|folder| !is_side_folder(folder)) {
+        let is_source = layout.source_roots.iter().any(|root| is_within(project, root));
+        let is_in_a_package = ancestors(project).chain([project]).any(is_package);
+        if let Some(name) =
+            packages_in(tree, project).next().filter(|_| is_source && !is_in_a_package)
+        {
+            roots.insert(if is_package(&join(project, name)) {
+                project.into()
+            } else {
+                join(project, "src")
+            });
+        }
+    }
+    roots.into_iter().collect()
 }
 
 /// The dotted name under which a source file is imported.

@@ -1,27 +1,20 @@
 //! Compiled code in a Python project. An edit to it counts only once it is built again.
 
+use super::modules::is_native;
 use super::needs::Needs;
 use crate::base::text::shell_word;
 use crate::base::tree::{FileTree, file_name, folder_of, join};
 use crate::builds::plan::{VENV, WORKSPACE};
 use crate::builds::runtime::INSTALLER;
 use crate::builds::steps::{SKELETON, write_skeleton};
+use crate::language::ci::workflows;
 use crate::language::layout::{Layout, Role};
 use crate::language::toolchain::Trees;
 use crate::languages::rust::manifests::skeleton;
+use crate::pattern;
 
 /// The command that builds the workspace again, offline. The learner and the verifier both run it.
 pub const REBUILD: &str = "rebuild-project";
-
-/// How the names of the files that it compiles end.
-pub const ENDINGS: [&str; 15] = [
-    ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".pyx", ".pxd", ".pxi", ".pxi.in", ".pyx.in",
-    ".rs", ".f", ".f90",
-];
-
-pub fn is_native(path: &str) -> bool {
-    ENDINGS.iter().any(|end| path.ends_with(end))
-}
 
 /// Whether the project has a build, and a learner could edit something that it compiles.
 pub fn is_compiled(layout: &Layout, tree: &FileTree) -> bool {
@@ -47,6 +40,21 @@ pub(super) fn cython_steps(project: &FileTree) -> Vec<String> {
             .then(|| format!("python -m cython{language} {}", shell_word(&format!("./{path}"))))
     };
     project.paths().filter_map(step).collect()
+}
+
+/// The variables by which `setup.py` can be told to compile nothing, if CI tests the project so too.
+pub(super) fn pure_modes(tree: &FileTree, project: &FileTree) -> Vec<String> {
+    let switch = pattern!(
+        r#"["'](\w*(?:(?:NO|DISABLE|SKIP|WITHOUT)_?(?:C_?)?(?:EXT|CYTHON|SPEEDUP|COMPILE)|PURE_?PYTHON)\w*)["']"#
+    );
+    let setup = project.text("setup.py").unwrap_or_default();
+    let names = switch.captures_iter(&setup).map(|found| found[1].to_owned());
+    let is_in_ci = |name: &String| {
+        workflows(tree).any(|own| {
+            own.commands.contains(name) || own.settings.iter().any(|(key, _)| key == name)
+        })
+    };
+    names.filter(is_in_ci).collect()
 }
 
 /// A shell command that installs [`REBUILD`]. `settings` go before the build's own command.

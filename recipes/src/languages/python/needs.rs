@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::modules::{is_native, packages_in};
 use super::requirement_text::package_name;
 use super::requirements::Requirements;
-use crate::base::tree::{FileTree, file_name, folder_of};
+use crate::base::tree::{FileTree, file_name, folder_of, is_within, join};
 use crate::language::layout::is_side_folder;
 use crate::language::toolchain::Trees;
+use crate::pattern;
 
 pub struct Needs {
     /// The project's own, with what its siblings need in place of the siblings themselves.
@@ -37,6 +39,15 @@ impl Needs {
         let mut siblings = BTreeMap::new();
         let wanted = declared.runtime.iter().chain(&declared.test).chain(&declared.poetry_runtime);
         let mut pending = Vec::from_iter(wanted.map(|requirement| package_name(requirement)));
+        for (name, (folder, needs)) in &others {
+            if !declared.installable && is_tested_from_above(trees, folder) {
+                declared.test.extend(needs.test.iter().cloned());
+                declared.mentioned.extend(needs.mentioned.iter().cloned());
+                pending.push(name.clone());
+            } else if declared.dynamic && is_named_by_the_build(trees, name) {
+                pending.push(name.clone());
+            }
+        }
         while let Some(name) = pending.pop() {
             let Some((folder, needs)) = others.remove(&name) else { continue };
             pending.extend(
@@ -64,6 +75,32 @@ impl Needs {
     pub fn builds_with(&self, tool: &str) -> bool {
         self.declared.build.iter().any(|item| package_name(item) == tool)
     }
+}
+
+/// For a project below a folder that has the tests, and no build of its own. One that must be
+/// compiled is mostly a faster twin of another, so it is taken only if it is what changes.
+fn is_tested_from_above(trees: &Trees, folder: &str) -> bool {
+    let Trees { layout, start, solved } = *trees;
+    let is_changed = start.subtree(folder) != solved.subtree(folder);
+    let is_compiled = start.paths().any(|path| is_within(path, folder) && is_native(path));
+    let tests = || {
+        solved.iter().filter(|(path, _)| layout.is_test_module(path) && !is_within(path, folder))
+    };
+    let is_imported = |package: &str| {
+        let lines = [format!("import {package}"), format!("from {package}")];
+        tests().any(|(_, file)| lines.iter().any(|line| file.text().contains(line)))
+    };
+    is_within(folder, layout.project_dir())
+        && (is_changed || !is_compiled)
+        && packages_in(start, folder).any(is_imported)
+}
+
+/// A build that works its requirements out may ask for a sibling, at a version that no index has.
+fn is_named_by_the_build(trees: &Trees, name: &str) -> bool {
+    let files = ["pyproject.toml", "setup.py"].map(|file| join(trees.layout.project_dir(), file));
+    let text = String::from_iter(files.iter().filter_map(|path| trees.solved.text(path)));
+    let mut bounded = pattern!(r#"["']([\w.-]+)(?:\[[\w, -]*\])? *[=~>]="#).captures_iter(&text);
+    bounded.any(|found| package_name(&found[1]) == name)
 }
 
 /// What the solved state needs, and whatever only the old source still imports.

@@ -211,7 +211,12 @@ impl Declared {
 
     fn read_pyproject(&mut self, tree: &FileTree) {
         let toml = Toml::read(tree, "pyproject.toml");
-        self.installable |= ["project", "build-system"].iter().any(|key| toml.get(key).is_some());
+        // With setuptools' own defaults and nothing to name it, the file only configures tools.
+        let backend = toml.get("build-system.build-backend").and_then(Value::as_str);
+        let is_described =
+            self.name.is_some() || backend.is_some_and(|own| !own.starts_with("setuptools"));
+        self.installable |=
+            toml.get("project").is_some() || (toml.get("build-system").is_some() && is_described);
         let name =
             toml.get("project.name").or(toml.get("tool.poetry.name")).and_then(Value::as_str);
         self.name = name.map(package_name).or(self.name.take());
@@ -225,7 +230,6 @@ impl Declared {
 
         self.build.extend(strings(toml.get("build-system.requires")));
         // Backends ask for these only once they run, and the install runs offline.
-        let backend = toml.get("build-system.build-backend").and_then(Value::as_str);
         match backend.unwrap_or("setuptools").split('.').next() {
             _ if !self.installable => {}
             Some("setuptools") => self.build.extend(["setuptools".into(), "wheel".into()]),

@@ -8,6 +8,7 @@ use super::requirement_text::package_name;
 use super::requirements::Requirements;
 use crate::base::tree::{File, FileTree, file_name, folder_of};
 use crate::builds::spec::Adjustment;
+use crate::language::layout::Layout;
 use crate::vocabulary::{Profile, RunnerName};
 
 pub const PYTEST: RunnerName = RunnerName("pytest");
@@ -21,10 +22,11 @@ const DJANGO_SCRIPTS: [&str; 4] = ["runtests.py", "run_tests.py", "runtest.py", 
 /// The runner, and what follows `python` in its command.
 pub fn runner(
     project: &FileTree,
+    layout: &Layout,
     needs: &Requirements,
     profile: &Profile,
 ) -> (RunnerName, Vec<String>) {
-    let runner = profile.test_runner.unwrap_or_else(|| detect(project, needs, profile));
+    let runner = profile.test_runner.unwrap_or_else(|| detect(project, layout, needs, profile));
     let arguments = match runner {
         _ if !profile.test_args.is_empty() => profile.test_args.clone(),
         DJANGO => django_command(project).unwrap_or_default(),
@@ -50,7 +52,12 @@ pub fn own_runners(project: &FileTree) -> Vec<Adjustment> {
     scripts.into_iter().map(|path| Adjustment::Runner(UNITTEST, vec![path.into()])).collect()
 }
 
-fn detect(project: &FileTree, needs: &Requirements, profile: &Profile) -> RunnerName {
+fn detect(
+    project: &FileTree,
+    layout: &Layout,
+    needs: &Requirements,
+    profile: &Profile,
+) -> RunnerName {
     let is_test =
         |path: &str| path.ends_with(".py") && path.split('/').any(|part| part.contains("test"));
     let tests = || project.iter().filter(|(path, _)| is_test(path));
@@ -64,8 +71,9 @@ fn detect(project: &FileTree, needs: &Requirements, profile: &Profile) -> Runner
         || has("\nfrom pytest");
     let is_missed_by_pytest = |(path, file): (&str, &File)| {
         let name = file_name(path);
-        name.starts_with("test")
+        (name.starts_with("test") || layout.is_test_name(name))
             && !name.starts_with("test_")
+            && !name.ends_with("_test.py")
             && path.contains('/')
             && file.text().contains("TestCase)")
     };
@@ -133,6 +141,7 @@ pub fn settings_module(project: &FileTree) -> Option<String> {
 mod tests {
     use super::*;
     use crate::base::tree::tree_of;
+    use crate::change::detect::layout_in;
 
     #[test]
     fn another_runner_is_chosen_only_where_pytest_would_not_do() {
@@ -141,6 +150,14 @@ mod tests {
         for (files, expected) in [
             (vec![("tests/test_a.py", case)], "pytest "),
             (vec![("tests/testa.py", case)], "unittest "),
+            (vec![("a/tests/b_tests.py", case)], "unittest "),
+            (
+                vec![
+                    ("tests/b_t.py", case),
+                    ("tox.ini", "commands = python -m unittest discover -p '*_t.py'"),
+                ],
+                "unittest ",
+            ),
             (vec![("tests/test_a.py", "\ndef load_tests(): pass")], "unittest "),
             (
                 vec![("tests/test_a.py", django), settings],
@@ -153,8 +170,9 @@ mod tests {
             ),
             (vec![("tests/test_a.py", django), settings, ("tests/conftest.py", "")], "pytest "),
         ] {
+            let tree = tree_of(&files);
             let (runner, arguments) =
-                runner(&tree_of(&files), &Requirements::default(), &Profile::default());
+                runner(&tree, &layout_in(&tree), &Requirements::default(), &Profile::default());
             assert_eq!(format!("{runner} {}", arguments.join(" ")), expected);
         }
     }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use slipway_recipes::digest::Digest;
 
 use super::job::is_default;
-use crate::data::Stage;
+use super::progress::Progress;
+use crate::data::{Budget, Stage};
 use crate::storage::ledger::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +30,8 @@ pub struct CampaignRecord {
     pub target: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_per_repo: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub give_up_after: Option<u32>,
     /// Whether it waits for a collector to read what its destination has settled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_opening: bool,
@@ -41,9 +44,12 @@ pub struct CampaignRecord {
     pub paused: bool,
     #[serde(default)]
     pub cancelled: bool,
+    /// For models alone.
     #[serde(default)]
     pub budget_micro_usd: Option<u64>,
-    /// Whether it was the budget that paused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total_budget: Option<Budget>,
+    /// Whether it was a budget that paused it.
     #[serde(default)]
     pub out_of_budget: bool,
     /// What a service said, if it was a refused key, an empty account or a quota that paused it.
@@ -66,6 +72,14 @@ impl CampaignRecord {
     pub(super) fn room(&self) -> u64 {
         let wanted = if self.cancelled { Some(0) } else { self.target };
         wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(self.accepted))
+    }
+
+    pub(super) fn unpause(&mut self) {
+        (self.paused, self.out_of_budget, self.denial) = (false, false, None);
+    }
+
+    pub fn has_spent_its_total(&self, progress: &Progress) -> bool {
+        self.total_budget.is_some_and(|own| progress.usd(own.core_hour_usd()) >= own.usd())
     }
 
     /// Differs between campaigns even of one name, in one ledger or in two.

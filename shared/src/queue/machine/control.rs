@@ -8,7 +8,7 @@ use super::dispatch::{WhenOvertaken, dispatch};
 use super::job::{Job, Status};
 use super::records::{PAGE, Records};
 use super::transaction::{DUE, FAILED, INDEXES, Transaction};
-use crate::data::{Campaign, JobId, Stage};
+use crate::data::{Budget, Campaign, JobId, Stage, micro_usd};
 use crate::storage::ledger::MAX_SCORE;
 use crate::support::fault::Result;
 
@@ -48,12 +48,14 @@ pub(super) async fn create(
             repos: campaign.repos.len() as u32,
             target: campaign.selection.target,
             target_per_repo: campaign.rules.target_per_repo,
+            give_up_after: campaign.rules.give_up_after,
             is_opening: reuse != Reuse::Nothing,
             is_update: reuse == Reuse::TasksAndSkips,
             window,
             paused: false,
             cancelled: false,
             budget_micro_usd: campaign.llm.budget_usd.map(micro_usd),
+            total_budget: campaign.budget,
             out_of_budget: false,
             denial: None,
             phase: Phase::Running,
@@ -165,8 +167,13 @@ impl Control<'_> {
         self.edit(|record| record.budget_micro_usd = Some(micro_usd(dollars))).await
     }
 
+    /// A campaign that has had a budget keeps its price for a core.
+    pub async fn set_total_budget(self, new: Budget) -> Result<()> {
+        self.edit(|record| record.total_budget.get_or_insert(new).micro_usd = new.micro_usd).await
+    }
+
     pub async fn resume(self) -> Result<()> {
-        self.edit(unpause).await?;
+        self.edit(CampaignRecord::unpause).await?;
         // Their messages were dropped during the pause.
         self.requeue(|status| matches!(status, Status::Due { .. })).await
     }
@@ -185,7 +192,7 @@ impl Control<'_> {
     /// Makes every queued or running job due now. Only for a process that is sure to be the
     /// campaign's only worker, since it takes away every lease.
     pub async fn take_over(self) -> Result<()> {
-        self.edit(unpause).await?;
+        self.edit(CampaignRecord::unpause).await?;
         self.requeue(|status| matches!(status, Status::Due { .. } | Status::Running { .. })).await
     }
 
@@ -220,12 +227,4 @@ impl Control<'_> {
         }
         Ok(())
     }
-}
-
-fn unpause(record: &mut CampaignRecord) {
-    (record.paused, record.out_of_budget, record.denial) = (false, false, None);
-}
-
-fn micro_usd(dollars: f64) -> u64 {
-    (dollars * 1e6).round() as u64
 }

@@ -2,13 +2,15 @@
 //!
 //! Each step rewrites the campaign's record, so two dispatchers never both act on one view.
 
+use std::collections::BTreeMap;
+
 use super::campaign::{CampaignRecord, Phase};
 use super::job::{Job, State, Status};
 use super::limits::{Limits, Offer};
 use super::progress::Progress;
-use super::quota::{Turns, turns};
 use super::records::{PAGE, Records};
 use super::transaction::{EXPANDING, Stored, Transaction, VERIFIED, WAITING, WINDOW};
+use super::turns::Turns;
 use crate::data::{JobId, Stage};
 use crate::storage::ledger::{MAX_SCORE, Time};
 use crate::support::fault::{Fault, Result};
@@ -105,34 +107,44 @@ impl Decision<'_> {
     }
 
     async fn go_on(&mut self) -> Result<()> {
-        let Some(quota) = self.record.target_per_repo else {
-            self.accept(MAX_SCORE).await?;
-            if self.transaction.is_empty() && !self.record.paused {
-                let width = self.width().await?;
-                let free = width.saturating_sub(self.in_window());
-                self.admit(free, None).await?;
-                self.expand(width, self.progress.prs_in(State::Waiting));
-            }
-            return Ok(());
-        };
-        let width = self.width().await?;
-        let Turns { may_start, not_needed } =
-            turns(self.records, self.campaign, quota, (width as usize).min(PAGE)).await?;
+        let (width, waiting) = (self.width().await?, self.progress.prs_in(State::Waiting));
+        let places = self.places().saturating_sub(self.in_window());
+        // A window full of jobs that wait for an earlier one must still let that one in.
+        let is_stalled = self.in_window() == self.progress.prs_in(State::Verified);
+        let free = width.saturating_sub(self.in_window()).max(is_stalled.into());
+        let (campaign, wanted) = ((self.campaign, &self.record), (width as usize).min(PAGE));
+        let turns = Turns::find(self.records, campaign, wanted, places).await?;
+
         // One that takes the place of a skipped job comes before those of later repositories.
-        let is_ordered = self.record.target.is_some();
-        self.accept(may_start.first().filter(|_| is_ordered).map_or(MAX_SCORE, |id| id.score()))
-            .await?;
-        for (id, old) in self.waiting(&not_needed).await? {
-            self.transaction.put_job(id, Some(&old), &old.value.with(Status::Unused));
+        let is_tight = self.record.room() < self.in_window() + waiting;
+        let first_unread = turns.endings.last().filter(|_| turns.is_cut_short).map(|(id, _)| *id);
+        let first = turns.first().or(first_unread).filter(|_| is_tight);
+        self.accept(first.map_or(MAX_SCORE, JobId::score)).await?;
+        let endings = BTreeMap::from_iter(turns.endings.iter().cloned());
+        for (id, old) in self.waiting(&Vec::from_iter(endings.keys().copied())).await? {
+            self.transaction.put_job(id, Some(&old), &old.value.with(endings[&id].clone()));
         }
-        if self.transaction.is_empty() && !self.record.paused {
-            // A window full of jobs that wait for an earlier one must still let that one in.
-            let is_stalled = self.in_window() == self.progress.prs_in(State::Verified);
-            let free = width.saturating_sub(self.in_window()).max(is_stalled.into());
-            self.admit(free, Some(&may_start)).await?;
-            self.expand(width, may_start.len() as u64);
+        if !self.transaction.is_empty() || self.record.paused {
+            return Ok(());
+        }
+        if self.record.has_spent_its_total(&self.progress) {
+            self.pause_for_the_budget();
+            return Ok(());
+        }
+        self.admit(free, &turns.may_start).await?;
+        match turns.is_cut_short {
+            true => self.expand(width, waiting, waiting),
+            false => self.expand(width, turns.may_start.len() as u64, turns.in_hand()),
         }
         Ok(())
+    }
+
+    /// If all that is left has been paid for, the campaign simply ends.
+    fn pause_for_the_budget(&mut self) {
+        let left = self.progress.prs_in(State::Waiting)
+            + self.progress.active(|stage| !stage.is_past_the_model())
+            + u64::from(self.record.repos - self.record.repos_started);
+        (self.record.paused, self.record.out_of_budget) = (left > 0, left > 0);
     }
 
     /// Accepts each verified job up to the score `last` that is within the target even if all before
@@ -159,11 +171,11 @@ impl Decision<'_> {
         Ok(())
     }
 
-    /// Starts so many waiting jobs in order: of those that are `allowed`, if not all are.
-    async fn admit(&mut self, free: u64, allowed: Option<&[JobId]>) -> Result<()> {
+    /// Starts so many of the jobs that are `allowed` to, in order.
+    async fn admit(&mut self, free: u64, allowed: &[JobId]) -> Result<()> {
         let is_backed_up =
             self.progress.active(|stage| stage == Stage::Export) > MAX_UNWRITTEN_TASKS;
-        if free == 0 || is_backed_up || self.progress.prs_in(State::Waiting) == 0 {
+        if free == 0 || is_backed_up || allowed.is_empty() {
             return Ok(());
         }
         // With a target, a job may start only once all that come before it are known.
@@ -173,12 +185,8 @@ impl Decision<'_> {
         {
             last = JobId::expansion(unfinished.repo() + 1).score();
         }
-        let ids = match allowed {
-            Some(ids) => {
-                ids.iter().copied().filter(|id| id.score() <= last).take(free as usize).collect()
-            }
-            None => self.first(WAITING, last, (free as usize).min(PAGE)).await?,
-        };
+        let ids = allowed.iter().copied().filter(|id| id.score() <= last);
+        let ids = Vec::from_iter(ids.take(free as usize));
         for (id, old) in self.waiting(&ids).await? {
             let new = match self.record.stages.last().filter(|_| old.value.is_settled) {
                 Some(last) => old.value.entering(*last, Status::Verified),
@@ -191,8 +199,8 @@ impl Decision<'_> {
 
     /// Expands further repositories only while the window is about to run dry, and the pull requests
     /// in hand could not meet the target.
-    fn expand(&mut self, width: u64, waiting: u64) {
-        if waiting >= width || waiting + self.in_window() >= self.record.room() {
+    fn expand(&mut self, width: u64, ready: u64, in_hand: u64) {
+        if ready >= width || in_hand + self.in_window() >= self.record.room() {
             return;
         }
         let at_once = width.div_ceil(WINDOW_PER_EXPANSION).min(PAGE as u64);
@@ -226,6 +234,9 @@ impl Decision<'_> {
             let job = Job::new(Stage::Finish, Status::due(self.now));
             self.transaction.put_job(JobId::CAMPAIGN, old.as_ref(), &job);
             self.record.phase = Phase::Closing;
+            if self.record.out_of_budget {
+                self.record.unpause();
+            }
         } else if old.is_some_and(|job| job.value.status.has_ended()) {
             self.record.phase = Phase::Finished;
         }
@@ -237,7 +248,12 @@ impl Decision<'_> {
         self.progress.active(|stage| self.record.stages.contains(&stage))
     }
 
-    /// The size that the window should have. The spare fifth keeps workers busy near the end.
+    /// How many the target allows in progress. The spare fifth keeps workers busy near the end.
+    fn places(&self) -> u64 {
+        self.record.room().saturating_add(self.record.target.unwrap_or(0) / 5)
+    }
+
+    /// The size that the window should have.
     async fn width(&self) -> Result<u64> {
         let limits = Limits { ledger: &self.records.ledger, lease: self.records.timing.lease };
         let most = match self.record.window {
@@ -245,8 +261,7 @@ impl Decision<'_> {
             // Every campaign gets the same, so a queue holds few of a huge one ahead of a small one.
             None => limits.offers(Offer::Slot).await?.max(2).saturating_mul(WINDOW_PER_SLOT),
         };
-        let spare = self.record.target.unwrap_or(0) / 5;
-        Ok(self.record.room().saturating_add(spare).min(most.into()))
+        Ok(self.places().min(most.into()))
     }
 
     async fn own_job(&self) -> Result<Option<Stored<Job>>> {

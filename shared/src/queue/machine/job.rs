@@ -105,6 +105,9 @@ pub struct Job {
     /// For an expansion, the pull requests that it has recorded so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub found: u32,
+    /// For an expansion, the positions of the candidates that decide whether the others are tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trial: Vec<u32>,
     /// The earlier rounds, oldest first. Each ended when a stage sent the job back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rounds: Vec<Round>,
@@ -181,6 +184,7 @@ impl Job {
             attempts: 0,
             crashes: 0,
             found: 0,
+            trial: Vec::new(),
             rounds: Vec::new(),
             replies: BTreeMap::new(),
             redo_from: None,
@@ -231,6 +235,17 @@ impl Job {
     /// The round that sent the job back to its current stage, if one did.
     pub fn sent_back(&self) -> Option<&Round> {
         self.rounds.last().filter(|round| round.to == self.stage)
+    }
+
+    /// The latest stage that it has come to, in any round.
+    pub fn furthest(&self) -> Stage {
+        self.rounds.iter().map(|round| round.from).fold(self.stage, Stage::max)
+    }
+
+    /// Its stages' builds take cores too, so all of their time counts.
+    pub fn core_ms(&self) -> impl Iterator<Item = (Stage, u64)> {
+        let stages = self.spent.iter().filter(|(stage, _)| stage.uses_sandbox() && self.cores > 0);
+        stages.map(|(stage, ms)| (*stage, ms * u64::from(self.cores)))
     }
 
     /// Zero for a job that is not a pull request's.

@@ -14,6 +14,7 @@ use super::job::{Job, Settled, Status, Usage, millis};
 use super::outcome::Outcome;
 use super::records::{PAGE, Records};
 use super::transaction::{Stored, Transaction};
+use super::trial;
 use crate::data::{Candidate, JobId, Message, Screening, Stage};
 use crate::storage::ledger::Time;
 use crate::support::fault::Result;
@@ -77,6 +78,14 @@ pub(super) async fn claim(records: &Records, message: &Message) -> Result<Claim>
             }
             Status::Due { .. } => {}
             _ => return Ok(Claim::Nothing),
+        }
+        // The dispatcher pauses the campaign, and this job gets a new message when that goes on.
+        if campaign.value.total_budget.is_some()
+            && !message.stage.is_past_the_model()
+            && campaign.value.has_spent_its_total(&records.progress(&message.campaign).await?)
+        {
+            records.publish(&[(Message::dispatch(&message.campaign), Duration::ZERO)]).await;
+            return Ok(Claim::Nothing);
         }
         let token = fastrand::u64(..);
         let job = old
@@ -146,8 +155,9 @@ impl Lease {
         all: &[(Candidate, Screening)],
         settled: &HashMap<u64, Settled>,
     ) -> Result<Held> {
+        let trial = trial::positions(all, settled, self.record.give_up_after);
         let add_page = |job: &Job, transaction: &mut Transaction| {
-            let mut job = job.clone();
+            let mut job = Job { trial: trial.clone(), ..job.clone() };
             for (candidate, screening) in all.iter().skip(job.found as usize).take(PAGE) {
                 let new = Job::for_candidate(candidate.clone(), screening.clone())
                     .settled_as(settled.get(&candidate.pr));

@@ -15,11 +15,13 @@ mod lease;
 mod limits;
 mod outcome;
 mod progress;
-mod quota;
 mod records;
 mod scheduler;
 mod sweep;
+mod tally;
 mod transaction;
+mod trial;
+mod turns;
 mod wake;
 
 use std::sync::Arc;
@@ -44,6 +46,7 @@ pub use outcome::{Outcome, Revise};
 pub use progress::Progress;
 use records::{PAGE, Records};
 pub use scheduler::Scheduler;
+pub use tally::Tally;
 
 #[derive(Clone)]
 pub struct Machine {
@@ -117,6 +120,15 @@ impl Machine {
             Ok(Some((stream::iter(jobs.into_iter().map(|(id, job)| Ok((id, job.value)))), next)))
         });
         pages.try_flatten()
+    }
+
+    /// It reads each of the repository's jobs.
+    pub async fn tally(&self, campaign: &str, repo: u32) -> Result<Tally> {
+        let add = async |mut progress: Progress, (_, job)| {
+            progress.add(&job);
+            Ok(progress)
+        };
+        Ok(Tally::of(&self.jobs_of(campaign, repo).try_fold(Progress::default(), add).await?))
     }
 
     /// The jobs of the first `repos` repositories, in candidate order.

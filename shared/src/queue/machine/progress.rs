@@ -97,7 +97,7 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
             (Amount::MicroUsd, usage.micro_usd),
         ]
     });
-    let furthest = job.rounds.iter().map(|round| round.from).max().unwrap_or(job.stage);
+    let furthest = job.furthest();
     let passed = Stage::PIPELINE.into_iter().filter(move |at| (job.stage..furthest).contains(at));
     times
         .chain(usage.map(|(amount, used)| (Counter::Used(amount, MODEL_STAGE), used as i64)))
@@ -107,14 +107,13 @@ pub(super) fn counters_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
         .chain([(Counter::Jobs(job.status.state(), job.stage, reason), 1)])
 }
 
-/// A stage's builds take cores too, so all of its time counts. A job that an earlier release worked on
-/// has no cores, and so adds nothing to counters that it was never counted in.
+/// A job that an earlier release worked on has no cores, and so adds nothing to counters that it was
+/// never counted in.
 fn costs_of(job: &Job) -> impl Iterator<Item = (Counter, i64)> {
     let is_skipped = matches!(job.status, Status::Skipped(_)) && job.cores > 0;
-    let stages = job.spent.iter().filter(|(stage, _)| stage.uses_sandbox() && job.cores > 0);
-    let cores = stages.flat_map(move |(stage, ms)| {
+    let cores = job.core_ms().flat_map(move |(stage, ms)| {
         let costs = [Cost::CoreMs].into_iter().chain(is_skipped.then_some(Cost::SkippedCoreMs));
-        costs.map(move |cost| (Counter::Cost(cost, *stage), *ms as i64 * i64::from(job.cores)))
+        costs.map(move |cost| (Counter::Cost(cost, stage), ms as i64))
     });
     let model = job.usage.filter(|_| is_skipped);
     cores.chain(
@@ -147,23 +146,25 @@ impl Progress {
     pub(super) fn from_counters(counters: &BTreeMap<String, i64>) -> Self {
         let mut progress = Self::default();
         for (name, &count) in counters {
-            let Some(mut counter) = Counter::parse(name) else {
-                progress.has_unknown_jobs |= name.contains(':');
-                continue;
-            };
-            if let Counter::Jobs(state, stage, Some(reason)) = counter {
-                progress.skips.insert((stage, reason), count as u64);
-                counter = Counter::Jobs(state, stage, None);
+            match Counter::parse(name) {
+                Some(counter) => progress.count_in(counter, count as u64),
+                None => progress.has_unknown_jobs |= name.contains(':'),
             }
-            *progress.counts.entry(counter).or_default() += count as u64;
         }
         progress
     }
 
     /// Counts one more job.
     pub fn add(&mut self, job: &Job) {
-        let counters = counters_of(job).map(|(counter, amount)| (counter.name(), amount));
-        *self += &Self::from_counters(&counters.collect());
+        counters_of(job).for_each(|(counter, amount)| self.count_in(counter, amount as u64));
+    }
+
+    fn count_in(&mut self, mut counter: Counter, amount: u64) {
+        if let Counter::Jobs(state, stage, Some(reason)) = counter {
+            *self.skips.entry((stage, reason)).or_default() += amount;
+            counter = Counter::Jobs(state, stage, None);
+        }
+        *self.counts.entry(counter).or_default() += amount;
     }
 
     /// Those of [`Self::exported`] that the destination already had.
@@ -189,6 +190,11 @@ impl Progress {
         self.count(State::Done, Stage::Export)
     }
 
+    /// Pull requests that have not ended.
+    pub fn pending(&self) -> u64 {
+        self.prs_in(State::Waiting) + self.active(Stage::is_per_pr)
+    }
+
     /// Failed pull requests, and repositories that could not be expanded.
     pub fn failed(&self) -> u64 {
         self.jobs(|state, _| state == State::Failed)
@@ -208,6 +214,15 @@ impl Progress {
     /// The time of a stage that uses sandboxes, times their cores.
     pub fn core_seconds(&self, stage: Stage) -> f64 {
         self.get(Counter::Cost(Cost::CoreMs, stage)) as f64 / 1e3
+    }
+
+    pub fn core_hours(&self) -> f64 {
+        Stage::ALL.iter().map(|stage| self.core_seconds(*stage)).sum::<f64>() / 3600.0
+    }
+
+    /// What sandboxes and models have cost.
+    pub fn usd(&self, core_hour_usd: f64) -> f64 {
+        self.core_hours() * core_hour_usd + self.model_usd(MODEL_STAGE)
     }
 
     /// The part of [`Self::core_seconds`] that went on pull requests which were then skipped.

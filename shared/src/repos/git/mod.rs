@@ -85,7 +85,7 @@ impl Git {
         Err(Fault::Permanent(format!("{} is not the top of a git repository", folder.display())))
     }
 
-    pub(crate) fn origin_url(&self) -> Option<String> {
+    pub fn origin_url(&self) -> Option<String> {
         self.run(&["config", "--get", "remote.origin.url"]).ok()?.ok()
     }
 
@@ -101,7 +101,7 @@ impl Git {
     }
 
     /// The head of each pull request that the repository has a ref for.
-    pub(crate) fn pull_heads(&self) -> Result<HashMap<u64, String>> {
+    pub fn pull_heads(&self) -> Result<HashMap<u64, String>> {
         let list = ["for-each-ref", "--format=%(refname) %(objectname)"];
         let refs = self.output(&[&list[..], &PULL_REFS].concat())?;
         let head = |line: &str| {

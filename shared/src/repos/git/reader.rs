@@ -8,7 +8,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
-use slipway_recipes::tree::File;
+use slipway_recipes::tree::{File, FileTree};
 
 use super::folder::{Entry, Folder, Mode};
 use crate::support::fault::{Fault, OrFault, Result};
@@ -154,6 +154,22 @@ impl ObjectReader {
     /// An entry at the top of a tree.
     pub fn entry(&mut self, tree: &str, name: &str) -> Result<Option<Entry>> {
         Ok(self.folder(tree)?.get(name))
+    }
+
+    /// The files at the top of a tree whose names are `wanted`.
+    pub(crate) fn top_files(
+        &mut self,
+        tree: &str,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<FileTree> {
+        let mut files = FileTree::default();
+        for entry in self.folder(tree)?.entries().filter(|entry| entry.mode != Mode::Folder) {
+            let name = String::from_utf8_lossy(entry.name);
+            if wanted(&name) {
+                files.insert(name, self.file(&entry.entry())?);
+            }
+        }
+        Ok(files)
     }
 
     /// An entry at any depth.

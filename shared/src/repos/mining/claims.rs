@@ -11,6 +11,8 @@ use crate::repos::forge::Landing;
 /// A pull request merged inside another's branch, with a number this many times lower, was a fork's.
 const FORK_RATIO: u64 = 10;
 
+const MAX_AMENDMENTS: usize = 3;
+
 /// What git's refs and the forge say of pull requests.
 pub struct Known {
     pub heads: HashMap<u64, String>,
@@ -138,6 +140,20 @@ impl<'a> Claims<'a> {
     pub fn within(&self, at: usize) -> impl Iterator<Item = ChangeId> {
         let inner = self.graph.brought_by(at).filter(|inner| self.is_pull_request(*inner));
         inner.map(|inner| self.id_of(inner))
+    }
+
+    /// Whether a merge brought work of its own, and besides only a few pull requests that were opened
+    /// against its branch while it was in review.
+    pub fn was_only_amended(&self, at: usize) -> bool {
+        let (graph, Some(outer)) = (self.graph, self.at(at)) else { return false };
+        let inner = Vec::from_iter(graph.brought_by(at).filter(|own| self.is_pull_request(*own)));
+        let is_own_work = |own: usize| {
+            let node = &graph.nodes[own];
+            node.line == Line::Side(at) && node.commit.parents.len() == 1 && self.at(own).is_none()
+        };
+        inner.len() <= MAX_AMENDMENTS
+            && inner.iter().all(|own| self.claims[own].number > outer.number)
+            && graph.brought_by(at).last().is_some_and(is_own_work)
     }
 
     /// The position of the change that this one says it is a backport of.

@@ -300,7 +300,7 @@ impl<'a> Walk<'a> {
 
     /// Whether a merge joins a long-lived branch, and is not one piece of work.
     fn merges_a_branch(&self, at: usize) -> bool {
-        self.claims.within(at).next().is_some()
+        (self.claims.within(at).next().is_some() && !self.claims.was_only_amended(at))
             || is_forward_merge(&title_and_body(&self.graph.nodes[at].commit.message).0)
     }
 

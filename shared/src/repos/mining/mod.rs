@@ -19,7 +19,7 @@ use std::panic::resume_unwind;
 use chrono::{DateTime, Utc};
 use slipway_recipes::dataset::Exclusions;
 use slipway_recipes::text::head;
-use slipway_recipes::vocabulary::{ChangeId, Recipe, Rules, SkipReason, Verdict};
+use slipway_recipes::vocabulary::{ChangeId, Language, Recipe, Rules, SkipReason, Verdict};
 
 use crate::data::{
     Campaign, Candidate, Commits, Location, PUBLIC_GITHUB, Repo, Screening, Selection,
@@ -29,7 +29,7 @@ use crate::repos::git::Git;
 use crate::support::fault::{Result, blocking};
 pub use era::Era;
 use history::{History, LandedChange, Merged};
-use screener::Screener;
+use screener::{Passed, Screener};
 pub use source::{Source, read_source};
 
 /// Each has a `git` of its own, and a cache of trees.
@@ -76,6 +76,8 @@ pub struct Surveyed {
     pub candidate: Candidate,
     pub screening: Screening,
     pub merged_at: Option<DateTime<Utc>>,
+    /// Known only if it passed screening.
+    pub language: Option<Language>,
 }
 
 pub fn survey(
@@ -101,19 +103,20 @@ pub fn survey(
     let verdicts = without_backports(&changes, verdicts?.concat());
     let exclusions = Exclusions::new(rules.excluded.iter().map(String::as_str));
     let mut places = 0..selection.max_candidates;
-    let surveyed = |(change, verdict): (LandedChange, Verdict<Commits>)| {
+    let surveyed = |(change, verdict): (LandedChange, Verdict<(Commits, Passed)>)| {
+        let language = verdict.as_ref().ok().map(|(_, passed)| passed.language);
         let (commits, screening) = match verdict {
             _ if !rules.excluded.is_empty() && is_excluded(&exclusions, repo, &change) => {
                 let skip = SkipReason::Excluded.because("exclude_candidate_ids names it");
                 (None, Screening::Skip(skip))
             }
-            Ok(commits) if places.next().is_some() => (Some(commits), Screening::Try),
+            Ok((commits, _)) if places.next().is_some() => (Some(commits), Screening::Try),
             Ok(_) => (None, Screening::BeyondLimit),
             Err(skip) => (None, Screening::Skip(skip)),
         };
         let title = head(&change.title, 100).into();
         let candidate = Candidate { pr: change.id.0, title, commits, about: None };
-        Surveyed { candidate, screening, merged_at: change.merged_at }
+        Surveyed { candidate, screening, merged_at: change.merged_at, language }
     };
     Ok(Survey { found: changes.into_iter().zip(verdicts).map(surveyed).collect(), loose_commits })
 }
@@ -132,12 +135,11 @@ fn is_excluded(exclusions: &Exclusions, repo: &Repo, change: &LandedChange) -> b
     exclusions.names_change(&repo.name, change.id) || change.merged.as_ref().is_ok_and(is_candidate)
 }
 
-/// For each change that passes, its commits and the patch id of its source and tests.
 fn screen(
     git: &Git,
     rules: &Rules,
     changes: &[LandedChange],
-) -> Result<Vec<Verdict<(Commits, u64)>>> {
+) -> Result<Vec<Verdict<(Commits, Passed)>>> {
     let (mut screener, mut screened) = (Screener::new(git, rules)?, Vec::new());
     for page in changes.chunks(PAGE) {
         let mut pairs = Vec::new();
@@ -162,23 +164,23 @@ fn screen(
 /// Skips a change on another branch that has the patch of one on the main line, or of an older one.
 fn without_backports(
     changes: &[LandedChange],
-    verdicts: Vec<Verdict<(Commits, u64)>>,
-) -> Vec<Verdict<Commits>> {
+    verdicts: Vec<Verdict<(Commits, Passed)>>,
+) -> Vec<Verdict<(Commits, Passed)>> {
     let is_aside = |change: &LandedChange| change.merged.as_ref().is_ok_and(|m| !m.is_on_main_line);
     let mut passed = Vec::from_iter(
         changes
             .iter()
             .zip(&verdicts)
-            .filter_map(|(change, verdict)| Some((change, verdict.as_ref().ok()?.1))),
+            .filter_map(|(change, verdict)| Some((change, verdict.as_ref().ok()?.1.patch))),
     );
     passed.sort_by_key(|(change, _)| (is_aside(change), change.merged_at, change.id.0));
     let originals: HashMap<u64, ChangeId> =
         passed.into_iter().rev().map(|(change, patch)| (patch, change.id)).collect();
-    let judge = |(change, verdict): (&LandedChange, Verdict<(Commits, u64)>)| match verdict? {
-        (_, patch) if is_aside(change) && originals[&patch] != change.id => {
+    let judge = |(change, verdict): (&LandedChange, Verdict<(Commits, Passed)>)| match verdict? {
+        (_, Passed { patch, .. }) if is_aside(change) && originals[&patch] != change.id => {
             Err(SkipReason::Duplicate.because(format!("it is a backport of {}", originals[&patch])))
         }
-        (commits, _) => Ok(commits),
+        passed => Ok(passed),
     };
     changes.iter().zip(verdicts).map(judge).collect()
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use chrono::NaiveDate;
 use slipway_recipes::author::Description;
 use slipway_recipes::change::{
-    Projects, hoping_for_tests, layout_of, screen_contents, screen_paths, settings_files,
+    Licence, Projects, hoping_for_tests, layout_of, screen_contents, screen_paths, settings_files,
 };
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::layout::{Layout, Role};
 use slipway_recipes::tree::join;
 use slipway_recipes::vocabulary::SkipReason::TooLarge;
-use slipway_recipes::vocabulary::{Rules, Verdict};
+use slipway_recipes::vocabulary::{Language, Rules, Verdict};
 
 use super::history::Merged;
 use crate::data::Commits;
@@ -21,6 +21,14 @@ use crate::support::fault::Result;
 
 /// Both sides of all changed files are compared in memory.
 const MAX_CHANGED_BYTES: usize = 64 << 20;
+
+/// A change that has passed.
+#[derive(Clone, Copy)]
+pub(super) struct Passed {
+    /// The patch id of its source and tests.
+    pub patch: u64,
+    pub language: Language,
+}
 
 pub(super) struct Screener<'a> {
     pub objects: ObjectReader,
@@ -35,9 +43,8 @@ impl<'a> Screener<'a> {
         Ok(Self { objects: git.objects()?, sizes: git.sizes()?, rules, layout: None })
     }
 
-    /// Several at once, so that git is asked for their trees together. One that passes has the patch
-    /// id of its source and tests.
-    pub fn screen(&mut self, all: &[(&Merged, &Commits)]) -> Result<Vec<Verdict<u64>>> {
+    /// Several at once, so that git is asked for their trees together.
+    pub fn screen(&mut self, all: &[(&Merged, &Commits)]) -> Result<Vec<Verdict<Passed>>> {
         let mut trees = Vec::new();
         for (merged, commits) in all {
             let mut tree_of = |id| merged.tree_of(id).map_or_else(|| self.objects.tree_of(id), Ok);
@@ -45,10 +52,9 @@ impl<'a> Screener<'a> {
         }
         let pairs = Vec::from_iter(trees.iter().map(|[old, new]| [Some(&**old), Some(&**new)]));
         let changes = self.objects.changes(&pairs)?.into_iter();
-        let judge = |((changes, [_, new]), (merged, _)): ((_, &[String; 2]), &(&Merged, _))| {
-            Ok(self
-                .judge(changes, new)?
-                .and_then(|patch| Description::check_size(&merged.commit.message).map(|()| patch)))
+        let judge = |((changes, trees), (merged, _)): ((_, _), &(&Merged, _))| {
+            let is_short = Description::check_size(&merged.commit.message);
+            Ok(self.judge(changes, trees)?.and_then(|passed| is_short.map(|()| passed)))
         };
         changes.zip(&trees).zip(all).map(judge).collect()
     }
@@ -95,18 +101,31 @@ impl<'a> Screener<'a> {
         self.objects.load(changes).map(Ok)
     }
 
-    fn judge(&mut self, mut changes: Vec<EntryChange>, new: &str) -> Result<Verdict<u64>> {
-        let layout = self.layout(&changes, new)?;
+    fn judge(
+        &mut self,
+        mut changes: Vec<EntryChange>,
+        trees: &[String; 2],
+    ) -> Result<Verdict<Passed>> {
+        let layout = self.layout(&changes, &trees[1])?;
+        let language = layout.language();
         let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
         let layout = hoping_for_tests(layout, &paths);
         if let Err(skip) = screen_paths(&paths, &layout, self.rules) {
             return Ok(Err(skip));
         }
+        // A task holds both sides, and a change may itself be what relicenses a project.
+        for tree in trees.iter().filter(|_| !self.rules.licences.is_empty()) {
+            let files = self.objects.top_files(tree, |name| Licence::reads(name, language))?;
+            if let Err(skip) = Licence::of(&files, language).require(&self.rules.licences) {
+                return Ok(Err(skip));
+            }
+        }
         let counts = |path: &str| matches!(layout.role(path), Role::Source | Role::Test);
         changes.retain(|change| !self.rules.bounds_source_alone() || counts(&change.path));
         Ok(self.load(changes)?.and_then(|changes| {
             screen_contents(&changes, &layout, self.rules)?;
-            Ok(FileChange::patch_id(changes.iter().filter(|change| counts(&change.path))))
+            let patch = FileChange::patch_id(changes.iter().filter(|change| counts(&change.path)));
+            Ok(Passed { patch, language })
         }))
     }
 

@@ -41,6 +41,7 @@ impl Built {
     ) -> Vec<(Candidate, Screening)> {
         let location = Location::Clone(self.0.path().into());
         let repo = Repo {
+            origin: None,
             name: "calc".into(),
             location,
             git_ref: "HEAD".into(),
@@ -238,7 +239,13 @@ impl Built {
     /// Each change with its verdict, and for one to try, the subject of the commit before it.
     fn listed(&self, rules: &Rules) -> Vec<String> {
         let location = Location::Clone(self.0.path().into());
-        let repo = Repo { name: "c".into(), location, git_ref: "HEAD".into(), pr_numbers: vec![] };
+        let repo = Repo {
+            name: "c".into(),
+            location,
+            git_ref: "HEAD".into(),
+            pr_numbers: vec![],
+            origin: None,
+        };
         let selection =
             Selection { target: None, max_candidates: 99, history_limit: 99, max_prs: 99 };
         let line = |(candidate, screening): (Candidate, _)| {

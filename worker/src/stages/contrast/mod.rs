@@ -5,6 +5,7 @@ mod observer;
 mod proofs;
 mod schedule;
 
+use slipway_recipes::change::Suite;
 use slipway_recipes::contrast::Contrast;
 use slipway_recipes::digest::Digest;
 use slipway_recipes::repair::Failure;
@@ -16,7 +17,7 @@ use slipway_shared::repos::mining::Source;
 
 use super::observe::Rig;
 use super::{layers, repair};
-use crate::work::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, PassedOver};
+use crate::work::outputs::{Bootstrapped, Contrasted, FAIL_TO_PASS_LOG, OWN_TESTS_LOG, PassedOver};
 use crate::work::{Attempt, Halt, Work, damaged};
 use neighbours::Neighbours;
 use observer::Observer;
@@ -33,6 +34,8 @@ pub async fn run(work: &mut Work<'_>) -> Attempt<Digest> {
     let (mut repairs, mut failure) = (bootstrapped.repairs(), None);
     match contrast_in(work, &source, &bootstrapped, &mut failure).await {
         Ok(contrast) => {
+            let suite = Suite::new(&source.states, &bootstrapped.environment);
+            work.log(OWN_TESTS_LOG, contrast.own_tests(suite).join("\n"));
             log_lists(work, &contrast);
             let (bootstrapped, contrast) = (bootstrapped.into(), contrast.into());
             work.finish(Contrasted::Found { bootstrapped, contrast }).await

@@ -4,7 +4,7 @@ use crate::base::tree::is_within;
 use crate::language::layout::Role;
 use crate::language::runner::{Launcher, Rebuild, TestFilter};
 use crate::language::states::States;
-use crate::languages::python::modules::{import_roots, is_code, name_below};
+use crate::languages::python::modules::{NATIVE, import_roots, is_code, name_below};
 use crate::languages::python::native;
 use crate::languages::python::pytest_settings::SETTINGS_FILES;
 
@@ -47,7 +47,7 @@ pub fn launcher(states: &States, mut options: serde_json::Value) -> Launcher {
 pub fn rebuild(states: &States, _has_build_steps: bool) -> Option<Rebuild> {
     native::is_compiled(&states.layout, &states.start).then(|| Rebuild {
         command: native::REBUILD.into(),
-        endings: native::ENDINGS.map(String::from).into(),
+        endings: NATIVE.map(String::from).into(),
         timeout_sec: REBUILD_TIMEOUT_SEC,
     })
 }

@@ -6,6 +6,7 @@
 pub mod account;
 mod client;
 mod links;
+mod search;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +21,7 @@ use super::seam::{About, Forge, Landing};
 use crate::data::{Location, Repo, Settings};
 use crate::support::fault::Result;
 use client::{Client, Found};
+pub use search::{Matches, Query, Search};
 
 pub(crate) const SERVICE: &str = "github";
 const PAGE: usize = 100;

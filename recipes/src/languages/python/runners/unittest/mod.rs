@@ -27,7 +27,12 @@ pub const RUNNER: TestRunner = TestRunner {
     has_a_file_for_a_unit: true,
     runs_other_projects: false,
     compile_sec: 0,
-    launcher: |states, profile| common::launcher(states, json!({"command": profile.test_args})),
+    launcher: |states, profile| {
+        common::launcher(
+            states,
+            json!({"command": profile.test_args, "names": states.layout.test_patterns}),
+        )
+    },
     id: |text| TestId::with_case(text, "[", "]"),
     case_pattern: ANY_SIGN,
     target_of: |path| path,
@@ -49,5 +54,12 @@ fn command(states: &States, profile: &Profile) -> String {
         ([], None) => vec!["-m", "unittest"],
         (own, _) => own.iter().map(String::as_str).collect(),
     };
-    format!("python {}", shell_words(words))
+    let own_names = states
+        .layout
+        .test_patterns
+        .last()
+        .filter(|own| !own.starts_with("test") && *own != "*_test.py");
+    let names = own_names.filter(|_| words.contains(&"discover") && profile.test_args.is_empty());
+    let names = names.into_iter().flat_map(|own| ["-p", own]);
+    format!("python {}", shell_words(words.into_iter().chain(names)))
 }

@@ -182,7 +182,8 @@ def target_paths(link: Link) -> list[Path]:
 def discover(recorder: Recorder) -> None:
     suite = unittest.TestSuite()
     for place in target_paths(recorder.link) or [Path.cwd()]:
-        found = {*place.rglob("test*.py"), *place.rglob("*_test.py")}
+        names = ["test*.py", *recorder.link.options.get("names", [])]
+        found = {path for name in names for path in place.rglob(name)}
         for path in sorted(found) if place.is_dir() else [place]:
             top, name = dotted(path)
             if str(top) not in sys.path:
