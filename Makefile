@@ -48,8 +48,9 @@ check: lint-python lint-shell lint-rust test-verifier
 	$(CARGO_TEST) --lib --bins --test usage --test completions -- --quiet
 	$(CARGO_TEST) --test e2e -- $(QUICK)
 
-# More threads than a small machine has cores, since the fleet's tests mostly wait.
-test test-heavy: export RUST_TEST_THREADS ?= 3
+# More threads than a small machine has cores, since the tests wait for about half of their time.
+test: export RUST_TEST_THREADS ?= 6
+test-heavy: export RUST_TEST_THREADS ?= 3
 
 test: lint test-verifier
 	$(CARGO_TEST) -- $(addprefix --skip ,$(HEAVY))

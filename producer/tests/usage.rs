@@ -21,7 +21,7 @@ fn both_names_give_the_version_and_examples_of_their_own() {
 #[test]
 fn bad_usage_exits_with_2_and_says_why() {
     for (arguments, complaint) in [
-        (&["run"][..], "<REPO>"),
+        (&["run"][..], "<REPO|"),
         (&["run", "./nowhere"], "not a folder, a git URL or OWNER/NAME"),
         (&["run", "--config", "nowhere.yaml"], "nowhere.yaml: cannot be read"),
         (&["plan", "a/b", "--recipe", "swe_gem"], "did you mean `swe_gen`?"),

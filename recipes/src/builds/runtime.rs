@@ -51,6 +51,9 @@ const FIND_PIP: &str = "pip='python3 -m pip' && { $pip --version >/dev/null 2>&1
     || { python3 -m venv /tmp/v >/dev/null 2>&1 && pip=/tmp/v/bin/pip; } \
     || { apt-get update && apt-get install -y --no-install-recommends python3-pip; }; }";
 
+/// A shell command after which [`fetching`] takes only a release that is built for this runtime.
+pub(crate) const ONLY_PREBUILT: &str = "export PIP_ONLY_BINARY=:all:";
+
 /// A shell command that puts a package in a folder.
 pub fn fetching(pin: &str, folder: &str) -> String {
     format!(

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::plan::VENV;
+use super::spec::Service;
 use super::steps::{writing, writing_program};
 use super::{runtime, tool};
 use crate::vocabulary::ServiceKind;
@@ -12,17 +11,6 @@ use crate::vocabulary::ServiceKind;
 /// It starts those that are not running. The learner and the verifier both run it.
 pub const PROGRAM: &str = "task-services";
 const HTTPBIN_PIN: &str = "httpbin==0.10.2";
-
-/// `assets/services.py` reads these fields.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Service {
-    pub kind: ServiceKind,
-    pub version: String,
-    pub port: u16,
-    /// Each account's password. PostgreSQL takes any.
-    pub users: BTreeMap<String, String>,
-    pub databases: BTreeSet<String>,
-}
 
 /// Its package on conda-forge, its usual port, and its releases with the year from which each is in use.
 struct Known(&'static str, u16, &'static [(i32, &'static str)]);

@@ -6,8 +6,7 @@ use std::fmt;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::service::Service;
-use crate::vocabulary::{Profile, RunnerName};
+use crate::vocabulary::{Profile, RunnerName, ServiceKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +36,17 @@ pub struct EnvironmentSpec {
     /// `None` stands for the language's first.
     pub test_runner: Option<RunnerName>,
     pub test_args: Vec<String>,
+}
+
+/// A server that the tests need. `assets/services.py` reads these fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Service {
+    pub kind: ServiceKind,
+    pub version: String,
+    pub port: u16,
+    /// Each account's password. PostgreSQL takes any.
+    pub users: BTreeMap<String, String>,
+    pub databases: BTreeSet<String>,
 }
 
 /// One change to a spec. None can edit, skip or deselect a test.

@@ -59,7 +59,7 @@ pub(crate) fn step(pin: &str, with: With) -> Option<String> {
 pub(crate) fn step_on_any_image(name: &str, version: &str) -> String {
     let pin = format!("{name}={version}");
     let download = download_by(RATTLER_BOUND, &pin, With::Libraries, &format!("{TOOLS}/{name}"));
-    format!(": tool {pin}; export PIP_ONLY_BINARY=:all: && {download}")
+    format!(": tool {pin}; {} && {download}", runtime::ONLY_PREBUILT)
 }
 
 /// The name and the version in a pin.

@@ -7,8 +7,7 @@ use regex::Regex;
 
 use crate::base::tree::{FileTree, file_name};
 use crate::builds::cause::Cause;
-use crate::builds::service::Service;
-use crate::builds::spec::Adjustment;
+use crate::builds::spec::{Adjustment, Service};
 use crate::language::ci::workflows;
 use crate::language::states::States;
 use crate::pattern;
@@ -168,7 +167,7 @@ impl<'a> Declared<'a> {
         match kind {
             // A client would look for a socket in a folder that only root can write in.
             ServiceKind::Postgres => {
-                drop(variables.entry("PGHOST".into()).or_insert("localhost".into()))
+                variables.entry("PGHOST".into()).or_insert("localhost".into());
             }
             ServiceKind::Httpbin => {
                 let address = format!("http://localhost:{}", service.port);

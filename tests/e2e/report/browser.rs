@@ -131,7 +131,7 @@ impl Browser {
     pub fn clipped(&mut self) -> Value {
         self.eval(
             "[...document.querySelectorAll('main :not(option, select, input)')].filter((one) => \
-             one.getBoundingClientRect().right > innerWidth || (one.clientWidth && one.scrollWidth > one.clientWidth + 1)) \
+             one.checkVisibility()).filter((one) => one.getBoundingClientRect().right > innerWidth || (one.clientWidth && one.scrollWidth > one.clientWidth + 1)) \
              .map((one) => one.textContent.slice(0, 40))",
         )
     }

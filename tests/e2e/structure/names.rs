@@ -13,12 +13,13 @@ const KEYS: [&str; 5] =
 /// Languages whose name is also a plain word, or the ending of a file that others compile too.
 const PLAIN: [&str; 3] = ["go", "custom", "cpp"];
 /// Files that may name one more language, since it is not that of the project under test.
-const OTHERS: [(&str, &str); 3] = [
+const OTHERS: [(&str, &str); 4] = [
     // Slipway's own scripts are written in it.
     ("recipes/src/builds/runtime.rs", "python"),
     ("worker/src/sandbox/local/runtime.rs", "python"),
     // An extension module is written in it.
     ("recipes/src/languages/python/native.rs", "rust"),
+    ("recipes/src/languages/python/modules.rs", "rust"),
 ];
 
 /// Matches the language's name, and each word of the `names.txt` in its folder.
