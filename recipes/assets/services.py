@@ -87,7 +87,7 @@ def prepare_postgres(service: Service, folder: Path) -> None:
     lines = [f'CREATE ROLE "{name}" SUPERUSER LOGIN' for name in sorted(users - {"postgres"})]
     databases = {*service["users"], *service["databases"]} - {"postgres", "template1"}
     lines += [f'CREATE DATABASE "{name}"' for name in sorted(databases)]
-    run(folder, POSTGRES / "postgres", "--single", "-D", "data", text="\n".join(lines) + "\n")
+    run(folder, POSTGRES / "postgres", "--single", "-D", "data", "postgres", text="\n".join(lines) + "\n")
 
 
 def prepare_mysql(service: Service, folder: Path) -> None:

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::shortcuts::assert_rewards;
 use crate::support::project::Project;
-use crate::support::repo::{BUGGY, FIXED, Files, NEW_TEST, Repo, SOURCE, TITLE};
+use crate::support::repo::{BUGGY, FIXED, Files, NEW_TEST, OLD_TEST, Repo, SOURCE, TITLE};
 
 fn exported(old: Files, new: Files) -> (Value, Project) {
     let project = Project::new();
@@ -42,6 +42,36 @@ fn a_monorepo_s_project_gets_its_sibling_from_the_tree() {
             .contains("`cd libs/calc && python -m pytest`")
     );
     assert!(!project.read("out/tasks/repo-1/tests/Dockerfile").contains("six=="));
+}
+
+#[test]
+fn tests_beside_the_projects_get_each_that_they_import() {
+    let manifest = |name: &str| format!("[project]\nname = '{name}'\nversion = '0'");
+    let test = format!("{NEW_TEST}    import calc_pool\n    assert calc_pool.SIZE == 4\n");
+    let (entry, _) = exported(
+        &[
+            ("pyproject.toml", "[tool.black]\nline-length = 80"),
+            ("calc/pyproject.toml", &manifest("calc")),
+            ("calc/calc/__init__.py", BUGGY),
+            ("calc_pool/pyproject.toml", &manifest("calc-pool")),
+            ("calc_pool/calc_pool/__init__.py", "SIZE = 4"),
+            ("tests/test_calc.py", OLD_TEST),
+        ],
+        &[("calc/calc/__init__.py", FIXED), ("tests/test_calc.py", &test)],
+    );
+    assert_eq!(entry["fail_to_pass"], json!(["tests/test_calc.py::test_three"]));
+}
+
+#[test]
+fn tests_are_found_by_the_pattern_that_the_project_gives_to_unittest() {
+    let test = "import unittest\nfrom calc import double\nclass Double(unittest.TestCase):\n    \
+                def test_three(self):\n        self.assertEqual(double(3), 6)\n";
+    let command = "[testenv]\ncommands = python -m unittest discover -s tests -p '*cases.py'";
+    let (entry, _) = exported(
+        &[("tox.ini", command), (SOURCE, BUGGY), ("tests/__init__.py", "")],
+        &[(SOURCE, FIXED), ("tests/double_cases.py", test)],
+    );
+    assert_eq!(entry["fail_to_pass"], json!(["tests/double_cases.py::Double::test_three"]));
 }
 
 #[test]

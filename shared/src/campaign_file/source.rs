@@ -89,10 +89,12 @@ fn repos(
             Some(earlier) if place(earlier) == place(&repo) => {
                 earlier.pr_numbers.extend(repo.pr_numbers)
             }
-            Some(_) => {
-                return Err(
-                    item.error(format!("two different sources are both named {}", repo.name))
-                );
+            Some(earlier) => {
+                return Err(item.error(format!(
+                    "two different sources are both named {}: {} and {}. A clone is named after \
+                     its remote `origin`, or else its folder",
+                    repo.name, earlier.location, repo.location
+                )));
             }
             None => {
                 positions.insert(folder, repos.len());

@@ -4,6 +4,7 @@
 mod cases;
 pub mod cheats;
 mod further;
+mod services;
 
 use std::collections::BTreeMap;
 use std::fs;

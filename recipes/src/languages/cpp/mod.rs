@@ -15,7 +15,7 @@ use crate::language::rewriting::Rewriting;
 use crate::language::tools::{LaterClock, Tools};
 
 pub static DECLARATION: Declaration = Declaration {
-    outlook: Outlook { contrasts: 0.5, core_seconds: 200.0 },
+    outlook: Outlook { contrasts: 0.35, core_seconds: 90.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::FAIRNESS,
     checks: &checks::CHECKS,

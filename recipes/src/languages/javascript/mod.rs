@@ -21,7 +21,7 @@ use crate::language::Declaration;
 use crate::language::outlook::Outlook;
 
 pub static DECLARATION: Declaration = Declaration {
-    outlook: Outlook { contrasts: 0.5, core_seconds: 90.0 },
+    outlook: Outlook { contrasts: 0.55, core_seconds: 90.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::JavaScriptFairness,
     checks: &checks::CHECKS,

@@ -16,7 +16,7 @@ use crate::language::rewriting::Rewriting;
 use crate::language::tools::{LaterClock, Tools};
 
 pub static DECLARATION: Declaration = Declaration {
-    outlook: Outlook { contrasts: 0.5, core_seconds: 200.0 },
+    outlook: Outlook { contrasts: 0.3, core_seconds: 150.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::FAIRNESS,
     checks: &checks::CHECKS,

@@ -17,7 +17,7 @@ use crate::language::Declaration;
 use crate::language::outlook::Outlook;
 
 pub static DECLARATION: Declaration = Declaration {
-    outlook: Outlook { contrasts: 0.6, core_seconds: 120.0 },
+    outlook: Outlook { contrasts: 0.6, core_seconds: 80.0 },
     layout: layout::LAYOUT,
     fairness: &fairness::RUST_FAIRNESS,
     checks: &checks::CHECKS,

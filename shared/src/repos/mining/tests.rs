@@ -305,6 +305,16 @@ fn what_a_topic_branch_cites_or_merged_in_its_fork_is_part_of_its_pull_request()
 }
 
 #[test]
+fn a_pull_request_that_another_amended_in_review_is_no_merge_of_branches() {
+    let clone = Built::new(&format!(
+        "{OWN_FILES}; git checkout -qb topic; own a Work; git checkout -qb help; own b Help
+         git checkout -q topic; git merge -q --no-ff -m 'Merge pull request #81 from a/help' help
+         git checkout -q main; git merge -q --no-ff -m 'Merge pull request #80 from a/topic' topic"
+    ));
+    assert_eq!(clone.listed(&defaults())[0], "80 after Modules");
+}
+
+#[test]
 fn a_pull_request_that_is_asked_for_may_be_on_a_branch_that_was_never_merged() {
     let clone = Built::new(
         "git checkout -qb 1.x; git checkout -qb topic; fix 'Cites (#8)'; git checkout -q 1.x
