@@ -87,7 +87,15 @@ def prepare_postgres(service: Service, folder: Path) -> None:
     lines = [f'CREATE ROLE "{name}" SUPERUSER LOGIN' for name in sorted(users - {"postgres"})]
     databases = {*service["users"], *service["databases"]} - {"postgres", "template1"}
     lines += [f'CREATE DATABASE "{name}"' for name in sorted(databases)]
-    run(folder, POSTGRES / "postgres", "--single", "-D", "data", "postgres", text="\n".join(lines) + "\n")
+    run(
+        folder,
+        POSTGRES / "postgres",
+        "--single",
+        "-D",
+        "data",
+        "postgres",
+        text="\n".join(lines) + "\n",
+    )
 
 
 def prepare_mysql(service: Service, folder: Path) -> None:
@@ -120,7 +128,16 @@ def prepare(services: list[Service]) -> None:
 
 def command_of(kind: str, port: str, folder: Path) -> list[str]:
     if kind == "redis":
-        return [str(REDIS / "redis-server"), "--port", port, "--bind", "127.0.0.1", "-::1", "--save", ""]
+        return [
+            str(REDIS / "redis-server"),
+            "--port",
+            port,
+            "--bind",
+            "127.0.0.1",
+            "-::1",
+            "--save",
+            "",
+        ]
     if kind == "httpbin":
         return [sys.executable, "-I", "-S", "-c", HTTPBIN, str(HOME / kind), port]
     data = folder / "data"

@@ -59,7 +59,7 @@ pub enum Command {
     Run(RunArguments),
     /// Hand a campaign to the fleet. Given twice, it adds nothing
     Enqueue(EnqueueArguments),
-    /// Show what would be tried and skipped, and what that would cost, for nothing
+    /// Show what would be tried and skipped, and estimate the cost. It starts no sandbox
     Plan(CampaignArguments),
     /// Show the counts of a campaign or a destination, by stage, reason and repository
     Status(StatusArguments),

@@ -16,6 +16,7 @@ use crate::estimate::{Estimator, Prospect};
 /// How many of a repository's newest changes show what another option would admit.
 pub const SAMPLE: usize = 300;
 const MAX_SHOWN: u64 = 20;
+const MAX_NOTES: usize = 3;
 
 /// How many more changes would pass screening with one option changed.
 #[derive(serde::Serialize)]
@@ -144,7 +145,11 @@ impl<'a> Plan<'a> {
             text.extend(gains.iter().map(|(more, option)| format!("\n  {more:>5}  with {option}")));
         }
         text.extend((tried > 0).then(|| format!("\n\n{}", ranking::in_all(&self.estimator))));
-        text.extend(self.notes.iter().map(|note| format!("\n\n{note}")));
+        let shown = if self.style == Style::Live { MAX_NOTES } else { usize::MAX };
+        text.extend(self.notes.iter().take(shown).map(|note| format!("\n\n{note}")));
+        if let more @ 1.. = self.notes.len().saturating_sub(shown) {
+            text += &format!("\n\nSo would {more} more; `--no-ui` lists every one.");
+        }
         self.style.emit(text, json!({
             "event": "summary", "to_try": tried, "skipped": skipped, "unused": unused, "skips": self.skips,
             "commits_in_no_pr": self.loose_commits, "would_admit": self.gains, "why_none": why_none,
