@@ -153,7 +153,7 @@ def command_of(kind: str, port: str, folder: Path) -> list[str]:
 def is_ready(service: Service) -> bool:
     # It listens before it takes queries.
     if service["kind"] == "postgres":
-        ask = [POSTGRES / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(service["port"])]
+        ask = [str(POSTGRES / "pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(service["port"])]
         return subprocess.run([*ask, "-U", "postgres"], env={}).returncode == 0
     with socket.socket() as caller:
         return caller.connect_ex(("127.0.0.1", service["port"])) == 0

@@ -31,6 +31,19 @@ pub struct Images {
     pub is_patch_binding: bool,
     /// Whether each install compiles the project's C anew, and so gains from a cache of objects.
     pub compiles_on_install: bool,
+    pub reuse: Option<&'static Reuse>,
+}
+
+/// How a layer can take compiled dependencies from the earlier layers of its repository. The program
+/// looks for them in the folder that `REUSE_FROM` names, and leaves its own in that of `REUSE_TO`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Reuse {
+    /// What a layer's command has in it if it compiles dependencies.
+    pub sign: &'static str,
+    /// For the runtime.
+    pub script: &'static str,
+    /// The words before that command's shell, with `$REUSE` for the program.
+    pub prefix: &'static str,
 }
 
 pub struct Tools {

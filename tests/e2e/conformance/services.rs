@@ -59,7 +59,8 @@ fn exported(workflow: &str, tests: &str, options: serde_json::Value) -> Project 
 
 #[test]
 fn ci_names_one_server_and_repair_finds_the_others() {
-    let project = exported(WORKFLOW, WITH_SERVERS, json!({"examples": false, "dependencies": ["redis"]}));
+    let project =
+        exported(WORKFLOW, WITH_SERVERS, json!({"examples": false, "dependencies": ["redis"]}));
     let (entry, id) = (project.entry(1), |name| format!("{TESTS}::test_{name}"));
     assert_eq!(entry["fail_to_pass"], json!([id("postgres")]));
     assert_eq!(entry["pass_to_pass"], json!([id("echo"), id("redis")]));

@@ -1,7 +1,7 @@
 //! Go's images, its module proxy and its clock.
 
 use crate::builds::plan::Registry;
-use crate::language::tools::{Images, LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Reuse, Tools};
 
 pub static TOOLS: Tools = Tools {
     title: "Go",
@@ -14,6 +14,11 @@ pub static TOOLS: Tools = Tools {
         version_parts: 2,
         is_patch_binding: true,
         compiles_on_install: false,
+        reuse: Some(&Reuse {
+            sign: " -export ",
+            script: include_str!("reuse_packages.py"),
+            prefix: "$REUSE /opt/venv/seed",
+        }),
     }),
     registry: &REGISTRY,
     reserved_variables: &["GOFLAGS"],

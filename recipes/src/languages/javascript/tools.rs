@@ -24,6 +24,7 @@ pub static TOOLS: Tools = Tools {
         version_parts: 1,
         is_patch_binding: false,
         compiles_on_install: false,
+        reuse: None,
     }),
     registry: &REGISTRY,
     reserved_variables: &["VERIFIER_KARMA"],

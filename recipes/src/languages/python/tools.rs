@@ -21,6 +21,7 @@ pub static TOOLS: Tools = Tools {
         version_parts: 2,
         is_patch_binding: false,
         compiles_on_install: true,
+        reuse: None,
     }),
     registry: &REGISTRY,
     reserved_variables: &["PYTHONHOME", "PYTHONHASHSEED", "PYTEST_ADDOPTS", "VIRTUAL_ENV"],

@@ -1,7 +1,7 @@
 //! Rust's images, and the registry of crates.
 
 use crate::builds::plan::Registry;
-use crate::language::tools::{Images, LaterClock, Tools};
+use crate::language::tools::{Images, LaterClock, Reuse, Tools};
 
 pub static TOOLS: Tools = Tools {
     title: "Rust",
@@ -14,6 +14,11 @@ pub static TOOLS: Tools = Tools {
         version_parts: 2,
         is_patch_binding: true,
         compiles_on_install: false,
+        reuse: Some(&Reuse {
+            sign: "cargo vendor",
+            script: include_str!("reuse_crates.py"),
+            prefix: "env RUSTC_WRAPPER=$REUSE",
+        }),
     }),
     registry: &REGISTRY,
     reserved_variables: &[],

@@ -13,6 +13,7 @@ use slipway_recipes::plan::{Registry, Step, VENV, WORKSPACE};
 use slipway_recipes::runtime::{INSTALLER, fetching};
 use slipway_recipes::text::tail;
 use slipway_recipes::tool;
+use slipway_recipes::tools::Reuse;
 use slipway_shared::support::cache::Hold;
 use slipway_shared::support::disk::{Scratch, lock_file};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
@@ -21,6 +22,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::image::{BuildOutcome, LocalImage, run_in};
 use super::jail::{Folder, Kept, USR, folder_name};
 use super::objects::{self, COMPILERS};
+use super::reuse::Lender;
 use super::runtime::Runtime;
 use super::system::System;
 use super::toolchain::{TOOLCHAIN, Toolchain};
@@ -40,6 +42,7 @@ pub struct StandIn {
     /// `None` where the host's packages cannot be told apart.
     pub system: Option<Arc<System>>,
     pub compiles_on_install: bool,
+    pub reuse: Option<&'static Reuse>,
     pub registry: &'static Registry,
 }
 
@@ -66,10 +69,10 @@ impl Builder {
         LocalImage::bare(runtime, self.cache.clone(), self.scratch.clone())
     }
 
-    /// With a `repository`, an install may reuse what others of it compiled.
+    /// With a `repository`, a layer or an install may reuse what others of it compiled.
     pub async fn build(
         &self,
-        StandIn { runtime, download, system, compiles_on_install, registry }: StandIn,
+        StandIn { runtime, download, system, compiles_on_install, reuse, registry }: StandIn,
         steps: &[Step],
         repository: Option<Digest>,
     ) -> Result<Build> {
@@ -114,7 +117,7 @@ impl Builder {
                     let compiles =
                         compiles_on_install && to == WORKSPACE && objects::may_compile(files);
                     if let Some(repository) = repository.filter(|_| compiles) {
-                        compiled = Some(objects::folder_of(repository, &self.cache)?);
+                        compiled = Some(objects::folder_of(repository, &self.cache, "files")?);
                         key = Digest::of_parts([
                             &key.to_string(),
                             &repository.to_string(),
@@ -147,7 +150,20 @@ impl Builder {
                     if has_source && *self.can_stack.get_or_init(|| bare.can_stack()).await {
                         image.stack_on(VENV);
                     }
+                    let is_built = || self.cache.join(LAYERS).join(key.to_string()).exists();
+                    let reuse = reuse
+                        .filter(|own| !has_source && command.contains(own.sign) && !is_built());
+                    let lender = reuse
+                        .zip(repository)
+                        .map(|(reuse, repository)| {
+                            Lender::open(reuse, repository, &self.cache, key)
+                        })
+                        .transpose()?;
+                    key = lender.as_ref().map_or(key, |lender| lender.key);
                     let run = async {
+                        if let Some(lender) = &lender {
+                            return lender.run(&image, command).await;
+                        }
                         let mut jail = image.jail(writable, *network).await?;
                         if let Some(folder) = compiled.clone() {
                             jail.add_writable(objects::MOUNTED_AT, folder);

@@ -9,6 +9,7 @@ mod lasting;
 mod limits;
 mod network;
 mod objects;
+mod reuse;
 mod runtime;
 mod system;
 mod toolchain;
@@ -70,6 +71,7 @@ impl Local {
         let (wanted, preferred) = (toolchain.clone(), self.settings.runtime.clone());
         let find = move || {
             let compiles_on_install = wanted.as_ref().is_some_and(|own| own.compiles_on_install);
+            let reuse = wanted.as_ref().and_then(|own| own.reuse);
             let registry = wanted.as_ref().map_or_else(runtime_registry, |own| own.registry);
             let minor = wanted.as_ref().and_then(Toolchain::runtime_minor);
             let (runtime, download) =
@@ -83,6 +85,7 @@ impl Local {
                 download,
                 system,
                 compiles_on_install,
+                reuse,
                 registry,
             })
         };

@@ -38,11 +38,11 @@ pub fn compilers() -> FileTree {
     files
 }
 
-pub fn folder_of(repository: Digest, cache: &Path) -> Result<Kept> {
+/// The cache reads files at an entry's top, where a project's code must not write. So each use has a `part`.
+pub fn folder_of(repository: Digest, cache: &Path, part: &str) -> Result<Kept> {
     let entry = cache.join(OBJECTS).join(repository.to_string());
     let hold = Hold::take(&entry).or_transient("lock the compiled objects")?;
-    // The cache reads files at an entry's top, where a project's code must not write.
-    let folder = Kept::by(entry, hold).below("files");
+    let folder = Kept::by(entry, hold).below(part);
     fs::create_dir_all(&folder.path).or_transient("make a folder for compiled objects")?;
     Ok(folder)
 }

@@ -4,6 +4,7 @@ use slipway_recipes::languages::all_images;
 use slipway_recipes::plan::Registry;
 use slipway_recipes::runtime;
 use slipway_recipes::tool::{self, With};
+use slipway_recipes::tools::{Images, Reuse};
 use slipway_shared::support::fault::{Fault, Result};
 
 /// Where a downloaded toolchain is mounted.
@@ -22,6 +23,7 @@ pub struct Toolchain {
     /// Such as `3.12`, or `1.26.4` where the patch matters.
     pub version: String,
     pub compiles_on_install: bool,
+    pub reuse: Option<&'static Reuse>,
     pub registry: &'static Registry,
     package: &'static str,
     /// The releases that will do, as conda writes them.
@@ -43,8 +45,7 @@ impl Toolchain {
         let (repository, tag) = plain.split_once(':').ok_or_else(refusal)?;
         let (tools, images) =
             all_images().find(|(_, images)| images.repository == repository).ok_or_else(refusal)?;
-        let (name, package, compiles_on_install) =
-            (tools.title, images.conda_package, images.compiles_on_install);
+        let Images { conda_package: package, compiles_on_install, reuse, .. } = *images;
         let mut parts = tag.split('-');
         let numbers = parts.next().unwrap_or("").split('.').map_while(|n| n.parse::<u32>().ok());
         let is_debian =
@@ -62,7 +63,8 @@ impl Toolchain {
             }
             _ => return Err(refusal()),
         };
-        Ok(Self { name, package, compiles_on_install, registry: tools.registry, version, range })
+        let (name, registry) = (tools.title, tools.registry);
+        Ok(Self { name, package, compiles_on_install, reuse, registry, version, range })
     }
 
     /// Its version, if it is the runtime, which the host may have.
