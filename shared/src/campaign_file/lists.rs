@@ -34,9 +34,9 @@ fn entries_in<'a>(
     path: &Path,
     base: &Path,
 ) -> impl Iterator<Item = (&'a str, usize)> {
-    let is_table = path.extension().is_some_and(|end| end == "csv" || end == "tsv");
+    let is_table = pattern!(r"(?i)\.[ct]sv$").is_match(&path.to_string_lossy());
     let lines = text.lines().map(str::trim).zip(1..);
-    let lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let lines = lines.filter(|(line, _)| !pattern!(r"^(#|[\s,;]*$)").is_match(line));
     lines.filter_map(move |(line, number)| match entry_in(line, base) {
         None if is_table && number == 1 => None,
         entry => Some((entry.unwrap_or(line), number)),
@@ -70,6 +70,7 @@ mod tests {
             ("repos", "a/b\tA parser, and/or lexer\tpublic\nc/d\t\tpublic\n"),
             ("repos.csv", "rank,repo,stars\n1,\"a/b\",10\n2,c/d,5\n"),
             ("repos.csv", "a/b;10\nc/d;5\n"),
+            ("REPOS.CSV", "repo,stars\na/b,10\n,\nc/d,5\n"),
         ] {
             assert_eq!(listed(name, text), ["a/b", "c/d"], "{text}");
         }
