@@ -47,12 +47,17 @@ fn a_monorepo_s_project_gets_its_sibling_from_the_tree() {
 #[test]
 fn tests_beside_the_projects_get_each_that_they_import() {
     let manifest = |name: &str| format!("[project]\nname = '{name}'\nversion = '0'");
-    let test = format!("{NEW_TEST}    import calc_pool\n    assert calc_pool.SIZE == 4\n");
+    let test = format!(
+        "{NEW_TEST}    import calc_pool\n    assert calc_pool.SIZE == 4\n    import pytest\n    with pytest.raises(ImportError):\n        from calc_c import fast\n"
+    );
     let (entry, _) = exported(
         &[
             ("pyproject.toml", "[tool.black]\nline-length = 80"),
             ("calc/pyproject.toml", &manifest("calc")),
             ("calc/calc/__init__.py", BUGGY),
+            ("calc_c/pyproject.toml", &manifest("calc-c")),
+            ("calc_c/calc_c/__init__.py", ""),
+            ("calc_c/calc_c/fast/parts.pyx", ""),
             ("calc_pool/pyproject.toml", &manifest("calc-pool")),
             ("calc_pool/calc_pool/__init__.py", "SIZE = 4"),
             ("tests/test_calc.py", OLD_TEST),

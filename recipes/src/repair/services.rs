@@ -154,9 +154,11 @@ impl<'a> Declared<'a> {
         service.port = self.port(service.port);
         let mut variables = BTreeMap::new();
         for (name, value) in &self.variables {
+            // Our server has no TLS, and CI's options may be for another that speaks its protocol.
             let is_own = variable.is_match(&format!("{name}={value}"))
                 && crate::languages::is_test_variable(name)
-                && !pattern!(r"_(VERSION|IMAGE|TAG|IMPL|ARGS|METHOD)$|^PGDATA$").is_match(name);
+                && !pattern!(r"_(VERSION|IMAGE|TAG|IMPL|ARGS|METHOD)$|^PGDATA$|OPTIONS$|SSL")
+                    .is_match(name);
             if let Some(value) = local(name, value, service.port).filter(|_| is_own) {
                 note_accounts(&mut service, (name, &value), &self.variables);
                 if is_needed || variable.is_match(name) {
@@ -268,7 +270,7 @@ mod tests {
     fn ci_s_server_comes_with_its_accounts_and_the_variables_that_lead_to_it() {
         let github = "services:\n  db:\n    image: postgres:14-alpine\n    ports: ['5433:5432']\n    \
             env: {POSTGRES_USER: me, POSTGRES_DB: \"a'; DROP\"}\nenv:\n  DATABASE_URL: postgres://you:pw@db:5433/ours\n  \
-            TEST_PG_PORT: ${{ job.services.db.ports[5432] }}\n  PG_SECRET: ${{ secrets.A }}";
+            TEST_PG_PORT: ${{ job.services.db.ports[5432] }}\n  PG_SECRET: ${{ secrets.A }}\n  PGOPTIONS: -c a=b";
         assert_eq!(
             first(".github/workflows/a.yml", github, "A = 1"),
             [

@@ -45,8 +45,11 @@ pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
     for project in manifests.map(folder_of).filter(|folder| !is_side_folder(folder)) {
         let is_source = layout.source_roots.iter().any(|root| is_within(project, root));
         let is_in_a_package = ancestors(project).chain([project]).any(is_package);
-        if let Some(name) =
-            packages_in(tree, project).next().filter(|_| is_source && !is_in_a_package)
+        // Unbuilt, it could be imported, and would then lack its contents.
+        let is_compiled = || tree.paths().any(|path| is_within(path, project) && is_native(path));
+        if let Some(name) = packages_in(tree, project)
+            .next()
+            .filter(|_| is_source && !is_in_a_package && !is_compiled())
         {
             roots.insert(if is_package(&join(project, name)) {
                 project.into()
