@@ -48,7 +48,7 @@ check: lint-python lint-shell lint-rust test-verifier
 	$(CARGO_TEST) --lib --bins --test usage --test completions -- --quiet
 	$(CARGO_TEST) --test e2e -- $(QUICK)
 
-# More threads than a small machine has cores, since the tests wait for about half of their time.
+# More threads than a small machine has cores, since some tests wait for minutes on a server.
 test: export RUST_TEST_THREADS ?= 6
 test-heavy: export RUST_TEST_THREADS ?= 3
 

@@ -9,7 +9,8 @@ use crate::support::project::{Finished, Project};
 use crate::support::providers::BASE_IMAGE;
 
 /// What differs from run to run, and what a snapshot shows in its place.
-const UNSTABLE: [(&str, &str); 4] = [
+const UNSTABLE: [(&str, &str); 5] = [
+    (r#""(core_hours|usd)":[\d.e-]+"#, r#""$1":[cost]"#),
     (r"(?s)=+ test session starts =+\n.*?\n=+ (\d[^=\n]*) in [^=\n]+ =+\n", "[pytest: $1]\n"),
     (r"\b\d+(\.\d)? s\b", "[time]"),
     (r#"seconds":[\d.]+"#, r#"seconds":[time]"#),

@@ -100,6 +100,8 @@ fn the_manual_lists_exactly_the_metrics_that_are_served() {
     let mut served: BTreeSet<_> = served.filter_map(|rest| rest.split(' ').next()).collect();
     // It appears with GitHub's first answer.
     served.insert("github_requests_remaining");
+    // These appear with the first campaign, and `monitoring` reads them.
+    served.extend(["repo_tried", "repo_exported", "repo_cost_usd", "repo_commonest_cause"]);
     let manual = std::fs::read_to_string(checkout().join("docs/operating/monitoring.md")).unwrap();
     let listed = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     assert_eq!(served, listed.filter(|name| !name.starts_with('/')).collect());

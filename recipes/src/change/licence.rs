@@ -28,7 +28,7 @@ const PHRASES: [(&str, &str); 24] = [
     ("gnu general public license version 3", "GPL-3.0"),
     ("gnu general public license version 2", "GPL-2.0"),
     ("boost software license - version 1.0", "BSL-1.0"),
-    ("permission is hereby granted, free of charge, to any person obtaining", "MIT"),
+    ("permission is hereby granted, free of charge", "MIT"),
     ("to endorse or promote products", "BSD-3-Clause"),
     ("redistribution and use in source and binary forms", "BSD-2-Clause"),
     ("distribute this software for any purpose with or without fee", "ISC"),
