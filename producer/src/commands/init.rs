@@ -70,22 +70,20 @@ fn with_source(template: &str, keys: &[(&str, Value)]) -> String {
         "repo.url" => format!("  repo:\n    url: {value}\n    ref: HEAD\n"),
         key => format!("  {key}: {value}\n"),
     };
-    let edits = match keys {
+    let text = match keys {
         // With a target alone, the first repository would fill it.
-        _ if is_list(keys) => [(
+        _ if is_list(keys) => template.replacen(
             "target: 20  # How many tasks to export, or `all`.",
             "target_per_repo: 5  # How many tasks to export from each repository.",
-        )]
-        .to_vec(),
-        [("urls", _)] => [(
+            1,
+        ),
+        [("urls", _)] => template.replacen(
             "swe_next  # Each task starts from the commit before a merge.",
             "swe_gen  # Each task is a pull request's head, with its source changes reversed.",
-        )]
-        .to_vec(),
-        _ => Vec::new(),
+            1,
+        ),
+        _ => template.to_owned(),
     };
-    let text =
-        edits.iter().fold(template.to_owned(), |text, (old, new)| text.replacen(old, new, 1));
     text.replacen("SOURCE\n", &String::from_iter(keys.iter().map(line)), 1)
 }
 

@@ -46,8 +46,7 @@ impl Summary {
         let record = machine.campaign(run_id).await?.context("the campaign has been removed")?;
         let progress = machine.progress(run_id).await?;
         let notes = notes::of(campaign, &record, &progress);
-        let core_hour_usd =
-            record.total_budget.map_or(context.settings.core_hour_usd, |own| own.core_hour_usd());
+        let core_hour_usd = record.core_hour_usd(context.settings.core_hour_usd);
         let campaign = Some((campaign.clone(), record));
         Ok(Self { campaign, progress, notes, core_hour_usd, ..Self::default() })
     }

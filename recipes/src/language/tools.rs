@@ -1,6 +1,7 @@
 //! Where a language's compiler or interpreter comes from, and what steers it.
 
 use crate::builds::plan::Registry;
+use crate::builds::steps;
 
 /// These would change which programs or which tests run, in any language.
 const RESERVED_VARIABLES: [&str; 8] = [
@@ -44,6 +45,12 @@ pub struct Reuse {
     pub script: &'static str,
     /// The words before that command's shell, with `$REUSE` for the program.
     pub prefix: &'static str,
+}
+
+impl Reuse {
+    pub fn program(&self) -> String {
+        steps::program(self.script)
+    }
 }
 
 pub struct Tools {

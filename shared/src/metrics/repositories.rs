@@ -89,7 +89,7 @@ impl Repositories {
         );
         for Shown(run_id, record, _) in shown {
             let Some(rows) = self.campaigns.get(&record.identity()) else { continue };
-            let price = record.total_budget.map_or(core_hour_usd, |own| own.core_hour_usd());
+            let price = record.core_hour_usd(core_hour_usd);
             for (name, tally) in rows.names.iter().zip(&rows.tallies) {
                 tried.with_label_values(&[run_id, name]).set(tally.tried as f64);
                 exported.with_label_values(&[run_id, name]).set(tally.exported as f64);

@@ -21,6 +21,10 @@ pub fn is_native(path: &str) -> bool {
     NATIVE.iter().any(|end| path.ends_with(end))
 }
 
+pub fn has_native_files(tree: &FileTree, folder: &str) -> bool {
+    tree.paths().any(|path| is_within(path, folder) && is_native(path))
+}
+
 /// The packages at the top of a project's folder, or of its `src`.
 pub fn packages_in<'a>(tree: &'a FileTree, project: &'a str) -> impl Iterator<Item = &'a str> {
     tree.paths().filter_map(move |path| {
@@ -46,7 +50,7 @@ pub fn import_roots(layout: &Layout, tree: &FileTree) -> Vec<String> {
         let is_source = layout.source_roots.iter().any(|root| is_within(project, root));
         let is_in_a_package = ancestors(project).chain([project]).any(is_package);
         // Unbuilt, it could be imported, and would then lack its contents.
-        let is_compiled = || tree.paths().any(|path| is_within(path, project) && is_native(path));
+        let is_compiled = || has_native_files(tree, project);
         if let Some(name) = packages_in(tree, project)
             .next()
             .filter(|_| is_source && !is_in_a_package && !is_compiled())

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::modules::{is_native, packages_in};
+use super::modules::{has_native_files, packages_in};
 use super::requirement_text::package_name;
 use super::requirements::Requirements;
 use crate::base::tree::{FileTree, file_name, folder_of, is_within, join};
@@ -82,7 +82,7 @@ impl Needs {
 fn is_tested_from_above(trees: &Trees, folder: &str) -> bool {
     let Trees { layout, start, solved } = *trees;
     let is_changed = start.subtree(folder) != solved.subtree(folder);
-    let is_compiled = start.paths().any(|path| is_within(path, folder) && is_native(path));
+    let is_compiled = has_native_files(start, folder);
     let tests = || {
         solved.iter().filter(|(path, _)| layout.is_test_module(path) && !is_within(path, folder))
     };

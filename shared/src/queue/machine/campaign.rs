@@ -78,6 +78,11 @@ impl CampaignRecord {
         (self.paused, self.out_of_budget, self.denial) = (false, false, None);
     }
 
+    /// A campaign with a budget keeps the price that it began with, whatever the `setting` is now.
+    pub fn core_hour_usd(&self, setting: f64) -> f64 {
+        self.total_budget.map_or(setting, Budget::core_hour_usd)
+    }
+
     pub fn has_spent_its_total(&self, progress: &Progress) -> bool {
         self.total_budget.is_some_and(|own| progress.usd(own.core_hour_usd()) >= own.usd())
     }

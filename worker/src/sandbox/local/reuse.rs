@@ -8,7 +8,6 @@ use std::path::Path;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::VENV;
-use slipway_recipes::runtime::IN_A_TASK;
 use slipway_recipes::text::shell_word;
 use slipway_recipes::tools::Reuse;
 use slipway_recipes::tree::{File, FileTree};
@@ -45,8 +44,8 @@ impl Lender {
     }
 
     pub async fn run(&self, image: &LocalImage, command: &str) -> BuildOutcome<Folder> {
-        let (mut image, Reuse { script, prefix, .. }) = (image.clone(), self.reuse);
-        let program = File::executable(format!("#!{IN_A_TASK} -IS\n{script}"));
+        let (mut image, prefix) = (image.clone(), self.reuse.prefix);
+        let program = File::executable(self.reuse.program());
         image.copy_in(COMPILERS, &FileTree::from_iter([("reuse", program)]))?;
         let mut jail = image.jail(&[VENV], true).await?;
         jail.add_writable(MOUNTED_AT, self.folder.clone());
