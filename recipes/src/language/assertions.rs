@@ -23,7 +23,7 @@ impl Assertion<'_> {
         let surest = sides.max_by_key(|value| values.spelt(source, value));
         let mut found = Vec::new();
         if let Some(value) = surest.filter(|value| values.spelt(source, value) != Spelt::No) {
-            let others = values.others(source, &value).into_iter().take(3);
+            let others = values.rivals(source, &value).into_iter();
             found.extend(others.map(|other| Alteration::of_value(&self.statement, &value, other)));
         }
         let reversed = self.reversed.clone();

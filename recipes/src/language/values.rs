@@ -84,6 +84,16 @@ impl Values {
         found
     }
 
+    /// Up to three of the [`Self::others`], all at one place. Where one program holds every form, the
+    /// real one would otherwise be that which the rest agree on.
+    pub fn rivals(&self, source: &Source, range: &Range<usize>) -> Vec<Altered> {
+        let others = self.others(source, range);
+        let at = |place: usize| others.iter().filter(move |(_, edit)| edit.0 == place);
+        let places = others.iter().map(|(_, edit)| edit.0);
+        let place = places.min_by_key(|place| at(*place).count() < 2);
+        place.into_iter().flat_map(at).take(3).cloned().collect()
+    }
+
     fn other_members(&self, source: &Source, range: &Range<usize>) -> Vec<Altered> {
         let Some(member) = self.member.map(|pattern| pattern()) else { return Vec::new() };
         let mut found = Vec::new();

@@ -228,6 +228,15 @@ mod tests {
     }
 
     #[test]
+    fn the_real_form_is_not_what_its_decoys_agree_on() {
+        let text = "TEST(A, a) {\n EXPECT_EQ(\"7,5bc,d15 of 23\", f(\"some other words\"));\n}\n";
+        let test = written("t.cc", ("", text), "A::a").unwrap();
+        let values = test.alterations.iter().filter(|own| own.kind == Kind::Value);
+        let places = Vec::from_iter(values.map(|own| own.edits[0].0));
+        assert!(places.len() > 1 && places.iter().all(|own| *own == places[0]), "{places:?}");
+    }
+
+    #[test]
     fn a_test_that_catches_its_error_can_be_reversed() {
         let text = "TEST(A, a) {\n try {\n f(1);\n FAIL() << \"no\";\n } catch (const E&) {}\n}\n";
         let test = written("t.cc", ("", text), "A::a").unwrap();

@@ -92,7 +92,7 @@ fn written(path: &str, text: &str, name: &str) -> Option<WrittenTest> {
             .max_by_key(|values| values.iter().map(|value| VALUES.spelt(&source, value)).min());
         let statement = check.node.byte_range();
         for value in values.into_iter().flatten() {
-            let others = VALUES.others(&source, &value).into_iter().take(3);
+            let others = VALUES.rivals(&source, &value).into_iter();
             alterations.extend(others.map(|other| Alteration::of_value(&statement, &value, other)));
         }
         alterations.extend(

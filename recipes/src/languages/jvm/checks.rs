@@ -8,7 +8,7 @@ use crate::language::checks::{
 };
 use crate::language::states::States;
 use crate::language::syntax::{Node, Source, all_of, between, children};
-use crate::language::values::Values;
+use crate::language::values::{Values, misspellings};
 use crate::pattern;
 
 pub static CHECKS: Checks = Checks {
@@ -142,6 +142,7 @@ fn written(path: &str, text: &str, names: &str) -> Option<WrittenTest> {
                 .flat_map(|own| own.alterations(&source, function, &VALUES)),
         );
         test.alterations.extend(other_errors(&source, node));
+        test.alterations.extend(misspelt_part(&source, node));
     }
     let attempts =
         all_of(body, &["try_statement", "try_with_resources_statement", "try_expression"]);
@@ -167,8 +168,6 @@ fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
     let is_message_first = pattern!(r"org\.junit\.Assert|junit\.framework")
         .is_match(source.whole())
         || !pattern!(r"jupiter|testng|kotlin\.test").is_match(source.whole());
-    let is_fluent =
-        pattern!(r"^(\w+\.)?(assertThat|assertWithMessage|then)\w*\(").is_match(source.text(call));
     let (mut sides, mut reversed) = (Vec::new(), None);
     match name {
         "assertEquals"
@@ -203,7 +202,7 @@ fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
                 .take_while(|(name, _)| ["is", "equalTo", "hasSize"].contains(&source.text(*name)));
             sides.extend(matchers.by_ref().last().and_then(|(_, values)| values.first().copied()));
         }
-        _ if is_fluent => {
+        _ if is_fluent(source, call) => {
             let states_a_value = pattern!(
                 r"^(isEqualTo|isSameAs|hasSize|hasMessage|hasToString|hasValue|containsExactly)$"
             );
@@ -216,10 +215,36 @@ fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
     Some(Assertion { statement, sides, reversed })
 }
 
-/// For an `assertThrows` whose result is not kept, and whose type is not one that all errors have.
+fn is_fluent(source: &Source, call: Node) -> bool {
+    pattern!(r"^(\w+\.)?(assertThat|assertWithMessage|then)\w*\(").is_match(source.text(call))
+}
+
+/// For a check that a result or an error's message holds some text.
+fn misspelt_part(source: &Source, call: Node) -> Option<Alteration> {
+    let (word, arguments) = parts_of_call(call)?;
+    let text = match source.text(word) {
+        "expectMessage" => *arguments.first()?,
+        "assertThat" => {
+            let (matcher, texts) = parts_of_call(*arguments.get(1..)?.last()?)?;
+            let holds = pattern!(r"^(containsString|startsWith|endsWith)$");
+            *texts.first().filter(|_| holds.is_match(source.text(matcher)))?
+        }
+        name => {
+            let holds = pattern!(
+                r"^((has|with)Message(Containing|(Start|End)ingWith)|withMessage|contains|(start|end)sWith)$"
+            );
+            *arguments.first().filter(|_| holds.is_match(name) && is_fluent(source, call))?
+        }
+    };
+    let range = Some(text.byte_range()).filter(|_| source.text(text).starts_with('"'))?;
+    let other = misspellings(source, &range).into_iter().next()?;
+    Some(Alteration::of_value(&call.byte_range(), &range, other))
+}
+
+/// For an `assertThrows`, or JUnit 4's `expect`, whose result is not kept, and whose type is not one that all errors have.
 fn other_errors(source: &Source, call: Node) -> Vec<Alteration> {
     let expecting = pattern!(
-        r"^(?:\w+\.)?(?:assertThrows\w*|assertFailsWith|expectThrows)[(<]\s*((?:\w+\.)*[A-Z]\w*)(?:\.class|::class|>)"
+        r"^(?:\w+\.)?(?:assertThrows\w*|assertFailsWith|expect(?:Throws)?)[(<]\s*((?:\w+\.)*[A-Z]\w*)(?:\.class|::class|>)"
     );
     let is_alone = call.parent().is_some_and(|own| {
         ["expression_statement", "block", "lambda_literal"].contains(&own.kind())
@@ -261,6 +286,16 @@ mod tests {
             (five, "assertThat(f(1)).as(\"3\").isEqualTo(Arrays.asList(2));", "2"),
             (four, "assertThat(f(1), is(equalTo(2)));", "2"),
             (five, "assertThrows(IOException.class, () -> f(1));", "IOException"),
+            (four, "rule.expect(IOException.class); f(1);", "IOException"),
+            (four, "rule.expectMessage(\"gone\"); f(\"input\");", "gone"),
+            (four, "assertThat(f(\"input\"), containsString(\"gone\"));", "gone"),
+            (four, "assertThat(f(1), not(containsString(\"gone\")));", ""),
+            (
+                five,
+                "assertThatThrownBy(() -> f(\"input\")).hasMessageContaining(\"gone\");",
+                "gone",
+            ),
+            (five, "f(names.contains(\"input\"));", ""),
             (five, "IOException e = assertThrows(IOException.class, () -> f(1));", ""),
         ] {
             let text = format!("import {import}.*;\nclass T {{ @Test void a() {{\n{body}\n}} }}");

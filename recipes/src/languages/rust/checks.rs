@@ -111,7 +111,7 @@ fn written(own: &Text, id: TestId, name: &str) -> Option<WrittenTest> {
             .max_by_key(|value| VALUES.spelt(&source, value))
             .filter(|value| VALUES.spelt(&source, value) != Spelt::No);
         if let Some(value) = value {
-            let others = VALUES.others(&source, &value).into_iter().take(3);
+            let others = VALUES.rivals(&source, &value).into_iter();
             alterations
                 .extend(others.map(|other| Alteration::of_value(&check.range, &value, other)));
         }
