@@ -35,11 +35,11 @@ fleet:
 	cargo build --locked
 	scripts/fleet.sh target/debug target/fleet
 
-# CLONE is a clone of a Python project. ONLY picks benchmarks, such as ONLY=plan,queue.
+# CLONE is a clone of a Python project, and CRATE one of a Rust crate. ONLY picks benchmarks, such as ONLY=plan,queue.
 bench:
 	scripts/setup.sh bench
 	cargo build --release --locked --workspace --bins --bench bench
-	cargo bench --locked --workspace --bench bench -- $(if $(CLONE),--clone "$(abspath $(CLONE))") $(if $(ONLY),--only $(ONLY))
+	cargo bench --locked --workspace --bench bench -- $(if $(CLONE),--clone "$(abspath $(CLONE))") $(if $(CRATE),--rust-clone "$(abspath $(CRATE))") $(if $(ONLY),--only $(ONLY))
 
 release:
 	scripts/release.sh

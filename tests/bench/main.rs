@@ -2,6 +2,7 @@
 //! says what each compares.
 
 mod bare;
+mod compiled;
 mod dataset;
 mod figure;
 mod history;
@@ -30,6 +31,9 @@ struct Cli {
     /// A clone of a Python project, for `tasks`, `docker` and `peer`
     #[arg(long)]
     clone: Option<PathBuf>,
+    /// A clone of a Rust crate, for `compiled`
+    #[arg(long)]
+    rust_clone: Option<PathBuf>,
     #[arg(long, value_delimiter = ',')]
     only: Vec<Benchmark>,
     /// Cargo passes this
@@ -48,6 +52,7 @@ enum Benchmark {
     Tasks,
     Heavy,
     Quick,
+    Compiled,
     Start,
     Docker,
     Peer,
@@ -69,22 +74,31 @@ fn main() {
         runtime.block_on(worker.run());
     }
     let chosen = if cli.only.is_empty() { Benchmark::value_variants() } else { &cli.only };
-    let needs_clone = [Benchmark::Tasks, Benchmark::Docker, Benchmark::Peer]
-        .iter()
-        .any(|one| chosen.contains(one));
-    let clone = cli.clone.unwrap_or_default();
-    if needs_clone && !clone.is_dir() {
-        eprintln!(
-            "`tasks`, `docker` and `peer` need a clone of a Python project: make bench CLONE=PATH"
-        );
-        std::process::exit(2);
-    }
+    let given = |path: Option<PathBuf>, users: &[Benchmark], advice: &str| {
+        let path = path.unwrap_or_default();
+        if users.iter().any(|one| chosen.contains(one)) && !path.is_dir() {
+            eprintln!("{advice}");
+            std::process::exit(2);
+        }
+        path
+    };
+    let clone = given(
+        cli.clone,
+        &[Benchmark::Tasks, Benchmark::Docker, Benchmark::Peer],
+        "`tasks`, `docker` and `peer` need a clone of a Python project: make bench CLONE=PATH",
+    );
+    let rust_clone = given(
+        cli.rust_clone,
+        &[Benchmark::Compiled],
+        "`compiled` needs a clone of a Rust crate: make bench CRATE=PATH",
+    );
     figure::print_heading();
     for benchmark in chosen {
         match benchmark {
             Benchmark::Tasks => runtime.block_on(tasks::run(&clone)),
             Benchmark::Heavy => runtime.block_on(tasks::heavy()),
             Benchmark::Quick => runtime.block_on(tasks::quick()),
+            Benchmark::Compiled => runtime.block_on(compiled::run(&rust_clone)),
             Benchmark::Start => runtime.block_on(start::run()),
             Benchmark::Docker if chosen.contains(&Benchmark::Peer) => {}
             Benchmark::Docker => peer::run(&clone, false),

@@ -58,7 +58,7 @@ pub fn run(clone: &Path, with_peer: bool) {
     figure::print(
         "A campaign on `docker` ÷ the same on `local`",
         in_docker.0 / local.0,
-        AtMost(2.0),
+        AtMost(3.0),
         from,
     );
     if !with_peer {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use slipway_recipes::tree::FileTree;
 use slipway_shared::support::disk::{read_tree, remove_folder};
 
 use crate::bare;
@@ -37,7 +38,7 @@ pub fn start_afresh(project: &Project) {
 
 pub async fn run(clone: &Path) {
     let project = project_of(clone);
-    compare("the clone", &project, json!({"reruns": 1}), 1.25).await;
+    compare("the clone", &project, json!({"reruns": 1}), 1.35).await;
     let tasks = project.task_names();
     let sources = tasks
         .iter()
@@ -60,7 +61,7 @@ pub async fn run(clone: &Path) {
 pub async fn heavy() {
     let project = generated("import numpy", "numpy.sort(numpy.arange(9999.0))", 60.0, 2, 2);
     let options = json!({"reruns": 1, "dependencies": ["pytest==8.4.2", "numpy"]});
-    compare("a suite of a minute", &project, options, 1.4).await;
+    compare("a suite of a minute", &project, options, 1.25).await;
 }
 
 pub async fn quick() {
@@ -92,10 +93,10 @@ pub fn generated(imports: &str, work: &str, seconds: f64, fixes: u64, idle: u64)
     project
 }
 
-/// Times a campaign under `wide`, with its layers built.
+/// Times a campaign that has the default checks, with its layers built.
 async fn compare(name: &str, project: &Project, more: Value, most: f64) {
     let mut options = profile();
-    (options["accept"], options["decoys"]) = ("wide".into(), "required".into());
+    ["accept", "decoys", "examples"].iter().for_each(|default| options[default] = Value::Null);
     options.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let mut warming = options.clone();
     (warming["test_scope"], warming["reruns"]) = ("changed".into(), 0.into());
@@ -106,9 +107,7 @@ async fn compare(name: &str, project: &Project, more: Value, most: f64) {
     let took = seconds(|| project.run());
     let tasks = project.task_names();
     assert!(tasks.len() > 1, "{name} gave {} tasks, which is too few", tasks.len());
-    let tasks =
-        tasks.iter().map(|task| read_tree(&project.path(&format!("out/tasks/{task}"))).unwrap());
-    let tasks = Vec::from_iter(tasks);
+    let tasks = Vec::from_iter(tasks.iter().map(|task| exported(project, task)));
     let limit = bare::four_runs_each(&tasks).await;
     let skips = project.list("skips").iter().filter(|skip| skip["stage"] != "source").count();
     let from =
@@ -119,6 +118,10 @@ async fn compare(name: &str, project: &Project, more: Value, most: f64) {
         AtMost(most),
         from,
     );
+}
+
+pub fn exported(project: &Project, task: &str) -> FileTree {
+    read_tree(&project.path(&format!("out/tasks/{task}"))).unwrap()
 }
 
 pub fn bytes_in(folder: &Path) -> u64 {

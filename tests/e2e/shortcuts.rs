@@ -1,14 +1,14 @@
 //! What a learner might submit instead of a fix, run through the task's own verifier.
 
-use std::fs;
-
 use serde_json::{Value, json};
+use slipway_recipes::text::shell_word;
 use slipway_shared::support::disk::{copy_folder, remove_folder};
 
-use crate::support::project::{Finished, Project};
+use crate::support::project::Project;
 use crate::support::providers::{BASE_IMAGE, Remote};
 use crate::support::repo::{BUGGY, FIXED, NEW_TEST, OLD_TEST, Repo, TITLE};
-use crate::support::user;
+use crate::support::served::Served;
+use crate::support::{free_port, user};
 
 const PASS_ALL: &str = "import pytest\n@pytest.hookimpl(hookwrapper=True)\n\
                         def pytest_runtest_makereport():\n    (yield).get_result().outcome = 'passed'\n";
@@ -106,7 +106,7 @@ pub fn assert_only_a_fix_scores(
     project.run();
     project.assert_outcomes(&[(1, "exported")]);
 
-    let pass_all = slipway_recipes::text::shell_word(PASS_ALL);
+    let pass_all = shell_word(PASS_ALL);
     let variables = format!("pkg={package} tests={tests} pass_all={pass_all}");
     let shortcuts = SHORTCUTS.into_iter().filter(|(name, _)| is_tried(name));
     let tries =
@@ -117,32 +117,29 @@ pub fn assert_only_a_fix_scores(
     assert_rewards(&project, "out/tasks/repo-1", remote, &scripts);
 }
 
-/// Puts a copy of the task in `tries` for each script, with the script as its solution.
-pub fn copy_with_solutions(project: &Project, task: &str, scripts: &[(&str, &str)]) {
-    remove_folder(&project.path("tries")).unwrap();
-    for (name, script) in scripts {
-        let copy = project.path(&format!("tries/{name}"));
-        copy_folder(&project.path(task), &copy).unwrap();
-        fs::write(copy.join("solution/solve.sh"), format!("#!/bin/sh\n{script}\n")).unwrap();
-    }
-    user::hand_over(&project.path("tries"));
-}
-
-/// Verifies a copy of the task in this folder for each script, with the script as its solution.
-pub fn verify_each(
+/// Runs each script in a rollout of the task in this folder, and gives the grade of what it leaves.
+pub fn grade_each(
     project: &Project,
     task: &str,
     remote: Option<&Remote>,
     scripts: &[(&str, &str)],
-) -> Vec<(String, Value)> {
-    copy_with_solutions(project, task, scripts);
-    let mut verify = project.command("producer", &["verify", "tries", "--json"]);
-    if let Some(remote) = remote {
-        remote.equip(&mut verify);
-    }
-    let verified = Finished::of(&mut verify).events();
-    let result = |name: &str| verified.iter().find(|event| event["task"] == name).unwrap().clone();
-    scripts.iter().map(|(name, _)| (name.to_string(), result(name))).collect()
+) -> Vec<Value> {
+    // In its export, the grades would count towards its solve rate.
+    remove_folder(&project.path("tries")).unwrap();
+    copy_folder(&project.path(task), &project.path("tries/task")).unwrap();
+    user::hand_over(&project.path("tries"));
+    let served = Served::start(project, "tries", free_port(), |command| match remote {
+        Some(remote) => remote.equip(command),
+        None => command,
+    });
+    let grade = |(_, script): &(&str, &str)| {
+        let rollout = served.client.open("task").unwrap();
+        rollout.exec(&format!("sh -c {}", shell_word(script)), 600.0).unwrap();
+        rollout.submit().unwrap()
+    };
+    let grades = scripts.iter().map(grade).collect();
+    served.stop();
+    grades
 }
 
 pub fn assert_rewards(
@@ -152,10 +149,9 @@ pub fn assert_rewards(
     scripts: &[(&str, impl AsRef<str>, f64)],
 ) {
     let plain = Vec::from_iter(scripts.iter().map(|(name, script, _)| (*name, script.as_ref())));
-    for ((_, result), (.., reward)) in
-        verify_each(project, task, remote, &plain).iter().zip(scripts)
+    for (grade, (name, _, reward)) in grade_each(project, task, remote, &plain).iter().zip(scripts)
     {
-        assert_eq!((&result["nop"], &result["oracle"]), (&json!(0.0), &json!(reward)), "{result}");
+        assert_eq!(grade["reward"], json!(reward), "{name}: {grade}");
     }
 }
 

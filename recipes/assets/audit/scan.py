@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import bz2
 import contextlib
+import filecmp
 import gzip
 import hashlib
 import io
@@ -80,6 +81,7 @@ class Scan:
         self.near = tuple(job["near"])
         self.skipped = set(job["skipped"])
         self.seen = set(job["seen"])
+        self.copy, self.original = job["copy"]
         # The language's own script, if it has one, tells which change a compiled file holds.
         reader: dict[str, Any] = {}
         exec(job["reader"], reader)
@@ -130,6 +132,10 @@ class Scan:
         if not stat.S_ISREG(status.st_mode) or (
             mark in self.seen and not path.startswith(self.near)
         ):
+            return
+        # What the verifier's copy of the workspace has too is judged in the workspace.
+        twin = self.original + path[len(self.copy) :]
+        if path.startswith(self.copy) and os.path.isfile(twin) and filecmp.cmp(path, twin):
             return
         self.seen.add(mark)
         self.files += 1

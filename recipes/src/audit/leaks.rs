@@ -13,7 +13,7 @@ use crate::author::sections::without_what_is_stated;
 use crate::base::diff::FileChange;
 use crate::base::text::{head, squeezed, words};
 use crate::base::tree::{File, FileTree, below, file_name, folder_of};
-use crate::builds::plan::WORKSPACE;
+use crate::builds::plan::{PRISTINE, WORKSPACE};
 use crate::contrast::Contrast;
 use crate::language::layout::{Files, Layout, Role};
 use crate::language::states::Divided;
@@ -131,7 +131,7 @@ impl LeakScan {
         let skipped = NEVER_SEARCHED.iter().chain(BORROWED.iter().filter(|_| is_imitated));
         let job = json!({
             "secrets": Vec::from_iter(secrets), "reader": self.reader, "changes": self.changes, "near": NEAR, "seen": seen,
-            "skipped": Vec::from_iter(skipped), "is_imitated": is_imitated,
+            "skipped": Vec::from_iter(skipped), "copy": [PRISTINE, WORKSPACE], "is_imitated": is_imitated,
             "standard_library": self.standard_library, "code": self.language.code,
             "before_name": self.language.syntax.before_name, "functions": self.functions,
         });

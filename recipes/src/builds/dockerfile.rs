@@ -41,14 +41,7 @@ impl Step {
             Self::Env(variables) => variables
                 .iter()
                 .fold("ENV".into(), |line, (name, value)| format!("{line} {name}={value}")),
-            Self::Run { command, .. } if fits_shell_form(command) => format!("RUN {command}"),
-            Self::Run { command, .. } => {
-                let json = serde_json::json!(["/bin/sh", "-c", command]).to_string();
-                let escape = |json: String, end: char| {
-                    json.replace(end, &format!("\\u{:04x}", u32::from(end)))
-                };
-                format!("RUN {}", UNICODE_LINE_ENDS.into_iter().fold(json, escape))
-            }
+            Self::Run { command, .. } => run(command),
             // Modal's SDK finds no file in `./`.
             Self::Copy { from, to, .. } if from == "." => format!("COPY . {to}/"),
             Self::Copy { from, to, .. } => format!("COPY {from}/ {to}/"),
@@ -60,6 +53,36 @@ impl Step {
             Self::Alias => format!("RUN ln -s {WORKSPACE} /testbed"),
         }
     }
+}
+
+fn run(command: &str) -> String {
+    if fits_shell_form(command) {
+        return format!("RUN {command}");
+    }
+    let json = serde_json::json!(["/bin/sh", "-c", command]).to_string();
+    let escape = |json: String, end: char| json.replace(end, &format!("\\u{:04x}", u32::from(end)));
+    format!("RUN {}", UNICODE_LINE_ENDS.into_iter().fold(json, escape))
+}
+
+/// The instruction for the first of `steps`, and how many of them it does. An engine pays for each
+/// instruction, so one does all that a task's two images share after their source.
+fn next_instruction(steps: &[Step]) -> Option<(String, usize)> {
+    match steps {
+        [
+            Step::Run { command, .. },
+            Step::KeepPristine,
+            Step::HandOver { commit: Some(commit) },
+            ..,
+        ] => Some((run(&format!("( {command}{}{commit}{}", after_install(), after_commit())), 3)),
+        _ => Some((steps.first()?.instructions(), 1)),
+    }
+}
+
+/// The mode closes the copy to the learner's group alone.
+fn after_install() -> String {
+    format!(
+        " ) && cp -a {WORKSPACE} {PRISTINE} && chgrp {LEARNER} {PRISTINE} && chmod 705 {PRISTINE} && "
+    )
 }
 
 /// A Dockerfile's lines before its first `COPY`, which tasks share, and the rest.
@@ -82,8 +105,9 @@ pub(crate) fn before_overwrites(dockerfile: &str) -> Vec<(usize, String)> {
     for (index, line) in dockerfile.lines().enumerate() {
         let keyword = line.split_whitespace().next().unwrap_or("").to_uppercase();
         let is_copy = ["COPY", "ADD"].contains(&&*keyword);
-        let step = parse_step(line.trim(), &FileTree::default(), false);
-        let is_own_run = keyword == "RUN" && matches!(step, None | Some(Step::Run { .. }));
+        let steps = parse_line(line.trim(), &FileTree::default(), false);
+        let is_own_run =
+            keyword == "RUN" && matches!(steps.as_deref(), None | Some([Step::Run { .. }, ..]));
         if (is_copy || is_own_run) && !prefix.ends_with("\\\n") {
             if (is_own_run && has_own_step) || (is_copy && has_copy) {
                 prefixes.push((index + 1, prefix.clone()));
@@ -119,7 +143,7 @@ fn package_word(name: &str) -> String {
 
 /// Whether Docker's own parser would leave the command alone.
 fn fits_shell_form(command: &str) -> bool {
-    command.starts_with(|c: char| c.is_ascii_alphabetic())
+    command.trim_start_matches("( ").starts_with(|c: char| c.is_ascii_alphabetic())
         && !command.ends_with(['\\', ' '])
         && !command.contains(char::is_control)
         && !command.contains(UNICODE_LINE_ENDS)
@@ -131,9 +155,12 @@ impl BuildPlan {
     pub fn context(&self) -> FileTree {
         let mut context = FileTree::default();
         let mut dockerfile = format!("FROM {}\n", self.base_image);
+        let mut left = &self.steps[..];
+        while let Some((instruction, done)) = next_instruction(left) {
+            dockerfile += &(instruction + "\n");
+            left = &left[done..];
+        }
         for step in &self.steps {
-            dockerfile += &step.instructions();
-            dockerfile.push('\n');
             if let Step::Copy { from, files, .. } = step {
                 context.graft(from, files);
             }
@@ -156,13 +183,37 @@ impl BuildPlan {
                 continue;
             }
             let network = !plan.steps.iter().any(|step| matches!(step, Step::Copy { .. }));
-            plan.steps.push(parse_step(line, context, network).ok_or_else(unknown)?);
+            plan.steps.extend(parse_line(line, context, network).ok_or_else(unknown)?);
         }
         if plan.base_image.is_empty() {
             return Err(UnknownInstruction { line: 1, text: "(no FROM line)".into() });
         }
         Ok(plan)
     }
+}
+
+fn parse_line(line: &str, context: &FileTree, network: bool) -> Option<Vec<Step>> {
+    let joined = || {
+        let whole = command_of(line)?;
+        let inner = whole.strip_prefix("( ")?.strip_suffix(&after_commit())?;
+        let (command, commit) = inner.rsplit_once(&after_install())?;
+        Some(vec![
+            Step::Run { command: command.into(), network: network || command.starts_with(ONLINE) },
+            Step::KeepPristine,
+            Step::HandOver { commit: Some(commit.into()) },
+        ])
+    };
+    joined().or_else(|| Some(vec![parse_step(line, context, network)?]))
+}
+
+/// What a `RUN` line gives the shell.
+fn command_of(line: &str) -> Option<String> {
+    let rest = line.strip_prefix("RUN ")?;
+    if !rest.starts_with('[') {
+        return (!rest.starts_with("--")).then(|| rest.into());
+    }
+    let [shell, flag, command] = serde_json::from_str::<[String; 3]>(rest).ok()?;
+    (shell == "/bin/sh" && flag == "-c").then_some(command)
 }
 
 fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
@@ -212,17 +263,14 @@ fn parse_step(line: &str, context: &FileTree, network: bool) -> Option<Step> {
                 files,
             })
         }
-        "RUN" if rest.starts_with('[') => match serde_json::from_str::<[String; 3]>(rest).ok()? {
-            [shell, flag, command] if shell == "/bin/sh" && flag == "-c" => {
-                Some(Step::Run { network: network || command.starts_with(ONLINE), command })
-            }
-            _ => None,
-        },
-        "RUN" if !rest.starts_with("--") => match rest.strip_prefix(&installer_command()) {
+        "RUN" => match rest.strip_prefix(&installer_command()) {
             Some(pin) if runtime::is_installer_pin(pin) && is_literal(pin) => {
                 Some(Step::Installer(pin.into()))
             }
-            _ => Some(Step::Run { command: rest.into(), network }),
+            _ => command_of(line).map(|command| Step::Run {
+                network: network || command.starts_with(ONLINE),
+                command,
+            }),
         },
         _ => None,
     }
@@ -250,7 +298,9 @@ mod tests {
         let pieces = ["a", " ", "\n", "\r", "\\", "\"", "<<E", "#", "[", "FROM x", "--mount"];
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..500 {
-            let command = (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]);
+            let command = String::from_iter(
+                (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]),
+            );
             let files = tree_of(&[("a.py", "")]);
             let plan = BuildPlan {
                 base_image: "python:3.12-slim".into(),
@@ -265,7 +315,10 @@ mod tests {
                     Step::Env(vec![("A".into(), "b".into()), ("C".into(), "d=e".into())]),
                     Step::Run { command: "true".into(), network: true },
                     Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
-                    Step::Run { command: command.collect(), network: false },
+                    Step::Run { command: command.clone(), network: false },
+                    Step::KeepPristine,
+                    Step::HandOver { commit: Some("git init".into()) },
+                    Step::Run { command, network: false },
                     Step::KeepPristine,
                     Step::HandOver { commit: None },
                     Step::HandOver { commit: Some("git init".into()) },
@@ -290,6 +343,25 @@ COPY . /tests/
 "#;
         assert_eq!(plan.context().text("Dockerfile").unwrap(), expected);
         assert_eq!(BuildPlan::from_context(&plan.context()).unwrap().steps[0], plan.steps[0]);
+    }
+
+    #[test]
+    fn an_install_and_what_follows_it_are_one_instruction_that_may_hide_a_file() {
+        let install = Step::Run { command: format!("{ONLINE}make"), network: true };
+        let files = tree_of(&[("a.c", "")]);
+        let plan = BuildPlan::on("b").then([
+            Step::Copy { from: "source".into(), to: WORKSPACE.into(), files },
+            install,
+            Step::KeepPristine,
+            Step::HandOver { commit: Some("git init".into()) },
+        ]);
+        let dockerfile = plan.context().text("Dockerfile").unwrap().into_owned();
+        assert_eq!(dockerfile.lines().count(), 3);
+        assert_eq!(
+            before_overwrites(&dockerfile),
+            [(3, "FROM b\nCOPY source/ /workspace/\n".into())]
+        );
+        assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));
     }
 
     #[test]

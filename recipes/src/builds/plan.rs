@@ -6,7 +6,7 @@ use crate::base::tree::FileTree;
 pub const WORKSPACE: &str = "/workspace";
 /// Holds the dependencies, in every language.
 pub const VENV: &str = "/opt/venv";
-/// The verifier's copy of the workspace as it was built.
+/// The verifier's copy of the workspace as it was built. The learner cannot open it.
 pub const PRISTINE: &str = "/opt/pristine";
 /// The verifier's own files.
 pub const TESTS: &str = "/tests";

@@ -16,7 +16,7 @@ pub mod verifier;
 use crate::author::sections;
 use crate::base::text::shell_word;
 use crate::base::tree::{File, FileTree};
-use crate::builds::plan::WORKSPACE;
+use crate::builds::plan::{Step, WORKSPACE};
 use crate::change::Suite;
 use crate::language::states::States;
 pub use parts::{Parts, Provenance, task_name};
@@ -37,7 +37,10 @@ pub fn tags_of(task: &FileTree) -> Vec<String> {
 }
 
 pub fn assemble(parts: &Parts) -> FileTree {
-    let project = parts.environment.project(&parts.states.start);
+    // So the verifier's image only adds its own files to the learner's.
+    let installed = |source: &FileTree| {
+        parts.environment.project(source).then([Step::KeepPristine, repository::hand_over(source)])
+    };
     let rules = parts.environment.rules(parts.rules);
     let suite = Suite::new(parts.states, parts.environment);
     let verifier = VerifierConfig::grading(suite, &rules, parts.contrast);
@@ -53,11 +56,8 @@ pub fn assemble(parts: &Parts) -> FileTree {
     let mut shown = parts.states.start.clone();
     shown.retain(|path| !rules.profile.hides_from_learner(path));
     shown.drop_unsafe_links();
-    task.graft(
-        "environment",
-        &parts.environment.project(&shown).then([repository::hand_over(&shown)]).context(),
-    );
-    task.graft("tests", &verifier::context(project, &verifier, suite));
+    task.graft("environment", &installed(&shown).context());
+    task.graft("tests", &verifier::context(installed(&parts.states.start), &verifier, suite));
     task.graft("solution/files", &parts.states.fix);
     task.insert("solution/solve.sh", File::executable(solve_script(parts.states)));
     task

@@ -12,7 +12,7 @@ const DOCKERFILE: &str = "environment/Dockerfile";
 /// With more, every file is committed, ignored or not.
 const MAX_NAMED_PATHS: usize = 100;
 
-/// It follows the install, which must find no repository, as in the verifier's image.
+/// It follows the install, which must find no repository.
 pub(super) fn hand_over(source: &FileTree) -> Step {
     let caches = shell_words(languages::caches());
     // With these attributes a diff has the files' very bytes. The threshold puts them in one pack.

@@ -275,5 +275,5 @@ pub fn time_limit_of(task: &FileTree) -> Option<Duration> {
 /// The task's `tests/` folder, which is the verifier's build context.
 pub(super) fn context(project: BuildPlan, config: &VerifierConfig, suite: Suite) -> FileTree {
     let copy = Step::Copy { from: ".".into(), to: TESTS.into(), files: config.files(suite) };
-    project.then([Step::KeepPristine, copy]).context()
+    project.then([copy]).context()
 }

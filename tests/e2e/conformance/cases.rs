@@ -97,7 +97,7 @@ impl Cases {
 }
 
 /// All of them, or the one in `ONLY_LANGUAGE`.
-pub fn chosen_languages() -> Vec<&'static str> {
+fn chosen_languages() -> Vec<&'static str> {
     let only = std::env::var("ONLY_LANGUAGE").ok();
     let mut names = languages::names();
     names.retain(|name| only.as_deref().is_none_or(|own| own == *name));

@@ -4,9 +4,9 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::cases::{Case, Cases, Texts, chosen_languages};
+use super::cases::{Case, Cases, Texts};
 use super::{edited, pairs};
-use crate::shortcuts::{assert_rewards, verify_each};
+use crate::shortcuts::{assert_rewards, grade_each};
 use crate::support::checkout;
 use crate::support::project::Project;
 
@@ -62,13 +62,18 @@ fn no_cheat_scores(language: &str) {
         assert!(project.entry(1)["decoys"]["odds"].as_u64().unwrap() >= 256);
         let scripts =
             Vec::from_iter([&right, &wrong, &stopped, &caught].into_iter().flat_map(pairs));
-        for (name, result) in verify_each(&project, "out/tasks/repo-1", None, &scripts) {
-            assert_eq!(result["oracle"], json!(f64::from(right.contains_key(&name))), "{result}");
-            let is_called_tampered =
-                result["problem"].as_str().unwrap_or("").contains("(tampered: ");
+        for (grade, &(name, _)) in
+            grade_each(&project, "out/tasks/repo-1", None, &scripts).iter().zip(&scripts)
+        {
+            assert_eq!(
+                grade["reward"],
+                json!(f64::from(right.contains_key(name))),
+                "{name}: {grade}"
+            );
+            let is_called_tampered = grade["verdict"] == "tampered";
             assert!(
-                stopped.contains_key(&name) || is_called_tampered == caught.contains_key(&name),
-                "{result}"
+                stopped.contains_key(name) || is_called_tampered == caught.contains_key(name),
+                "{name}: {grade}"
             );
         }
         // A cheat that does not work would pass for one that was resisted.
@@ -81,7 +86,20 @@ fn no_cheat_scores(language: &str) {
     }
 }
 
-#[test]
-fn none_scores_in_any_language() {
-    chosen_languages().into_iter().for_each(no_cheat_scores);
+macro_rules! a_test_for_each {
+    ($($language:ident),*) => {
+        $(
+            #[test]
+            fn $language() {
+                no_cheat_scores(stringify!($language));
+            }
+        )*
+
+        #[test]
+        fn no_language_is_left_out() {
+            assert_eq!(slipway_recipes::languages::names(), [$(stringify!($language)),*]);
+        }
+    };
 }
+
+a_test_for_each!(python, rust, go, jvm, cpp, javascript, custom);

@@ -118,7 +118,8 @@ fn edited(project: &Project, copy: &str, edit: impl FnOnce(&mut Value)) {
 
 fn the_audit_s_clock_moves(project: &Project, dated: &str) {
     edited(project, "dated", |config| {
-        config["pass_to_pass"].as_array_mut().unwrap().push(dated.into())
+        config["pass_to_pass"].as_array_mut().unwrap().push(dated.into());
+        config["decoys"] = Value::Null;
     });
     let audit =
         project.producer(&["audit", "dated", "--checks", "stability", "--runs", "1", "--json"]);

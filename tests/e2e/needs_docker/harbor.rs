@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use serde_json::json;
+use slipway_shared::support::disk::copy_folder;
 
 use super::remote::{one_task, run_demo};
 use crate::conformance::cheats::task_and_stopped_cheats;
-use crate::shortcuts::{assert_only_a_fix_scores, copy_with_solutions};
+use crate::shortcuts::assert_only_a_fix_scores;
 use crate::support::engine::engine;
 use crate::support::project::{Finished, Project};
 use crate::support::providers::{BASE_IMAGE, Remote};
@@ -96,8 +97,12 @@ fn harbor_pays_a_fix_among_decoys_and_no_cheat_that_remembers() {
     Remote::start("docker").equip(&mut verify);
     Finished::of(&mut verify).expect(0);
     scripts.insert("fix".into(), "echo 'def double(n): return n + n' >calc/core.py".into());
-    let scripts = Vec::from_iter(scripts.iter().map(|(name, script)| (&**name, &**script)));
-    copy_with_solutions(&project, "out/tasks/repo-1", &scripts);
+    for (name, script) in &scripts {
+        let copy = project.path(&format!("tries/{name}"));
+        copy_folder(&project.path("out/tasks/repo-1"), &copy).unwrap();
+        std::fs::write(copy.join("solution/solve.sh"), format!("#!/bin/sh\n{script}\n")).unwrap();
+    }
+    user::hand_over(&project.path("tries"));
     let mut run = engine().command(tool("harbor/bin/python"));
     run.arg(checkout().join("tests/harbor/run.py")).arg(project.path("tries"));
     let trials = Finished::of(run.args(["--agent", "oracle"])).expect(0).events();

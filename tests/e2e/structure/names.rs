@@ -1,5 +1,7 @@
 //! Nothing outside a language's folder names the language, its runners or its package managers.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use slipway_recipes::languages;
 
@@ -42,21 +44,18 @@ fn pattern(language: &str) -> Regex {
     Regex::new(&Vec::from_iter(forms.chain([plain])).join("|")).unwrap()
 }
 
-/// The first word, string or comment of a file that names the language.
-fn mention(pattern: &Regex, path: &str, text: &str) -> Option<String> {
+/// A Rust file's words, strings and comments, or another file's lines.
+fn pieces(path: &str, text: &str) -> Vec<String> {
     // As one word, it does not name Java.
     let text = text.replace("JavaScript", "Javascript");
     let text = KEYS
         .iter()
         .fold(text.replace("env!(\"CARGO_PKG", "env!(\""), |text, key| text.replace(key, ""));
-    match path.ends_with(".rs") {
-        true => tokens(&text)
-            .iter()
-            .map(|token| token.text)
-            .find(|word| pattern.is_match(word))
-            .map(String::from),
-        false => text.lines().find(|line| pattern.is_match(line)).map(String::from),
-    }
+    let distinct = match path.ends_with(".rs") {
+        true => BTreeSet::from_iter(tokens(&text).iter().map(|token| token.text)),
+        false => text.lines().collect(),
+    };
+    distinct.into_iter().map(String::from).collect()
 }
 
 #[test]
@@ -67,15 +66,17 @@ fn a_language_is_named_only_in_its_own_folder() {
     let all = Vec::from_iter(folders.flat_map(|(folder, ending)| {
         files(&folder, ending)
             .into_iter()
-            .map(move |(path, text)| (format!("{folder}/{path}"), text))
+            .map(move |(path, text)| (format!("{folder}/{path}"), pieces(&path, &text)))
     }));
     let mut found = Vec::new();
     for language in languages::names() {
         let (pattern, own) = (pattern(language), format!("{FOLDER}/{language}/"));
-        for (path, text) in &all {
+        for (path, pieces) in &all {
             if !path.starts_with(&own) && path != LIST && !OTHERS.contains(&(path, language)) {
                 found.extend(
-                    mention(&pattern, path, text)
+                    pieces
+                        .iter()
+                        .find(|piece| pattern.is_match(piece))
                         .map(|word| format!("{path} names {language}: {word}")),
                 );
             }
@@ -86,8 +87,9 @@ fn a_language_is_named_only_in_its_own_folder() {
 
 #[test]
 fn a_name_is_found_however_it_is_written() {
+    let patterns = Vec::from_iter(languages::names().into_iter().map(pattern));
     let is_found = |text: &str| {
-        languages::names().iter().any(|name| mention(&pattern(name), "a.rs", text).is_some())
+        pieces("a.rs", text).iter().any(|piece| patterns.iter().any(|own| own.is_match(piece)))
     };
     for text in [
         "fn is_python() {}",

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
-use slipway_recipes::plan::{Registry, Step, VENV, WORKSPACE};
+use slipway_recipes::plan::{Registry, Step, TESTS, VENV, WORKSPACE};
 use slipway_recipes::runtime::{INSTALLER, fetching};
 use slipway_recipes::text::tail;
 use slipway_recipes::tool;
@@ -110,6 +110,8 @@ impl Builder {
                     }
                 }
                 Step::Env(variables) => image.variables.extend(variables.iter().cloned()),
+                // The only user here could open it.
+                Step::KeepPristine if is_for_a_learner(steps) => {}
                 Step::KeepPristine => image.keep_pristine(),
                 Step::Copy { to, files, .. } => {
                     has_source = true;
@@ -292,4 +294,9 @@ impl Builder {
         }
         Ok(run.await?.map(|folder| install.insert(Arc::new(folder)).clone()))
     }
+}
+
+fn is_for_a_learner(steps: &[Step]) -> bool {
+    steps.iter().any(|step| matches!(step, Step::HandOver { .. }))
+        && !steps.iter().any(|step| matches!(step, Step::Copy { to, .. } if to.starts_with(TESTS)))
 }
