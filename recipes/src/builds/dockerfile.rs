@@ -15,6 +15,7 @@ const AROUND_PACKAGES: (&str, &str) = (
      apt-get install -y --no-install-recommends -o APT::Cmd::Pattern-Only=true ",
     " && rm -rf /var/lib/apt/lists/*",
 );
+const OWN_LINES: (&str, &str) = (":\n", "\n");
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line} is not an instruction that Slipway can run without Docker: {text}")]
@@ -73,8 +74,20 @@ fn next_instruction(steps: &[Step]) -> Option<(String, usize)> {
             Step::KeepPristine,
             Step::HandOver { commit: Some(commit) },
             ..,
-        ] => Some((run(&format!("( {command}{}{commit}{}", after_install(), after_commit())), 3)),
+        ] => {
+            let command = enclosed(command);
+            Some((run(&format!("( {command}{}{commit}{}", after_install(), after_commit())), 3))
+        }
         _ => Some((steps.first()?.instructions(), 1)),
+    }
+}
+
+/// On lines of its own, if it is empty or could swallow what follows it, as a remark would.
+fn enclosed(command: &str) -> String {
+    if command.contains(['#', '\n']) || command.ends_with('\\') || command.trim().is_empty() {
+        format!("{}{command}{}", OWN_LINES.0, OWN_LINES.1)
+    } else {
+        command.into()
     }
 }
 
@@ -197,6 +210,8 @@ fn parse_line(line: &str, context: &FileTree, network: bool) -> Option<Vec<Step>
         let whole = command_of(line)?;
         let inner = whole.strip_prefix("( ")?.strip_suffix(&after_commit())?;
         let (command, commit) = inner.rsplit_once(&after_install())?;
+        let alone = command.strip_prefix(OWN_LINES.0).and_then(|own| own.strip_suffix(OWN_LINES.1));
+        let command = alone.unwrap_or(command);
         Some(vec![
             Step::Run { command: command.into(), network: network || command.starts_with(ONLINE) },
             Step::KeepPristine,
@@ -362,6 +377,20 @@ COPY . /tests/
             [(3, "FROM b\nCOPY source/ /workspace/\n".into())]
         );
         assert_eq!(BuildPlan::from_context(&plan.context()), Ok(plan));
+    }
+
+    #[test]
+    fn no_install_swallows_what_follows_it_in_its_instruction() {
+        for install in ["make # all of it", "# none", "", "make \\", "cat <<E\na\nE", "make;"] {
+            let steps = [
+                Step::Run { command: install.into(), network: false },
+                Step::KeepPristine,
+                Step::HandOver { commit: Some("git init".into()) },
+            ];
+            let script = command_of(&next_instruction(&steps).unwrap().0).unwrap();
+            let parsed = std::process::Command::new("sh").args(["-nc", &script]).output().unwrap();
+            assert!(parsed.status.success(), "{script}");
+        }
     }
 
     #[test]
