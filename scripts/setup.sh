@@ -70,7 +70,8 @@ test_tools() {
 }
 
 docker_tools() {
-    tool trainers   from_pypi 'verifiers[harbor]==0.4.0' mini-swe-agent==2.4.6 swebench==5.0.2
+    # verifiers imports a name that renderers 0.5 lacks.
+    tool trainers   from_pypi 'verifiers[harbor]==0.4.0' renderers==0.4.1 mini-swe-agent==2.4.6 swebench==5.0.2
     has docker || die "install Docker's client, \`docker\`, and run again"
     # The tests start this engine where no other answers.
     if has apt-get && ! docker version >/dev/null 2>&1; then

@@ -148,9 +148,11 @@ fn assert_every_hidden_answer_is_found(remote: Option<&Remote>) {
         .edit("environment/source/checks.txt", |_| TEST.into())
         .edit("environment/source/NEWS.md", |_| NEWS.into())
         .edit("instruction.md", |text| text + "Hint: `return sum(n for _ in range(2))`");
-    let audit = spoiled.audit("leaks", remote, 1);
+    let found = subjects(&spoiled.audit("leaks", remote, 1), "leaks");
+    // A real image also holds the verifier's copy of the workspace, which `rm` did not touch.
+    let in_the_copy = if remote.is_some() { "/opt/pristine/answer " } else { "" };
     assert_eq!(
-        subjects(&audit, "leaks"),
+        found.strip_prefix(in_the_copy).unwrap_or_else(|| panic!("{found}")),
         "/opt/venv/__init__.pyc /opt/venv/cached.tgz!answer /opt/venv/cached.whl!answer \
          /opt/venv/lib/python3.11/site-packages/released.py /tmp/environment/unused.patch \
          /workspace/.git/objects /workspace/NEWS.md /workspace/answer /workspace/checks.txt instruction.md"
