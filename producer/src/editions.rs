@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use slipway_shared::data::{Campaign, Repo};
+use slipway_shared::data::{Campaign, Location, Repo};
 use slipway_shared::queue::machine::{Phase, Status};
 use slipway_shared::repos::git::Freshness;
 use slipway_shared::repos::location;
@@ -29,8 +29,10 @@ pub async fn is_outdated(latest: &Found, given: &Campaign) -> anyhow::Result<boo
     if record.fingerprint != given.fingerprint || record.cancelled {
         return Ok(true);
     }
-    // A search may find others by now.
-    if names(&*latest.campaign().await?) != names(given) {
+    // By now a search may find others, and a clone may have been mended.
+    let stored = latest.campaign().await?;
+    let is_unread = |repo: &Repo| matches!(repo.location, Location::Unreadable(_));
+    if names(&stored) != names(given) || stored.repos.iter().any(is_unread) {
         return Ok(true);
     }
     let mut standings = std::pin::pin!(standings(latest, given).await?);

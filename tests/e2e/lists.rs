@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use slipway_shared::data::Settings;
 use slipway_shared::repos::forge::github::{Query, Search};
 
+use crate::support::fleet::Fleet;
 use crate::support::github::{GitHub, State};
 use crate::support::project::{Finished, Project};
 use crate::support::repo::{FIXED, NEW_TEST, Repo, SOURCE, TESTS};
@@ -181,4 +182,31 @@ fn a_hopeless_repository_is_given_up_and_sandboxes_spend_the_budget() {
         json!([sound["tasks"], sound["usd"], sound["from_history"]]),
         json!([1.0, 0.0, true])
     );
+}
+
+#[test]
+fn a_damaged_clone_fails_alone_in_a_fleet_and_an_update_takes_it_once_it_is_mended() {
+    let project = Project::new();
+    let damaged = Repo::with_fixes(&project.path("damaged"), 1);
+    Repo::with_fixes(&project.path("sound"), 1);
+    let blob = damaged.git(&["rev-parse", &format!("HEAD:{SOURCE}")]);
+    let (folder, name) = blob.trim().split_at(2);
+    let [object, aside] =
+        [&format!("damaged/.git/objects/{folder}/{name}"), "aside"].map(|path| project.path(path));
+    fs::rename(&object, &aside).unwrap();
+    write_list(&project, "damaged\nsound\n");
+    project.configure(json!({"source": {"repo": null, "repos": "repos.txt"}}));
+    let fleet = Fleet::new(project);
+    let _staff = fleet.staff();
+    let enqueue = ["enqueue", "--config", "campaign.yaml", "--wait"];
+
+    let first = fleet.producer(&enqueue).expect(1);
+    assert!(first.stderr.contains("damaged cannot be uploaded"), "{}", first.stderr);
+    assert_eq!(fleet.project.task_names(), ["sound-1"]);
+    let failures = fleet.project.read("out/failures.jsonl");
+    assert!(failures.contains(blob.trim()) && failures.contains("--update"), "{failures}");
+
+    fs::rename(aside, object).unwrap();
+    fleet.producer(&[&enqueue[..], &["--update"]].concat()).expect(0);
+    assert_eq!(fleet.project.task_names(), ["damaged-1", "sound-1"]);
 }

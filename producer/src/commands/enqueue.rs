@@ -9,7 +9,7 @@ use serde_json::json;
 use slipway_shared::data::{Campaign, Location, Settings, Stage};
 use slipway_shared::queue::machine::{Creation, Offer, Phase, Progress, Reuse};
 use slipway_shared::repos::git::Git;
-use slipway_shared::support::fault::Fault;
+use slipway_shared::support::fault::{Fault, blocking};
 use slipway_worker::queue::runner::Runner;
 use slipway_worker::queue::service::interruption;
 use slipway_worker::work::context::Context;
@@ -141,14 +141,7 @@ async fn create(
     if context.machine.campaign(&run_id).await?.is_none() {
         context.machine.broker().depth(Stage::Dispatch).await?;
         super::settle_default_image(&context.settings, &mut campaign)?;
-        for repo in &mut campaign.repos {
-            if let Location::Clone(folder) = &repo.location {
-                let git_ref = std::mem::replace(&mut repo.git_ref, "HEAD".into());
-                repo.location = Location::Upload(
-                    Git::open_clone(folder)?.upload(git_ref, &context.artifacts, &run_id).await?,
-                );
-            }
-        }
+        upload_clones(context, &mut campaign).await?;
         let definition = context.artifacts.put(&run_id, &campaign).await?;
         let reuse = match is_update {
             true => Reuse::TasksAndSkips,
@@ -165,6 +158,24 @@ async fn create(
         return Err(super::name_taken(&run_id));
     }
     Ok((found.campaign().await?, !created))
+}
+
+/// Of several repositories, one that cannot be read fails alone, as it does in `producer run`.
+async fn upload_clones(context: &Context, campaign: &mut Campaign) -> anyhow::Result<()> {
+    let is_alone = campaign.repos.len() == 1;
+    for repo in &mut campaign.repos {
+        let Location::Clone(folder) = repo.location.clone() else { continue };
+        let git_ref = std::mem::replace(&mut repo.git_ref, "HEAD".into());
+        repo.location = match blocking(move || Git::open_clone(&folder)?.pack(&git_ref)).await {
+            Ok(pack) => Location::Upload(pack.upload(&context.artifacts, &campaign.run_id).await?),
+            Err(fault) if is_alone => return Err(fault.into()),
+            Err(fault) => {
+                eprintln!("warning: {} cannot be uploaded, and will fail: {fault}", repo.name);
+                Location::Unreadable(fault.to_string())
+            }
+        };
+    }
+    Ok(())
 }
 
 async fn wait(context: &Context, run_id: &str, display: &Display) -> anyhow::Result<()> {

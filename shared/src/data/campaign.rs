@@ -118,6 +118,8 @@ pub enum Location {
     Url(String),
     /// A clone that was uploaded to the artifact store, for a fleet.
     Upload(Digest),
+    /// A clone that could not be uploaded, and why.
+    Unreadable(String),
 }
 
 impl std::fmt::Display for Location {
@@ -126,6 +128,7 @@ impl std::fmt::Display for Location {
             Self::Clone(path) => path.display().fmt(f),
             Self::Url(url) => url.fmt(f),
             Self::Upload(artifact) => artifact.fmt(f),
+            Self::Unreadable(_) => "an unreadable clone".fmt(f),
         }
     }
 }

@@ -21,6 +21,7 @@ pub async fn tip(location: &Location, git_ref: &str, settings: &Settings) -> fau
         Location::Clone(folder) => Git::open_clone(&folder)?.resolve(&git_ref),
         Location::Url(url) => Git::remote_tip(&url, &git_ref, login),
         Location::Upload(_) => Err(fault::Fault::Permanent("an upload never moves".into())),
+        Location::Unreadable(why) => Err(fault::Fault::Permanent(why)),
     })
     .await
 }
@@ -45,5 +46,8 @@ pub async fn open(
         (Location::Upload(_), None) => {
             Err(fault::Fault::Permanent("an upload needs its artifact store".into()))
         }
+        (Location::Unreadable(why), _) => Err(fault::Fault::Permanent(format!(
+            "the clone could not be uploaded: {why}. Mend it, and enqueue again with `--update`"
+        ))),
     }
 }

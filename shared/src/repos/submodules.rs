@@ -26,7 +26,7 @@ impl Submodules {
         let own = match location {
             Location::Url(url) => Some(url.clone()),
             Location::Clone(_) => git.origin_url().or(Some(location.to_string())),
-            Location::Upload(_) => None,
+            Location::Upload(_) | Location::Unreadable(_) => None,
         };
         Self {
             settings: settings.clone(),

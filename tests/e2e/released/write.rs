@@ -97,7 +97,7 @@ async fn run_half_way(is_fleet: bool) {
     campaign.default_image = Some("python:3.11-slim".into());
     let ledger: Arc<dyn Ledger> = if is_fleet {
         let clone = Git::open_clone(&here.join("repo")).unwrap();
-        let upload = clone.upload("HEAD".into(), &artifacts, RUN_ID).await.unwrap();
+        let upload = clone.pack("HEAD").unwrap().upload(&artifacts, RUN_ID).await.unwrap();
         campaign.repos[0].location = Location::Upload(upload);
         Arc::new(fleet::ledger(&settings).unwrap())
     } else {

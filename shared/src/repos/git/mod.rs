@@ -25,6 +25,7 @@ use crate::support::fault::{Fault, OrFault, Result};
 pub(crate) use folder::{Entry, Mode};
 pub(crate) use reader::{Commit, EntryChange, ObjectReader};
 pub(crate) use sizes::ObjectSizes;
+pub use upload::Packed;
 
 /// The folder of the cache that holds them.
 pub const MIRRORS: &str = "git";

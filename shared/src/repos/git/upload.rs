@@ -27,16 +27,15 @@ struct Upload {
     chunks: Vec<Digest>,
 }
 
-impl Git {
-    /// Uploads what `git_ref`, the tags and the pull request refs reach. No setting, other branch
-    /// or uncommitted file goes with it. In the copy, `HEAD` is `git_ref`.
-    pub async fn upload(
-        self,
-        git_ref: String,
-        artifacts: &Artifacts,
-        campaign: &str,
-    ) -> Result<Digest> {
-        let (mut upload, mut pack) = blocking(move || self.pack(&git_ref)).await?;
+/// A clone that is ready to be uploaded.
+pub struct Packed {
+    upload: Upload,
+    pack: fs::File,
+}
+
+impl Packed {
+    pub async fn upload(self, artifacts: &Artifacts, campaign: &str) -> Result<Digest> {
+        let Self { mut upload, mut pack } = self;
         loop {
             let mut chunk = Vec::new();
             if (&mut pack).take(CHUNK_BYTES).read_to_end(&mut chunk).or_transient("read a pack")?
@@ -47,7 +46,9 @@ impl Git {
             upload.chunks.push(artifacts.put(campaign, &Bytes::from(chunk)).await?);
         }
     }
+}
 
+impl Git {
     /// Opens the cached copy of an upload, fetching it first if need be.
     pub async fn download(
         upload: Digest,
@@ -74,7 +75,9 @@ impl Git {
         .await
     }
 
-    fn pack(&self, git_ref: &str) -> Result<(Upload, fs::File)> {
+    /// Packs what `git_ref`, the tags and the pull request refs reach. No setting, other branch
+    /// or uncommitted file goes with it. In the copy, `HEAD` is `git_ref`.
+    pub fn pack(&self, git_ref: &str) -> Result<Packed> {
         let list = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"];
         let others = self.output(&[&list[..], &super::PULL_REFS].concat())?;
         let refs = format!("{} {}\n{others}", self.resolve(git_ref)?, super::mirror::DEFAULT_HEAD);
@@ -95,7 +98,7 @@ impl Git {
             )));
         }
         let shallow = fs::read_to_string(shallow).unwrap_or_default();
-        Ok((Upload { refs, shallow, chunks: Vec::new() }, pack))
+        Ok(Packed { upload: Upload { refs, shallow, chunks: Vec::new() }, pack })
     }
 
     fn unpack(&self, upload: &Upload, pack: fs::File) -> Result<()> {
