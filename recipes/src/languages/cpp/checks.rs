@@ -110,6 +110,10 @@ fn of_function(
         );
         alterations.extend(other_error(source, call));
     }
+    let guards = all_of(body, &["if_statement"]).into_iter();
+    let guards = guards.filter(|own| !between(*own, body).any(is_a_choice));
+    let guards = guards.filter_map(|own| guard(source, function, own));
+    alterations.extend(guards.flat_map(|own| own.alterations(source, function, &VALUES)));
     let attempts = all_of(body, &["try_statement"]).into_iter();
     let attempts = attempts.filter(|own| !between(*own, body).any(is_a_choice));
     alterations.extend(attempts.filter_map(|own| expecting_no_error(source, own)));
@@ -133,6 +137,7 @@ fn of_function(
 fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
     let (name, mut arguments) =
         (source.field(call, "function"), children(call.child_by_field_name("arguments")?));
+    let name = &*pattern!(r"(?i)^\w*test\w*::").replace(name, "");
     let is_check =
         pattern!(r"(?i)^(\w+_)?(expect|assert|check|require|test|verify)(_\w+)?$").is_match(name);
     let first =
@@ -156,6 +161,32 @@ fn assertion<'t>(source: &Source, call: Node<'t>) -> Option<Assertion<'t>> {
         reversed = Some(negating(first.byte_range()));
     }
     Some(Assertion { statement: call.byte_range(), sides, reversed })
+}
+
+/// A check that is written out: `if (f(1) != 2) fail("why");`
+fn guard<'t>(source: &Source, function: Node, choice: Node<'t>) -> Option<Assertion<'t>> {
+    let [clause, then] = children(choice)[..] else { return None };
+    let [condition] = children(clause)[..] else { return None };
+    let last = if then.kind() == "compound_statement" { children(then).pop()? } else { then };
+    let fails = pattern!(
+        r"^(?:\w+::)?(?:(?i:(?:\w+_)?(?:fail|fatal|die))\s*\(|abort\s*\(|exit\s*\(\s*(?:-?[1-9]|EXIT_FAILURE))"
+    );
+    let returns_a_failure = pattern!(r"^return\s*\(?\s*(?:-?[1-9]\d*|EXIT_FAILURE)\s*\)?\s*;");
+    let is_failure = fails.is_match(source.text(last))
+        || (source.name_of(function) == "main" && returns_a_failure.is_match(source.text(last)));
+    if !is_failure || condition.kind() == "declaration" {
+        return None;
+    }
+    let mut compared = match source.field(condition, "operator") {
+        "!=" => children(condition),
+        _ => vec![condition],
+    };
+    if ["strcmp", "std::strcmp"].contains(&source.field(compared[0], "function")) {
+        compared = children(compared[0].child_by_field_name("arguments")?);
+    }
+    let sides = if compared.len() == 2 { compared.into_iter().rev().collect() } else { Vec::new() };
+    let reversed = Some(negating(condition.byte_range()));
+    Some(Assertion { statement: choice.byte_range(), sides, reversed })
 }
 
 /// The file's functions and macros that take an expected value, each with the place of that.
@@ -218,6 +249,14 @@ mod tests {
             ("if (ok) { EXPECT_EQ(2, f(1)); }", ""),
             ("int n = 2; EXPECT_EQ(n, f(n));", ""),
             ("EXPECT_THROW(f(1), lib::error);", "lib::error"),
+            ("test::require(f(1) == 2);", "2"),
+            ("lib::require(f(1) == 2);", ""),
+            ("if (f(1) != 2) fail(\"3\");", "2"),
+            ("if (strcmp(f(\"a\"), \"b\") != 0) { puts(\"c\"); exit(1); }", "b"),
+            ("if (f(1) == 2) abort();", ""),
+            ("if (f(1) != 2) exit(0);", ""),
+            ("if (f(1) != 2) fail(\"3\"); else g();", ""),
+            ("if (ok) { if (f(1) != 2) abort(); }", ""),
         ] {
             let text = format!(
                 "void gives(int n, int expected) {{}}\n#define SAME(want, got) a\nTEST(B, a) {{}}\nTEST(A, a) {{\n  {body}\n}}\n"
@@ -241,6 +280,17 @@ mod tests {
         let text = "TEST(A, a) {\n try {\n f(1);\n FAIL() << \"no\";\n } catch (const E&) {}\n}\n";
         let test = written("t.cc", ("", text), "A::a").unwrap();
         assert_eq!(described(&test, Kind::Reversed), ["FAIL() << \"no\";".into()].into());
+    }
+
+    #[test]
+    fn only_an_if_that_fails_the_test_is_reversed() {
+        let reversed = |function: &str, then: &str| {
+            let text = format!("int {function}(void) {{\n if (!f(1)) {then}\n return 0;\n}}\n");
+            written("t.c", ("", &text), "all").is_some()
+        };
+        assert!(reversed("main", "return 1;") && reversed("run", "fail(\"no\");"));
+        assert!(!reversed("is_odd", "return 1;") && !reversed("main", "return 0;"));
+        assert!(!reversed("main", "failures_seen(1);"));
     }
 
     #[test]

@@ -9,6 +9,7 @@ These serve the image and the verifier:
     task-cmake fetch PLAN FILE     keeps what the build downloads, for each tree in FILE
     task-cmake install PLAN FILES  builds the programs made of these files, or all if that is null
     task-cmake configure           makes the build's folder, and describes the targets there
+    task-cmake make TARGET...      builds in that folder, as it was configured
     task-cmake compile WORD...     runs the compiler
 
 A PLAN has the `folder` that CMake starts in, and its `options`.
@@ -24,6 +25,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -103,17 +105,17 @@ def fetch(plan: dict[str, Any], sides: Path) -> None:
     sides.unlink()
 
 
-def configure(is_forced: bool) -> None:
+def configure() -> None:
+    """Every time, since Ninja knows nothing of what CMake itself copies, reads or lists."""
     seed = SEED if SEED.exists() else FETCHED
     if seed.exists() and not (BUILD / "build.ninja").exists():
         BUILD.mkdir(exist_ok=True)
         subprocess.run(["cp", "-RP", "--preserve=timestamps,mode", f"{seed}/.", BUILD], check=True)
-    if is_forced:
-        plan = json.loads(PLAN.read_bytes())
-        ran = run_cmake(plan, WORKSPACE, "-DFETCHCONTENT_FULLY_DISCONNECTED=ON")
-        is_lacking = ran.returncode and DOWNLOADING.search(ran.stdout)
-        if ran.returncode:
-            sys.exit(ran.stdout + "the build wants to download something" * bool(is_lacking))
+    plan = json.loads(PLAN.read_bytes())
+    ran = run_cmake(plan, WORKSPACE, "-DFETCHCONTENT_FULLY_DISCONNECTED=ON")
+    if ran.returncode:
+        is_lacking = bool(DOWNLOADING.search(ran.stdout))
+        sys.exit(ran.stdout + "the build wants to download something" * is_lacking)
 
 
 def targets() -> list[dict[str, Any]]:
@@ -151,7 +153,7 @@ def ninja(*words: str) -> int:
 
 def install(plan: str, files: list[str] | None) -> None:
     PLAN.write_text(plan)
-    configure(is_forced=True)
+    configure()
     programs = [own for own in targets() if own["type"] == "EXECUTABLE"]
     chosen = [own["name"] for own in programs if set(own["sources"]).intersection(files or [])]
     libraries = [own["name"] for own in targets() if own["type"].endswith("_LIBRARY")]
@@ -162,6 +164,8 @@ def install(plan: str, files: list[str] | None) -> None:
         sys.exit("no program of tests was built")
     shutil.move(str(BUILD), SEED)
     subprocess.run(["chmod", "-R", "a+rX", SEED], check=True)
+    # CMake's copies are dated in whole seconds, and a later one must be newer than every object.
+    time.sleep(1.05 - time.time() % 1)
 
 
 def compile_one(words: list[str]) -> None:
@@ -183,14 +187,12 @@ def main() -> None:
     elif verb == "install":
         install(words[0], json.loads(words[1]))
     elif verb == "configure":
-        configure(is_forced=bool(words))
-        if subprocess.call(
-            ["ninja", "--quiet", "-C", str(BUILD), "build.ninja"], stdout=sys.stderr
-        ):
-            sys.exit("the project cannot be configured")
+        configure()
         (BUILD / "task-targets.json").write_text(json.dumps(targets()))
+    elif verb == "make":
+        sys.exit(ninja(*words))
     elif verb in ("build", "test"):
-        configure(is_forced=False)
+        configure()
         status = ninja(*(words if verb == "build" else []))
         test = ["ctest", "--test-dir", str(BUILD), "--output-on-failure", *words]
         sys.exit(status or (verb == "test" and subprocess.call(test)))

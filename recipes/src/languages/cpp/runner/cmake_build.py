@@ -68,19 +68,13 @@ class Build:
         texts = "".join(map(text_of, self.link.submitted)) if new else ""
         return sorted(own for own in new if f'{os.path.basename(own)}"' not in texts)
 
-    def configured(self, *forced: str) -> list[dict[str, Any]]:
+    def configured(self) -> list[dict[str, Any]]:
         """`task_cmake.py` describes the targets."""
-        is_new = any(not os.path.exists(f"{self.link.pristine}/{own}") for own in self.new_files())
-        has_worked, output = self.run("task-cmake", "configure", *(forced or ["again"] * is_new))
+        has_worked, output = self.run("task-cmake", "configure")
         if not has_worked:
             raise BrokenError(output[-6000:])
         targets: list[dict[str, Any]] = json.loads((BUILD / "task-targets.json").read_bytes())
         return targets
-
-    def new_files(self) -> list[str]:
-        """A build that finds its files by a pattern sees these only if it is configured again."""
-        listed = [*self.link.options["source"], *self.link.options["changed"], *self.added]
-        return [own for own in listed if own.endswith(COMPILED)]
 
     def take_in_added_files(self) -> None:
         """Each goes into every target that has one of the nearest source files."""
@@ -96,7 +90,7 @@ class Build:
             ]
         if lines:
             (BUILD / "task-added.cmake").write_text("".join(lines))
-            self.targets = self.configured("again")
+            self.targets = self.configured()
 
     def make(self, names: list[str], after: dict[str, str]) -> dict[str, str]:
         """Gives the errors of each target that was not built. `after` is added to some files."""
@@ -109,10 +103,10 @@ class Build:
         }
         (HERE / "compiling.json").write_text(json.dumps(job))
         self.variables["TASK_COMPILING"] = str(HERE / "compiling.py")
-        has_built, output = self.run("task-cmake", "build", *names) if names else (True, "")
+        has_built, output = self.run("task-cmake", "make", *names) if names else (True, "")
         print(output[-20000:], end="", flush=True)
         # An old program may still lie there. No file that failed is compiled a second time.
-        each = {name: self.run("task-cmake", "build", name) for name in names if not has_built}
+        each = {name: self.run("task-cmake", "make", name) for name in names if not has_built}
         errors = "".join(printed for _, printed in self.errors_in(self.link.options["source"]))
         errors = errors or "".join(printed for _, printed in self.all_errors())
         return {name: errors + own[-3000:] for name, (is_fine, own) in each.items() if not is_fine}
