@@ -7,7 +7,8 @@ CARGO_TEST := cargo test --workspace --locked --no-fail-fast
 
 # A test's module decides its tier. `make test` runs all but the HEAVY ones, so none is left out.
 QUICK := docs:: quota:: simulation:: structure::
-HEAVY := needs_docker:: needs_model:: conformance:: faults:: outages:: released:: serve::agents::
+HEAVY := needs_docker:: needs_model:: conformance:: released:: serve::agents::
+HEAVY += fleet:: faults:: outages:: ownership::sequences:: profiles:: reach:: eras:: runs::
 
 # Tracked files that still exist, and new ones, so that lint passes or fails before a commit as after it.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
