@@ -132,3 +132,14 @@ fn a_test_that_is_only_data_gives_a_task_that_states_its_message() {
     assert!(!project.path("out/tasks/repo-1/environment/source/tests/cases/minus.txt").exists());
     project.producer(&["audit", "out", "--checks", "leaks,unfair_tests"]).expect(0);
 }
+
+#[test]
+fn a_script_with_a_test_beside_it_is_the_learners_to_write() {
+    let (project, repo) = project_with(&[]);
+    let test = "from twice import double\ndef test_three(): assert double(3) == 6\n";
+    repo.squash(1, TITLE, &[("script/twice.py", FIXED), ("script/test_twice.py", test)]);
+    run(&project, json!({}));
+    project.assert_outcomes(&[(1, "exported")]);
+    let wrong = "mkdir -p script && echo 'double = lambda n: n + 2' >script/twice.py";
+    assert_rewards(&project, "out/tasks/repo-1", None, &[("wrong", wrong, 0.0)]);
+}

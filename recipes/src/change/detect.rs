@@ -1,10 +1,10 @@
 //! A project's language and layout, by its paths.
 
 use super::projects::Projects;
-use crate::base::tree::{FileTree, below, join};
-use crate::language::layout::{Layout, Role, outermost};
-use crate::languages;
+use crate::base::tree::{FileTree, below, file_name, folder_of, is_within, join};
+use crate::language::layout::{Layout, Role, is_side_folder, outermost};
 use crate::vocabulary::Profile;
+use crate::{languages, pattern};
 
 /// The files at the top of a tree that [`layout_of`] needs as its `settings`.
 pub fn settings_files(profile: &Profile) -> Vec<&'static str> {
@@ -68,6 +68,35 @@ pub fn layout_of(
     layout
 }
 
+/// A script outside the source is a part of the fix, if its own test lies with it and changes too.
+pub fn with_tested_scripts(mut layout: Layout, changed: &[&str], profile: &Profile) -> Layout {
+    let subject = |path: &str| {
+        let stem = file_name(path).split('.').next().unwrap_or_default();
+        pattern!(r"^test[_-]|[_-]?[Tt]ests?$").replace(stem, "").into_owned()
+    };
+    let is_tested = |path: &&&str| {
+        let is_its_test = |test: &&str| {
+            layout.role(test) == Role::Test
+                && layout.is_test_module(test)
+                && is_within(test, folder_of(path))
+                && subject(test) == subject(path)
+        };
+        profile.source_paths.is_none()
+            && layout.role(path) == Role::Other
+            && layout.is_code(path)
+            && !(layout.is_settings(path) || layout.is_generated(path) || is_side_folder(path))
+            && layout.in_project(path).is_some_and(|own| own.contains('/'))
+            && changed.iter().any(is_its_test)
+    };
+    let scripts = Vec::from_iter(changed.iter().filter(is_tested).copied());
+    if !scripts.is_empty() {
+        layout.roles.extend(scripts.iter().map(|path| (path.to_string(), Role::Source)));
+        let roots = layout.source_roots.iter().map(String::as_str);
+        layout.source_roots = outermost(roots.chain(scripts));
+    }
+    layout
+}
+
 #[cfg(test)]
 pub(crate) fn layout_in(tree: &FileTree) -> Layout {
     layout_by_paths(&Vec::from_iter(tree.paths()), tree, &Profile::default())
@@ -83,4 +112,29 @@ pub(crate) fn states_of(
     crate::base::tree::tree_of(new).iter().for_each(|(path, file)| solved.set(path, Some(file)));
     let recipe = crate::vocabulary::Recipe::SweNext;
     crate::language::states::States::new(recipe, layout_in(&solved), old, solved).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_is_source_only_with_a_changed_test_of_its_own() {
+        let (python, node) = ("setup.py pkg/__init__.py", "package.json src/a.js");
+        for (project, script, test, is_source) in [
+            (python, "script/bump.py", "script/test_bump.py", true),
+            (python, "tools/bump.py", "tools/tests/bump_test.py", true),
+            (node, "scripts/bump.js", "scripts/bump.test.js", true),
+            (python, "script/bump.py", "script/test_other.py", false),
+            (python, "script/bump.py", "tests/test_bump.py", false),
+            (python, "examples/bump.py", "examples/test_bump.py", false),
+            (python, "noxfile.py", "tests/test_noxfile.py", false),
+        ] {
+            let (changed, profile) = ([script, test], Profile::default());
+            let paths = Vec::from_iter(project.split(' ').chain(changed));
+            let layout = layout_by_paths(&paths, &FileTree::default(), &profile);
+            let layout = with_tested_scripts(layout, &changed, &profile);
+            assert_eq!(layout.role(script) == Role::Source, is_source, "{script} {test}");
+        }
+    }
 }

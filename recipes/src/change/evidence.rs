@@ -24,8 +24,11 @@ pub fn settled(
     let mut both = old.clone();
     both.graft(".", new);
     let mut usage = layout.rules.usage(&layout, &both);
-    // What a profile calls source is source.
-    let is_given = |path: &String| profile.source_paths.iter().flatten().any(|root| root == path);
+    // What a profile calls source is source, and so is a script with a test of its own.
+    let is_given = |path: &String| {
+        profile.source_paths.iter().flatten().any(|root| root == path)
+            || layout.roles.get(path) == Some(&Role::Source)
+    };
     usage.test_helpers.retain(|(path, _)| !is_given(path));
     usage.tooling.retain(|path| !is_given(path));
     settle_code(&mut layout, usage, &changes)?;

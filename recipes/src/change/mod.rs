@@ -9,7 +9,7 @@ mod suite;
 mod supplied;
 pub(crate) mod wording;
 
-pub use detect::{layout_of, settings_files};
+pub use detect::{layout_of, settings_files, with_tested_scripts};
 pub use evidence::settled;
 pub use licence::Licence;
 pub use projects::Projects;

@@ -6,6 +6,7 @@ use chrono::NaiveDate;
 use slipway_recipes::author::Description;
 use slipway_recipes::change::{
     Licence, Projects, hoping_for_tests, layout_of, screen_contents, screen_paths, settings_files,
+    with_tested_scripts,
 };
 use slipway_recipes::diff::FileChange;
 use slipway_recipes::digest::Digest;
@@ -142,7 +143,9 @@ impl<'a> Screener<'a> {
         }
         let deleted = changes.iter().filter(|change| change.new.is_none());
         let deleted = Vec::from_iter(deleted.map(|change| change.path.as_str()));
-        self.layout_of(&Projects::of(&changed, &present, &self.rules.profile), &deleted, new)
+        let projects = Projects::of(&changed, &present, &self.rules.profile);
+        let layout = self.layout_of(&projects, &deleted, new)?;
+        Ok(with_tested_scripts(layout, &changed, &self.rules.profile))
     }
 
     pub fn layout_of(
