@@ -15,13 +15,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Counter, Iterator
 
 VENV = Path("/opt/venv")
 SKELETON, WORKSPACE = VENV / "skeleton", Path("/workspace")
 SCRIPT_SEC = 600
 # After failed downloads, npm 10 says this and exits with 0. Its packages are then empty folders.
 GAVE_UP = b"Exit handler never called"
+# npm's log of its own work, and how often it may replace one package in the same way.
+CHATTER, MAX_PLACINGS = re.compile(rb"npm (sill|verb|http|info|timing)"), 50
 KINDS = ("dependencies", "devDependencies", "optionalDependencies")
 # Their scripts download a browser, install git hooks or print a notice.
 NEVER_RUN = re.compile(
@@ -52,14 +54,19 @@ BROWSER_PLACES = (
 
 
 def run(*words: object, check: bool = True, folder: Path = SKELETON) -> bool:
-    command, status = list(map(str, words)), 0
+    command, status, placings = list(map(str, words)), 0, Counter[bytes]()
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as process:
         for line in process.stdout or []:
-            sys.stderr.buffer.write(line)
-            sys.stderr.flush()
+            if not CHATTER.match(line):
+                sys.stderr.buffer.write(line)
+                sys.stderr.flush()
             status |= GAVE_UP in line
+            # Among peers, it may replace two releases by each other for ever.
+            placings[line] += b" REPLACE " in line
+            if placings[line] > MAX_PLACINGS:
+                process.kill()
     status = process.returncode or status
     if check and status:
         sys.exit(status)
@@ -241,7 +248,7 @@ def fetch(top: Path, manager: str, *skipped: str) -> None:
 def lock(top: Path, day: str) -> None:
     words = ["npm", "install", "--package-lock-only", "--ignore-scripts", f"--before={day}"]
     # Until 2021 no tool installed peers unasked.
-    if day < "2021" or not run(*words, check=False, folder=top):
+    if day < "2021" or not run(*words, "--loglevel=silly", check=False, folder=top):
         run(*words, "--legacy-peer-deps", folder=top)
     locked = json.loads((top / "package-lock.json").read_text())
     locked.pop("dependencies", None)
