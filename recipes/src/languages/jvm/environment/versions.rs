@@ -138,10 +138,14 @@ fn jdks(tree: &FileTree, plan: &Plan, month: (i32, u32)) -> Vec<usize> {
     let best = named.or(by_ci).unwrap_or(dated);
 
     let mut all = Vec::from_iter(0..JDKS.len());
+    let is_unfit = |at: usize| !(least..=most).contains(&major(JDKS[at].0));
     all.sort_by_key(|at| {
         let own = major(JDKS[*at].0);
-        (own < least || own > most, own.abs_diff(best), own < best)
+        (is_unfit(*at), own.abs_diff(best), own < best)
     });
+    // A build that needs a later JDK says so, and is repaired. One that needs an earlier one just fails.
+    let first = all[0];
+    all[1..].sort_by_key(|at| (is_unfit(*at), *at > first));
     all
 }
 
@@ -151,11 +155,20 @@ mod tests {
     use crate::change::detect::states_of;
     use crate::language::toolchain::Trees;
 
-    fn first(files: &[(&str, &str)], day: &str) -> String {
+    fn all(files: &[(&str, &str)], day: &str) -> Vec<String> {
         let states = states_of(files, &[("src/main/java/A.java", "")]);
         let trees =
             Trees { layout: &states.layout, start: &states.start, solved: &states.solved() };
-        to_try(trees.solved, &Plan::of(&trees, None), day.parse().unwrap())[0].join(" ")
+        let pins = to_try(trees.solved, &Plan::of(&trees, None), day.parse().unwrap());
+        pins.iter().map(|own| own.join(" ")).collect()
+    }
+
+    #[test]
+    fn the_second_jdk_is_an_earlier_one_if_that_can_compile_the_project() {
+        for (level, second) in [("1.8", "openjdk=11"), ("17", "openjdk=21")] {
+            let all = all(&[("pom.xml", &format!("<source>{level}</source>"))], "2023-06-01");
+            assert!(all[0].starts_with("openjdk=17") && all[1].starts_with(second), "{all:?}");
+        }
     }
 
     #[test]
@@ -175,7 +188,7 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                first(&Vec::from_iter([("pom.xml", pom)].into_iter().chain(more)), day),
+                all(&Vec::from_iter([("pom.xml", pom)].into_iter().chain(more)), day)[0],
                 expected,
                 "{pom}"
             );
@@ -192,7 +205,7 @@ mod tests {
         ] {
             let url = format!("distributionUrl=x/gradle-{release}-bin.zip");
             let files = [("build.gradle", ""), ("gradle/wrapper/gradle-wrapper.properties", &*url)];
-            assert_eq!(first(&files, "2025-01-01"), expected);
+            assert_eq!(all(&files, "2025-01-01")[0], expected);
         }
     }
 }
