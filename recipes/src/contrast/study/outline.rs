@@ -130,7 +130,7 @@ impl Outline {
                     .any(|altered| own.byte_range().contains(&altered.check.start)),
             is_new: is_new(&own.byte_range()),
         };
-        let steps = Vec::from_iter(statements.iter().enumerate().map(step));
+        let steps = with_semicolons(&source, statements.iter().enumerate().map(step));
         let definitions = definitions::beside(&source, node, &old_file, anatomy);
         let tables = tables(&source, node, (&steps, &definitions), anatomy, &is_new);
 
@@ -227,6 +227,28 @@ fn statements<'t>(source: &Source, body: Node<'t>) -> Vec<Node<'t>> {
     // A test that may end early with an error must end with this.
     all.retain(|own| !source.is_prose(*own) && !["Ok(())", ";"].contains(&source.text(*own)));
     all
+}
+
+/// Where a `;` is no part of a statement, those that it joins can only be taken out together.
+fn with_semicolons(source: &Source, steps: impl Iterator<Item = Step>) -> Vec<Step> {
+    let (mut joined, mut is_open) = (Vec::<Step>::new(), false);
+    for mut step in steps {
+        let is_beside =
+            |last: &&mut Step| !source.slice(&(last.range.end..step.range.start)).contains('\n');
+        let last = joined.last_mut().filter(|last| is_open && is_beside(last));
+        is_open = source.whole()[step.range.end..].starts_with(';');
+        step.range.end += usize::from(is_open);
+        match last {
+            Some(last) => {
+                last.range.end = step.range.end;
+                last.binds.append(&mut step.binds);
+                last.is_check |= step.is_check;
+                last.is_new |= step.is_new;
+            }
+            None => joined.push(step),
+        }
+    }
+    joined
 }
 
 fn tables(

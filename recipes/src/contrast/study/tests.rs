@@ -48,6 +48,15 @@ fn a_check_is_shown_with_only_what_it_needs_and_no_comment() {
 }
 
 #[test]
+fn a_statement_is_taken_out_with_its_semicolon() {
+    let code = "def test_a():\n    a = 1; assert f(a); assert g(a)\n    assert f(2);\n    b = 3; c = 4\n    assert f(b) == c\n";
+    assert_eq!(
+        last_example(PYTHON, code),
+        "```python\ndef test_example_1():\n    b = 3; c = 4\n    assert f(b) == c\n    # Fails now: no\n```"
+    );
+}
+
+#[test]
 fn a_file_of_the_build_is_no_data_if_it_only_lists_the_tests() {
     let (list, path) = ("test/CMakeLists.txt", "test/b_test.cc");
     let (_, tests, examples) = cut(
