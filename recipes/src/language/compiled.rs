@@ -30,8 +30,8 @@ pub(crate) struct Compiled {
     /// The parts of a test file that are compared one by one, such as functions.
     pub units: for<'s> fn(&'s Source) -> Vec<Node<'s>>,
     pub is_test: fn(&Source, Node) -> bool,
-    /// Whether a file is a program that is one test. Its name is then its path.
-    pub is_one_test: fn(&str) -> bool,
+    /// Whether the file with this path and text is a program that is one test. Its name is then its path.
+    pub is_one_test: fn(&str, &str) -> bool,
     /// How an instruction names the place of a file's declarations. `None` if tests cannot name them.
     pub place: fn(&str) -> Option<String>,
     /// As [`Fairness::names_in`].
@@ -72,9 +72,9 @@ impl Fairness for Compiled {
         self.each_changed_unit(changes, |source, unit| {
             names.extend((self.is_test)(source, unit).then(|| source.name_of(unit).into()));
         });
-        let programs = changes
-            .iter()
-            .filter(|own| self.files.is_code(&own.path) && (self.is_one_test)(&own.new_text()));
+        let programs = changes.iter().filter(|own| {
+            self.files.is_code(&own.path) && (self.is_one_test)(&own.path, &own.new_text())
+        });
         let programs = programs
             .filter(|own| self.files.syntax.behaviour_differs(&own.old_text(), &own.new_text()));
         names.extend(programs.map(|own| own.path.clone()));

@@ -98,24 +98,18 @@ fn of_function(
         pattern!(r"^(if|switch)\b").is_match(source.text(above))
             || above.kind() == "conditional_expression"
     };
-    for call in all_of(body, &["call_expression"])
-        .into_iter()
-        .filter(|own| !between(*own, body).any(is_a_choice))
-    {
-        alterations.extend(
-            assertion(source, call)
-                .or_else(|| own_check(source, helpers, call))
-                .iter()
-                .flat_map(|own| own.alterations(source, function, &VALUES)),
-        );
-        alterations.extend(other_error(source, call));
+    let always_run = |kind| {
+        let all = all_of(body, &[kind]).into_iter();
+        all.filter(move |own| !between(*own, body).any(is_a_choice))
+    };
+    let altered = |own: Assertion| own.alterations(source, function, &VALUES);
+    for call in always_run("call_expression") {
+        let check = assertion(source, call).or_else(|| own_check(source, helpers, call));
+        alterations.extend(check.into_iter().flat_map(altered).chain(other_error(source, call)));
     }
-    let guards = all_of(body, &["if_statement"]).into_iter();
-    let guards = guards.filter(|own| !between(*own, body).any(is_a_choice));
-    let guards = guards.filter_map(|own| guard(source, function, own));
-    alterations.extend(guards.flat_map(|own| own.alterations(source, function, &VALUES)));
-    let attempts = all_of(body, &["try_statement"]).into_iter();
-    let attempts = attempts.filter(|own| !between(*own, body).any(is_a_choice));
+    let guards = always_run("if_statement").filter_map(|own| guard(source, function, own));
+    alterations.extend(guards.flat_map(altered));
+    let attempts = always_run("try_statement");
     alterations.extend(attempts.filter_map(|own| expecting_no_error(source, own)));
     let start = source.whole().len() - source.whole().trim_start_matches('\u{feff}').len();
     Some(WrittenTest {

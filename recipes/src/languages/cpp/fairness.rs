@@ -9,7 +9,7 @@ use super::syntax::{FUNCTION, TYPES, parse, test_name, variables_of};
 use crate::base::text::code_span;
 use crate::language::compiled::{Compiled, Declared};
 use crate::language::fairness::whole_names_in;
-use crate::language::syntax::{Node, Source, between, body_of, walk};
+use crate::language::syntax::{Node, Source, all_of, between, body_of, walk};
 use crate::pattern;
 use crate::vocabulary::unit_of;
 
@@ -29,15 +29,24 @@ pub static FAIRNESS: Compiled = Compiled {
         found.extend(names.get(unit_of(id)));
         found
     },
-    is_one_test: |text| {
-        let framework = pattern!(r"#\s*include.*\b(gtest|gmock|catch2?|doctest)\b|RUN_ALL_TESTS");
-        pattern!(r"\b(int|auto|void)\s+(\w+\s+)?main\s*\(").is_match(text)
-            && !framework.is_match(text)
-    },
+    is_one_test,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
     expected_error: LazyLock::new(|| Regex::new(EXPECTED_ERROR).unwrap()),
     compiled_reader: None,
 };
+
+fn is_one_test(path: &str, text: &str) -> bool {
+    let framework = pattern!(r"#\s*include.*\b(gtest|gmock|catch2?|doctest)\b|RUN_ALL_TESTS");
+    let has_main = pattern!(r"\b(int|auto|void)\s+(\w+\s+)?main\s*\(").is_match(text);
+    // No other file can call these, so a header must bring the `main` that does.
+    let is_closed = || {
+        let source = parse(text);
+        let functions = all_of(source.root(), &[FUNCTION]);
+        let is_static = |own: &Node| source.text(*own).starts_with("static ");
+        is_compiled(path) && !functions.is_empty() && functions.iter().all(is_static)
+    };
+    !framework.is_match(text) && (has_main || is_closed())
+}
 
 pub fn units<'s>(source: &'s Source) -> Vec<Node<'s>> {
     let mut found = Vec::new();
@@ -135,8 +144,11 @@ mod tests {
             ("int\nmain() { try { f(); } catch (...) { return 1; } }", true),
             ("#include <catch2/catch.hpp>\nint main() {}", false),
             ("int main() { return RUN_ALL_TESTS(); }", false),
+            ("#include \"util.h\"\nstatic void run_tests(void) {}", true),
+            ("static void inner(void) {}\nvoid helper(void) {}", false),
+            ("static void inner() {}\nTEST(A, b) {}", false),
         ] {
-            assert_eq!((FAIRNESS.is_one_test)(text), is_one, "{text}");
+            assert_eq!(is_one_test("a.c", text), is_one, "{text}");
         }
     }
 

@@ -22,7 +22,7 @@ pub static GO_FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test,
-    is_one_test: |_| false,
+    is_one_test: |_, _| false,
     place: |path| match folder_of(path) {
         "." => Some("the top package".into()),
         folder => Some(format!("the package in {}", code_span(folder))),

@@ -13,7 +13,8 @@ use crate::language::fairness::whole_names_in;
 use crate::language::syntax::{Node, Source, all_of, between, children, walk};
 use crate::pattern;
 
-const MISSING: &str = r"symbol: +(?:class|method|variable|static) (?:<[^>]*>)?(\w+)|[Uu]nresolved reference:? '?(\w+)";
+/// What an `Object` lacks only follows from an earlier error.
+const MISSING: &str = r"symbol: .*\s+location: variable \w+ of type (?:java\.lang\.)?Object\b|symbol: +(?:class|method|variable|static) (?:<[^>]*>)?(\w+)|[Uu]nresolved reference:? '?(\w+)";
 const EXPECTED_ERROR: &str = r"(?:expected *= *|[tT]hrows\w*\(\s*|ExceptionOfType\(|[iI]nstanceOf\(|catch *\((?:final )?|assert(?:FailsWith|Throws)<)(?:\w+\.)*([A-Z]\w*(?:Exception|Error))\b";
 const VARIABLES: [&str; 3] = ["field_declaration", "constant_declaration", "property_declaration"];
 
@@ -22,7 +23,7 @@ pub static FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test,
-    is_one_test: |_| false,
+    is_one_test: |_, _| false,
     place: |path| {
         let package = pattern!(r"/(?:java|kotlin)/(.*)")
             .captures(folder_of(path))
@@ -126,7 +127,7 @@ mod tests {
         let (names, tests) = stated(
             ("src/main/java/a/b/Pad.java", source),
             ("src/test/java/a/b/PadTest.java", test),
-            "symbol: class Pad",
+            "symbol: class Pad\nsymbol: method trim()\n location: variable text of type Object",
         );
         assert_eq!(tests, ["flips"]);
         assert_eq!(

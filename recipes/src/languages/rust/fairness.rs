@@ -12,7 +12,8 @@ use crate::language::compiled::{Compiled, Declared};
 use crate::language::fairness::function_names_in;
 use crate::language::syntax::{Node, Source, children};
 
-const MISSING: &str = r"(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`";
+/// What a number of unknown type lacks only follows from an earlier error.
+const MISSING: &str = r"no method named `\w+` found for \w+ `[&mut ]*\{\w+\}`|(?:cannot find [\w ,]+?|(?:no|have a) [\w ,]+? named|no field|unresolved imports?|undeclared type|could not find) `(?:\w+::)*(\w+)`";
 
 /// What stands in an `Err`, or a variant of a type that is named as errors are.
 const EXPECTED_ERROR: &str =
@@ -23,7 +24,7 @@ pub static RUST_FAIRNESS: Compiled = Compiled {
     declarations,
     units,
     is_test: |source, item| item.kind() == "function_item" && is_for_tests(source, item),
-    is_one_test: |_| false,
+    is_one_test: |_, _| false,
     place: |path| Some(code_span(path)),
     names_in: function_names_in,
     missing: LazyLock::new(|| Regex::new(MISSING).unwrap()),
@@ -144,6 +145,8 @@ mod tests {
                 "In `src/lib.rs`, in `impl Pad`: `pub fn flip(&self, times: u8) -> Side`"
             ]
         );
+        assert!(stated("no method named `abs` found for reference `&{integer}` in").is_ok());
+        assert!(stated("no method named `abs` found for reference `&Pad` in").is_err());
         assert_eq!(stated("cannot find function `pad` in").unwrap_err().reason, SkipReason::Unfair);
         assert_eq!(
             Contrast::default().new_names(crate::change::Suite::of(&states), &states.divided()),
