@@ -129,7 +129,7 @@ fn a_fix_that_only_an_unsteady_test_shows_is_flaky() {
 }
 
 #[test]
-fn a_suite_that_outlasts_its_budget_is_tried_once_and_cut_by_what_imports_the_fix() {
+fn a_suite_that_outlasts_its_budget_is_not_tried_for_each_and_is_cut_by_what_imports_the_fix() {
     let (project, repo) = project_with(&[
         ("calc/apart.py", ""),
         ("calc/user.py", "def use():\n    from . import m1"),
@@ -145,7 +145,8 @@ fn a_suite_that_outlasts_its_budget_is_tried_once_and_cut_by_what_imports_the_fi
     assert_eq!(project.entry(1)["cut"], cut(&["tests/test_m1.py", "tests/test_user.py"]));
     assert_eq!(project.entry(2)["cut"], cut(&["tests/test_m2.py"]));
     let runs = (1..=3).flat_map(|pr| runs_of(&project, pr)).filter(|title| title == SUITE[0]);
-    assert_eq!(runs.count(), 3 + 1);
+    let tries = runs.count() - 3;
+    assert!((1..=2).contains(&tries), "the whole suite was tried {tries} times");
 }
 
 #[test]

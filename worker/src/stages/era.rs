@@ -51,7 +51,7 @@ pub async fn learned(work: &mut Work<'_>, era: &Era, own: &States) -> Attempt<Re
 }
 
 async fn find(work: &mut Work<'_>, name: &str, era: &Era, states: &States) -> Attempt<Progress> {
-    let _permit = layers::permit_to_find(work, name).await?;
+    let _permit = layers::permit_to_find(work, name, 1).await?;
     let (campaign, facts) =
         (work.campaign.clone(), work.context.machine.facts(&work.lease.campaign));
     let search = repair::search(&campaign, states, era.committed, era.tag.as_ref())?;

@@ -62,7 +62,7 @@ async fn layer(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<Layer> {
     if let Some(layer) = known().await? {
         return Ok(layer);
     }
-    let permit = permit_to_find(work, &name).await?;
+    let permit = permit_to_find(work, &name, 1).await?;
     if let Some(layer) = known().await? {
         return Ok(layer);
     }
@@ -100,10 +100,10 @@ async fn build(work: &mut Work<'_>, resolution: &Resolution) -> Attempt<String> 
     Ok(pins)
 }
 
-/// The right to find out a fact of the campaign's. While another job has it, this one waits.
-pub async fn permit_to_find(work: &Work<'_>, fact: &str) -> Attempt<Permit> {
+/// The right to find out a fact of the campaign's. While `most` other jobs have it, this one waits.
+pub async fn permit_to_find(work: &Work<'_>, fact: &str, most: u32) -> Attempt<Permit> {
     let name = format!("{}:{fact}", work.lease.campaign);
-    if let Some(permit) = work.context.machine.limits().try_permit(name.clone(), 1).await? {
+    if let Some(permit) = work.context.machine.limits().try_permit(name.clone(), most).await? {
         return Ok(permit);
     }
     note_a_wait(work, name).await?;

@@ -17,12 +17,13 @@ pub struct Neighbours {
     project: Digest,
     layer: Digest,
     changed_tests: Vec<String>,
-    /// The right to be the first to run the suite.
+    /// The right to be among the first to run the suite.
     permit: Option<Permit>,
 }
 
 impl Neighbours {
-    /// Until the project's suite has been seen to finish, neighbours try it one at a time.
+    /// Until the project's suite has been seen to finish, neighbours try it one at a time. But most
+    /// suites do finish, so the very first try is made by two, and leaves no core of a laptop idle.
     pub async fn join(
         work: &Work<'_>,
         environment: &Environment,
@@ -40,8 +41,9 @@ impl Neighbours {
             && facts.get::<Ending>(&neighbours.has_run_fact()).await?.is_none()
             && neighbours.overrun_of(work, None).await?.is_none()
         {
-            neighbours.permit =
-                Some(layers::permit_to_find(work, &neighbours.overrun_fact(None)).await?);
+            let is_slow = facts.get::<Ending>(&neighbours.has_overrun_fact()).await?.is_some();
+            let (fact, most) = (neighbours.overrun_fact(None), if is_slow { 1 } else { 2 });
+            neighbours.permit = Some(layers::permit_to_find(work, &fact, most).await?);
         }
         Ok(neighbours)
     }
@@ -62,18 +64,27 @@ impl Neighbours {
         work: &Work<'_>,
         endings: &[(Option<&Cut>, Ending)],
     ) -> Result<()> {
+        let facts = work.context.machine.facts(&work.lease.campaign);
         for &(cut, ending) in endings {
-            let name = match ending {
-                Ending::TimedOut | Ending::OutOfMemory => self.overrun_fact(cut),
-                Ending::Finished | Ending::Aborted => self.has_run_fact(),
+            let names = match ending {
+                Ending::TimedOut | Ending::OutOfMemory => {
+                    vec![self.overrun_fact(cut), self.has_overrun_fact()]
+                }
+                Ending::Finished | Ending::Aborted => vec![self.has_run_fact()],
             };
-            work.context.machine.facts(&work.lease.campaign).put_if_absent(&name, ending).await?;
+            for name in names {
+                facts.put_if_absent(&name, ending).await?;
+            }
         }
         Ok(())
     }
 
     fn has_run_fact(&self) -> String {
         format!("suite:{}", self.project)
+    }
+
+    fn has_overrun_fact(&self) -> String {
+        format!("slow:{}", self.project)
     }
 
     /// Cuts that differ only in the changed tests count as one.
