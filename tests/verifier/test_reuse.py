@@ -52,7 +52,7 @@ def test_a_crate_is_reused_only_for_the_same_input(crate, tmp_path):
 def test_a_crate_of_the_project_s_own_is_never_kept(crate, tmp_path):
     (tmp_path / ".cargo-checksum.json").unlink()
     assert crate() != b"reused"
-    assert len(list((tmp_path / "kept").iterdir())) == 1
+    assert len(list(tmp_path.glob("kept/*/messages"))) == 1
 
 
 def test_a_go_layer_keeps_only_the_entries_that_it_used(run, tmp_path):

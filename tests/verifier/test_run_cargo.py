@@ -1,7 +1,10 @@
 import json
 import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
+import cargo_build
 import pytest
 import run_cargo
 from cargo_build import Binary, is_chosen
@@ -55,3 +58,21 @@ def test_prebuilt_programs_run_in_the_order_of_their_units(link, tmp_path, monke
     run_cargo.build_for_later(link)
     index = json.loads((tmp_path / "index").read_text())
     assert [unit for unit, *_ in index] == ["all.rs", "size.rs"]
+
+
+def test_only_the_very_same_files_share_a_kept_build(link, tmp_path, monkeypatch, write):
+    states = []
+    monkeypatch.setattr(cargo_build, "LOCK", sys.executable)
+    monkeypatch.setattr(cargo_build, "build_in", lambda state, _: states.append(Path(state)))
+    link.kept, link.workspace = str(tmp_path / "kept"), str(tmp_path / "crate")
+    (tmp_path / "kept").mkdir()
+    for text in ("old", "new", "old", "decoy"):
+        write(tmp_path / "crate", {"build.rs": "", "src/lib.rs": text})
+        cargo_build.use_kept_build(link)
+        states[-1].mkdir(exist_ok=True)
+    assert states[0] == states[2]
+    assert len(set(states)) == 3
+    assert len(list((tmp_path / "kept").iterdir())) == 2
+    times = [(tmp_path / "crate" / name).stat().st_mtime for name in ("src/lib.rs", "build.rs")]
+    assert times[0] == pytest.approx(Path(sys.executable).stat().st_mtime, abs=1)
+    assert times[1] > times[0]

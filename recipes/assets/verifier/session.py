@@ -23,6 +23,8 @@ FOLDERS = ("home", "tmp", BUILT.name)
 MAX_HANGS = 8
 # In a log this ends each canary's name, so that nobody takes one for a real failure.
 CANARY_MARK = b"_PLANTED_TO_FAIL"
+# While a task is made nobody cheats, and another name for each canary would defeat a kept build.
+STEADY_NONCE = "5d0c9e41b7a3f268"
 LOW_DISK_BYTES = 16 * 1024 * 1024
 LOW_DISK_BYTES_AFTER_A_COMPLAINT = 2 * 1024 * 1024 * 1024
 
@@ -64,7 +66,7 @@ class Session:
         workspace.remove(SCRATCH)
         for folder in FOLDERS:
             (SCRATCH / folder).mkdir(parents=True)
-        session = Session(spec, [], [], False, os.urandom(8).hex())
+        session = Session(spec, [], [], False, STEADY_NONCE if spec.kept else os.urandom(8).hex())
         session.lay_out(submission, texts or {})
         edited = workspace.edited(submission, session.placed, spec)
         endings = tuple(spec.rebuild["endings"]) if spec.rebuild else ()

@@ -145,6 +145,13 @@ class Link:
         self.send("exit")
 
 
+def build_in(kept: str, tool: str) -> None:
+    """Has a tool's wrapper make its state in `kept` if need be, and find it there from now on."""
+    variables = {**os.environ, f"TASK_{tool.upper()}_STATE": kept}
+    subprocess.run([tool, "version"], env=variables, stdout=subprocess.DEVNULL, check=True)
+    os.symlink(kept, os.path.expanduser(f"~/.task-{tool}"))
+
+
 def lines_from(process: subprocess.Popen[bytes], descriptor: int) -> Iterator[str]:
     """As they come, until the process ends. A test may leave another behind that holds the pipe."""
     pending = b""

@@ -11,7 +11,7 @@ use crate::contrast::{Cut, DecoyTrial, ExampleTrial, Focus, Limits, Side};
 use crate::vocabulary::{Rules, TestReport};
 
 /// It reads a [`Request`] on standard input, and prints a [`TestReport`].
-pub const COMMAND: [&str; 5] = [runtime::IN_A_TASK, "-I", "-S", "-B", "/tests/verifier/observe.py"];
+pub const COMMAND: [&str; 4] = [runtime::IN_A_TASK, "-I", "-S", "/tests/verifier/observe.py"];
 
 #[derive(Clone, Serialize)]
 pub struct Request {

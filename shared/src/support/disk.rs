@@ -156,6 +156,18 @@ pub fn lock_file(path: &Path) -> io::Result<fs::File> {
     fs::File::options().create(true).write(true).truncate(false).open(path)
 }
 
+/// Waits for a lock on such a file, and holds it until the result is dropped.
+pub async fn locked(
+    path: &Path,
+    try_lock: fn(&fs::File) -> Result<(), fs::TryLockError>,
+) -> io::Result<fs::File> {
+    let lock = lock_file(path)?;
+    while matches!(try_lock(&lock), Err(fs::TryLockError::WouldBlock)) {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    Ok(lock)
+}
+
 /// A private folder that is removed when dropped, or by the next process if this one is killed.
 pub struct Scratch {
     path: PathBuf,

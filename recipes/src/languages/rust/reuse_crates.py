@@ -6,6 +6,7 @@ Only vendored crates are kept, so nothing of the project's own is.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import re
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import Iterator
 
 CHECKSUMS = ".cargo-checksum.json"
-MESSAGES = "messages"
+MESSAGES, TURNS = "messages", "turns"
 # It names the pipe through which cargo shares out the cores.
 IGNORED = "CARGO_MAKEFLAGS"
 
@@ -74,8 +75,11 @@ def main(words: list[str]) -> int:
     key = hashlib.sha256(b"".join(hashlib.sha256(own).digest() for own in inputs(words)))
     out = Path(values_of("--out-dir", words)[0])
     known, new = (Path(os.environ[name], key.hexdigest()) for name in ("REUSE_FROM", "REUSE_TO"))
-    if not (known.exists() and has_its_variables(known)):
-        return compile_and_keep(words, f"*{endings[0]}*", out, new)
+    with new.with_name(TURNS).open("w") as turns:
+        # Another layer may be compiling the same just now. Each key has a byte of its own to lock.
+        fcntl.lockf(turns, fcntl.LOCK_EX, 1, int(new.name[:12], 16))
+        if not (known.exists() and has_its_variables(known)):
+            return compile_and_keep(words, f"*{endings[0]}*", out, new)
     for file in known.glob(f"*{endings[0]}*"):
         shutil.copy(file, out)
     sys.stderr.buffer.write((known / MESSAGES).read_bytes())

@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use slipway_recipes::digest::Digest;
 use slipway_recipes::plan::{Registry, Step, TESTS, VENV, WORKSPACE};
@@ -15,7 +14,7 @@ use slipway_recipes::text::tail;
 use slipway_recipes::tool;
 use slipway_recipes::tools::Reuse;
 use slipway_shared::support::cache::Hold;
-use slipway_shared::support::disk::{Scratch, lock_file};
+use slipway_shared::support::disk::{Scratch, locked};
 use slipway_shared::support::fault::{Fault, OrFault, Result, blocking};
 use tokio::sync::{Mutex, OnceCell};
 
@@ -260,10 +259,9 @@ impl Builder {
         if folder.exists() {
             return Ok(Ok(kept));
         }
-        let lock = lock_file(&folder.with_extension("lock")).or_transient("lock a layer")?;
-        while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
+        let _lock = locked(&folder.with_extension("lock"), std::fs::File::try_lock)
+            .await
+            .or_transient("lock a layer")?;
         if !folder.exists() {
             match run.await? {
                 Ok(built) => std::fs::rename(built.path(), &folder).or_transient("keep a layer")?,

@@ -11,6 +11,7 @@ use slipway_recipes::plan::VENV;
 use slipway_recipes::text::shell_word;
 use slipway_recipes::tools::Reuse;
 use slipway_recipes::tree::{File, FileTree};
+use slipway_shared::support::disk::locked;
 use slipway_shared::support::fault::{OrFault, Result};
 
 use super::image::{BuildOutcome, LocalImage, run_in};
@@ -44,6 +45,10 @@ impl Lender {
     }
 
     pub async fn run(&self, image: &LocalImage, command: &str) -> BuildOutcome<Folder> {
+        // Beside the first layer, another would compile all that they share a second time.
+        let how = if self.is_first { fs::File::try_lock } else { fs::File::try_lock_shared };
+        let turn = locked(&self.folder.path.with_file_name("turn"), how).await;
+        let _turn = turn.or_transient("lock a repository's compiled dependencies")?;
         let (mut image, prefix) = (image.clone(), self.reuse.prefix);
         let program = File::executable(self.reuse.program());
         image.copy_in(COMPILERS, &FileTree::from_iter([("reuse", program)]))?;

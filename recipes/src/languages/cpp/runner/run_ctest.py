@@ -84,13 +84,12 @@ class Builder:
         self.canaries: dict[str, str] = {}
 
     def after(self, files: set[str]) -> dict[str, str]:
-        """Kept objects could not be used again if a canary had another name each time."""
         texts = {
             own: "".join(f'#include "{os.path.abspath(one)}"\n' for one in self.more[own])
             for own in files
         }
         for number, file in enumerate(self.link.options["changed"]):
-            name = f"Canary{number}x{'' if self.link.kept else self.link.nonce}"
+            name = f"Canary{number}x{self.link.nonce}"
             text = frameworks.canary(text_of(file), name) if file in files else ""
             if text and self.link.step != "build":
                 texts[file] += text

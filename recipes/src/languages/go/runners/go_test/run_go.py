@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from verifier_link import Link, lines_from
+from verifier_link import Link, build_in, lines_from
 
 OUTCOMES = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 # Under -test.v=test2json, the lines of the package `testing` begin with this character.
@@ -245,7 +245,8 @@ def build_for_later(link: Link, chosen: list[Package]) -> None:
         built += [(package.unit, binary)] if errors is None else []
     Path(link.built, "index").write_text(json.dumps(built))
     # It holds whatever the source embeds, even if the program does not.
-    shutil.rmtree(Path.home() / ".task-go")
+    if not link.kept:
+        shutil.rmtree(Path.home() / ".task-go")
 
 
 def run_prebuilt(link: Link) -> None:
@@ -295,6 +296,9 @@ def main() -> None:
         run_prebuilt(link)
         link.finish()
         return
+    # Go finds what it has compiled by its content, so both sides can share one cache.
+    if link.kept and link.is_first:
+        build_in(os.path.join(link.kept, "go"), "go")
     # A private go.mod may have replaced the one that the install edited.
     for module, siblings in link.options["modules"].items() if link.is_first else []:
         for name, folder in siblings.items():

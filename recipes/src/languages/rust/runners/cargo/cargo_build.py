@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from verifier_link import Link
+from verifier_link import Link, build_in
 
+LOCK = "/opt/venv/skeleton/Cargo.lock"
 # The fields of a package that its tests get as variables.
 FIELDS = ("name", "version", "description", "homepage", "repository", "license", "rust_version")
 
@@ -26,6 +29,23 @@ class Binary(NamedTuple):
 def cargo(link: Link, command: str, *options: str) -> list[str]:
     features = [f"--features={name}" for name in link.options["features"]]
     return ["cargo", command, "--workspace", *features, *options]
+
+
+def use_kept_build(link: Link) -> None:
+    """Runs on the very same files share a build. Cargo goes by the files' times, so all get one."""
+    paths = [str(path) for path in Path(link.workspace).rglob("*")]
+    state = link.kept_for(paths)
+    # One for each side is enough, and each is as large as all the dependencies.
+    others = sorted(Path(link.kept).iterdir(), key=os.path.getctime)
+    for old in [] if os.path.exists(state) else others[:-1]:
+        shutil.rmtree(old)
+    build_in(state, "cargo")
+    built_at = os.stat(LOCK).st_mtime
+    # A build script may write into the tree, so it must run again.
+    for path in (own for own in paths if not own.endswith("/build.rs")):
+        # The tests' data is read-only, and costs a build only if it is compiled in.
+        with contextlib.suppress(OSError):
+            os.utime(path, (built_at, built_at), follow_symlinks=False)
 
 
 def is_chosen(unit: str, units: set[str], targets: list[str]) -> bool:

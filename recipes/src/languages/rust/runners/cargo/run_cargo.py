@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Iterator
 
 import inline_tests
-from cargo_build import Binary, Build, cargo
+from cargo_build import LOCK, Binary, Build, cargo, use_kept_build
 from verifier_link import Link, lines_from
 
 DOCTESTS = "doctests"
@@ -176,7 +176,9 @@ def prepare(link: Link) -> None:
     if link.is_first:
         inline_tests.plant(link.submitted, link.options, link.nonce)
     os.chdir(link.project_dir)
-    shutil.copyfile("/opt/venv/skeleton/Cargo.lock", "Cargo.lock")
+    shutil.copyfile(LOCK, "Cargo.lock")
+    if link.kept and link.is_first:
+        use_kept_build(link)
 
 
 def build_for_later(link: Link) -> None:
@@ -192,7 +194,7 @@ def build_for_later(link: Link) -> None:
     Path(link.built, "index").write_text(json.dumps(binaries))
     # The parent searches this folder for the tests' text.
     for number, binary in enumerate(binaries):
-        os.link(binary.path, Path(link.built, str(number)))
+        shutil.copyfile(binary.path, Path(link.built, str(number)))
     # These keep the warnings, which quote the tests.
     for messages in Path.home().glob(".task-cargo/target/*/.fingerprint/*/output-*"):
         messages.unlink()
