@@ -35,7 +35,7 @@ pub async fn is_outdated(latest: &Found, given: &Campaign) -> anyhow::Result<boo
     if names(&stored) != names(given) || stored.repos.iter().any(is_unread) {
         return Ok(true);
     }
-    let mut standings = std::pin::pin!(standings(latest, given).await?);
+    let mut standings = std::pin::pin!(standings(latest, &stored, given));
     while let Some((.., standing)) = standings.try_next().await? {
         if standing != Standing::Same {
             return Ok(true);
@@ -50,8 +50,8 @@ pub async fn new_pull_requests(found: &Found, given: &Campaign) -> anyhow::Resul
     if found.record.phase != Phase::Finished {
         return Ok(0);
     }
-    let moved = standings(found, given)
-        .await?
+    let stored = found.campaign().await?;
+    let moved = standings(found, &stored, given)
         .try_filter(|(.., standing)| std::future::ready(*standing == Standing::Moved));
     let mut count = 0;
     for (position, repo, _) in moved.take(MAX_COUNTED_REPOS).try_collect::<Vec<_>>().await? {
@@ -96,10 +96,11 @@ fn names(campaign: &Campaign) -> HashSet<&str> {
 }
 
 /// Each given repository that the campaign has read, with its position there.
-async fn standings<'a>(
+fn standings<'a>(
     found: &'a Found,
+    stored: &'a Campaign,
     given: &'a Campaign,
-) -> anyhow::Result<impl Stream<Item = anyhow::Result<(u32, &'a Repo, Standing)>> + 'a> {
+) -> impl Stream<Item = anyhow::Result<(u32, &'a Repo, Standing)>> + 'a {
     let (context, run_id) = (&found.context, &found.run_id);
     let of_repo = move |(position, repo): (u32, &'a Repo)| async move {
         let Some(then) = Tip::of(context.machine.facts(run_id), position).await? else {
@@ -117,8 +118,7 @@ async fn standings<'a>(
         Ok((position, repo, standing))
     };
     let given = HashMap::<_, _>::from_iter(given.repos.iter().map(|repo| (&repo.name, repo)));
-    let stored = found.campaign().await?;
     let read = (0..found.record.repos_started).zip(&stored.repos);
     let read = Vec::from_iter(read.filter_map(|(at, repo)| Some((at, *given.get(&repo.name)?))));
-    Ok(stream::iter(read).map(of_repo).buffered(TIPS_AT_ONCE))
+    stream::iter(read).map(of_repo).buffered(TIPS_AT_ONCE)
 }
