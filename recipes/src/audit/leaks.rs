@@ -95,7 +95,7 @@ impl LeakScan {
             ("the private", tests.clone(), 80),
             ("the new text of", prose.collect(), 50),
         ] {
-            for change in changes {
+            for change in changes.into_iter().filter(|own| !moves_comments(&states.layout, own)) {
                 let needles = passages(&change, &known);
                 let (what, enough) =
                     (format!("{what} {}", change.path), (needles.len() * percent).div_ceil(100));
@@ -238,6 +238,15 @@ fn passages(change: &FileChange, known: &str) -> Vec<String> {
     };
     let step = places.len().div_ceil(MAX_PASSAGES_A_FILE).max(1);
     places.iter().step_by(step).filter_map(around).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// Such as a list of authors, which other files may have in the new order already.
+fn moves_comments(layout: &Layout, change: &FileChange) -> bool {
+    let (old, new) = (change.old_text(), change.new_text());
+    let known = BTreeSet::from_iter(old.lines());
+    layout.is_code(&change.path)
+        && new.lines().all(|line| known.contains(line))
+        && !layout.syntax().behaviour_differs(&old, &new)
 }
 
 /// The rest of `environment/`, for [`CONTEXT`].
@@ -426,5 +435,18 @@ mod tests {
             |subject| start.map(|(path, _)| is_live_code(subject, &format!("{WORKSPACE}/{path}"))),
         );
         assert_eq!(is_live[1..], [true, false, false]);
+    }
+
+    #[test]
+    fn a_new_order_is_a_secret_only_in_code() {
+        for (old, new, is_secret) in [
+            ("# a\n# b\nf()\n", "# b\n# a\nf()\n", false),
+            ("# a\nf()\n", "# a\n# It strips now.\nf()\n", true),
+            ("f()\ng()\n", "g()\nf()\n", true),
+        ] {
+            let path = "pkg/__init__.py";
+            let states = crate::change::detect::states_of(&[(path, old)], &[(path, new)]);
+            assert_eq!(moves_comments(&states.layout, &states.divided().source[0]), !is_secret);
+        }
     }
 }
